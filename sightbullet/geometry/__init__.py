@@ -1,0 +1,1 @@
+"""Vectors, frames, boxes and fields of view. Nothing here needs the engine."""

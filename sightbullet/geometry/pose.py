@@ -1,0 +1,62 @@
+"""A position with an orientation."""
+
+import math
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from sightbullet.errors import invalid
+from sightbullet.geometry import checks, vectors
+from sightbullet.geometry.vectors import IDENTITY, Quat, Vec
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Pose:
+    """A `position` (3,) in metres and an `orientation` (x, y, z, w). +X is forward, +Z up."""
+
+    position: Vec
+    orientation: Quat
+
+    def __init__(self, position: ArrayLike, orientation: ArrayLike = IDENTITY) -> None:
+        x, y, z, w = checks.numbers("orientation", orientation, 4)
+        norm = math.hypot(x, y, z, w)
+        if norm < 1e-9:
+            raise invalid("orientation", orientation, "a quaternion (x, y, z, w), not zero")
+        unit = (x / norm, y / norm, z / norm, w / norm)
+        checks.settle(self, position=checks.vector("position", position), orientation=unit)
+
+    @classmethod
+    def from_yaw(cls, position: ArrayLike, yaw: float) -> "Pose":
+        """A level pose, turned `yaw` radians to the left of +X."""
+        return cls(position, vectors.heading(checks.number("yaw", yaw)))
+
+    @classmethod
+    def look_at(cls, position: ArrayLike, target: ArrayLike, up: ArrayLike | None = None) -> "Pose":
+        """A pose that faces the point `target` (3,), upright or with its top toward `up` (3,)."""
+        offset = vectors.minus(checks.vector("target", target), checks.vector("position", position))
+        return cls(position, facing(checks.direction("target - position", offset), up))
+
+    @property
+    def forward(self) -> Vec:
+        """The unit vector (3,) that the pose faces along."""
+        return vectors.forward(self.orientation)
+
+    @property
+    def yaw(self) -> float:
+        """Radians to the left of +X. A pose that faces straight up or down uses its left side."""
+        x, y, _ = self.forward
+        if math.hypot(x, y) < 1e-9:
+            left = vectors.rotate(self.orientation, (0.0, 1.0, 0.0))
+            return math.atan2(-left[0], left[1])
+        return math.atan2(y, x)
+
+
+def facing(forward: Vec, up: ArrayLike | None) -> Quat:
+    """The orientation whose +X is `forward` and whose +Z leans toward `up`."""
+    upright = vectors.heading(*vectors.yaw_and_pitch(forward))
+    if up is None:
+        return upright
+    _, left, top = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))
+    if math.hypot(left, top) < 1e-6:
+        raise invalid("up", up, "a direction that is not parallel to forward")
+    return vectors.multiply(upright, vectors.about((1.0, 0.0, 0.0), math.atan2(-left, top)))
