@@ -1,0 +1,1 @@
+"""The one boundary to PyBullet. Each quirk of the engine is handled here, once."""
