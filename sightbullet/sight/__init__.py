@@ -1,0 +1,1 @@
+"""Who sees what: eyes, scans, their results, and memory of them."""

@@ -1,0 +1,27 @@
+import pybullet as p
+import pybullet_data
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sightbullet as sb
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def client():
+    """A host's own client. It is never client 0, so a call without its id goes astray."""
+    decoy, host = p.connect(p.DIRECT), p.connect(p.DIRECT)
+    p.disconnect(decoy)
+    p.setAdditionalSearchPath(pybullet_data.getDataPath(), host)
+    yield host
+    if p.isConnected(host):
+        p.disconnect(host)
+
+
+@pytest.fixture
+def world(client):
+    return sb.World(client)
