@@ -1,0 +1,162 @@
+"""Speed and memory, as ratios within one run: python -m tests.benchmarks.speed"""
+
+import gc
+import math
+import statistics
+import time
+import tracemalloc
+
+import numpy as np
+import pybullet as p
+import pybullet_data
+
+import sightbullet as sb
+from tests.benchmarks import rivals
+from tests.benchmarks.crowd import Crowd
+from tests.reference import spatial_follow
+from tests.shapes import ball, load
+
+misses = []
+
+
+def race(theirs, ours, rounds, between=lambda: None):
+    """Both run in turn, after a warm-up. Returns their median times and median ratio."""
+    times = []
+    for _ in range(rounds + 1):
+        between()
+        start = time.perf_counter()
+        theirs()
+        middle = time.perf_counter()
+        ours()
+        times.append((middle - start, time.perf_counter() - middle))
+    slow, fast = zip(*times[1:])
+    return *map(statistics.median, (slow, fast)), statistics.median(np.divide(slow, fast))
+
+
+def report(case, result, target=None, per=1):
+    theirs, ours, ratio = result
+    if target and ratio < target:
+        misses.append(case)
+    times = " | ".join(f"{seconds / per * 1000:.3g} ms" for seconds in (theirs, ours))
+    print(f"| {case} | {times} | {ratio:.2f} | {target or ''} |", flush=True)
+
+
+def agreement(name, found, ours):
+    """Rays that graze a box within the engine's 2 mm may differ; nothing else may."""
+    differing = len({*map(tuple, found)} ^ {*map(tuple, ours)})
+    assert differing <= 0.002 * len(ours), f"{name} differs in {differing} sightings"
+    return f"{name}: {differing} of {len(ours)} sightings differ."
+
+
+def crowds():
+    crowd = Crowd()
+    report("Crowd, `scan_many`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 4)
+    notes = [agreement("Baseline", crowd.pairs(crowd.baseline()), crowd.all_at_once())]
+    for name, make in rivals.installed().items():
+        scan = make(crowd)
+        report(f"Crowd, {name}'s rays", race(crowd.baseline, scan, 25, crowd.next_frame))
+        notes.append(agreement(name, scan(), crowd.all_at_once()))
+    result = race(crowd.baseline, crowd.one_by_one, 15, crowd.next_frame)
+    report("Crowd, one eye at a time (each)", result, 1, per=256)
+    small = Crowd(side=14, boxes=3, balls=10, eyes=64)
+    result = race(small.baseline, small.one_by_one, 40, small.next_frame)
+    report("One eye, 10 targets, 3 boxes", result, 0.25, per=64)
+    return notes
+
+
+def resident_mb():
+    with open("/proc/self/statm") as pages:
+        return int(pages.read().split()[1]) * 4096 / 1e6
+
+
+def big_crowd():
+    crowd = Crowd(side=100 * math.sqrt(10), boxes=2000, balls=10_000, eyes=2560, watch=False)
+    before = resident_mb()
+    crowd.watch()
+    report("Ten times the crowd", race(crowd.baseline, crowd.all_at_once, 5, crowd.next_frame), 4)
+    kept = resident_mb() - before
+    tracemalloc.start()
+    crowd.all_at_once()
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    if kept + peak > 200:
+        misses.append("memory of ten times the crowd")
+    return [f"Ten times the crowd: the process grew {kept:.0f} MB; a scan peaks at {peak:.0f} MB."]
+
+
+def furnished_room():
+    client, rng = p.connect(p.DIRECT), np.random.default_rng(0)
+    p.setAdditionalSearchPath(pybullet_data.getDataPath(), client)
+    load(client, "plane.urdf")
+    load(client, "table/table.urdf", (2.5, 0, 0))
+    load(client, "table_square/table_square.urdf", (3.2, 1.4, 0))
+    load(client, "tray/traybox.urdf", (2.5, 0.2, 0.63))
+    load(client, "franka_panda/panda.urdf", (2, -0.3, 0.63), useFixedBase=True)
+    spots = rng.uniform((2.2, -1.2, 0.1), (4, 1.2, 1.2), (10, 3))
+    targets = [load(client, "duck_vhacd.urdf", at, globalScaling=2) for at in spots[:5]]
+    targets += [ball(client, at, 0.08) for at in spots[5:]]
+    world = sb.World(client)
+    world.refresh()
+    eye, aim = (0, 0, 1.2), (3, 0, 0.6)
+    camera = p.computeViewMatrix(eye, aim, (0, 0, 1))
+    projection = p.computeProjectionMatrixFOV(70, 1, 0.1, 10)
+    sight = sb.Sight(world, sb.Frustum.from_projection(projection), targets, samples=9)
+    pose = sb.Pose.look_at(eye, aim)
+
+    def render():
+        image = p.getCameraImage(128, 128, camera, projection, physicsClientId=client)
+        return np.unique(image[4])
+
+    # In runs of ten, as a render empties the processor's caches and nobody does both.
+    ten = range(10)
+    result = race(lambda: [render() for _ in ten], lambda: [sight.scan(pose).seen for _ in ten], 12)
+    report("9 samples, 10 targets, against a 128 x 128 image", result, 30, per=10)
+
+
+def chains():
+    rng, count = np.random.default_rng(0), 256
+    positions, yaws = rng.uniform(-50, 50, (count, 3)), rng.uniform(0, 6, count)
+    batch = sb.Chains(20, 0.25, 30, list(map(sb.Pose.from_yaw, positions, yaws)))
+    plain, heads = batch.positions.tolist(), {}
+
+    def steer():
+        yaws[:] += rng.uniform(-0.02, 0.045, count)
+        positions[:] += 0.02 * np.c_[np.cos(yaws), np.sin(yaws), 0.3 * np.sin(3 * yaws)]
+        turns = np.c_[np.zeros((count, 2)), np.sin(yaws / 2), np.cos(yaws / 2)]
+        heads.update(arrays=(positions, turns), lists=(positions.tolist(), turns.tolist()))
+
+    def loop():
+        rule = 0.25, math.radians(30)
+        plain[:] = [spatial_follow(*chain, *rule) for chain in zip(plain, *heads["lists"])]
+
+    result = race(loop, lambda: batch.follow(*heads["arrays"]), 100, steer)
+    report("256 chains of 20 links", result, 10)
+    error = np.abs(batch.positions - plain).max()
+    assert error < 1e-9
+    return [f"Chains: positions differ from the plain loop's by {error:.0e} m."]
+
+
+def endurance():
+    crowd = Crowd(side=14, boxes=3, balls=10, eyes=50)
+    sizes = []
+    for frames in (40, 2000):
+        for _ in range(frames):
+            crowd.next_frame()
+            crowd.one_by_one()
+        gc.collect()
+        sizes.append(resident_mb())
+    if sizes[1] - sizes[0] > 1:
+        misses.append("flat memory")
+    return [f"100,000 scans grew the process by {sizes[1] - sizes[0]:.2f} MB."]
+
+
+def main():
+    print("| Case | Baseline | Time | Speed-up | Target |\n|---|---|---|---|---|")
+    notes = endurance() + big_crowd() + crowds()
+    furnished_room()
+    print("", *notes, *chains(), sep="\n")
+    raise SystemExit(f"Missed: {'; '.join(misses)}" if misses else 0)
+
+
+if __name__ == "__main__":
+    main()
