@@ -1,5 +1,9 @@
 """Eyes and a body for anything in a PyBullet world."""
 
+from sightbullet.chain.chain import Chain
+from sightbullet.chain.chains import Chains
+from sightbullet.chain.physical import CrawlingBody, DynamicBody
+from sightbullet.chain.posed import PosedBody
 from sightbullet.engine.targets import Link, Point
 from sightbullet.engine.world import World
 from sightbullet.errors import (

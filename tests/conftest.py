@@ -1,12 +1,17 @@
 import pybullet as p
 import pybullet_data
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import sightbullet as sb
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=HealthCheck,
+    phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
 

@@ -1,7 +1,6 @@
 """Vectors and (x, y, z, w) quaternions as plain tuples.
 
-For one vector these are many times faster than numpy. Those that use only arithmetic also take
-tuples of arrays, which is how one chain rule serves a single chain and a batch.
+For one vector these are many times faster than numpy.
 """
 
 import math

@@ -117,6 +117,7 @@ def chains():
     rng, count = np.random.default_rng(0), 256
     positions, yaws = rng.uniform(-50, 50, (count, 3)), rng.uniform(0, 6, count)
     batch = sb.Chains(20, 0.25, 30, list(map(sb.Pose.from_yaw, positions, yaws)))
+    singles = [sb.Chain(20, 0.25, 30, head) for head in map(sb.Pose.from_yaw, positions, yaws)]
     plain, heads = batch.positions.tolist(), {}
 
     def steer():
@@ -129,11 +130,20 @@ def chains():
         rule = 0.25, math.radians(30)
         plain[:] = [spatial_follow(*chain, *rule) for chain in zip(plain, *heads["lists"])]
 
-    result = race(loop, lambda: batch.follow(*heads["arrays"]), 100, steer)
-    report("256 chains of 20 links", result, 10)
-    error = np.abs(batch.positions - plain).max()
+    def one_by_one():
+        for chain, *head in zip(singles, *heads["lists"]):
+            chain.follow(sb.Pose(*head))
+
+    def together():
+        batch.follow(*heads["arrays"])
+
+    result = race(loop, together, 60, lambda: (steer(), one_by_one()))
+    report("256 chains of 20 links, against an inlined loop", result, 10)
+    result = race(one_by_one, together, 60, lambda: (steer(), loop()))
+    report("256 chains of 20 links, against a loop of `Chain`s", result, 10)
+    error = np.abs(batch.positions - [plain, [chain.positions for chain in singles]]).max()
     assert error < 1e-9
-    return [f"Chains: positions differ from the plain loop's by {error:.0e} m."]
+    return [f"Chains: positions differ from the loops' by {error:.0e} m."]
 
 
 def endurance():

@@ -1,0 +1,1 @@
+"""Jointed chains: their motion, which needs no engine, and their bodies."""

@@ -1,0 +1,68 @@
+"""Many chains of one design, stepped together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sightbullet.chain import arithmetic
+from sightbullet.chain.linkage import Linkage, Motion, PerLink
+from sightbullet.errors import invalid
+from sightbullet.geometry import checks
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Floats
+
+
+class Chains(Linkage):
+    """A chain behind each of the `heads`, with the answers of `Chain` at a fraction of the cost.
+
+    The other arguments are `Chain`'s, but `motion` is "trail" or "classic". Every array has a
+    first axis more than `Chain`'s, with a row for each head.
+    """
+
+    _xp = arithmetic.ARRAYS
+
+    def __init__(
+        self,
+        links: int,
+        spacing: PerLink,
+        max_bend_deg: PerLink,
+        heads: Sequence[Pose],
+        motion: Motion = "trail",
+        *,
+        max_pitch_deg: PerLink | None = None,
+        max_twist_deg: PerLink = 0,
+    ) -> None:
+        limits = max_bend_deg, max_pitch_deg, max_twist_deg
+        super().__init__(links, spacing, *limits, motion, ("trail", "classic"))
+        if not isinstance(heads, Sequence) or not heads:
+            raise invalid("heads", heads, "a list of at least one Pose")
+        for head in heads:
+            checks.instance("a head", head, Pose)
+        self._count = len(heads)
+        self.reset([head.position for head in heads], [head.orientation for head in heads])
+
+    def follow(self, positions: ArrayLike, orientations: ArrayLike) -> None:
+        """Move the heads to `positions` (chains, 3) and `orientations` (chains, 4)."""
+        self._follow(self._heads(positions, orientations))
+
+    def reset(self, positions: ArrayLike, orientations: ArrayLike) -> None:
+        """Lay every chain straight behind `positions` (chains, 3), `orientations` (chains, 4)."""
+        self._straighten(self._heads(positions, orientations))
+
+    def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> tuple[Any, Any]:
+        turns = self._columns("orientations", orientations, 4)
+        norms = np.sqrt((turns * turns).sum(0))
+        if norms.min() < 1e-9:
+            raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
+        return self._columns("positions", positions, 3), turns / norms
+
+    def _columns(self, name: str, value: ArrayLike, width: int) -> Floats:
+        try:
+            rows = np.asarray(value, float)
+            if rows.shape == (self._count, width) and np.abs(rows).max() <= checks.FARTHEST:
+                return rows.T.copy()
+        except (TypeError, ValueError):
+            pass
+        raise invalid(name, value, f"finite numbers of shape ({self._count}, {width})")

@@ -1,0 +1,88 @@
+"""Adding scenery to a world, and stepping a world that is ours."""
+
+from pathlib import Path
+from typing import Any
+
+import pybullet
+
+from sightbullet.geometry.vectors import IDENTITY, Frame, Vec
+
+Color = tuple[float, float, float]
+
+
+def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tuple[int, int]:
+    """A collision shape and its look. `size` is a box's sides, or a radius and then a length."""
+    geometry = getattr(pybullet, f"GEOM_{kind.upper()}")
+    common = {"halfExtents": [side / 2 for side in size]} if kind == "box" else {"radius": size[0]}
+    common["physicsClientId"] = client
+    collider = pybullet.createCollisionShape(
+        geometry,
+        height=size[-1],
+        collisionFramePosition=offset[0],
+        collisionFrameOrientation=offset[1],
+        **common,
+    )
+    look = pybullet.createVisualShape(
+        geometry,
+        length=size[-1],
+        rgbaColor=(*color, 1),
+        specularColor=(0.1, 0.1, 0.1),
+        visualFramePosition=offset[0],
+        visualFrameOrientation=offset[1],
+        **common,
+    )
+    return collider, look
+
+
+def add_primitive(
+    client: int, kind: str, size: Any, frame: Frame, color: Color, mass: float = 0
+) -> int:
+    parts = shapes(client, kind, size, color, ((0, 0, 0), IDENTITY))
+    body: int = pybullet.createMultiBody(mass, *parts, *frame, physicsClientId=client)
+    return body
+
+
+def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
+    body: int = pybullet.loadURDF(
+        str(path), *frame, useFixedBase=True, globalScaling=scale, physicsClientId=client
+    )
+    return body
+
+
+def make_intangible(client: int, body: int) -> None:
+    """For our own bodies only. Sight still finds them; the solver no longer does."""
+    pybullet.setCollisionFilterGroupMask(body, -1, 0, 0, client)
+
+
+def move(client: int, body: int, frame: Frame) -> None:
+    pybullet.resetBasePositionAndOrientation(body, *frame, client)
+
+
+def position(client: int, body: int) -> Vec:
+    found: Vec = pybullet.getBasePositionAndOrientation(body, client)[0]
+    return found
+
+
+def remove(client: int, body: int) -> None:
+    pybullet.removeBody(body, client)
+
+
+def start_over(client: int, time_step: float) -> None:
+    """Empty a world that is ours, and give it the settings that jointed bodies need."""
+    pybullet.resetSimulation(physicsClientId=client)
+    pybullet.setGravity(0, 0, -9.81, client)
+    pybullet.setPhysicsEngineParameter(
+        fixedTimeStep=time_step,
+        useSplitImpulse=0,  # or a joint that overshoots its limit is never pushed back
+        enableConeFriction=0,  # or a crawler's grip depends on its heading
+        physicsClientId=client,
+    )
+
+
+def time_step(client: int) -> float:
+    seconds: float = pybullet.getPhysicsEngineParameters(client)["fixedTimeStep"]
+    return seconds
+
+
+def step(client: int) -> None:
+    pybullet.stepSimulation(client)
