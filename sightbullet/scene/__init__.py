@@ -1,0 +1,1 @@
+"""Turns a scene file into frozen, checked data."""
