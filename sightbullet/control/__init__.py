@@ -1,0 +1,1 @@
+"""Deciding where to go. Nothing here touches the engine."""
