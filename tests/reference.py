@@ -1,6 +1,7 @@
 """The rules written as plainly as possible, sharing no code with the package."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pybullet as p
@@ -85,7 +86,7 @@ def spatial_follow(positions, head, orientation, spacing, limit):
     moved = [head]
     px, py, pz = head
     x, y, z, w = orientation
-    for (ox, oy, oz), (cx, cy, cz) in zip(positions, positions[1:]):
+    for (ox, oy, oz), (cx, cy, cz) in pairwise(positions):
         ux, uy, uz, dx, dy, dz = ox - cx, oy - cy, oz - cz, px - ox, py - oy, pz - oz
         s = math.sqrt(dx * dx + dy * dy + dz * dz) / spacing + 1e-12
         lean = (ux * dx + uy * dy + uz * dz) / (spacing * spacing * s)

@@ -6,6 +6,7 @@ the cost is the number of numpy calls, so each product is a single constant matr
 
 import math
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ FLOATS = SimpleNamespace(
     into_frame=lambda q, v: vectors.rotate(vectors.inverse(q), v),
 )
 
-_UNITS = np.eye(4)
+_UNITS: Any = np.eye(4)
 _CONJUGATE = np.array([[-1.0], [-1.0], [-1.0], [1.0]])
 _PRODUCT = np.array([vectors.multiply(a, b) for a in _UNITS for b in _UNITS]).T
 # A frame's axes are q e q*, which is linear in the sixteen products of q's parts.

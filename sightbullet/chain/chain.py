@@ -48,7 +48,7 @@ class Chain(Linkage):
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        return Pose(*self._frames[0])
+        return Pose._of(*self._frames[0])
 
     @property
     def radii(self) -> Floats:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sightbullet.geometry.vectors import Frame, Quat, Vec
 
-STEP = 0.1  # spacings: the farthest that the head moves in a substep
-TURN = 0.05  # radians: the most that it turns in one
-MOST_SUBSTEPS = 256
+STEP = 0.15  # spacings: the farthest that the head moves in a substep
+TURN = 0.1  # radians: the most that it turns in one
+MOST_SUBSTEPS = 200
 _NOISE = 1e-11  # spacings; rounding this small must not choose the side that a chain buckles to
 
 

@@ -13,8 +13,8 @@ Color = tuple[float, float, float]
 def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tuple[int, int]:
     """A collision shape and its look. `size` is a box's sides, or a radius and then a length."""
     geometry = getattr(pybullet, f"GEOM_{kind.upper()}")
-    common = {"halfExtents": [side / 2 for side in size]} if kind == "box" else {"radius": size[0]}
-    common["physicsClientId"] = client
+    sizes = {"halfExtents": [side / 2 for side in size]} if kind == "box" else {"radius": size[0]}
+    common = {**sizes, "physicsClientId": client}
     collider = pybullet.createCollisionShape(
         geometry,
         height=size[-1],
@@ -61,10 +61,6 @@ def move(client: int, body: int, frame: Frame) -> None:
 def position(client: int, body: int) -> Vec:
     found: Vec = pybullet.getBasePositionAndOrientation(body, client)[0]
     return found
-
-
-def remove(client: int, body: int) -> None:
-    pybullet.removeBody(body, client)
 
 
 def start_over(client: int, time_step: float) -> None:

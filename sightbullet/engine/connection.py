@@ -1,5 +1,6 @@
 """Opening, closing and naming PyBullet clients."""
 
+import os
 import subprocess
 import sys
 from numbers import Integral
@@ -13,6 +14,8 @@ EngineError: type[Exception] = pybullet.error
 
 
 def connect(gui: bool) -> int:
+    if gui and not _has_display():
+        raise DisconnectedError("there is no display with OpenGL to open a window on")
     try:
         client: int = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
     except EngineError as error:
@@ -35,11 +38,15 @@ def is_gui(client: int) -> bool:
     return bool(pybullet.getConnectionInfo(client)["connectionMethod"] != pybullet.DIRECT)
 
 
-def can_open_gui() -> bool:
-    """Tried in another process, because the engine ends the one in which it finds no display."""
-    code = "import os, pybullet; pybullet.connect(pybullet.GUI, options='--width=1 --height=1');"
-    trial = subprocess.run([sys.executable, "-c", code + "os._exit(42)"], capture_output=True)
-    return trial.returncode == 42
+def _has_display() -> bool:
+    if sys.platform != "linux":
+        return True
+    # Tried in another process, because the engine ends the one in which it finds no display.
+    code = (
+        "import os, pybullet as p; p.connect(p.GUI, options='--width=9 --height=9'); os._exit(42)"
+    )
+    trial = [sys.executable, "-c", code]
+    return "DISPLAY" in os.environ and subprocess.run(trial, capture_output=True).returncode == 42
 
 
 def client_id_of(source: Any) -> int:

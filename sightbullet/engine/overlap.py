@@ -53,3 +53,9 @@ def touches(body: Body, center: Vec, radius: float) -> bool:
 def overlap_sphere(client: Client, center: Vec, radius: float) -> list[int]:
     near = map(client.body, sorted(bodies_near(client, boxes.around(center, radius))))
     return [body.id for body in near if body and touches(body, center, radius)]
+
+
+def collide(client: Client, body: int, other: int) -> bool:
+    """Whether two bodies overlap by more than a millimetre."""
+    spots = pybullet.getClosestPoints(body, other, 0.0, physicsClientId=client.id)
+    return any(spot[8] < -0.001 for spot in spots)

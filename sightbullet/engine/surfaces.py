@@ -19,7 +19,7 @@ def local_box(solid: Solid, frame: Frame) -> Box:
     origin, turn = frame
     extent = []
     for sign in (-1.0, 1.0):
-        for axis in np.eye(3).tolist():
+        for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1)):
             outward = vectors.rotate(turn, axis)
             # Seen from far away, the nearest spot is the one that sticks out most.
             afar = vectors.along(boxes.middle(world_box), outward, sign * 200 * size)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import pybullet
 
 from sightbullet.engine.client import Body
@@ -28,11 +29,7 @@ class StandIn(Solid):
         except pybullet.error:  # the mesh file has gone
             self._shape, self.is_faithful = body.client.free_shape(*_SPECK), False
         far = 1e4
-        sides = [
-            tuple(sign * far * (i == axis) for i in range(3))
-            for axis in range(3)
-            for sign in (-1, 1)
-        ]
+        sides = (np.vstack([np.eye(3), -np.eye(3)]) * far).tolist()
         reaches = [far - min(self.contacts(side, 2 * far)).distance for side in sides]
         self._radius = math.sqrt(3) * max(reaches)
 

@@ -7,11 +7,13 @@ from itertools import starmap
 from struct import Struct
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sightbullet.geometry.vectors import Floats, Ints, Vec
 
 Box = tuple[float, ...]
 Pairing = tuple[Ints, Ints]
+Singles = NDArray[np.float32]
 
 EVERYWHERE: Box = (-1e30, -1e30, -1e30, 1e30, 1e30, 1e30)
 _ONES = np.ones(3)
@@ -81,8 +83,8 @@ def near_pairs(starts: Floats, spans: Floats | None, reach: float, boxes: Floats
     ours = np.concatenate([np.minimum(starts, ends), -np.maximum(starts, ends)]) - reach
     theirs = np.concatenate([boxes[3:6], -boxes[:3]])
     # Single precision halves the work, and as rounding keeps order it loses no pair.
-    ours, theirs = ours.astype(np.float32, "C"), theirs.astype(np.float32, "C")
-    segment, box = zip(*_overlaps(ours, np.arange(rows), theirs, np.arange(columns)))
+    first, second = ours.astype(np.float32, "C"), theirs.astype(np.float32, "C")
+    segment, box = zip(*_overlaps(first, np.arange(rows), second, np.arange(columns)))
     return np.concatenate(segment), np.concatenate(box)
 
 
@@ -91,7 +93,7 @@ def _all_pairs(rows: int, columns: int) -> Pairing:
     return np.repeat(np.arange(rows), columns), np.tile(np.arange(columns), rows)
 
 
-def _overlaps(ours: Floats, rows: Ints, theirs: Floats, columns: Ints) -> Iterator[Pairing]:
+def _overlaps(ours: Singles, rows: Ints, theirs: Singles, columns: Ints) -> Iterator[Pairing]:
     if len(rows) * len(columns) > _DENSE and len(rows) > 1:
         middles = ours[:3] - ours[3:]
         order = np.argpartition(middles[np.ptp(middles, axis=1).argmax()], len(rows) // 2)

@@ -88,8 +88,8 @@ class Frustum:
     def _contains(self, offset: Floats, axes: Floats, distance: Floats) -> Bools:
         right, left, bottom, top = self._window()
         x, y, z = dots(offset, axes[:3]), dots(offset, axes[3:6]), dots(offset, axes[6:])
-        inside = (y > right * x) & (y < left * x) & (z > bottom * x) & (z < top * x)
-        return inside | (distance == 0)
+        inside: Bools = (y > right * x) & (y < left * x) & (z > bottom * x) & (z < top * x)
+        return np.where(distance == 0, True, inside)
 
     def _widest(self) -> float:
         right, left, bottom, top = self._window()

@@ -26,6 +26,14 @@ class Pose:
         checks.settle(self, position=checks.vector("position", position), orientation=unit)
 
     @classmethod
+    def _of(cls, position: Vec, orientation: Quat) -> "Pose":
+        """Unchecked, for values of our own making."""
+        pose = object.__new__(cls)
+        object.__setattr__(pose, "position", position)
+        object.__setattr__(pose, "orientation", orientation)
+        return pose
+
+    @classmethod
     def from_yaw(cls, position: ArrayLike, yaw: float) -> "Pose":
         """A level pose, turned `yaw` radians to the left of +X."""
         return cls(position, vectors.heading(checks.number("yaw", yaw)))

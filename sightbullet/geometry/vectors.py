@@ -79,7 +79,8 @@ def about(axis: Vec, angle: float) -> Quat:
 
 def heading(yaw: float, pitch: float = 0.0) -> Quat:
     """Turned left by `yaw`, then raised by `pitch`, with no roll."""
-    return multiply(about((0.0, 0.0, 1.0), yaw), about((0.0, -1.0, 0.0), pitch))
+    z, w, up, level = math.sin(yaw / 2), math.cos(yaw / 2), math.sin(pitch / 2), math.cos(pitch / 2)
+    return z * up, -w * up, z * level, w * level
 
 
 def yaw_and_pitch(v: Vec) -> tuple[float, float]:

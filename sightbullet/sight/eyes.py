@@ -52,10 +52,11 @@ class PlacedEyes:
     """Where some eyes are now, and which links each looks through."""
 
     def __init__(self, client: Client, eyes: Iterable[Eye]) -> None:
+        self.sources = [*eyes]
         self.poses: list[Pose] = []
         self.bodies: dict[int, int] = {}  # by eye, for mounts only
         self.see_through: list[Container[Key]] = []
-        for eye in eyes:
+        for eye in self.sources:
             if isinstance(eye, Mount):
                 self._add_mount(client, eye)
             elif isinstance(eye, Pose):

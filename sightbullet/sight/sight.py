@@ -88,7 +88,7 @@ class Sight:
             pairs = scan.by_centres()
         else:
             pairs = scan.by_samples(self._samples, self._min_fraction)
-        return Views(placed.poses, roster.columns, pairs)
+        return Views(placed, roster.columns, pairs)
 
     def fan(self, eye: Eye, rays: int = 16) -> Fan:
         """Cast `rays` evenly across the field, right to left, to the first obstacle of each."""

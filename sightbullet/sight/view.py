@@ -15,6 +15,7 @@ from sightbullet.errors import not_found
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
+from sightbullet.sight.eyes import PlacedEyes
 
 
 class Reason(StrEnum):
@@ -74,7 +75,7 @@ class Pairs(NamedTuple):
 class Views:
     """What many eyes saw at one moment. `views[i]` is a `View`; `targets` orders the columns."""
 
-    def __init__(self, eyes: Sequence[Pose], columns: Mapping[Target, int], pairs: Pairs) -> None:
+    def __init__(self, eyes: PlacedEyes, columns: Mapping[Target, int], pairs: Pairs) -> None:
         self._eyes, self._columns, self._pairs = eyes, columns, pairs
 
     @cached_property
@@ -115,11 +116,11 @@ class Views:
         return np.split(order, np.searchsorted(self._pairs.eye[order], range(1, len(self))))
 
     def __len__(self) -> int:
-        return len(self._eyes)
+        return len(self._eyes.poses)
 
     def __getitem__(self, index: int) -> "View":
-        rows = None if len(self._eyes) == 1 else self._rows[index]
-        return View(self._eyes[index], self._columns, self._pairs, rows)
+        rows = None if len(self._eyes.poses) == 1 else self._rows[index]
+        return View(self._eyes, index, self._columns, self._pairs, rows)
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
@@ -132,9 +133,15 @@ class View:
     """
 
     def __init__(
-        self, eye: Pose, targets: Mapping[Target, int], pairs: Pairs, rows: Ints | None
+        self,
+        eyes: PlacedEyes,
+        index: int,
+        targets: Mapping[Target, int],
+        pairs: Pairs,
+        rows: Ints | None,
     ) -> None:
-        self.eye = eye
+        self.eye: Pose = eyes.poses[index]
+        self._source = eyes.sources[index]
         self._targets, self._pairs, self._rows = targets, pairs, rows  # rows of None are all
         self._reasons = pairs.reason if rows is None else pairs.reason[rows]
 

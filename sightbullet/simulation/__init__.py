@@ -1,0 +1,1 @@
+"""A scene brought to life. One step loop serves the demo and the RL environments."""
