@@ -1,0 +1,3 @@
+from sightbullet.cli import main
+
+main()

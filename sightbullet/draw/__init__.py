@@ -1,0 +1,1 @@
+"""Showing sight: debug lines in a window, recordings, and coverage maps."""
