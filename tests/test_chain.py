@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pybullet as p
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import sightbullet as sb
@@ -182,6 +182,7 @@ def test_spacing_limit_and_facing_always_hold(design, motion, walk):
 
 @settings(max_examples=200)
 @given(designs, st.sampled_from(MOTIONS), walks, st.integers(0, 99))
+@example({"links": 3, "max_pitch_deg": 90}, "retrace", [sb.Pose((0, 0, 0.5), (0.98, 0, 1, 0))], 0)
 def test_moving_the_problem_moves_the_answer(design, motion, walk, seed):
     rng = np.random.default_rng(seed)
     shift, (*v, w) = rng.uniform(-3, 3, 3), random_turn(rng)

@@ -45,12 +45,14 @@ class Path:
         def aim(link: int, parent: Vec) -> Vec:
             nonlocal index, inside
             spacing = joints[link - 1].spacing
-            while index < len(crumbs) and math.dist(crumbs[index], parent) < spacing:
+            # A corner right at the reach counts as beyond it: a tangent there would magnify noise.
+            reach = spacing * (1 - 1e-10)
+            while index < len(crumbs) and math.dist(crumbs[index], parent) < reach:
                 inside = crumbs[index]
                 index += 1
             if index == len(crumbs):
                 return minus(old[link - 1][0], old[link][0])
-            if inside is None or math.dist(inside, parent) >= spacing:
+            if inside is None or math.dist(inside, parent) >= reach:
                 inside = parent  # a joint at its limit has pushed the parent off the path
             out, piece = minus(inside, parent), minus(crumbs[index], inside)
             a, b, c = dot(piece, piece), dot(out, piece), dot(out, out) - spacing * spacing
