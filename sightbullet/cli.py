@@ -72,11 +72,8 @@ def _run(options: argparse.Namespace) -> dict[str, Any]:
     with ExitStack() as stack:
         film = options.record and stack.enter_context(picture_file(options.record, ".gif", ".png"))
         plot = options.coverage and stack.enter_context(picture_file(options.coverage, ".png"))
-        sim, has_window = _open(options, gui=not (options.direct or film or plot))
-        stack.enter_context(sim)
-        if has_window:
-            with suppress(KeyboardInterrupt):
-                Demo(sim).run(options.steps)
+        sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
+        if not (options.direct or film or plot) and _show(sim, options.steps):
             return _summary(options, sim)
 
         default = RECORDED_STEPS if film else 0 if plot else HEADLESS_STEPS
@@ -100,12 +97,16 @@ def _run(options: argparse.Namespace) -> dict[str, Any]:
         return summary
 
 
-def _open(options: argparse.Namespace, gui: bool) -> tuple[Simulation, bool]:
+def _show(sim: Simulation, steps: int | None) -> bool:
+    """False if there is no display."""
     try:
-        return Simulation.open(options.scene, gui, options.seed), gui
+        demo = Demo(sim)
     except DisconnectedError as error:
         print(f"sightbullet: {error}, so this run is headless.", file=sys.stderr)
-        return Simulation.open(options.scene, False, options.seed), False
+        return False
+    with suppress(KeyboardInterrupt):
+        demo.run(steps)
+    return True
 
 
 def _coverage(sim: Simulation) -> Coverage:

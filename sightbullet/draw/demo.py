@@ -1,55 +1,22 @@
-"""A simulation in a window: its drawing, its keys and its sliders."""
+"""The demo: a simulation in real time, with keys and sliders."""
 
 import time
 
 from sightbullet.control.command import Command
-from sightbullet.draw import lines
+from sightbullet.draw.display import Display
 from sightbullet.engine import connection, window
 from sightbullet.geometry.fields import Cone
 from sightbullet.simulation.movers import STEPS_PER_SECOND
 from sightbullet.simulation.simulation import Simulation
 
 _HELP = "arrows: steer   A: auto   space: pause   R: reset   J: joints   O: outline"
-_FOV_DEG, _ASPECT = 90, 1.0  # of the engine's window, less its side panels
-_MOST_STEPS_A_FRAME = 6  # past this a slow machine slows the world, and keeps the keys alive
-
-
-class Display:
-    """Draws a simulation in its own window."""
-
-    def __init__(self, sim: Simulation) -> None:
-        self._sim, self._client = sim, sim.world.client_id
-        self.wedges, self.outline = len(sim.creatures) <= 4, False
-        window.dress(self._client, lines.viewpoint(sim, _FOV_DEG, _ASPECT))
-        self._pool = window.LinePool()
-        self._captions: dict[int, tuple[int, str]] = {}
-
-    def draw(self, *captions: str) -> None:
-        drawing = lines.scene_lines(self._sim, self.wedges)
-        if self.outline:
-            drawing += lines.outline_lines(
-                self._sim.creatures[0].sight, self._sim.creatures[0].view
-            )
-        if self._sim.steps == 0 or len(drawing) > self._pool.size:
-            with window.unrendered(self._client):
-                self._pool.draw(self._client, drawing, spare=40)
-        self._pool.draw(self._client, drawing)
-        width, depth = self._sim._scene.arena.size
-        for row, text in enumerate(captions):
-            item, shown = self._captions.get(row, (-1, ""))
-            if text != shown:  # text is slow to write
-                place = -width / 2, -depth / 2 - width * (0.07 + 0.04 * row), 0
-                self._captions[row] = window.write(self._client, text, place, lines.INK, item), text
-
-    def cleared(self) -> None:
-        """To be called after a reset, which removes every line and caption."""
-        self._pool, self._captions = window.LinePool(), {}
+_MOST_STEPS_A_FRAME = 20  # past this a slow machine slows the world, and keeps the keys alive
 
 
 class Demo:
     def __init__(self, sim: Simulation) -> None:
-        self._sim, self._client, self._display = sim, sim.world.client_id, Display(sim)
-        self._paused = False
+        self._sim, self._display = sim, Display(sim)
+        self._client, self._paused = self._display.client, False
         cone, spine = sim.creatures[0]._spec.cone, sim.creatures[0]._spec.chain
         ranges = {
             "view angle": (1, 360, cone.fov_deg),
@@ -76,10 +43,12 @@ class Demo:
                         break
                 self._display.draw(self._status(), _HELP)
                 time.sleep(max(0.0, due - time.monotonic()))
-                due = max(due, time.monotonic() - 0.25)
+                due = max(due, time.monotonic() - 0.5)
         except Exception:
             if connection.is_connected(self._client):  # otherwise the window was closed
                 raise
+        finally:
+            self._display.close()
 
     def _status(self) -> str:
         first = self._sim.creatures[0]
@@ -93,7 +62,6 @@ class Demo:
         self._display.outline ^= "o" in pressed
         if "r" in pressed:
             self._sim.reset()
-            self._display.cleared()
             self._applied = self._untouched
         first = self._sim.creatures[0]
         steering = held.intersection(window.KEYS.values())

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sightbullet.engine.building import Color
-from sightbullet.engine.window import Line, Viewpoint
+from sightbullet.engine.window import Line
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Field, Frustum
 from sightbullet.geometry.pose import Pose
@@ -88,17 +88,3 @@ def scene_lines(sim: Simulation, wedges: bool) -> list[Line]:
         lines += sight_lines(creature.view)
         lines += wedge_lines(creature) if wedges else ()
     return lines
-
-
-def viewpoint(sim: Simulation, fov_deg: float, aspect: float) -> Viewpoint:
-    """The scene's camera. With no distance given, the least at which the floor fits the frame."""
-    camera, (width, depth) = sim._scene.camera, sim._scene.arena.size
-    to_camera = vectors.inverse(
-        vectors.heading(math.radians(camera.yaw_deg + 90), math.radians(camera.pitch_deg))
-    )
-    slope, distance = math.tan(math.radians(fov_deg) / 2), 0.0
-    for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-        corner = vectors.minus((x * (width / 2 + 0.6), y * (depth / 2 + 0.6), 0), camera.target)
-        ahead, aside, up = vectors.rotate(to_camera, corner)
-        distance = max(distance, max(abs(aside) / aspect, abs(up)) / slope - ahead)
-    return Viewpoint(camera.target, camera.distance or distance, camera.yaw_deg, camera.pitch_deg)

@@ -24,7 +24,7 @@ def snapshot(sim: Simulation) -> "Image":
         from PIL import Image, ImageDraw, ImageFont
     except ImportError as error:
         raise SightBulletError(missing_extra("viz", error)) from None
-    viewpoint = lines.viewpoint(sim, window.PHOTO_FOV_DEG, WIDTH / HEIGHT)
+    viewpoint = sim._stage.viewpoint(window.PHOTO_SLOPE * WIDTH / HEIGHT, window.PHOTO_SLOPE)
     pixels, to_clip = window.photograph(sim.world.client_id, viewpoint, WIDTH, HEIGHT)
     image = Image.fromarray(pixels).resize(
         (WIDTH * _FINE, HEIGHT * _FINE), Image.Resampling.NEAREST

@@ -63,6 +63,18 @@ def position(client: int, body: int) -> Vec:
     return found
 
 
+def copy_pose(source: int, client: int, body: int) -> None:
+    """Pose a body as the one of the same id and build is posed in the `source` client."""
+    move(client, body, pybullet.getBasePositionAndOrientation(body, source))
+    if count := pybullet.getNumJoints(body, source):
+        states = pybullet.getJointStatesMultiDof(body, range(count), source)
+        joints = {link: state[0] for link, state in enumerate(states) if state[0]}
+        if joints:
+            pybullet.resetJointStatesMultiDof(
+                body, [*joints], [*joints.values()], physicsClientId=client
+            )
+
+
 def start_over(client: int, time_step: float) -> None:
     """Empty a world that is ours, and give it the settings that jointed bodies need."""
     pybullet.resetSimulation(physicsClientId=client)

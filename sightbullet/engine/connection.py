@@ -11,13 +11,22 @@ import pybullet
 from sightbullet.errors import DisconnectedError, invalid
 
 EngineError: type[Exception] = pybullet.error
+WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768
+_WINDOW = (
+    f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} "
+    "--background_color_red=0.93 --background_color_green=0.95 --background_color_blue=0.98"
+)
 
 
 def connect(gui: bool) -> int:
     if gui and not _has_display():
         raise DisconnectedError("there is no display with OpenGL to open a window on")
     try:
-        client: int = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+        client: int = (
+            pybullet.connect(pybullet.GUI, options=_WINDOW)
+            if gui
+            else pybullet.connect(pybullet.DIRECT)
+        )
     except EngineError as error:
         raise DisconnectedError(f"PyBullet could not open a client: {error}") from None
     if client < 0:

@@ -1,5 +1,6 @@
 """The GUI: its camera, keys, sliders and debug lines. Also the software renderer."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -9,8 +10,14 @@ import pybullet
 from numpy.typing import NDArray
 
 from sightbullet.engine.building import Color
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.engine.connection import WINDOW_HEIGHT, WINDOW_WIDTH
+from sightbullet.geometry import vectors
+from sightbullet.geometry.vectors import Floats, Quat, Vec
 
+# Half the width and half the height of what shows, as slopes from the camera's axis. The window
+# opens 90 degrees high, and its panels cover 250 pixels at each side and 122 at the bottom.
+WINDOW_SLOPES = (WINDOW_WIDTH - 500) / WINDOW_HEIGHT, (WINDOW_HEIGHT - 244) / WINDOW_HEIGHT
+PHOTO_SLOPE = 0.41  # upward
 KEYS = {
     pybullet.B3G_UP_ARROW: "up",
     pybullet.B3G_DOWN_ARROW: "down",
@@ -33,6 +40,15 @@ class Viewpoint(NamedTuple):
     distance: float
     yaw_deg: float
     pitch_deg: float
+
+    @property
+    def orientation(self) -> Quat:
+        return vectors.heading(math.radians(self.yaw_deg + 90), math.radians(self.pitch_deg))
+
+    def on_screen(self, right: float, up: float) -> Vec:
+        """The point that shows at these slopes from the camera's axis, as far as its target."""
+        offset = vectors.rotate(self.orientation, (0, -right, up))
+        return vectors.along(self.target, offset, self.distance)
 
 
 def _configure(client: int, flag: int, on: bool) -> None:
@@ -77,7 +93,8 @@ def keys(client: int) -> tuple[set[str], set[str]]:
 
 
 def add_slider(client: int, name: str, low: float, high: float, start: float) -> int:
-    slider: int = pybullet.addUserDebugParameter(name, low, high, start, client)
+    # Some drivers clip a label's first letter, hence the space.
+    slider: int = pybullet.addUserDebugParameter(f" {name}", low, high, start, client)
     return slider
 
 
@@ -132,7 +149,8 @@ def photograph(
     """An RGB image (height, width, 3), and the matrix (4, 4) that takes rows to its clip space."""
     view = pybullet.computeViewMatrixFromYawPitchRoll(*viewpoint, 0, 2)
     far = viewpoint.distance * 2 + 300
-    projection = pybullet.computeProjectionMatrixFOV(PHOTO_FOV_DEG, width / height, 0.2, far)
+    fov_deg = math.degrees(2 * math.atan(PHOTO_SLOPE))
+    projection = pybullet.computeProjectionMatrixFOV(fov_deg, width / height, 0.2, far)
     image: Any = pybullet.getCameraImage(
         width,
         height,
@@ -145,6 +163,3 @@ def photograph(
     )
     pixels = np.asarray(image[2], np.uint8).reshape(height, width, 4)[..., :3]
     return pixels, np.reshape(view, (4, 4)) @ np.reshape(projection, (4, 4))
-
-
-PHOTO_FOV_DEG = 45

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sightbullet.control.command import Command
 from sightbullet.draw import pictures
-from sightbullet.draw.demo import Display
+from sightbullet.draw.display import Display
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry import checks
 from sightbullet.rl.senses import Observation, Senses
@@ -35,12 +35,11 @@ class Game:
         self._mode, self._senses = render_mode, Senses(_LAYERS, slots, rays)
         self._display: Display | None = None
         self._shown_at = 0.0
+        self.sim = Simulation.open(scene)
         try:
-            self.sim = Simulation.open(scene, gui=render_mode == "human")
             self._display = Display(self.sim) if render_mode == "human" else None
         except DisconnectedError as error:
             print(f"sightbullet: {error}, so nothing is shown.", file=sys.stderr)
-            self.sim = Simulation.open(scene)
 
     def action_space(self, animal: Creature | Prey) -> spaces.Box:
         return spaces.Box(-1, 1, (2 + animal._spec.swims,))
@@ -66,7 +65,6 @@ class Game:
     def reset(self, random: np.random.Generator) -> None:
         self.sim.reset(int(random.integers(2**63)))
         if self._display:
-            self._display.cleared()
             self.render()
 
     def advance(self) -> None:
@@ -81,3 +79,8 @@ class Game:
         if self._display:
             self._display.draw()
         return np.array(pictures.snapshot(self.sim)) if self._mode == "rgb_array" else None
+
+    def close(self) -> None:
+        if self._display:
+            self._display.close()
+        self.sim.close()

@@ -73,7 +73,7 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         return self._game.render()
 
     def close(self) -> None:
-        self._game.sim.close()
+        self._game.close()
 
 
 def parallel_env(
@@ -92,6 +92,6 @@ def parallel_env(
     cycles = checks.integer("max_cycles", max_cycles, 1)
     game = Game(scene, render_mode, slots, rays)
     if not game.sim.prey:
-        game.sim.close()
+        game.close()
         raise invalid("scene", scene, "one with prey, who are the hiders")
     return HideAndSeek(game, render_mode, cycles)

@@ -52,4 +52,4 @@ class HuntEnv(gymnasium.Env[Observation, Any]):
 
     def close(self) -> None:
         """Close the world. Safe to repeat."""
-        self._game.sim.close()
+        self._game.close()

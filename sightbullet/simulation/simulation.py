@@ -43,6 +43,7 @@ class Simulation:
         self._catching = True
         self.world = World.connect(gui)
         try:
+            window.dress(self.world.client_id, self._stage.viewpoint(*window.WINDOW_SLOPES))
             self.reset()
         except BaseException:
             self.close()

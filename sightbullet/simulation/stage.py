@@ -10,6 +10,7 @@ from sightbullet.control.routes import Router
 from sightbullet.engine import building, overlap
 from sightbullet.engine.client import client_with
 from sightbullet.engine.connection import EngineError
+from sightbullet.engine.window import Viewpoint
 from sightbullet.engine.world import World
 from sightbullet.errors import invalid
 from sightbullet.geometry import boxes, vectors
@@ -101,6 +102,19 @@ class Stage:
         if (chart, radius, margin) not in self._routers:
             self._routers[chart, radius, margin] = Router(chart, radius, margin)
         return self._routers[chart, radius, margin]
+
+    def viewpoint(self, wide: float, high: float) -> Viewpoint:
+        """The scene's camera. With no distance given, the least at which the floor fits the frame.
+
+        `wide` and `high` are the slopes of the frame's edges from the camera's axis.
+        """
+        camera, x, y = self._scene.camera, self._width / 2 + 2 * _WALL, self._depth / 2 + 2 * _WALL
+        framed = Viewpoint(camera.target, 0, camera.yaw_deg, camera.pitch_deg)
+        to_camera, distance = vectors.inverse(framed.orientation), 0.0
+        for corner in ((x, y, 0), (x, -y, 0), (-x, y, 0), (-x, -y, 0)):
+            ahead, aside, up = vectors.rotate(to_camera, vectors.minus(corner, camera.target))
+            distance = max(distance, max(abs(aside) / wide, abs(up) / high) - ahead)
+        return framed._replace(distance=camera.distance or distance)
 
     def loose_positions(self) -> Floats:
         client = self.world.client_id

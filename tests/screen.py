@@ -1,0 +1,82 @@
+"""A real window on a virtual screen."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+VIEW = np.s_[24:645, 252:1108]  # the window, less the engine's panels
+
+
+@contextmanager
+def virtual_screen():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Xvfb and xdotool are not installed")
+    command = [
+        "Xvfb",
+        "-displayfd",
+        "1",
+        "-screen",
+        "0",
+        "1400x800x24",
+        "-nolisten",
+        "tcp",
+        "-noreset",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield Screen(f":{server.stdout.readline().strip()}")
+        finally:
+            server.terminate()
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the window never showed what was expected"
+        time.sleep(0.2)
+
+
+class Screen:
+    def __init__(self, name):
+        self.name, self.environment = name, os.environ | {"DISPLAY": name}
+
+    def xdotool(self, words):
+        command = ["xdotool", *words.split()]
+        return subprocess.check_output(command, env=self.environment, text=True)
+
+    def press(self, key):
+        self.xdotool(f"mousemove 680 400 key {key}")
+
+    def picture(self):
+        return np.asarray(ImageGrab.grab(xdisplay=self.name).convert("RGB"), int)[VIEW]
+
+    def mask(self, color):
+        return (np.abs(self.picture() - np.multiply(color, 255)) < 12).all(2)
+
+    def count(self, color):
+        return self.mask(color).sum()
+
+    def is_still(self):
+        before = self.picture()
+        time.sleep(1.5)
+        return (before == self.picture()).all()
+
+    def close_window(self):
+        """As its close button does. With no window manager, the message is sent by hand."""
+        window = int(self.xdotool("search --name Bullet").split()[0])
+        x11, long = ctypes.CDLL("libX11.so.6"), ctypes.c_long
+        x11.XOpenDisplay.restype = ctypes.c_void_p
+        display = ctypes.c_void_p(x11.XOpenDisplay(self.name.encode()))
+        kind, delete = (
+            x11.XInternAtom(display, n, 0) for n in (b"WM_PROTOCOLS", b"WM_DELETE_WINDOW")
+        )
+        client_message = (long * 24)(33, 0, 1, 0, window, kind, 32, delete)
+        x11.XSendEvent(display, long(window), 0, long(0), client_message)
+        x11.XCloseDisplay(display)
