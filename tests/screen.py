@@ -1,7 +1,7 @@
 """A real window on a virtual screen."""
 
-import ctypes
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -18,17 +18,7 @@ VIEW = np.s_[24:645, 252:1108]  # the window, less the engine's panels
 def virtual_screen():
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Xvfb and xdotool are not installed")
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-screen",
-        "0",
-        "1400x800x24",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-    ]
+    command = shlex.split("Xvfb -displayfd 1 -screen 0 1400x800x24 -nolisten tcp -noreset")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield Screen(f":{server.stdout.readline().strip()}")
@@ -69,14 +59,5 @@ class Screen:
         return (before == self.picture()).all()
 
     def close_window(self):
-        """As its close button does. With no window manager, the message is sent by hand."""
-        window = int(self.xdotool("search --name Bullet").split()[0])
-        x11, long = ctypes.CDLL("libX11.so.6"), ctypes.c_long
-        x11.XOpenDisplay.restype = ctypes.c_void_p
-        display = ctypes.c_void_p(x11.XOpenDisplay(self.name.encode()))
-        kind, delete = (
-            x11.XInternAtom(display, n, 0) for n in (b"WM_PROTOCOLS", b"WM_DELETE_WINDOW")
-        )
-        client_message = (long * 24)(33, 0, 1, 0, window, kind, 32, delete)
-        x11.XSendEvent(display, long(window), 0, long(0), client_message)
-        x11.XCloseDisplay(display)
+        """The engine's window cannot be asked to close, so a close button cuts its connection."""
+        self.xdotool("search --name Bullet windowkill")

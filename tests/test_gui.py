@@ -30,7 +30,8 @@ world = sb.World(client)
 sight = sb.Sight(world, sb.Cone(90, 3), [])
 for x in (1, 2):
     p.resetSimulation()
-    sight.targets = [p.createMultiBody(0, p.createCollisionShape(p.GEOM_SPHERE, 0.1), -1, (x, 0, 1))]
+    shape = p.createCollisionShape(p.GEOM_SPHERE, 0.1)
+    sight.targets = [p.createMultiBody(0, shape, -1, (x, 0, 1))]
     for _ in range(20):
         sb.draw_sight(sight, sight.scan(sb.Pose((0, 0, 1))))
     print("drawn", p.getNumBodies(), p.addUserDebugLine((0, 0, 0), (0, 0, 0)), flush=True)

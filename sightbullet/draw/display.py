@@ -1,41 +1,76 @@
-"""A window onto a headless simulation."""
+"""A window onto a headless simulation, kept by another process.
+
+On Linux, closing PyBullet's window ends its process on the spot. And each call to a window's
+engine waits for another thread, so a simulation stepped there would fall behind real time.
+"""
+
+import pickle
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from sightbullet.draw import lines
-from sightbullet.engine import building, window
+from sightbullet.draw.viewer import Controls, Picture, Sliders
+from sightbullet.engine import building
+from sightbullet.errors import DisconnectedError
 from sightbullet.simulation.simulation import Simulation
+
+_SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.draw import viewer; viewer.serve()"
 
 
 class Display:
-    """Shows a twin of the scene, posed once a frame.
-
-    Each call to a window's engine waits for another thread, and a step makes dozens, so a
-    simulation that ran in the window itself would fall behind real time on a small machine.
-    """
-
-    def __init__(self, sim: Simulation) -> None:
-        self._sim, self._twin = sim, Simulation.open(sim._path, gui=True, seed=sim._seed)
-        self.client = self._twin.world.client_id
+    def __init__(self, sim: Simulation, sliders: Sliders) -> None:
+        self._sim, self.is_open = sim, True
         self.wedges, self.outline = len(sim.creatures) <= 4, False
-        self._viewpoint = sim._stage.viewpoint(*window.WINDOW_SLOPES)
-        self._pool = window.LinePool()
-        self._captions: dict[int, tuple[int, str]] = {}
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _SERVE, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self._courier = ThreadPoolExecutor(1)
+        self._reply: Future[Controls | None] = Future()
+        try:
+            self._reply.set_result(self._exchange((sim._path, sim._seed, sliders)))
+            if not self.is_open:
+                raise DisconnectedError("the window closed as it opened")
+        except BaseException:
+            self.close()
+            raise
 
-    def draw(self, *captions: str) -> None:
-        sim, client, first = self._sim, self._twin.world.client_id, self._sim.creatures[0]
+    def show(self, *captions: str) -> Controls | None:
+        """Draw the present, and return the user's input. None while the last frame is drawn."""
+        if not (self.is_open and self._reply.done()):
+            return None
+        controls = self._reply.result()
+        self._reply = self._courier.submit(self._exchange, self._picture(captions))
+        return controls
+
+    def _picture(self, captions: tuple[str, ...]) -> Picture:
+        sim, first = self._sim, self._sim.creatures[0]
         drawing = lines.scene_lines(sim, self.wedges)
         drawing += lines.outline_lines(first.sight, first.view) if self.outline else ()
-        if len(drawing) > self._pool.size:
-            with window.unrendered(client):
-                self._pool.draw(client, drawing, spare=40)
         moving = [body for creature in sim.creatures for body in creature.bodies]
-        for body in (*moving, *(prey.body for prey in sim.prey), *sim._stage.loose):
-            building.copy_pose(sim.world.client_id, client, body)
-        self._pool.draw(client, drawing)
-        for row, text in enumerate(captions):
-            item, shown = self._captions.get(row, (-1, ""))
-            if text != shown:  # text is slow to write
-                place = self._viewpoint.on_screen(0.05 - window.WINDOW_SLOPES[0], 0.84 - 0.08 * row)
-                self._captions[row] = window.write(client, text, place, lines.INK, item), text
+        moving += [*(prey.body for prey in sim.prey), *sim._stage.loose]
+        postures = {body: building.posture(sim.world.client_id, body) for body in moving}
+        return Picture(postures, drawing, captions)
+
+    def _exchange(self, message: object) -> Controls | None:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+            reply: Controls | Exception = pickle.load(self._process.stdout)
+        except (EOFError, OSError):
+            self.is_open = False
+            return None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
     def close(self) -> None:
-        self._twin.close()
+        self.is_open = False
+        with suppress(OSError), self._process:
+            self._process.kill()
+            self._courier.shutdown()

@@ -8,6 +8,7 @@ import pybullet
 from sightbullet.geometry.vectors import IDENTITY, Frame, Vec
 
 Color = tuple[float, float, float]
+Posture = tuple[Frame, dict[int, tuple[float, ...]]]  # the base, and each moving joint
 
 
 def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tuple[int, int]:
@@ -63,16 +64,20 @@ def position(client: int, body: int) -> Vec:
     return found
 
 
-def copy_pose(source: int, client: int, body: int) -> None:
-    """Pose a body as the one of the same id and build is posed in the `source` client."""
-    move(client, body, pybullet.getBasePositionAndOrientation(body, source))
-    if count := pybullet.getNumJoints(body, source):
-        states = pybullet.getJointStatesMultiDof(body, range(count), source)
-        joints = {link: state[0] for link, state in enumerate(states) if state[0]}
-        if joints:
-            pybullet.resetJointStatesMultiDof(
-                body, [*joints], [*joints.values()], physicsClientId=client
-            )
+def posture(client: int, body: int) -> Posture:
+    links = range(pybullet.getNumJoints(body, client))
+    states = pybullet.getJointStatesMultiDof(body, links, client) if links else ()
+    joints = {link: state[0] for link, state in enumerate(states) if state[0]}
+    return pybullet.getBasePositionAndOrientation(body, client), joints
+
+
+def take_posture(client: int, body: int, posture: Posture) -> None:
+    base, joints = posture
+    move(client, body, base)
+    if joints:
+        pybullet.resetJointStatesMultiDof(
+            body, [*joints], [*joints.values()], physicsClientId=client
+        )
 
 
 def start_over(client: int, time_step: float) -> None:

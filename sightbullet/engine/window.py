@@ -80,16 +80,18 @@ def dress(client: int, viewpoint: Viewpoint) -> None:
     pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, target, client)
 
 
-def keys(client: int) -> tuple[set[str], set[str]]:
-    """The keys that are down, and those that went down since the last call."""
-    held, pressed = set(), set()
-    for code, state in pybullet.getKeyboardEvents(client).items():
-        name = KEYS.get(code) or (chr(code).lower() if 0 < code < 128 else "")
-        if state & pybullet.KEY_WAS_TRIGGERED:
-            pressed.add(name)
-        if state & (pybullet.KEY_IS_DOWN | pybullet.KEY_WAS_TRIGGERED):  # a tap is never "down"
-            held.add(name)
-    return held, pressed
+def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
+    """Each time: the keys that are down, and those that went down since the time before."""
+    down: set[str] = set()
+    while True:
+        states = {
+            KEYS.get(code) or (chr(code).lower() if 0 < code < 128 else ""): state
+            for code, state in pybullet.getKeyboardEvents(client).items()
+        }
+        # A tap within one frame may be reported as a release alone, so any news counts.
+        pressed = states.keys() - down
+        down = {name for name, state in states.items() if state & pybullet.KEY_IS_DOWN}
+        yield down | pressed, pressed
 
 
 def add_slider(client: int, name: str, low: float, high: float, start: float) -> int:

@@ -37,7 +37,7 @@ class Game:
         self._shown_at = 0.0
         self.sim = Simulation.open(scene)
         try:
-            self._display = Display(self.sim) if render_mode == "human" else None
+            self._display = Display(self.sim, {}) if render_mode == "human" else None
         except DisconnectedError as error:
             print(f"sightbullet: {error}, so nothing is shown.", file=sys.stderr)
 
@@ -77,7 +77,7 @@ class Game:
 
     def render(self) -> NDArray[np.uint8] | None:
         if self._display:
-            self._display.draw()
+            self._display.show()
         return np.array(pictures.snapshot(self.sim)) if self._mode == "rgb_array" else None
 
     def close(self) -> None:
