@@ -44,7 +44,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    options = _parser().parse_args()
+    parser = _parser()
+    options = parser.parse_args()
+    outputs = [os.path.realpath(path) for path in (options.record, options.coverage) if path]
+    if len(set(outputs)) < len(outputs):
+        parser.error("--record and --coverage must name different files")
     if options.list:
         about = {
             name: path.read_text().splitlines()[0][2:] for name, path in loading.shipped().items()

@@ -3,12 +3,14 @@
 import math
 import time
 from collections import deque
+from pathlib import Path
 from typing import NamedTuple
 
 import pybullet as p
 
 import sightbullet as sb
 
+SCENES = sorted(path.stem for path in (Path(__file__).parents[1] / "scenes").glob("*.toml"))
 MOST_PENETRATION = 0.005
 STUCK_SECONDS, STUCK_METRES = 5, 0.5
 
@@ -47,8 +49,17 @@ def run(scene, seed, seconds):
         return Outcome(penetration, least_travel, sim.catches, sim.max_bend_deg, speed, trace)
 
 
-def breaches(outcome):
+def replay(scene, seed, seconds):
+    with sb.Simulation.open(scene, seed=seed) as sim:
+        for _ in range(seconds):
+            for _ in range(60):
+                sim.step()
+            yield [creature.positions.tolist() for creature in sim.creatures]
+
+
+def breaches(outcome, replayed):
     checks = {
+        "replay differs": outcome.trace != [*replayed],
         "inside an obstacle": outcome.penetration > MOST_PENETRATION,
         "stuck": outcome.least_travel < STUCK_METRES,
         "no catch": outcome.catches == 0,

@@ -1,0 +1,122 @@
+"""The command, run as users run it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageSequence
+
+from tests.contract import SCENES
+
+ROOT = Path(__file__).parents[1]
+NO_DISPLAY = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(words, start=(ROOT / "run_demo.py",), status=0):
+        command = [sys.executable, *start, *words.split()]
+        done = subprocess.run(command, cwd=tmp_path, env=NO_DISPLAY, capture_output=True, text=True)
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
+        return done
+
+    return run
+
+
+def test_json_is_one_object_and_a_seed_repeats_it(run):
+    first, again, other = (
+        json.loads(run(f"--direct --json --steps 400 --seed {seed}").stdout) for seed in (1, 1, 2)
+    )
+    assert first == again
+    assert first["creatures"] != other["creatures"]
+    assert (first["scene"], first["steps"], first["seed"]) == ("arena", 400, 1)
+    assert 0 < first["max_bend_deg"] <= 28
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there is always a display")
+def test_with_no_display_it_says_so_and_stops_by_itself(run):
+    done = run("minimal")
+    assert "no display" in done.stderr
+    assert done.stdout.startswith("minimal, seed 0: 3600 steps, 60.0 s\n")
+
+
+def test_list_and_version(run):
+    assert [line.split()[0] for line in run("--list").stdout.splitlines()] == SCENES
+    assert [*json.loads(run("--list --json").stdout)] == SCENES
+    assert run("--version").stdout.startswith("sightbullet 0.")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("bad.toml --json", "bad.toml: unknown key speeed"),
+        ("nowhere", "shipped scenes are"),
+        ("--steps -1", "whole number"),
+        ("--seed 99999999999999999999999", "seed must be"),
+        ("--record film.mp4", ".gif or .png"),
+        ("--steps 999999999 --record missing/film.gif", "cannot write missing/film.gif"),
+        ("--steps 999999999 --coverage folder.png", "cannot write folder.png"),
+        ("bad.toml --record old.png --coverage new.png", "unknown key"),
+        ("--record old.png --coverage ./old.png", "different files"),
+    ],
+)
+def test_bad_input_is_status_2_and_costs_no_file(run, tmp_path, words, cause):
+    (tmp_path / "bad.toml").write_text("format = 1\nspeeed = 2")
+    (tmp_path / "old.png").write_text("precious")
+    (tmp_path / "folder.png").mkdir()
+    done = run(words, status=2)
+    assert (cause in done.stderr, done.stdout) == (True, ""), done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["bad.toml", "folder.png", "old.png"]
+    assert (tmp_path / "old.png").read_text() == "precious"
+
+
+def test_a_missing_extra_gives_the_install_command(run):
+    code = "import sys; sys.modules['PIL'] = None; from sightbullet.cli import main; main()"
+    done = run("--record a.gif", ["-c", f"import sys; sys.path[0] = {str(ROOT)!r}; {code}"], 2)
+    assert 'pip install ".[viz]"' in done.stderr
+
+
+def pixels_like(image, color):
+    return (np.abs(np.asarray(image.convert("RGB"), int) - color) < 45).all(2).sum()
+
+
+def test_a_recording_moves_in_real_time_and_shows_the_sight(run, tmp_path):
+    run("--steps 30 --record film.GIF")
+    with Image.open(tmp_path / "film.GIF") as film:
+        frames = [frame.copy() for frame in ImageSequence.Iterator(film)]
+    assert sum(frame.info["duration"] for frame in frames[1:]) == 500
+    assert all(pixels_like(frame, (26, 89, 255)) > 200 for frame in frames)  # the cone
+    mug = pixels_like(frames[0].crop((0, 0, 200, 200)), (255, 26, 26))
+    assert pixels_like(frames[0], (255, 26, 26)) > mug + 100  # a sight line
+
+
+def test_a_still_and_a_coverage_plot_whose_title_stays_text(run, tmp_path):
+    (tmp_path / r"$\oops$.toml").write_text("format = 1\n[[creatures]]\nposition = [0, 0]")
+    done = run(r"$\oops$.toml --steps 0 --record still.png --coverage plot.png --json")
+    sector = np.pi * 6**2 * 100 / 360
+    assert json.loads(done.stdout)["coverage"] == pytest.approx(sector / (20 * 14), rel=0.02)
+    with Image.open(tmp_path / "still.png") as still, Image.open(tmp_path / "plot.png") as plot:
+        assert pixels_like(still, (26, 89, 255)) > 200
+        assert pixels_like(plot, (147, 196, 222)) > 10_000
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
+def test_a_long_run_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
+    import signal
+    import termios
+
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    command = [sys.executable, ROOT / "run_demo.py", "--steps", "9999999", "--record", "a.png"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        while b"step/s" not in shown:
+            shown += os.read(ours, 1000)
+        process.send_signal(signal.SIGINT)
+    os.close(ours)
+    assert (process.returncode, os.listdir(tmp_path)) == (130, [])

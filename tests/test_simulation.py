@@ -1,0 +1,149 @@
+"""The shipped scenes' contract, and how creatures and prey behave."""
+
+import math
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+import sightbullet as sb
+from tests import contract
+from tests.shapes import move
+
+WALL = '{ shape = "box", size = [0.3, 5, 1], position = [0, 0, 0.5] }'
+
+
+@pytest.fixture
+def open_scene(tmp_path):
+    opened = []
+
+    def open_scene(creatures, prey="", obstacles=""):
+        path = tmp_path / f"{len(opened)}.toml"
+        tables = f"creatures = [{creatures}]\nprey = [{prey}]\nobstacles = [{obstacles}]"
+        path.write_text(f"format = 1\n{tables}")
+        opened.append(sb.Simulation.open(path))
+        return opened[-1]
+
+    yield open_scene
+    for sim in opened:
+        sim.close()
+
+
+def run(sim, seconds):
+    for _ in range(round(seconds * 60)):
+        sim.step()
+        yield sim.creatures[0]
+
+
+@pytest.mark.parametrize("scene", contract.SCENES)
+def test_a_shipped_scene_keeps_the_contract(scene):
+    seconds = 8 if scene == "swarm" else 20
+    outcome = contract.run(scene, 0, seconds)
+    assert contract.breaches(outcome, contract.replay(scene, 0, seconds)) == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_default_scene_makes_a_catch(seed):
+    with sb.Simulation.open(seed=seed) as sim:
+        assert any(creature.catches for creature in run(sim, 120))
+
+
+def test_the_arenas_links_meet_their_limit_and_never_pass_it():
+    with sb.Simulation.open() as sim:
+        worst = 0
+        for creature in run(sim, 30):
+            rods = np.diff(creature.positions[:, :2] @ (1, 1j))
+            worst = max(worst, np.abs(np.angle(rods[1:] / rods[:-1], deg=True)).max())
+        assert sim.max_bend_deg == pytest.approx(28)
+    assert 20 < worst <= 28 + 1e-6
+
+
+def test_two_simulations_in_turn_and_a_reset_repeat_a_lone_run():
+    alone = [*contract.replay("minimal", 3, 3)][-1]
+    with sb.Simulation.open("minimal", seed=3) as sim, sb.Simulation.open("reef") as other:
+        for _ in range(2):
+            for _ in zip(run(sim, 3), run(other, 3)):
+                pass
+            assert [sim.creatures[0].positions.tolist()] == alone
+            prey = sim.prey[0].pose
+            sim.reset()
+        sim.reset(4)
+        assert [*run(sim, 3)] and sim.prey[0].pose != prey
+
+
+def test_moving_a_hidden_prey_does_not_change_the_path(open_scene):
+    def path(places):
+        hunter = "{ position = [-4, -1], waypoints = [[-2, 1], [-6, 1], [-4, -1]] }"
+        sim = open_scene(hunter, "{ position = [0.5, 0], speed = 0 }", WALL)
+        reasons, points = set(), []
+        for creature in run(sim, 8):
+            move(sim.world.client_id, sim.prey[0].body, places[sim.steps // 10 % len(places)])
+            reasons.add(creature.view[sim.prey[0].body].reason)
+            points.append(creature.pose.position)
+        return points, reasons
+
+    still, reasons = path([(0.5, 0, 0.2)])
+    assert "blocked" in reasons
+    assert path([(0.5, 1, 0.2), (9, 5, 0.2), (0.6, -1, 0.2)])[0] == still
+    assert path([(-1, -1, 0.2)])[0] != still  # a prey that it sees does change it
+
+
+def test_it_chases_then_searches_where_it_last_saw_then_patrols(open_scene):
+    hunter = "{ position = [-5, 0], waypoints = [[-5, -5]], cone = { range = 8 } }"
+    sim = open_scene(hunter, "{ position = [1, 2], speed = 0 }")
+    states, nearest = [creature.state for creature in run(sim, 0.5)], math.inf
+    move(sim.world.client_id, sim.prey[0].body, (-9.5, 6.5, 0.2))
+    for creature in run(sim, 5):
+        states.append(creature.state)
+        nearest = min(nearest, math.dist(creature.pose.position[:2], (1, 2)))
+    assert [state for state, _ in groupby(states)] == ["chase", "search", "patrol"]
+    assert nearest < 0.8
+
+
+def test_it_catches_the_nearer_prey_which_reappears_elsewhere(open_scene):
+    prey = "{ position = [4, -2], speed = 0 }, { position = [2, 1.5], speed = 0 }"
+    sim = open_scene("{ position = [0, 0] }", prey)
+    hunter = next(creature for creature in run(sim, 3) if creature.catches)
+    assert math.dist(hunter.pose.position[:2], (2, 1.5)) < 0.5
+    assert math.dist(hunter.pose.position, sim.prey[1].pose.position) > 3
+
+
+def test_it_finds_its_way_out_of_a_trap_within_its_limits(open_scene):
+    side = '{{ shape = "box", size = [4, 0.3, 1], position = [-2, {}, 0.5] }}'
+    hunter = "{ position = [-1, 0], waypoints = [[3, 0]], speed = 1.5, turn_rate_deg = 90 }"
+    sim = open_scene(hunter, obstacles=", ".join([WALL, side.format(2.4), side.format(-2.4)]))
+    poses = [creature.pose for creature in run(sim, 30)]
+    heads, facing = np.array([pose.position for pose in poses]), [pose.yaw for pose in poses]
+    assert np.linalg.norm(heads[:, :2] - (3, 0), axis=1).min() < 1
+    assert np.linalg.norm(np.diff(heads, axis=0), axis=1).max() <= 1.5 / 60 + 1e-9
+    assert np.abs(np.diff(np.unwrap(facing))).max() <= math.radians(90) / 60 + 1e-9
+
+
+def test_prey_flee_only_from_what_they_see(open_scene):
+    def escape(cone):
+        sim = open_scene("{ position = [-2, 0], speed = 0 }", f"{{ position = [0, 0], {cone} }}")
+        assert [*run(sim, 3)]
+        return sim.prey[0].pose.position[0]
+
+    assert escape("cone = { fov_deg = 360, range = 9 }") > 2
+    assert escape("cone = { fov_deg = 360, range = 0.1 }") < 1.5
+
+
+def test_creatures_hide_prey_from_each_other(open_scene):
+    pair = "{ position = [-3, 0] }, { position = [0, 0.3], yaw_deg = 90 }"
+    sim = open_scene(pair, "{ position = [2, 0] }")
+    assert sim.creatures[0].view[sim.prey[0].body].blocker.body in sim.creatures[1].bodies
+
+
+def test_a_command_steers_and_a_wall_stops_it(open_scene):
+    sim = open_scene("{ position = [-3, 0] }", obstacles=WALL)
+    sim.creatures[0].command = sb.Command(throttle=1)
+    *_, creature = run(sim, 3)
+    assert creature.pose.position[:2] == pytest.approx((-0.15 - 0.16, 0), abs=2 / 60)
+
+
+def test_a_closed_simulation_says_so():
+    with sb.Simulation.open("minimal") as sim:
+        sim.close()
+    with pytest.raises(sb.DisconnectedError):
+        sim.step()
