@@ -16,6 +16,7 @@ from sightbullet.geometry.vectors import Floats, Vec
 
 _PATIENCE = 1.5  # seconds without progress before it backs up
 _REVERSE = Command(-0.8)
+_LONGEST_EXTRA = 2.0  # seconds added to a repeated reverse
 _LOOKAHEAD = 16  # route points
 
 
@@ -29,7 +30,7 @@ class Navigator:
         self._command = Command()
         self._recent: deque[tuple[float, Vec]] = deque()
         self._back_until = self._swerve_until = -1.0
-        self._swerve = 0.0
+        self._backed = self._swerve = 0.0
 
     def has_arrived(self, pose: Pose, goal: Vec) -> bool:
         """At the goal, or as near to it as this body can get."""
@@ -62,7 +63,11 @@ class Navigator:
     def back_up(self, time: float, seconds: float) -> None:
         """Reverse, then swerve at random, so as not to make the same mistake again."""
         if time >= self._back_until:
-            self._back_until = time + seconds * self._random.uniform(1, 2)
+            # If the last try has only just failed, it did not go back far enough.
+            again = time < self._back_until + self._backed + _PATIENCE
+            extra = min(self._backed, _LONGEST_EXTRA) * again
+            self._backed = seconds * self._random.uniform(1, 2) + extra
+            self._back_until = time + self._backed
             self._swerve_until = self._back_until + seconds
             self._swerve = self._random.choice([-1, 1]) * self._random.uniform(0.3, 1.5)
             self._recent.clear()

@@ -75,7 +75,9 @@ def _safe_turn(
     cost = np.abs(vectors.wrap(turns - ideal_turn)) + np.abs(pitches - ideal_pitch)
     cost += 0.15 * np.abs(turns)  # so that it does not dither between two ways round
     cost += 15 * squeeze.mean(1) + 10 * squeeze.max(1) + 20 * np.maximum(1 - way_on / margin, 0)
-    cost += 30 * (room < handling.radius + chart.cell).mean(1)
+    # A dead end is as bad as a collision, and any squeeze is better than either.
+    thickness = handling.radius + chart.cell
+    cost += 30 * ((room < thickness).mean(1) + (way_on < thickness))
     if len(near):
         offsets = np.concatenate([path, run[:, :4]], 1)[:, :, None] - near
         gaps = np.sqrt((offsets * offsets).dot(np.ones(3)).min((1, 2)))
