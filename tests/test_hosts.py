@@ -56,6 +56,8 @@ def test_an_mjcf_host_with_a_new_client_at_each_reset_moves_as_if_unwatched(capf
             client = world.client_id
             p.setAdditionalSearchPath(pybullet_data.getDataPath(), client)
             p.setGravity(0, 0, -9.8, client)
+            # Or the humanoid falls differently each time, watched or not.
+            p.setPhysicsEngineParameter(deterministicOverlappingPairs=1, physicsClientId=client)
             load(client, "plane.urdf", (0, 0, -0.5))
             robot = p.loadMJCF(f"mjcf/{name}.xml", physicsClientId=client)[-1]
             goal = ball(client, (3, 0, 1), visual_only=True)
