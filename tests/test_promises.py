@@ -1,0 +1,109 @@
+"""What programs and stored scenes rely on. A failure here is a break, unless it is an addition."""
+
+import inspect
+import json
+import subprocess
+import sys
+import tomllib
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pybullet as p
+import pytest
+
+import sightbullet as sb
+from sightbullet import rl
+from sightbullet.scene import loading, schema
+from tests import interface
+
+ROOT = Path(__file__).parents[1]
+FROZEN = ROOT / "tests" / "frozen"
+EVERY_KEY = FROZEN / "every_key.toml"
+
+
+def test_names_arguments_and_flags_are_as_frozen():
+    assert interface.promises() == (FROZEN / "interface.txt").read_text().splitlines()
+
+
+def test_every_public_name_has_a_docstring():
+    for path, thing in interface.public():
+        if inspect.isroutine(thing) or isinstance(thing, type | property | cached_property):
+            made_up = (thing.__doc__ or "").startswith(f"{path.split('.')[-1]}(")
+            assert thing.__doc__ and not made_up, path
+
+
+def test_json_keys(tmp_path):
+    command = [sys.executable, ROOT / "run_demo.py", "--json", "--coverage", tmp_path / "a.png"]
+    summary = json.loads(subprocess.check_output([*command, "minimal"]))
+    counts = {"steps", "seed", "time", "sightings", "catches", "max_bend_deg"}
+    assert summary.keys() == {"scene", "creatures", "coverage", *counts}
+    assert summary["creatures"][0].keys() == {"state", "position", "catches"}
+
+
+def test_observation_keys():
+    with rl.HuntEnv("minimal") as env:
+        assert {name: space.shape for name, space in env.observation_space.items()} == {
+            "sight_targets": (4, 5),
+            "sight_mask": (4,),
+            "sight_count": (1,),
+            "sight_rays": (15, 2),
+            "joint_angles": (10, 2),
+            "blocked": (1,),
+        }
+
+
+def paths(value, prefix=""):
+    """(dotted key, value) for every leaf, with an obstacle's keys under its shape."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from paths(item, ".".join(filter(None, [prefix, value.get("shape"), key])))
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for item in value:
+            yield from paths(item, prefix)
+    else:
+        yield prefix, value
+
+
+def loaded(path):
+    return [*paths(json.loads(msgspec.json.encode(loading.load(path))))]
+
+
+def test_the_frozen_scene_uses_every_key_and_loses_no_value():
+    written, read = [*paths(tomllib.loads(EVERY_KEY.read_text()))], loaded(EVERY_KEY)
+    assert dict(written).keys() == dict(read).keys()
+    assert [key for key, value in written if (key, value) not in read] == ["obstacles.urdf.file"]
+
+
+def test_the_manual_lists_every_scene_key():
+    page = (ROOT / "docs" / "scenes.md").read_text("utf-8")
+    tables = [kind for kind in vars(schema).values() if isinstance(kind, type(schema.Table))]
+    for key in {key for table in tables for key in table.__struct_fields__}:
+        assert any(form in page for form in (f"`{key}`", f"`[{key}]`", f"| {key} `")), key
+
+
+def test_scene_defaults_are_as_frozen(tmp_path):
+    (tmp_path / "bare.toml").write_text(
+        "format = 1\ncreatures = [{}]\nprey = [{}]\nobstacles = [\n"
+        '{ shape = "sphere", radius = 1, position = [0, 0, 0] },\n'
+        '{ shape = "urdf", file = "cube.urdf", position = [0, 0, 0] }]'
+    )
+    found = {key: value for key, value in loaded(tmp_path / "bare.toml") if "file" not in key}
+    assert found == json.loads((FROZEN / "defaults.json").read_text())
+
+
+def test_the_frozen_scene_builds_what_it_says():
+    with sb.Simulation.open(EVERY_KEY) as sim:
+        boxes = np.array([p.getAABB(body, -1, sim.world.client_id) for body in sim.obstacles[:5]])
+        sizes = [(0.4, 2, 1), (1, 1, 1), (2, 0.6, 0.6), (0.5, 0.5, 1.5), (2, 2, 2)]
+        assert boxes[:, 1] - boxes[:, 0] == pytest.approx(np.array(sizes), abs=0.05)
+        assert boxes.mean(1)[:, 0] == pytest.approx([0, 3, 6, 9, -5])
+        swimmer = sim.creatures[0]
+        assert swimmer.positions[[0, -1]] == pytest.approx(np.array([(0, 0, 2), (0, -2.4, 2)]))
+        assert (swimmer.sight.field, sim.prey[1].sight.field) == (sb.Cone(120, 7), sb.Cone(200, 3))
+        starts = np.array([creature.pose.position for creature in sim.creatures])
+        for _ in range(240):
+            sim.step()
+        ends = [creature.pose.position for creature in sim.creatures]
+        assert np.linalg.norm(ends - starts, axis=1).min() > 0.3
