@@ -1,0 +1,64 @@
+"""The project, installed away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.contract import SCENES
+
+ROOT = Path(__file__).parents[1]
+PIP = sys.executable, "-m", "pip"
+OFFLINE = "--no-deps", "--no-build-isolation", "--no-index"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "*venv*"))
+    identity = "-c", "user.name=test", "-c", "user.email=test@localhost"
+    for words in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Test"]):
+        run("git", *words, cwd=folder)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_runs_every_shipped_scene(tmp_path, source):
+    site = tmp_path / "site"
+    run(*PIP, "install", *OFFLINE, "--target", site, source(tmp_path / "source"))
+    there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    code = "import sightbullet; print(sightbullet.__file__)"
+    assert run(sys.executable, "-c", code, **there).startswith(str(site))
+    assert (site / "sightbullet" / "py.typed").is_file()
+    for scene in SCENES:
+        summary = run(
+            site / "bin" / "sightbullet", scene, "--direct", "--json", "--steps=6", **there
+        )
+        assert json.loads(summary)["steps"] == 6
+
+
+def test_importing_loads_no_extra():
+    loaded = run(sys.executable, "-c", "import sys, sightbullet.cli; print(*sys.modules)", cwd=ROOT)
+    assert {"PIL", "matplotlib", "gymnasium", "pettingzoo"}.isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize("missing", ["gymnasium", "pettingzoo"])
+def test_a_missing_rl_extra_gives_the_install_command(missing):
+    code = f"import sys; sys.modules[{missing!r}] = None; import sightbullet.rl"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert 'pip install ".[rl]"' in done.stderr.splitlines()[-1]
