@@ -1,0 +1,103 @@
+"""The manual's code and the examples, run as a reader would run them."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sightbullet as sb
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "docs" / "examples"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def python(tmp_path):
+    def python(*words):
+        command = [sys.executable, *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return python
+
+
+@pages_with("python")
+def test_a_pages_python_runs_and_prints_what_it_shows(python, page):
+    output = python("-c", "\n".join(blocks(page, "python")))
+    assert all(shown in output for shown in blocks(page, "text")), output
+
+
+@pages_with("toml")
+def test_a_pages_scenes_open(tmp_path, page):
+    for text in blocks(page, "toml"):
+        (tmp_path / "scene.toml").write_text(text)
+        with sb.Simulation.open(tmp_path / "scene.toml") as sim:
+            assert len(sim.creatures) == text.count("[[creatures]]")
+
+
+def test_the_demo_pages_commands_run(python, tmp_path):
+    for line in "".join(blocks(ROOT / "docs" / "demo.md", "sh")).splitlines():
+        assert python("-m", *line.split())
+    assert sorted(os.listdir(tmp_path)) == ["corridors.gif", "corridors.png"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (page.parent / path).is_file()
+        assert not anchor or f"# {anchor}\n" in (page.parent / path).read_text("utf-8").lower()
+
+
+def test_the_husky_finds_all_but_the_hidden_mug(python):
+    events = re.findall(r"s: (\w+ \w+)", python(EXAMPLES / "husky.py"))
+    assert events == ["duck seen", "teddy seen", "duck lost", "teddy lost"]
+
+
+def test_the_pandas_wrist_finds_the_cube_and_the_goal(python):
+    assert "cube: visible goal: visible" in python(EXAMPLES / "panda_wrist.py")
+
+
+def test_the_ridge_hides_the_far_marker_from_the_drone(python):
+    assert python(EXAMPLES / "drone.py").splitlines()[1:4] == [
+        "x = -6: west visible, east blocked",
+        "x = 0: west visible, east visible",
+        "x = 6: west blocked, east visible",
+    ]
+
+
+def test_the_scripted_policy_makes_five_times_the_catches_of_a_random_one():
+    rollout = runpy.run_path(EXAMPLES / "rollouts.py")["rollout"]
+    scripted, random = (sum(rollout(seed, mode) for seed in range(2)) for mode in (True, False))
+    assert scripted >= 5 * max(random, 1)
+
+
+JOIN_A_LOCAL_CLUSTER = """
+import runpy, subprocess, sys
+with runpy.run_path(sys.argv[1])["ray_at"]("local") as ray:
+    address = ray.get_runtime_context().gcs_address
+    assert address.startswith("127.0.0.1:"), address
+    subprocess.run([sys.executable, *sys.argv[1:], "--address", address], check=True)
+"""
+
+
+def test_rollouts_over_ray_give_the_serial_results(python):
+    command = EXAMPLES / "rollouts.py", "--seeds", "3", "--actions", "200"
+    serial = python(*command)
+    assert len(set(re.findall(r"\d+", serial))) > 1  # so that a mix-up of seeds would show
+    assert python(*command, "--address", "local") == serial
+    assert python("-c", JOIN_A_LOCAL_CLUSTER, *command) == serial
