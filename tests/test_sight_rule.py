@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import sightbullet as sb
 from tests.reference import analytic_sighting, engine_sighting
-from tests.shapes import KINDS, Shape, ball, box, move, random_shape, random_turn
+from tests.shapes import KINDS, Shape, ball, box, load, move, random_shape, random_turn
 
 EYE = sb.Pose((0, 0, 0))
 
@@ -78,6 +78,27 @@ def test_a_big_batch_equals_its_eyes_one_by_one(client, world):
         singly = [sight.scan_many([eye]).fraction[0] for eye in eyes]
         assert np.array_equal(sight.scan_many(eyes).fraction, singly)
         assert np.sum(singly) > 1000
+
+
+def test_a_crowd_finds_the_same_blockers_as_single_eyes_while_obstacles_tumble(client, world):
+    rng = np.random.default_rng(2)
+    scales = {"duck_vhacd.urdf": 12, "lego/lego.urdf": 30, "objects/mug.urdf": 10}
+    scales |= {"table/table.urdf": 1, "tray/traybox.urdf": 2, "r2d2.urdf": 1}
+    walls = [load(client, name, globalScaling=scale) for name, scale in scales.items()]
+    walls += [random_shape(rng, 1).build(client) for _ in range(8)]
+    walls += [box(client, (0, 0, 0), (half, 1, 0.5)) for half in (0.002, 0.02, 0.3)]
+    p.setCollisionFilterGroupMask(walls[-1], -1, 0, 0, client)
+    points = [sb.Point(at) for at in rng.uniform(-4, 4, (40, 3))]
+    eyes = [sb.Pose(at) for at in rng.uniform(-4, 4, (100, 3))]
+    sight, blockers = sb.Sight(world, sb.Cone(360, 20), points, walls), set()
+    for _ in range(3):
+        for wall in walls:
+            move(client, wall, rng.uniform(-3, 3, 3), random_turn(rng))
+        world.refresh()
+        for eye, view in zip(eyes, sight.scan_many(eyes)):
+            assert list(view) == list(sight.scan(eye))
+            blockers |= {sighting.blocker.body for sighting in view if sighting.blocker}
+    assert blockers == set(walls)
 
 
 def test_overlap_sphere_is_exact(client, world):

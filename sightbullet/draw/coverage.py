@@ -106,5 +106,5 @@ def _survey(sight: Sight, eyes: Sequence[Eye], centres: Floats) -> tuple[Ints, B
     counts = np.bincount(cells.scan_many(eyes).seen_pairs[:, 1], minlength=len(centres))
     obstacles = cells._current_roster().obstacles_within((*centres.min(0), *centres.max(0)))
     solid = np.zeros(len(centres), bool)
-    solid[[*obstacles.first_hits(centres.T, np.zeros_like(centres.T), None)]] = True
+    solid[obstacles.first_hits(centres.T, np.zeros_like(centres.T), None).segment] = True
     return counts, solid

@@ -10,19 +10,23 @@ import uuid
 from collections.abc import Iterable
 from enum import Enum, auto
 from itertools import filterfalse, repeat
+from struct import Struct
 from typing import Any
 
+import numpy as np
 import pybullet
 
 from sightbullet.errors import not_found
 from sightbullet.geometry import boxes
 from sightbullet.geometry.boxes import Box
+from sightbullet.geometry.vectors import Floats
 
 MAX_LINKS = 128  # past this the engine's boxes and joint states are corrupt
 PROBE_RADIUS = 0.001
 _BODY_MARK = f"sightbullet-{uuid.uuid4().hex}"  # unique, as processes can share a server
 _SHAPES_MARK = f"{_BODY_MARK}-shapes"
 _MAXIMAL_COORDINATES, _SOFT = 1, 3  # body types in getDynamicsInfo
+_pack = Struct("8d").pack  # leaves no tuples behind for the garbage collector
 
 
 class Kind(Enum):
@@ -128,8 +132,8 @@ class Client:
         pybullet.addUserData(body, _BODY_MARK, "1", physicsClientId=self.id)
         return found
 
-    def read_plain(self, bodies: Iterable[int]) -> tuple[list[int], list[Box], list[int]]:
-        """The plain bodies, the box and radii of each in a row of eight, and the other bodies.
+    def read_plain(self, bodies: Iterable[int]) -> tuple[list[int], Floats, list[int]]:
+        """The plain bodies, a column of each one's box and radii (8, n), and the other bodies.
 
         A plain body is one collider with no links. Most are, so this is the hot path.
         """
@@ -140,9 +144,10 @@ class Client:
                 if mark < 0:
                     self.body(body)
         plain = [*filter(radii.__contains__, ids)]
-        corners = map(pybullet.getAABB, plain, base, client)
-        rows = [low + high + radii[body] for body, (low, high) in zip(plain, corners)]
-        return plain, rows, [] if len(plain) == len(ids) else [*filterfalse(radii.get, ids)]
+        facts = zip(map(pybullet.getAABB, plain, base, client), map(radii.__getitem__, plain))
+        rows = [_pack(a, b, c, d, e, f, r, s) for ((a, b, c), (d, e, f)), (r, s) in facts]
+        others = [] if len(plain) == len(ids) else [*filterfalse(radii.get, ids)]
+        return plain, np.ndarray((8, len(rows)), float, b"".join(rows), order="F"), others
 
     def require(self, body: int) -> Body:
         found = self.body(body)

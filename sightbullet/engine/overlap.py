@@ -30,9 +30,9 @@ def bodies_near(client: Client, box: Box) -> set[int]:
 
 def is_fresh(body: Body, link: int) -> bool:
     """Whether the broadphase, which every ray passes through, has the link where it is."""
-    box, key = boxes.grown(body.box(link), -0.002), (body.id, link)
-    corners = box[:3] * 2, box[3:] * 2
-    return key in links_in(body.client, corners[0]) and key in links_in(body.client, corners[1])
+    box = boxes.grown(body.box(link), -0.002)
+    # A box turned inside out meets only those that hold all of it.
+    return (body.id, link) in links_in(body.client, box[3:] + box[:3])
 
 
 def soft_nodes(body: Body) -> Floats:

@@ -51,6 +51,8 @@ def link_frames(body: Body, links: Iterable[int]) -> list[Frame]:
     base = pybullet.getBasePositionAndOrientation(body.id, body.client.id)
     offset = _base_in_inertial_frame(body)
     frames = {-1: base if offset == (ORIGIN, IDENTITY) else vectors.compose(base, offset)}
+    if not body.link_count:
+        return [frames[link] for link in links]
     states: Any = None
 
     def frame(link: int) -> Frame:

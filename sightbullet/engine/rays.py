@@ -1,7 +1,8 @@
 """Batches of the engine's rays, each asking about one link."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import pybullet
@@ -11,31 +12,34 @@ from sightbullet.geometry import boxes
 
 Key = tuple[int, int]  # body, link
 
-# A batch of the full size loses results without a word.
-_BATCH = min(pybullet.MAX_RAY_INTERSECTION_BATCH_SIZE - 1, 4096)
+# A batch of the engine's full size loses results without a word. The results of one this small
+# are freed before they wake the garbage collector.
+_BATCH = 128
+_MASKED = -1.0
+MISS = math.inf
 
 
-def _cast(client: Client, starts: Sequence[Any], ends: Sequence[Any], number: int) -> list[Any]:
-    hits: list[Any] = []
-    for first in range(0, len(starts), _BATCH):
-        chunk = slice(first, first + _BATCH)
-        hits += pybullet.rayTestBatch(
-            starts[chunk], ends[chunk], 1, -1, -1, number, -1, -1, client.id
-        )
-    return hits
+def _cast(client: Client, starts: Sequence[Any], ends: Sequence[Any], number: int) -> Iterable[Any]:
+    options = 1, -1, -1, number, -1, -1, client.id
+    if 0 < len(starts) <= _BATCH:
+        hits: Iterable[Any] = pybullet.rayTestBatch(starts, ends, *options)
+        return hits
+    chunks = (slice(first, first + _BATCH) for first in range(0, len(starts), _BATCH))
+    return chain.from_iterable(pybullet.rayTestBatch(starts[c], ends[c], *options) for c in chunks)
 
 
 def fractions(
     client: Client, starts: Sequence[Any], ends: Sequence[Any], keys: Sequence[Key]
-) -> list[float | None]:
-    """How far along each ray its own link is first hit, whatever else is in the way."""
-    hits = _cast(client, starts, ends, -1)
-    found: list[float | None] = [
-        hit[2] if hit[0] == body and hit[1] == link else None
-        for hit, (body, link) in zip(hits, keys, strict=True)
-    ]
+) -> list[float]:
+    """How far along each ray its own link is first hit, whatever else is in the way, or MISS."""
     # A hit is not `id >= 0`: links in maximal coordinates are hit with an id of -1.
-    masked = [ray for ray, own in enumerate(found) if own is None and hits[ray][2] < 1]
+    found: list[float] = [
+        hit[2] if hit[0] == body and hit[1] == link else _MASKED if hit[2] < 1 else MISS
+        for hit, (body, link) in zip(_cast(client, starts, ends, -1), keys, strict=True)
+    ]
+    masked = [ray for ray, own in enumerate(found) if own == _MASKED] if _MASKED in found else []
+    for ray in masked:
+        found[ray] = MISS
     # Restarting past a hit creeps, and can skip a wall. List the hits instead; they are unsorted.
     number = 0
     while masked:
@@ -43,8 +47,7 @@ def fractions(
         going = [(ray, hit) for ray, hit in zip(masked, hits) if hit[2] < 1]
         for ray, hit in going:
             if _belongs(client, hit, keys[ray]):
-                best = found[ray]
-                found[ray] = hit[2] if best is None else min(best, hit[2])
+                found[ray] = min(found[ray], hit[2])
         masked = [ray for ray, _ in going]
         number += 1
     return found

@@ -15,14 +15,14 @@ from sightbullet.geometry.vectors import Floats
 _CELLS_A_PIECE = 12
 
 
-def fractions(body: Body, starts: Sequence[Any], ends: Sequence[Any]) -> list[float | None]:
+def fractions(body: Body, starts: Sequence[Any], ends: Sequence[Any]) -> Floats:
     """As `rays.fractions`, cast in short pieces."""
     if "cell" not in body.memo:
         body.memo["cell"] = _cell_size(body)
     origins = np.array(starts)
     spans = np.array(ends) - origins
     counts = np.floor(boxes.norms(spans.T) / (_CELLS_A_PIECE * body.memo["cell"])) + 1
-    found: list[float | None] = [None] * len(starts)
+    found = np.full(len(starts), rays.MISS)
     going, piece = np.arange(len(starts)), 0
     while len(going):
         steps = spans[going] / counts[going, None]
@@ -31,11 +31,9 @@ def fractions(body: Body, starts: Sequence[Any], ends: Sequence[Any]) -> list[fl
         stretch = np.where(piece + 1 < counts[going], 1.01, 1.0)
         end = begin + steps * stretch[:, None]
         hits = rays.fractions(body.client, begin.tolist(), end.tolist(), [(body.id, -1)] * len(end))
-        for ray, hit, share in zip(going, hits, stretch):
-            if hit is not None:
-                found[ray] = float((piece + hit * share) / counts[ray])
+        found[going] = (piece + stretch * hits) / counts[going]
         piece += 1
-        going = going[np.array([hit is None for hit in hits]) & (piece < counts[going])]
+        going = going[np.isinf(hits) & (piece < counts[going])]
     return found
 
 

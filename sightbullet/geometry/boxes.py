@@ -102,21 +102,19 @@ def _overlaps(ours: Singles, rows: Ints, theirs: Singles, columns: Ints) -> Iter
             near = np.logical_and.reduce(part.min(1)[:, None] <= theirs)
             yield from _overlaps(part, rows.take(half), theirs.compress(near, 1), columns[near])
         return
-    touching = ours[0] <= theirs[0, :, None]
-    for side in range(1, 6):
-        touching &= ours[side] <= theirs[side, :, None]
-    column, row = np.divmod(np.flatnonzero(touching), len(rows))
-    yield rows.take(row), columns.take(column)
+    if len(rows) * len(columns) > _DENSE // 10:  # in a flat world, top and bottom rule nothing out
+        telling = ours.max(1) > theirs.min(1)
+        ours, theirs = ours[telling], theirs[telling]
+    flat = np.logical_and.reduce(ours[:, None] <= theirs[:, :, None]).ravel().nonzero()[0]
+    column = flat // len(rows)  # several times faster than divmod
+    yield rows.take(flat - column * len(rows)), columns.take(column)
 
 
-def crossings(starts: Floats, spans: Floats, boxes: Floats) -> tuple[Ints, Ints, Floats]:
-    """Each (segment, box) pair that meets, and the fractions (2, n) where it enters and leaves."""
-    segment, box = near_pairs(starts, spans, 0.0, boxes)
-    faces = boxes.take(box, 1).reshape(2, 3, -1) - starts.take(segment, 1)
-    # The tiny term keeps a segment that is parallel to a face from dividing by zero.
-    faces /= (spans + 1e-200).take(segment, 1)
-    low, high, stretch = faces[0], faces[1], np.empty((2, len(box)))
-    enter = np.maximum.reduce(np.minimum(low, high), initial=0.0, out=stretch[0])
-    leave = np.minimum.reduce(np.maximum(low, high), initial=1.0, out=stretch[1])
-    (met,) = (enter <= leave).nonzero()
-    return segment[met], box[met], stretch.take(met, 1)
+def stretches(starts: Floats, spans: Floats, boxes: Floats) -> Floats:
+    """The fractions (2, n) where each segment enters and leaves its own box; reversed if never."""
+    faces = boxes.reshape(2, 3, -1) - starts
+    faces /= spans + 1e-200  # so that a segment parallel to a face does not divide by zero
+    low, high, stretch = faces[0], faces[1], np.empty((2, boxes.shape[1]))
+    np.maximum.reduce(np.minimum(low, high), initial=0.0, out=stretch[0])
+    np.minimum.reduce(np.maximum(low, high), initial=1.0, out=stretch[1])
+    return stretch

@@ -37,7 +37,7 @@ def _about_eye(roster: Roster, field: Field, eye: Eye, placed: PlacedEyes) -> It
     start, ahead, own = placed.frames[:3], placed.frames[3:6], placed.see_through[0]
     obstacles = roster.obstacles_within(placed.surroundings(_CLOSE))
     hits = obstacles.first_hits(start, ahead * _CLOSE, lambda _, key: key in own)
-    for distance, (body, link) in hits.values():
+    for _, distance, (body, link) in zip(*hits):
         where = "inside" if distance == 0 else f"{distance * 1000:.0f} mm from"
         hint = "" if isinstance(eye, Mount) else " If that body carries the eye, use a Mount."
         yield f"The eye is {where} body {body}, link {link}, which blocks it.{hint}"
@@ -45,7 +45,7 @@ def _about_eye(roster: Roster, field: Field, eye: Eye, placed: PlacedEyes) -> It
         housing = PlacedEyes(roster.client, [replace(eye, self_occlusion=True)]).see_through[0]
         robot = Obstacles(roster.client, [eye.body])
         hits = robot.first_hits(start, ahead * field.range, lambda _, key: key in housing)
-        for distance, (body, link) in hits.values():
+        for _, distance, (body, link) in zip(*hits):
             name = poses.link_names(roster.client.require(body))[link + 1]
             yield (
                 f"The eye looks into its own robot: link {name!r} is {distance:.2f} m straight "

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.engine import poses
@@ -13,7 +14,7 @@ from sightbullet.engine.solids import TOLERANCE, Solid
 from sightbullet.errors import invalid
 from sightbullet.geometry import boxes, checks, vectors
 from sightbullet.geometry.pose import Pose, facing
-from sightbullet.geometry.vectors import Frame
+from sightbullet.geometry.vectors import Floats, Frame
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ class PlacedEyes:
                 self.see_through.append(())
             else:
                 raise invalid("an eye", eye, "a Pose or a Mount")
-        rows = [pose.position + vectors.axes(pose.orientation) for pose in self.poses]
-        self.frames = boxes.table(rows, 12).T  # columns of the origin, forward, left and up
+        self.frames = _frames(self.poses)
 
     def _add_mount(self, client: Client, mount: Mount) -> None:
         body = client.require(mount.body)
@@ -81,8 +81,16 @@ class PlacedEyes:
     def surroundings(self, reach: float) -> boxes.Box:
         if len(self.poses) == 1:
             return boxes.around(self.poses[0].position, reach)
-        points = [pose.position for pose in self.poses] or [vectors.ORIGIN]
-        return boxes.grown(boxes.union(point + point for point in points), reach)
+        origins = self.frames[:3] if self.poses else np.zeros((3, 1))
+        return boxes.grown((*origins.min(1).tolist(), *origins.max(1).tolist()), reach)
+
+
+def _frames(eyes: list[Pose]) -> Floats:
+    """Columns (12, eyes) of the origin, forward, left and up."""
+    if len(eyes) < 32:  # numpy's overhead repays itself from here
+        return boxes.table([eye.position + vectors.axes(eye.orientation) for eye in eyes], 12).T
+    x, y, z, *turn = boxes.table([eye.position + eye.orientation for eye in eyes], 7).T
+    return np.array([x, y, z, *vectors.axes(tuple(turn))])
 
 
 def _encloses(solid: Solid, eye: Pose) -> bool:

@@ -42,7 +42,7 @@ class Caster:
         hits = self._obstacles.first_hits(starts, spans, lambda _, key: key in own)
         distances = np.full(len(bearings), self._field.range)
         links: list[Link | None] = [None] * len(bearings)
-        for ray, (distance, key) in hits.items():
+        for ray, distance, key in zip(*hits):
             distances[ray], links[ray] = distance, Link(*key)
         return Fan(bearings, distances, tuple(links))
 

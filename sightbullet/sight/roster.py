@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from sightbullet.engine import overlap
 from sightbullet.engine.client import Client
 from sightbullet.engine.figures import figure_of
@@ -53,19 +55,16 @@ class Roster:
             bodies = (near & bodies) | (client.unboxed & bodies)
         if many_obstacles or obstacles is None:
             obstacles = near if obstacles is None else near & obstacles
-        plain, rows, others = client.read_plain(bodies)
+        plain, bounds, others = client.read_plain(bodies)
         targets: list[Target] = [*plain]
+        rows = []
         for target in (*others, *self._not_bodies):
             if figure := figure_of(client, target):
                 targets.append(target)
                 rows.append(figure.row())
-        return Nearby(
-            client,
-            targets,
-            boxes.table(rows, 8).T,
-            Obstacles(client, obstacles),
-            self._targets_block,
-        )
+        if rows:
+            bounds = np.concatenate([bounds, boxes.table(rows, 8).T], 1)
+        return Nearby(client, targets, bounds, Obstacles(client, obstacles), self._targets_block)
 
     def obstacles_within(self, box: Box) -> Obstacles:
         near = overlap.bodies_near(self.client, box)

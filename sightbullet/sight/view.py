@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.occlusion import Hit
+from sightbullet.engine.rays import Key
 from sightbullet.engine.targets import Link, Target
 from sightbullet.errors import not_found
 from sightbullet.geometry import vectors
@@ -58,6 +58,9 @@ class Sighting:
         return self.reason is Reason.VISIBLE
 
 
+Hit = tuple[float, Key]  # the distance from the eye, and the link
+
+
 class Pairs(NamedTuple):
     """A row for each eye and each target near it."""
 
@@ -84,10 +87,13 @@ class Views:
         return tuple(self._columns)
 
     @cached_property
+    def _nearby_columns(self) -> Ints:
+        return np.fromiter(map(self._columns.__getitem__, self._pairs.nearby), np.intp)
+
+    @property
     def _sightings(self) -> tuple[Ints, Ints]:
         """The eye and the column of every row."""
-        columns = np.array([self._columns[target] for target in self._pairs.nearby], np.intp)
-        return self._pairs.eye, columns[self._pairs.target]
+        return self._pairs.eye, self._nearby_columns[self._pairs.target]
 
     @cached_property
     def visible(self) -> Bools:
@@ -106,9 +112,10 @@ class Views:
     @cached_property
     def seen_pairs(self) -> Ints:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
-        (seen,) = (self._pairs.reason == VISIBLE).nonzero()
-        eye, column = (index[seen] for index in self._sightings)
-        return np.stack([eye, column], axis=1)[np.argsort(eye * len(self._columns) + column)]
+        pairs, width = self._pairs, len(self._columns)
+        (seen,) = (pairs.reason == VISIBLE).nonzero()
+        cells = np.sort(pairs.eye[seen] * width + self._nearby_columns[pairs.target[seen]])
+        return np.stack(np.divmod(cells, width), axis=1)
 
     @cached_property
     def _rows(self) -> list[Ints]:
