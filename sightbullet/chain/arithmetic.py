@@ -11,9 +11,15 @@ from typing import Any
 import numpy as np
 
 from sightbullet.geometry import boxes, vectors
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry.vectors import Floats, Quat, Vec
 
 _ELEMENTARY = ("sqrt", "sin", "cos", "sinh", "cosh", "ceil")
+
+
+def _onto_axes(axes: tuple[float, ...], v: Vec) -> Vec:
+    (a, b, c, d, e, f, g, h, i), (x, y, z) = axes, v
+    return a * x + b * y + c * z, d * x + e * y + f * z, g * x + h * y + i * z
+
 
 FLOATS = SimpleNamespace(
     **{name: getattr(math, name) for name in _ELEMENTARY},
@@ -29,36 +35,29 @@ FLOATS = SimpleNamespace(
     quaternion=tuple,
     multiply=vectors.multiply,
     inverse=vectors.inverse,
-    forward=vectors.forward,
-    into_frame=lambda q, v: vectors.rotate(vectors.inverse(q), v),
+    axes=vectors.axes,
+    into_axes=_onto_axes,
 )
 
 _UNITS: Any = np.eye(4)
 _CONJUGATE = np.array([[-1.0], [-1.0], [-1.0], [1.0]])
 _PRODUCT = np.array([vectors.multiply(a, b) for a in _UNITS for b in _UNITS]).T
-# A frame's axes are q e q*, which is linear in the sixteen products of q's parts.
-_AXES = np.vstack(
+_FIRST, _SECOND = np.indices((4, 4)).reshape(2, 16)
+_LOWER, _UPPER = np.triu_indices(4)
+
+
+def _turned_axes(a: Quat, b: Quat) -> Floats:
+    """a e b* for each axis e. A frame's axes are q e q*, so they are linear in q's products."""
+    turned = [vectors.multiply(vectors.multiply(a, e), b * _CONJUGATE[:, 0]) for e in _UNITS[:3]]
+    return np.array(turned)[:, :3].ravel()
+
+
+_AXES = np.transpose(
     [
-        np.array(
-            [
-                vectors.multiply(vectors.multiply(a, axis), b)[:3]
-                for a in _UNITS
-                for b in _UNITS * _CONJUGATE
-            ]
-        ).T
-        for axis in _UNITS[:3]
+        (_turned_axes(a, b) + _turned_axes(b, a)) / (1 + a @ b)
+        for a, b in zip(_UNITS[_LOWER], _UNITS[_UPPER])
     ]
-)
-
-
-def _products(a: Floats, b: Floats) -> Floats:
-    return (a[:, None] * b).reshape(16, -1)
-
-
-def _into_frame(q: Floats, v: Floats) -> Floats:
-    result: Floats = np.add.reduce(_AXES.dot(_products(q, q)).reshape(3, 3, -1) * v, axis=1)
-    return result
-
+).copy()
 
 ARRAYS = SimpleNamespace(
     **{
@@ -70,8 +69,8 @@ ARRAYS = SimpleNamespace(
     minus=np.subtract,
     dot=boxes.dots,
     quaternion=np.array,
-    multiply=lambda a, b: _PRODUCT.dot(_products(a, b)),
+    multiply=lambda a, b: _PRODUCT.dot(a.take(_FIRST, 0) * b.take(_SECOND, 0)),
     inverse=lambda q: q * -_CONJUGATE,
-    forward=lambda q: _AXES[:3].dot(_products(q, q)),
-    into_frame=_into_frame,
+    axes=lambda q: _AXES.dot(q.take(_LOWER, 0) * q.take(_UPPER, 0)),
+    into_axes=lambda axes, v: np.einsum("ijn,jn->in", axes.reshape(3, 3, -1), v),
 )

@@ -110,11 +110,9 @@ class Linkage:
         return result
 
     def _straighten(self, head: Frame) -> None:
-        self._frames = [head]
+        self._frames, forward = [head], self._xp.axes(head[1])[:3]
         for joint in self._joints:
-            position = self._xp.along(
-                self._frames[-1][0], self._xp.forward(head[1]), -joint.spacing
-            )
+            position = self._xp.along(self._frames[-1][0], forward, -joint.spacing)
             self._frames.append((position, head[1]))
 
     def _follow(self, head: Frame) -> None:

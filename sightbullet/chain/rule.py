@@ -29,26 +29,28 @@ def place(
     """One pass from head to tail: face the way wanted, within the limits, at the spacing."""
     frames = [head]
     parent, turn = head
+    axes = xp.axes(turn)
     for link, joint in enumerate(joints, 1):
-        wanted = xp.into_frame(turn, aim(link, parent))
+        wanted = xp.into_axes(axes, aim(link, parent))
         turn = _swung(xp, turn, joint, wanted, old[link][1])
         if joint.twist:
             turn = _twisted(xp, turn, joint.twist, old[link][1])
-        parent = xp.along(parent, xp.forward(turn), -joint.spacing)
+        axes = xp.axes(turn)
+        parent = xp.along(parent, axes[:3], -joint.spacing)
         frames.append((parent, turn))
     return frames
 
 
 def _swung(xp: Any, parent: Quat, joint: Joint, wanted: Vec, before: Quat) -> Quat:
     """The parent's frame, swung toward `wanted` (in that frame) as far as the joint allows."""
-    x, y, z = wanted
+    x, y, z = wanted[0], wanted[1], wanted[2]  # an array is slow to unpack
     noise = _NOISE * joint.spacing
     side = xp.sqrt(y * y + z * z)
     angle = xp.arctan2(side * (side > noise), x)
     if xp.any(x < noise):
         # Coincident or exactly reversed: keep the old facing or the old side, or else go left.
         lost = (x < noise) & (side <= noise)
-        old_x, old_y, old_z = xp.into_frame(parent, xp.forward(before))
+        old_x, old_y, old_z = xp.into_axes(xp.axes(parent), xp.axes(before)[:3])
         old_side = xp.sqrt(old_y * old_y + old_z * old_z)
         bent = old_side > _NOISE
         angle = xp.where(lost & (x > -noise), xp.arctan2(old_side * bent, old_x), angle)
