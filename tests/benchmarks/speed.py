@@ -37,7 +37,7 @@ def report(case, result, target=None, per=1):
     theirs, ours, ratio = result
     if target and ratio < target:
         misses.append(case)
-    times = " | ".join(f"{seconds / per * 1000:.3g} ms" for seconds in (theirs, ours))
+    times = " | ".join(f"{seconds / per * 1000:.4g} ms" for seconds in (theirs, ours))
     print(f"| {case} | {times} | {ratio:.2f} | {target or ''} |", flush=True)
 
 
