@@ -16,7 +16,7 @@ from sightbullet.geometry.vectors import Floats, Quat, Vec
 _ELEMENTARY = ("sqrt", "sin", "cos", "sinh", "cosh", "ceil")
 
 
-def _onto_axes(axes: tuple[float, ...], v: Vec) -> Vec:
+def _into_axes(axes: tuple[float, ...], v: Vec) -> Vec:
     (a, b, c, d, e, f, g, h, i), (x, y, z) = axes, v
     return a * x + b * y + c * z, d * x + e * y + f * z, g * x + h * y + i * z
 
@@ -36,12 +36,13 @@ FLOATS = SimpleNamespace(
     multiply=vectors.multiply,
     inverse=vectors.inverse,
     axes=vectors.axes,
-    into_axes=_onto_axes,
+    into_axes=_into_axes,
 )
 
 _UNITS: Any = np.eye(4)
 _CONJUGATE = np.array([[-1.0], [-1.0], [-1.0], [1.0]])
 _PRODUCT = np.array([vectors.multiply(a, b) for a in _UNITS for b in _UNITS]).T
+# Which parts to multiply: all sixteen pairs for two quaternions, and ten for one with itself.
 _FIRST, _SECOND = np.indices((4, 4)).reshape(2, 16)
 _LOWER, _UPPER = np.triu_indices(4)
 

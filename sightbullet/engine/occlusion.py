@@ -1,33 +1,27 @@
 """The first obstacle on each of many segments.
 
 Rays are dear, so a segment is first tested against the obstacles' boxes, and one short ray is
-cast through each box that it crosses. A hit is believed. A miss is believed only once the link
-is known to answer rays; otherwise a probe marches along that stretch instead.
+cast through each box that it crosses.
 """
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
-from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine import overlap, rays, snug, terrain
+from sightbullet.engine import snug
+from sightbullet.engine.casting import LINK_LAG, RUN_UP, UNBOUNDED, CheckedRays
 from sightbullet.engine.client import Body, Client, Kind
 from sightbullet.engine.rays import MISS, Key
-from sightbullet.engine.solids import TOLERANCE, Contact, Solid
+from sightbullet.engine.solids import Solid
 from sightbullet.geometry import boxes, vectors
 from sightbullet.geometry.boxes import Box
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
+from sightbullet.geometry.vectors import Bools, Floats, Ints
 
 STOP_SHORT = 0.005  # a ray that ends on a surface hits it only sometimes
-LINK_LAG = 0.05  # metres that a link may have moved since its box was made, one step ago
-_RUN_UP = 0.01  # a ray starts this far before a box, since one that starts inside a solid misses it
-_RUN_UPS = np.array([[-_RUN_UP], [_RUN_UP]])
+_RUN_UPS = np.array([[-RUN_UP], [RUN_UP]])
 _MANY = 300  # rays; for fewer, sparing some costs more than casting them
-_POINT = Struct("3d")
-_UNBOUNDED = (Kind.LOOSE, Kind.OVERSIZED)
 
 Ignores = Callable[[int, Key], bool]
 
@@ -55,9 +49,7 @@ class Obstacles:
         plain, bounds, others = client.read_plain(sorted(body_ids))  # so ties always fall alike
         self._keys: list[Key] = [(body, -1) for body in plain]
         self._boxes = bounds[:6]
-        self._terrains: list[Body] = []
-        self._contacts: dict[tuple[Key, Vec], Contact | None] = {}
-        self._trusted: dict[Key, bool] = {}
+        self._rays = CheckedRays(client)
         if others:
             self._add_links(filter(None, map(client.bodies.get, others)))
 
@@ -65,7 +57,7 @@ class Obstacles:
         rows = []
         for body in bodies:
             if body.kind is Kind.TERRAIN:
-                self._terrains.append(body)
+                self._rays.terrains.append(body)
             for link, box in _link_boxes(body):
                 self._keys.append((body.id, link))
                 rows.append(box)
@@ -133,48 +125,14 @@ class Obstacles:
 
     def _distances(self, box: Ints, points: Floats, along: Floats) -> Floats:
         """How far from its eye each ray hits. Rays are `points` (2, 3, n), `along` (2, n) out."""
-        keys, near, far = self._keys_of(box), along[0], along[1]
-        ends = [*_POINT.iter_unpack(points.transpose(0, 2, 1).tobytes())]
-        starts, ends = ends[: len(keys)], ends[len(keys) :]
-        buried = []
-        for ray in (near == 0).nonzero()[0].tolist():
-            touching = self._touching(keys[ray], starts[ray])
-            if touching and touching.distance < -TOLERANCE:
-                buried.append(ray)
-            elif touching:  # an eye on a surface looks from just outside it
-                starts[ray] = vectors.along(touching.point, touching.normal, TOLERANCE)
-        found = np.array(rays.fractions(self._client, starts, ends, keys))
-        for body in self._terrains:  # a long ray leaks, or hits too late
-            if own := [ray for ray, key in enumerate(keys) if key[0] == body.id]:
-                stretches = [starts[ray] for ray in own], [ends[ray] for ray in own]
-                found[own] = terrain.fractions(body, *stretches)
-        if missed := (found == MISS).nonzero()[0].tolist():
-            struck = {*compress(keys, (found < MISS).tolist())}
-            for ray in missed:
-                found[ray] = self._second_look(keys[ray], starts[ray], ends[ray], struck)
-        for ray in buried:
-            found[ray] = 0.0
+        near, far = along[0], along[1]
+        found = self._rays.fractions(points, self._keys_of(box), near == 0)
         distance: Floats = near + found * (far - near + 1e-300)  # a MISS of no length is still one
         return distance
 
-    def _second_look(self, key: Key, start: Vec, end: Vec, struck: set[Key]) -> float:
-        if key not in self._trusted:
-            self._trusted[key] = _can_trust_misses(self._solid(key), key in struck)
-        if not self._trusted[key] and (hit := self._solid(key).march(start, end)):
-            return hit.distance / math.dist(start, end)
-        return MISS
-
-    def _solid(self, key: Key) -> Solid:
-        return Solid(self._client.bodies[key[0]], key[1])
-
-    def _touching(self, key: Key, eye: Vec) -> Contact | None:
-        if (key, eye) not in self._contacts:
-            self._contacts[key, eye] = min(self._solid(key).contacts(eye, 0.0), default=None)
-        return self._contacts[key, eye]
-
 
 def _link_boxes(body: Body) -> Iterator[tuple[int, Box]]:
-    if body.kind in _UNBOUNDED:
+    if body.kind in UNBOUNDED:
         yield -1, boxes.EVERYWHERE
         return
     for link in body.solid_links:
@@ -190,35 +148,3 @@ def _plane_box(plane: Solid) -> Box:
     if surface is None or surface.normal[2] < 1:
         return boxes.EVERYWHERE
     return (*boxes.EVERYWHERE[:5], surface.point[2])
-
-
-def _can_trust_misses(solid: Solid, struck: bool) -> bool:
-    body = solid.body
-    if body.kind is Kind.SOFT or body.kind in _UNBOUNDED:
-        return True  # the probe cannot do better
-    return overlap.is_fresh(body, solid.link) and (struck or answers_rays(solid))
-
-
-def answers_rays(solid: Solid) -> bool:
-    """Whether rays hit the link at all. Its filter can forbid it, and cannot be read back."""
-    body, key = solid.body, (solid.body.id, solid.link)
-    for start, end in _test_rays(solid):
-        (fraction,) = rays.fractions(body.client, [start], [end], [key])
-        if fraction < MISS:
-            span, slack = vectors.minus(end, start), _RUN_UP / math.dist(start, end)
-            around = fraction - slack, fraction + slack
-            body.memo["witness", solid.link] = [vectors.along(start, span, at) for at in around]
-            return True
-    return False
-
-
-def _test_rays(solid: Solid) -> Iterator[Sequence[Vec]]:
-    """Rays that should hit the link, the cheapest first: the last that did, while it stands."""
-    if witness := solid.body.memo.get(("witness", solid.link)):
-        yield witness
-    box = solid.box()
-    x, y, z = boxes.middle(box)
-    top = min(box[5], z + 1e4) + LINK_LAG
-    yield (x, y, top), (x, y, 2 * z - top)
-    if spot := solid.nearest((x, y, top), boxes.diagonal(box) + 1):
-        yield [vectors.along(spot.point, spot.normal, depth) for depth in (_RUN_UP, -_RUN_UP)]

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.engine import poses
+from sightbullet.engine.casting import LINK_LAG
 from sightbullet.engine.client import Client
-from sightbullet.engine.occlusion import LINK_LAG
 from sightbullet.engine.rays import Key
 from sightbullet.engine.solids import TOLERANCE, Solid
 from sightbullet.errors import invalid
