@@ -5,26 +5,13 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
+from tests.driving import drive, round_a_wall, set_physics, tail_error
 from tests.shapes import ball, box, load, step
-
-RATE = 480
 
 
 @pytest.fixture
 def physics(client):
-    """The settings that the manual asks of a host."""
-    p.setGravity(0, 0, -9.81, client)
-    options = {"fixedTimeStep": 1 / RATE, "useSplitImpulse": 0, "enableConeFriction": 0}
-    p.setPhysicsEngineParameter(**options, physicsClientId=client)
-
-
-def deepest(client, body, others):
-    spots = [
-        spot
-        for other in others
-        for spot in p.getClosestPoints(body, other, 0, physicsClientId=client)
-    ]
-    return -min([0, *(spot[8] for spot in spots)])
+    set_physics(client)
 
 
 @pytest.mark.parametrize("links", [1, 12, 30, 31, 500])
@@ -55,38 +42,18 @@ def test_a_posed_body_is_seen_and_blocks(client, world):
     assert sight.scan(sb.Pose((0, 0, 0))).seen == [target]
 
 
-def drive(client, body, walls, *legs):
-    """The worst overshoot in degrees and penetration in metres over (speed, turn, seconds) legs."""
-    bend, depth = -30, 0
-    for speed, turn_rate, seconds in legs:
-        for _ in range(round(seconds * RATE)):
-            body.drive(speed, turn_rate)
-            step(client)
-            bend = max(bend, np.degrees(np.abs(body.angles)).max() - 30)
-            depth = max(depth, deepest(client, body.bodies[0], walls))
-    return bend, depth
-
-
 @pytest.mark.parametrize("links", [12, 30])
-def test_a_dynamic_body_slides_round_a_wall_and_stops_at_one(client, world, physics, links):
-    body = sb.DynamicBody(world, sb.Chain(links, 0.25, 30, sb.Pose((-1, -0.6, 0.5))))
-    walls = [box(client, (-6, 0, 0.5), (6, 0.3, 1)), box(client, (-9, 0, 0.5), (0.2, 9, 1))]
-    legs = (1, 0, 1.1), (1, 1 / 0.6, 0.6 * math.pi), (1, 0, 11)
-    bend, depth = drive(client, body, walls, *legs)
+def test_a_dynamic_body_slides_round_a_wall_and_stops_at_one(world, physics, links):
+    body, bend, depth = round_a_wall(world, links)
     assert -1 < bend <= 2
     assert 0 < depth <= 0.002
     assert body.head.position[0] == pytest.approx(-8.7, abs=0.01)
     assert (body.positions[:, 1] > 0.3).all()
 
 
-@pytest.mark.parametrize(("links", "radius"), [(12, 1.5), (30, 2.5)])
-def test_a_dynamic_tail_settles_on_the_closed_form(client, world, physics, links, radius):
-    body = sb.DynamicBody(world, sb.Chain(links, 0.25, 30))
-    drive(client, body, [], (1, 1 / radius, 6 + links / 2))
-    head = body.head
-    centre = head.position + radius * np.array([-math.sin(head.yaw), math.cos(head.yaw), 0])
-    tail = np.linalg.norm(body.positions[-1] - centre)
-    assert tail == pytest.approx(math.sqrt(radius**2 - links * 0.25**2), rel=0.05)
+@pytest.mark.parametrize("links", [12, 30])
+def test_a_dynamic_tail_settles_on_the_closed_form(world, physics, links):
+    assert tail_error(world, links) <= 0.05
 
 
 def test_a_dynamic_body_pushes_a_loose_box(client, world, physics):
