@@ -4,30 +4,42 @@ from sightbullet.chain.chain import Chain
 from sightbullet.chain.chains import Chains
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
+from sightbullet.colliders.world import World
 from sightbullet.control.command import Command
+from sightbullet.control.creature import Creature
+from sightbullet.control.evader import Evader
+from sightbullet.control.free_space import FreeSpace
+from sightbullet.control.handling import Handling
+from sightbullet.control.hunter import Hunter
+from sightbullet.control.navigator import Navigator
 from sightbullet.draw.coverage import Coverage, map_coverage
 from sightbullet.draw.overlay import draw_sight
+from sightbullet.draw.plots import plot_free_space, plot_image
 from sightbullet.engine.targets import Link, Point
-from sightbullet.engine.world import World
 from sightbullet.errors import (
     DisconnectedError,
     InvalidValueError,
     NotFoundError,
     SceneError,
     SightBulletError,
+    SightBulletWarning,
 )
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.pose import Pose
+from sightbullet.sight.camera import Camera
 from sightbullet.sight.eyes import Mount
 from sightbullet.sight.fans import Fan
+from sightbullet.sight.image import Detection, Image
+from sightbullet.sight.lidar import Lidar, Sweep
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.tracker import Event, Track, Tracker
 from sightbullet.sight.view import Reason, Sighting, View, Views
-from sightbullet.simulation.animals import Creature, Prey
+from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.version import __version__
 
 __all__ = [
+    "Camera",
     "Chain",
     "Chains",
     "Command",
@@ -35,14 +47,22 @@ __all__ = [
     "Coverage",
     "CrawlingBody",
     "Creature",
+    "Detection",
     "DisconnectedError",
     "DynamicBody",
+    "Evader",
     "Event",
     "Fan",
+    "FreeSpace",
     "Frustum",
+    "Handling",
+    "Hunter",
+    "Image",
     "InvalidValueError",
+    "Lidar",
     "Link",
     "Mount",
+    "Navigator",
     "NotFoundError",
     "Point",
     "Pose",
@@ -52,8 +72,10 @@ __all__ = [
     "SceneError",
     "Sight",
     "SightBulletError",
+    "SightBulletWarning",
     "Sighting",
     "Simulation",
+    "Sweep",
     "Track",
     "Tracker",
     "View",
@@ -62,4 +84,6 @@ __all__ = [
     "__version__",
     "draw_sight",
     "map_coverage",
+    "plot_free_space",
+    "plot_image",
 ]

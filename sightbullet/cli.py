@@ -3,23 +3,28 @@
 import argparse
 import json
 import os
+import signal
 import sys
+import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
-from tqdm import trange
+from tqdm import tqdm, trange
 
 from sightbullet.draw import pictures
-from sightbullet.draw.coverage import Coverage, map_coverage
+from sightbullet.draw.coverage import Coverage, map_coverage, write_plot
 from sightbullet.draw.demo import Demo
 from sightbullet.draw.files import picture_file
 from sightbullet.errors import DisconnectedError, SightBulletError
+from sightbullet.geometry.compiled import on_first_compile
 from sightbullet.scene import loading
-from sightbullet.simulation.simulation import Simulation
+from sightbullet.simulation.simulation import Simulation, scene_of
 from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
+_COMPILING = "compiling its inner loops, which takes up to 20 s and is kept for later runs"
 
 
 def _count(text: str) -> int:
@@ -37,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=_count, default=0, metavar="N", help="the same seed gives the same run")
     add("--json", action="store_true", help="print the summary as one JSON object")
     add("--record", metavar="FILE", help="run headless, and write a .gif, or the end as a .png")
+    add("--inset", action="store_true", help="with --record, add the first creature's camera view")
     add("--coverage", metavar="FILE", help="plot, as a .png, the floor that the creatures see")
     add("--list", action="store_true", help="list the shipped scenes")
     add("--version", action="version", version=f"sightbullet {__version__}")
@@ -46,59 +52,84 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> None:
     parser = _parser()
     options = parser.parse_args()
-    outputs = [os.path.realpath(path) for path in (options.record, options.coverage) if path]
+    outputs = [os.path.realpath(p) for p in (options.record, options.coverage) if p is not None]
     if len(set(outputs)) < len(outputs):
         parser.error("--record and --coverage must name different files")
-    if options.list:
-        about = {
-            name: path.read_text().splitlines()[0][2:] for name, path in loading.shipped().items()
-        }
-        print(
-            json.dumps(about)
-            if options.json
-            else "\n".join(f"{n:10} {a}" for n, a in about.items())
-        )
-        return
+    if options.inset and options.record is None:
+        parser.error("--inset needs --record")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
-    with open(os.dup(1), "w") as stdout, open(os.devnull, "w") as nowhere:
+    stdout = os.dup(1)
+    with open(os.devnull, "w") as nowhere, on_first_compile(lambda: _say(_COMPILING)):
         os.dup2(nowhere.fileno(), 1)
         try:
-            summary = _run(options)
+            text, status = (_listing(options.json), 0) if options.list else _run(options)
         except SightBulletError as error:
-            print(f"sightbullet: {error}", file=sys.stderr)
+            _say(str(error))
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
-        print(json.dumps(summary) if options.json else _in_words(summary), file=stdout)
+    with suppress(BrokenPipeError), open(stdout, "w") as file:
+        print(text, file=file)
+    sys.exit(status)
 
 
-def _run(options: argparse.Namespace) -> dict[str, Any]:
-    with ExitStack() as stack:
-        film = options.record and stack.enter_context(picture_file(options.record, ".gif", ".png"))
-        plot = options.coverage and stack.enter_context(picture_file(options.coverage, ".png"))
-        sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
-        if not (options.direct or film or plot) and _show(sim, options.steps):
-            return _summary(options, sim)
+def _say(text: str) -> None:
+    tqdm.write(f"sightbullet: {text}", sys.stderr)
 
-        default = RECORDED_STEPS if film else 0 if plot else HEADLESS_STEPS
-        steps = default if options.steps is None else options.steps
-        is_gif = film and options.record.lower().endswith(".gif")
-        recording = pictures.Recording(steps)
-        for step in trange(steps + 1, unit="step", leave=False, disable=None, delay=1):
-            if step:
-                sim.step()
-            if is_gif:
-                recording.watch(sim)
+
+def _listing(as_json: bool) -> str:
+    about = {name: path.read_text().splitlines()[0][2:] for name, path in loading.shipped().items()}
+    return json.dumps(about) if as_json else "\n".join(f"{n:10} {a}" for n, a in about.items())
+
+
+def _run(options: argparse.Namespace) -> tuple[str, int]:
+    """The summary, and the exit status."""
+    summary: dict[str, Any] = {}
+    status = 0
+    try:
+        with ExitStack() as stack:
+            film, plot = (
+                None if path is None else stack.enter_context(picture_file(path, *suffixes))
+                for path, *suffixes in (
+                    (options.record, ".gif", ".png"),
+                    (options.coverage, ".png"),
+                )
+            )
+            sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
+            stack.callback(lambda: summary.update(_summary(options, sim) | summary))
+            if options.direct or film or plot or not _show(sim, options.steps):
+                default = RECORDED_STEPS if film else 0 if plot else HEADLESS_STEPS
+                _run_headless(
+                    sim, default if options.steps is None else options.steps, film, options
+                )
+            if plot:
+                coverage = _coverage(sim)
+                write_plot(coverage, plot, Path(loading.name_of(options.scene)).stem)
+                summary["coverage"] = round(coverage.share, 4)
+    except KeyboardInterrupt:
+        if not summary:
+            raise
+        status = 130
+    return json.dumps(summary) if options.json else _in_words(summary), status
+
+
+def _run_headless(
+    sim: Simulation, steps: int, film: BinaryIO | None, options: argparse.Namespace
+) -> None:
+    photographer = pictures.Photographer(sim, options.inset)
+    recording = pictures.Recording(photographer, steps)
+    is_gif = film and options.record.lower().endswith(".gif")
+    for step in trange(steps + 1, unit="step", leave=False, disable=None, delay=1):
+        if step:
+            sim.step()
         if is_gif:
-            recording.save(film)
-        elif film:
-            pictures.snapshot(sim).save(film, "PNG")
-        summary = _summary(options, sim)
-        if plot:
-            coverage = _coverage(sim)
-            coverage._write(plot, sim._path.stem)
-            summary["coverage"] = round(coverage.share, 4)
-        return summary
+            recording.watch(step)
+    if film and is_gif:
+        recording.save(film)
+    elif film:
+        photographer.take().save(film, "PNG")
 
 
 def _show(sim: Simulation, steps: int | None) -> bool:
@@ -106,7 +137,7 @@ def _show(sim: Simulation, steps: int | None) -> bool:
     try:
         demo = Demo(sim)
     except DisconnectedError as error:
-        print(f"sightbullet: {error}, so this run is headless.", file=sys.stderr)
+        _say(f"{error}, so this run is headless.")
         return False
     with suppress(KeyboardInterrupt):
         demo.run(steps)
@@ -114,10 +145,10 @@ def _show(sim: Simulation, steps: int | None) -> bool:
 
 
 def _coverage(sim: Simulation) -> Coverage:
-    (width, depth), height = sim._scene.arena.size, sim.creatures[0].pose.position[2]
+    (width, depth), height = scene_of(sim).arena.size, sim.creatures[0].pose.position[2]
     grid = (-width / 2, -depth / 2, width / 2, depth / 2), height, max(width, depth) / 300
     maps = [
-        map_coverage(sight, [c._eye for c in sim.creatures if c.sight is sight], *grid)
+        map_coverage(sight, [c.eye for c in sim.creatures if c.sight is sight], *grid)
         for sight in dict.fromkeys(creature.sight for creature in sim.creatures)
     ]
     eyes = tuple(eye for one in maps for eye in one.eyes)

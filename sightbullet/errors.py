@@ -1,4 +1,4 @@
-"""Every error that sightbullet raises."""
+"""Every error and warning that sightbullet raises."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -22,6 +22,10 @@ class SceneError(InvalidValueError):
 
 class DisconnectedError(SightBulletError):
     """The PyBullet client is closed, or could not be opened."""
+
+
+class SightBulletWarning(UserWarning):
+    """Something that is allowed, but is unlikely to do what you want."""
 
 
 def invalid(name: str, received: object, allowed: str) -> InvalidValueError:

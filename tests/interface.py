@@ -7,7 +7,7 @@ import re
 import sightbullet as sb
 from sightbullet import cli, rl
 
-MADE_BY_US = sb.Creature, sb.Prey, sb.Simulation, sb.View, sb.Views  # no constructor is promised
+MADE_BY_US = sb.Image, sb.Prey, sb.Simulation, sb.Sweep, sb.View, sb.Views  # with no constructor
 
 
 def instances():
@@ -15,7 +15,18 @@ def instances():
     with sb.Simulation.open("minimal") as sim:
         bodies = [kind(sim.world, sb.Chain()) for kind in (sb.DynamicBody, sb.CrawlingBody)]
         bodies.append(sb.PosedBody(sim.world, sb.Chain()))
-        return [sim, sim.creatures[0], sim.prey[0], sim.creatures[0].view, *bodies]
+        creature, prey = sim.creatures[0], sim.prey[0]
+        image = sb.Camera(sim.world, sb.Frustum(), 2, 2).capture(creature.eye)
+        return [
+            sim,
+            creature,
+            creature.view,
+            creature.controller,
+            prey,
+            prey.controller,
+            image,
+            *bodies,
+        ]
 
 
 def public():

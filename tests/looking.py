@@ -12,4 +12,4 @@ def look(world, target, eye=EYE, reach=10, **options):
 
 def crowd(client):
     """Enough far bodies to make a scan go by the broadphase."""
-    return [ball(client, (100 + i, 100, 0)) for i in range(70)]
+    return [ball(client, (100 + i, 100, 0)) for i in range(260)]

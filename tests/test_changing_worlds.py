@@ -11,13 +11,12 @@ from tests.shapes import ball, box, load, move, printed, step
 
 
 def test_a_robot_blocks_the_same_before_and_after_a_refresh(client, world):
-    panda = load(client, "franka_panda/panda.urdf", (2, 0, 0), useFixedBase=True)
+    load(client, "franka_panda/panda.urdf", (2, 0, 0), useFixedBase=True)
     grid = np.mgrid[4:5:1, -0.4:0.4:0.04, 0:1.6:0.04].reshape(3, -1).T
     sight = sb.Sight(world, sb.Cone(), [sb.Point(point) for point in grid])
-    assert any(f"out of date for body {panda}" in line for line in sight.check(EYE))
+    assert not any("out of date" in line for line in sight.check(EYE))  # it cannot mislead here
     before = sight.scan_many([EYE]).visible
     world.refresh()
-    assert sight.check(EYE) == []
     after = sight.scan_many([EYE]).visible
     assert (~after).sum() > 200
     assert (before != after).sum() <= 0.02 * (~after).sum()  # lines that graze an edge

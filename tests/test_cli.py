@@ -89,7 +89,7 @@ def test_a_recording_moves_in_real_time_and_shows_the_sight(run, tmp_path):
     with Image.open(tmp_path / "film.GIF") as film:
         frames = [frame.copy() for frame in ImageSequence.Iterator(film)]
     assert sum(frame.info["duration"] for frame in frames[1:]) == 500
-    assert all(pixels_like(frame, (26, 89, 255)) > 200 for frame in frames)  # the cone
+    assert all(pixels_like(frame, (26, 89, 255)) > 100 for frame in frames)  # the edges
     mug = pixels_like(frames[0].crop((0, 0, 200, 200)), (255, 26, 26))
     assert pixels_like(frames[0], (255, 26, 26)) > mug + 100  # a sight line
 

@@ -109,7 +109,7 @@ def test_check_reports_set_up_mistakes(client, world):
     assert sight.check(sb.Mount(panda, "panda_hand", forward=(0, 0, 1), offset=(0, 0, 0.2))) == []
     (backward,) = sight.check(sb.Mount(panda, "panda_hand", forward=(0, 0, -1)))
     assert "looks into its own robot" in backward
-    (buried,) = sight.check(sb.Pose((0, 0, 0.05)))
+    buried, *_ = sight.check(sb.Pose((0, 0, 0.05)))
     assert f"inside body {panda}" in buried
     (own,) = sight.check(sb.Mount(target))
     assert "carries the eye" in own

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -23,8 +24,40 @@ FROZEN = ROOT / "tests" / "frozen"
 EVERY_KEY = FROZEN / "every_key.toml"
 
 
-def test_names_arguments_and_flags_are_as_frozen():
-    assert interface.promises() == (FROZEN / "interface.txt").read_text().splitlines()
+def parameters(line):
+    scope = {"nan": "nan"}
+    exec(f"def function({line.partition('(')[2]}: pass", scope)
+    return inspect.signature(scope["function"]).parameters
+
+
+def keeps(now, promised):
+    """Whether every use of the `promised` line works on the line as it is `now`."""
+    if not re.match(r"[\w.]+\(", promised):
+        return now.startswith(promised)
+    old, new = parameters(promised), parameters(now)
+    positional = [name for name, one in old.items() if one.kind is not one.KEYWORD_ONLY]
+    return (
+        [*new][: len(positional)] == positional
+        and all(new.get(name) == one for name, one in old.items())
+        and all(new[name].default is not new[name].empty for name in new.keys() - old.keys())
+    )
+
+
+def name_in(line):
+    return re.match(r"flag \S+|[\w.]+", line)[0]
+
+
+def test_names_arguments_and_flags_keep_every_promise_and_make_no_unrecorded_one():
+    current, frozen = interface.promises(), (FROZEN / "interface.txt").read_text().splitlines()
+    by_name = {name_in(line): line for line in current}
+    assert [line for line in frozen if not keeps(by_name.get(name_in(line), ""), line)] == []
+    assert [line for line in current if line not in frozen] == []
+
+
+def test_a_changed_argument_counts_as_a_break():
+    assert keeps("f(a, b=1, c=2, *, d=3)", "f(a, b=1, *, d=3)")
+    for changed in ("f(a, b=2)", "f(a, c=0, b=1)", "f(a, b=1, *, c)", "f(x, b=1)", "f(a, *, b=1)"):
+        assert not keeps(changed, "f(a, b=1)")
 
 
 def test_every_public_name_has_a_docstring():
@@ -70,10 +103,13 @@ def loaded(path):
     return [*paths(json.loads(msgspec.json.encode(loading.load(path))))]
 
 
-def test_the_frozen_scene_uses_every_key_and_loses_no_value():
-    written, read = [*paths(tomllib.loads(EVERY_KEY.read_text()))], loaded(EVERY_KEY)
+def test_the_frozen_scenes_use_every_key_and_lose_no_value():
+    files = [*FROZEN.glob("*.toml")]
+    written = [pair for file in files for pair in paths(tomllib.loads(file.read_text()))]
+    read = [pair for file in files for pair in loaded(file)]
     assert dict(written).keys() == dict(read).keys()
-    assert [key for key, value in written if (key, value) not in read] == ["obstacles.urdf.file"]
+    changed = {key for key, value in written if (key, value) not in read}
+    assert changed == {"obstacles.urdf.file", "obstacles.mesh.file"}  # found, and made absolute
 
 
 def test_the_manual_lists_every_scene_key():
@@ -87,10 +123,12 @@ def test_scene_defaults_are_as_frozen(tmp_path):
     (tmp_path / "bare.toml").write_text(
         "format = 1\ncreatures = [{}]\nprey = [{}]\nobstacles = [\n"
         '{ shape = "sphere", radius = 1, position = [0, 0, 0] },\n'
+        '{ shape = "mesh", file = "cube.obj", position = [0, 0, 0] },\n'
         '{ shape = "urdf", file = "cube.urdf", position = [0, 0, 0] }]'
     )
     found = {key: value for key, value in loaded(tmp_path / "bare.toml") if "file" not in key}
-    assert found == json.loads((FROZEN / "defaults.json").read_text())
+    frozen = [json.loads(file.read_text()) for file in FROZEN.glob("*defaults.json")]
+    assert found == {key: value for part in frozen for key, value in part.items()}
 
 
 def test_the_frozen_scene_builds_what_it_says():

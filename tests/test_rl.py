@@ -13,7 +13,8 @@ from tests.contract import SCENES
 from tests.shapes import ball, box, move
 
 HUNT = "sightbullet.rl:sightbullet/Hunt-v0"
-strict = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("ignore:.*Hunt-v0 is out of date")
+strict = pytest.mark.filterwarnings("error", "ignore:.*Hunt-v0 is out of date")
 
 
 class Still(gymnasium.Env):

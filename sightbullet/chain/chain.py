@@ -1,16 +1,16 @@
 """One jointed chain."""
 
-import copy
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sightbullet.chain import arithmetic, rule
+from sightbullet.chain import reaching, rule
 from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
-from sightbullet.chain.path import Path
+from sightbullet.chain.path import Paths
 from sightbullet.geometry import checks
-from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Floats, Frame, Vec
+from sightbullet.geometry.pose import Pose, unchecked_pose
+from sightbullet.geometry.vectors import Floats
 
 
 class Chain(Linkage):
@@ -25,7 +25,7 @@ class Chain(Linkage):
     path) or "classic" (one pass of the rule for each call).
     """
 
-    _xp = arithmetic.FLOATS
+    _shown = 0
 
     def __init__(
         self,
@@ -39,16 +39,16 @@ class Chain(Linkage):
         max_twist_deg: PerLink = 0,
         radius: PerLink | None = None,
     ) -> None:
-        limits = max_bend_deg, max_pitch_deg, max_twist_deg
-        super().__init__(links, spacing, *limits, motion, ("trail", "retrace", "classic"))
-        thickness = 0.4 * self._shortest if radius is None else radius
+        super().__init__(links, spacing, max_bend_deg, max_pitch_deg, max_twist_deg, motion)
+        thickness = 0.4 * self.spacing.min() if radius is None else radius
         self._radii = per_link("radius", thickness, links + 1, checks.positive)
         self.reset(Pose((0, 0, 0)) if head is None else head)
 
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        return Pose._of(*self._frames[0])
+        x, y, z, i, j, k, w = self._frames[0, 0].tolist()
+        return unchecked_pose((x, y, z), (i, j, k, w))
 
     @property
     def radii(self) -> Floats:
@@ -58,25 +58,62 @@ class Chain(Linkage):
     def follow(self, head: Pose) -> None:
         """Move the head to a pose, and the links after it."""
         checks.instance("head", head, Pose)
-        self._follow((head.position, head.orientation))
+        self._follow(np.array([head.position + head.orientation]))
 
     def reset(self, head: Pose) -> None:
         """Lay the chain straight behind a pose."""
         checks.instance("head", head, Pose)
-        self._straighten((head.position, head.orientation))
-        retraces = self._motion == "retrace"
-        self._path = Path.behind(self._frames[0], self._joints) if retraces else None
+        self._straighten(np.array([head.position + head.orientation]))
+
+    def reach(self, point: ArrayLike) -> float:
+        """Bend like an arm: the head stays, and the last link goes to `point` (3,), within limits.
+
+        It returns the distance left in metres, which is near 0 unless the point is out of reach.
+        It moves as little as it can from where it is, and takes no notice of obstacles.
+        """
+        goal = checks.vector("point", point)
+        frames, gap = reaching.reach(self._frames[0], self._joints, self.joint_angles, goal)
+        self._lay(frames[None])
+        return gap
 
     def copy(self) -> Self:
         """An independent chain in the same state. It is cheap enough to take at every step."""
-        return copy.copy(self)  # no state is ever changed in place
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        assign(twin, self)
+        return twin
 
-    def _aim(self, head: Frame) -> rule.Aim:
-        if self._path is None:
-            return super()._aim(head)
-        self._path = self._path.visited(self._frames[0][0], head)
-        return self._path.aim(self._joints, self._frames)
+    __copy__ = copy
 
-    def _carry(self, shift: Vec) -> None:
-        super()._carry(shift)
-        self._path = self._path and self._path.shifted(shift)
+
+def assign(chain: Chain, other: Chain) -> None:
+    """Puts a chain in the state of one of its copies."""
+    chain._frames = other._frames.copy()
+    if chain.motion == "retrace":
+        points, newest, counts, gap = other._paths
+        chain._paths = Paths(points.copy(), newest.copy(), counts.copy(), gap)
+
+
+def frames_of(chain: Chain) -> Floats:
+    """(links + 1, 7). It is the chain's own array, which its next move changes."""
+    frames: Floats = chain._frames[0]
+    return frames
+
+
+def move_toward(chain: Chain, frames: Floats, share: float) -> None:
+    """Takes it a share of the way to nearby frames that it once had."""
+    now = chain._frames[0]
+    step = frames - now
+    opposite = (frames[:, 3:] * now[:, 3:]).sum(1) < 0  # q and -q are one orientation
+    step[opposite, 3:] = -frames[opposite, 3:] - now[opposite, 3:]
+    blend = now + share * step
+    blend[:, 3:] /= np.linalg.norm(blend[:, 3:], axis=1, keepdims=True)
+    chain._lay(blend[None])
+    nudge(chain, np.zeros((len(blend), 3)))
+
+
+def nudge(chain: Chain, offsets: Floats) -> None:
+    """Moves the head and the links by `offsets` (links + 1, 3), as far as the rule allows."""
+    chain._frames[0, :, :3] += offsets
+    heads = chain._frames[:, 0].copy()
+    rule.follow(chain._frames, chain._joints, heads, rule.CLASSIC, chain._paths)

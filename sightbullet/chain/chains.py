@@ -1,27 +1,26 @@
 """Many chains of one design, stepped together."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain import arithmetic
 from sightbullet.chain.linkage import Linkage, Motion, PerLink
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_DISTANCE
 
 
 class Chains(Linkage):
     """A chain behind each of the `heads`, with the answers of `Chain` at a fraction of the cost.
 
-    The other arguments are `Chain`'s, but `motion` is "trail" or "classic". Every array has a
-    first axis more than `Chain`'s, with a row for each head.
+    The other arguments are `Chain`'s. Every array has a first axis more than `Chain`'s, with a
+    row for each head.
     """
 
-    _xp = arithmetic.ARRAYS
+    _shown = slice(None)
 
     def __init__(
         self,
@@ -34,8 +33,7 @@ class Chains(Linkage):
         max_pitch_deg: PerLink | None = None,
         max_twist_deg: PerLink = 0,
     ) -> None:
-        limits = max_bend_deg, max_pitch_deg, max_twist_deg
-        super().__init__(links, spacing, *limits, motion, ("trail", "classic"))
+        super().__init__(links, spacing, max_bend_deg, max_pitch_deg, max_twist_deg, motion)
         if not isinstance(heads, Sequence) or not heads:
             raise invalid("heads", heads, "a list of at least one Pose")
         for head in heads:
@@ -51,18 +49,20 @@ class Chains(Linkage):
         """Lay every chain straight behind `positions` (chains, 3), `orientations` (chains, 4)."""
         self._straighten(self._heads(positions, orientations))
 
-    def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> tuple[Any, Any]:
-        turns = self._columns("orientations", orientations, 4)
-        norms = np.sqrt((turns * turns).sum(0))
+    def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> Floats:
+        quaternions = self._rows("orientations", orientations, 4)
+        norms = np.linalg.norm(quaternions, axis=1, keepdims=True)
         if norms.min() < 1e-9:
             raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
-        return self._columns("positions", positions, 3), turns / norms
+        heads = np.empty((self._count, 7))
+        heads[:, :3], heads[:, 3:] = self._rows("positions", positions, 3), quaternions / norms
+        return heads
 
-    def _columns(self, name: str, value: ArrayLike, width: int) -> Floats:
+    def _rows(self, name: str, value: ArrayLike, width: int) -> Floats:
         try:
             rows = np.asarray(value, float)
-            if rows.shape == (self._count, width) and np.abs(rows).max() <= checks.FARTHEST:
-                return rows.T.copy()
+            if rows.shape == (self._count, width) and np.abs(rows).max() <= MAX_DISTANCE:
+                return rows
         except (TypeError, ValueError):
             pass
         raise invalid(name, value, f"finite numbers of shape ({self._count}, {width})")

@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sightbullet.chain import rule
-from sightbullet.chain.rule import Joint
+from sightbullet.chain import path, rule
+from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.vectors import Floats, Frame, Vec
+from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_CHAIN_LINKS
 
-MAX_LINKS = 1000
 Motion = Literal["trail", "retrace", "classic"]
 PerLink = float | Sequence[float] | Floats
+_MOTIONS = {"trail": rule.TRAIL, "retrace": rule.RETRACE, "classic": rule.CLASSIC}
 
 
 def per_link(name: str, value: Any, count: int, check: Callable[[str, Any], float]) -> list[float]:
@@ -30,8 +31,8 @@ def _limit(name: str, value: Any) -> float:
 
 
 class Linkage:
-    _xp: Any
-    _frames: list[Frame]
+    _frames: Floats  # (chains, links + 1, 7)
+    _shown: int | slice  # the chains that the arrays give: 0 for one with no first axis
 
     def __init__(
         self,
@@ -41,11 +42,9 @@ class Linkage:
         max_pitch_deg: PerLink | None,
         max_twist_deg: PerLink,
         motion: Motion,
-        motions: tuple[Motion, ...],
     ) -> None:
-        count = checks.integer("links", links, 1, MAX_LINKS)
-        if motion not in motions:
-            raise invalid("motion", motion, " or ".join(map(repr, motions)))
+        count = checks.integer("links", links, 1, MAX_CHAIN_LINKS)
+        checks.choice("motion", motion, tuple(_MOTIONS))
         self._motion, self._is_round = motion, max_pitch_deg is None
         bends = per_link("max_bend_deg", max_bend_deg, count, _limit)
         pitches = (
@@ -53,39 +52,46 @@ class Linkage:
         )
         spacings = per_link("spacing", spacing, count, checks.positive)
         twists = per_link("max_twist_deg", max_twist_deg, count, _limit)
-        self._joints = list(map(Joint, spacings, bends, pitches, twists))
-        self._shortest = min(spacings)
+        self._joints = vectors.table(zip(spacings, bends, pitches, twists), 4)
+
+    @property
+    def motion(self) -> Motion:
+        """How the links follow the head."""
+        return self._motion
+
+    @property
+    def spacing(self) -> Floats:
+        """(links,): each link's distance from its parent, in metres."""
+        return self._joints[:, SPACING].copy()
 
     @property
     def max_bend_deg(self) -> Floats:
         """(links,): each joint's limit in degrees. A new one holds from the next `follow`."""
-        return np.degrees([joint.bend for joint in self._joints])
+        return np.degrees(self._joints[:, BEND])
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
         bends = per_link("max_bend_deg", value, len(self._joints), _limit)
-        self._joints = [
-            joint._replace(bend=bend, pitch=bend if self._is_round else joint.pitch)
-            for joint, bend in zip(self._joints, bends)
-        ]
+        self._joints = self._joints.copy()  # copies of a chain share it
+        self._joints[:, [BEND, PITCH] if self._is_round else [BEND]] = np.c_[bends]
 
     @property
     def turning_radius(self) -> float:
         """The radius in metres of the tightest level circle that every joint can follow."""
         return max(
-            joint.spacing / (2 * math.sin(joint.bend / 2)) if joint.bend else math.inf
-            for joint in self._joints
+            spacing / (2 * math.sin(bend / 2)) if bend else math.inf
+            for spacing, bend in self._joints[:, [SPACING, BEND]].tolist()
         )
 
     @property
     def positions(self) -> Floats:
         """(links + 1, 3) in metres, the head first. A batch adds a first axis, here and below."""
-        return _stacked([position for position, _ in self._frames])
+        return self._frames[self._shown, :, :3].copy()
 
     @property
     def orientations(self) -> Floats:
         """(links + 1, 4): quaternions (x, y, z, w). Each link's +X faces its parent."""
-        return _stacked([turn for _, turn in self._frames])
+        return self._frames[self._shown, :, 3:].copy()
 
     @property
     def joint_angles(self) -> Floats:
@@ -93,14 +99,7 @@ class Linkage:
 
         All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`.
         """
-        turns = np.moveaxis(self.orientations, -1, 0)
-        relative = vectors.multiply(vectors.inverse(tuple(turns[..., :-1])), tuple(turns[..., 1:]))
-        x, y, z = vectors.forward(relative)
-        side = np.hypot(y, z)
-        angle, toward = np.arctan2(side, x), np.arctan2(z, y)
-        twist = vectors.wrap(2 * np.arctan2(relative[0], relative[3]))
-        twist = np.where(np.hypot(relative[0], relative[3]) > 1e-6, twist, 0.0)
-        return np.stack([angle * np.cos(toward), angle * np.sin(toward), twist], axis=-1)
+        return self._joint_states()[1][self._shown]
 
     @property
     def bends(self) -> Floats:
@@ -109,32 +108,25 @@ class Linkage:
         result: Floats = np.hypot(angles[..., 0], angles[..., 1])
         return result
 
-    def _straighten(self, head: Frame) -> None:
-        self._frames, forward = [head], self._xp.axes(head[1])[:3]
-        for joint in self._joints:
-            position = self._xp.along(self._frames[-1][0], forward, -joint.spacing)
-            self._frames.append((position, head[1]))
+    def _joint_states(self) -> tuple[Floats, Floats]:
+        size = len(self._frames), len(self._joints)
+        rotations, angles = np.empty((*size, 4)), np.empty((*size, 3))
+        rule.joint_states(self._frames, rotations, angles)
+        return rotations, angles
 
-    def _follow(self, head: Frame) -> None:
-        xp, joints = self._xp, self._joints
-        if self._motion == "classic":
-            self._frames = rule.place(
-                xp, joints, self._frames, head, rule.toward_parent(xp, self._frames)
-            )
-            return
-        shift = rule.overshoot(xp, self._frames[0][0], head[0], self._shortest)
-        if shift is not None:
-            self._carry(shift)
-        for frame in rule.substeps(xp, self._frames[0], head, self._shortest):
-            self._frames = rule.place(xp, joints, self._frames, frame, self._aim(frame))
+    def _straighten(self, heads: Floats) -> None:
+        """`heads` is (chains, 7)."""
+        ahead = np.stack(vectors.forward(tuple(heads[:, 3:].T)), axis=1)
+        behind = np.append(0, self._joints[:, SPACING].cumsum())
+        frames = heads[:, None].repeat(len(behind), axis=1)
+        frames[..., :3] -= ahead[:, None] * behind[:, None]
+        self._lay(frames)
 
-    def _aim(self, head: Frame) -> rule.Aim:
-        return rule.dragged(self._xp, self._joints, self._frames)
+    def _lay(self, frames: Floats) -> None:
+        """Takes new frames, and forgets the way that the heads came."""
+        self._frames, self._paths = frames, path.none(len(frames))
+        if self._motion == "retrace":
+            self._paths = path.along_chains(frames, self._joints[:, SPACING])
 
-    def _carry(self, shift: Vec) -> None:
-        self._frames = [(self._xp.along(at, shift, 1.0), turn) for at, turn in self._frames]
-
-
-def _stacked(rows: Sequence[tuple[Any, ...]]) -> Floats:
-    table = np.array(rows)
-    return table if table.ndim == 2 else np.moveaxis(table, 2, 0)
+    def _follow(self, heads: Floats) -> None:
+        rule.follow(self._frames, self._joints, heads, _MOTIONS[self._motion], self._paths)

@@ -6,40 +6,55 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.chain import Chain
+from sightbullet.chain.chain import Chain, frames_of
 from sightbullet.chain.linkage import PerLink
 from sightbullet.chain.posed import GREEN, anatomy
-from sightbullet.engine import building, multibody, poses
+from sightbullet.colliders.world import World
+from sightbullet.engine import bodies, kinematics, multibody, ownership
 from sightbullet.engine.client import client_with
-from sightbullet.engine.world import World
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import IDENTITY, Floats, Frame
+from sightbullet.geometry.pose import Pose, unchecked_pose
+from sightbullet.geometry.vectors import IDENTITY, Floats
+from sightbullet.limits import CRAWLING_LINKS, DYNAMIC_LINKS
 
 
 class HingedBody:
     bodies: list[int]
     head_link: int
 
-    def __init__(self, world: World, chain: Chain, most_links: int) -> None:
+    def __init__(self, world: World, chain: Chain, allowed_links: tuple[int, int]) -> None:
         checks.instance("chain", chain, Chain)
-        if len(chain._joints) > most_links:
-            raise invalid("the chain's links", len(chain._joints), f"at most {most_links}")
+        links, (least, most) = len(chain.spacing), allowed_links
+        if not least <= links <= most:
+            raise invalid(
+                "the chain's links", links, f"{least} to {most}" if least > 1 else f"at most {most}"
+            )
         if np.ptp(chain.positions[:, 2]) > 1e-6:
             raise invalid("the chain's heights", chain.positions[:, 2], "all the same")
         self._world, self._chain = world, chain.copy()
-        self._hinges = range(self.head_link + 1, self.head_link + 1 + len(chain._joints))
+        self._hinges = range(self.head_link + 1, self.head_link + 1 + links)
 
     def _adopt(self, body: int) -> None:
         self.bodies = [body]
-        yaws = [Pose(*frame).yaw for frame in self._chain._frames]
-        multibody.set_hinges(self._world.client_id, body, self._hinges, vectors.wrap(np.diff(yaws)))
+        face = self._hinges.stop  # a link with no collider
+        self._own = ownership.claim(client_with(self._world.client_id), {body: face})
+        yaws = [Pose(frame[:3], frame[3:]).yaw for frame in frames_of(self._chain)]
+        angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
+        multibody.set_hinges(*self._ids(), self._hinges, angles)
         self.max_bend_deg = self._chain.max_bend_deg
 
-    def _frames(self, count: int) -> list[Frame]:
-        body = client_with(self._world.client_id).require(self.bodies[0])
-        return poses.link_frames(body, range(self.head_link, self.head_link + count))
+    def _ids(self) -> tuple[int, int]:
+        """The client's and the body's, once it is certain that the body is still ours."""
+        client = self._world.client_id
+        ownership.require(client, self._own)
+        return client, self._own[0].id
+
+    def _frames(self) -> Floats:
+        """The head's, and each hinge's."""
+        client, body = self._ids()
+        frames = kinematics.link_frames(client_with(client), body, self._own[0].links)
+        return frames[self.head_link + 1 : self._hinges.stop + 1]
 
     @property
     def max_bend_deg(self) -> Floats:
@@ -48,26 +63,34 @@ class HingedBody:
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
+        client, body = self._ids()
         self._chain.max_bend_deg = value
-        limits = [joint.bend for joint in self._chain._joints]
-        multibody.limit_hinges(self._world.client_id, self.bodies[0], self._hinges, limits)
+        self._limits: list[float] = np.radians(self._chain.max_bend_deg).tolist()
+        multibody.limit_hinges(client, body, self._hinges, self._limits)
 
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        return Pose(*self._frames(1)[0])
+        x, y, z, i, j, k, w = self._frames()[0].tolist()
+        return unchecked_pose((x, y, z), (i, j, k, w))
 
     @property
     def positions(self) -> Floats:
         """(links + 1, 3): the links' centres in metres, the head first."""
-        lengths = [0, *(joint.spacing for joint in self._chain._joints)]
-        frames = zip(self._frames(len(lengths)), lengths)
-        return np.array([vectors.along(at, vectors.forward(q), -back) for (at, q), back in frames])
+        frames = self._frames()
+        ahead = np.stack(vectors.forward(tuple(frames[:, 3:].T)), axis=1)
+        positions: Floats = frames[:, :3] - ahead * np.append(0, self._chain.spacing)[:, None]
+        return positions
 
     @property
     def angles(self) -> Floats:
         """(links,): each link's yaw in its parent's frame, in radians, positive to the left."""
-        return np.array(multibody.hinge_angles(self._world.client_id, self.bodies[0], self._hinges))
+        return np.array(multibody.hinge_angles(*self._ids(), self._hinges))
+
+
+def design_of(body: HingedBody) -> Chain:
+    """The chain that it was shaped after, which has its present limits but does not move."""
+    return body._chain
 
 
 class DynamicBody(HingedBody):
@@ -88,10 +111,10 @@ class DynamicBody(HingedBody):
         mass: float = 0.5,
         max_force: float = 60,
     ) -> None:
-        super().__init__(world, chain, multibody.MOST_HINGES)
+        super().__init__(world, chain, DYNAMIC_LINKS)
         self._mass = checks.positive("mass", mass)
         force = checks.positive("max_force", max_force)
-        self._forces = force, force, force * chain._joints[0].spacing
+        self._forces = force, force, force * float(chain.spacing[0])
         parts, face = anatomy(world, chain, color, self._mass)
         client, start = world.client_id, (chain.head.position, IDENTITY)
         body = multibody.assemble(client, start, [*multibody.carriage(mass), *parts], face, 3)
@@ -102,11 +125,11 @@ class DynamicBody(HingedBody):
     def drive(self, speed: float, turn_rate: float) -> None:
         """Tow the head at `speed` m/s, turning left at `turn_rate` rad/s. Call before each step."""
         speed, turn_rate = checks.number("speed", speed), checks.number("turn_rate", turn_rate)
-        client, body = self._world.client_id, self.bodies[0]
+        client, body = self._ids()
         (yaw,) = multibody.hinge_angles(client, body, [self.head_link])
         speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
         multibody.set_speeds(client, body, range(3), speeds, self._forces)
-        drag = _SLIP_REMOVED * self._mass / building.time_step(client)
+        drag = _SLIP_REMOVED * self._mass / bodies.time_step(client)
         multibody.resist_sliding(client, body, self._hinges, drag)
 
 
@@ -131,15 +154,14 @@ class CrawlingBody(HingedBody):
         mass: float = 0.5,
         max_torque: float = 20,
     ) -> None:
-        super().__init__(world, chain, 30)
-        checks.integer("the chain's links", len(chain._joints), 6, 30)
+        super().__init__(world, chain, CRAWLING_LINKS)
         self._torque = checks.positive("max_torque", max_torque)
         parts, face = anatomy(world, chain, color, checks.positive("mass", mass), flat_belly=True)
         client = world.client_id
-        body = multibody.assemble(client, chain._frames[0], parts, face, 0)
+        body = multibody.assemble(client, vectors.frame_at(frames_of(chain), 0), parts, face, 0)
         multibody.set_friction(client, body, [-1, *self._hinges], 1.0, (0.01, 1, 1))
         self._adopt(body)
-        self._phase = self._warmth = self._steer = 0.0
+        self._phase = self._ramp = self._steer = 0.0
 
     @property
     def heading(self) -> float:
@@ -153,19 +175,19 @@ class CrawlingBody(HingedBody):
         `effort` is from -1 (backward) to 1, and `steer` from -1 (right) to 1 (left).
         """
         effort, steer = checks.number("effort", effort, -1, 1), checks.number("steer", steer, -1, 1)
-        client = self._world.client_id
-        seconds = building.time_step(client)
+        client, body = self._ids()
+        seconds = bodies.time_step(client)
         # Eased, since a jerk of every joint at once would throw the body.
         self._steer += vectors.clamp(steer - self._steer, 4 * seconds)
-        self._warmth = min(self._warmth + 2 * seconds, 1.0)
+        self._ramp = min(self._ramp + 2 * seconds, 1.0)
         self._phase += math.tau * _WAVES_A_SECOND * effort * seconds
         angles = []
-        for link, joint in enumerate(self._chain._joints):
-            room = 0.9 * joint.bend
+        for link, limit in enumerate(self._limits):
+            room = 0.9 * limit
             lean = -self._steer * min(_MOST_LEAN, room / 3)
             wave = math.sin(self._phase - math.tau * link / _LINKS_A_WAVE)
-            angles.append(self._warmth * (lean + min(_AMPLITUDE, room - abs(lean)) * wave))
-        multibody.set_angles(client, self.bodies[0], self._hinges, angles, self._torque)
+            angles.append(self._ramp * (lean + min(_AMPLITUDE, room - abs(lean)) * wave))
+        multibody.set_angles(client, body, self._hinges, angles, self._torque)
 
 
 _LINKS_A_WAVE = 8

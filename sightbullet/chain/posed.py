@@ -1,14 +1,14 @@
 """A body that is put wherever its chain is."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.chain import Chain
-from sightbullet.engine import multibody
-from sightbullet.engine.multibody import MOST_SPHERICAL, Part
-from sightbullet.engine.world import World
+from sightbullet.chain.chain import Chain, frames_of
+from sightbullet.colliders.world import World
+from sightbullet.engine import multibody, ownership
+from sightbullet.engine.client import client_with
+from sightbullet.engine.multibody import MAX_BALL_JOINTS, Part
 from sightbullet.geometry import checks, vectors
 
 GREEN = (0.2, 0.65, 0.35)
@@ -24,33 +24,39 @@ def anatomy(
     stripes = tint, vectors.along((0.3, 0.3, 0.2), tint, 0.7)
     client, radii = world.client_id, chain.radii.tolist()
     parts = [multibody.head(client, radii[0], tint, mass)]
-    for link, (joint, radius) in enumerate(zip(chain._joints, radii[1:]), 1):
+    for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), radii[1:]), 1):
         looks, drop = stripes[link % 2], (radii[0] - radius) * flat_belly
-        parts.append(multibody.segment(client, parts[-1], joint.spacing, radius, looks, mass, drop))
+        parts.append(multibody.segment(client, parts[-1], spacing, radius, looks, mass, drop))
     return parts, multibody.face(client, radii[0])
 
 
 class PosedBody:
     """Colliders and joints for a `chain` in a `world`, in an RGB `color`. Nothing can push it.
 
-    `bodies` holds its body ids: one for every 30 links, the head being the first one's base.
+    `bodies` holds its body ids: one for every 30 links, the head being the first one's base. Once
+    any has been removed, `sync` raises `NotFoundError`.
     """
 
     def __init__(self, world: World, chain: Chain, color: ArrayLike = GREEN) -> None:
         (head, *segments), face = anatomy(world, chain, color)
         self.chain, self._world = chain, world
-        self.bodies: list[int] = []
-        for start in range(0, len(segments), MOST_SPHERICAL):
-            first, *rest = segments[start : start + MOST_SPHERICAL]
+        client, marked = client_with(world.client_id), {}
+        for start in range(0, len(segments), MAX_BALL_JOINTS):
+            first, *rest = segments[start : start + MAX_BALL_JOINTS]
             parts = [Part() if start else head, first._replace(pivot=vectors.ORIGIN), *rest]
-            frame = chain._frames[start]
-            self.bodies.append(multibody.assemble(world.client_id, frame, parts, face, 0))
-            face = []
+            frame = vectors.frame_at(frames_of(chain), start)
+            body = multibody.assemble(client.id, frame, parts, [] if start else face, 0)
+            marked[body] = -1 if start else len(parts) - 1  # a link with no collider
+        self._own = ownership.claim(client, marked)
+        self.bodies: list[int] = [*marked]
         self.sync()
 
     def sync(self) -> None:
         """Put the body where the chain is now."""
-        client, frames = self._world.client_id, self.chain._frames
-        joints = [vectors.multiply(vectors.inverse(a[1]), b[1]) for a, b in pairwise(frames)]
-        for body, start in zip(self.bodies, range(0, len(joints), MOST_SPHERICAL)):
-            multibody.pose(client, body, frames[start], joints[start : start + MOST_SPHERICAL])
+        client = self._world.client_id
+        ownership.require(client, self._own)
+        frames, joints = frames_of(self.chain), self.chain._joint_states()[0][0].tolist()
+        for body, start in zip(self._own, range(0, len(joints), MAX_BALL_JOINTS)):
+            x, y, z, *orientation = frames[start].tolist()
+            base = (x, y, z), tuple(orientation)
+            multibody.pose(client, body.id, base, joints[start : start + MAX_BALL_JOINTS])

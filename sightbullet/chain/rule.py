@@ -1,139 +1,195 @@
-"""The chain rule, for one chain or a batch: `xp` is one of the two in `arithmetic`."""
+"""The chain rule. A chain is an array of frames (links + 1, 7), the head's first.
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+Its joints are an array (links, 4): each link's spacing, and its limits in radians.
+"""
 
-from sightbullet.geometry.vectors import Frame, Quat, Vec
+import math
 
-STEP = 0.15  # spacings: the farthest that the head moves in a substep
-TURN = 0.1  # radians: the most that it turns in one
-MOST_SUBSTEPS = 200
+from sightbullet.chain import path
+from sightbullet.chain.path import Paths
+from sightbullet.geometry import vectors
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.vectors import (
+    Floats,
+    Frame,
+    Quat,
+    Vec,
+    along,
+    dot,
+    forward,
+    frame_at,
+    inverse,
+    minus,
+    multiply,
+    put_frame,
+    rotate,
+)
+
+SPACING, BEND, PITCH, TWIST = range(4)
+TRAIL, RETRACE, CLASSIC = range(3)
+_STEP = 0.15  # spacings: the farthest that the head moves in a substep
+_TURN = 0.1  # radians: the most that it turns in one
+_MOST_SUBSTEPS = 200
 _NOISE = 1e-11  # spacings; rounding this small must not choose the side that a chain buckles to
 
 
-class Joint(NamedTuple):
-    """A link's distance from its parent, and its limits in radians."""
-
-    spacing: float
-    bend: float
-    pitch: float
-    twist: float
-
-
-Aim = Callable[[int, Vec], Vec]  # (link, its parent's new position) -> the way it wants to face
-
-
+@scalar
 def place(
-    xp: Any, joints: Sequence[Joint], old: Sequence[Frame], head: Frame, aim: Aim
-) -> list[Frame]:
-    """One pass from head to tail: face the way wanted, within the limits, at the spacing."""
-    frames = [head]
-    parent, turn = head
-    axes = xp.axes(turn)
-    for link, joint in enumerate(joints, 1):
-        wanted = xp.into_axes(axes, aim(link, parent))
-        turn = _swung(xp, turn, joint, wanted, old[link][1])
-        if joint.twist:
-            turn = _twisted(xp, turn, joint.twist, old[link][1])
-        axes = xp.axes(turn)
-        parent = xp.along(parent, axes[:3], -joint.spacing)
-        frames.append((parent, turn))
-    return frames
+    frames: Floats, joints: Floats, head: Frame, motion: int, paths: Paths, chain: int
+) -> None:
+    """One pass of the rule, from head to tail."""
+    was, cursor = vectors.vec_at(frames, 0, 0), (0, head[0])
+    put_frame(frames, 0, head)
+    parent, parent_orientation = head
+    for link in range(len(joints)):
+        child, old_orientation = frame_at(frames, link + 1)
+        spacing = joints[link, SPACING]
+        if motion == TRAIL:
+            wanted = _dragged(minus(was, child), minus(parent, was), spacing)
+        elif motion == RETRACE:
+            wanted, cursor = path.next_aim(paths, chain, cursor, parent, spacing, minus(was, child))
+        else:
+            wanted = minus(parent, child)
+
+        # 1. Express the direction between parent and child in the parent's frame.
+        local = rotate(inverse(parent_orientation), wanted)
+        # 2. Clamp it to the joint's limit.
+        yaw, pitch = _bend_toward(
+            local, spacing, multiply(inverse(parent_orientation), old_orientation)
+        )
+        yaw, pitch = within_limits(yaw, pitch, joints[link, BEND], joints[link, PITCH])
+        orientation = multiply(parent_orientation, swing(yaw, pitch))
+        # 3. Put the child at its spacing from the parent.
+        position = along(parent, forward(orientation), -spacing)
+        # 4. Turn the child to face its parent. Only its roll is left to choose.
+        if joints[link, TWIST]:
+            orientation = _twisted(orientation, joints[link, TWIST], old_orientation)
+
+        put_frame(frames, link + 1, (position, orientation))
+        was, parent, parent_orientation = child, position, orientation
 
 
-def _swung(xp: Any, parent: Quat, joint: Joint, wanted: Vec, before: Quat) -> Quat:
-    """The parent's frame, swung toward `wanted` (in that frame) as far as the joint allows."""
-    x, y, z = wanted[0], wanted[1], wanted[2]  # an array is slow to unpack
-    noise = _NOISE * joint.spacing
-    side = xp.sqrt(y * y + z * z)
-    angle = xp.arctan2(side * (side > noise), x)
-    if xp.any(x < noise):
-        # Coincident or exactly reversed: keep the old facing or the old side, or else go left.
-        lost = (x < noise) & (side <= noise)
-        old_x, old_y, old_z = xp.into_axes(xp.axes(parent), xp.axes(before)[:3])
-        old_side = xp.sqrt(old_y * old_y + old_z * old_z)
-        bent = old_side > _NOISE
-        angle = xp.where(lost & (x > -noise), xp.arctan2(old_side * bent, old_x), angle)
-        y = xp.where(lost, xp.where(bent, old_y, 1.0), y)
-        z = xp.where(lost, old_z * bent, z)
-        side = xp.sqrt(y * y + z * z)
-    side = side + 1e-300
-    if joint.pitch == joint.bend:
-        half = xp.minimum(angle, joint.bend) * 0.5
-    else:
-        y, z = _within_ellipse(xp, angle * y / side, angle * z / side, joint.bend, joint.pitch)
-        side = xp.sqrt(y * y + z * z) + 1e-300
-        half = side * 0.5
-    scale = xp.sin(half) / side
-    swing: Quat = xp.multiply(
-        parent, xp.quaternion((0 * half, -z * scale, y * scale, xp.cos(half)))
-    )
-    return swing
-
-
-def _twisted(xp: Any, turn: Quat, limit: float, before: Quat) -> Quat:
-    """A link keeps its own roll until the limit drags it along."""
-    x, _, _, w = xp.multiply(xp.inverse(turn), before)
-    # A link that has turned right round has no roll to keep.
-    half = xp.arctan2(xp.where(w < -_NOISE, -x, x), abs(w)) * (abs(x) + abs(w) > 1e-6)
-    half = xp.maximum(xp.minimum(half, limit / 2), -limit / 2)
-    twist: Quat = xp.multiply(turn, xp.quaternion((xp.sin(half), 0 * half, 0 * half, xp.cos(half))))
-    return twist
-
-
-def _within_ellipse(xp: Any, y: Any, z: Any, a: float, b: float) -> tuple[Any, Any]:
-    """The nearest point, by Newton's method. Scaling inward would magnify noise on a thin one."""
-    aa, bb = a * a + 1e-30, b * b + 1e-30
-    t = xp.maximum(xp.maximum(abs(a * y) - aa, abs(b * z) - bb), 0.0)
-    for _ in range(6):
-        u, v = a * y / (aa + t), b * z / (bb + t)
-        size = xp.maximum(xp.sqrt(u * u + v * v), 1.0)
-        t = t + (size - 1) * size * size / (u * u / (aa + t) + v * v / (bb + t) + 1e-300)
-    return a * u / size, b * v / size
-
-
-def toward_parent(xp: Any, old: Sequence[Frame]) -> Aim:
-    """The classic aim: from where the link was to where its parent is."""
-    return lambda link, parent: xp.minus(parent, old[link][0])
-
-
-def dragged(xp: Any, joints: Sequence[Joint], old: Sequence[Frame]) -> Aim:
-    """The aim of a link dragged by a parent that moves in a straight line.
+@scalar
+def _dragged(rod: Vec, move: Vec, spacing: float) -> Vec:
+    """The way that a link faces when its parent has moved in a straight line: a tractrix.
 
     Over s spacings, its angle t to that line obeys tan(t/2) = tan(t0/2) exp(-s). In vectors that
     is the classic aim with the parent's move scaled.
     """
-
-    def aim(link: int, parent: Vec) -> Vec:
-        was, area = old[link - 1][0], joints[link - 1].spacing ** 2
-        rod, move = xp.minus(was, old[link][0]), xp.minus(parent, was)
-        square = xp.dot(move, move) + 1e-24
-        s = xp.sqrt(square / area)
-        capped = xp.minimum(s, 30.0)  # the link is in line long before the terms could overflow
-        scale = xp.sinh(capped) / s + xp.dot(rod, move) * (xp.cosh(capped) - 1) / square
-        wanted: Vec = xp.along(rod, move, scale)
-        return wanted
-
-    return aim
+    square = dot(move, move) + 1e-24
+    s = math.sqrt(square) / spacing
+    growth = math.expm1(min(s, 30.0))  # the link is in line long before this could overflow
+    cosh_less_one = growth * growth / (2 + 2 * growth)
+    return along(rod, move, (growth - cosh_less_one) / s + dot(rod, move) * cosh_less_one / square)
 
 
-def overshoot(xp: Any, start: Vec, end: Vec, spacing: float) -> Vec | None:
-    """The part of a jump that is too long to drag the chain through, if there is one."""
-    move = xp.minus(end, start)
-    excess = 1 - MOST_SUBSTEPS * STEP * spacing / (xp.sqrt(xp.dot(move, move)) + 1e-12)
-    return xp.along(move, move, xp.maximum(excess, 0.0) - 1) if xp.any(excess > 0) else None
+@scalar
+def _bend_toward(wanted: Vec, spacing: float, before: Quat) -> tuple[float, float]:
+    """The bend that faces `wanted`, as its yaw and pitch parts. Both are in the parent's frame."""
+    x, y, z = wanted
+    side, noise = math.sqrt(y * y + z * z), _NOISE * spacing
+    if side > noise:
+        angle = math.atan2(side, x)
+    elif x >= noise:
+        return 0.0, 0.0
+    else:  # coincident, so keep the old facing; or exactly reversed, so keep the old side
+        old_x, y, z = forward(before)
+        side = math.sqrt(y * y + z * z)
+        angle = math.atan2(side if side > _NOISE else 0.0, old_x) if x > -noise else math.pi
+        if side <= _NOISE:
+            y, z, side = 1.0, 0.0, 1.0
+    return angle * y / side, angle * z / side
 
 
-def substeps(xp: Any, start: Frame, end: Frame, spacing: float) -> Iterator[Frame]:
-    """Head frames up to `end`, along a line and turning the short way round."""
-    move, (x, y, z, w) = xp.minus(end[0], start[0]), xp.multiply(xp.inverse(start[1]), end[1])
-    sine = xp.sqrt(x * x + y * y + z * z) + 1e-300
-    half = xp.arctan2(sine, abs(w)) * xp.where(w < -_NOISE, -1.0, 1.0)
-    needed = xp.maximum(xp.sqrt(xp.dot(move, move)) / (STEP * spacing), abs(half) * 2 / TURN)
-    count = xp.maximum(xp.ceil(needed - 1e-6), 1)
-    for done in range(1, int(xp.largest(count))):
-        share = xp.minimum(done / count, 1.0)  # in a batch, a chain that has arrived waits
-        scale = xp.sin(half * share) / sine
-        turned = xp.quaternion((x * scale, y * scale, z * scale, xp.cos(half * share)))
-        yield xp.along(start[0], move, share), xp.multiply(start[1], turned)
-    yield end
+@scalar
+def within_limits(
+    yaw: float, pitch: float, most_yaw: float, most_pitch: float
+) -> tuple[float, float]:
+    """The nearest point of an ellipse, by Newton's method unless it is a circle.
+
+    Scaling toward the middle would magnify noise on a thin one.
+    """
+    if most_yaw == most_pitch:
+        angle = math.sqrt(yaw * yaw + pitch * pitch)
+        share = most_yaw / angle if angle > most_yaw else 1.0
+        return yaw * share, pitch * share
+    aa, bb = most_yaw * most_yaw + 1e-30, most_pitch * most_pitch + 1e-30
+    t = max(max(abs(most_yaw * yaw) - aa, abs(most_pitch * pitch) - bb), 0.0)
+    u = v = size = 1.0
+    for _ in range(6):
+        u, v = most_yaw * yaw / (aa + t), most_pitch * pitch / (bb + t)
+        size = max(math.sqrt(u * u + v * v), 1.0)
+        t += (size - 1) * size * size / (u * u / (aa + t) + v * v / (bb + t) + 1e-300)
+    return most_yaw * u / size, most_pitch * v / size
+
+
+@scalar
+def swing(yaw: float, pitch: float) -> Quat:
+    """The rotation that bends +X to the left and upward, with no twist."""
+    angle = math.sqrt(yaw * yaw + pitch * pitch) + 1e-300
+    scale = math.sin(angle / 2) / angle
+    return 0.0, -pitch * scale, yaw * scale, math.cos(angle / 2)
+
+
+@scalar
+def _twisted(orientation: Quat, limit: float, before: Quat) -> Quat:
+    """A link keeps its own roll until the limit drags it along."""
+    x, _, _, w = multiply(inverse(orientation), before)
+    if abs(x) + abs(w) <= 1e-6:  # it has turned right round, and has no roll to keep
+        return orientation
+    roll = 2 * math.atan2(-x if w < -_NOISE else x, abs(w))
+    return multiply(orientation, vectors.about((1.0, 0.0, 0.0), vectors.clamp(roll, limit)))
+
+
+@kernel
+def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Paths) -> None:
+    """Moves each chain (chains, links + 1, 7) after its head (chains, 7), in short substeps."""
+    shortest = math.inf
+    for link in range(len(joints)):
+        shortest = min(shortest, joints[link, SPACING])
+    for chain in range(len(chains)):
+        frames, end = chains[chain], frame_at(heads, chain)
+        if motion != CLASSIC:
+            _skip_long_jump(frames, end[0], _MOST_SUBSTEPS * _STEP * shortest, paths, chain)
+        start = frame_at(frames, 0)
+        move, (x, y, z, w) = minus(end[0], start[0]), multiply(inverse(start[1]), end[1])
+        angle = 2 * math.atan2(vectors.norm((x, y, z)), abs(w)) * (-1.0 if w < -_NOISE else 1.0)
+        needed = max(vectors.norm(move) / (_STEP * shortest), abs(angle) / _TURN)
+        count = 1 if motion == CLASSIC else max(math.ceil(needed - 1e-6), 1)
+        for done in range(1, count + 1):
+            head = end
+            if done < count:
+                turned = vectors.about(vectors.unit((x, y, z)), angle * done / count)
+                head = along(start[0], move, done / count), multiply(start[1], turned)
+            if motion == RETRACE:
+                path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
+            place(frames, joints, head, motion, paths, chain)
+
+
+@scalar
+def _skip_long_jump(frames: Floats, end: Vec, longest: float, paths: Paths, chain: int) -> None:
+    """Carries the whole chain over the part of a move that is too long to drag it through."""
+    move = minus(end, vectors.vec_at(frames, 0, 0))
+    if vectors.norm(move) > longest:
+        shift = vectors.scaled(move, 1 - longest / vectors.norm(move))
+        for row in range(len(frames)):
+            vectors.put_vec(frames, row, 0, vectors.plus(vectors.vec_at(frames, row, 0), shift))
+        path.shift(paths, chain, shift)
+
+
+@kernel
+def joint_states(chains: Floats, rotations: Floats, angles: Floats) -> None:
+    """Fills in each link's `rotations` (..., 4) and `angles` (..., 3) in its parent's frame."""
+    for chain in range(len(chains)):
+        frames = chains[chain]
+        for link in range(len(frames) - 1):
+            q = multiply(inverse(frame_at(frames, link)[1]), frame_at(frames, link + 1)[1])
+            for part in range(4):
+                rotations[chain, link, part] = q[part]
+            x, y, z = forward(q)
+            bend, toward = math.atan2(math.sqrt(y * y + z * z), x), math.atan2(z, y)
+            has_roll = abs(q[0]) + abs(q[3]) > 1e-6
+            twist = vectors.wrap(2 * math.atan2(q[0], q[3])) if has_roll else 0.0
+            vectors.put_vec(
+                angles[chain], link, 0, (bend * math.cos(toward), bend * math.sin(toward), twist)
+            )

@@ -1,1 +1,1 @@
-"""Deciding where to go. Nothing here touches the engine."""
+"""Creatures in any world: free space, routes, steering and controllers."""

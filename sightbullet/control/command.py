@@ -1,8 +1,11 @@
 """What a controller, a key or a policy asks of a body."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from sightbullet.geometry import checks
+from sightbullet.geometry.pose import Pose
+from sightbullet.sight.view import View
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,7 +13,7 @@ class Command:
     """Each from -1 to 1, as a share of the body's limit.
 
     `throttle` is forward, `turn` to the left and `climb` upward; only swimmers climb. Like a car,
-    a body turns only while it moves.
+    a body turns only while it moves, unless its `Handling` has no turn radius.
     """
 
     throttle: float = 0
@@ -22,3 +25,7 @@ class Command:
             value = getattr(self, name)
             if type(value) is not float or not -1 <= value <= 1:
                 checks.settle(self, **{name: checks.number(name, value, -1, 1)})
+
+
+class Controller(Protocol):
+    def update(self, pose: Pose, view: View, time: float) -> Command: ...

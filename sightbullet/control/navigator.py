@@ -1,103 +1,175 @@
-"""Getting a body to a goal: round walls, within its turning radius, and out of corners."""
+"""Getting a robot to a goal: round walls, within its turning radius, and out of corners."""
 
 import math
 from collections import deque
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sightbullet.control import steering
-from sightbullet.control.chart import Chart
 from sightbullet.control.command import Command
-from sightbullet.control.routes import Router
-from sightbullet.control.steering import Handling
-from sightbullet.geometry import vectors
+from sightbullet.control.distance_field import DistanceField, clearance, last_in_reach
+from sightbullet.control.free_space import FreeSpace, field_of, place_in, router_of
+from sightbullet.control.handling import Handling
+from sightbullet.errors import invalid
+from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats, Vec
 
+PLAN_PERIOD = 0.1  # seconds; in between, a command is held
+ROUNDING = 1e-6  # seconds; a sum of time steps is not exact
 _PATIENCE = 1.5  # seconds without progress before it backs up
 _REVERSE = Command(-0.8)
 _LONGEST_EXTRA = 2.0  # seconds added to a repeated reverse
 _LOOKAHEAD = 16  # route points
+_GOAL_DRIFT = 0.7  # metres that a goal may move before it is routed to again
 
 
-class Navigator:
-    def __init__(
-        self, chart: Chart, router: Router, handling: Handling, random: np.random.Generator
-    ) -> None:
-        self.chart, self.handling, self._router, self._random = chart, handling, router, random
+class Driver:
+    """What the controllers share: a `space`, a `handling`, and points to `avoid`."""
+
+    def __init__(self, space: FreeSpace, handling: Handling, seed: int) -> None:
+        checks.instance("space", space, FreeSpace)
+        self._space, self._random = space, np.random.default_rng(checks.seed(seed))
+        self.handling, self.avoid = handling, np.empty((0, 3))
+
+    @property
+    def handling(self) -> Handling:
+        """The robot that is steered. It can be replaced."""
+        return self._handling
+
+    @handling.setter
+    def handling(self, handling: Handling) -> None:
+        checks.instance("handling", handling, Handling)
+        self._handling = handling
+
+    @property
+    def avoid(self) -> Floats:
+        """(n, 3): moving things to steer round, which the free space does not know. Set it."""
+        return self._avoid
+
+    @avoid.setter
+    def avoid(self, points: ArrayLike) -> None:
+        self._avoid = checks.points("avoid", points)
+
+
+class Navigator(Driver):
+    """Routing and steering for a controller of your own, in a `FreeSpace`, for a `Handling`.
+
+    When it is stuck it backs up, and then swerves by an angle drawn from `seed`.
+    """
+
+    def __init__(self, space: FreeSpace, handling: Handling, seed: int = 0) -> None:
+        super().__init__(space, handling, seed)
         self._route: Floats | None = None
-        self._routed_to: Vec = vectors.ORIGIN
-        self._command = Command()
-        self._recent: deque[tuple[float, Vec]] = deque()
-        self._back_until = self._swerve_until = -1.0
+        self._routed: tuple[Vec, DistanceField] = vectors.ORIGIN, field_of(space)
+        self._command, self._planned_at = Command(), -math.inf
+        self._recent: deque[tuple[float, Pose]] = deque()
+        self._back_until = self._swerve_until = -math.inf
         self._backed = self._swerve = 0.0
 
-    def has_arrived(self, pose: Pose, goal: Vec) -> bool:
-        """At the goal, or as near to it as this body can get."""
-        if self._route is not None and goal == self._routed_to:
-            goal = tuple(self._route[-1])
-        near = max(0.5, self.handling.margin, min(self.handling.turn_radius, 2))
-        return math.dist(pose.position, goal) < near
+    def toward(self, goal: ArrayLike, pose: Pose, time: float, throttle: float = 1) -> Command:
+        """The `Command` that takes a robot at `pose` toward `goal`, at `time` seconds.
 
-    def plan(self, time: float, pose: Pose, goal: Vec, throttle: float, crowd: Floats) -> None:
-        """Choose the command to hold until the next plan."""
-        speed = throttle * self.handling.speed
-        self._recent.append((time, pose.position))
-        if time - self._recent[0][0] >= _PATIENCE:
-            self._recent.popleft()
-            if (
-                max(math.dist(at, pose.position) for _, at in self._recent)
-                < 0.15 * speed * _PATIENCE
-            ):
-                self.back_up(time, 1.5)
-        aim = self._next_aim(pose.position, goal)
-        yaw, pitch = vectors.yaw_and_pitch(vectors.minus(aim, pose.position))
-        if steering.inside_turn(self.handling, pose, aim, 2 * self.handling.radius):
-            yaw = pose.yaw
-        if time < self._swerve_until:
-            yaw = pose.yaw + self._swerve
-        self._command = steering.steer(
-            self.chart, self.handling, pose, (yaw, pitch), throttle, crowd
-        )
-
-    def back_up(self, time: float, seconds: float) -> None:
-        """Reverse, then swerve at random, so as not to make the same mistake again."""
-        if time >= self._back_until:
-            # If the last try has only just failed, it did not go back far enough.
-            again = time < self._back_until + self._backed + _PATIENCE
-            extra = min(self._backed, _LONGEST_EXTRA) * again
-            self._backed = seconds * self._random.uniform(1, 2) + extra
-            self._back_until = time + self._backed
-            self._swerve_until = self._back_until + seconds
-            self._swerve = self._random.choice([-1, 1]) * self._random.uniform(0.3, 1.5)
-            self._recent.clear()
-
-    def command(self, time: float) -> Command:
-        if time < self._back_until:
-            self._recent.clear()
-            return _REVERSE
+        Call it at every step. It plans ten times a second, at the share `throttle` of top speed.
+        """
+        checks.instance("pose", pose, Pose)
+        if self._is_due(checks.number("time", time)):
+            target = place_in(self._space, "goal", goal)
+            self._plan(
+                self._levelled(target, pose), pose, time, checks.number("throttle", throttle, 0, 1)
+            )
         return self._command
 
+    def _is_due(self, time: float) -> bool:
+        if time < self._planned_at:
+            raise invalid("time", time, f"at least the last update's {self._planned_at:g}")
+        return time > self._planned_at + PLAN_PERIOD - ROUNDING
+
+    def _levelled(self, point: Vec, pose: Pose) -> Vec:
+        return (point[0], point[1], pose.position[2]) if self._space.level else point
+
+    def _plan(self, goal: Vec, pose: Pose, time: float, throttle: float) -> None:
+        if time - self._planned_at > _PATIENCE:  # someone else has been steering
+            self._recent.clear()
+        self._planned_at = time
+        self._back_up_if_stuck(pose, time, throttle * self._handling.speed)
+        if time >= self._back_until or self._would_hit(pose, -1):
+            aim = self._next_aim(pose.position, goal)
+            yaw, pitch = vectors.yaw_and_pitch(vectors.minus(aim, pose.position))
+            if steering.is_inside_turn(self._handling, pose, aim, 2 * self._handling.radius):
+                yaw = pose.yaw
+            if time < self._swerve_until:
+                yaw = pose.yaw + self._swerve
+            self._back_until = min(self._back_until, time)
+            self._command = steering.steer(
+                field_of(self._space), self._handling, pose, (yaw, pitch), throttle, self._avoid
+            )
+            if (
+                self._command.throttle
+                and self._would_hit(pose, 1)
+                and not self._would_hit(pose, -1)
+            ):
+                self._back_up(time, 0.5)
+        if time < self._back_until:
+            self._command = _REVERSE
+            self._recent.clear()
+
+    def _would_hit(self, pose: Pose, way: int) -> bool:
+        """Whether going straight on, or back, until the next plan would hit an obstacle."""
+        field, travel = field_of(self._space), way * 1.5 * PLAN_PERIOD * self._handling.speed
+        room = clearance(field, vectors.along(pose.position, pose.forward, travel))
+        return room < min(self._handling.radius, clearance(field, pose.position) - field.cell / 4)
+
+    def _back_up_if_stuck(self, pose: Pose, time: float, speed: float) -> None:
+        recent = self._recent
+        if recent and speed and pose == recent[-1][1] and len(recent) > 1:  # stopped dead
+            self._back_up(time, 0.5)
+        recent.append((time, pose))
+        if time - recent[0][0] >= _PATIENCE:
+            recent.popleft()
+            spin = 0 if self._handling.turn_radius else self._handling.radius
+            progress = max(
+                math.dist(was.position, pose.position) + spin * math.dist(was.forward, pose.forward)
+                for _, was in recent
+            )
+            if progress < 0.15 * speed * _PATIENCE:
+                self._back_up(time, 1.5)
+
+    def _back_up(self, time: float, seconds: float) -> None:
+        """Reverse, then swerve at random, so as not to make the same mistake again."""
+        # If the last try has only just failed, it did not go back far enough.
+        again = time < self._back_until + self._backed + _PATIENCE
+        extra = min(self._backed, _LONGEST_EXTRA) * again
+        self._backed = seconds * self._random.uniform(1, 2) + extra
+        self._back_until = time + self._backed
+        self._swerve_until = self._back_until + seconds
+        self._swerve = float(self._random.choice([-1, 1]) * self._random.uniform(0.3, 1.5))
+
     def _next_aim(self, position: Vec, goal: Vec) -> Vec:
-        if self._in_reach(position, np.array([goal]))[0]:
+        """The goal if the way to it is clear, and else the farthest such point of a route."""
+        field, sizes = field_of(self._space), (self._handling.radius, self._handling.margin)
+        if last_in_reach(field, position, np.array([goal]), *sizes) == 0:
             self._route = None
             return goal
-        for stale in (self._route is None or math.dist(goal, self._routed_to) > 0.7, True):
-            if stale or self._route is None:
-                self._route, self._routed_to = self._router.route(position, goal), goal
-            ahead = self._route[:_LOOKAHEAD]
-            (reachable,) = self._in_reach(position, ahead).nonzero()
-            if len(reachable):
-                self._route = self._route[reachable[-1] // 2 :]
-                break
-        aim: Vec = tuple(ahead[reachable[-1] if len(reachable) else 0].tolist())
+        last = -1
+        is_current = math.dist(goal, self._routed[0]) <= _GOAL_DRIFT and field is self._routed[1]
+        if self._route is not None and is_current:
+            last = last_in_reach(field, position, self._route[:_LOOKAHEAD], *sizes)
+        if self._route is None or last < 0:
+            self._route = router_of(self._space, sizes[0]).route(position, goal, sizes[1])
+            self._routed = goal, field
+            last = max(last_in_reach(field, position, self._route[:_LOOKAHEAD], *sizes), 0)
+        aim: Vec = tuple(self._route[last].tolist())
+        self._route = self._route[last // 2 :]
         return aim
 
-    def _in_reach(self, position: Vec, points: Floats) -> vectors.Bools:
-        """Whether the straight line to each point keeps the margin, or as much as its ends do."""
-        spans = points - position
-        count = int(np.abs(spans).max() / max(self.chart.cell, self.handling.radius)) + 3
-        room = self.chart.clearance(position + spans * np.linspace(0, 1, count)[:, None, None])
-        needed = np.minimum(np.minimum(room[0], room[-1]), self.handling.margin) - self.chart.cell
-        result: vectors.Bools = room.min(0) >= np.maximum(needed, self.handling.radius / 2)
-        return result
+    def _has_arrived(self, pose: Pose, goal: Vec) -> bool:
+        """At the goal, or as near to it as this robot can get."""
+        goal = self._levelled(goal, pose)
+        if self._route is not None and goal[:2] == self._routed[0][:2]:
+            goal = tuple(self._route[-1])
+        return math.dist(pose.position, goal) < self._arrival_distance()
+
+    def _arrival_distance(self) -> float:
+        return max(0.5, self._handling.margin, min(self._handling.turn_radius, 2))

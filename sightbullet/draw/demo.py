@@ -8,17 +8,20 @@ from sightbullet.control.command import Command
 from sightbullet.draw.display import Display
 from sightbullet.engine import window
 from sightbullet.geometry.fields import Cone
-from sightbullet.simulation.movers import STEPS_PER_SECOND
-from sightbullet.simulation.simulation import Simulation
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, scene_of
 
-_HELP = "arrows: steer   A: auto   space: pause   R: reset   J: joints   O: outline"
+_LEGEND = (
+    "blue: patrol   red: chase   yellow: search        "
+    "arrows: steer   A: auto   space: pause   R: reset   S: sliders   J: joints   O: outline"
+)
 _MOST_LAG = 0.25  # seconds; past this a slow machine slows the world
 
 
 class Demo:
     def __init__(self, sim: Simulation) -> None:
         self._sim, self._paused = sim, False
-        cone, spine = sim.creatures[0]._spec.cone, sim.creatures[0]._spec.chain
+        first = scene_of(sim).creatures[0]
+        cone, spine = first.cone, first.chain
         ranges = {
             "view angle": (1, 360, cone.fov_deg),
             "range": (0.1, max(20, cone.range), cone.range),
@@ -33,7 +36,7 @@ class Demo:
         sim, due = self._sim, time.monotonic()
         with closing(self._display) as display:
             while display.is_open and sim.steps != steps:
-                if controls := display.show(self._status(), _HELP):
+                if controls := display.show(self._status(), _LEGEND):
                     self._obey_keys(controls.held, controls.pressed)
                     self._obey_sliders(controls.sliders)
                 if not self._paused:
@@ -50,6 +53,7 @@ class Demo:
         self._paused ^= " " in pressed
         self._display.wedges ^= "j" in pressed
         self._display.outline ^= "o" in pressed
+        self._display.sliders ^= "s" in pressed
         if "r" in pressed:
             self._sim.reset()
             self._applied = self._untouched
@@ -76,4 +80,4 @@ class Demo:
                 fov_deg = moved.get("view angle", field.fov_deg)
                 creature.sight.field = Cone(fov_deg, moved.get("range", field.range))
             if "bend limit" in moved:
-                creature._limit_bends(moved["bend limit"])
+                creature.max_bend_deg = moved["bend limit"]

@@ -11,10 +11,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from sightbullet.draw import lines
+from sightbullet.draw.annotation import annotate
 from sightbullet.draw.viewer import Controls, Picture, Sliders
-from sightbullet.engine import building
+from sightbullet.engine import bodies, building
 from sightbullet.errors import DisconnectedError
-from sightbullet.simulation.simulation import Simulation
+from sightbullet.simulation.simulation import Simulation, scene_of
 
 _SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.draw import viewer; viewer.serve()"
 
@@ -22,7 +23,7 @@ _SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.draw import view
 class Display:
     def __init__(self, sim: Simulation, sliders: Sliders) -> None:
         self._sim, self.is_open = sim, True
-        self.wedges, self.outline = len(sim.creatures) <= 4, False
+        self.wedges, self.outline, self.sliders = len(sim.creatures) <= 4, False, False
         self._process = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *sys.path],
             stdin=subprocess.PIPE,
@@ -32,7 +33,7 @@ class Display:
         self._courier = ThreadPoolExecutor(1)
         self._reply: Future[Controls | None] = Future()
         try:
-            self._reply.set_result(self._exchange((sim._path, sim._seed, sliders)))
+            self._reply.set_result(self._exchange((scene_of(sim), sliders)))
             if not self.is_open:
                 raise DisconnectedError("the window closed as it opened")
         except BaseException:
@@ -49,12 +50,14 @@ class Display:
 
     def _picture(self, captions: tuple[str, ...]) -> Picture:
         sim, first = self._sim, self._sim.creatures[0]
-        drawing = lines.scene_lines(sim, self.wedges)
-        drawing += lines.outline_lines(first.sight, first.view) if self.outline else ()
+        client, annotation = sim.world.client_id, annotate(sim, self.wedges)
+        if self.outline:
+            annotation.lines.extend(lines.outline_lines(first.sight, first.view))
         moving = [body for creature in sim.creatures for body in creature.bodies]
-        moving += [*(prey.body for prey in sim.prey), *sim._stage.loose]
-        postures = {body: building.posture(sim.world.client_id, body) for body in moving}
-        return Picture(postures, drawing, captions)
+        moving += [prey.body for prey in sim.prey]
+        moving += [body for body in sim.obstacles if bodies.base_mass(client, body)]
+        postures = {body: building.posture(client, body) for body in moving}
+        return Picture(postures, annotation, captions, self.sliders)
 
     def _exchange(self, message: object) -> Controls | None:
         assert self._process.stdin and self._process.stdout

@@ -19,7 +19,7 @@ def picture_file(path: str | os.PathLike[str], *suffixes: str) -> Iterator[Binar
         import_module("matplotlib")
     except ImportError as error:
         raise SightBulletError(missing_extra("viz", error)) from None
-    if Path(path).suffix.lower() not in suffixes:
+    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in suffixes:
         raise invalid("the picture's name", str(path), f"one that ends in {' or '.join(suffixes)}")
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")

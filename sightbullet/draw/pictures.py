@@ -1,4 +1,4 @@
-"""Pictures of a simulation with its sight drawn in, which PyBullet's camera leaves out."""
+"""Pictures of a simulation with its sight drawn in. They are taken with our own `Camera`."""
 
 import math
 from typing import TYPE_CHECKING, BinaryIO
@@ -6,42 +6,129 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from sightbullet.draw import lines
-from sightbullet.engine import window
+from sightbullet.draw.annotation import annotate, tint
+from sightbullet.engine import bodies, connection
 from sightbullet.errors import SightBulletError, missing_extra
-from sightbullet.simulation.movers import STEPS_PER_SECOND
-from sightbullet.simulation.simulation import Simulation
+from sightbullet.geometry import vectors
+from sightbullet.geometry.fields import Frustum
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Floats
+from sightbullet.sight.camera import Camera
+from sightbullet.sight.image import Image
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, floor_of, scene_of
+from sightbullet.simulation.stage import viewpoint_of
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    import PIL.Image
 
 WIDTH, HEIGHT = 720, 480
+_FINE = 2  # it is drawn this much larger and shrunk, to smooth its edges
+_SLOPE = 0.3  # of the frame's top edge from the camera's axis
+_FILL = 0.94, 0.88  # the share of the frame's width and height that the arena may take
+_LIGHT = vectors.unit((-0.4, -0.7, 1.5))
+_INSET = 192, 108
 _MOST_FRAMES = 300
-_FINE = 2  # lines are drawn this much larger and shrunk, to smooth them
 
 
-def snapshot(sim: Simulation) -> "Image":
-    try:
-        from PIL import Image, ImageDraw, ImageFont
-    except ImportError as error:
-        raise SightBulletError(missing_extra("viz", error)) from None
-    viewpoint = sim._stage.viewpoint(window.PHOTO_SLOPE * WIDTH / HEIGHT, window.PHOTO_SLOPE)
-    pixels, to_clip = window.photograph(sim.world.client_id, viewpoint, WIDTH, HEIGHT)
-    image = Image.fromarray(pixels).resize(
-        (WIDTH * _FINE, HEIGHT * _FINE), Image.Resampling.NEAREST
-    )
-    pen = ImageDraw.Draw(image)
-    for start, end, color, width in lines.scene_lines(sim, wedges=len(sim.creatures) == 1):
-        ends = np.array([(*start, 1), (*end, 1)]) @ to_clip
-        depth = ends[:, 3] - 0.2
+class Photographer:
+    """`inset` adds what the first creature's `Camera` sees."""
+
+    def __init__(self, sim: Simulation, inset: bool = False) -> None:
+        wide, self._sim = _SLOPE * WIDTH / HEIGHT, sim
+        viewpoint = viewpoint_of(scene_of(sim), wide * _FILL[0], _SLOPE * _FILL[1])
+        self._eye = Pose(viewpoint.position, viewpoint.orientation)
+        field = _frustum(wide, _SLOPE, 2 * viewpoint.distance + 300)
+        self._camera = Camera(sim.world, field, WIDTH * _FINE, HEIGHT * _FINE)
+        self._inset = None
+        if inset:
+            cone, (width, height) = sim.creatures[0].sight.field, _INSET
+            slope = math.tan(math.radians(min(getattr(cone, "fov_deg", 90), 120)) / 2)
+            field = _frustum(slope, slope * height / width, cone.range)
+            self._inset = Camera(sim.world, field, width * _FINE, height * _FINE)
+
+    def take(self) -> "PIL.Image.Image":
+        try:
+            from PIL import ImageDraw, ImageFont
+        except ImportError as error:
+            raise SightBulletError(missing_extra("viz", error)) from None
+        sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
+        patches, drawing = annotate(sim, wedges=len(sim.creatures) == 1)
+        colors = _shaded(sim, self._camera, image)
+        is_floor = image.body == floor_of(sim)
+        floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
+        tint(floor, x, y, patches)
+        colors[is_floor] = floor
+        picture = _as_picture(colors)
+        pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15 * _FINE)
+        for start, end, color, width in drawing:
+            pen.line(self._projected(start, end), _ink(color), round(width * _FINE * 0.65))
+        caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {first.state}"
+        pen.text((12 * _FINE, 6 * _FINE), caption, _ink(lines.INK), font)
+        if self._inset:
+            seen = _as_picture(_shaded(sim, self._inset, self._inset.capture(first.eye)))
+            left, top = picture.width - seen.width - 6 * _FINE, 6 * _FINE
+            picture.paste(seen, (left, top))
+            pen.rectangle(
+                (left, top, left + seen.width, top + seen.height), None, _ink(lines.INK), _FINE
+            )
+            pen.text(
+                (left + 5 * _FINE, top + 2 * _FINE),
+                "its camera",
+                _ink(lines.INK),
+                ImageFont.load_default(11 * _FINE),
+            )
+        return picture.reduce(_FINE)
+
+    def _projected(self, *ends: vectors.Vec) -> list[float]:
+        """A line's pixels, cut where it passes behind the camera."""
+        local = np.array(
+            [vectors.to_local((self._eye.position, self._eye.orientation), end) for end in ends]
+        )
+        depth = local[:, 0] - 0.2
         if depth.max() <= 0:
-            continue
-        if depth.min() < 0:  # cut it where it passes behind the camera
-            ends[depth.argmin()] = ends[0] + (ends[1] - ends[0]) * depth[0] / (depth[0] - depth[1])
-        spots = (ends[:, :2] / ends[:, 3:] * (1, -1) + 1) / 2 * image.size
-        pen.line(spots.ravel().tolist(), _ink(color), round(width * _FINE * 0.75))
-    caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {sim.creatures[0].state}"
-    pen.text((24, 16), caption, _ink(lines.INK), ImageFont.load_default(16 * _FINE))
-    return image.reduce(_FINE)
+            return []
+        if depth.min() < 0:
+            local[depth.argmin()] = local[0] + (local[1] - local[0]) * depth[0] / (
+                depth[0] - depth[1]
+            )
+        (fx, _, cx), (_, fy, cy), _ = self._camera.intrinsics
+        pixels: list[float] = ((cx, cy) - local[:, 1:] / local[:, :1] * (fx, fy)).ravel().tolist()
+        return pixels
+
+
+def _frustum(wide: float, high: float, far: float) -> Frustum:
+    return Frustum(
+        math.degrees(2 * math.atan(wide)), math.degrees(2 * math.atan(high)), far, flat=True
+    )
+
+
+def _shaded(sim: Simulation, camera: Camera, image: Image) -> Floats:
+    """(height, width, 3): each link's colour, lit by the slope of the depth image."""
+    client = sim.world.client_id
+    rows = [row for body in bodies.all_ids(client) for row in bodies.visual_rows(client, body)]
+    palette = np.empty((max(row[0] for row in rows) + 2, max(row[1] for row in rows) + 2, 3), "f4")
+    palette[:] = connection.BACKGROUND
+    for body, link, *_, rgba in rows:
+        palette[body, link] = rgba[:3]
+    # Inverse depth is linear across a plane, and its slopes give that plane's normal.
+    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics.tolist()
+    nearness = 1 / image.depth
+    down, across = np.gradient(nearness)
+    row, column = (axis.astype("f4") for axis in np.ogrid[: camera.height, : camera.width])
+    normal = across * (column - cx) + down * (row - cy) - nearness, across * fx, down * fy
+    light = vectors.rotate(vectors.inverse(image.eye.orientation), _LIGHT)
+    lit = sum(n * part for n, part in zip(normal, light)) / (
+        np.sqrt(sum(n * n for n in normal)) + 1e-9
+    )
+    brightness = np.where(image.body >= 0, 0.55 + 0.52 * np.maximum(lit, 0), 1)
+    colors: Floats = palette[image.body, image.link] * brightness[..., None]
+    return colors
+
+
+def _as_picture(colors: Floats) -> "PIL.Image.Image":
+    from PIL import Image
+
+    return Image.fromarray((colors.clip(0, 1) * 255).astype(np.uint8))
 
 
 def _ink(color: tuple[float, ...]) -> tuple[int, ...]:
@@ -51,20 +138,21 @@ def _ink(color: tuple[float, ...]) -> tuple[int, ...]:
 class Recording:
     """A GIF of a run of `steps`, in real time. A long run gets fewer frames a second."""
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, photographer: Photographer, steps: int) -> None:
         # A multiple of three steps is a whole number of the hundredths that a GIF counts in.
         self._every = 3 * max(1, math.ceil(steps / 3 / _MOST_FRAMES))
-        self._frames: list[Image] = []
+        self._photographer = photographer
+        self._frames: list[PIL.Image.Image] = []
 
-    def watch(self, sim: Simulation) -> None:
-        if sim.steps % self._every == 0:
-            self._frames.append(snapshot(sim))
+    def watch(self, step: int) -> None:
+        if step % self._every == 0:
+            self._frames.append(self._photographer.take())
 
     def save(self, file: BinaryIO) -> None:
         from PIL import Image
 
         # One palette for all, so that a frame stores only what changed.
-        samples = [*map(np.asarray, self._frames[:: math.ceil(len(self._frames) / 8)])]
+        samples = [*map(np.asarray, self._frames[:: math.ceil(len(self._frames) / 12)])]
         palette = Image.fromarray(np.vstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
         first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in self._frames)
         duration = 1000 * self._every // STEPS_PER_SECOND

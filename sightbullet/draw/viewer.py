@@ -4,19 +4,31 @@ import os
 import pickle
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
+import numpy as np
+
+from sightbullet.colliders.world import World
+from sightbullet.draw.annotation import Annotation, tint
 from sightbullet.draw.lines import INK
 from sightbullet.engine import building, connection, window
-from sightbullet.simulation.simulation import Simulation
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import IDENTITY
+from sightbullet.scene import schema
+from sightbullet.simulation.stage import Stage, viewpoint_of
 
 Sliders = dict[str, tuple[float, float, float]]  # the least, the most and the first value
+_TEXELS = 512  # along each side of the floor
+_FILL = 0.97, 0.86  # the share of the window's width and height that the arena may take
+_CAPTION_HEIGHTS = 0.93, -0.96  # as shares of the window's half height
 
 
 class Picture(NamedTuple):
     postures: dict[int, building.Posture]
-    lines: list[window.Line]
+    annotation: Annotation
     captions: tuple[str, ...]
+    has_sliders: bool
 
 
 class Controls(NamedTuple):
@@ -37,32 +49,67 @@ def serve() -> None:
 
 
 def _open_window() -> Iterator[Controls]:
-    path, seed, ranges = pickle.load(sys.stdin.buffer)
-    with Simulation.open(path, gui=True, seed=seed) as twin:
-        client = twin.world.client_id
+    scene, ranges = pickle.load(sys.stdin.buffer)
+    with World.connect(gui=True) as world, closing(Stage(scene, world)) as stage:
+        client = world.client_id
         try:
-            yield from _draw_pictures(client, twin._stage.viewpoint(*window.WINDOW_SLOPES), ranges)
+            yield from _draw_pictures(client, stage, ranges)
         except Exception:
             if connection.is_connected(client):  # otherwise the window was closed
                 raise
 
 
-def _draw_pictures(client: int, viewpoint: window.Viewpoint, ranges: Sliders) -> Iterator[Controls]:
+def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Controls]:
+    wide, high = window.SLOPES
+    viewpoint = viewpoint_of(stage.scene, wide * _FILL[0], high * _FILL[1])
+    window.dress(client, viewpoint)
+    window.show_panels(client, False)
+    captions = {0: (window.write(client, "Loading...", viewpoint.on_screen(-0.1, 0), INK, -1), "")}
+    window.hold_frame(client)
+    floor, pool, has_sliders = (
+        _Floor(client, stage.scene.arena, _build(stage)),
+        window.LinePool(),
+        False,
+    )
     sliders = {name: window.add_slider(client, name, *span) for name, span in ranges.items()}
-    pool = window.LinePool()
-    captions: dict[int, tuple[int, str]] = {}
     for held, pressed in window.keys(client):
         values = {name: window.read_slider(client, item) for name, item in sliders.items()}
         yield Controls(held, pressed, values)
         picture: Picture = pickle.load(sys.stdin.buffer)
-        if len(picture.lines) > pool.size:
-            with window.unrendered(client):
-                pool.draw(client, picture.lines, spare=40)
         for body, posture in picture.postures.items():
             building.take_posture(client, body, posture)
-        pool.draw(client, picture.lines)
-        for row, text in enumerate(picture.captions):
+        pool.draw(client, picture.annotation.lines)
+        floor.paint(picture.annotation)
+        for row, (text, height) in enumerate(zip(picture.captions, _CAPTION_HEIGHTS)):
             item, shown = captions.get(row, (-1, ""))
             if text != shown:  # text is slow to write
-                place = viewpoint.on_screen(0.05 - window.WINDOW_SLOPES[0], 0.84 - 0.08 * row)
+                place = viewpoint.on_screen(-0.98 * wide, height * high)
                 captions[row] = window.write(client, text, place, INK, item), text
+        if has_sliders != picture.has_sliders:
+            window.show_panels(client, has_sliders := picture.has_sliders)
+        window.hold_frame(client)
+
+
+def _build(stage: Stage) -> int:
+    """The same bodies as a `Simulation` has, and so the same ids. Returns the floor's."""
+    floor, anywhere = stage.build()[0], Pose((0, 0, 0))
+    for creature in stage.scene.creatures:
+        for _ in range(creature.count):
+            stage.add_creature(creature, anywhere)
+    for prey in stage.scene.prey:
+        for _ in range(prey.count):
+            stage.add_prey(prey, anywhere)
+    return floor
+
+
+class _Floor:
+    def __init__(self, client: int, arena: schema.Arena, plain_floor: int) -> None:
+        building.move(client, plain_floor, ((0, 0, -0.23), IDENTITY))  # out from under the paint
+        self._canvas, self._color = window.Canvas(client, arena.size, _TEXELS), arena.color
+        shares = (np.indices((_TEXELS, _TEXELS), "f4").reshape(2, -1) + 0.5) / _TEXELS - 0.5
+        self._x, self._y = shares[1] * arena.size[0], shares[0] * arena.size[1]
+
+    def paint(self, annotation: Annotation) -> None:
+        colors = np.full((_TEXELS**2, 3), self._color, "f4")
+        tint(colors, self._x, self._y, annotation.patches)
+        self._canvas.paint((colors * 255).astype(np.uint8))

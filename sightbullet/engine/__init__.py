@@ -1,1 +1,1 @@
-"""The one boundary to PyBullet. Each quirk of the engine is handled here, once."""
+"""Thin calls to PyBullet. Only this package imports it, and nothing here decides what is seen."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pybullet
 
-from sightbullet.geometry.vectors import IDENTITY, Frame, Vec
+from sightbullet.geometry.vectors import IDENTITY, Frame
 
 Color = tuple[float, float, float]
 Posture = tuple[Frame, dict[int, tuple[float, ...]]]  # the base, and each moving joint
@@ -43,6 +43,18 @@ def add_primitive(
     return body
 
 
+def add_mesh(
+    client: int, path: Path, frame: Frame, color: Color, mass: float, scale: float, concave: bool
+) -> int:
+    """From an OBJ file that is known to be sound: the engine crashes on some that are not."""
+    common = {"fileName": str(path), "meshScale": [scale] * 3, "physicsClientId": client}
+    flags = pybullet.GEOM_FORCE_CONCAVE_TRIMESH * concave
+    collider = pybullet.createCollisionShape(pybullet.GEOM_MESH, flags=flags, **common)
+    look = pybullet.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*color, 1), **common)
+    body: int = pybullet.createMultiBody(mass, collider, look, *frame, physicsClientId=client)
+    return body
+
+
 def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
     body: int = pybullet.loadURDF(
         str(path), *frame, useFixedBase=True, globalScaling=scale, physicsClientId=client
@@ -57,11 +69,6 @@ def make_intangible(client: int, body: int) -> None:
 
 def move(client: int, body: int, frame: Frame) -> None:
     pybullet.resetBasePositionAndOrientation(body, *frame, client)
-
-
-def position(client: int, body: int) -> Vec:
-    found: Vec = pybullet.getBasePositionAndOrientation(body, client)[0]
-    return found
 
 
 def posture(client: int, body: int) -> Posture:
@@ -90,11 +97,6 @@ def start_over(client: int, time_step: float) -> None:
         enableConeFriction=0,  # or a crawler's grip depends on its heading
         physicsClientId=client,
     )
-
-
-def time_step(client: int) -> float:
-    seconds: float = pybullet.getPhysicsEngineParameters(client)["fixedTimeStep"]
-    return seconds
 
 
 def step(client: int) -> None:

@@ -8,13 +8,14 @@ from typing import Any
 
 import pybullet
 
+from sightbullet.engine.client import forget
 from sightbullet.errors import DisconnectedError, invalid
 
 EngineError: type[Exception] = pybullet.error
 WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768
-_WINDOW = (
-    f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} "
-    "--background_color_red=0.93 --background_color_green=0.95 --background_color_blue=0.98"
+BACKGROUND = 0.93, 0.95, 0.98
+_WINDOW = f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT}" + "".join(
+    f" --background_color_{name}={part}" for name, part in zip(("red", "green", "blue"), BACKGROUND)
 )
 
 
@@ -31,10 +32,12 @@ def connect(gui: bool) -> int:
         raise DisconnectedError(f"PyBullet could not open a client: {error}") from None
     if client < 0:
         raise DisconnectedError("PyBullet could not open another client")
+    forget(client)  # whatever had this id before
     return client
 
 
 def disconnect(client: int) -> None:
+    forget(client)
     if is_connected(client):
         pybullet.disconnect(client)
 
@@ -66,5 +69,6 @@ def client_id_of(source: Any) -> int:
     if type(client) is not int and (isinstance(client, bool) or not isinstance(client, Integral)):
         raise invalid("client", given, "a client id, a BulletClient, or a function returning one")
     if not is_connected(int(client)):
+        forget(int(client))
         raise DisconnectedError(f"PyBullet client {client} is not connected")
     return int(client)

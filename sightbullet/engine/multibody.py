@@ -11,9 +11,7 @@ from sightbullet.engine.building import Color
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 
-# A multibody's state is silently corrupt past 121 hinges or 30 spherical joints.
-MOST_SPHERICAL = 30
-MOST_HINGES = 100  # leaves room for the carriage and the face
+MAX_BALL_JOINTS = 30  # in one multibody; past that its state is silently corrupt
 _ALONG_X = vectors.about((0.0, 1.0, 0.0), math.pi / 2)
 _STATIC = 2  # the collision group
 _UP: Vec = (0.0, 0.0, 1.0)
@@ -51,14 +49,14 @@ def carriage(mass: float) -> list[Part]:
 
 
 def face(client: int, radius: float) -> list[Part]:
-    """Two eyes with pupils. They are only looks."""
+    """Two eyes with pupils. They have no colliders."""
     parts = []
     for side in (-1, 1):
         for out, size, color in ((0.85, 0.36, (1, 1, 1, 1)), (1.08, 0.2, (0.05, 0.05, 0.08, 1))):
             look = pybullet.createVisualShape(
                 pybullet.GEOM_SPHERE, radius * size, rgbaColor=color, physicsClientId=client
             )
-            place = vectors.along(ORIGIN, (0.55, 0.5 * side, 0.67), radius * out)
+            place = vectors.scaled((0.55, 0.5 * side, 0.67), radius * out)
             parts.append(Part(shapes=(-1, look), pivot=place))
     return parts
 

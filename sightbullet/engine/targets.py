@@ -8,10 +8,14 @@ from numpy.typing import ArrayLike
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
+from sightbullet.limits import MAX_DISTANCE
 
 
 class Link(NamedTuple):
-    """One `link` of a `body`, by index (-1 is the base) or by name. Results carry the index."""
+    """One `link` of a `body`, by index (-1 is the base) or by name.
+
+    Results name a target as you gave it, and a blocker or a hit by its index.
+    """
 
     body: int
     link: int | str = -1
@@ -25,7 +29,7 @@ class Point:
     radius: float
 
     def __init__(self, position: ArrayLike, radius: float = 0) -> None:
-        size = checks.number("radius", radius, 0, checks.FARTHEST)
+        size = checks.number("radius", radius, 0, MAX_DISTANCE)
         checks.settle(self, position=checks.vector("position", position), radius=size)
 
 

@@ -1,9 +1,12 @@
-"""The GUI: its camera, keys, sliders and debug lines. Also the software renderer."""
+"""The GUI: its camera, keys, sliders and debug lines."""
 
 import math
+import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pybullet
@@ -12,12 +15,12 @@ from numpy.typing import NDArray
 from sightbullet.engine.building import Color
 from sightbullet.engine.connection import WINDOW_HEIGHT, WINDOW_WIDTH
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Floats, Quat, Vec
+from sightbullet.geometry.vectors import Quat, Vec
 
 # Half the width and half the height of what shows, as slopes from the camera's axis. The window
 # opens 90 degrees high, and its panels cover 250 pixels at each side and 122 at the bottom.
-WINDOW_SLOPES = (WINDOW_WIDTH - 500) / WINDOW_HEIGHT, (WINDOW_HEIGHT - 244) / WINDOW_HEIGHT
-PHOTO_SLOPE = 0.41  # upward
+SLOPES = WINDOW_WIDTH / WINDOW_HEIGHT, 1.0
+PANELLED_SLOPES = (WINDOW_WIDTH - 500) / WINDOW_HEIGHT, (WINDOW_HEIGHT - 244) / WINDOW_HEIGHT
 KEYS = {
     pybullet.B3G_UP_ARROW: "up",
     pybullet.B3G_DOWN_ARROW: "down",
@@ -45,6 +48,10 @@ class Viewpoint(NamedTuple):
     def orientation(self) -> Quat:
         return vectors.heading(math.radians(self.yaw_deg + 90), math.radians(self.pitch_deg))
 
+    @property
+    def position(self) -> Vec:
+        return vectors.along(self.target, vectors.forward(self.orientation), -self.distance)
+
     def on_screen(self, right: float, up: float) -> Vec:
         """The point that shows at these slopes from the camera's axis, as far as its target."""
         offset = vectors.rotate(self.orientation, (0, -right, up))
@@ -64,6 +71,18 @@ def unrendered(client: int) -> Iterator[None]:
     finally:
         if pybullet.isConnected(client):
             _configure(client, pybullet.COV_ENABLE_RENDERING, True)
+
+
+def hold_frame(client: int) -> None:
+    """Draws the world once and stops, so that no frame shows a change that is half made."""
+    _configure(client, pybullet.COV_ENABLE_RENDERING, True)
+    time.sleep(0.002)
+    _configure(client, pybullet.COV_ENABLE_RENDERING, False)
+
+
+def show_panels(client: int, on: bool) -> None:
+    """The sliders are on them. The grid and the axes come and go with them."""
+    _configure(client, pybullet.COV_ENABLE_GUI, on)
 
 
 def dress(client: int, viewpoint: Viewpoint) -> None:
@@ -122,15 +141,10 @@ class LinePool:
         self._showing = 0
         self._client = -1
 
-    @property
-    def size(self) -> int:
-        return len(self._items)
-
-    def draw(self, client: int, lines: Sequence[Line], spare: int = 0) -> None:
-        """`spare` makes hidden lines in advance."""
+    def draw(self, client: int, lines: Sequence[Line]) -> None:
         if client != self._client:
             self._items, self._showing, self._client = [], 0, client
-        hidden = [self._HIDDEN] * max(self._showing - len(lines), spare)
+        hidden = [self._HIDDEN] * (self._showing - len(lines))
         for index, line in enumerate([*lines, *hidden]):
             if index == len(self._items):
                 self._items.append(self._add(line, -1))
@@ -145,23 +159,32 @@ class LinePool:
         return item
 
 
-def photograph(
-    client: int, viewpoint: Viewpoint, width: int, height: int
-) -> tuple[NDArray[np.uint8], Floats]:
-    """An RGB image (height, width, 3), and the matrix (4, 4) that takes rows to its clip space."""
-    view = pybullet.computeViewMatrixFromYawPitchRoll(*viewpoint, 0, 2)
-    far = viewpoint.distance * 2 + 300
-    fov_deg = math.degrees(2 * math.atan(PHOTO_SLOPE))
-    projection = pybullet.computeProjectionMatrixFOV(fov_deg, width / height, 0.2, far)
-    image: Any = pybullet.getCameraImage(
-        width,
-        height,
-        view,
-        projection,
-        lightDirection=(-0.4, -0.7, 1.5),
-        renderer=pybullet.ER_TINY_RENDERER,
-        flags=pybullet.ER_NO_SEGMENTATION_MASK,
-        physicsClientId=client,
-    )
-    pixels = np.asarray(image[2], np.uint8).reshape(height, width, 4)[..., :3]
-    return pixels, np.reshape(view, (4, 4)) @ np.reshape(projection, (4, 4))
+class Canvas:
+    """A level quad about the origin, whose picture can be repainted."""
+
+    def __init__(self, client: int, size: tuple[float, float], texels: int) -> None:
+        self._client, self._texels = client, texels
+        uvs = [(0, 0), (1, 0), (1, 1), (0, 1)]
+        quad = pybullet.createVisualShape(
+            pybullet.GEOM_MESH,
+            vertices=[((u - 0.5) * size[0], (v - 0.5) * size[1], 0) for u, v in uvs],
+            indices=[0, 1, 2, 0, 2, 3],
+            uvs=uvs,
+            normals=[(0, 0, 1)] * 4,
+            physicsClientId=client,
+        )
+        body = pybullet.createMultiBody(0, -1, quad, physicsClientId=client)
+        with tempfile.TemporaryDirectory() as folder:  # a texture has to start as a file
+            blank = Path(folder, "blank.ppm")
+            blank.write_bytes(b"P6 %d %d 255\n" % (texels, texels) + bytes(3 * texels**2))
+            self._texture = pybullet.loadTexture(str(blank), client)
+        looks = {"rgbaColor": (1, 1, 1, 1), "specularColor": (0, 0, 0)}
+        pybullet.changeVisualShape(
+            body, -1, textureUniqueId=self._texture, **looks, physicsClientId=client
+        )
+
+    def paint(self, pixels: NDArray[np.uint8]) -> None:
+        """`pixels` are RGB, in rows that run up in y."""
+        pybullet.changeTexture(
+            self._texture, pixels.tobytes(), self._texels, self._texels, self._client
+        )

@@ -1,1 +1,1 @@
-"""Vectors, frames, boxes and fields of view. Nothing here needs the engine."""
+"""Vectors, bounding volumes, lines and fields of view. Nothing here needs the engine."""

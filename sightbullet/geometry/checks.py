@@ -4,25 +4,26 @@ import math
 from numbers import Integral, Real
 from typing import Any
 
-from sightbullet.errors import invalid
-from sightbullet.geometry.vectors import Vec
+import numpy as np
 
-FARTHEST = 1e9  # metres; past this, squared lengths lose the millimetres that sight needs
+from sightbullet.errors import invalid
+from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.limits import MAX_DISTANCE, MAX_SEED
 
 
 def number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """A finite number from `low` to `high`; with `above`, `low` itself is refused."""
-    real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if real and low <= value <= high and not (above and value == low):
+    real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if real and math.isfinite(value) and low <= value <= high and not (above and value == low):
         return float(value)
     span = f"{'(' if above else '['}{low:g}, {high:g}{')' if high == math.inf else ']'}"
     raise invalid(name, value, "a finite number" + ("" if low == -math.inf else f" in {span}"))
 
 
 def positive(name: str, value: Any) -> float:
-    return number(name, value, 0, FARTHEST, above=True)
+    return number(name, value, 0, MAX_DISTANCE, above=True)
 
 
 def integer(name: str, value: Any, low: int, high: int = 2**31 - 1) -> int:
@@ -31,14 +32,23 @@ def integer(name: str, value: Any, low: int, high: int = 2**31 - 1) -> int:
     raise invalid(name, value, f"a whole number from {low} to {high}")
 
 
+def seed(value: Any) -> int:
+    return integer("seed", value, 0, MAX_SEED)
+
+
+def choice(name: str, value: Any, allowed: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in allowed:
+        raise invalid(name, value, " or ".join(map(repr, allowed)))
+
+
 def numbers(name: str, value: Any, count: int) -> tuple[float, ...]:
     try:
         # A NaN fails the comparison, and text fails `hypot`.
-        if len(value) == count and math.hypot(*value) <= FARTHEST:
+        if len(value) == count and math.hypot(*value) <= MAX_DISTANCE:
             return tuple(map(float, value))
     except TypeError:
         pass
-    raise invalid(name, value, f"{count} finite numbers, below {FARTHEST:g} in size")
+    raise invalid(name, value, f"{count} finite numbers, below {MAX_DISTANCE:g} in size")
 
 
 def vector(name: str, value: Any) -> Vec:
@@ -63,3 +73,20 @@ def settle(frozen: object, **fields: object) -> None:
     """Store checked values in a frozen dataclass, from its `__post_init__`."""
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)
+
+
+def bounds(value: Any) -> tuple[Vec, Vec]:
+    x0, y0, z0, x1, y1, z1 = numbers("bounds", value, 6)
+    if not (x0 < x1 and y0 < y1 and z0 < z1):
+        raise invalid("bounds", value, "(x0, y0, z0, x1, y1, z1), each high above its low")
+    return (x0, y0, z0), (x1, y1, z1)
+
+
+def points(name: str, value: Any) -> Floats:
+    try:
+        rows = np.array(value, float, order="C")
+        if not rows.size or (rows.shape[1:] == (3,) and np.isfinite(rows).all()):
+            return rows.reshape(-1, 3)
+    except (TypeError, ValueError):
+        pass
+    raise invalid(name, value, "finite numbers of shape (n, 3)")

@@ -1,21 +1,16 @@
-"""Fields of view.
-
-`_contains` takes columns: offsets (3, n) from the eyes, and the eyes' forward, left and up
-vectors (9, n).
-"""
+"""Fields of view."""
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
-from sightbullet.geometry.boxes import dots
-from sightbullet.geometry.vectors import Bools, Floats
-
-_ON_THE_EYE = 1e-300  # lets a distance of zero pass, and changes no other
+from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.vectors import Vec, norm
 
 
 @dataclass(frozen=True)
@@ -30,23 +25,13 @@ class Cone:
         checks.settle(self, fov_deg=checks.number("fov_deg", self.fov_deg, 0, 360, above=True))
         _check_depths(self)
 
-    def _contains(self, offset: Floats, axes: Floats, distance: Floats) -> Bools:
-        if self.fov_deg == 360:
-            return np.ones(distance.shape, bool)
-        return dots(offset, axes[:3]) > math.cos(self._widest()) * distance - _ON_THE_EYE
-
-    def _widest(self) -> float:
-        return math.radians(self.fov_deg) / 2
-
-    def _bearings(self) -> tuple[float, float]:
-        return -self._widest(), self._widest()
-
 
 @dataclass(frozen=True)
 class Frustum:
     """A camera's field of view: full openings in degrees, `range` and `near` in metres.
 
     `shift` moves the image's centre off the forward axis: metres (left, up) on a plane 1 m ahead.
+    `range` and `near` are distances from the eye, or with `flat=True` along its forward axis.
     """
 
     h_fov_deg: float = 70
@@ -54,8 +39,10 @@ class Frustum:
     range: float = 10
     near: float = 0
     shift: tuple[float, float] = (0.0, 0.0)
+    flat: bool = False
 
     def __post_init__(self) -> None:
+        checks.instance("flat", self.flat, bool)
         checks.settle(
             self,
             h_fov_deg=checks.number("h_fov_deg", self.h_fov_deg, 0, 179.99, above=True),
@@ -77,27 +64,8 @@ class Frustum:
             range=m[14] / (m[10] + 1),
             near=m[14] / (m[10] - 1),
             shift=(-m[8] / m[0], m[9] / m[5]),
+            flat=True,
         )
-
-    def _window(self) -> tuple[float, float, float, float]:
-        """The right, left, bottom and top edges of the image, 1 m ahead."""
-        wide, high = (math.tan(math.radians(fov) / 2) for fov in (self.h_fov_deg, self.v_fov_deg))
-        left, up = self.shift
-        return left - wide, left + wide, up - high, up + high
-
-    def _contains(self, offset: Floats, axes: Floats, distance: Floats) -> Bools:
-        right, left, bottom, top = self._window()
-        x, y, z = dots(offset, axes[:3]), dots(offset, axes[3:6]), dots(offset, axes[6:])
-        inside: Bools = (y > right * x) & (y < left * x) & (z > bottom * x) & (z < top * x)
-        return np.where(distance == 0, True, inside)
-
-    def _widest(self) -> float:
-        right, left, bottom, top = self._window()
-        return math.atan(math.hypot(max(-right, left), max(-bottom, top)))
-
-    def _bearings(self) -> tuple[float, float]:
-        right, left, _, _ = self._window()
-        return math.atan(right), math.atan(left)
 
 
 Field = Cone | Frustum
@@ -111,6 +79,51 @@ def _check_depths(field: Field) -> None:
     checks.settle(field, range=far, near=near)
 
 
-def level_directions(bearings: Floats) -> Floats:
-    """Unit vectors (3, n) in the eye's own level plane."""
-    return np.stack([np.cos(bearings), np.sin(bearings), np.zeros_like(bearings)])
+class Optics(NamedTuple):
+    """Either kind of field, as the numbers that kernels need. Flags are 0.0 or 1.0."""
+
+    near: float
+    far: float
+    reach: float  # the radius of the sphere that holds the whole field
+    widest: float  # radians from the forward axis to the farthest edge
+    cosine: float  # of that angle
+    is_frustum: float = 0.0
+    is_flat: float = 0.0
+    # The edges of a frustum's image, on a plane 1 m ahead.
+    right: float = 0.0
+    left: float = 0.0
+    bottom: float = 0.0
+    top: float = 0.0
+
+
+@lru_cache(maxsize=256)
+def optics_of(field: Field) -> Optics:
+    if isinstance(field, Cone):
+        widest = math.radians(field.fov_deg) / 2
+        cosine = -2.0 if field.fov_deg == 360 else math.cos(widest)  # straight back is in view too
+        return Optics(field.near, field.range, field.range, widest, cosine)
+    wide, high = (math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
+    left, up = field.shift
+    widest = math.atan(math.hypot(abs(left) + wide, abs(up) + high))
+    reach = field.range / math.cos(widest) if field.flat else field.range
+    edges = left - wide, left + wide, up - high, up + high
+    flags = 1.0, float(field.flat)
+    return Optics(field.near, field.range, reach, widest, math.cos(widest), *flags, *edges)
+
+
+def bearing_span(optics: Optics) -> tuple[float, float]:
+    """The bearings of the field's right and left edges."""
+    if optics.is_frustum:
+        return math.atan(optics.right), math.atan(optics.left)
+    return -optics.widest, optics.widest
+
+
+@scalar
+def contains(optics: Optics, point: Vec) -> bool:
+    """Whether a point in the eye's frame is within the field's angles. The eye itself is."""
+    x, y, z = point
+    if x == 0 and y == 0 and z == 0:
+        return True
+    if optics.is_frustum:
+        return optics.right * x < y < optics.left * x and optics.bottom * x < z < optics.top * x
+    return x > optics.cosine * norm(point)

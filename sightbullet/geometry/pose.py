@@ -1,8 +1,9 @@
 """A position with an orientation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
@@ -12,26 +13,28 @@ from sightbullet.geometry.vectors import IDENTITY, Quat, Vec
 
 @dataclass(frozen=True, slots=True, init=False)
 class Pose:
-    """A `position` (3,) in metres and an `orientation` (x, y, z, w). +X is forward, +Z up."""
+    """A `position` (3,) in metres and an `orientation` (x, y, z, w). +X is forward, +Z up.
+
+    As an eye, it looks through the body whose id is `carrier`.
+    """
 
     position: Vec
     orientation: Quat
+    carrier: int | None = field(repr=False)
 
-    def __init__(self, position: ArrayLike, orientation: ArrayLike = IDENTITY) -> None:
+    def __init__(
+        self, position: ArrayLike, orientation: ArrayLike = IDENTITY, carrier: int | None = None
+    ) -> None:
         x, y, z, w = checks.numbers("orientation", orientation, 4)
         norm = math.hypot(x, y, z, w)
         if norm < 1e-9:
             raise invalid("orientation", orientation, "a quaternion (x, y, z, w), not zero")
-        unit = (x / norm, y / norm, z / norm, w / norm)
-        checks.settle(self, position=checks.vector("position", position), orientation=unit)
-
-    @classmethod
-    def _of(cls, position: Vec, orientation: Quat) -> "Pose":
-        """Unchecked, for values of our own making."""
-        pose = object.__new__(cls)
-        object.__setattr__(pose, "position", position)
-        object.__setattr__(pose, "orientation", orientation)
-        return pose
+        checks.settle(
+            self,
+            position=checks.vector("position", position),
+            orientation=(x / norm, y / norm, z / norm, w / norm),
+            carrier=None if carrier is None else checks.integer("carrier", carrier, 0),
+        )
 
     @classmethod
     def from_yaw(cls, position: ArrayLike, yaw: float) -> "Pose":
@@ -43,6 +46,21 @@ class Pose:
         """A pose that faces the point `target` (3,), upright or with its top toward `up` (3,)."""
         offset = vectors.minus(checks.vector("target", target), checks.vector("position", position))
         return cls(position, facing(checks.direction("target - position", offset), up))
+
+    @classmethod
+    def from_view_matrix(cls, matrix: ArrayLike) -> "Pose":
+        """The eye of the (16,) `viewMatrix` that you pass to `getCameraImage`."""
+        columns = np.reshape(checks.numbers("matrix", matrix, 16), (4, 4))
+        axes = columns[:3, :3]  # its columns are the camera's right, up and back
+        is_rotation = np.allclose(axes @ axes.T, np.eye(3), atol=1e-3) and np.linalg.det(axes) > 0
+        if not is_rotation or columns[:, 3].tolist() != [0, 0, 0, 1]:
+            raise invalid("matrix", matrix, "a view matrix, as from computeViewMatrix")
+        forward = checks.direction("forward", -axes[:, 2])
+        return cls(-axes @ columns[3, :3], facing(forward, axes[:, 1]))
+
+    def carried_by(self, body: int) -> "Pose":
+        """The same pose, as an eye that `body` carries: the body is no target and hides nothing."""
+        return Pose(self.position, self.orientation, body)
 
     @property
     def forward(self) -> Vec:
@@ -57,6 +75,15 @@ class Pose:
             left = vectors.rotate(self.orientation, (0.0, 1.0, 0.0))
             return math.atan2(-left[0], left[1])
         return math.atan2(y, x)
+
+
+def unchecked_pose(position: Vec, orientation: Quat) -> Pose:
+    """A Pose from values that this library computed, without the cost of checking them."""
+    pose = object.__new__(Pose)
+    object.__setattr__(pose, "position", position)
+    object.__setattr__(pose, "orientation", orientation)
+    object.__setattr__(pose, "carrier", None)
+    return pose
 
 
 def facing(forward: Vec, up: ArrayLike | None) -> Quat:

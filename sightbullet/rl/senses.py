@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from sightbullet.colliders.world import World, layer_of
 from sightbullet.engine.targets import Target, body_of
-from sightbullet.engine.world import World
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
+from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVED
 from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 
 Observation = dict[str, Any]
-_LARGE = checks.FARTHEST  # finite, as the checkers ask
+LARGE = MAX_DISTANCE  # finite, as the checkers ask
 
 
 class Senses:
@@ -23,21 +24,23 @@ class Senses:
         if not isinstance(layers, list | tuple) or not all(isinstance(n, str) for n in layers):
             raise invalid("layers", layers, "a list of layer names")
         self._layers = layers
-        self._slots = checks.integer("slots", slots, 1, 10_000)
-        self._rays = checks.integer("rays", rays, 0, 10_000)
+        self._slots = checks.integer("slots", slots, 0, MAX_OBSERVED)
+        self._rays = checks.integer("rays", rays, 0, MAX_OBSERVED)
 
     def spaces(self) -> dict[str, spaces.Space[Any]]:
         def table(rows: int, low: list[float], high: list[float]) -> spaces.Box:
             return spaces.Box(np.array([low] * rows, "f4"), np.array([high] * rows, "f4"))
 
+        if not self._slots:
+            return {}
         top = len(self._layers)
         found: dict[str, spaces.Space[Any]] = {
-            "sight_targets": table(self._slots, [-_LARGE] * 3 + [0, -1], [_LARGE] * 3 + [1, top]),
+            "sight_targets": table(self._slots, [-LARGE] * 3 + [0, -1], [LARGE] * 3 + [1, top]),
             "sight_mask": spaces.MultiBinary(self._slots),
-            "sight_count": spaces.Box(0, _LARGE, (1,)),
+            "sight_count": spaces.Box(0, LARGE, (1,)),
         }
         if self._rays:
-            found["sight_rays"] = table(self._rays, [0, -1], [_LARGE, top])
+            found["sight_rays"] = table(self._rays, [0, -1], [LARGE, top])
         return found
 
     def read(self, sight: Sight, eye: Eye, view: View) -> Observation:
@@ -59,7 +62,8 @@ class Senses:
         return found
 
     def _layer_of(self, world: World, target: Target) -> int:
-        for index, members in enumerate(map(world._layer, self._layers)):
+        for index, layer in enumerate(self._layers):
+            members = layer_of(world, layer)
             if target in members or body_of(target) in members:
                 return index
         return -1

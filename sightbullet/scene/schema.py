@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from sightbullet.limits import MAX_CREATURES, MAX_OBSTACLES, MAX_PREY
+
 FORMAT = 1
-MOST_CREATURES = 500
-MOST_PREY = 2000
 
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(ge=0.001, le=1000)]
@@ -42,29 +42,36 @@ class Placed(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower)
     position: tuple[Coordinate, Coordinate, Coordinate]
     yaw_deg: Angle = 0
     pitch_deg: Angle = 0
+    roll_deg: Angle = 0
 
 
-class Primitive(Placed, frozen=True, kw_only=True):
+class Solid(Placed, frozen=True, kw_only=True):
     mass: Annotated[float, Meta(ge=0, le=10_000)] = 0
     color: Color = (0.5, 0.55, 0.63)
 
 
-class Box(Primitive, frozen=True):
+class Box(Solid, frozen=True):
     size: tuple[Length, Length, Length]
 
 
-class Sphere(Primitive, frozen=True):
+class Sphere(Solid, frozen=True):
     radius: Length
 
 
-class Cylinder(Primitive, frozen=True):
+class Cylinder(Solid, frozen=True):
+    radius: Length
+    length: Length
+
+
+class Capsule(Solid, frozen=True):
     radius: Length
     length: Length
 
 
-class Capsule(Primitive, frozen=True):
-    radius: Length
-    length: Length
+class Mesh(Solid, frozen=True):
+    file: str
+    scale: Length = 1
+    concave: bool = False
 
 
 class Urdf(Placed, frozen=True):
@@ -72,13 +79,14 @@ class Urdf(Placed, frozen=True):
     scale: Length = 1
 
 
-Obstacle = Box | Sphere | Cylinder | Capsule | Urdf
+Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf
 
 
 class Eyesight(Table, frozen=True):
     fov_deg: Annotated[float, Meta(gt=0, le=360)] = 100
     range: Length = 6
     samples: Annotated[int, Meta(ge=1, le=64)] = 1
+    geometry: Literal["collision", "visual"] = "collision"
 
 
 class Spine(Table, frozen=True):
@@ -91,7 +99,7 @@ class Spine(Table, frozen=True):
 
 
 class Prey(Table, frozen=True):
-    count: Annotated[int, Meta(ge=1, le=MOST_PREY)] = 1
+    count: Annotated[int, Meta(ge=1, le=MAX_PREY)] = 1
     position: Place | None = None
     radius: Thickness = 0.2
     speed: Speed = 1
@@ -101,7 +109,7 @@ class Prey(Table, frozen=True):
 
 
 class Creature(Table, frozen=True):
-    count: Annotated[int, Meta(ge=1, le=MOST_CREATURES)] = 1
+    count: Annotated[int, Meta(ge=1, le=MAX_CREATURES)] = 1
     position: Place | None = None
     yaw_deg: Angle = 0
     body: Literal["posed", "swimming", "dynamic", "crawling"] = "posed"
@@ -121,7 +129,7 @@ class Scene(Table, frozen=True):
     format: Literal[1]
     creatures: Annotated[tuple[Creature, ...], Meta(min_length=1)]
     prey: tuple[Prey, ...] = ()
-    obstacles: Annotated[tuple[Obstacle, ...], Meta(max_length=5000)] = ()
+    obstacles: Annotated[tuple[Obstacle, ...], Meta(max_length=MAX_OBSTACLES)] = ()
     scans_per_second: Literal[60, 30, 20, 10] = 60
     arena: Arena = Arena()
     camera: Camera = Camera()

@@ -1,20 +1,20 @@
 """Eyes: a free Pose, or a Mount that rides on a link."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.engine import poses
-from sightbullet.engine.casting import LINK_LAG
+from sightbullet.colliders.snapshot import Colliders
+from sightbullet.colliders.solid import TOLERANCE
+from sightbullet.engine import bodies, kinematics, ownership
 from sightbullet.engine.client import Client
-from sightbullet.engine.rays import Key
-from sightbullet.engine.solids import TOLERANCE, Solid
 from sightbullet.errors import invalid
-from sightbullet.geometry import boxes, checks, vectors
-from sightbullet.geometry.pose import Pose, facing
-from sightbullet.geometry.vectors import Floats, Frame
+from sightbullet.geometry import aabb, checks, vectors
+from sightbullet.geometry.lines import NO_LINK, WHOLE_BODY, Eyes, Key, bare_eyes
+from sightbullet.geometry.pose import Pose, facing, unchecked_pose
+from sightbullet.geometry.vectors import ORIGIN, Frame
 
 
 @dataclass(frozen=True)
@@ -45,54 +45,81 @@ class Mount:
         checks.settle(self, body=checks.integer("body", self.body, 0), offset=offset)
         checks.settle(self, forward=forward, up=up, _frame=(offset, facing(forward, up)))
 
+    @classmethod
+    def optical(
+        cls,
+        body: int,
+        link: int | str | None,
+        offset: ArrayLike = (0, 0, 0),
+        self_occlusion: bool = False,
+    ) -> "Mount":
+        """An eye on a ROS optical frame, in which +Z is forward and +Y is down."""
+        return cls(body, link, offset, (0, 0, 1), self_occlusion=self_occlusion, up=(0, -1, 0))
+
 
 Eye = Pose | Mount
 
 
 class PlacedEyes:
-    """Where some eyes are now, and which links each looks through."""
+    """Where some eyes are now, and what carries them."""
 
     def __init__(self, client: Client, eyes: Iterable[Eye]) -> None:
         self.sources = [*eyes]
         self.poses: list[Pose] = []
-        self.bodies: dict[int, int] = {}  # by eye, for mounts only
-        self.see_through: list[Container[Key]] = []
+        # By eye: the link that it is on, or the WHOLE_BODY if it looks through all of that.
+        self._carriers: dict[int, Key] = {}
+        self._client = client
         for eye in self.sources:
             if isinstance(eye, Mount):
-                self._add_mount(client, eye)
-            elif isinstance(eye, Pose):
-                self.poses.append(eye)
-                self.see_through.append(())
-            else:
+                self._add_mount(eye)
+                continue
+            if not isinstance(eye, Pose):
                 raise invalid("an eye", eye, "a Pose or a Mount")
-        self.frames = _frames(self.poses)
+            if eye.carrier is not None:
+                bodies.require(client.id, eye.carrier)
+                self._carriers[len(self.poses)] = eye.carrier, WHOLE_BODY
+            self.poses.append(eye)
+        self.frames = vectors.table([pose.position + pose.orientation for pose in self.poses], 7)
 
-    def _add_mount(self, client: Client, mount: Mount) -> None:
-        body = client.require(mount.body)
-        link = poses.link_index(body, mount.link)
-        pose = Pose(*vectors.compose(poses.link_frames(body, [link])[0], mount._frame))
-        housing = body.solid_links
-        if mount.self_occlusion:
-            housing = [own for own in housing if own == link or _encloses(Solid(body, own), pose)]
-        self.bodies[len(self.poses)] = body.id
+    def _add_mount(self, mount: Mount) -> None:
+        link = kinematics.link_index(self._client, mount.body, mount.link)
+        frame = kinematics.link_frame(self._client, mount.body, link)
+        pose = unchecked_pose(*vectors.compose(frame, mount._frame))
+        self._carriers[len(self.poses)] = mount.body, link if mount.self_occlusion else WHOLE_BODY
         self.poses.append(Pose.from_yaw(pose.position, pose.yaw) if mount.level else pose)
-        self.see_through.append({(body.id, own) for own in housing})
 
-    def surroundings(self, reach: float) -> boxes.Box:
-        if len(self.poses) == 1:
-            return boxes.around(self.poses[0].position, reach)
-        origins = self.frames[:3] if self.poses else np.zeros((3, 1))
-        return boxes.grown((*origins.min(1).tolist(), *origins.max(1).tolist()), reach)
+    def unseen_body(self) -> int:
+        """A body that every eye looks through, and so need not be read, or -1."""
+        keys = set(self._carriers.values())
+        if len(self._carriers) == len(self.poses) and len(keys) == 1:
+            body, link = keys.pop()
+            return body if link == WHOLE_BODY else -1
+        return -1
 
+    def surroundings(self, reach: float) -> aabb.AABB:
+        if len(self.poses) > 1:
+            return aabb.grown(aabb.of_points(self.frames[:, :3]), reach)
+        return aabb.around(self.poses[0].position if self.poses else ORIGIN, (reach, reach, reach))
 
-def _frames(eyes: list[Pose]) -> Floats:
-    """Columns (12, eyes) of the origin, forward, left and up."""
-    if len(eyes) < 32:  # numpy's overhead repays itself from here
-        return boxes.table([eye.position + vectors.axes(eye.orientation) for eye in eyes], 12).T
-    x, y, z, *turn = boxes.table([eye.position + eye.orientation for eye in eyes], 7).T
-    return np.array([x, y, z, *vectors.axes(tuple(turn))])
+    def looking_through(self, colliders: Colliders | None) -> Eyes:
+        """The eyes as kernels take them, each with the links that it looks through."""
+        if not self._carriers:
+            return bare_eyes(self.frames)
+        clear: list[Key] = []
+        bounds = [0]
+        for eye, pose in enumerate(self.poses):
+            if eye in self._carriers:
+                clear += self._housing(self._carriers[eye], pose, colliders)
+            bounds.append(len(clear))
+        return Eyes(self.frames, np.array(bounds), np.array(clear, np.int64))
 
-
-def _encloses(solid: Solid, eye: Pose) -> bool:
-    near = boxes.gap(solid.box(), eye.position) <= LINK_LAG
-    return near and bool(solid.contacts(eye.position, TOLERANCE))
+    def _housing(self, carrier: Key, eye: Pose, colliders: Colliders | None) -> Iterator[Key]:
+        yield carrier
+        for body in ownership.whole_chain(self._client, carrier[0]):
+            yield body, WHOLE_BODY if carrier[1] == WHOLE_BODY else NO_LINK
+            if carrier[1] != WHOLE_BODY and colliders:
+                for row in colliders.rows_of((body, WHOLE_BODY)):
+                    solid = colliders.solid(row)
+                    is_near = aabb.gap_squared(solid.box, eye.position) <= TOLERANCE**2
+                    if is_near and solid.contacts(eye.position, TOLERANCE):
+                        yield body, solid.link

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sightbullet.engine.targets import Link
-from sightbullet.geometry.fields import Field, level_directions
+from sightbullet.geometry import vectors
+from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.vectors import Floats
-from sightbullet.sight.eyes import Eye, PlacedEyes
-from sightbullet.sight.roster import Roster
+from sightbullet.sight.snapshot import Snapshot
 
-_FIRST_SPACING = math.radians(1)  # the outline can miss an obstacle that looks narrower
+_FIRST_SPACING = math.radians(1)
 _PRECISION = 0.005  # metres
 
 
@@ -27,56 +27,66 @@ class Fan:
     hits: tuple[Link | None, ...]
 
 
-class Caster:
-    def __init__(self, roster: Roster, field: Field, eye: Eye) -> None:
-        self._field = field
-        self._eye = PlacedEyes(roster.client, [eye])
-        self._obstacles = roster.obstacles_within(self._eye.surroundings(field.range))
-
-    def _directions(self, bearings: Floats) -> Floats:
-        return self._eye.frames[3:].reshape(3, 3).T @ level_directions(bearings)
-
-    def fan(self, bearings: Floats) -> Fan:
-        starts = self._eye.frames[:3].repeat(len(bearings), axis=1)
-        spans, own = self._directions(bearings) * self._field.range, self._eye.see_through[0]
-        hits = self._obstacles.first_hits(starts, spans, lambda _, key: key in own)
-        distances = np.full(len(bearings), self._field.range)
-        links: list[Link | None] = [None] * len(bearings)
-        for ray, distance, key in zip(*hits):
-            distances[ray], links[ray] = distance, Link(*key)
-        return Fan(bearings, distances, tuple(links))
-
-    def outline(self) -> Floats:
-        right, left = self._field._bearings()
-        bearings = np.linspace(right, left, math.ceil((left - right) / _FIRST_SPACING) + 1)
-        points = self._cast(bearings)
-        doubtful = np.arange(len(bearings) - 1)
-        # Halve each gap for as long as its middle ray shows that the edge across it is bent.
-        while len(doubtful):
-            halves = (bearings[doubtful] + bearings[doubtful + 1]) / 2
-            middles = self._cast(halves)
-            before, after = points[doubtful], points[doubtful + 1]
-            off_line = np.linalg.norm(middles - (before + after) / 2, axis=1)
-            width = (halves - bearings[doubtful]) * self._field.range
-            split = (off_line > _PRECISION) & (width > _PRECISION / 2)
-            bearings = np.insert(bearings, doubtful[split] + 1, halves[split])
-            points = np.insert(points, doubtful[split] + 1, middles[split], axis=0)
-            firsts = doubtful[split] + np.arange(split.sum())
-            doubtful = np.stack([firsts, firsts + 1], axis=1).ravel()
-        return _simplified(np.vstack([self._eye.poses[0].position, points]))
-
-    def _cast(self, bearings: Floats) -> Floats:
-        return (self._eye.frames[:3] + self._directions(bearings) * self.fan(bearings).distances).T
+def fan(snapshot: Snapshot, optics: Optics, count: int) -> Fan:
+    right, left = bearing_span(optics)
+    bearings = right + (np.arange(count) + 0.5) * (left - right) / count
+    stretch = _stretch(optics, bearings)
+    hits = snapshot.cast(vectors.directions(bearings), optics.near * stretch, optics.far * stretch)
+    links = tuple(Link(body, link) if body >= 0 else None for body, link in hits.key.tolist())
+    return Fan(bearings, np.minimum(hits.distance, optics.far * stretch), links)
 
 
-def _simplified(points: Floats) -> Floats:
+def _stretch(optics: Optics, bearings: Floats) -> Floats | float:
+    """How much farther than straight ahead the near and far limits are."""
+    return 1 / np.cos(bearings) if optics.is_flat else 1.0
+
+
+def outline(snapshot: Snapshot, optics: Optics) -> Floats:
+    eye = snapshot.placed.poses[0]
+
+    def cast(bearings: Floats) -> Floats:
+        directions, far = vectors.directions(bearings), optics.far * _stretch(optics, bearings)
+        distances = np.minimum(snapshot.cast(directions, 0.0, far).distance, far)
+        return vectors.rotated(eye.orientation, directions * distances[:, None]) + eye.position
+
+    bearings = _first_bearings(snapshot, optics)
+    points, doubtful = cast(bearings), np.arange(len(bearings) - 1)
+    # Halve each gap for as long as its middle ray shows that the edge across it is bent.
+    while len(doubtful):
+        halves = (bearings[doubtful] + bearings[doubtful + 1]) / 2
+        middles = cast(halves)
+        off_line = np.linalg.norm(middles - (points[doubtful] + points[doubtful + 1]) / 2, axis=1)
+        width = (halves - bearings[doubtful]) * optics.far
+        split = (off_line > _PRECISION) & (width > _PRECISION / 2)
+        bearings = np.insert(bearings, doubtful[split] + 1, halves[split])
+        points = np.insert(points, doubtful[split] + 1, middles[split], axis=0)
+        firsts = doubtful[split] + np.arange(split.sum())
+        doubtful = np.stack([firsts, firsts + 1], axis=1).ravel()
+    return _douglas_peucker(np.vstack([eye.position, points]))
+
+
+def _first_bearings(snapshot: Snapshot, optics: Optics) -> Floats:
+    """Evenly spaced, and one more at each obstacle, so that a thin pole is not passed by."""
+    (right, left), eye = bearing_span(optics), snapshot.placed.poses[0]
+    bearings = [np.linspace(right, left, math.ceil((left - right) / _FIRST_SPACING) + 1)]
+    for geometry in snapshot.geometries:
+        aabbs = geometry.aabbs[geometry.is_obstacle]
+        offsets = (aabbs[:, :3] + aabbs[:, 3:]) / 2 - eye.position
+        x, y, _ = vectors.rotated(vectors.inverse(eye.orientation), offsets).T
+        bearings.append(np.arctan2(y, x)[np.hypot(x, y) < optics.reach].clip(right, left))
+    return np.unique(np.concatenate(bearings))
+
+
+def _douglas_peucker(points: Floats) -> Floats:
     """The polyline without the points that lie on a straight stretch."""
-    if len(points) <= 2:
-        return points
-    chord, offsets = points[-1] - points[0], points - points[0]
-    share = np.clip(offsets @ chord / (chord @ chord + 1e-18), 0, 1)
-    errors = np.linalg.norm(offsets - share[:, None] * chord, axis=1)
-    worst = int(errors.argmax())
-    if errors[worst] <= _PRECISION:
-        return points[[0, -1]]
-    return np.vstack([_simplified(points[: worst + 1])[:-1], _simplified(points[worst:])])
+    kept, pending = np.zeros(len(points), bool), [(0, len(points) - 1)]
+    while pending:
+        first, last = pending.pop()
+        kept[[first, last]] = True
+        chord, offsets = points[last] - points[first], points[first : last + 1] - points[first]
+        share = np.clip(offsets @ chord / (chord @ chord + 1e-18), 0, 1)
+        errors = np.linalg.norm(offsets - share[:, None] * chord, axis=1)
+        worst = int(errors.argmax())
+        if errors[worst] > _PRECISION:
+            pending += [(first, first + worst), (first + worst, last)]
+    return points[kept]

@@ -1,173 +1,155 @@
-"""The sight rule, on arrays of (eye, target) pairs: range, then field, then occlusion.
-
-A scan of one eye is mostly numpy's overhead for each call, so calls here are few.
-"""
-
-import math
-from collections import defaultdict
+"""The sight rule: range, then field, then occlusion."""
 
 import numpy as np
 
-from sightbullet.engine import poses
-from sightbullet.engine.figures import Figure, figure_of
-from sightbullet.engine.occlusion import NO_HITS, STOP_SHORT, Hits, Ignores
-from sightbullet.engine.rays import Key
-from sightbullet.engine.targets import Link, body_of
-from sightbullet.geometry import boxes, vectors
-from sightbullet.geometry.fields import Cone, Field
-from sightbullet.geometry.vectors import Floats, Ints, Vec
-from sightbullet.sight import sampling
-from sightbullet.sight.eyes import PlacedEyes
-from sightbullet.sight.roster import Nearby
+from sightbullet.geometry import aabb, fields, vectors
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.fields import Optics
+from sightbullet.geometry.lines import Eyes, Hits, Lines, segment
+from sightbullet.geometry.overlap import overlap_spheres
+from sightbullet.geometry.vectors import Floats, Ints, put_vec, vec_at
+from sightbullet.sight.aims import Aims, at_centers, at_outlines
+from sightbullet.sight.snapshot import Snapshot
+from sightbullet.sight.targets import Targets
 from sightbullet.sight.view import (
     BLOCKED,
     OUT_OF_RANGE,
     OUTSIDE_CONE,
     TOO_LITTLE,
     VISIBLE,
-    Hit,
-    Pairs,
+    Verdicts,
 )
 
-_POOL_POINTS_AT_ONCE = 250_000  # bounds the memory of a sampled scan
-_CENTRE_AND_RADII = np.block(
-    [[np.eye(3) / 2, np.eye(3) / 2, np.zeros((3, 2))], [np.zeros((2, 6)), np.eye(2)]]
-)
+_LINES_AT_ONCE = 32_768  # bounds the memory of a large scan
 
 
-class Scan:
-    """One application of the rule. Its arrays have a column for each eye and each near target."""
+def apply_rule(
+    optics: Optics, snapshot: Snapshot, targets: Targets, samples: int, min_fraction: float
+) -> Verdicts:
+    eyes = snapshot.eyes
+    eye, target = overlap_spheres(eyes, optics.reach, targets)  # 1. range
+    verdicts = Verdicts(eye, *_unjudged(eyes.frames, eye, target, targets.columns, targets.aabbs))
+    at_once = _LINES_AT_ONCE // samples
+    for first in range(0, len(eye), at_once):
+        pairs = eye[first : first + at_once], target[first : first + at_once]
+        if samples == 1:
+            aims = at_centers(optics, eyes, targets, *pairs)
+        else:
+            aims = at_outlines(optics, eyes, targets, *pairs, samples)
+        reasons, in_field = _test_field(optics, eyes, aims)  # 2. field
+        hits = _test_occlusion(snapshot, targets, pairs[1], aims, in_field)  # 3. occlusion
+        _tally(eyes, aims, reasons, hits, min_fraction, verdicts, first)
+    return verdicts
 
-    def __init__(self, field: Field, eyes: PlacedEyes, nearby: Nearby) -> None:
-        self.field, self.eyes, self.nearby = field, eyes, nearby
-        self.eye, self.target = boxes.near_pairs(eyes.frames[:3], None, field.range, nearby.bounds)
-        # A cone needs no left or up, and in a crowd every row costs.
-        self.axes = eyes.frames[3 : 6 if isinstance(field, Cone) else 12]
-        self.origins = eyes.frames[:3]
-        balls = _CENTRE_AND_RADII.dot(nearby.bounds).take(self.target, 1)
-        self.offset, self.radius = balls[:3], balls[4]
-        self.offset -= self.origins.take(self.eye, 1)
-        self.distance = boxes.norms(self.offset)
-        self.hits: dict[int, Hit] = {}
-        self.aims: dict[int, Vec] = {}
 
-        # The inner ball rules most pairs in and the outer one most out; the rest are measured.
-        beyond = self.distance - field.range
-        self.in_range = beyond <= self.radius
-        for row in (self.in_range > (beyond <= balls[3])).nonzero()[0].tolist():
-            origin = eyes.poses[self.eye[row]].position
-            self.in_range[row] = self._figure(self.target[row]).touches(origin, field.range)
-        if eyes.bodies:
-            carriers = np.array([eyes.bodies.get(eye, -2) for eye in range(len(eyes.poses))])
-            owners = np.array([*map(body_of, nearby.targets)], np.intp)
-            self.in_range &= carriers[self.eye] != owners[self.target]
+@kernel
+def _unjudged(
+    frames: Floats, eye: Ints, target: Ints, columns: Ints, aabbs: Floats
+) -> tuple[Ints, Ints, Floats, Floats, Floats, Ints, Floats]:
+    """The fields of `Verdicts` after the first, with only the measurements filled in."""
+    count = len(eye)
+    column, distance, centers = np.empty(count, np.int64), np.empty(count), np.empty((count, 3))
+    for pair in range(count):
+        center = aabb.center(aabb.at(aabbs, target[pair]))
+        column[pair] = columns[target[pair]]
+        distance[pair] = vectors.norm(vectors.minus(center, vec_at(frames, eye[pair], 0)))
+        put_vec(centers, pair, 0, center)
+    reason, blocker = np.empty(count, np.int64), np.empty((count, 2), np.int64)
+    return column, reason, np.empty(count), distance, centers, blocker, np.empty((count, 3))
 
-    def by_centres(self) -> Pairs:
-        if self.field.near:
-            self.in_range &= self.distance >= self.field.near
-        in_field = self.field._contains(self.offset, self.axes.take(self.eye, 1), self.distance)
-        in_field &= self.in_range
-        (rows,) = in_field.nonzero()
-        reason = self.in_range.astype(np.intp)
-        reason[rows] = VISIBLE
-        line, distance, keys = self._blocked(rows, self.offset.take(rows, 1))
-        if keys:
-            blocked = rows[line]
-            reason[blocked] = BLOCKED
-            self.hits = dict(zip(blocked.tolist(), zip(distance.tolist(), keys)))
-        return self._pairs(reason, None)
 
-    def by_samples(self, samples: int, min_fraction: float) -> Pairs:
-        reason, fraction = self.in_range.astype(np.intp), np.zeros(len(self.eye))
-        # A target whose outer ball is wholly outside the field needs no points.
-        distance = self.distance + 1e-12
-        ahead = boxes.dots(self.offset, self.axes[:3].take(self.eye, 1))
-        off_axis = np.arccos(ahead / distance * (1 - 1e-12))
-        spread = np.arcsin(np.minimum(self.radius / distance, 1.0))
-        maybe = (off_axis - spread <= self.field._widest()) | (self.distance <= self.radius)
-        (rows,) = (maybe & self.in_range).nonzero()
-        rows = rows[self.target[rows].argsort(kind="stable")]  # so that each pool is posed once
-        chunk = _POOL_POINTS_AT_ONCE // (samples * sampling.POOL_FACTOR)
-        for first in range(0, len(rows), chunk):
-            some = rows[first : first + chunk]
-            reason[some], fraction[some] = self._sample(some, samples)
-        reason[(fraction > 0) & (fraction < min_fraction)] = TOO_LITTLE
-        return self._pairs(reason, fraction)
+@kernel
+def _test_field(optics: Optics, eyes: Eyes, aims: Aims) -> tuple[Ints, Ints]:
+    """A reason for each line, were nothing in the way, and the lines that are in the field."""
+    count, inside = len(aims.pair), 0
+    reasons, in_field = np.empty(count, np.int64), np.empty(count, np.int64)
+    for line in range(count):
+        frame = vectors.frame_at(eyes.frames, aims.lines.eye[line])
+        point = vectors.to_local(frame, vec_at(aims.lines.ends, line, 0))
+        is_within = fields.contains(optics, point)
+        if optics.is_flat:
+            in_range = optics.near <= point[0] <= optics.far or not is_within
+        else:  # a centre may lie beyond the range, since the surface has been found within it
+            distance = vectors.norm(point)
+            in_range = optics.near <= distance and (aims.to_center[line] or distance <= optics.far)
+        reasons[line] = OUT_OF_RANGE if not in_range else VISIBLE if is_within else OUTSIDE_CONE
+        in_field[inside] = line
+        inside += reasons[line] == VISIBLE
+    return reasons, in_field[:inside]
 
-    def _sample(self, rows: Ints, samples: int) -> tuple[Ints, Floats]:
-        targets, size = self.target[rows].tolist(), samples * sampling.POOL_FACTOR
-        pools = {target: self._figure(target).surface(size) for target in set(targets)}
-        stacked = np.array([pools[target] for target in targets]).transpose(2, 0, 1)
-        eyes, centres = self.origins.take(self.eye[rows], 1), self.offset.take(rows, 1)
-        offset, shares = sampling.facing_points(stacked, eyes, centres, samples)
-        point_rows, distance = rows.repeat(samples), boxes.norms(offset)
-        in_range = (distance <= self.field.range) & (distance >= self.field.near)
-        axes = self.axes.take(self.eye[point_rows], 1)
-        in_field = in_range & self.field._contains(offset, axes, distance)
 
-        (points,) = in_field.nonzero()
-        lines = offset.take(points, 1)
-        blocked = self._blocked(point_rows[points], lines)
-        hidden = points[blocked.segment]
-        by_blocker: dict[int, dict[Key, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for hit, (row, key) in enumerate(zip(point_rows[hidden].tolist(), blocked.keys)):
-            by_blocker[row][key].append(hit)
-        for row, blockers in by_blocker.items():  # the blocker named is the one that hides most
-            hit = max(blockers.values(), key=len)[0]
-            self.hits[row] = float(blocked.distance[hit]), blocked.keys[hit]
-            self.aims[row] = tuple(offset[:, hidden[hit]].tolist())
+def _test_occlusion(
+    snapshot: Snapshot, targets: Targets, target: Ints, aims: Aims, which: Ints
+) -> Hits:
+    """The first obstacle on each line, unless the line has met its own target by then."""
+    hits = snapshot.first_obstacles(aims.lines, which)
+    late = _hits_within_target(snapshot.eyes, aims, which, hits.distance, target, targets.aabbs)
+    if len(late):
+        own = targets.surface_distances(snapshot.eyes, aims.lines, late, target[aims.pair[late]])
+        hits.distance[late[own < hits.distance[late]]] = np.inf
+    return hits
 
-        clear = in_field.copy()
-        clear[hidden] = False
-        tests = np.array([in_range, in_field, clear, np.ones_like(clear)]).reshape(4, -1, samples)
-        ranged, tried, shown, whole = (tests * shares).sum(2)
-        reason = np.where(ranged, OUTSIDE_CONE, OUT_OF_RANGE)
-        reason[tried > 0] = BLOCKED
-        reason[shown > 0] = VISIBLE
-        return reason, shown / whole
 
-    def _blocked(self, rows: Ints, lines: Floats) -> Hits:
-        """By line (3, n), the obstacle that comes before the target of its pair in `rows`."""
-        if not len(rows):
-            return NO_HITS
-        exempt = self._exemptions(rows) if self.nearby.targets_block or self.eyes.bodies else None
-        starts = self.origins.take(self.eye[rows], 1)
-        hits = self.nearby.obstacles.first_hits(starts, lines, exempt, STOP_SHORT)
-        if not hits.keys:
-            return hits
-        # A hit within the target's outer ball may lie behind the target's own surface.
-        struck = rows[hits.segment]
-        (doubtful,) = (hits.distance > self.distance[struck] - self.radius[struck]).nonzero()
-        behind = []
-        for hit in doubtful.tolist():
-            row, distance = struck[hit], float(hits.distance[hit])
-            start, line = (
-                self.eyes.poses[self.eye[row]].position,
-                lines[:, hits.segment[hit]].tolist(),
-            )
-            end = vectors.along(start, line, distance / (math.hypot(*line) or 1))
-            if distance and self._figure(self.target[row]).meets(start, end):
-                behind.append(hit)
-        return hits.without(behind) if behind else hits
+@kernel
+def _hits_within_target(
+    eyes: Eyes, aims: Aims, which: Ints, distances: Floats, target: Ints, aabbs: Floats
+) -> Ints:
+    """The lines to a centre that are hit only after they have entered their target's AABB."""
+    late, count = np.empty(len(which), np.int64), 0
+    for line in which:
+        if aims.to_center[line] and 0 < distances[line] < np.inf:
+            origin, direction, _ = segment(eyes, aims.lines, line)
+            box, inverse = aabb.at(aabbs, target[aims.pair[line]]), aabb.reciprocal(direction)
+            enter, leave = aabb.segment_interval(box, origin, inverse, distances[line])
+            late[count] = line
+            count += enter <= leave
+    return late[:count]
 
-    def _exemptions(self, rows: Ints) -> Ignores:
-        """A target does not hide itself, nor does the housing of an eye hide anything."""
-        eye_of, target_of = self.eye[rows].tolist(), self.target[rows].tolist()
-        targets, see_through = self.nearby.targets, self.eyes.see_through
 
-        def ignores(line: int, key: Key) -> bool:
-            target = targets[target_of[line]]
-            if type(target) is Link and target.body == key[0]:
-                return key[1] == poses.link_index(self.nearby.client.bodies[key[0]], target.link)
-            return target == key[0] or key in see_through[eye_of[line]]
+@kernel
+def _tally(
+    eyes: Eyes, aims: Aims, reasons: Ints, hits: Hits, min_fraction: float, out: Verdicts, at: int
+) -> None:
+    """A pair gets the best reason of its lines. Its row in `out` is `at` past its number."""
+    first = 0
+    while first < len(reasons):
+        end, reason, shown, whole = first, OUT_OF_RANGE, 0.0, 0.0
+        while end < len(reasons) and aims.pair[end] == aims.pair[first]:
+            own = BLOCKED if hits.distance[end] < np.inf else reasons[end]
+            reason, whole = max(reason, own), whole + aims.weight[end]
+            shown += aims.weight[end] if own == VISIBLE else 0.0
+            end += 1
+        row = at + aims.pair[first]
+        out.fraction[row] = shown / whole
+        out.reason[row] = TOO_LITTLE if 0 < shown / whole < min_fraction else reason
+        out.blocker[row, 0] = -1
+        if out.reason[row] == BLOCKED or out.reason[row] == TOO_LITTLE:
+            _name_blocker(eyes, aims.lines, aims.weight, hits, first, end, out, row)
+        first = end
 
-        return ignores
 
-    def _figure(self, index: int) -> Figure:
-        figure = figure_of(self.nearby.client, self.nearby.targets[index])
-        assert figure is not None  # it was found a moment ago
-        return figure
-
-    def _pairs(self, reason: Ints, fraction: Floats | None) -> Pairs:
-        measured = self.eye, self.target, self.offset, self.distance
-        return Pairs(self.nearby.targets, *measured, reason, fraction, self.hits, self.aims)
+@scalar
+def _name_blocker(
+    eyes: Eyes,
+    lines: Lines,
+    weights: Floats,
+    hits: Hits,
+    first: int,
+    end: int,
+    out: Verdicts,
+    row: int,
+) -> None:
+    """The link that hides the most. It uses up the weights of the lines that it counts."""
+    most = 0.0
+    for line in range(first, end):
+        if hits.distance[line] == np.inf or weights[line] == 0:
+            continue
+        body, link, hidden = hits.key[line, 0], hits.key[line, 1], 0.0
+        for other in range(line, end):
+            is_same = hits.key[other, 0] == body and hits.key[other, 1] == link
+            if is_same and hits.distance[other] < np.inf:
+                hidden, weights[other] = hidden + weights[other], 0.0
+        if hidden > most:
+            origin, direction, _ = segment(eyes, lines, line)
+            most, out.blocker[row, 0], out.blocker[row, 1] = hidden, body, link
+            put_vec(out.blocked_at, row, 0, vectors.along(origin, direction, hits.distance[line]))

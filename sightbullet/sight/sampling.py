@@ -1,35 +1,183 @@
-"""Choosing the points of a target to look at."""
+"""Directions that are evenly spread over a target's OBBs, as an eye sees them.
+
+They are a Fibonacci spiral over a cone that holds the target, less those that miss every OBB.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.geometry import boxes
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry import aabb, fields, obb, vectors
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.fields import Optics
+from sightbullet.geometry.vectors import Floats, Frame, Ints, Quat, Vec, dot, norm, vec_at
 
-POOL_FACTOR = 8  # surface points kept for each one looked at
-_EVERY_POINT = 0.7  # favour that all points get, beside the 1 that goes by nearness to the rim
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
+_MOST_TRIED = 200  # directions for each one wanted; a wire fills little of its cone
+_MOST_TRIED_IN_VIEW = 30
+_LONGEST = 100  # ranges; a line to an endless plane has to end somewhere
+
+Cone = tuple[Quat, float]  # an orientation whose +X is the axis, and the half angle
+View = tuple[Optics, Frame]
 
 
-def facing_points(
-    pools: Floats, eyes: Floats, centres: Floats, count: int
-) -> tuple[Floats, Floats]:
-    """`count` points from each pool (6, pairs, n), and their shares of the outline, unscaled.
+class _Out(NamedTuple):
+    ends: Floats
+    weights: Floats
+    in_view: Ints
 
-    The points (3, pairs * count) and the `centres` (3, pairs) are measured from the `eyes`
-    (3, pairs). A point is picked by the solid angle of its patch, so no ray is spent on the far
-    side. The rim is what peeks out first, so it gets more points, each of a smaller share.
-    """
-    shape = pools.shape[1:]
-    offsets = (pools[:3] - eyes[:, :, None]).reshape(3, -1)
-    distance = boxes.norms(offsets) + 1e-9
-    directions = offsets / distance
-    facing = -boxes.dots(directions, pools[3:].reshape(3, -1))
-    # The small term shares the choice out when no normal faces the eye, or none is known.
-    weights = (np.maximum(facing, 1e-6) / (distance * distance)).reshape(shape)
-    inward = (centres / (boxes.norms(centres) + 1e-9)).repeat(shape[1], axis=1) - directions
-    off_centre = boxes.dots(inward, inward).reshape(shape) + 1e-12
-    favour = _EVERY_POINT + off_centre * (weights.sum(1) / (weights * off_centre).sum(1))[:, None]
-    ladder, pair = (weights * favour).cumsum(1), np.arange(shape[0])[:, None]
-    # Adding the pair's number makes one rising sequence of all rows, for one search.
-    ladder = (ladder / ladder[:, -1:] + pair).ravel()
-    chosen = ladder.searchsorted(pair + (np.arange(count) + 0.4999) / count)
-    return offsets.take(chosen.ravel(), 1), 1 / favour.take(chosen)
+
+@kernel
+def spread(
+    optics: Optics,
+    frames: Floats,
+    eye: Ints,
+    spans: Ints,
+    obbs: Floats,
+    goals: Floats,
+    samples: int,
+) -> tuple[Ints, Floats, Floats]:
+    """About `goals[pair]` lines for each pair: their pairs, their far ends, and their weights."""
+    capacity = 0
+    for goal in goals:
+        capacity += 2 * _room(goal)
+    pairs = np.empty(capacity, np.int64)
+    out = _Out(np.empty((capacity, 3)), np.empty(capacity), np.empty(capacity, np.int64))
+    count = 0
+    for pair in range(len(eye)):
+        frame, first, end = vectors.frame_at(frames, eye[pair]), spans[pair, 0], spans[pair, 1]
+        cone, start = _cone_about(frame[0], obbs, first, end), count
+        cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
+        if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.widest:
+            continue
+        is_sphere = end == first + 1 and obbs[first, obb.RADIUS] > 0
+        goal = float(samples) if is_sphere else goals[pair]
+        for only_in_view in (False, True):
+            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, out, count)
+            in_view = 0
+            for line in range(start, count):
+                in_view += out.in_view[line]
+            if only_in_view or in_view >= goal / 3:
+                break
+            # Most of the target is out of view, so the rest is given lines of its own.
+            count = _drop_those_in_view(out, start, count)
+            cone = cone if cone[1] < optics.widest else (frame[1], optics.widest)
+        for line in range(start, count):
+            pairs[line] = pair
+    return pairs[:count], out.ends[:count], out.weights[:count]
+
+
+@scalar
+def _room(goal: float) -> int:
+    return int(2 * goal) + 8
+
+
+@scalar
+def _cone_about(origin: Vec, obbs: Floats, first: int, end: int) -> Cone:
+    centers, radius = aabb.NOWHERE, 0.0
+    for row in range(first, end):
+        centers = aabb.union(centers, (vec_at(obbs, row, 0), vec_at(obbs, row, 0)))
+    middle = aabb.center(centers)
+    for row in range(first, end):
+        offset = vectors.minus(vec_at(obbs, row, 0), middle)
+        radius = max(radius, norm(offset) + obb.outer_radius(obbs, row))
+    axis = vectors.minus(middle, origin)
+    yaw, pitch = vectors.yaw_and_pitch(axis)
+    angle = math.asin(radius / norm(axis)) if radius < norm(axis) else math.pi
+    return vectors.heading(yaw, pitch), angle if radius else 0.0
+
+
+@scalar
+def _fill(
+    view: View,
+    cone: Cone,
+    obbs: Floats,
+    first: int,
+    end: int,
+    goal: float,
+    only_in_view: bool,
+    out: _Out,
+    start: int,
+) -> int:
+    """Finds a spiral dense enough to give about `goal` lines. Returns where they end in `out`."""
+    size, most = int(goal), int(goal * (_MOST_TRIED_IN_VIEW if only_in_view else _MOST_TRIED))
+    room, count = _room(goal), 0
+    for _ in range(8):
+        count = _spiral(view, cone, size, obbs, first, end, only_in_view, out, start, room)
+        if count <= room and (count >= 0.85 * int(goal) or size == most):
+            break
+        size = min(math.ceil(size * goal / max(count, goal / 6)), most)
+    return start + min(count, room)
+
+
+@scalar
+def _spiral(
+    view: View,
+    cone: Cone,
+    size: int,
+    obbs: Floats,
+    first: int,
+    end: int,
+    only_in_view: bool,
+    out: _Out,
+    start: int,
+    room: int,
+) -> int:
+    """Tries `size` directions. Writes as many as there is `room` for, and returns how many met."""
+    optics, (origin, orientation) = view
+    cap, count = 2 * math.sin(cone[1] / 2) ** 2, 0  # 1 - cos, without its loss of precision
+    cosine, sine = 1.0, 0.0
+    for index in range(size):
+        drop = (index + 0.5) / size * cap
+        side = math.sqrt(drop * (2 - drop))
+        direction = vectors.rotate(cone[0], (1 - drop, side * cosine, side * sine))
+        cosine, sine = (
+            cosine * _GOLDEN_COSINE - sine * _GOLDEN_SINE,
+            sine * _GOLDEN_COSINE + cosine * _GOLDEN_SINE,
+        )
+        enter, leave = _through(obbs, first, end, origin, direction, _LONGEST * optics.reach)
+        if enter > leave:
+            continue
+        local = vectors.rotate(vectors.inverse(orientation), direction)
+        depth = enter * local[0] if optics.is_flat else enter
+        in_view = depth <= optics.far and fields.contains(optics, local)
+        if only_in_view and not in_view:
+            continue
+        if count < room:
+            # A camera spreads a solid angle over more pixels the farther it is off axis.
+            stretch = max(local[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
+            vectors.put_vec(
+                out.ends, start + count, 0, vectors.along(origin, direction, leave + 1e-3)
+            )
+            out.weights[start + count], out.in_view[start + count] = cap / size * stretch, in_view
+        count += 1
+    return count
+
+
+@scalar
+def _through(
+    obbs: Floats, first: int, end: int, origin: Vec, direction: Vec, length: float
+) -> tuple[float, float]:
+    """Where a line enters the first of some OBBs, and leaves the last."""
+    enter, leave = math.inf, -math.inf
+    for row in range(first, end):
+        offset = vectors.minus(vec_at(obbs, row, 0), origin)
+        if norm(vectors.cross(offset, direction)) > obb.outer_radius(obbs, row):
+            continue
+        near, far = obb.segment_interval(obbs, row, origin, direction, length, 0.0)
+        if near <= far:
+            enter, leave = min(enter, near), max(leave, far)
+    return enter, leave
+
+
+@scalar
+def _drop_those_in_view(out: _Out, start: int, end: int) -> int:
+    count = start
+    for line in range(start, end):
+        if not out.in_view[line]:
+            vectors.put_vec(out.ends, count, 0, vec_at(out.ends, line, 0))
+            out.weights[count], out.in_view[count] = out.weights[line], 0
+            count += 1
+    return count

@@ -1,31 +1,31 @@
 """A sense of sight: a field of view, what to look for, and what gets in the way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
 
-import numpy as np
-
-from sightbullet.engine.world import Selection, World
+from sightbullet.colliders.world import Members, Selection, World, refuse_copy
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
-from sightbullet.geometry.fields import Cone, Field, Frustum
+from sightbullet.geometry.fields import Cone, Field, Frustum, optics_of
 from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES
 from sightbullet.sight import advice, fans
-from sightbullet.sight.eyes import Eye, PlacedEyes
+from sightbullet.sight.eyes import Eye
 from sightbullet.sight.fans import Fan
-from sightbullet.sight.roster import Roster
-from sightbullet.sight.rule import Scan
-from sightbullet.sight.view import View, Views
-
-MAX_SAMPLES = 1024
+from sightbullet.sight.roster import GeometryName, Roster
+from sightbullet.sight.rule import apply_rule
+from sightbullet.sight.view import Scan, View, Views
 
 
 class Sight:
     """Finds which targets an eye can see in a `world`, through a `field` of view.
 
-    `targets` and `obstacles` are a layer name, or a list of layer names and body ids. A target
-    may also be a `Link` or a `Point`. `obstacles=None` means every collider. `samples=1` looks
-    at each target's centre; more look at that many points of its surface, and it is visible when
-    any is in view, or at least the share `min_fraction` of them.
+    `targets` and `obstacles` are a layer name, or a list of layer names, body ids and `Link`s. A
+    target may also be a `Point`. `obstacles=None` means everything. `samples=1` looks at each
+    target's centre; more look along about that many lines spread over its outline, and it is
+    visible when any is clear, or at least the share `min_fraction` of them.
+
+    `geometry` is "collision" for the colliders, or "visual" for what `getCameraImage` draws.
     """
 
     def __init__(
@@ -36,20 +36,20 @@ class Sight:
         obstacles: Selection | None = None,
         samples: int = 1,
         min_fraction: float | None = None,
+        geometry: GeometryName = "collision",
     ) -> None:
-        checks.instance("world", world, World)
-        self._world = world
         self._samples = checks.integer("samples", samples, 1, MAX_SAMPLES)
         least = 0 if min_fraction is None else min_fraction
         self._min_fraction = checks.number("min_fraction", least, 0, 1)
-        self._obstacles = None if obstacles is None else world._checked("obstacles", obstacles)
+        blockers = None if obstacles is None else Members(world, "obstacles", obstacles)
+        self._roster = Roster(world, geometry, obstacles=blockers)
         self.field = field
         self.targets = targets
 
     @property
     def world(self) -> World:
         """The world that is looked at."""
-        return self._world
+        return self._roster.world
 
     @property
     def field(self) -> Field:
@@ -59,60 +59,63 @@ class Sight:
     @field.setter
     def field(self, field: Field) -> None:
         checks.instance("field", field, Cone, Frustum)
-        self._field = field
+        self._field, self._optics = field, optics_of(field)
 
     @property
     def targets(self) -> Selection:
         """The layers and targets looked for. They can be replaced between scans."""
-        return self._targets
+        return self._targets.selection
 
     @targets.setter
     def targets(self, targets: Selection) -> None:
-        self._targets = self._world._checked("targets", targets)
-        self._layer_edits = -1
-        self._current_roster()
+        self._targets = self._roster.target_members = Members(self.world, "targets", targets)
 
     def scan(self, eye: Eye) -> View:
         """Look once from a `Pose` or a `Mount`."""
-        return self.scan_many([eye])[0]
+        scan = self._scan([eye], self._roster)
+        return View(scan, 0, 0, len(scan.verdicts.eye))
 
     def scan_many(self, eyes: Iterable[Eye]) -> Views:
         """Look from many eyes at once, which is much faster than one by one."""
         if not hasattr(eyes, "__iter__"):
             raise invalid("eyes", eyes, "a list of Poses or Mounts")
-        roster = self._current_roster()
-        placed = PlacedEyes(roster.client, eyes)
-        nearby = roster.within(placed.surroundings(self._field.range))
-        scan = Scan(self._field, placed, nearby)
-        if self._samples == 1:
-            pairs = scan.by_centres()
-        else:
-            pairs = scan.by_samples(self._samples, self._min_fraction)
-        return Views(placed, roster.columns, pairs)
+        return Views(self._scan(eyes, self._roster))
+
+    def _scan(self, eyes: Iterable[Eye], roster: Roster) -> Scan:
+        snapshot = roster.read(eyes, self._optics.reach)
+        targets = roster.targets_in(snapshot)
+        verdicts = apply_rule(self._optics, snapshot, targets, self._samples, self._min_fraction)
+        placed, listing = snapshot.placed, roster.targets
+        return Scan(placed.sources, placed.poses, listing.members, listing.columns, verdicts)
 
     def fan(self, eye: Eye, rays: int = 16) -> Fan:
-        """Cast `rays` evenly across the field, right to left, to the first obstacle of each."""
-        count = checks.integer("rays", rays, 1, 100_000)
-        right, left = self._field._bearings()
-        bearings = right + (np.arange(count) + 0.5) * (left - right) / count
-        return fans.Caster(self._current_roster(), self._field, eye).fan(bearings)
+        """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.
+
+        They are the centres of equal bins, so none lies on the field's edge.
+        """
+        count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
+        return fans.fan(self._roster.read([eye], self._optics.reach), self._optics, count)
 
     def outline(self, eye: Eye) -> Floats:
         """The polygon (n, 3) that the eye can see in its own level plane, cut by obstacles.
 
         It starts at the eye and runs right to left. Corners are placed to about a centimetre.
         """
-        return fans.Caster(self._current_roster(), self._field, eye).outline()
+        return fans.outline(self._roster.read([eye], self._optics.reach), self._optics)
 
     def check(self, eye: Eye) -> list[str]:
         """What would mislead a scan from this eye, in plain words. Empty when all is well."""
-        return advice.findings(self._current_roster(), self._field, eye)
 
-    def _current_roster(self) -> Roster:
-        world = self._world
-        client = world._client()
-        if self._layer_edits != world._layer_edits or self._roster.client is not client:
-            obstacles = None if self._obstacles is None else world._members(self._obstacles)
-            self._roster: Roster = Roster(client, world._members(self._targets), obstacles)
-            self._layer_edits = world._layer_edits
-        return self._roster
+        def look(roster: Roster) -> View:
+            return Views(self._scan([eye], roster))[0]
+
+        return advice.findings(self._roster, self._optics, eye, look)
+
+    def __reduce__(self) -> NoReturn:
+        refuse_copy(self)
+
+
+def fan_many(sight: Sight, eyes: Sequence[Eye], rays: int) -> list[Fan]:
+    """`Sight.fan` for each eye, with the world read only once."""
+    snapshot = sight._roster.read(eyes, sight._optics.reach)
+    return [fans.fan(snapshot._replace(eye=eye), sight._optics, rays) for eye in range(len(eyes))]

@@ -15,7 +15,7 @@ from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.vectors import ORIGIN, Vec
 from sightbullet.sight.view import Sighting, View
 
-_ROUNDING = 1e-9  # seconds; sums of time steps fall a hair to either side of a threshold
+_ROUNDING = 1e-9  # seconds; a sum of time steps is not exact
 
 
 class Event(NamedTuple):
@@ -70,7 +70,7 @@ class Tracker:
         self._miss_rate = checks.number("miss_rate", miss_rate, 0, 1)
         self._range_noise = checks.number("range_noise", range_noise, 0)
         self._bearing_noise = math.radians(checks.number("bearing_noise_deg", bearing_noise_deg, 0))
-        self._random = np.random.default_rng(checks.integer("seed", seed, 0, 2**64))
+        self._random = np.random.default_rng(checks.seed(seed))
         self._tracks: dict[Target, Track] = {}
         self._time: float | None = None
 
@@ -118,7 +118,7 @@ class Tracker:
         velocity = track.velocity if track and track.time == time else ORIGIN
         if track and track.state != "lost" and time > track.time:
             moved = vectors.minus(position, track.position)
-            velocity = vectors.along(ORIGIN, moved, 1 / (time - track.time))
+            velocity = vectors.scaled(moved, 1 / (time - track.time))
         gained = sighting.fraction * elapsed / self._notice if self._notice else 1.0
         awareness = gained + (track.awareness if track else 0.0)
         if awareness >= 1 - _ROUNDING or (track and track.state == "seen"):
@@ -130,8 +130,8 @@ class Tracker:
             return sighting.position
         distance = max(0.0, self._random.normal(sighting.distance, self._range_noise))
         bearing = self._random.normal(sighting.bearing, self._bearing_noise)
-        turn = vectors.multiply(view.eye.orientation, vectors.heading(bearing, sighting.elevation))
-        return vectors.along(view.eye.position, vectors.forward(turn), distance)
+        aim = vectors.multiply(view.eye.orientation, vectors.heading(bearing, sighting.elevation))
+        return vectors.along(view.eye.position, vectors.forward(aim), distance)
 
     def _faded(
         self, target: Target, track: Track, time: float, elapsed: float, events: list[Event]

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.rays import Key
 from sightbullet.engine.targets import Link, Target
 from sightbullet.errors import not_found
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
-from sightbullet.sight.eyes import PlacedEyes
+from sightbullet.sight.eyes import Eye
 
 
 class Reason(StrEnum):
@@ -28,9 +27,9 @@ class Reason(StrEnum):
     TOO_LITTLE = "too_little"
 
 
-# In the order of the rule, so that a pair's code counts the tests that it has passed.
-OUT_OF_RANGE, OUTSIDE_CONE, VISIBLE, BLOCKED, TOO_LITTLE = range(5)
-_REASONS = [Reason(r) for r in ("out_of_range", "outside_cone", "visible", "blocked", "too_little")]
+# In the order of the rule, so that a code counts the tests that a line has passed.
+OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE = range(5)
+_REASONS = [Reason(r) for r in ("out_of_range", "outside_cone", "blocked", "visible", "too_little")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,76 +57,71 @@ class Sighting:
         return self.reason is Reason.VISIBLE
 
 
-Hit = tuple[float, Key]  # the distance from the eye, and the link
+class Verdicts(NamedTuple):
+    """A row for each eye and each target near it, in order of eye."""
 
-
-class Pairs(NamedTuple):
-    """A row for each eye and each target near it."""
-
-    nearby: Sequence[Target]
     eye: Ints
-    target: Ints  # an index into `nearby`
-    offset: Floats  # (3, rows): from the eye to the centre, along the world's axes
-    distance: Floats
+    column: Ints  # the target's place among the sight's targets
     reason: Ints
-    fraction: Floats | None  # None if every pair is all or nothing
-    hits: Mapping[int, Hit]  # by row
-    aims: Mapping[int, Vec]  # by row: the offset of the point that was blocked, if no centre
+    fraction: Floats
+    distance: Floats
+    center: Floats  # (n, 3)
+    blocker: Ints  # (n, 2); the body is -1 for none
+    blocked_at: Floats  # (n, 3)
+
+
+class Scan(NamedTuple):
+    sources: Sequence[Eye]
+    poses: Sequence[Pose]
+    targets: tuple[Target, ...]
+    columns: Mapping[Target, int]
+    verdicts: Verdicts
 
 
 class Views:
     """What many eyes saw at one moment. `views[i]` is a `View`; `targets` orders the columns."""
 
-    def __init__(self, eyes: PlacedEyes, columns: Mapping[Target, int], pairs: Pairs) -> None:
-        self._eyes, self._columns, self._pairs = eyes, columns, pairs
-
-    @cached_property
-    def targets(self) -> tuple[Target, ...]:
-        """Every target, in the order of the arrays' columns."""
-        return tuple(self._columns)
-
-    @cached_property
-    def _nearby_columns(self) -> Ints:
-        return np.fromiter(map(self._columns.__getitem__, self._pairs.nearby), np.intp)
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
 
     @property
-    def _sightings(self) -> tuple[Ints, Ints]:
-        """The eye and the column of every row."""
-        return self._pairs.eye, self._nearby_columns[self._pairs.target]
+    def targets(self) -> tuple[Target, ...]:
+        """Every target, in the order of the arrays' columns."""
+        return self._scan.targets
 
     @cached_property
     def visible(self) -> Bools:
         """(eyes, targets): whether each eye sees each target."""
-        dense = np.zeros((len(self), len(self._columns)), bool)
-        dense[self._sightings] = self._pairs.reason == VISIBLE
+        dense, verdicts = np.zeros((len(self), len(self.targets)), bool), self._scan.verdicts
+        dense[verdicts.eye, verdicts.column] = verdicts.reason == VISIBLE
         return dense
 
     @cached_property
     def fraction(self) -> Floats:
         """(eyes, targets): the share of each target's outline in view, 0 to 1."""
-        dense, fraction = np.zeros((len(self), len(self._columns))), self._pairs.fraction
-        dense[self._sightings] = self._pairs.reason == VISIBLE if fraction is None else fraction
+        dense, verdicts = np.zeros((len(self), len(self.targets))), self._scan.verdicts
+        dense[verdicts.eye, verdicts.column] = verdicts.fraction
         return dense
 
     @cached_property
     def seen_pairs(self) -> Ints:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
-        pairs, width = self._pairs, len(self._columns)
-        (seen,) = (pairs.reason == VISIBLE).nonzero()
-        cells = np.sort(pairs.eye[seen] * width + self._nearby_columns[pairs.target[seen]])
+        verdicts, width = self._scan.verdicts, len(self.targets)
+        (seen,) = (verdicts.reason == VISIBLE).nonzero()
+        cells = np.sort(verdicts.eye[seen] * width + verdicts.column[seen])
         return np.stack(np.divmod(cells, width), axis=1)
 
     @cached_property
-    def _rows(self) -> list[Ints]:
-        order = np.argsort(self._pairs.eye, kind="stable")
-        return np.split(order, np.searchsorted(self._pairs.eye[order], range(1, len(self))))
+    def _firsts(self) -> list[int]:
+        firsts: list[int] = self._scan.verdicts.eye.searchsorted(range(len(self) + 1)).tolist()
+        return firsts
 
     def __len__(self) -> int:
-        return len(self._eyes.poses)
+        return len(self._scan.poses)
 
     def __getitem__(self, index: int) -> "View":
-        rows = None if len(self._eyes.poses) == 1 else self._rows[index]
-        return View(self._eyes, index, self._columns, self._pairs, rows)
+        eye = range(len(self))[index]
+        return View(self._scan, eye, self._firsts[eye], self._firsts[eye + 1])
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
@@ -137,70 +131,59 @@ class View:
     """What one eye saw, from the Pose `eye`. It reads the same after the world has moved on.
 
     `view[target]` is a `Sighting`, seen or not; iterating gives those in range, nearest first.
+    `target in view` says whether a target is seen, and `sighting in view` whether it is one of
+    those that iterating gives.
     """
 
-    def __init__(
-        self,
-        eyes: PlacedEyes,
-        index: int,
-        targets: Mapping[Target, int],
-        pairs: Pairs,
-        rows: Ints | None,
-    ) -> None:
-        self.eye: Pose = eyes.poses[index]
-        self._source = eyes.sources[index]
-        self._targets, self._pairs, self._rows = targets, pairs, rows  # rows of None are all
-        self._reasons = pairs.reason if rows is None else pairs.reason[rows]
+    def __init__(self, scan: Scan, eye: int, first: int, end: int) -> None:
+        self.eye: Pose = scan.poses[eye]
+        self._scan, self._index, self._first = scan, eye, first
+        self._reasons = scan.verdicts.reason[first:end]
 
     @property
     def targets(self) -> tuple[Target, ...]:
         """Every target that was looked for."""
-        return tuple(self._targets)
+        return self._scan.targets
 
     @property
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
-        return self._targets_of(self._nearest_first(self._reasons == VISIBLE))
+        return [*self._nearest_first(self._reasons == VISIBLE)]
 
-    def _targets_of(self, rows: Ints) -> list[Target]:
-        return [*map(self._pairs.nearby.__getitem__, self._pairs.target[rows].tolist())]
-
-    def _nearest_first(self, wanted: Bools) -> Ints:
-        rows = wanted.nonzero()[0] if self._rows is None else self._rows[wanted]
-        return rows[self._pairs.distance[rows].argsort()]
+    def _nearest_first(self, wanted: Bools) -> dict[Target, int]:
+        """Some targets, and their rows."""
+        verdicts, rows = self._scan.verdicts, wanted.nonzero()[0] + self._first
+        order = zip(verdicts.distance[rows].tolist(), verdicts.column[rows].tolist(), rows.tolist())
+        return {self._scan.targets[column]: row for _, column, row in sorted(order)}
 
     @cached_property
     def _in_range(self) -> dict[Target, int]:
-        rows = self._nearest_first(self._reasons != OUT_OF_RANGE)
-        return dict(zip(self._targets_of(rows), rows.tolist()))
+        return self._nearest_first(self._reasons != OUT_OF_RANGE)
 
     def __getitem__(self, target: Target) -> Sighting:
-        if target not in self._targets:
-            raise not_found("target", target, self._targets)
+        if target not in self._scan.columns:
+            raise not_found("target", target, self._scan.targets)
         if target not in self._in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
-        pairs, row, origin = self._pairs, self._in_range[target], self.eye.position
-        offset: Vec = tuple(pairs.offset[:, row].tolist())
-        local = vectors.rotate(vectors.inverse(self.eye.orientation), offset)
-        reason = _REASONS[pairs.reason[row]]
-        blocker = blocked_at = None
-        if row in pairs.hits and reason is not Reason.VISIBLE:
-            (distance, key), line = pairs.hits[row], pairs.aims.get(row, offset)
-            blocker = Link(*key)
-            blocked_at = vectors.along(origin, line, distance / (math.hypot(*line) or 1))
+        verdicts, row = self._scan.verdicts, self._in_range[target]
+        center: Vec = tuple(verdicts.center[row].tolist())
+        local = vectors.to_local((self.eye.position, self.eye.orientation), center)
+        is_hidden = verdicts.blocker[row, 0] >= 0
         return Sighting(
             target,
-            reason,
-            float(reason is Reason.VISIBLE if pairs.fraction is None else pairs.fraction[row]),
-            float(pairs.distance[row]),
+            _REASONS[verdicts.reason[row]],
+            float(verdicts.fraction[row]),
+            float(verdicts.distance[row]),
             *vectors.yaw_and_pitch(local),
-            vectors.along(origin, offset),
-            blocker,
-            blocked_at,
+            center,
+            Link(*verdicts.blocker[row].tolist()) if is_hidden else None,
+            tuple(verdicts.blocked_at[row].tolist()) if is_hidden else None,
         )
 
-    def __contains__(self, target: object) -> bool:
-        return target in self.seen
+    def __contains__(self, item: object) -> bool:
+        if isinstance(item, Sighting):
+            return item.target in self._in_range and self[item.target] == item
+        return item in self.seen
 
     def __iter__(self) -> Iterator[Sighting]:
         return map(self.__getitem__, self._in_range)
@@ -214,5 +197,10 @@ class View:
             rows.append((str(s.target), s.reason, *figures, blocker))
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        far = len(self._targets) - len(rows) + 1
+        far = len(self.targets) - len(rows) + 1
         return "\n".join([*lines, f"{far} out of range"] if far else lines)
+
+
+def source_of(view: View) -> Eye:
+    """The eye as it was given, which for a Mount still knows what it looks through."""
+    return view._scan.sources[view._index]

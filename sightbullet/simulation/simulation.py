@@ -1,68 +1,84 @@
-"""The step loop."""
+"""A running scene."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Self
+from collections.abc import Sequence
+from typing import NoReturn, Self
 
 import numpy as np
 
-from sightbullet.engine import building, window
-from sightbullet.engine.targets import Link
-from sightbullet.engine.world import World
+from sightbullet.colliders.world import World, close_when_collected, refuse_copy
+from sightbullet.control.creature import Creature
+from sightbullet.control.evader import Evader
+from sightbullet.control.hunter import Hunter
+from sightbullet.control.navigator import Driver
+from sightbullet.engine import bodies, building, window
+from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, SceneError
 from sightbullet.geometry import checks
-from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.vectors import Vec
-from sightbullet.scene import loading
-from sightbullet.scene.schema import Eyesight
+from sightbullet.scene import loading, schema
+from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
-from sightbullet.simulation.animals import Creature, Prey
-from sightbullet.simulation.movers import STEPS_PER_SECOND, PhysicalMover
-from sightbullet.simulation.stage import Stage
+from sightbullet.simulation import population
+from sightbullet.simulation.prey import Prey
+from sightbullet.simulation.stage import Stage, viewpoint_of
 
+STEPS_PER_SECOND = 60
 THINK_EVERY = 6  # steps
 _TICKS = 8  # of the engine in a step: hinge limits hold well at 480 Hz
 _BITE = 0.12  # metres beyond touching at which prey is caught
 _OWN_NECK = 5  # links; a creature steers round its own body only beyond these
+_GLIMPSE_GAP = 0.3  # seconds unseen, after which seeing a prey again is a new sighting
 
 
 class Simulation:
     """A running scene, in steps of 1/60 s. Get one from `Simulation.open`.
 
     `creatures` and `prey` are its animals, and `obstacles` the body ids of its scenery, the floor
-    left out; `world` has a layer of each name. `steps` and `sightings` (each time a creature gains
-    sight of a prey) count from the last reset, and `max_bend_deg` is the largest bend since then.
+    left out; `world` has a layer of each name. A body that you add falls if it has mass, blocks if
+    you tag it "obstacles", and is hunted if you tag it "prey". Set `catching` to False, and nothing
+    is caught. `steps` and `sightings` (each time a creature gains sight of a prey) count from the
+    last reset, and `max_bend_deg` is the largest bend since then. It cannot be copied or pickled.
     """
 
-    def __init__(self, scene: loading.SceneName, gui: bool, seed: int) -> None:
-        self._path = loading.find(scene)
-        self._scene = loading.load(self._path)
-        self._seed = _checked_seed(seed)
-        self._stage = Stage(self._scene)
-        self._catching = True
+    def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
+        self._name, self._scene, self._seed = (
+            loading.name_of(scene),
+            loading.load(scene),
+            checks.seed(seed),
+        )
+        self.catching = True
         self.world = World.connect(gui)
+        close_when_collected(self.world)
+        self._stage = Stage(self._scene, self.world)
+        self._spaces = population.Spaces(self.world, self._scene.arena)
+        self.world.tag(population.FIXED)
         try:
-            window.dress(self.world.client_id, self._stage.viewpoint(*window.WINDOW_SLOPES))
+            window.dress(self.world.client_id, viewpoint_of(self._scene, *window.PANELLED_SLOPES))
             self.reset()
+            population.warn_of_buried_waypoints(self._scene, self._spaces, self._name)
         except BaseException:
             self.close()
             raise
 
     @classmethod
-    def open(cls, scene: loading.SceneName = "arena", gui: bool = False, seed: int = 0) -> Self:
-        """Build a scene, by a shipped name or a path. Use it in a `with` block."""
+    def open(cls, scene: loading.SceneSource = "arena", gui: bool = False, seed: int = 0) -> Self:
+        """Build a scene from a shipped name, a path, or a dict. Use it in a `with` block."""
         return cls(scene, gui, seed)
 
     def close(self) -> None:
         """Close the world. Safe to repeat."""
         self.world.close()
+        self._stage.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        refuse_copy(self)
 
     @property
     def time(self) -> float:
@@ -76,132 +92,160 @@ class Simulation:
 
     def reset(self, seed: int | None = None) -> None:
         """Rebuild the scene, from a new seed or the last one. Animals are new objects after it."""
-        self._seed = self._seed if seed is None else _checked_seed(seed)
+        self._seed = self._seed if seed is None else checks.seed(seed)
         self.steps, self.sightings, self.max_bend_deg = 0, 0, 0.0
-        client = self.world.client_id
-        with window.unrendered(client):
-            building.start_over(client, 1 / (STEPS_PER_SECOND * _TICKS))
-            with self._blaming(""):
-                self._stage.build(self.world)
-            self.obstacles = [*self._stage.obstacles]
-            self._populate()
-        self._physical = [c._mover for c in self.creatures if isinstance(c._mover, PhysicalMover)]
-        self._has_physics = bool(self._physical or self._stage.loose)
-        for prey in self.prey if self._has_physics else ():
-            # Or a creature could feel a prey that it has not seen.
-            building.make_intangible(client, prey.body)
+        self._random = np.random.default_rng(self._seed)
+        self._seen_at: dict[tuple[Creature, Target], float] = {}
+        with window.unrendered(self.world.client_id):
+            building.start_over(self.world.client_id, 1 / (STEPS_PER_SECOND * _TICKS))
+            try:
+                self._floor, self.obstacles = self._stage.build()
+                population.replace_layer(self.world, "obstacles", self.obstacles)
+                self._spaces.follow_obstacles()
+                self.creatures, self.prey = population.populate(
+                    self._stage, self._spaces, self._seed
+                )
+            except InvalidValueError as error:
+                raise SceneError(f"{self._name}: {error}") from None
+        specs = [spec for spec in self._scene.creatures for _ in range(spec.count)]
+        self._specs = dict(zip(self.creatures, specs))
+        self._physical = [
+            c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
+        ]
+        self._has_physics, self._layers = False, self._layer_state()
+        self._notice_changes()
         self.world.refresh()
-        self._look()
+        self._look(prey_too=True)
 
-    @contextmanager
-    def _blaming(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except InvalidValueError as error:
-            raise SceneError(f"{self._path}: {key}{error}") from None
-
-    def _populate(self) -> None:
+    def _layer_state(self) -> tuple[object, ...]:
         world = self.world
-        # A stream for each animal, so that no creature's luck depends on a prey.
-        streams = np.random.SeedSequence(self._seed)
-        self.creatures: list[Creature] = []
-        self.prey: list[Prey] = []
-        for index, creature in enumerate(self._scene.creatures):
-            with self._blaming(f"creatures[{index}]."):
-                for random in map(np.random.default_rng, streams.spawn(creature.count)):
-                    self.creatures.append(Creature(creature, self._stage, random, self.creatures))
-        for index, prey in enumerate(self._scene.prey):
-            with self._blaming(f"prey[{index}]."):
-                for random in map(np.random.default_rng, streams.spawn(prey.count)):
-                    self.prey.append(Prey(prey, self._stage, random, self._heads()))
-        world.tag("creatures", *(body for creature in self.creatures for body in creature.bodies))
-        world.tag("prey", *(prey.body for prey in self.prey))
-        self._creature_groups = self._grouped(self.creatures, ["prey"])
-        heads = [Link(creature.bodies[0], creature._mover.head_link) for creature in self.creatures]
-        self._prey_groups = self._grouped(self.prey, heads)
+        return bodies.count(world.client_id), world.members("obstacles"), world.members("prey")
 
-    def _grouped(
-        self, animals: Sequence[Creature | Prey], targets: Sequence[str | Link]
-    ) -> list[list[Creature | Prey]]:
-        """Animals with the same eyesight share a Sight, and scan at once."""
-        groups: dict[Eyesight, list[Creature | Prey]] = {}
-        for animal in animals:
-            groups.setdefault(animal._spec.cone, []).append(animal)
-        for eyesight, group in groups.items():
-            field, obstacles = Cone(eyesight.fov_deg, eyesight.range), ["obstacles", "creatures"]
-            sight = Sight(self.world, field, targets, obstacles, eyesight.samples)
-            for animal in group:
-                animal.sight = sight
-        return [*groups.values()]
+    def _notice_changes(self) -> None:
+        """Takes in the bodies that the user has added, removed, moved or tagged."""
+        client, own_prey = self.world.client_id, {prey.body for prey in self.prey}
+        self._loose = self._spaces.follow_obstacles()
+        self._guests = [target for target in self.world.members("prey") if target not in own_prey]
+        ours = {self._floor, *own_prey, *(body for c in self.creatures for body in c.bodies)}
+        others = sorted(bodies.all_ids(client) - ours)
+        added = set(others) - set(self.obstacles)
+        can_move = any(bodies.base_mass(client, body) for body in others) or any(
+            bodies.joint_counts(client, added)
+        )
+        if (can_move or self._physical) and not self._has_physics:
+            self._has_physics = True
+            for body in own_prey:  # or a creature could feel a prey that it has not seen
+                building.make_intangible(client, body)
 
     def step(self) -> None:
-        """Advance by 1/60 s: think, move, catch, then look."""
-        client = self.world.client_id
+        """Advance by 1/60 s: decide, move, catch, then look."""
+        client, seconds, layers = self.world.client_id, 1 / STEPS_PER_SECOND, self._layer_state()
+        if layers != self._layers or self.steps % STEPS_PER_SECOND == STEPS_PER_SECOND - 1:
+            self._layers = layers
+            self._notice_changes()
         if self.steps % THINK_EVERY == 0:
-            self._think()
+            self._point_out_crowd()
         for creature in self.creatures:
-            creature._move(self.time)
+            if creature not in self._physical:
+                creature.update(seconds, look=False)
         for prey in self.prey:
-            prey._move()
+            prey._move(client, self.time, seconds)
         for _ in range(_TICKS * self._has_physics):
-            for mover in self._physical:
-                mover.tick()
+            for creature in self._physical:
+                creature.update(seconds / _TICKS, look=False)
             building.step(client)
-        for mover in self._physical:
-            mover.settle()
         self.steps += 1
-        bend = max(creature._mover.largest_bend() for creature in self.creatures)
-        self.max_bend_deg = max(self.max_bend_deg, math.degrees(bend))
-        if self._catching and self.prey:
-            self._catch()
-        self._look()
+        angles = np.concatenate([creature.joint_angles for creature in self.creatures])
+        self.max_bend_deg = max(self.max_bend_deg, math.degrees(np.hypot(*angles.T).max()))
+        heads = [creature.pose.position for creature in self.creatures]
+        if self.catching:
+            self._catch(heads)
+        self._look(prey_too=self._is_time_for_prey_to_look())
 
-    def _heads(self) -> list[Vec]:
-        return [creature.pose.position for creature in self.creatures]
+    def _is_time_for_prey_to_look(self) -> bool:
+        """An `Evader` uses only every other view."""
+        if self.steps % THINK_EVERY:
+            return False
+        is_steered = any(prey.command or type(prey.controller) is not Evader for prey in self.prey)
+        return is_steered or self.steps % (2 * THINK_EVERY) == 0
 
-    def _think(self) -> None:
-        bodies = [creature.positions for creature in self.creatures]
-        loose = self._stage.loose_positions()
-        crowd, first = np.vstack([*bodies, loose]), 0
-        for creature, body in zip(self.creatures, bodies):
-            if creature.command is None:
-                # A body with mass ploughs through loose things.
-                end = len(crowd) - len(loose) * (creature._mover in self._physical)
-                others = np.delete(crowd[:end], slice(first, first + len(body[:_OWN_NECK])), 0)
-                creature._mind.think(self.time, creature.pose, others)
-            first += len(body)
-        for prey in self.prey[self.steps // THINK_EVERY % 2 :: 2]:  # half of them each time
-            if prey.command is None:
-                prey._mind.think(self.time, prey.pose, prey.view, crowd)
+    def _point_out_crowd(self) -> None:
+        """Tells each controller where the creatures and the loose obstacles are."""
+        chains = [creature.positions for creature in self.creatures]
+        loose = [position for position, _ in bodies.base_poses(self.world.client_id, self._loose)]
+        crowd, first = np.vstack([*chains, *loose]), 0
+        for creature, chain in zip(self.creatures, chains):
+            if isinstance(creature.controller, Driver) and creature.command is None:
+                end = len(crowd) - len(loose) * (creature in self._physical)  # it pushes those
+                neck = first + min(len(chain), _OWN_NECK)
+                creature.controller.avoid = np.concatenate([crowd[:first], crowd[neck:end]])
+            first += len(chain)
+        for prey in self.prey if self.steps % (2 * THINK_EVERY) == 0 else ():
+            if isinstance(prey.controller, Driver):
+                prey.controller.avoid = crowd
 
-    def _catch(self) -> None:
-        spots = [(prey.pose.position, prey._spec.radius + _BITE) for prey in self.prey]
-        for creature in self.creatures:
-            head, jaw = creature.pose.position, creature._spec.chain.radius
-            for index, (spot, reach) in enumerate(spots):
-                if math.dist(head, spot) < jaw + reach:
-                    prey = self.prey[index]
-                    creature.catches += 1
-                    creature._mind.tracker.forget(prey.body)
-                    prey._reappear(self._heads())
-                    spots[index] = prey.pose.position, reach
+    def _catch(self, heads: list[Vec]) -> None:
+        spots = [(prey.pose.position, prey._spec.radius) for prey in self.prey]
+        for creature, head in zip(self.creatures, heads):
+            jaw = self._specs[creature].chain.radius + _BITE
+            for index, (spot, radius) in enumerate(spots):
+                if math.dist(head, spot) < jaw + radius:
+                    self._count_catch(creature, self.prey[index].body)
+                    self.prey[index]._reappear(heads)
+                    spots[index] = self.prey[index].pose.position, radius
+            if self._guests:
+                self._catch_guests(creature, head, jaw, heads)
 
-    def _look(self) -> None:
+    def _catch_guests(self, creature: Creature, head: Vec, jaw: float, heads: list[Vec]) -> None:
+        """The user's own prey: a body reappears elsewhere as ours do, and a Point is untagged."""
+        client, touching = self.world.client_id, self.world.overlap_sphere(head, jaw)
+        for guest in [*self._guests]:
+            if isinstance(guest, Point) and math.dist(head, guest.position) < jaw + guest.radius:
+                self.world.untag("prey", guest)
+                self._guests.remove(guest)
+            elif body_of(guest) in touching and body_of(guest) not in creature.bodies:
+                (_, _, height), orientation = bodies.base_pose(client, body_of(guest))
+                x, y, _ = self._spaces.between((0, 1)).random_spot(self._random, 1, heads)
+                building.move(client, body_of(guest), ((x, y, height), orientation))
+            else:
+                continue
+            self._count_catch(creature, guest)
+
+    def _count_catch(self, creature: Creature, target: Target) -> None:
+        creature.catches += 1
+        self._seen_at.pop((creature, target), None)
+        if isinstance(creature.controller, Hunter):
+            creature.controller.tracker.forget(target)
+
+    def _look(self, prey_too: bool) -> None:
         if self.steps % (STEPS_PER_SECOND // self._scene.scans_per_second) == 0:
-            _scan(self._creature_groups)
+            _scan(self.creatures, [creature.eye for creature in self.creatures])
             for creature in self.creatures:
-                events = creature._mind.tracker.update(creature.view, self.time)
-                self.sightings += sum(event.kind == "seen" for event in events)
-        if self.steps % THINK_EVERY == 0:
-            _scan(self._prey_groups)
+                for target in creature.view.seen:
+                    last = self._seen_at.get((creature, target), -math.inf)
+                    self.sightings += self.time - last > _GLIMPSE_GAP + 1e-9
+                    self._seen_at[creature, target] = self.time
+        if prey_too:
+            _scan(self.prey, [prey.pose for prey in self.prey])
 
 
-def _scan(groups: list[list[Creature | Prey]]) -> None:
-    for group in groups:
-        eyes = [animal._eye for animal in group]
-        for animal, view in zip(group, group[0].sight.scan_many(eyes)):
-            animal.view = view
+def _scan(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:
+    """Animals that share a Sight scan at once."""
+    groups: dict[Sight, list[int]] = {}
+    for index, animal in enumerate(animals):
+        groups.setdefault(animal.sight, []).append(index)
+    for sight, group in groups.items():
+        for index, view in zip(group, sight.scan_many([eyes[index] for index in group])):
+            animals[index].view = view
 
 
-def _checked_seed(seed: int) -> int:
-    return checks.integer("seed", seed, 0, 2**64)
+def scene_of(sim: Simulation) -> schema.Scene:
+    return sim._scene
+
+
+def spec_of(sim: Simulation, animal: Creature | Prey) -> schema.Creature | schema.Prey:
+    return animal._spec if isinstance(animal, Prey) else sim._specs[animal]
+
+
+def floor_of(sim: Simulation) -> int:
+    return sim._floor

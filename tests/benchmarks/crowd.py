@@ -15,7 +15,7 @@ STATIC = 2  # the collision group of static bases
 class Crowd:
     """Boxes, balls and eyes on a square, at random and with nothing overlapping."""
 
-    def __init__(self, side=100, boxes=200, balls=1000, eyes=256, watch=True):
+    def __init__(self, side=100, boxes=200, balls=1000, eyes=256):
         self.client, self.rng = p.connect(p.DIRECT), np.random.default_rng(0)
         self.side, self.taken = side, np.empty((0, 3))
         self.shapes = []
@@ -36,11 +36,10 @@ class Crowd:
         ]
         self.rays = [(eye.position, eye.forward) for eye in self.eyes]
         self.ball_set = set(self.balls)
-        if watch:
-            self.watch()
+        self.watch(obstacles=self.boxes)
 
-    def watch(self):
-        self.sight = sb.Sight(sb.World(self.client), sb.Cone(FOV, RANGE), self.balls, self.boxes)
+    def watch(self, **options):
+        self.sight = sb.Sight(sb.World(self.client), sb.Cone(FOV, RANGE), self.balls, **options)
 
     def spot(self, radius):
         while True:

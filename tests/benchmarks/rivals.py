@@ -1,31 +1,41 @@
-"""Other engines' rays on a copy of the crowd's boxes. They skip every guarantee of ours."""
+"""Other engines' rays, on a copy of a scene that is made once. They follow no change in it."""
 
 import itertools
 import math
 from importlib.util import find_spec
 
+import numba
 import numpy as np
 import pybullet as p
 
-from sightbullet.geometry.boxes import dots, near_pairs, norms, table
 from tests.benchmarks.crowd import FOV, RADIUS, RANGE
 from tests.shapes import matrix
 
 
+@numba.njit
+def in_cones(eyes, centres):
+    pairs, count = np.empty((len(eyes) * len(centres), 2), np.int64), 0
+    for eye in range(len(eyes)):
+        x, y, z, fx, fy, fz = eyes[eye]
+        for ball in range(len(centres)):
+            dx, dy, dz = centres[ball, 0] - x, centres[ball, 1] - y, centres[ball, 2] - z
+            square = dx * dx + dy * dy + dz * dz
+            if square <= (RANGE + RADIUS) ** 2:
+                pairs[count] = eye, ball
+                count += dx * fx + dy * fy + dz * fz > math.cos(math.radians(FOV / 2)) * square**0.5
+    return pairs[:count]
+
+
 def sight_lines(crowd):
-    """Gathered as sightbullet does: poses read once, then range and cone in numpy."""
-    corners = (p.getAABB(ball, -1, crowd.client) for ball in crowd.balls)
-    bounds = table((low + high for low, high in corners), 6).T
-    frames = table((position + forward for position, forward in crowd.rays), 6).T
-    eye, ball = near_pairs(frames[:3], None, RANGE, bounds)
-    frame = frames.take(eye, 1)
-    offset = ((bounds[:3] + bounds[3:]) / 2).take(ball, 1) - frame[:3]
-    distance = norms(offset)
-    ahead = dots(offset, frame[3:]) > math.cos(math.radians(FOV / 2)) * distance
-    (kept,) = (ahead & (distance <= RANGE + RADIUS)).nonzero()
-    kept = kept[eye[kept].argsort(kind="stable")]
-    starts, directions = frame[:3, kept].T.copy(), (offset[:, kept] / distance[kept]).T.copy()
-    return np.stack([eye[kept], ball[kept]], 1), starts, directions, distance[kept]
+    """The balls are read once, and range and cone are tested in a compiled loop."""
+    corners = itertools.chain.from_iterable(p.getAABB(b, -1, crowd.client) for b in crowd.balls)
+    centres = np.fromiter(itertools.chain.from_iterable(corners), float).reshape(-1, 2, 3).mean(1)
+    eyes = np.array([position + forward for position, forward in crowd.rays])
+    pairs = in_cones(eyes, centres)
+    starts = eyes[pairs[:, 0], :3]
+    offsets = centres[pairs[:, 1]] - starts
+    distance = np.linalg.norm(offsets, axis=1)
+    return pairs, starts, offsets / distance[:, None], distance
 
 
 def with_mujoco(crowd):
@@ -74,6 +84,45 @@ def with_embree(crowd):
     return scan
 
 
+def mujoco_depths(triangles):
+    """A function from an origin and unit directions to distances, for triangles (n, 3, 3)."""
+    import mujoco
+
+    spec = mujoco.MjSpec()
+    mesh = spec.add_mesh(name="scene", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+    mesh.uservert, mesh.userface = triangles.ravel(), np.arange(3 * len(triangles))
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_MESH, meshname="scene", contype=0, conaffinity=0
+    )
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+
+    def cast(origin, directions):
+        geom, hit = np.empty(len(directions), np.int32), np.empty(len(directions))
+        rays = np.array(origin), directions.ravel(), None, True, -1
+        mujoco.mj_multiRay(model, data, *rays, geom, hit, None, len(hit), 1000)
+        return np.where(hit < 0, np.inf, hit)
+
+    return cast
+
+
+def embree_depths(triangles):
+    from embreex.mesh_construction import TriangleMesh
+    from embreex.rtcore_scene import EmbreeScene
+
+    scene = EmbreeScene()
+    TriangleMesh(scene, triangles.astype(np.float32))
+
+    def cast(origin, directions):
+        starts = np.tile(np.float32(origin), (len(directions), 1))
+        return scene.run(starts, directions.astype(np.float32), query="DISTANCE")
+
+    return cast
+
+
 def installed():
-    rivals = [("MuJoCo", "mujoco", with_mujoco), ("Embree", "embreex", with_embree)]
-    return {name: make for name, package, make in rivals if find_spec(package)}
+    """By name: the crowd's scan, and the depth caster."""
+    rivals = [("MuJoCo", "mujoco", with_mujoco, mujoco_depths)]
+    rivals += [("Embree", "embreex", with_embree, embree_depths)]
+    return {name: makers for name, package, *makers in rivals if find_spec(package)}

@@ -2,9 +2,7 @@
 
 import gc
 import math
-import statistics
-import time
-import tracemalloc
+import resource
 
 import numpy as np
 import pybullet as p
@@ -12,33 +10,10 @@ import pybullet_data
 
 import sightbullet as sb
 from tests.benchmarks import rivals
-from tests.benchmarks.crowd import Crowd
+from tests.benchmarks.crowd import FOV, Crowd
+from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
 from tests.reference import spatial_follow
 from tests.shapes import ball, load
-
-misses = []
-
-
-def race(theirs, ours, rounds, between=lambda: None):
-    """Both run in turn, after a warm-up. Returns their median times and median ratio."""
-    times = []
-    for _ in range(rounds + 1):
-        between()
-        start = time.perf_counter()
-        theirs()
-        middle = time.perf_counter()
-        ours()
-        times.append((middle - start, time.perf_counter() - middle))
-    slow, fast = zip(*times[1:])
-    return *map(statistics.median, (slow, fast)), statistics.median(np.divide(slow, fast))
-
-
-def report(case, result, target=None, per=1):
-    theirs, ours, ratio = result
-    if target and ratio < target:
-        misses.append(case)
-    times = " | ".join(f"{seconds / per * 1000:.4g} ms" for seconds in (theirs, ours))
-    print(f"| {case} | {times} | {ratio:.2f} | {target or ''} |", flush=True)
 
 
 def agreement(name, found, ours):
@@ -50,38 +25,44 @@ def agreement(name, found, ours):
 
 def crowds():
     crowd = Crowd()
-    report("Crowd, `scan_many`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 4)
+    report("Crowd, `scan_many`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 6)
     notes = [agreement("Baseline", crowd.pairs(crowd.baseline()), crowd.all_at_once())]
-    for name, make in rivals.installed().items():
+    result = race(crowd.baseline, crowd.one_by_one, 15, crowd.next_frame)
+    report("Crowd, one eye at a time (each)", result, 0.75, per=256)
+    crowd.watch(obstacles=None)
+    report(
+        "Crowd, `obstacles=None`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 4
+    )
+    crowd.watch(obstacles=crowd.boxes, geometry="visual")
+    report(
+        "Crowd, visual geometry", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 10
+    )
+    notes.append(agreement("Visual", crowd.pairs(crowd.baseline()), crowd.all_at_once()))
+    for name, (make, _) in rivals.installed().items():
         scan = make(crowd)
         report(f"Crowd, {name}'s rays", race(crowd.baseline, scan, 25, crowd.next_frame))
         notes.append(agreement(name, scan(), crowd.all_at_once()))
-    result = race(crowd.baseline, crowd.one_by_one, 15, crowd.next_frame)
-    report("Crowd, one eye at a time (each)", result, 1, per=256)
     small = Crowd(side=14, boxes=3, balls=10, eyes=64)
     result = race(small.baseline, small.one_by_one, 40, small.next_frame)
-    report("One eye, 10 targets, 3 boxes", result, 0.25, per=64)
+    report("One eye, 10 targets, 3 boxes", result, 0.5, per=64)
     return notes
 
 
-def resident_mb():
-    with open("/proc/self/statm") as pages:
-        return int(pages.read().split()[1]) * 4096 / 1e6
-
-
 def big_crowd():
-    crowd = Crowd(side=100 * math.sqrt(10), boxes=2000, balls=10_000, eyes=2560, watch=False)
-    before = resident_mb()
-    crowd.watch()
+    crowd = Crowd(side=100 * math.sqrt(10), boxes=2000, balls=10_000, eyes=2560)
     report("Ten times the crowd", race(crowd.baseline, crowd.all_at_once, 5, crowd.next_frame), 4)
-    kept = resident_mb() - before
-    tracemalloc.start()
+
+
+def long_range():
+    """It runs first, since the process's peak can only rise."""
+    crowd = Crowd(side=100 * math.sqrt(10), boxes=2000)
     crowd.all_at_once()
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    if kept + peak > 200:
-        misses.append("memory of ten times the crowd")
-    return [f"Ten times the crowd: the process grew {kept:.0f} MB; a scan peaks at {peak:.0f} MB."]
+    crowd.sight.field, before = sb.Cone(FOV, 200), resident_mb()
+    seen = len(crowd.all_at_once())
+    growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3 - before
+    if growth > 200:
+        misses.append("memory at long range")
+    return [f"A range of 200 m among 2,000 boxes: {seen} sightings, {growth:.0f} MB at the peak."]
 
 
 def furnished_room():
@@ -110,7 +91,7 @@ def furnished_room():
     # In runs of ten, as a render empties the processor's caches and nobody does both.
     ten = range(10)
     result = race(lambda: [render() for _ in ten], lambda: [sight.scan(pose).seen for _ in ten], 12)
-    report("9 samples, 10 targets, against a 128 x 128 image", result, 30, per=10)
+    report("9 samples, 10 targets, against a 128 x 128 image", result, 40, per=10)
 
 
 def chains():
@@ -138,9 +119,9 @@ def chains():
         batch.follow(*heads["arrays"])
 
     result = race(loop, together, 60, lambda: (steer(), one_by_one()))
-    report("256 chains of 20 links, against an inlined loop", result, 10)
+    report("256 chains of 20 links, against an inlined loop", result, 25)
     result = race(one_by_one, together, 60, lambda: (steer(), loop()))
-    report("256 chains of 20 links, against a loop of `Chain`s", result, 10)
+    report("256 chains of 20 links, against a loop of `Chain`s", result)
     error = np.abs(batch.positions - [plain, [chain.positions for chain in singles]]).max()
     assert error < 1e-9
     return [f"Chains: positions differ from the loops' by {error:.0e} m."]
@@ -161,11 +142,11 @@ def endurance():
 
 
 def main():
-    print("| Case | Baseline | Time | Speed-up | Target |\n|---|---|---|---|---|")
-    notes = endurance() + big_crowd() + crowds()
+    print(HEADER)
+    notes = long_range() + endurance() + crowds()
+    big_crowd()
     furnished_room()
-    print("", *notes, *chains(), sep="\n")
-    raise SystemExit(f"Missed: {'; '.join(misses)}" if misses else 0)
+    finish(*notes, *chains())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,63 @@
+"""Which cells of a grid the colliders touch, found by probing with smaller and smaller boxes."""
+
+from itertools import product
+
+import numpy as np
+
+from sightbullet.colliders.snapshot import Colliders
+from sightbullet.colliders.solid import TOLERANCE
+from sightbullet.geometry.vectors import Bools, Floats
+
+_LARGEST_TILE = 16  # cells a side; a larger box could meet too many triangles at once
+
+Index = tuple[int, ...]
+
+
+def occupied_cells(colliders: Colliders, low: Floats, cell: Floats, shape: Index) -> Bools:
+    """By the obstacles. The grid starts at `low` (3,), and a cell's sides are `cell` (3,)."""
+    solid = np.zeros(shape, bool)
+    for row in colliders.is_obstacle.nonzero()[0].tolist():
+        box = colliders.ray_aabbs[row]
+        first = np.floor((box[:3] - low + TOLERANCE / 3) / cell).clip(0, shape).astype(int)
+        end = np.ceil((box[3:] - low - TOLERANCE / 3) / cell).clip(0, shape).astype(int)
+        if (box[3:] > low + TOLERANCE).all():
+            _Filler(colliders, row, low, cell, solid).fill(
+                first.tolist(), np.maximum(end, first + 1).tolist()
+            )
+    return solid
+
+
+class _Filler:
+    def __init__(
+        self, colliders: Colliders, row: int, low: Floats, cell: Floats, solid: Bools
+    ) -> None:
+        self._probe, (self._body, self._link) = colliders.probe, colliders.keys[row].tolist()
+        self._low, self._cell, self._solid = low.tolist(), cell.tolist(), solid
+        self._is_level = solid.shape[2] == 1
+
+    def fill(self, first: list[int], end: list[int]) -> None:
+        self._end = [min(stop, size) for stop, size in zip(end, self._solid.shape)]
+        ranges = (range(start, stop, _LARGEST_TILE) for start, stop in zip(first, self._end))
+        for corner in product(*ranges):
+            self._fill_tile(corner, _LARGEST_TILE)
+
+    def _fill_tile(self, corner: Index, size: int) -> None:
+        spans = [range(start, min(start + size, stop)) for start, stop in zip(corner, self._end)]
+        pieces = self._pieces_in(corner, size)
+        if not pieces:
+            return
+        extremes = product(*({span[0], span[-1]} for span in spans))
+        # One convex piece that touches every corner's cell touches all those between.
+        if size == 1 or (pieces == 1 and all(self._pieces_in(cell, 1) for cell in extremes)):
+            self._solid[tuple(slice(span.start, span.stop) for span in spans)] = True
+            return
+        for child in product(*(span[:: size // 2] for span in spans)):
+            self._fill_tile(child, size // 2)
+
+    def _pieces_in(self, corner: Index, size: int) -> int:
+        """How many convex pieces or triangles a tile touches. Resting on a floor is no touch."""
+        sizes = size, size, 1 if self._is_level else size
+        x, y, z = (side * count / 2 for side, count in zip(self._cell, sizes))
+        a, b, c = (low + side * at for low, side, at in zip(self._low, self._cell, corner))
+        center, half = (a + x, b + y, c + z + min(TOLERANCE, z) * (corner[2] == 0)), (x, y, z)
+        return len(self._probe.contacts(self._body, self._link, center, 0.0, half))

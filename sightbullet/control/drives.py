@@ -1,0 +1,136 @@
+"""Each sort of body, behind the one interface that a creature drives."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sightbullet.chain.chain import Chain
+from sightbullet.chain.physical import CrawlingBody, DynamicBody, HingedBody, design_of
+from sightbullet.chain.posed import PosedBody
+from sightbullet.control.command import Command
+from sightbullet.control.handling import Handling
+from sightbullet.control.sliding import Slider
+from sightbullet.geometry import vectors
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Floats
+
+_ACCELERATION = 4.8  # m/s², of a towed body; a jerk would whip its tail past its limits
+
+
+class Drive(ABC):
+    chain: Chain  # has the body's sizes and limits
+    head_link = -1
+
+    @abstractmethod
+    def handling(self, speed: float, least_turn_radius: float) -> Handling: ...
+
+    @abstractmethod
+    def move(self, handling: Handling, command: Command, seconds: float) -> bool:
+        """False if an obstacle stopped it."""
+
+    @abstractmethod
+    def limit_bends(self, degrees: float) -> None: ...
+
+    @abstractmethod
+    def pose(self) -> Pose:
+        """The head's position, and the direction of travel."""
+
+    @abstractmethod
+    def positions(self) -> Floats: ...
+
+    @abstractmethod
+    def joint_angles(self) -> Floats:
+        """(links, 2): yaw and pitch."""
+
+
+class PosedDrive(Drive):
+    def __init__(self, body: PosedBody, slider: Slider, swims: bool) -> None:
+        self.chain, self._slider, self._swims = body.chain, slider, swims
+
+    def handling(self, speed: float, least_turn_radius: float) -> Handling:
+        radius = float(self.chain.radii.max())
+        margin = radius + 0.15
+        if self.chain.motion != "retrace":
+            # Each trailing link can come nearer to a corner than its parent: by Pythagoras, the
+            # square of its distance is at most one spacing squared less.
+            margin = math.hypot(*self.chain.spacing, radius + 0.05)
+        turn_radius = max(
+            self.chain.turning_radius * (1.25 if self._swims else 1.02), least_turn_radius
+        )
+        return Handling(
+            speed, radius, turn_radius, margin=min(margin, 2.0), response=max(0.12 * speed, 0.05)
+        )
+
+    def move(self, handling: Handling, command: Command, seconds: float) -> bool:
+        return self._slider.move(handling, command, seconds)
+
+    def limit_bends(self, degrees: float) -> None:
+        self.chain.max_bend_deg = degrees
+        self._slider.forget_history()
+
+    def pose(self) -> Pose:
+        return self.chain.head
+
+    def positions(self) -> Floats:
+        return self.chain.positions
+
+    def joint_angles(self) -> Floats:
+        return self.chain.joint_angles[:, :2]
+
+
+class HingedDrive(Drive):
+    """The engine moves it."""
+
+    def __init__(self, body: HingedBody) -> None:
+        self._hinged, self.chain, self.head_link = body, design_of(body), body.head_link
+
+    def limit_bends(self, degrees: float) -> None:
+        self._hinged.max_bend_deg = degrees
+
+    def pose(self) -> Pose:
+        return self._hinged.head
+
+    def positions(self) -> Floats:
+        return self._hinged.positions
+
+    def joint_angles(self) -> Floats:
+        return np.outer(self._hinged.angles, (1, 0))
+
+
+class DynamicDrive(HingedDrive):
+    def __init__(self, body: DynamicBody) -> None:
+        super().__init__(body)
+        self._body, self._speed = body, 0.0
+
+    def handling(self, speed: float, least_turn_radius: float) -> Handling:
+        turn_radius = max(self.chain.turning_radius * 1.3, least_turn_radius)
+        return Handling(speed, float(self.chain.radii.max()), turn_radius, response=0.2)
+
+    def move(self, handling: Handling, command: Command, seconds: float) -> bool:
+        wanted = command.throttle * handling.speed
+        self._speed += vectors.clamp(wanted - self._speed, _ACCELERATION * seconds)
+        self._body.drive(self._speed, command.turn * abs(self._speed) / handling.turn_radius)
+        return True
+
+
+class CrawlingDrive(HingedDrive):
+    def __init__(self, body: CrawlingBody) -> None:
+        super().__init__(body)
+        self._body, self._spacing = body, float(self.chain.spacing.mean())
+        self._top_speed = 8 * self._spacing  # about one wave's length a second
+
+    def handling(self, speed: float, least_turn_radius: float) -> Handling:
+        radius = float(self.chain.radii.max())
+        turn_radius = max(self.chain.turning_radius * 3, least_turn_radius)
+        margin = radius + 2 * self._spacing
+        return Handling(
+            min(speed, self._top_speed), radius, turn_radius, margin=margin, response=0.4
+        )
+
+    def move(self, handling: Handling, command: Command, seconds: float) -> bool:
+        self._body.drive(command.throttle * handling.speed / self._top_speed, command.turn)
+        return True
+
+    def pose(self) -> Pose:
+        return Pose.from_yaw(self._body.head.position, self._body.heading)

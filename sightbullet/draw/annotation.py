@@ -1,0 +1,83 @@
+"""What is drawn over a simulation: the floor that each creature sees, tinted, and lines."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sightbullet.control.creature import Creature
+from sightbullet.draw import lines
+from sightbullet.engine.building import Color
+from sightbullet.engine.window import Line
+from sightbullet.geometry import vectors
+from sightbullet.geometry.fields import bearing_span, optics_of
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Floats
+from sightbullet.sight.fans import Fan
+from sightbullet.sight.sight import fan_many
+from sightbullet.simulation.simulation import Simulation, spec_of
+
+TINTS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
+_STRENGTH = 0.5
+_RAYS_IN_ALL, _LEAST_RAYS = 300, 40
+_EDGE_HEIGHT = 0.03  # metres, so that the edges lie on the tint
+
+
+class Patch(NamedTuple):
+    """What one eye sees of its level plane: how far it sees at each bearing."""
+
+    eye: Pose
+    span: tuple[float, float]
+    bearings: Floats
+    distances: Floats
+    color: Color
+
+
+class Annotation(NamedTuple):
+    patches: list[Patch]
+    lines: list[Line]
+
+
+def annotate(sim: Simulation, wedges: bool) -> Annotation:
+    """From a scan of its own, so that all of it is as of this step."""
+    found, rays = Annotation([], []), max(_RAYS_IN_ALL // len(sim.creatures), _LEAST_RAYS)
+    for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
+        group = [creature for creature in sim.creatures if creature.sight is sight]
+        eyes = [creature.eye for creature in group]
+        for creature, view, fan in zip(group, sight.scan_many(eyes), fan_many(sight, eyes, rays)):
+            if spec_of(sim, creature).swims:
+                found.lines.extend(lines.field_lines(sight.field, view.eye))
+            else:
+                found.patches.append(_patch(creature, view.eye, fan))
+                found.lines.extend(_edges(found.patches[-1]))
+            found.lines.extend(lines.sight_lines(view))
+            found.lines.extend(lines.wedge_lines(creature) if wedges else ())
+    return found
+
+
+def _patch(creature: Creature, eye: Pose, fan: Fan) -> Patch:
+    color = TINTS["patrol" if creature.command or creature.state not in TINTS else creature.state]
+    return Patch(
+        eye, bearing_span(optics_of(creature.sight.field)), fan.bearings, fan.distances, color
+    )
+
+
+def _edges(patch: Patch) -> list[Line]:
+    start = *patch.eye.position[:2], _EDGE_HEIGHT
+    aims = (vectors.forward(vectors.heading(patch.eye.yaw + bearing)) for bearing in patch.span)
+    ends = (
+        vectors.along(start, aim, far) for aim, far in zip(aims, patch.distances[[0, -1]].tolist())
+    )
+    return [Line(start, end, lines.BLUE, 3) for end in ends]
+
+
+def tint(colors: Floats, x: Floats, y: Floats, patches: list[Patch]) -> None:
+    """Tints `colors` (n, 3), which are those of the floor at the places `x` and `y` (n,)."""
+    for eye, (right, left), bearings, distances, color in patches:
+        (across, up), far = (x - eye.position[0], y - eye.position[1]), distances.max()
+        (near,) = ((np.abs(across) < far) & (np.abs(up) < far)).nonzero()
+        across, up = across[near], up[near]
+        bearing = (np.arctan2(up, across) - eye.yaw + math.pi) % math.tau - math.pi
+        is_seen = np.hypot(across, up) < np.interp(bearing, bearings, distances)
+        seen = near[is_seen & (right < bearing) & (bearing < left)]
+        colors[seen] += _STRENGTH * (color - colors[seen])

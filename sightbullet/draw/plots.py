@@ -1,0 +1,90 @@
+"""Plots of an image and of a free space. They need the `viz` extra."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sightbullet.control.free_space import FreeSpace, field_of
+from sightbullet.draw.files import picture_file
+from sightbullet.engine.targets import Link
+from sightbullet.geometry import checks
+from sightbullet.sight.image import Image
+
+_MOST_BOXES = 20
+
+
+def plot_image(
+    image: Image, path: str | os.PathLike[str], labels: Mapping[int | Link, str] | None = None
+) -> None:
+    """Write a PNG of an image's depth, beside its bodies in a colour each.
+
+    `labels` names the bodies or Links to draw boxes round. By default it is the 20 that take the
+    most pixels, by id.
+    """
+    checks.instance("image", image, Image)
+    if labels is None:
+        ids, counts = np.unique(image.body[image.body >= 0], return_counts=True)
+        labels = {body: str(body) for body in ids[np.argsort(-counts)[:_MOST_BOXES]].tolist()}
+    checks.instance("labels", labels, Mapping)
+    found = [(image.detect(target), label) for target, label in labels.items()]
+    with picture_file(path, ".png") as file:
+        from matplotlib import figure, patches
+
+        height, width = image.depth.shape
+        page = figure.Figure((12, min(5.4 * height / width + 0.7, 12)), layout="constrained")
+        depths, ids_plot = page.subplots(1, 2)
+        finite = image.depth[np.isfinite(image.depth)]
+        farthest = np.percentile(finite, 90) if finite.size else 1  # or a horizon takes the scale
+        shown = depths.imshow(
+            np.ma.masked_invalid(image.depth), "viridis_r", vmax=farthest, interpolation="nearest"
+        )
+        page.colorbar(shown, label="metres", extend="max", shrink=0.8)
+        colors = np.ma.masked_where(image.body < 0, image.body * 7 % 20)
+        ids_plot.imshow(colors, "tab20", vmin=-0.5, vmax=19.5, interpolation="nearest")
+        for detection, label in found:
+            if detection.box:
+                left, top, right, bottom = np.subtract(detection.box, 0.5)
+                ids_plot.add_patch(
+                    patches.Rectangle((left, top), right - left, bottom - top, fill=False)
+                )
+                text = (
+                    f"{label}, {detection.occlusion:.0%} hidden"
+                    if detection.occlusion >= 0.01
+                    else label
+                )
+                tag = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+                ids_plot.text(left, top, text, size=8, va="bottom", bbox=tag, parse_math=False)
+        depths.set_title("Depth")
+        ids_plot.set_title("Bodies", pad=14)
+        page.savefig(file, format="png", dpi=110)
+
+
+def plot_free_space(space: FreeSpace, path: str | os.PathLike[str], route: ArrayLike = ()) -> None:
+    """Write a top-down PNG of a free space, with a `route` (n, 3) on it.
+
+    A volume is shown by its slice at the route's mean height, or else at half its own.
+    """
+    checks.instance("space", space, FreeSpace)
+    points, values = checks.points("route", route), field_of(space).values
+    x0, y0, z0, _, _, z1 = space.bounds
+    height = points[:, 2].mean() if len(points) else (z0 + z1) / 2
+    layer = values[:, :, min(max(int((height - z0) / space.cell), 0), values.shape[2] - 1)].T
+    with picture_file(path, ".png") as file:
+        from matplotlib import colormaps, figure
+
+        page = figure.Figure((9, 6), layout="constrained")
+        plot, shades = page.subplots(), colormaps["Blues"].with_extremes(bad="#3c4048")
+        extent = x0, x0 + layer.shape[1] * space.cell, y0, y0 + layer.shape[0] * space.cell
+        shown = plot.imshow(
+            np.ma.masked_equal(layer, 0), shades, vmin=0, origin="lower", extent=extent
+        )
+        page.colorbar(shown, label="clearance (m)", shrink=0.8)
+        if len(points):
+            plot.plot(*points[:, :2].T, color="#e8590c", linewidth=2.5, label="route")
+            plot.plot(*points[0, :2], "o", color="#e8590c", label="start")
+            plot.legend()
+        where = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"
+        plot.set(title=f"Free space {where}", xlabel="x (m)", ylabel="y (m)")
+        page.savefig(file, format="png", dpi=110, bbox_inches="tight")

@@ -1,0 +1,179 @@
+"""Reading bodies. None of these calls prints, or changes anything, for a body that exists."""
+
+from collections.abc import Iterable, Sequence, Set
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import pybullet
+import pybullet_data
+
+from sightbullet.errors import not_found
+from sightbullet.geometry.aabb import AABB, EVERYWHERE
+from sightbullet.geometry.lines import Key
+from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Frame, Quat, Vec, table
+
+STOCK_FOLDER: str = pybullet_data.getDataPath()
+RIGID_BODY, MULTIBODY, SOFT_BODY = 1, 2, 3  # a rigid body is one in maximal coordinates
+SPHERE, BOX, CYLINDER, MESH, PLANE, CAPSULE, HEIGHTFIELD = (
+    getattr(pybullet, f"GEOM_{name}")
+    for name in ("SPHERE", "BOX", "CYLINDER", "MESH", "PLANE", "CAPSULE", "HEIGHTFIELD")
+)
+EMPTY_SIZE = 0.0035  # metres: the AABB of a link with no collider is no larger
+_TOP_SPEED = 100  # m/s; the engine's default cap
+
+
+class VisualShape(NamedTuple):
+    """A row of `getVisualShapeData`. A link with no visual shapes reports its colliders."""
+
+    body: int
+    link: int
+    kind: int
+    size: Vec
+    file: bytes
+    position: Vec
+    orientation: Quat
+    rgba: tuple[float, float, float, float]
+
+
+def count(client: int) -> int:
+    """Leaves out bodies made with `batchPositions`, until the host calls `syncBodyInfo`."""
+    number: int = pybullet.getNumBodies(client)
+    return number
+
+
+def counted_ids(client: int) -> list[int]:
+    return [*map(pybullet.getBodyUniqueId, range(count(client)), repeat(client))]
+
+
+def listed_ids(client: int) -> Set[int]:
+    """The bodies in the broadphase, which has those made in a batch too."""
+    return dict(broadphase(client, EVERYWHERE)).keys()
+
+
+def all_ids(client: int) -> set[int]:
+    return {*listed_ids(client), *counted_ids(client)}
+
+
+def broadphase(client: int, box: AABB) -> Sequence[Key]:
+    """The links whose padded, possibly stale, AABBs meet this one."""
+    return pybullet.getOverlappingObjects(box[0], box[1], client) or ()
+
+
+def step_travel(client: int) -> float:
+    """The farthest that a body can have moved since the broadphase last saw it."""
+    return _TOP_SPEED * time_step(client)
+
+
+def time_step(client: int) -> float:
+    seconds: float = pybullet.getPhysicsEngineParameters(client)["fixedTimeStep"]
+    return seconds
+
+
+def link_count(client: int, body: int) -> int | None:
+    """The links after the base, or None if there is no such body."""
+    try:
+        pybullet.getBodyInfo(body, client)
+    except pybullet.error:  # missing, or made in a batch, which only its visual shapes reveal
+        return max((row[1] + 1 for row in visual_rows(client, body)), default=None)
+    joints: int = pybullet.getNumJoints(body, client)
+    return joints
+
+
+def existing(client: int, ids: Set[int] | None) -> list[int]:
+    """Those of the ids that name a body, in order. None gives them all."""
+    if ids is None:
+        return sorted(all_ids(client))
+    if 2 * len(ids) > count(client):
+        return sorted(all_ids(client) & ids)
+    return sorted(body for body in ids if link_count(client, body) is not None)
+
+
+def joint_counts(client: int, bodies: Iterable[int]) -> Iterable[int]:
+    """As `link_count` but faster, and 0 for a body that is missing or was made in a batch."""
+    return map(pybullet.getNumJoints, bodies, repeat(client))
+
+
+def require(client: int, body: int) -> int:
+    """The body's `link_count`, or an error."""
+    links = link_count(client, body)
+    if links is None:
+        raise not_found("body", body, counted_ids(client))
+    return links
+
+
+def aabbs(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
+    """(n, 6). A base's is current, and any other link's is as it was one step ago."""
+    return table(chain.from_iterable(map(pybullet.getAABB, bodies, links, repeat(client))), 6)
+
+
+def aabb_of(client: int, body: int, link: int) -> AABB:
+    box: AABB = pybullet.getAABB(body, link, client)
+    return box
+
+
+def collider_size(client: int, body: int, link: int) -> float:
+    """The longest side of a link's AABB. Compare it with EMPTY_SIZE."""
+    low, high = aabb_of(client, body, link)
+    return float(max(b - a for a, b in zip(low, high)))
+
+
+def dynamics(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterable[Any]:
+    return map(pybullet.getDynamicsInfo, bodies, links, repeat(client))
+
+
+def types(client: int, bodies: Iterable[int]) -> list[int]:
+    return [info[10] for info in dynamics(client, bodies, repeat(-1))]
+
+
+def margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> list[float]:
+    """Collision margins. The engine stores a sphere as a point whose margin is its radius."""
+    return [info[11] for info in dynamics(client, bodies, links)]
+
+
+def base_mass(client: int, body: int) -> float:
+    mass: float = pybullet.getDynamicsInfo(body, -1, client)[0]
+    return mass
+
+
+def inertial_frame(info: Any) -> Frame:
+    """From `getDynamicsInfo`, in which only multibodies report one; the rest hold garbage."""
+    return info[3:5] if info[10] == MULTIBODY else (ORIGIN, IDENTITY)
+
+
+def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
+    """The bases' inertial frames in the world."""
+    return map(pybullet.getBasePositionAndOrientation, bodies, repeat(client))
+
+
+def base_pose(client: int, body: int) -> Frame:
+    frame: Frame = pybullet.getBasePositionAndOrientation(body, client)
+    return frame
+
+
+def visual_rows(client: int, body: int) -> tuple[Any, ...]:
+    """Plain tuples with the fields of `VisualShape`; none for a missing body."""
+    rows: tuple[Any, ...] = pybullet.getVisualShapeData(body, 0, client)
+    return rows
+
+
+def many_visual_rows(client: int, bodies: Iterable[int]) -> list[tuple[Any, ...]]:
+    return [*map(pybullet.getVisualShapeData, bodies, repeat(0), repeat(client))]
+
+
+def soft_nodes(client: int, body: int) -> Floats:
+    flags = pybullet.MESH_DATA_SIMULATION_MESH
+    return table(pybullet.getMeshData(body, flags=flags, physicsClientId=client)[1], 3)
+
+
+def soft_triangles(client: int, body: int) -> Floats:
+    """The vertices (n, 3) that are drawn, in the world, three to a triangle."""
+    return table(pybullet.getMeshData(body, physicsClientId=client)[1], 3)
+
+
+def contacts(client: int, body: int, other: int, reach: float) -> Any:
+    """`getClosestPoints` between two bodies. It ignores collision filters and the broadphase."""
+    return pybullet.getClosestPoints(body, other, reach, physicsClientId=client)
+
+
+def update_broadphase(client: int) -> None:
+    pybullet.performCollisionDetection(client)

@@ -1,0 +1,63 @@
+"""Telling a body that we made from one that has since taken its id."""
+
+from itertools import count
+from typing import NamedTuple
+
+import pybullet
+
+from sightbullet.engine.client import Client
+from sightbullet.errors import NotFoundError
+
+_serials = count(1)
+
+
+class OwnBody(NamedTuple):
+    """Its `mark` is stored as the restitution of a `link` that has no collider.
+
+    That goes with the body and survives `restoreState`. So would user data, but after
+    `syncBodyInfo` an entry of ours corrupts the host's own.
+    """
+
+    id: int
+    links: int
+    link: int
+    mark: float
+
+
+def claim(client: Client, links: dict[int, int]) -> list[OwnBody]:
+    """Marks the bodies of one chain, each on the link given for it."""
+    own = [
+        OwnBody(body, pybullet.getNumJoints(body, client.id), link, next(_serials) / 2**40)
+        for body, link in links.items()
+    ]
+    for body in own:
+        pybullet.changeDynamics(
+            body.id, body.link, restitution=body.mark, physicsClientId=client.id
+        )
+        client.chains[body.id] = own
+    return own
+
+
+def exists(client: int, body: OwnBody) -> bool:
+    if pybullet.getNumJoints(body.id, client) != body.links:
+        return False
+    return bool(pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark)
+
+
+def require(client: int, own: list[OwnBody]) -> None:
+    for body in own:
+        if not exists(client, body):
+            raise NotFoundError(
+                f"this chain's body {body.id} has been removed or reset away; make a new one"
+            )
+
+
+def whole_chain(client: Client, body: int) -> list[int]:
+    """The bodies that one chain is split over, given any of them. Any other body is alone."""
+    own = client.chains.get(body, ())
+    ids = [part.id for part in own if exists(client.id, part)] if len(own) > 1 else []
+    return ids if body in ids else [body]
+
+
+def is_chain(client: Client, body: int) -> bool:
+    return any(part.id == body and exists(client.id, part) for part in client.chains.get(body, ()))

@@ -1,0 +1,149 @@
+"""A bounding volume hierarchy over AABBs, split by the binned surface area heuristic (SAH)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sightbullet.geometry import aabb
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
+
+INTERIOR = -1
+STACK_SIZE = 128  # for a traversal; more than the tree's depth
+_SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth
+_BINS = 12
+_LEAF_SIZE = 4
+FEW_QUERIES = 32  # fewer do not repay building a tree
+_EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
+
+
+class BVH(NamedTuple):
+    """Node 0 is the root. A node's row in `spans` is (first, count).
+
+    A leaf holds the items `order[first : first + count]`. An interior node has the count
+    INTERIOR, and its children are the nodes `first` and `first + 1`.
+    """
+
+    aabbs: Floats
+    spans: Ints
+    order: Ints
+
+
+def build(aabbs: Floats, queries: int = FEW_QUERIES, chosen: Bools | None = None) -> BVH:
+    """A tree over all the items (n, 6), or those `chosen`. For few `queries` it is one leaf."""
+    order = np.arange(len(aabbs)) if chosen is None else chosen.nonzero()[0]
+    if queries < FEW_QUERIES:
+        return BVH(_EVERYWHERE, np.array([[0, len(order)]]), order)
+    return BVH(*_build(aabbs, order), order)
+
+
+@kernel
+def _build(items: Floats, order: Ints) -> tuple[Floats, Ints]:
+    count, capacity = len(order), 2 * len(order) + 1
+    aabbs, spans = np.empty((capacity, 6)), np.empty((capacity, 2), np.int64)
+    depths = np.empty(capacity, np.int64)
+    bins = np.empty((_BINS, 8))
+    spans[0, 0], spans[0, 1], depths[0] = 0, count, 0
+    node, nodes = 0, 1
+    while node < nodes:
+        first, end = spans[node, 0], spans[node, 0] + spans[node, 1]
+        box = centers = aabb.NOWHERE
+        for slot in range(first, end):
+            item_box = aabb.at(items, order[slot])
+            center = aabb.center(item_box)
+            box, centers = aabb.union(box, item_box), aabb.union(centers, (center, center))
+        aabb.put(aabbs, node, box)
+        if end - first > _LEAF_SIZE:
+            middle = _partition(items, order, first, end, centers, bins)
+            if middle == first or middle == end or depths[node] >= _SAH_DEPTH:
+                middle = (first + end) // 2
+            spans[node, 0], spans[node, 1] = nodes, INTERIOR
+            spans[nodes, 0], spans[nodes, 1] = first, middle - first
+            spans[nodes + 1, 0], spans[nodes + 1, 1] = middle, end - middle
+            depths[nodes] = depths[nodes + 1] = depths[node] + 1
+            nodes += 2
+        node += 1
+    return aabbs[:nodes], spans[:nodes]
+
+
+@scalar
+def _partition(
+    items: Floats, order: Ints, first: int, end: int, centers: aabb.AABB, bins: Floats
+) -> int:
+    """Reorders a node's items about the cheapest split of its longest axis, and returns its slot.
+
+    A row of `bins` is an AABB, a count, and the cost of all the bins up to that one.
+    """
+    x, y, z = aabb.half_extents(centers)
+    axis = 0 if x >= y and x >= z else 1 if y >= z else 2
+    low, scale = centers[0][axis], 0.4999 * _BINS / (max(x, max(y, z)) + 1e-12)
+    for index in range(_BINS):
+        aabb.put(bins, index, aabb.NOWHERE)
+        bins[index, 6] = 0.0
+    for slot in range(first, end):
+        index = _bin_of(items, order[slot], axis, low, scale)
+        aabb.put(bins, index, aabb.union(aabb.at(bins, index), aabb.at(items, order[slot])))
+        bins[index, 6] += 1
+    box, count = aabb.NOWHERE, 0.0
+    for index in range(_BINS):
+        box, count = aabb.union(box, aabb.at(bins, index)), count + bins[index, 6]
+        bins[index, 7] = aabb.area(box) * count
+    box, count, best, least = aabb.NOWHERE, 0.0, 0, np.inf
+    for index in range(_BINS - 1, 0, -1):
+        box, count = aabb.union(box, aabb.at(bins, index)), count + bins[index, 6]
+        cost = bins[index - 1, 7] + aabb.area(box) * count
+        if cost < least:
+            best, least = index, cost
+    middle = first
+    for slot in range(first, end):
+        if _bin_of(items, order[slot], axis, low, scale) < best:
+            order[slot], order[middle] = order[middle], order[slot]
+            middle += 1
+    return middle
+
+
+@scalar
+def _bin_of(items: Floats, item: int, axis: int, low: float, scale: float) -> int:
+    place = ((items[item, axis] + items[item, axis + 3]) / 2 - low) * scale
+    return int(place) if 0 <= place < _BINS else 0  # a NaN must not index outside the bins
+
+
+@scalar
+def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -> int:
+    """Fills `found` with the items of the leaves within `radius`, and returns their number."""
+    stack[0], depth, count = 0, 1, 0
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        if aabb.gap_squared(aabb.at(tree.aabbs, node), point) <= radius * radius:
+            depth, count = _open(tree, node, stack, depth, found, count)
+    return count
+
+
+@scalar
+def along_segment(
+    tree: BVH, origin: Vec, inverse: Vec, length: float, stack: Ints, found: Ints
+) -> int:
+    """As `near_point`, for the leaves that a segment crosses."""
+    stack[0], depth, count = 0, 1, 0
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        enter, leave = aabb.segment_interval(aabb.at(tree.aabbs, node), origin, inverse, length)
+        if enter <= leave:
+            depth, count = _open(tree, node, stack, depth, found, count)
+    return count
+
+
+@scalar
+def _open(
+    tree: BVH, node: int, stack: Ints, depth: int, found: Ints, count: int
+) -> tuple[int, int]:
+    """Pushes a node's children, or adds a leaf's items. Returns the new depth and count."""
+    first, size = tree.spans[node, 0], tree.spans[node, 1]
+    if size == INTERIOR:
+        stack[depth], stack[depth + 1] = first, first + 1
+        return depth + 2, count
+    for slot in range(size):
+        found[count + slot] = tree.order[first + slot]
+    return depth, count + size

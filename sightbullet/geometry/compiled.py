@@ -1,0 +1,63 @@
+"""The two decorators through which hot loops reach Numba.
+
+Both kinds of function are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
+"""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Division by zero gives inf, not an error. The other two skip steps of compiling that we never use.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+_source_times: dict[str, int] = {}
+
+
+def _note_source(function: Callable[..., Any]) -> None:
+    path = function.__code__.co_filename
+    _source_times[path] = os.stat(path).st_mtime_ns
+
+
+def scalar(function: Function) -> Function:
+    """A helper that is compiled into each kernel that calls it. From Python it runs uncompiled.
+
+    It may not make or return an array. That spares counting references at each call.
+    """
+    _note_source(function)
+    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+def kernel(function: Function) -> Function:
+    """A loop that is compiled at its first call, and cached on disk if a folder is writable."""
+    _note_source(function)
+    # Numba's cache watches only the kernel's own file. Adding the times of the helpers' files to
+    # the cache's name makes an edit to any of them recompile the kernel.
+    function.__qualname__ += f"_{zlib.crc32(repr([*_source_times.values()]).encode()):08x}"
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
+    """Calls `notify` once, if anything has to be compiled rather than loaded from the cache."""
+    pending = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, event: Any) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,77 @@
+"""A ball that a controller steers."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sightbullet.control.command import Command, Controller
+from sightbullet.control.distance_field import clearance
+from sightbullet.control.evader import Evader
+from sightbullet.control.free_space import FreeSpace, field_of
+from sightbullet.control.handling import Handling, advanced
+from sightbullet.engine import bodies, building
+from sightbullet.geometry import checks
+from sightbullet.geometry.pose import Pose, unchecked_pose
+from sightbullet.geometry.vectors import Vec
+from sightbullet.scene import schema
+from sightbullet.sight.sight import Sight
+from sightbullet.sight.view import View
+from sightbullet.simulation.stage import Stage
+
+
+class Prey:
+    """A quarry in a `Simulation`: `body` is its id, `sight` its `Sight`, `view` its latest `View`.
+
+    Its `controller` starts as an `Evader`. Set `command` to a `Command` to steer it yourself, and
+    to None to hand it back.
+    """
+
+    sight: Sight
+    view: View
+
+    def __init__(
+        self,
+        spec: schema.Prey,
+        stage: Stage,
+        space: FreeSpace,
+        random: np.random.Generator,
+        hunters: Sequence[Vec],
+    ) -> None:
+        self._spec, self._world, self._space, self._random = spec, stage.world, space, random
+        self._handling = Handling(spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4)
+        self._pose = self._new_pose(hunters, spec.position)
+        self.body = stage.add_prey(spec, self._pose)
+        self.command: Command | None = None
+        self.controller: Controller = Evader(space, self._handling, int(random.integers(2**63)))
+
+    @property
+    def pose(self) -> Pose:
+        """Where it is, and the way it looks."""
+        return self._pose
+
+    def _new_pose(self, hunters: Sequence[Vec], place: Sequence[float] | None = None) -> Pose:
+        at = place or self._space.random_spot(self._random, self._handling.margin + 0.2, hunters)
+        height = at[2] if self._spec.swims else self._spec.radius
+        return Pose.from_yaw((at[0], at[1], height), self._random.uniform(0, math.tau))
+
+    def _reappear(self, hunters: Sequence[Vec]) -> None:
+        self._pose = self._new_pose(hunters)
+        building.move(
+            self._world.client_id, self.body, (self._pose.position, self._pose.orientation)
+        )
+
+    def _move(self, client: int, time: float, seconds: float) -> None:
+        # Read back from the engine, so that a prey moved with plain pybullet stays moved.
+        start = unchecked_pose(bodies.base_pose(client, self.body)[0], self._pose.orientation)
+        command = self.command or self.controller.update(start, self.view, time)
+        checks.instance("command", command, Command)
+        end, field = (
+            advanced(start, self._handling, command, seconds, self._spec.swims),
+            field_of(self._space),
+        )
+        room = clearance(field, end.position)
+        if room < self._spec.radius + field.cell and room < clearance(field, start.position):
+            end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot
+        self._pose = end
+        building.move(client, self.body, (end.position, end.orientation))

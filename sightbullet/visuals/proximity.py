@@ -1,0 +1,61 @@
+"""Whether a visual shape comes within a distance of a point."""
+
+import math
+
+import numpy as np
+
+from sightbullet.engine.bodies import BOX, CYLINDER
+from sightbullet.geometry import aabb, bvh, vectors
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.vectors import Vec, cross, dot, minus, norm, stretched, vec_at
+from sightbullet.visuals.meshes import Pool
+from sightbullet.visuals.shapes import ROUND, Shapes
+
+
+@kernel
+def touches(shapes: Shapes, pool: Pool, row: int, center: Vec, radius: float) -> bool:
+    point = vectors.to_local(vectors.frame_at(shapes.frames, row), center)
+    size = vec_at(shapes.sizes, row, 0)
+    if shapes.kinds[row] == BOX:
+        box = aabb.around(vectors.ORIGIN, vectors.scaled(size, 0.5))
+        return aabb.gap_squared(box, point) <= radius * radius
+    if shapes.roots[row] == ROUND:
+        outward, beyond = math.hypot(point[0], point[1]), max(abs(point[2]) - size[1], 0.0)
+        if shapes.kinds[row] == CYLINDER:
+            return math.hypot(max(outward - size[0], 0.0), beyond) <= radius
+        return math.hypot(outward, beyond) - size[0] <= radius
+    stack = np.empty(bvh.STACK_SIZE, np.int64)
+    stack[0], depth = shapes.roots[row], 1
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        if aabb.gap_squared(aabb.stretched(aabb.at(pool.aabbs, node), size), point) > radius**2:
+            continue
+        first, count = pool.spans[node, 0], pool.spans[node, 1]
+        if count == bvh.INTERIOR:
+            stack[depth], stack[depth + 1] = first, first + 1
+            depth += 2
+            continue
+        for triangle in range(first, first + count):
+            a = minus(stretched(vec_at(pool.triangles, triangle, 0), size), point)
+            b = minus(stretched(vec_at(pool.triangles, triangle, 3), size), point)
+            c = minus(stretched(vec_at(pool.triangles, triangle, 6), size), point)
+            if _distance_to_triangle(a, b, c) <= radius:
+                return True
+    return False
+
+
+@scalar
+def _distance_to_triangle(a: Vec, b: Vec, c: Vec) -> float:
+    """From the origin."""
+    normal = cross(minus(b, a), minus(c, a))
+    if min(dot(normal, cross(a, b)), min(dot(normal, cross(b, c)), dot(normal, cross(c, a)))) > 0:
+        return abs(dot(normal, a)) / norm(normal)
+    return min(_distance_to_edge(a, b), min(_distance_to_edge(b, c), _distance_to_edge(c, a)))
+
+
+@scalar
+def _distance_to_edge(a: Vec, b: Vec) -> float:
+    edge = minus(b, a)
+    share = max(0.0, min(1.0, -dot(a, edge) / (dot(edge, edge) + 1e-300)))
+    return norm(vectors.along(a, edge, share))

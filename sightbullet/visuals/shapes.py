@@ -1,0 +1,122 @@
+"""Posed visual shapes, and where a ray enters each kind. Back faces are culled."""
+
+import math
+from typing import NamedTuple
+
+from sightbullet.engine.bodies import CYLINDER
+from sightbullet.geometry import aabb, vectors
+from sightbullet.geometry.bvh import INTERIOR
+from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.vectors import Floats, Ints, Vec, cross, dot, minus, vec_at
+from sightbullet.visuals.meshes import Pool
+
+ROUND = -1  # the root of a shape that is no mesh
+_SEAM = 1e-9  # triangles overlap by this share, so that no ray slips between two
+
+
+class Shapes(NamedTuple):
+    """A row for each shape. A body's rows are together, in order of link."""
+
+    keys: Ints  # (n, 2)
+    kinds: Ints  # the engine's GEOM_ constants
+    sizes: Floats  # (n, 3): a mesh's scale, or a round shape's radius and half its length
+    roots: Ints  # in the pool; boxes and planes are meshes too
+    fronts: Floats  # 1 where counter-clockwise is the front, -1 where mirrored, 0 for both sides
+    frames: Floats  # (n, 7), in the world
+    aabbs: Floats  # (n, 6), in the world
+
+
+@scalar
+def ray_shape(
+    shapes: Shapes, pool: Pool, row: int, origin: Vec, direction: Vec, limit: float, stack: Ints
+) -> float:
+    """The distance at which a ray in the world enters a shape, or inf if not within `limit`."""
+    frame, size = vectors.frame_at(shapes.frames, row), vec_at(shapes.sizes, row, 0)
+    origin = vectors.to_local(frame, origin)
+    direction = vectors.rotate(vectors.inverse(frame[1]), direction)
+    if shapes.roots[row] == ROUND:
+        distance = ray_round(shapes.kinds[row], size[0], size[1], origin, direction)
+        return distance if 0 <= distance <= limit else math.inf
+    # Unscaling the ray leaves distances along it as they are.
+    unscale = 1 / size[0], 1 / size[1], 1 / size[2]
+    origin, direction = vectors.stretched(origin, unscale), vectors.stretched(direction, unscale)
+    return _ray_mesh(pool, shapes.roots[row], shapes.fronts[row], origin, direction, limit, stack)
+
+
+@scalar
+def ray_round(kind: int, radius: float, half: float, origin: Vec, direction: Vec) -> float:
+    """Where an endless line enters a cylinder or a capsule along Z. A sphere has no length."""
+    (x, y, z), (dx, dy, dz) = origin, direction
+    a, b, c = dx * dx + dy * dy, x * dx + y * dy, x * x + y * y - radius * radius
+    enter, leave = -math.inf, math.inf  # of the endless tube
+    if a > 1e-18:
+        if b * b < a * c:
+            return math.inf
+        root = math.sqrt(b * b - a * c)
+        enter, leave = (-b - root) / a, (-b + root) / a
+        if abs(z + enter * dz) <= half:
+            return enter
+    elif c > 0:
+        return math.inf
+    end = math.copysign(half, z + enter * dz)
+    if kind == CYLINDER:
+        return (end - z) / dz if end * dz < 0 and (end - z) / dz <= leave else math.inf
+    return aabb.sphere_interval((x, y, z - end), direction, radius)[0]
+
+
+@scalar
+def _ray_mesh(
+    pool: Pool, root: int, front: float, origin: Vec, direction: Vec, limit: float, stack: Ints
+) -> float:
+    """Walks the BVH, the nearer child first."""
+    inverse, nearest = aabb.reciprocal(direction), math.inf
+    stack[0], depth = root, 1
+    while depth:
+        depth -= 1
+        first, count = pool.spans[stack[depth], 0], pool.spans[stack[depth], 1]
+        if count != INTERIOR:
+            for triangle in range(first, first + count):
+                distance = _ray_triangle(pool.triangles, triangle, front, origin, direction)
+                if 0 <= distance <= limit:
+                    nearest = limit = distance
+            continue
+        near, far = first, first + 1
+        to_near = _ray_node(pool.aabbs, near, origin, inverse, limit)
+        to_far = _ray_node(pool.aabbs, far, origin, inverse, limit)
+        if to_far < to_near:
+            near, far, to_near, to_far = far, near, to_far, to_near
+        if to_far < math.inf:
+            stack[depth] = far
+            depth += 1
+        if to_near < math.inf:
+            stack[depth] = near
+            depth += 1
+    return nearest
+
+
+@scalar
+def _ray_node(aabbs: Floats, node: int, origin: Vec, inverse: Vec, limit: float) -> float:
+    box = aabb.grown(aabb.at(aabbs, node), _SEAM)
+    enter, leave = aabb.segment_interval(box, origin, inverse, limit)
+    return enter if enter <= leave else math.inf
+
+
+@scalar
+def _ray_triangle(triangles: Floats, row: int, front: float, origin: Vec, direction: Vec) -> float:
+    """The Möller-Trumbore test."""
+    corner = vec_at(triangles, row, 0)
+    first, second = (
+        minus(vec_at(triangles, row, 3), corner),
+        minus(vec_at(triangles, row, 6), corner),
+    )
+    across = cross(direction, second)
+    determinant = dot(first, across)
+    if determinant == 0 or determinant * front < 0:
+        return math.inf
+    offset, scale = minus(origin, corner), 1 / determinant
+    u = dot(offset, across) * scale
+    if not -_SEAM <= u <= 1 + _SEAM:
+        return math.inf
+    turned = cross(offset, first)
+    v = dot(direction, turned) * scale
+    return dot(second, turned) * scale if v >= -_SEAM and u + v <= 1 + _SEAM else math.inf

@@ -1,0 +1,74 @@
+"""Some bodies' visual shapes as they stand now. It stays true after the world has moved on."""
+
+import numpy as np
+
+from sightbullet.geometry import aabb, bvh, obb
+from sightbullet.geometry.bvh import BVH
+from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.lines import WHOLE_BODY, Eyes, Hits, Key, Lines, can_stop, record, segment
+from sightbullet.geometry.vectors import Floats, Ints, Vec
+from sightbullet.visuals import proximity
+from sightbullet.visuals.meshes import Pool
+from sightbullet.visuals.shapes import Shapes, ray_shape
+
+_END_SLACK = 1e-4  # metres: a line that ends on a surface is not blocked by it
+
+
+class Visuals:
+    """It answers the same questions as `colliders.snapshot.Colliders`, with a row for each shape.
+
+    `unreadable` says, for each key whose shapes are not all here, why not.
+    """
+
+    def __init__(
+        self, shapes: Shapes, pool: Pool, obbs: Floats, unreadable: dict[Key, str]
+    ) -> None:
+        self.shapes, self.pool, self._obbs, self.unreadable = shapes, pool, obbs, unreadable
+        self.keys, self.aabbs = shapes.keys, shapes.aabbs
+        self.is_obstacle = np.zeros(len(self.keys), bool)
+
+    def rows_of(self, key: Key) -> list[int]:
+        own = self.keys[:, 0] == key[0]
+        if key[1] != WHOLE_BODY:
+            own &= self.keys[:, 1] == key[1]
+        rows: list[int] = own.nonzero()[0].tolist()
+        return rows
+
+    def obbs_of(self, rows: Ints) -> Floats:
+        return self._obbs[rows]
+
+    def margins(self, rows: Ints) -> Floats:
+        return self._obbs[:, obb.RADIUS].take(rows)
+
+    def touches(self, row: int, center: Vec, radius: float) -> bool:
+        return proximity.touches(self.shapes, self.pool, row, center, radius)
+
+    def trace(self, eyes: Eyes, lines: Lines, which: Ints, hits: Hits, on_target: bool) -> None:
+        """Records the first obstacle on the lines `which`, or the first hit on their targets."""
+        if len(which) and len(self.keys):
+            tree = bvh.build(self.aabbs, len(which), None if on_target else self.is_obstacle)
+            _trace(self.shapes, self.pool, tree, eyes, lines, which, hits, on_target)
+
+
+@kernel
+def _trace(
+    shapes: Shapes,
+    pool: Pool,
+    tree: BVH,
+    eyes: Eyes,
+    lines: Lines,
+    which: Ints,
+    hits: Hits,
+    on_target: bool,
+) -> None:
+    stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(shapes.keys), np.int64)
+    for line in which:
+        origin, direction, length = segment(eyes, lines, line)
+        inverse, length = aabb.reciprocal(direction), length if on_target else length - _END_SLACK
+        for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
+            row, limit = rows[slot], min(length, hits.distance[line])
+            enter, leave = aabb.segment_interval(aabb.at(shapes.aabbs, row), origin, inverse, limit)
+            body, link = shapes.keys[row, 0], shapes.keys[row, 1]
+            if enter <= leave + 1e-9 and can_stop(eyes, lines, line, body, link, on_target):
+                distance = ray_shape(shapes, pool, row, origin, direction, limit, stack)
+                record(hits, line, distance, body, link)
