@@ -97,9 +97,12 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
                     (options.coverage, ".png"),
                 )
             )
+            has_window = not (options.direct or film or plot)
+            if has_window:
+                _say(f"loading {options.scene}...")
             sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
             stack.callback(lambda: summary.update(_summary(options, sim) | summary))
-            if options.direct or film or plot or not _show(sim, options.steps):
+            if not (has_window and _show(sim, options.steps)):
                 default = RECORDED_STEPS if film else 0 if plot else HEADLESS_STEPS
                 _run_headless(
                     sim, default if options.steps is None else options.steps, film, options

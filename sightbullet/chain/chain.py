@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain import reaching, rule
+from sightbullet.chain import reaching
 from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
 from sightbullet.chain.path import Paths
 from sightbullet.geometry import checks
@@ -47,8 +47,10 @@ class Chain(Linkage):
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        x, y, z, i, j, k, w = self._frames[0, 0].tolist()
-        return unchecked_pose((x, y, z), (i, j, k, w))
+        if self._head is None:
+            x, y, z, i, j, k, w = self._frames[0, 0].tolist()
+            self._head = unchecked_pose((x, y, z), (i, j, k, w))
+        return self._head
 
     @property
     def radii(self) -> Floats:
@@ -59,6 +61,7 @@ class Chain(Linkage):
         """Move the head to a pose, and the links after it."""
         checks.instance("head", head, Pose)
         self._follow(np.array([head.position + head.orientation]))
+        self._head = head if head.carrier is None else None
 
     def reset(self, head: Pose) -> None:
         """Lay the chain straight behind a pose."""
@@ -88,7 +91,7 @@ class Chain(Linkage):
 
 def assign(chain: Chain, other: Chain) -> None:
     """Puts a chain in the state of one of its copies."""
-    chain._frames = other._frames.copy()
+    chain._frames, chain._states, chain._head = other._frames.copy(), other._states, other._head
     if chain.motion == "retrace":
         points, newest, counts, gap = other._paths
         chain._paths = Paths(points.copy(), newest.copy(), counts.copy(), gap)
@@ -115,5 +118,4 @@ def move_toward(chain: Chain, frames: Floats, share: float) -> None:
 def nudge(chain: Chain, offsets: Floats) -> None:
     """Moves the head and the links by `offsets` (links + 1, 3), as far as the rule allows."""
     chain._frames[0, :, :3] += offsets
-    heads = chain._frames[:, 0].copy()
-    rule.follow(chain._frames, chain._joints, heads, rule.CLASSIC, chain._paths)
+    chain._follow(chain._frames[:, 0].copy(), "classic")

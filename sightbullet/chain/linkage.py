@@ -10,6 +10,7 @@ from sightbullet.chain import path, rule
 from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
+from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_CHAIN_LINKS
 
@@ -32,6 +33,9 @@ def _limit(name: str, value: Any) -> float:
 
 class Linkage:
     _frames: Floats  # (chains, links + 1, 7)
+    # These two are worked out from the frames, and kept until those change.
+    _states: tuple[Floats, Floats] | None
+    _head: Pose | None
     _shown: int | slice  # the chains that the arrays give: 0 for one with no first axis
 
     def __init__(
@@ -99,7 +103,7 @@ class Linkage:
 
         All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`.
         """
-        return self._joint_states()[1][self._shown]
+        return self._joint_states()[1][self._shown].copy()
 
     @property
     def bends(self) -> Floats:
@@ -109,10 +113,11 @@ class Linkage:
         return result
 
     def _joint_states(self) -> tuple[Floats, Floats]:
-        size = len(self._frames), len(self._joints)
-        rotations, angles = np.empty((*size, 4)), np.empty((*size, 3))
-        rule.joint_states(self._frames, rotations, angles)
-        return rotations, angles
+        if self._states is None:
+            size = len(self._frames), len(self._joints)
+            self._states = np.empty((*size, 4)), np.empty((*size, 3))
+            rule.joint_states(self._frames, *self._states)
+        return self._states
 
     def _straighten(self, heads: Floats) -> None:
         """`heads` is (chains, 7)."""
@@ -125,8 +130,12 @@ class Linkage:
     def _lay(self, frames: Floats) -> None:
         """Takes new frames, and forgets the way that the heads came."""
         self._frames, self._paths = frames, path.none(len(frames))
+        self._states = self._head = None
         if self._motion == "retrace":
             self._paths = path.along_chains(frames, self._joints[:, SPACING])
 
-    def _follow(self, heads: Floats) -> None:
-        rule.follow(self._frames, self._joints, heads, _MOTIONS[self._motion], self._paths)
+    def _follow(self, heads: Floats, motion: Motion | None = None) -> None:
+        rule.follow(
+            self._frames, self._joints, heads, _MOTIONS[motion or self._motion], self._paths
+        )
+        self._states = self._head = None

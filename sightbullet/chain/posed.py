@@ -56,7 +56,7 @@ class PosedBody:
         client = self._world.client_id
         ownership.require(client, self._own)
         frames, joints = frames_of(self.chain), self.chain._joint_states()[0][0].tolist()
-        for body, start in zip(self._own, range(0, len(joints), MAX_BALL_JOINTS)):
-            x, y, z, *orientation = frames[start].tolist()
-            base = (x, y, z), tuple(orientation)
+        for index, body in enumerate(self._own):
+            start = index * MAX_BALL_JOINTS
+            base = frames[start].tolist()
             multibody.pose(client, body.id, base, joints[start : start + MAX_BALL_JOINTS])

@@ -54,11 +54,10 @@ def place(
         # 1. Express the direction between parent and child in the parent's frame.
         local = rotate(inverse(parent_orientation), wanted)
         # 2. Clamp it to the joint's limit.
-        yaw, pitch = _bend_toward(
-            local, spacing, multiply(inverse(parent_orientation), old_orientation)
+        orientation = multiply(
+            parent_orientation,
+            _clamped_bend(local, joints, link, parent_orientation, old_orientation),
         )
-        yaw, pitch = within_limits(yaw, pitch, joints[link, BEND], joints[link, PITCH])
-        orientation = multiply(parent_orientation, swing(yaw, pitch))
         # 3. Put the child at its spacing from the parent.
         position = along(parent, forward(orientation), -spacing)
         # 4. Turn the child to face its parent. Only its roll is left to choose.
@@ -74,13 +73,35 @@ def _dragged(rod: Vec, move: Vec, spacing: float) -> Vec:
     """The way that a link faces when its parent has moved in a straight line: a tractrix.
 
     Over s spacings, its angle t to that line obeys tan(t/2) = tan(t0/2) exp(-s). In vectors that
-    is the classic aim with the parent's move scaled.
+    is the classic aim with the parent's move scaled, by sinh(s) / s and (cosh(s) - 1) / s^2.
     """
-    square = dot(move, move) + 1e-24
-    s = math.sqrt(square) / spacing
-    growth = math.expm1(min(s, 30.0))  # the link is in line long before this could overflow
-    cosh_less_one = growth * growth / (2 + 2 * growth)
-    return along(rod, move, (growth - cosh_less_one) / s + dot(rod, move) * cosh_less_one / square)
+    per_area = 1 / (spacing * spacing)
+    q = dot(move, move) * per_area  # s squared
+    if q < 0.06:  # their Taylor series are exact to rounding here, and much faster
+        sinh = 1 + q * (1 / 6 + q * (1 / 120 + q * (1 / 5040 + q * (1 / 362_880))))
+        cosh = 1 / 2 + q * (1 / 24 + q * (1 / 720 + q * (1 / 40_320 + q * (1 / 3_628_800))))
+    else:
+        s = min(math.sqrt(q), 30.0)  # the link is in line long before the terms could overflow
+        sinh, cosh = math.sinh(s) / math.sqrt(q), (math.cosh(s) - 1) / q
+    return along(rod, move, sinh + dot(rod, move) * per_area * cosh)
+
+
+@scalar
+def _clamped_bend(wanted: Vec, joints: Floats, link: int, parent: Quat, before: Quat) -> Quat:
+    """The rotation, in the parent's frame, that faces as nearly along `wanted` as is allowed."""
+    x, y, z = wanted
+    side, spacing = math.sqrt(y * y + z * z), joints[link, SPACING]
+    if joints[link, BEND] == joints[link, PITCH] and x > _NOISE * spacing:
+        # The usual case, a round limit and an acute bend, needs no trigonometry unless it clamps.
+        w = x + vectors.norm(wanted)  # side / w is the tangent of half the bend
+        if side <= _NOISE * spacing:
+            return vectors.IDENTITY
+        if side <= w * joints[link, BEND] / 2:  # which is never less than half the bend
+            scale = 1 / math.sqrt(side * side + w * w)
+            return 0.0, -z * scale, y * scale, w * scale
+    yaw, pitch = _bend_toward(wanted, spacing, multiply(inverse(parent), before))
+    yaw, pitch = _within_limits(yaw, pitch, joints[link, BEND], joints[link, PITCH])
+    return swing(yaw, pitch)
 
 
 @scalar
@@ -102,7 +123,7 @@ def _bend_toward(wanted: Vec, spacing: float, before: Quat) -> tuple[float, floa
 
 
 @scalar
-def within_limits(
+def _within_limits(
     yaw: float, pitch: float, most_yaw: float, most_pitch: float
 ) -> tuple[float, float]:
     """The nearest point of an ellipse, by Newton's method unless it is a circle.

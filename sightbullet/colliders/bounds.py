@@ -53,11 +53,10 @@ def _put(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: float) ->
 
 
 @kernel
-def of_bases(aabbs: Floats, readings: Floats) -> Floats:
-    """`readings` (n, 5) are each collider's orientation and margin."""
+def of_bases(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
     obbs = np.empty((len(aabbs), WIDTH))
     for row in range(len(aabbs)):
-        _put(obbs, row, aabb.at(aabbs, row), quat_at(readings, row, 0), readings[row, 4])
+        _put(obbs, row, aabb.at(aabbs, row), quat_at(orientations, row, 0), margins[row])
     return obbs
 
 

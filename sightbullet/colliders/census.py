@@ -31,8 +31,8 @@ def everything(client: Client, wanted: Collection[int] | None = None) -> Census:
         counts: dict[int, int | None] = dict(zip(counted, bodies.joint_counts(client.id, counted)))
         counts.update((body, bodies.link_count(client.id, body)) for body in uncounted)
     else:
-        counts = dict(zip(wanted, map(bodies.link_count, repeat(client.id), wanted)))
-    plain = sorted(body for body, links in counts.items() if links == 0)
+        counts = dict(zip(wanted, bodies.link_counts(client.id, wanted)))
+    plain = sorted([body for body, links in counts.items() if links == 0])
     jointed = {body: links for body, links in counts.items() if links}
     return Census(plain, jointed, _with_hidden_links(client, plain))
 
@@ -42,12 +42,14 @@ def near(client: Client, box: AABB, wanted: frozenset[int] | None) -> Census:
     if not uses_broadphase(client, wanted):
         return everything(client, wanted)
     listed = bodies.broadphase(client.id, aabb.grown(box, bodies.step_travel(client.id)))
-    ids = dict(listed).keys() - client.survey.always_read
-    if wanted is not None:
-        ids &= wanted
-    # The broadphase knows the links of a body made in a batch, which reports no joints.
-    linked = {body for body, link in listed if link >= 0 and body in ids}
-    linked.update(compress(ids, bodies.joint_counts(client.id, ids)))
+    links = dict(listed)
+    ids = (
+        links.keys() if wanted is None else wanted.intersection(links)
+    ) - client.survey.always_read
+    linked = set(compress(ids, bodies.joint_counts(client.id, ids)))
+    if max(links.values(), default=-1) >= 0 or len(links) < len(listed):
+        # The broadphase knows the links of a body made in a batch, which reports no joints.
+        linked.update(body for body, link in listed if link >= 0 and body in ids)
     plain = sorted(ids - linked)
     jointed = {body: bodies.require(client.id, body) for body in linked}
     if not client.survey.always_read:

@@ -1,13 +1,14 @@
 """How deep a body of ours is in the obstacles about it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 from sightbullet.colliders import census
 from sightbullet.engine import bodies, kinematics
-from sightbullet.engine.client import Client
+from sightbullet.engine.client import Client, read_once
 from sightbullet.geometry import aabb
-from sightbullet.geometry.vectors import Vec
+from sightbullet.geometry.vectors import Floats, Vec
 
 
 class Contact(NamedTuple):
@@ -17,27 +18,31 @@ class Contact(NamedTuple):
     depth: float
 
 
-def bodies_near(client: Client, box: aabb.AABB, wanted: frozenset[int] | None) -> Iterator[int]:
-    """Those whose colliders may meet a box. It is called at every move, so it reads little."""
+def body_aabbs(
+    client: Client, box: aabb.AABB, wanted: frozenset[int] | None
+) -> tuple[list[int], Floats]:
+    """Bodies that may meet a box, and an AABB (n, 6) that holds each one's colliders.
+
+    It is called at every move, so it reads less than a `Colliders` does.
+    """
     if wanted is None or len(wanted) > census.FEW_BODIES:
         found = census.near(client, box, wanted)
         wanted = frozenset([*found.plain, *found.jointed])
-    for body in wanted:
-        links = bodies.link_count(client.id, body)
-        if links is not None and _meets(bodies.aabb_of(client.id, body, -1), box):
-            yield body
-        elif links:
-            lagging = aabb.grown(box, bodies.step_travel(client.id))
-            if links >= kinematics.MAX_STATE - 1 or any(
-                _meets(bodies.aabb_of(client.id, body, link), lagging) for link in range(links)
-            ):
-                yield body
+    return read_once(client, _body_aabbs, wanted)
 
 
-def _meets(a: aabb.AABB, b: aabb.AABB) -> bool:
-    (ax, ay, az), (ai, aj, ak) = a
-    (bx, by, bz), (bi, bj, bk) = b
-    return ax <= bi and bx <= ai and ay <= bj and by <= aj and az <= bk and bz <= ak
+def _body_aabbs(client: Client, wanted: frozenset[int]) -> tuple[list[int], Floats]:
+    counts = dict(zip(wanted, bodies.link_counts(client.id, wanted)))
+    ids = [body for body, links in counts.items() if links is not None]
+    aabbs = bodies.aabbs(client.id, ids, repeat(-1))
+    for row, body in enumerate(ids) if any(counts.values()) else ():
+        if links := counts[body]:
+            whole = aabb.EVERYWHERE
+            if links < kinematics.MAX_STATE - 1:
+                corners = bodies.aabbs(client.id, repeat(body), range(-1, links)).reshape(-1, 3)
+                whole = aabb.grown(aabb.of_points(corners), bodies.step_travel(client.id))
+            aabbs[row] = whole[0] + whole[1]
+    return ids, aabbs
 
 
 def overlaps(client: Client, body: int, others: Iterable[int]) -> Iterator[Contact]:

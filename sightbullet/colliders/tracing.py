@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sightbullet.colliders.casting import RUN_UP
+from sightbullet.colliders.casting import RUN_UP, Caster
 from sightbullet.colliders.solid import TOLERANCE
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
@@ -35,7 +35,8 @@ class _Boxes(NamedTuple):
 
 
 class _Rays(NamedTuple):
-    owners: Ints  # (n, 3): the line, and the key of the box that it crosses
+    lines: Ints
+    rows: Ints  # of the box that it crosses
     spans: Floats  # (n, 3): where along the line the ray starts and ends, and the line's length
     starts: Floats
     ends: Floats
@@ -49,8 +50,8 @@ def cast_rounds(
     hits: Hits,
     on_target: bool,
     limits: Hits,
-) -> Iterator[tuple[Ints, Bools]]:
-    """Casts no ray beyond its line's hit in `limits`. Yields the rays' owners, and which hit."""
+) -> Iterator[tuple[Ints, Ints]]:
+    """Casts no ray beyond its line's hit in `limits`. Yields the lines and rows that meet."""
     if not (len(which) and len(colliders.keys)):
         return
     tree = bvh.build(colliders.ray_aabbs, len(which), None if on_target else colliders.is_obstacle)
@@ -58,18 +59,18 @@ def cast_rounds(
     if is_many:
         obbs = np.empty((len(colliders.keys), obb.WIDTH))
         obbs[tree.order] = colliders.obbs_of(tree.order)
-    boxes = _Boxes(colliders.keys, colliders.ray_aabbs, obbs)
+    boxes, caster = _Boxes(colliders.keys, colliders.ray_aabbs, obbs), Caster(colliders)
     for first in range(0, len(which), _LINES_AT_ONCE):
         pending = which[first : first + _LINES_AT_ONCE]
         for part in (_NEAREST, _ALL_BUT_NEAREST) if is_many else (_ALL,):
-            owners, spans, starts, ends, from_eye, pending = _crossings(
+            line, row, spans, starts, ends, from_eye, pending = _crossings(
                 boxes, tree, eyes, lines, pending, limits.distance, on_target, part
             )
-            rays = _Rays(owners, spans, starts, ends)
-            if len(rays.owners):
-                keys = [*zip(*rays.owners[:, 1:].T.tolist())]
-                outcomes = colliders.caster.cast(keys, rays.starts, rays.ends, from_eye.tolist())
-                yield rays.owners, _record_hits(rays, outcomes, hits, on_target)
+            if len(line):
+                outcomes = caster.cast(row, starts, ends, from_eye.tolist())
+                rays = _Rays(line, row, spans, starts, ends)
+                is_hit = _record_hits(rays, colliders.keys, outcomes, hits, on_target)
+                yield line[is_hit], row[is_hit]
 
 
 @kernel
@@ -82,14 +83,14 @@ def _crossings(
     limits: Floats,
     on_target: bool,
     part: int,
-) -> tuple[Ints, Floats, Floats, Floats, Ints, Ints]:
+) -> tuple[Ints, Ints, Floats, Floats, Floats, Ints, Ints]:
     """The fields of `_Rays`, the rays that start at an eye, and the lines with crossings left."""
     stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(boxes.keys), np.int64)
     intervals, unfinished = np.empty((len(rows), 3)), np.empty(len(which), np.int64)
     capacity = 2 * len(which) + 16
     while True:  # once more if the rays did not fit
-        owners, from_eye = np.empty((capacity, 3), np.int64), np.empty(capacity, np.int64)
-        spans = np.empty((capacity, 3))
+        ray_lines, ray_rows = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
+        spans, from_eye = np.empty((capacity, 3)), np.empty(capacity, np.int64)
         starts, ends = np.empty((capacity, 3)), np.empty((capacity, 3))
         count = at_eye = left = 0
         for line in which:
@@ -126,9 +127,7 @@ def _crossings(
                 if is_other_part or intervals[slot, 2] - RUN_UP > limits[line]:
                     continue
                 if count < capacity:
-                    owners[count, 0] = line
-                    owners[count, 1] = boxes.keys[rows[slot], 0]
-                    owners[count, 2] = boxes.keys[rows[slot], 1]
+                    ray_lines[count], ray_rows[count] = line, rows[slot]
                     put_vec(spans, count, 0, (near, far, length))
                     put_vec(starts, count, 0, vectors.along(origin, direction, near))
                     put_vec(ends, count, 0, vectors.along(origin, direction, far))
@@ -136,13 +135,13 @@ def _crossings(
                     at_eye += near == 0
                 count += 1
         if count <= capacity:
-            rays = owners[:count], spans[:count], starts[:count], ends[:count]
+            rays = ray_lines[:count], ray_rows[:count], spans[:count], starts[:count], ends[:count]
             return (*rays, from_eye[:at_eye], unfinished[:left])
         capacity = count
 
 
 @kernel
-def _record_hits(rays: _Rays, outcomes: Floats, hits: Hits, on_target: bool) -> Bools:
+def _record_hits(rays: _Rays, keys: Ints, outcomes: Floats, hits: Hits, on_target: bool) -> Bools:
     is_hit = np.zeros(len(outcomes), np.bool_)
     for ray in range(len(outcomes)):
         if outcomes[ray, 0] == np.inf:
@@ -156,5 +155,5 @@ def _record_hits(rays: _Rays, outcomes: Floats, hits: Hits, on_target: bool) -> 
             if (length - distance) * abs(vectors.dot(ahead, vec_at(outcomes, ray, 1))) < _END_DEPTH:
                 continue
         is_hit[ray] = True
-        record(hits, rays.owners[ray, 0], distance, rays.owners[ray, 1], rays.owners[ray, 2])
+        record(hits, rays.lines[ray], distance, keys[rays.rows[ray], 0], keys[rays.rows[ray], 1])
     return is_hit

@@ -54,6 +54,8 @@ class World:
         """The `physicsClientId` for plain pybullet calls."""
         if self._closed or (self._owned and not is_current(self._owned)):
             raise DisconnectedError("this World is closed")
+        if self._owned and connection.is_connected(self._source):
+            return self._owned.id
         return connection.client_id_of(self._source)
 
     @property

@@ -1,7 +1,6 @@
 """A body, a sense of sight and a controller, joined."""
 
 import math
-from contextlib import suppress
 
 from numpy.typing import ArrayLike
 
@@ -57,7 +56,9 @@ class Creature:
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
         self._drive: Drive
         if isinstance(body, PosedBody):
-            self._drive = PosedDrive(body, Slider(sight.world, body, members, box, swims), swims)
+            self._drive = PosedDrive(
+                body, Slider(sight.world, body, members, box, bool(swims)), swims
+            )
         elif swims:
             raise invalid("swims", swims, "False for a body with mass")
         else:
@@ -100,8 +101,10 @@ class Creature:
     @property
     def pose(self) -> Pose:
         """Its head's position, facing the way it travels."""
-        with suppress(DisconnectedError):  # the last one read outlives the world
+        try:
             self._pose = self._drive.pose()
+        except DisconnectedError:  # the last one read outlives the world
+            return self._pose
         return self._pose
 
     @property
@@ -141,7 +144,8 @@ class Creature:
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
             command = self.controller.update(self._drive.pose(), self.view, self.time)
-            checks.instance("what the controller returns", command, Command)
-        checks.instance("command", command or _STILL, Command)
-        self.blocked = not self._drive.move(self._handling, command or _STILL, seconds)
+        elif command is None:
+            command = _STILL
+        checks.instance("the command", command, Command)
+        self.blocked = not self._drive.move(self._handling, command, seconds)
         self.time += seconds

@@ -5,7 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 
 from sightbullet.control.command import Command
 from sightbullet.geometry import checks, vectors
+from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose, unchecked_pose
+from sightbullet.geometry.vectors import Frame, Quat, Vec
 from sightbullet.limits import MAX_DISTANCE
 
 STEEPEST = math.radians(40)  # that a swimmer climbs or dives
@@ -57,8 +59,16 @@ def advanced(pose: Pose, handling: Handling, command: Command, seconds: float, s
     """Where a command takes a head that nothing holds back."""
     distance = command.throttle * handling.speed * seconds
     angle = abs(distance) / handling.turn_radius
-    yaw, pitch = vectors.yaw_and_pitch(pose.forward)
-    pitch = vectors.clamp(pitch + command.climb * angle * CLIMB_SHARE, STEEPEST) if swims else 0.0
-    orientation = vectors.heading(yaw + command.turn * angle, pitch)
-    position = vectors.along(pose.position, vectors.forward(orientation), distance)
-    return unchecked_pose(position, orientation)
+    turn, climb = command.turn * angle, command.climb * angle * CLIMB_SHARE
+    return unchecked_pose(*_moved(pose.position, pose.orientation, distance, turn, climb, swims))
+
+
+@kernel
+def _moved(
+    start: Vec, facing: Quat, distance: float, turn: float, climb: float, swims: bool
+) -> Frame:
+    yaw, pitch = vectors.yaw_and_pitch(vectors.forward(facing))
+    orientation = vectors.heading(
+        yaw + turn, vectors.clamp(pitch + climb, STEEPEST) if swims else 0.0
+    )
+    return vectors.along(start, vectors.forward(orientation), distance), orientation

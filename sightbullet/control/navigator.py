@@ -128,11 +128,10 @@ class Navigator(Driver):
         recent.append((time, pose))
         if time - recent[0][0] >= _PATIENCE:
             recent.popleft()
-            spin = 0 if self._handling.turn_radius else self._handling.radius
-            progress = max(
-                math.dist(was.position, pose.position) + spin * math.dist(was.forward, pose.forward)
-                for _, was in recent
-            )
+            progress = max([math.dist(was.position, pose.position) for _, was in recent])
+            if not self._handling.turn_radius:  # turning on the spot is progress too
+                turned = max(math.dist(was.forward, pose.forward) for _, was in recent)
+                progress += self._handling.radius * turned
             if progress < 0.15 * speed * _PATIENCE:
                 self._back_up(time, 1.5)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sightbullet.control.handling import Handling, advanced
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
 from sightbullet.sight.roster import Listing
 
 _SKIN = 0.001  # metres that it may be in an obstacle
@@ -36,9 +37,13 @@ class Slider:
         bounds: aabb.AABB | None,
         swims: bool,
     ) -> None:
-        self._world, self._body, self._bounds, self._swims = world, body, bounds, swims
+        self._world, self._body, self._swims = world, body, swims
+        self._bounds = bounds or aabb.EVERYWHERE
         self._obstacles, self._listing = obstacles, Listing(())
         self._radii = body.chain.radii
+        self._head_radius = float(self._radii[0])
+        self._length = float(body.chain.spacing.sum() + self._radii.max())
+        self._depths: Depths = {}  # where it was left; it may stay that deep, but go no deeper
         # Where it has been, and how far it then went. It reverses by going back through these.
         self._history: deque[tuple[Floats, float]] = deque(maxlen=_STATES_KEPT)
         self._left_at = body.chain.head
@@ -49,19 +54,28 @@ class Slider:
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         """False if an obstacle stopped it. Substeps keep it from jumping through a thin wall."""
-        if self._body.chain.head != self._left_at:  # the host has moved it
+        chain, distance = self._body.chain, abs(command.throttle) * handling.speed * seconds
+        if chain.head is not self._left_at:  # the host has moved it
             self._history.clear()
-        distance = abs(command.throttle) * handling.speed * seconds
-        count, has_moved = math.ceil(2 * distance / self._radii[0]), True
+        count, has_moved = math.ceil(2 * distance / self._head_radius), True
+        if count:
+            self._read_obstacles(chain.head.position, distance)
         for _ in range(count):
             if command.throttle < 0 and self._history:
                 has_moved = self._undo(distance / count)
             else:
                 has_moved = self._advance(handling, command, seconds / count, distance / count)
-        if not count:
-            self._body.sync()
-        self._left_at = self._body.chain.head
+        self._body.sync()
+        self._left_at = chain.head
         return has_moved
+
+    def _read_obstacles(self, head: Vec, distance: float) -> None:
+        self._client, members = client_of(self._world), self._obstacles
+        if members and members.current() is not self._listing.members:
+            self._listing = Listing(members.current())
+        reach = self._length + 3 * distance
+        box, wanted = aabb.around(head, (reach, reach, reach)), self._listing.bodies
+        self._ids, self._aabbs = contacts.body_aabbs(self._client, box, wanted if members else None)
 
     def _undo(self, distance: float) -> bool:
         chain = self._body.chain
@@ -75,7 +89,9 @@ class Slider:
         found = self._contacts()
         if found and _too_deep(found, self._depths_at(before)):
             self._history.clear()  # something has come in behind it
-            return self._refuse(before)
+            assign(chain, before)
+            return False
+        self._depths = _depths(found)
         return True
 
     def _advance(
@@ -84,20 +100,23 @@ class Slider:
         chain = self._body.chain
         before, start = chain.copy(), chain.head
         chain.follow(advanced(start, handling, command, seconds, self._swims))
-        found = self._contacts()
-        if any(contact.depth > _SKIN for contact in found):
-            allowed = self._depths_at(before)
-            if deflected := self._deflected(command, _too_deep(found, allowed), start.forward):
+        found, has_moved = self._contacts(), True
+        if found and (deep := _too_deep(found, self._depths)):
+            if deflected := self._deflected(command, deep, start.forward):
                 assign(chain, before)
                 chain.follow(advanced(start, handling, deflected, seconds, self._swims))
                 found = self._contacts()
-            if not self._push_out(found, allowed, distance):
-                return self._refuse(before)
+            found = self._pushed_out(found, distance)
+            if _too_deep(found, self._depths) and _too_deep(found, self._depths_at(before)):
+                assign(chain, before)
+                return False
+            has_moved = math.dist(start.position, chain.head.position) >= _STOPPED * distance
         elif not found:
             self._side = 0.0
+        self._depths = _depths(found) if found else {}
         if command.throttle > 0:
             self._remember(before, distance)
-        return math.dist(start.position, chain.head.position) >= _STOPPED * distance
+        return has_moved
 
     def _deflected(self, command: Command, found: list[Contact], ahead: Vec) -> Command | None:
         """A head that runs into a wall is turned along it. Head-on, only steering picks a side."""
@@ -112,66 +131,59 @@ class Slider:
             self._side = math.copysign(1, left if abs(left) > 0.3 else command.turn or left)
         return Command(command.throttle, self._side, command.climb)
 
-    def _push_out(self, found: list[Contact], allowed: Depths, most: float) -> bool:
+    def _pushed_out(self, found: list[Contact], distance: float) -> list[Contact]:
+        """Moves the links out of the obstacles as far as it can. Returns the contacts left."""
         for _ in range(_PUSHES):
-            if not (deep := _too_deep(found, allowed)):
-                return True
-            offsets = np.zeros((len(self._radii), 3))
+            if not (deep := _too_deep(found, self._depths)):
+                break
+            offsets = [vectors.ORIGIN] * len(self._radii)
             for contact in deep:
                 x, y, z = contact.normal
-                normal = np.array([x, y, z if self._swims else 0.0])
+                normal = x, y, z if self._swims else 0.0
                 # A link's capsule runs from its parent's centre to its own, so both are moved.
-                for link in {contact.link, max(contact.link - 1, min(contact.link, 1))}:
-                    short = min(contact.depth, 2 * most) - offsets[link] @ normal
-                    offsets[link] += normal * max(short, 0.0)
-            nudge(self._body.chain, offsets)
+                for link in {contact.link, contact.link - (contact.link > 1)}:
+                    short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
+                    offsets[link] = vectors.along(offsets[link], normal, max(short, 0.0))
+            nudge(self._body.chain, vectors.table(offsets, 3))
             found = self._contacts()
-        return not _too_deep(found, allowed)
-
-    def _refuse(self, before: Chain) -> bool:
-        assign(self._body.chain, before)
-        self._body.sync()
-        return False
+        return found
 
     def _remember(self, before: Chain, distance: float) -> None:
-        if self._history and self._history[-1][1] < self._radii[0] / 12:  # at a short time step
+        if self._history and self._history[-1][1] < self._head_radius / 12:  # at a short time step
             self._history[-1] = self._history[-1][0], self._history[-1][1] + distance
         else:
             self._history.append((frames_of(before), distance))
 
     def _depths_at(self, before: Chain) -> Depths:
         """How deep it already was in each obstacle, such as one that has been moved onto it."""
-        now, depths = self._body.chain.copy(), {}
+        now = self._body.chain.copy()
         assign(self._body.chain, before)
-        for contact in sorted(self._contacts(), key=lambda contact: contact.depth):
-            depths[contact.obstacle] = contact.depth
+        depths = _depths(self._contacts())
         assign(self._body.chain, now)
-        self._body.sync()
         return depths
 
     def _contacts(self) -> list[Contact]:
-        """Poses the body, and measures it. A contact's link is 0 for the head, then the chain's."""
-        self._body.sync()
-        client, frames = client_of(self._world), frames_of(self._body.chain)
-        box, members = _extent(frames, self._radii), self._obstacles
-        if members and members.current() is not self._listing.members:
-            self._listing = Listing(members.current())
-        near = contacts.bodies_near(client, box, self._listing.bodies if members else None)
-        others, found = [body for body in near if body not in self._body.bodies], []
-        for index, body in enumerate(self._body.bodies) if others else ():
-            for contact in contacts.overlaps(client, body, others):
-                found.append(contact._replace(link=index * MAX_BALL_JOINTS + contact.link + 1))
-        if found and self._listing.links:
-            held = self._listing.holds(client, np.array([contact.obstacle for contact in found]))
-            found = [contact for contact, is_held in zip(found, held) if is_held]
-        if self._bounds and aabb.union(box, self._bounds) != self._bounds:
-            found += self._contacts_with_bounds(frames, self._bounds)
+        """As the chain is now. A contact's link is 0 for the head, and then the chain's."""
+        frames, own = frames_of(self._body.chain), self._body.bodies
+        rows, is_out = _near(frames, self._radii, self._aabbs, self._bounds)
+        found = self._contacts_with_bounds(frames) if is_out else []
+        if others := [self._ids[row] for row in rows.tolist() if self._ids[row] not in own]:
+            self._body.sync()
+            for index, body in enumerate(own):
+                for obstacle, link, normal, depth in contacts.overlaps(self._client, body, others):
+                    if (
+                        not self._listing.links
+                        or self._listing.holds(self._client, np.array([obstacle]))[0]
+                    ):
+                        found.append(
+                            Contact(obstacle, index * MAX_BALL_JOINTS + link + 1, normal, depth)
+                        )
         return found
 
-    def _contacts_with_bounds(self, frames: Floats, bounds: aabb.AABB) -> list[Contact]:
+    def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
         found = []
         for side, inward in ((0, 1.0), (1, -1.0)):
-            depths = self._radii[:, None] - inward * (frames[:, :3] - bounds[side])
+            depths = self._radii[:, None] - inward * (frames[:, :3] - self._bounds[side])
             for link, axis in np.argwhere(depths > 0).tolist():
                 normal = vectors.scaled(_AXES[axis], inward)
                 found.append(Contact((-1 - side, axis), link, normal, float(depths[link, axis])))
@@ -186,13 +198,22 @@ def _too_deep(found: list[Contact], allowed: Depths) -> list[Contact]:
     return [contact for contact in found if contact.depth > limit(contact)]
 
 
+def _depths(found: list[Contact]) -> Depths:
+    return {contact.obstacle: contact.depth for contact in sorted(found, key=attrgetter("depth"))}
+
+
 @kernel
-def _extent(frames: Floats, radii: Floats) -> aabb.AABB:
-    box = aabb.NOWHERE
+def _near(frames: Floats, radii: Floats, aabbs: Floats, bounds: aabb.AABB) -> tuple[Ints, bool]:
+    """The AABBs that any link may touch, and whether any link is out of bounds."""
+    rows, count, is_out = np.empty(len(aabbs), np.int64), 0, False
     for link in range(len(frames)):
-        point, radius = (
-            vectors.vec_at(frames, link, 0),
-            max(radii[link], radii[min(link + 1, len(radii) - 1)]),
-        )
-        box = aabb.union(box, aabb.grown((point, point), radius))
-    return box
+        is_out |= aabb.gap_squared(aabb.grown(bounds, -radii[link]), vec_at(frames, link, 0)) > 0
+    for row in range(len(aabbs)):
+        for link in range(len(frames)):
+            end, parent = vec_at(frames, link, 0), vec_at(frames, max(link - 1, 0), 0)
+            capsule = aabb.grown(aabb.union((end, end), (parent, parent)), radii[link])
+            if aabb.meet(capsule, aabb.at(aabbs, row)):
+                rows[count] = row
+                count += 1
+                break
+    return rows[:count], is_out

@@ -38,7 +38,7 @@ class Annotation(NamedTuple):
     lines: list[Line]
 
 
-def annotate(sim: Simulation, wedges: bool) -> Annotation:
+def annotate(sim: Simulation, wedges: bool = False) -> Annotation:
     """From a scan of its own, so that all of it is as of this step."""
     found, rays = Annotation([], []), max(_RAYS_IN_ALL // len(sim.creatures), _LEAST_RAYS)
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
@@ -51,7 +51,7 @@ def annotate(sim: Simulation, wedges: bool) -> Annotation:
                 found.patches.append(_patch(creature, view.eye, fan))
                 found.lines.extend(_edges(found.patches[-1]))
             found.lines.extend(lines.sight_lines(view))
-            found.lines.extend(lines.wedge_lines(creature) if wedges else ())
+            found.lines.extend(lines.joint_lines(creature, wedges))
     return found
 
 

@@ -12,7 +12,7 @@ from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, scen
 
 _LEGEND = (
     "blue: patrol   red: chase   yellow: search        "
-    "arrows: steer   A: auto   space: pause   R: reset   S: sliders   J: joints   O: outline"
+    "arrows: steer   A: auto   space: pause   R: reset   S: sliders   J: limits   O: outline"
 )
 _MOST_LAG = 0.25  # seconds; past this a slow machine slows the world
 

@@ -23,7 +23,7 @@ _SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.draw import view
 class Display:
     def __init__(self, sim: Simulation, sliders: Sliders) -> None:
         self._sim, self.is_open = sim, True
-        self.wedges, self.outline, self.sliders = len(sim.creatures) <= 4, False, False
+        self.wedges = self.outline = self.sliders = False
         self._process = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *sys.path],
             stdin=subprocess.PIPE,

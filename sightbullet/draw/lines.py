@@ -18,6 +18,7 @@ from sightbullet.sight.view import View, source_of
 
 BLUE, RED, DIM = (0.1, 0.35, 1.0), (1.0, 0.1, 0.1), (0.55, 0.45, 0.45)
 AMBER, INK, TEAL = (1.0, 0.55, 0.0), (0.15, 0.15, 0.2), (0.0, 0.65, 0.7)
+_AT_LIMIT = math.radians(1)
 _ARC_STEP = math.radians(10)
 
 
@@ -60,18 +61,21 @@ def outline_lines(sight: Sight, view: View) -> list[Line]:
     return polyline([*corners, corners[0]], TEAL, 3)
 
 
-def wedge_lines(creature: Creature) -> Iterator[Line]:
-    """Above each joint, the two edges of where its link may lie. Amber at the limit."""
-    places = (creature.positions + np.array([0, 0, 1.05 * creature.handling.radius])).tolist()
+def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
+    """An amber bar across each joint that is at its limit.
+
+    `wedges` adds, at every joint, the two edges of where its link may lie.
+    """
+    radius = creature.handling.radius
+    places = (creature.positions + np.array([0, 0, 1.05 * radius])).tolist()
     limits, bends = np.radians(creature.max_bend_deg), np.hypot(*creature.joint_angles.T)
     ahead = creature.pose.forward
     for (parent, child), limit, bend in zip(pairwise(places), limits, bends):
-        orientation, is_clamped = (
-            vectors.heading(*vectors.yaw_and_pitch(ahead)),
-            bend > limit - 0.005,
-        )
-        for side in (-1, 1):
+        orientation = vectors.heading(*vectors.yaw_and_pitch(ahead))
+        if bend > limit - _AT_LIMIT:
+            across = vectors.rotate(orientation, (0, 1.1 * radius, 0))
+            yield Line(vectors.minus(parent, across), vectors.plus(parent, across), AMBER, 6)
+        for side in (-1, 1) if wedges else ():
             edge = vectors.rotate(orientation, (-math.cos(limit), side * math.sin(limit), 0))
-            end = vectors.along(parent, edge, 0.9 * math.dist(parent, child))
-            yield Line(parent, end, AMBER, 4) if is_clamped else Line(parent, end, INK, 1)
+            yield Line(parent, vectors.along(parent, edge, 0.9 * math.dist(parent, child)), INK, 1)
         ahead = vectors.minus(parent, child)

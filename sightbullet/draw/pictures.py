@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 WIDTH, HEIGHT = 720, 480
 _FINE = 2  # it is drawn this much larger and shrunk, to smooth its edges
 _SLOPE = 0.3  # of the frame's top edge from the camera's axis
-_FILL = 0.94, 0.88  # the share of the frame's width and height that the arena may take
+_FILL = 0.99, 0.9  # the share of the frame's width and height that the arena may take
 _LIGHT = vectors.unit((-0.4, -0.7, 1.5))
-_INSET = 192, 108
+_INSET = 176, 88
 _MOST_FRAMES = 300
 
 
@@ -52,7 +52,7 @@ class Photographer:
         except ImportError as error:
             raise SightBulletError(missing_extra("viz", error)) from None
         sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
-        patches, drawing = annotate(sim, wedges=len(sim.creatures) == 1)
+        patches, drawing = annotate(sim)
         colors = _shaded(sim, self._camera, image)
         is_floor = image.body == floor_of(sim)
         floor, (x, y, _) = colors[is_floor], image.points[is_floor].T

@@ -13,6 +13,7 @@ from sightbullet.colliders.world import World
 from sightbullet.draw.annotation import Annotation, tint
 from sightbullet.draw.lines import INK
 from sightbullet.engine import building, connection, window
+from sightbullet.engine.client import client_with
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.scene import schema
@@ -20,7 +21,8 @@ from sightbullet.simulation.stage import Stage, viewpoint_of
 
 Sliders = dict[str, tuple[float, float, float]]  # the least, the most and the first value
 _TEXELS = 512  # along each side of the floor
-_FILL = 0.97, 0.86  # the share of the window's width and height that the arena may take
+_FILL = 0.98, 0.88  # the share of the window's width and height that the arena may take
+_DIMMING = 0.89  # of a level surface, by the window's light
 _CAPTION_HEIGHTS = 0.93, -0.96  # as shares of the window's half height
 
 
@@ -52,6 +54,7 @@ def _open_window() -> Iterator[Controls]:
     scene, ranges = pickle.load(sys.stdin.buffer)
     with World.connect(gui=True) as world, closing(Stage(scene, world)) as stage:
         client = world.client_id
+        client_with(client).has_fine_looks = True
         try:
             yield from _draw_pictures(client, stage, ranges)
         except Exception:
@@ -65,10 +68,10 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
     window.dress(client, viewpoint)
     window.show_panels(client, False)
     captions = {0: (window.write(client, "Loading...", viewpoint.on_screen(-0.1, 0), INK, -1), "")}
-    window.hold_frame(client)
+    window.draw_one_frame(client)
     floor, pool, has_sliders = (
         _Floor(client, stage.scene.arena, _build(stage)),
-        window.LinePool(),
+        window.LinePool(spare=12),
         False,
     )
     sliders = {name: window.add_slider(client, name, *span) for name, span in ranges.items()}
@@ -87,7 +90,7 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
                 captions[row] = window.write(client, text, place, INK, item), text
         if has_sliders != picture.has_sliders:
             window.show_panels(client, has_sliders := picture.has_sliders)
-        window.hold_frame(client)
+        window.draw_one_frame(client)
 
 
 def _build(stage: Stage) -> int:
@@ -112,4 +115,4 @@ class _Floor:
     def paint(self, annotation: Annotation) -> None:
         colors = np.full((_TEXELS**2, 3), self._color, "f4")
         tint(colors, self._x, self._y, annotation.patches)
-        self._canvas.paint((colors * 255).astype(np.uint8))
+        self._canvas.paint((colors * (255 / _DIMMING)).clip(max=255).astype(np.uint8))

@@ -1,9 +1,12 @@
 """Reading bodies. None of these calls prints, or changes anything, for a body that exists."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence, Set
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import pybullet
 import pybullet_data
 
@@ -88,6 +91,15 @@ def existing(client: int, ids: Set[int] | None) -> list[int]:
     return sorted(body for body in ids if link_count(client, body) is not None)
 
 
+def link_counts(client: int, bodies: Collection[int]) -> Iterable[int | None]:
+    """`link_count` for each, faster where they all exist."""
+    try:
+        deque(map(pybullet.getBodyInfo, bodies, repeat(client)), 0)
+    except pybullet.error:
+        return map(link_count, repeat(client), bodies)
+    return joint_counts(client, bodies)
+
+
 def joint_counts(client: int, bodies: Iterable[int]) -> Iterable[int]:
     """As `link_count` but faster, and 0 for a body that is missing or was made in a batch."""
     return map(pybullet.getNumJoints, bodies, repeat(client))
@@ -122,12 +134,12 @@ def dynamics(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterab
 
 
 def types(client: int, bodies: Iterable[int]) -> list[int]:
-    return [info[10] for info in dynamics(client, bodies, repeat(-1))]
+    return [*map(itemgetter(10), dynamics(client, bodies, repeat(-1)))]
 
 
-def margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> list[float]:
+def margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
     """Collision margins. The engine stores a sphere as a point whose margin is its radius."""
-    return [info[11] for info in dynamics(client, bodies, links)]
+    return np.fromiter(map(itemgetter(11), dynamics(client, bodies, links)), np.float64)
 
 
 def base_mass(client: int, body: int) -> float:
@@ -156,8 +168,13 @@ def visual_rows(client: int, body: int) -> tuple[Any, ...]:
     return rows
 
 
-def many_visual_rows(client: int, bodies: Iterable[int]) -> list[tuple[Any, ...]]:
-    return [*map(pybullet.getVisualShapeData, bodies, repeat(0), repeat(client))]
+def many_visual_rows(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, ...]]:
+    return map(pybullet.getVisualShapeData, bodies, repeat(0), repeat(client))
+
+
+def is_heightfield(client: int, body: int) -> bool:
+    rows = pybullet.getVisualShapeData(body, 0, client)
+    return bool(rows and rows[0][2] == HEIGHTFIELD)
 
 
 def soft_nodes(client: int, body: int) -> Floats:

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pybullet
 
+from sightbullet.engine.client import client_with
+from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, Frame
 
 Color = tuple[float, float, float]
@@ -12,7 +15,10 @@ Posture = tuple[Frame, dict[int, tuple[float, ...]]]  # the base, and each movin
 
 
 def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tuple[int, int]:
-    """A collision shape and its look. `size` is a box's sides, or a radius and then a length."""
+    """A collision shape and its look. `size` is a box's sides, or a radius and then a length.
+
+    Fine looks are only for a window, since a mesh made from vertices cannot be read back.
+    """
     geometry = getattr(pybullet, f"GEOM_{kind.upper()}")
     sizes = {"halfExtents": [side / 2 for side in size]} if kind == "box" else {"radius": size[0]}
     common = {**sizes, "physicsClientId": client}
@@ -23,6 +29,8 @@ def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tu
         collisionFrameOrientation=offset[1],
         **common,
     )
+    if kind != "box" and client_with(client).has_fine_looks:
+        geometry, common = pybullet.GEOM_MESH, {**_fine_mesh(kind, size), "physicsClientId": client}
     look = pybullet.createVisualShape(
         geometry,
         length=size[-1],
@@ -33,6 +41,27 @@ def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tu
         **common,
     )
     return collider, look
+
+
+def _fine_mesh(kind: str, size: Any) -> dict[str, Any]:
+    """The engine draws round shapes coarsely. This is a profile turned about Z instead."""
+    radius, half, sides = size[0], size[-1] / 2 * (kind != "sphere"), 20
+    rises = np.r_[np.linspace(-np.pi / 2, 0, 5), np.linspace(0, np.pi / 2, 5)]
+    out, up = radius * np.cos(rises), radius * np.sin(rises) + np.repeat([-half, half], 5)
+    if kind == "cylinder":
+        rises = np.pi / 2 * np.array([-1, -1, 0, 0, 1, 1])
+        out, up = radius * np.array([0, 1, 1, 1, 1, 0]), np.repeat([-half, half], 3)
+    normals = vectors.directions(np.linspace(0, 2 * np.pi, sides + 1), rises[:, None])
+    spokes = vectors.directions(np.linspace(0, 2 * np.pi, sides + 1))
+    vertices = spokes * out[:, None, None] + np.outer(up, (0, 0, 1))[:, None]
+    corners = np.arange(len(rises) * (sides + 1)).reshape(len(rises), -1)[:-1, :-1].reshape(-1, 1)
+    return {
+        "vertices": vertices.reshape(-1, 3).tolist(),
+        "normals": normals.reshape(-1, 3).tolist(),
+        "indices": (corners + np.array([0, 1, sides + 2, 0, sides + 2, sides + 1]))
+        .ravel()
+        .tolist(),
+    }
 
 
 def add_primitive(

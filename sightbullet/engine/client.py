@@ -4,8 +4,10 @@ The engine reuses body, shape and client ids at once, and gives no notice. So no
 trusted on the strength of an id: each entry is checked against the live world before it is used.
 """
 
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sightbullet.geometry.lines import Key
 from sightbullet.geometry.vectors import Vec
@@ -35,8 +37,12 @@ class Client:
     reset_token: int = -1  # see `probe.Probe`
     witness_rays: dict[Key, tuple[Vec, Vec]] = field(default_factory=dict)
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
+    readings: dict[Hashable, Any] | None = None  # see `standing_still`
+    has_fine_looks: bool = False  # see `building.shapes`
     survey: Survey = field(default_factory=Survey)
 
+
+Reading = TypeVar("Reading")
 
 _clients: dict[int, Client] = {}
 
@@ -52,3 +58,24 @@ def is_current(client: Client) -> bool:
 
 def forget(client_id: int) -> None:
     _clients.pop(client_id, None)
+
+
+@contextmanager
+def standing_still(client_id: int) -> Iterator[None]:
+    """The caller's word that what is read in this block does not move, so it is read only once."""
+    client = client_with(client_id)
+    client.readings = {}
+    try:
+        yield
+    finally:
+        client.readings = None
+
+
+def read_once(client: Client, read: Callable[..., Reading], *arguments: Hashable) -> Reading:
+    """`read(client, *arguments)`, or its last result if the world is `standing_still`."""
+    if client.readings is None:
+        return read(client, *arguments)
+    if (read, arguments) not in client.readings:
+        client.readings[read, arguments] = read(client, *arguments)
+    result: Reading = client.readings[read, arguments]
+    return result

@@ -26,6 +26,7 @@ class Part(NamedTuple):
     pivot: Vec = ORIGIN
     center: Vec = ORIGIN
     axis: Vec = _UP
+    color: tuple[float, ...] | None = None  # for a look that cannot be given one when it is made
 
 
 def head(client: int, radius: float, color: Color, mass: float) -> Part:
@@ -51,13 +52,15 @@ def carriage(mass: float) -> list[Part]:
 def face(client: int, radius: float) -> list[Part]:
     """Two eyes with pupils. They have no colliders."""
     parts = []
-    for side in (-1, 1):
-        for out, size, color in ((0.85, 0.36, (1, 1, 1, 1)), (1.08, 0.2, (0.05, 0.05, 0.08, 1))):
-            look = pybullet.createVisualShape(
-                pybullet.GEOM_SPHERE, radius * size, rgbaColor=color, physicsClientId=client
-            )
-            place = vectors.scaled((0.55, 0.5 * side, 0.67), radius * out)
-            parts.append(Part(shapes=(-1, look), pivot=place))
+    for out, size, color in ((0.85, 0.36, (1, 1, 1, 1)), (1.08, 0.2, (0.05, 0.05, 0.08, 1))):
+        places = [vectors.scaled((0.55, 0.5 * side, 0.67), radius * out) for side in (-1, 1)]
+        look = pybullet.createVisualShapeArray(
+            [pybullet.GEOM_SPHERE] * 2,
+            [radius * size] * 2,
+            visualFramePositions=places,
+            physicsClientId=client,
+        )
+        parts.append(Part(shapes=(-1, look), color=color))
     return parts
 
 
@@ -101,12 +104,16 @@ def assemble(
             pybullet.setCollisionFilterGroupMask(body, index, _STATIC, ~_STATIC, client)
         else:
             set_speeds(client, body, [index], [0], [0])
+    for index, link in enumerate(links):
+        if link.color:
+            pybullet.changeVisualShape(body, index, rgbaColor=link.color, physicsClientId=client)
     pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
     return body
 
 
-def pose(client: int, body: int, base: Frame, joints: Sequence[Quat]) -> None:
-    building.move(client, body, base)
+def pose(client: int, body: int, base: Sequence[float], joints: Sequence[Quat]) -> None:
+    """`base` is a position and then an orientation."""
+    pybullet.resetBasePositionAndOrientation(body, base[:3], base[3:], client)
     pybullet.resetJointStatesMultiDof(body, range(len(joints)), joints, physicsClientId=client)
 
 

@@ -39,9 +39,9 @@ def claim(client: Client, links: dict[int, int]) -> list[OwnBody]:
 
 
 def exists(client: int, body: OwnBody) -> bool:
-    if pybullet.getNumJoints(body.id, client) != body.links:
-        return False
-    return bool(pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark)
+    return pybullet.getNumJoints(body.id, client) == body.links and bool(
+        pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark
+    )
 
 
 def require(client: int, own: list[OwnBody]) -> None:

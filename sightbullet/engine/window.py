@@ -1,8 +1,8 @@
 """The GUI: its camera, keys, sliders and debug lines."""
 
 import math
+import struct
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,11 +73,10 @@ def unrendered(client: int) -> Iterator[None]:
             _configure(client, pybullet.COV_ENABLE_RENDERING, True)
 
 
-def hold_frame(client: int) -> None:
+def draw_one_frame(client: int) -> None:
     """Draws the world once and stops, so that no frame shows a change that is half made."""
-    _configure(client, pybullet.COV_ENABLE_RENDERING, True)
-    time.sleep(0.002)
-    _configure(client, pybullet.COV_ENABLE_RENDERING, False)
+    _configure(client, pybullet.COV_ENABLE_SINGLE_STEP_RENDERING, True)
+    _configure(client, pybullet.COV_ENABLE_MOUSE_PICKING, False)  # any call waits for the frame
 
 
 def show_panels(client: int, on: bool) -> None:
@@ -136,7 +135,9 @@ class LinePool:
 
     _HIDDEN = Line((0, 0, -1e3), (0, 0, -1e3), (0, 0, 0))
 
-    def __init__(self) -> None:
+    def __init__(self, spare: int = 0) -> None:
+        """With `spare` hidden lines after the last one in use, no redraw waits for the window."""
+        self._spare = spare
         self._items: list[int] = []
         self._showing = 0
         self._client = -1
@@ -145,10 +146,10 @@ class LinePool:
         if client != self._client:
             self._items, self._showing, self._client = [], 0, client
         hidden = [self._HIDDEN] * (self._showing - len(lines))
+        while len(self._items) < len(lines) + self._spare:
+            self._items.append(self._add(self._HIDDEN, -1))
         for index, line in enumerate([*lines, *hidden]):
-            if index == len(self._items):
-                self._items.append(self._add(line, -1))
-            elif self._add(line, self._items[index]) < 0:  # the host has cleared its lines
+            if self._add(line, self._items[index]) < 0:  # the host has cleared its lines
                 self._items[index] = self._add(line, -1)
         self._showing = len(lines)
 
@@ -169,14 +170,16 @@ class Canvas:
             pybullet.GEOM_MESH,
             vertices=[((u - 0.5) * size[0], (v - 0.5) * size[1], 0) for u, v in uvs],
             indices=[0, 1, 2, 0, 2, 3],
-            uvs=uvs,
+            uvs=[(u, 1 - v) for u, v in uvs],
             normals=[(0, 0, 1)] * 4,
             physicsClientId=client,
         )
         body = pybullet.createMultiBody(0, -1, quad, physicsClientId=client)
         with tempfile.TemporaryDirectory() as folder:  # a texture has to start as a file
-            blank = Path(folder, "blank.ppm")
-            blank.write_bytes(b"P6 %d %d 255\n" % (texels, texels) + bytes(3 * texels**2))
+            blank = Path(folder, "blank.tga")
+            blank.write_bytes(
+                struct.pack("<2xB9xHHBx", 2, texels, texels, 24) + bytes(3 * texels**2)
+            )
             self._texture = pybullet.loadTexture(str(blank), client)
         looks = {"rgbaColor": (1, 1, 1, 1), "specularColor": (0, 0, 0)}
         pybullet.changeVisualShape(

@@ -54,6 +54,12 @@ def union(a: AABB, b: AABB) -> AABB:
 
 
 @scalar
+def meet(a: AABB, b: AABB) -> bool:
+    below, above = minus(b[0], a[1]), minus(a[0], b[1])
+    return max(max(below[0], above[0]), max(max(below[1], above[1]), max(below[2], above[2]))) <= 0
+
+
+@scalar
 def stretched(box: AABB, scales: Vec) -> AABB:
     a, b = vectors.stretched(box[0], scales), vectors.stretched(box[1], scales)
     return union((a, a), (b, b))

@@ -49,25 +49,32 @@ def _near_aabbs(
 ) -> tuple[Ints, Ints, Ints]:
     """The pairs whose AABB touches the sphere, and the items that are partly outside one."""
     stack, found = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64)
-    capacity = 0
-    for eye in range(len(eyes.frames)):
-        capacity += bvh.near_point(tree, vec_at(eyes.frames, eye, 0), radius, stack, found)
-    pair_eye, pair_item = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
     borderline, is_listed = np.empty(len(aabbs), np.int64), np.zeros(len(aabbs), np.bool_)
+    pair_eye, pair_item = np.empty(0, np.int64), np.empty(0, np.int64)
     pairs = listed = 0
     for eye in range(len(eyes.frames)):
         center = vec_at(eyes.frames, eye, 0)
-        for slot in range(bvh.near_point(tree, center, radius, stack, found)):
+        count = bvh.near_point(tree, center, radius, stack, found)
+        if pairs + count > len(pair_eye):
+            old_eye, old_item = pair_eye, pair_item
+            pair_eye, pair_item = (
+                np.empty(2 * pairs + count, np.int64),
+                np.empty(2 * pairs + count, np.int64),
+            )
+            for pair in range(pairs):
+                pair_eye[pair], pair_item[pair] = old_eye[pair], old_item[pair]
+        for slot in range(count):
             item = found[slot]
             box = aabb.at(aabbs, item)
-            if aabb.gap_squared(box, center) <= radius * radius:
-                if is_carrier(eyes, eye, keys[item, 0]):
-                    continue
-                pair_eye[pairs], pair_item[pairs] = eye, item
-                pairs += 1
-                if not is_listed[item] and aabb.farthest(box, center) > radius:
-                    borderline[listed], is_listed[item] = item, True
-                    listed += 1
+            if aabb.gap_squared(box, center) > radius * radius or is_carrier(
+                eyes, eye, keys[item, 0]
+            ):
+                continue
+            pair_eye[pairs], pair_item[pairs] = eye, item
+            pairs += 1
+            if not is_listed[item] and aabb.farthest(box, center) > radius:
+                borderline[listed], is_listed[item] = item, True
+                listed += 1
     return pair_eye[:pairs], pair_item[:pairs], borderline[:listed]
 
 

@@ -77,12 +77,18 @@ class Pose:
         return math.atan2(y, x)
 
 
+# The slots' own setters, which a frozen dataclass does not guard.
+_set_position, _set_orientation, _set_carrier = (
+    vars(Pose)[name].__set__ for name in Pose.__slots__
+)
+
+
 def unchecked_pose(position: Vec, orientation: Quat) -> Pose:
     """A Pose from values that this library computed, without the cost of checking them."""
     pose = object.__new__(Pose)
-    object.__setattr__(pose, "position", position)
-    object.__setattr__(pose, "orientation", orientation)
-    object.__setattr__(pose, "carrier", None)
+    _set_position(pose, position)
+    _set_orientation(pose, orientation)
+    _set_carrier(pose, None)
     return pose
 
 

@@ -70,8 +70,7 @@ class Game:
             self.render()
 
     def advance(self) -> None:
-        for _ in range(THINK_EVERY):
-            self.sim.step()
+        self.sim.step(THINK_EVERY)
         if self._display:
             time.sleep(max(0.0, self._shown_at + 1 / ACTIONS_PER_SECOND - time.monotonic()))
             self._shown_at = time.monotonic()

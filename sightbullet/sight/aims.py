@@ -7,13 +7,13 @@ import numpy as np
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import Eyes, Lines
+from sightbullet.geometry.lines import Eyes, Lines, segment
 from sightbullet.geometry.vectors import Bools, Floats, Ints
 from sightbullet.sight import sampling
 from sightbullet.sight.targets import Targets
 
-_SPARE = 1.25  # lines tried for each one wanted, since a target seldom fills its OBBs
-_ENOUGH = 0.7  # of the lines wanted must hit, or the pair is sampled again more densely
+_SPARE = 1.6  # lines tried for each one wanted, since a target seldom fills its OBBs
+_ENOUGH = 0.5  # of the lines wanted must hit, or the pair is sampled again more densely
 _ROUNDS, _MOST_GROWTH, _MOST_LINES = 3, 8, 8192
 
 
@@ -54,21 +54,30 @@ def _shorten_past_far_plane(
     optics: Optics, eyes: Eyes, targets: Targets, target: Ints, lines: Lines
 ) -> None:
     """It is a target's surface that has to be in range, so such a line ends there instead."""
-    frames = eyes.frames[lines.eye]
-    spans = lines.ends - frames[:, :3]
-    ahead = np.stack(vectors.forward(tuple(frames[:, 3:].T)), axis=1)
-    (beyond,) = ((spans * ahead).sum(1) > optics.far).nonzero()
+    beyond = _past_far_plane(optics, eyes, lines)
     if len(beyond):
         distances = targets.surface_distances(eyes, lines, beyond, target[beyond])
         _end_at(eyes, lines, beyond, distances)
 
 
+@kernel
+def _past_far_plane(optics: Optics, eyes: Eyes, lines: Lines) -> Ints:
+    found, count = np.empty(len(lines.eye), np.int64), 0
+    for line in range(len(lines.eye)):
+        frame, found[count] = vectors.frame_at(eyes.frames, lines.eye[line]), line
+        count += vectors.to_local(frame, vectors.vec_at(lines.ends, line, 0))[0] > optics.far
+    return found[:count]
+
+
+@kernel
 def _end_at(eyes: Eyes, lines: Lines, which: Ints, distances: Floats) -> None:
     """Leaves a line as it is where its distance is inf."""
-    origins = eyes.frames[lines.eye[which], :3]
-    spans = lines.ends[which] - origins
-    shares = distances / np.sqrt((spans * spans).sum(1))
-    lines.ends[which] = origins + spans * np.where(np.isfinite(shares), shares, 1.0)[:, None]
+    for slot in range(len(which)):
+        if distances[slot] < np.inf:
+            origin, direction, _ = segment(eyes, lines, which[slot])
+            vectors.put_vec(
+                lines.ends, which[slot], 0, vectors.along(origin, direction, distances[slot])
+            )
 
 
 def at_outlines(

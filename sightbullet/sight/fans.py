@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,12 +29,18 @@ class Fan:
 
 
 def fan(snapshot: Snapshot, optics: Optics, count: int) -> Fan:
+    bearings, directions, near, far = _fan_rays(optics, count)
+    hits = snapshot.cast(directions, near, far)
+    links = tuple(Link(body, link) if body >= 0 else None for body, link in hits.key.tolist())
+    return Fan(bearings.copy(), np.minimum(hits.distance, far), links)
+
+
+@lru_cache(maxsize=8)
+def _fan_rays(optics: Optics, count: int) -> tuple[Floats, Floats, Floats | float, Floats | float]:
     right, left = bearing_span(optics)
     bearings = right + (np.arange(count) + 0.5) * (left - right) / count
     stretch = _stretch(optics, bearings)
-    hits = snapshot.cast(vectors.directions(bearings), optics.near * stretch, optics.far * stretch)
-    links = tuple(Link(body, link) if body >= 0 else None for body, link in hits.key.tolist())
-    return Fan(bearings, np.minimum(hits.distance, optics.far * stretch), links)
+    return bearings, vectors.directions(bearings), optics.near * stretch, optics.far * stretch
 
 
 def _stretch(optics: Optics, bearings: Floats) -> Floats | float:

@@ -112,7 +112,7 @@ class Roster:
         self, client: Client, found: census.Census
     ) -> tuple[Colliders, Visuals | None]:
         """A target with no collider is seen by its visual shapes, which hide nothing."""
-        colliders = Colliders(client, found)
+        colliders = Colliders(client, found, exact=self.targets.bodies)
         if self.obstacles:
             colliders.is_obstacle = self.obstacles.holds(client, colliders.keys)
         bare = colliders.bare & self.targets.bodies

@@ -5,7 +5,7 @@ import numpy as np
 from sightbullet.geometry import aabb, fields, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import Eyes, Hits, Lines, segment
+from sightbullet.geometry.lines import Eyes, Hits, segment
 from sightbullet.geometry.overlap import overlap_spheres
 from sightbullet.geometry.vectors import Floats, Ints, put_vec, vec_at
 from sightbullet.sight.aims import Aims, at_centers, at_outlines
@@ -28,43 +28,27 @@ def apply_rule(
 ) -> Verdicts:
     eyes = snapshot.eyes
     eye, target = overlap_spheres(eyes, optics.reach, targets)  # 1. range
-    verdicts = Verdicts(eye, *_unjudged(eyes.frames, eye, target, targets.columns, targets.aabbs))
-    at_once = _LINES_AT_ONCE // samples
-    for first in range(0, len(eye), at_once):
+    parts, at_once = [], _LINES_AT_ONCE // samples
+    for first in range(0, len(eye) or 1, at_once):
         pairs = eye[first : first + at_once], target[first : first + at_once]
-        if samples == 1:
+        if samples == 1 or not len(eye):
             aims = at_centers(optics, eyes, targets, *pairs)
         else:
             aims = at_outlines(optics, eyes, targets, *pairs, samples)
-        reasons, in_field = _test_field(optics, eyes, aims)  # 2. field
+        reasons, in_field = _test_field(optics, eyes.frames, aims)  # 2. field
         hits = _test_occlusion(snapshot, targets, pairs[1], aims, in_field)  # 3. occlusion
-        _tally(eyes, aims, reasons, hits, min_fraction, verdicts, first)
-    return verdicts
+        parts.append(_tally(eyes.frames, aims, reasons, *hits, len(pairs[0]), min_fraction))
+    verdicts = parts[0] if len(parts) == 1 else [*map(np.concatenate, zip(*parts))]
+    return Verdicts(eye, target, *verdicts)
 
 
 @kernel
-def _unjudged(
-    frames: Floats, eye: Ints, target: Ints, columns: Ints, aabbs: Floats
-) -> tuple[Ints, Ints, Floats, Floats, Floats, Ints, Floats]:
-    """The fields of `Verdicts` after the first, with only the measurements filled in."""
-    count = len(eye)
-    column, distance, centers = np.empty(count, np.int64), np.empty(count), np.empty((count, 3))
-    for pair in range(count):
-        center = aabb.center(aabb.at(aabbs, target[pair]))
-        column[pair] = columns[target[pair]]
-        distance[pair] = vectors.norm(vectors.minus(center, vec_at(frames, eye[pair], 0)))
-        put_vec(centers, pair, 0, center)
-    reason, blocker = np.empty(count, np.int64), np.empty((count, 2), np.int64)
-    return column, reason, np.empty(count), distance, centers, blocker, np.empty((count, 3))
-
-
-@kernel
-def _test_field(optics: Optics, eyes: Eyes, aims: Aims) -> tuple[Ints, Ints]:
+def _test_field(optics: Optics, frames: Floats, aims: Aims) -> tuple[Ints, Ints]:
     """A reason for each line, were nothing in the way, and the lines that are in the field."""
     count, inside = len(aims.pair), 0
     reasons, in_field = np.empty(count, np.int64), np.empty(count, np.int64)
     for line in range(count):
-        frame = vectors.frame_at(eyes.frames, aims.lines.eye[line])
+        frame = vectors.frame_at(frames, aims.lines.eye[line])
         point = vectors.to_local(frame, vec_at(aims.lines.ends, line, 0))
         is_within = fields.contains(optics, point)
         if optics.is_flat:
@@ -83,6 +67,8 @@ def _test_occlusion(
 ) -> Hits:
     """The first obstacle on each line, unless the line has met its own target by then."""
     hits = snapshot.first_obstacles(aims.lines, which)
+    if hits.distance.min(initial=np.inf) == np.inf:
+        return hits
     late = _hits_within_target(snapshot.eyes, aims, which, hits.distance, target, targets.aabbs)
     if len(late):
         own = targets.surface_distances(snapshot.eyes, aims.lines, late, target[aims.pair[late]])
@@ -108,48 +94,47 @@ def _hits_within_target(
 
 @kernel
 def _tally(
-    eyes: Eyes, aims: Aims, reasons: Ints, hits: Hits, min_fraction: float, out: Verdicts, at: int
-) -> None:
-    """A pair gets the best reason of its lines. Its row in `out` is `at` past its number."""
-    first = 0
-    while first < len(reasons):
-        end, reason, shown, whole = first, OUT_OF_RANGE, 0.0, 0.0
-        while end < len(reasons) and aims.pair[end] == aims.pair[first]:
-            own = BLOCKED if hits.distance[end] < np.inf else reasons[end]
+    frames: Floats,
+    aims: Aims,
+    reasons: Ints,
+    distances: Floats,
+    keys: Ints,
+    pairs: int,
+    least: float,
+) -> tuple[Ints, Floats, Ints, Floats]:
+    """The last four fields of `Verdicts`. A pair gets the best reason of any of its lines."""
+    best, fractions = np.empty(pairs, np.int64), np.empty(pairs)
+    blockers, blocked_at, end = np.empty((pairs, 2), np.int64), np.empty((pairs, 3)), 0
+    for pair in range(pairs):
+        first, reason, shown, whole = end, OUT_OF_RANGE, 0.0, 0.0
+        while end < len(reasons) and aims.pair[end] == pair:
+            own = BLOCKED if distances[end] < np.inf else reasons[end]
             reason, whole = max(reason, own), whole + aims.weight[end]
             shown += aims.weight[end] if own == VISIBLE else 0.0
             end += 1
-        row = at + aims.pair[first]
-        out.fraction[row] = shown / whole
-        out.reason[row] = TOO_LITTLE if 0 < shown / whole < min_fraction else reason
-        out.blocker[row, 0] = -1
-        if out.reason[row] == BLOCKED or out.reason[row] == TOO_LITTLE:
-            _name_blocker(eyes, aims.lines, aims.weight, hits, first, end, out, row)
-        first = end
+        fractions[pair], blockers[pair, 0] = shown / whole, -1
+        best[pair] = TOO_LITTLE if 0 < shown / whole < least else reason
+        if best[pair] == BLOCKED or best[pair] == TOO_LITTLE:
+            line = _most_hidden(aims.weight, distances, keys, first, end)
+            origin = vec_at(frames, aims.lines.eye[line], 0)
+            direction = vectors.unit(vectors.minus(vec_at(aims.lines.ends, line, 0), origin))
+            blockers[pair, 0], blockers[pair, 1] = keys[line, 0], keys[line, 1]
+            put_vec(blocked_at, pair, 0, vectors.along(origin, direction, distances[line]))
+    return best, fractions, blockers, blocked_at
 
 
 @scalar
-def _name_blocker(
-    eyes: Eyes,
-    lines: Lines,
-    weights: Floats,
-    hits: Hits,
-    first: int,
-    end: int,
-    out: Verdicts,
-    row: int,
-) -> None:
-    """The link that hides the most. It uses up the weights of the lines that it counts."""
-    most = 0.0
+def _most_hidden(weights: Floats, distances: Floats, keys: Ints, first: int, end: int) -> int:
+    """The first line that is stopped by the link that hides the most. It uses up the weights."""
+    most, best = 0.0, first
     for line in range(first, end):
-        if hits.distance[line] == np.inf or weights[line] == 0:
+        if distances[line] == np.inf or weights[line] == 0:
             continue
-        body, link, hidden = hits.key[line, 0], hits.key[line, 1], 0.0
+        hidden = 0.0
         for other in range(line, end):
-            is_same = hits.key[other, 0] == body and hits.key[other, 1] == link
-            if is_same and hits.distance[other] < np.inf:
+            is_same = keys[other, 0] == keys[line, 0] and keys[other, 1] == keys[line, 1]
+            if is_same and distances[other] < np.inf:
                 hidden, weights[other] = hidden + weights[other], 0.0
         if hidden > most:
-            origin, direction, _ = segment(eyes, lines, line)
-            most, out.blocker[row, 0], out.blocker[row, 1] = hidden, body, link
-            put_vec(out.blocked_at, row, 0, vectors.along(origin, direction, hits.distance[line]))
+            most, best = hidden, line
+    return best

@@ -86,7 +86,15 @@ class Sight:
         targets = roster.targets_in(snapshot)
         verdicts = apply_rule(self._optics, snapshot, targets, self._samples, self._min_fraction)
         placed, listing = snapshot.placed, roster.targets
-        return Scan(placed.sources, placed.poses, listing.members, listing.columns, verdicts)
+        return Scan(
+            placed.sources,
+            placed.poses,
+            listing.members,
+            listing.columns,
+            targets.columns,
+            targets.aabbs,
+            verdicts,
+        )
 
     def fan(self, eye: Eye, rays: int = 16) -> Fan:
         """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.

@@ -11,7 +11,8 @@ import numpy as np
 
 from sightbullet.engine.targets import Link, Target
 from sightbullet.errors import not_found
-from sightbullet.geometry import vectors
+from sightbullet.geometry import aabb, vectors
+from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
 from sightbullet.sight.eyes import Eye
@@ -61,11 +62,9 @@ class Verdicts(NamedTuple):
     """A row for each eye and each target near it, in order of eye."""
 
     eye: Ints
-    column: Ints  # the target's place among the sight's targets
+    target: Ints  # its row in the scan's `columns` and `aabbs`
     reason: Ints
     fraction: Floats
-    distance: Floats
-    center: Floats  # (n, 3)
     blocker: Ints  # (n, 2); the body is -1 for none
     blocked_at: Floats  # (n, 3)
 
@@ -74,7 +73,9 @@ class Scan(NamedTuple):
     sources: Sequence[Eye]
     poses: Sequence[Pose]
     targets: tuple[Target, ...]
-    columns: Mapping[Target, int]
+    column_of: Mapping[Target, int]
+    columns: Ints  # for each target that was read, its place among `targets`
+    aabbs: Floats
     verdicts: Verdicts
 
 
@@ -93,14 +94,14 @@ class Views:
     def visible(self) -> Bools:
         """(eyes, targets): whether each eye sees each target."""
         dense, verdicts = np.zeros((len(self), len(self.targets)), bool), self._scan.verdicts
-        dense[verdicts.eye, verdicts.column] = verdicts.reason == VISIBLE
+        dense[verdicts.eye, self._scan.columns[verdicts.target]] = verdicts.reason == VISIBLE
         return dense
 
     @cached_property
     def fraction(self) -> Floats:
         """(eyes, targets): the share of each target's outline in view, 0 to 1."""
         dense, verdicts = np.zeros((len(self), len(self.targets))), self._scan.verdicts
-        dense[verdicts.eye, verdicts.column] = verdicts.fraction
+        dense[verdicts.eye, self._scan.columns[verdicts.target]] = verdicts.fraction
         return dense
 
     @cached_property
@@ -108,7 +109,7 @@ class Views:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
         verdicts, width = self._scan.verdicts, len(self.targets)
         (seen,) = (verdicts.reason == VISIBLE).nonzero()
-        cells = np.sort(verdicts.eye[seen] * width + verdicts.column[seen])
+        cells = np.sort(verdicts.eye[seen] * width + self._scan.columns[verdicts.target[seen]])
         return np.stack(np.divmod(cells, width), axis=1)
 
     @cached_property
@@ -139,6 +140,7 @@ class View:
         self.eye: Pose = scan.poses[eye]
         self._scan, self._index, self._first = scan, eye, first
         self._reasons = scan.verdicts.reason[first:end]
+        self._seen: list[Target] | None = None
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -148,32 +150,42 @@ class View:
     @property
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
-        return [*self._nearest_first(self._reasons == VISIBLE)]
+        if self._seen is None:
+            self._seen = [found[2] for found in self._nearest_first(self._reasons == VISIBLE)]
+        return self._seen.copy()
 
-    def _nearest_first(self, wanted: Bools) -> dict[Target, int]:
-        """Some targets, and their rows."""
-        verdicts, rows = self._scan.verdicts, wanted.nonzero()[0] + self._first
-        order = zip(verdicts.distance[rows].tolist(), verdicts.column[rows].tolist(), rows.tolist())
-        return {self._scan.targets[column]: row for _, column, row in sorted(order)}
+    def _nearest_first(self, wanted: Bools) -> list[tuple[float, int, Target, int]]:
+        """The distance, the column, the target and the row of each."""
+        scan, rows = self._scan, wanted.nonzero()[0]
+        if not len(rows):
+            return []
+        rows += self._first
+        read = scan.verdicts.target[rows]
+        distances = _distances(scan.aabbs, read, self.eye.position).tolist()
+        columns = scan.columns[read].tolist()
+        return sorted(
+            zip(distances, columns, map(scan.targets.__getitem__, columns), rows.tolist())
+        )
 
     @cached_property
     def _in_range(self) -> dict[Target, int]:
-        return self._nearest_first(self._reasons != OUT_OF_RANGE)
+        return {found[2]: found[3] for found in self._nearest_first(self._reasons != OUT_OF_RANGE)}
 
     def __getitem__(self, target: Target) -> Sighting:
-        if target not in self._scan.columns:
+        if target not in self._scan.column_of:
             raise not_found("target", target, self._scan.targets)
         if target not in self._in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
         verdicts, row = self._scan.verdicts, self._in_range[target]
-        center: Vec = tuple(verdicts.center[row].tolist())
+        box = self._scan.aabbs[verdicts.target[row]].tolist()
+        center = aabb.center((box[:3], box[3:]))
         local = vectors.to_local((self.eye.position, self.eye.orientation), center)
         is_hidden = verdicts.blocker[row, 0] >= 0
         return Sighting(
             target,
             _REASONS[verdicts.reason[row]],
             float(verdicts.fraction[row]),
-            float(verdicts.distance[row]),
+            math.dist(center, self.eye.position),
             *vectors.yaw_and_pitch(local),
             center,
             Link(*verdicts.blocker[row].tolist()) if is_hidden else None,
@@ -199,6 +211,14 @@ class View:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         far = len(self.targets) - len(rows) + 1
         return "\n".join([*lines, f"{far} out of range"] if far else lines)
+
+
+@kernel
+def _distances(aabbs: Floats, rows: Ints, eye: Vec) -> Floats:
+    found = np.empty(len(rows))
+    for slot in range(len(rows)):
+        found[slot] = vectors.norm(vectors.minus(aabb.center(aabb.at(aabbs, rows[slot])), eye))
+    return found
 
 
 def source_of(view: View) -> Eye:

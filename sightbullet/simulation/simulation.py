@@ -12,9 +12,10 @@ from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
 from sightbullet.control.navigator import Driver
 from sightbullet.engine import bodies, building, window
+from sightbullet.engine.client import standing_still
 from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, SceneError
-from sightbullet.geometry import checks
+from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, schema
 from sightbullet.sight.eyes import Eye
@@ -47,7 +48,7 @@ class Simulation:
             loading.load(scene),
             checks.seed(seed),
         )
-        self.catching = True
+        self.catching, self._longest_stride = True, _longest_stride(self._scene)
         self.world = World.connect(gui)
         close_when_collected(self.world)
         self._stage = Stage(self._scene, self.world)
@@ -112,6 +113,8 @@ class Simulation:
         self._physical = [
             c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
         ]
+        jaws = [spec.chain.radius + _BITE for spec in specs]
+        self._catch_distances = np.add.outer(jaws, [prey._spec.radius for prey in self.prey])
         self._has_physics, self._layers = False, self._layer_state()
         self._notice_changes()
         self.world.refresh()
@@ -137,30 +140,44 @@ class Simulation:
             for body in own_prey:  # or a creature could feel a prey that it has not seen
                 building.make_intangible(client, body)
 
-    def step(self) -> None:
-        """Advance by 1/60 s: decide, move, catch, then look."""
-        client, seconds, layers = self.world.client_id, 1 / STEPS_PER_SECOND, self._layer_state()
-        if layers != self._layers or self.steps % STEPS_PER_SECOND == STEPS_PER_SECOND - 1:
+    def step(self, count: int = 1) -> None:
+        """Advance by `count` steps of 1/60 s: decide, move, catch, then look.
+
+        Several are faster at once than one by one, since between scans they go in longer strides.
+        """
+        end = self.steps + checks.integer("count", count, 1)
+        while self.steps < end:
+            self._stride(math.gcd(self.steps, end, self._longest_stride))
+
+    def _stride(self, count: int) -> None:
+        client, seconds, layers = (
+            self.world.client_id,
+            count / STEPS_PER_SECOND,
+            self._layer_state(),
+        )
+        if layers != self._layers or (self.steps + count) % STEPS_PER_SECOND == 0:
             self._layers = layers
             self._notice_changes()
         if self.steps % THINK_EVERY == 0:
             self._point_out_crowd()
-        for creature in self.creatures:
-            if creature not in self._physical:
-                creature.update(seconds, look=False)
+        with standing_still(client):  # the obstacles are
+            for creature in self.creatures:
+                if creature not in self._physical:
+                    creature.update(seconds, look=False)
         for prey in self.prey:
             prey._move(client, self.time, seconds)
-        for _ in range(_TICKS * self._has_physics):
+        for _ in range(count * _TICKS * self._has_physics):
             for creature in self._physical:
-                creature.update(seconds / _TICKS, look=False)
+                creature.update(seconds / (count * _TICKS), look=False)
             building.step(client)
-        self.steps += 1
+        self.steps += count
         angles = np.concatenate([creature.joint_angles for creature in self.creatures])
         self.max_bend_deg = max(self.max_bend_deg, math.degrees(np.hypot(*angles.T).max()))
         heads = [creature.pose.position for creature in self.creatures]
         if self.catching:
             self._catch(heads)
-        self._look(prey_too=self._is_time_for_prey_to_look())
+        with standing_still(client):
+            self._look(prey_too=self._is_time_for_prey_to_look())
 
     def _is_time_for_prey_to_look(self) -> bool:
         """An `Evader` uses only every other view."""
@@ -185,16 +202,14 @@ class Simulation:
                 prey.controller.avoid = crowd
 
     def _catch(self, heads: list[Vec]) -> None:
-        spots = [(prey.pose.position, prey._spec.radius) for prey in self.prey]
-        for creature, head in zip(self.creatures, heads):
-            jaw = self._specs[creature].chain.radius + _BITE
-            for index, (spot, radius) in enumerate(spots):
-                if math.dist(head, spot) < jaw + radius:
-                    self._count_catch(creature, self.prey[index].body)
-                    self.prey[index]._reappear(heads)
-                    spots[index] = self.prey[index].pose.position, radius
-            if self._guests:
-                self._catch_guests(creature, head, jaw, heads)
+        spots = vectors.table([prey.pose.position for prey in self.prey], 3)
+        offsets = vectors.table(heads, 3)[:, None] - spots
+        is_near = np.einsum("ijk,ijk->ij", offsets, offsets) < self._catch_distances**2
+        for index in set(is_near.nonzero()[1].tolist()):
+            self._count_catch(self.creatures[is_near[:, index].argmax()], self.prey[index].body)
+            self.prey[index]._reappear(heads)
+        for creature, head in zip(self.creatures, heads) if self._guests else ():
+            self._catch_guests(creature, head, self._specs[creature].chain.radius + _BITE, heads)
 
     def _catch_guests(self, creature: Creature, head: Vec, jaw: float, heads: list[Vec]) -> None:
         """The user's own prey: a body reappears elsewhere as ours do, and a Point is untagged."""
@@ -227,6 +242,15 @@ class Simulation:
                     self._seen_at[creature, target] = self.time
         if prey_too:
             _scan(self.prey, [prey.pose for prey in self.prey])
+
+
+def _longest_stride(scene: schema.Scene) -> int:
+    """In steps. No scan is passed over, and no animal moves farther than its own radius."""
+    movers = [(spec.speed, spec.chain.radius) for spec in scene.creatures]
+    movers += [(spec.speed, spec.radius) for spec in scene.prey]
+    period = STEPS_PER_SECOND // scene.scans_per_second
+    strides = (count for count in range(period, 1, -1) if period % count == 0)
+    return next((n for n in strides if all(v * n / STEPS_PER_SECOND <= r for v, r in movers)), 1)
 
 
 def _scan(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:

@@ -120,8 +120,12 @@ def viewpoint_of(scene: schema.Scene, wide: float, high: float) -> Viewpoint:
     framed = Viewpoint(camera.target, camera.distance or 0, camera.yaw_deg, camera.pitch_deg)
     if camera.distance:
         return framed
+    top = scene.arena.height * 0.5 if any(spec.swims for spec in scene.creatures) else 0
     corners = [
-        (a * x, b * y, z) for a in (-1, 1) for b in (-1, 1) for z in (-0.4, scene.arena.wall_height)
+        (a * x, b * y, z)
+        for a in (-1, 1)
+        for b in (-1, 1)
+        for z in (-0.4, max(top, scene.arena.wall_height))
     ]
     ahead, aside, up = vectors.rotated(
         vectors.inverse(framed.orientation), np.subtract(corners, camera.target)

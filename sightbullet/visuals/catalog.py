@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from itertools import chain, repeat
+from operator import eq, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from sightbullet.visuals import meshes, reading
 from sightbullet.visuals.reading import Appearance, Description, Shape
 from sightbullet.visuals.shapes import ROUND, Shapes
 from sightbullet.visuals.snapshot import Visuals
+
+_INERTIAL = itemgetter(3, 4, 10)  # of `getDynamicsInfo`: the inertial frame, and the body's type
 
 
 class _Layout(NamedTuple):
@@ -38,21 +41,22 @@ class Catalog:
         self._warns = warns
         self._known: dict[int, tuple[Description, Appearance]] = {}
         self._warned: set[tuple[int, str]] = set()
-        self._last: tuple[object, ...] = ()
+        self._ids: Sequence[int] | None = None
         self._folders: tuple[str, ...] = ()
         self._pool, self._roots = meshes.pooled([])
 
     def read(self, client: Client, ids: Sequence[int], folders: tuple[str, ...]) -> Visuals:
         """The shapes of some bodies that exist, posed as they are now."""
         if folders != self._folders:
-            self._folders, self._known, self._last = folders, {}, ()
-        rows = bodies.many_visual_rows(client.id, ids)
-        infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
-        types, inertials = [info[10] for info in infos], [*map(bodies.inertial_frame, infos)]
-        if (ids, rows, types, inertials) != self._last or bodies.SOFT_BODY in types:
-            self._describe(client, dict(zip(ids, zip(rows, types, inertials))))
-            self._layout = self._lay_out()
-            self._last = ids, rows, types, inertials
+            self._folders, self._known, self._ids = folders, {}, None
+        if ids != self._ids or not self._is_unchanged(client, ids):
+            self._ids, rows = None, [*bodies.many_visual_rows(client.id, ids)]
+            infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
+            types, inertials = [info[10] for info in infos], [*map(bodies.inertial_frame, infos)]
+            if self._describe(client, dict(zip(ids, zip(rows, types, inertials)))) or not ids:
+                self._layout = self._lay_out()
+            if bodies.SOFT_BODY not in types:  # or it has changed by the next call
+                self._ids, self._rows, self._inertials = ids, rows, [*map(_INERTIAL, infos)]
         layout = self._layout
         frames = [table(chain.from_iterable(bodies.base_poses(client.id, layout.bases)), 7)]
         for body, used in layout.jointed.items():
@@ -62,7 +66,13 @@ class Catalog:
         shapes = layout.shapes._replace(frames=posed, aabbs=aabbs)
         return Visuals(shapes, self._pool, obbs, layout.unreadable)
 
-    def _describe(self, client: Client, descriptions: dict[int, Description]) -> None:
+    def _is_unchanged(self, client: Client, ids: Sequence[int]) -> bool:
+        inertials = map(_INERTIAL, bodies.dynamics(client.id, ids, repeat(-1)))
+        rows = bodies.many_visual_rows(client.id, ids)
+        return all(map(eq, rows, self._rows)) and all(map(eq, inertials, self._inertials))
+
+    def _describe(self, client: Client, descriptions: dict[int, Description]) -> bool:
+        """Returns whether anything has changed."""
         known, folders = {}, (*self._folders, bodies.STOCK_FOLDER)
         for body, description in descriptions.items():
             old = self._known.get(body)
@@ -73,7 +83,11 @@ class Catalog:
             known[body] = description, appearance
             if self._warns and description[1] == bodies.MULTIBODY:
                 self._warn_if_unseen(client, body, appearance)
+        has_changed = known.keys() != self._known.keys() or any(
+            known[b] is not self._known[b] for b in known
+        )
         self._known = known
+        return has_changed
 
     def _warn_if_unseen(self, client: Client, body: int, appearance: Appearance) -> None:
         for link, why in appearance.unreadable.items():
