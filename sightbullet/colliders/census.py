@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from itertools import compress, repeat
 from typing import NamedTuple
 
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import bodies, kinematics, probe
 from sightbullet.engine.client import Client, Survey
 from sightbullet.geometry import aabb
 from sightbullet.geometry.aabb import AABB
@@ -61,7 +61,10 @@ def near(client: Client, box: AABB, wanted: frozenset[int] | None) -> Census:
 def uses_broadphase(client: Client, wanted: Collection[int] | None) -> bool:
     if wanted is not None and len(wanted) <= FEW_BODIES:
         return False
-    count, survey = bodies.count(client.id), client.survey
+    count = bodies.count(client.id)
+    if count > FEW_BODIES or (count and client.survey.seen):
+        probe.forget_if_reset(client, bodies.first_id(client.id))
+    survey = client.survey
     if count != survey.body_count:
         ids = bodies.all_ids(client.id)
         if len(ids) <= FEW_BODIES:

@@ -44,6 +44,11 @@ def count(client: int) -> int:
     return number
 
 
+def first_id(client: int) -> int:
+    body: int = pybullet.getBodyUniqueId(0, client)
+    return body
+
+
 def counted_ids(client: int) -> list[int]:
     return [*map(pybullet.getBodyUniqueId, range(count(client)), repeat(client))]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pybullet
 
-from sightbullet.engine.client import Client
+from sightbullet.engine.client import Client, Survey
 from sightbullet.geometry.vectors import Vec
 
 RADIUS = 0.001  # of the sphere that stands for a point
@@ -28,8 +28,7 @@ class Probe:
         client = self.client
         if not self._is_checked:
             self._is_checked = True
-            if _was_reset(client, body):
-                client.probe_shapes.clear()
+            forget_if_reset(client, body)
         shape = client.probe_shapes.get(half)
         if shape is None:
             shape = client.probe_shapes[half] = _new_shape(client.id, half)
@@ -44,17 +43,16 @@ def _new_shape(client: int, half: Vec | None) -> int:
     return shape
 
 
-def _was_reset(client: Client, body: int) -> bool:
-    """Whether the world may have been reset since the last call. It leaves nothing on the body.
+def forget_if_reset(client: Client, body: int) -> None:
+    """Drops what a reset would make wrong, if there may have been one. `body` keeps no mark.
 
     The engine hands out the user-data id that was freed last, and starts again from 0 after a
     reset. So we free a high id, and later ask for one: if another comes, there may have been a
     reset. A lasting entry would be simpler, but after `syncBodyInfo` it corrupts the host's own.
     """
-    if _borrow_user_data_ids(client.id, body, 1) == client.reset_token:
-        return False
-    client.reset_token = _borrow_user_data_ids(client.id, body, _TOKEN_ENTRIES)
-    return True
+    if _borrow_user_data_ids(client.id, body, 1) != client.reset_token:
+        client.reset_token = _borrow_user_data_ids(client.id, body, _TOKEN_ENTRIES)
+        client.probe_shapes, client.survey = {}, Survey()
 
 
 def _borrow_user_data_ids(client: int, body: int, count: int) -> int:

@@ -54,8 +54,9 @@ def _obj_or_stl(path: Path) -> Iterable[Floats]:
 def _collada(path: Path) -> Iterable[Floats]:
     """As in the renderer, the unit is applied and the up axis is not."""
     import collada
+    from collada.common import DaeBrokenRefError, DaeUnsupportedError
 
-    harmless = [collada.DaeUnsupportedError, collada.DaeBrokenRefError]  # such as lost textures
+    harmless = [DaeUnsupportedError, DaeBrokenRefError]  # such as lost textures
     document = collada.Collada(str(path), ignore=harmless)
     unit = document.assetInfo.unitmeter or 1.0
     for geometry in (document.scene or document.scenes[0]).objects("geometry"):

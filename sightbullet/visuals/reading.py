@@ -1,5 +1,6 @@
 """Turning the rows of `getVisualShapeData` into shapes, and telling which cannot be trusted."""
 
+import math
 import os
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import VisualShape
 from sightbullet.engine.client import Client
-from sightbullet.geometry import vectors
+from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.lines import WHOLE_BODY
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Vec
 from sightbullet.visuals import files, meshes
@@ -107,6 +108,9 @@ def _soft(client: Client, body: int) -> Shape:
     corners = bodies.soft_triangles(client.id, body)
     if not len(corners) or len(corners) % 3 or not np.isfinite(corners).all():
         raise UnreadableError("PyBullet reports no usable triangles for it")
+    drawn, nodes = aabb.of_points(corners), aabb.of_points(bodies.soft_nodes(client.id, body))
+    if np.abs(np.subtract(drawn, nodes)).max() > 0.05 * math.dist(*nodes):
+        raise UnreadableError("PyBullet does not put its triangles in place until the first step")
     mesh = meshes.from_triangles(corners.reshape(-1, 9), is_two_sided=True)
     to_base = vectors.inverse_frame(bodies.base_pose(client.id, body))
     return Shape(-1, bodies.MESH, (1.0, 1.0, 1.0), mesh, to_base)
