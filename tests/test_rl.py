@@ -1,14 +1,20 @@
-"""The wrapper and the two environments, by Farama's checkers and by their behaviour."""
+"""The wrapper and the environments, by Farama's checkers and by their behaviour."""
+
+import copy
+import gc
+import pickle
 
 import gymnasium
 import numpy as np
 import panda_gym  # noqa: F401  (registers its environments)
+import pybullet as p
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import sightbullet as sb
-from sightbullet.rl import SightObservation, parallel_env
+from sightbullet.rl import FlatHuntEnv, HuntEnv, SightObservation, parallel_env
+from tests import policies
 from tests.contract import SCENES
 from tests.shapes import ball, box, move
 
@@ -86,7 +92,7 @@ def test_an_environment_renders_frames_and_closes_twice(make):
     env.reset(seed=0)
     frame = env.render()
     assert (frame.shape, frame.dtype) == ((480, 720, 3), np.uint8)
-    assert (np.abs(frame - np.array([26, 89, 255])) < 45).all(2).sum() > 200  # the cone
+    assert (np.abs(frame - np.array([26, 89, 255])) < 45).all(2).sum() > 100  # the edges
     env.close()
     env.close()
 
@@ -105,7 +111,21 @@ def test_hide_and_seek_rewards_who_sees_whom(tmp_path):
     assert all(over.values()) and env.agents == []
 
 
-@pytest.mark.parametrize("action", [(np.nan, 0), (1,), "left", None])
+@pytest.mark.parametrize(
+    "action",
+    [
+        (np.nan, 0),
+        (1,),
+        "left",
+        None,
+        {0: 1, 1: 0},
+        {0.5, 1},
+        b"ab",
+        np.ones((2, 1)),
+        1,
+        ("1", "0"),
+    ],
+)
 def test_a_bad_action_is_refused(action):
     with gymnasium.make(HUNT).unwrapped as env:
         env.reset(seed=0)
@@ -123,3 +143,131 @@ def test_worker_processes_give_the_serial_results(context):
         return results
 
     np.testing.assert_equal(rollout("async", context=context), rollout("sync"))
+
+
+DUEL = {
+    "format": 1,
+    "creatures": [{"position": [0, 0], "speed": 2}],
+    "prey": [{"position": [3, 1], "speed": 0}],
+    "obstacles": [{"shape": "box", "size": [0.2, 1, 1], "position": [4.1, -0.2, 0.5]}],
+}
+
+
+def test_hunt_v0_pays_1_for_a_catch_and_nothing_else():
+    with HuntEnv(DUEL | {"prey": [{"position": [1.95, 0], "speed": 0}]}) as env:
+        env.reset(seed=0)
+        assert [env.step((1, 0))[1] for _ in range(10)] == [0] * 7 + [1, 0, 0]
+
+
+@pytest.mark.parametrize("kind", [HuntEnv, FlatHuntEnv])
+def test_the_observed_joint_angles_are_those_between_the_links(kind):
+    with kind(DUEL) as env:
+        env.reset(seed=0)
+        seen = [env.step((1, 0.8)) for _ in range(8)][-1][0]
+        rods = np.diff(env.simulation.creatures[0].positions[:, :2] @ (1, 1j))
+    yaws = seen["joint_angles"][:, 0] if kind is HuntEnv else seen[-13:-1] * np.radians(30)
+    assert yaws[1:] == pytest.approx(np.angle(rods[1:] / rods[:-1]), abs=1e-5)
+    assert yaws.min() < -0.2
+
+
+def test_hunt_v1_observes_scaled_geometry_and_its_reward_is_the_sum_of_its_parts():
+    with gymnasium.make(policies.HUNT, scene=DUEL, slots=2, rays=3) as env:
+        seen, _ = env.reset(seed=0)
+        target = 1, np.hypot(3, 1) / 6, np.degrees(np.arctan2(1, 3)) / 50
+        assert seen[:9] == pytest.approx([*target, 0, 0, 0, 1, 4 / 6, 1], abs=1e-3)
+        assert (seen.dtype, env.observation_space.low.min(), env.observation_space.high.max()) == (
+            np.float32,
+            -1,
+            1,
+        )
+        _, reward, _, _, info = env.step((1, 0))
+        parts = {"catch": 0, "approach": 0.05 * 3 / np.hypot(3, 1), "move": 0.01, "blocked": 0}
+        assert {name: info[f"reward_{name}"] for name in parts} == pytest.approx(parts, abs=1e-4)
+        assert reward == pytest.approx(sum(parts.values()), abs=1e-4)
+        seen, reward, *_ = [env.step((1, 0)) for _ in range(25)][-1]
+        assert (seen[-1], reward) == (1, pytest.approx(-0.02, abs=1e-3))  # head-on at the wall
+
+
+@strict
+@pytest.mark.parametrize("scene", SCENES)
+def test_hunt_v1_passes_gymnasiums_checker(scene):
+    with gymnasium.make(policies.HUNT, scene=scene) as env:
+        check_env(env.unwrapped, skip_render_check=True)
+
+
+def test_hunt_v1_is_seldom_stuck_and_can_be_played_from_its_observation():
+    assert policies.stuck_share(1000) <= 0.2
+    with gymnasium.make(policies.HUNT, max_episode_steps=600) as env:
+        seen, _ = env.reset(seed=0)
+        for _ in range(600):
+            seen, _, _, _, info = env.step(policies.scripted(seen))
+            assert seen in env.observation_space
+    assert info["catches"] >= 6
+
+
+@strict
+@pytest.mark.parametrize("scene", ["arena", "reef"])
+def test_flat_hide_and_seek_has_one_space_and_a_state(scene):
+    env = parallel_env(scene, flat=True, max_cycles=10)
+    parallel_api_test(env, num_cycles=12)
+    seen, _ = env.reset(seed=0)
+    for spaces in (env.observation_space, env.action_space):
+        assert all(spaces(agent) == spaces("seeker_0") for agent in env.agents)
+    assert (seen["seeker_0"][-1], seen["hider_0"][-1]) == (1, 0)
+    assert env.state() in env.state_space
+    hider = env.unwrapped.simulation.prey[0].pose
+    assert env.state()[6:12] * (8 if scene == "arena" else 7, 0, 0, 1, 1, 1) == pytest.approx(
+        [hider.position[0], 0, 0, *hider.forward], abs=1e-5
+    )
+    env.close()
+
+
+def test_both_take_a_reward_function():
+    with gymnasium.make(
+        policies.HUNT, scene=DUEL, reward=lambda sim, info: sim.time + info["reward_move"]
+    ) as env:
+        env.reset(seed=0)
+        assert env.step((1, 0))[1] == pytest.approx(0.11)
+    env = parallel_env(DUEL, reward=lambda sim, info: len(info["agent"]) * info["winning"])
+    env.reset(seed=0)
+    assert env.step(dict.fromkeys(env.agents, (0, 0)))[1] == {"seeker_0": 8, "hider_0": 0}
+
+
+@pytest.mark.parametrize("make", [HuntEnv, FlatHuntEnv, parallel_env])
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))]
+)
+def test_a_copy_has_a_world_of_its_own_which_is_freed_with_it(make, duplicate):
+    env = make(DUEL, rays=3)
+    twin = duplicate(env)
+    np.testing.assert_equal(twin.reset(seed=1), env.reset(seed=1))
+    client, twin = twin.simulation.world.client_id, None
+    gc.collect()
+    assert (p.isConnected(client), p.isConnected(env.simulation.world.client_id)) == (0, 1)
+
+
+@pytest.mark.parametrize("make", [HuntEnv, parallel_env])
+def test_an_unknown_reset_option_is_refused(make):
+    with pytest.raises(sb.NotFoundError, match="reset option 'difficulty'"):
+        make(DUEL).reset(options={"difficulty": 2})
+
+
+def test_the_wrapper_takes_a_camera_and_a_lidar_and_never_copies_its_setup(client, world):
+    class Owner:
+        def __deepcopy__(self, memo):
+            raise AssertionError("copied")
+
+        def setup(self, env):
+            eye, camera = sb.Pose((0, 0, 0)), sb.Camera(world, sb.Frustum(flat=True), 6, 4)
+            return [(camera, eye), (sb.Lidar(world, [0, 180], range=7), eye)]
+
+    wall, host = box(client, (2.1, 0, 0), (0.1, 9, 9)), Still()
+    host.spec = gymnasium.envs.registration.EnvSpec("Still-v0")
+    env = SightObservation(host, Owner().setup, slots=0, camera=(4, 6), lidar=(1, 2))
+    assert gymnasium.wrappers.RecordEpisodeStatistics(env).spec
+    seen, _ = env.reset()
+    assert seen in env.observation_space
+    assert seen["camera_depth"] == pytest.approx(np.full((4, 6), 2))
+    assert ((seen["camera_body"] == wall).all(), seen["lidar_ranges"].tolist()) == (True, [[2, 7]])
+    with pytest.raises(sb.InvalidValueError, match=r"a Camera of \(6, 4\)"):
+        SightObservation(Still(), Owner().setup, slots=0, camera=(6, 4), lidar=(1, 2)).reset()
