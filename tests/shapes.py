@@ -85,3 +85,23 @@ def printed(capfd):
     """What was written since the last call, the engine's buffered warnings included."""
     ctypes.CDLL(None).fflush(None)
     return "".join(capfd.readouterr())
+
+
+def concave(client, file, scale, position=(0, 0, 0)):
+    options = {"fileName": file, "meshScale": scale, "flags": p.GEOM_FORCE_CONCAVE_TRIMESH}
+    shape = p.createCollisionShape(p.GEOM_MESH, **options, physicsClientId=client)
+    return p.createMultiBody(0, shape, -1, position, physicsClientId=client)
+
+
+def terrain(client, heights, scale=(1, 1, 1), turn=(0, 0, 0, 1)):
+    rows, columns = heights.shape
+    shape = p.createCollisionShape(
+        p.GEOM_HEIGHTFIELD,
+        meshScale=scale,
+        heightfieldData=heights.ravel().tolist(),
+        numHeightfieldRows=columns,
+        numHeightfieldColumns=rows,
+        physicsClientId=client,
+    )
+    middle = (0, 0, (heights.max() + heights.min()) / 2 * scale[2])
+    return p.createMultiBody(0, shape, -1, middle, turn, physicsClientId=client)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from tests.shapes import ball, box, load
+from tests.shapes import ball, box, concave, load
 
 EYE = sb.Pose((0, 0, 1))
 
@@ -71,3 +71,30 @@ def test_coverage_counts_each_eye_with_rows_up_in_y(world, tmp_path):
 def test_a_bad_grid_is_refused(world, area, cell, words):
     with pytest.raises(sb.InvalidValueError, match=words):
         sb.map_coverage(sb.Sight(world, sb.Cone(), []), [EYE], area, 0, cell)
+
+
+def test_a_fan_starts_at_near(client, world):
+    box(client, (0.5, 0, 1))
+    wall = box(client, (3.1, 0, 1))
+    fan = sb.Sight(world, sb.Cone(near=1), []).fan(EYE, 1)
+    assert (fan.distances[0], fan.hits) == (pytest.approx(3, abs=0.003), (sb.Link(wall),))
+
+
+def test_an_outline_finds_a_pole_between_its_first_rays(client, world):
+    box(client, (6, 0.05, 1), (0.01, 0.01, 1))
+    corners = sb.Sight(world, sb.Cone(90, 8), []).outline(EYE)
+    assert np.linalg.norm(corners - (6, 0.05, 1), axis=1).min() < 0.02
+
+
+@pytest.mark.parametrize(("depth", "area"), [(1, 2), (0.01, 0.2)])
+def test_coverage_draws_a_concave_mesh_as_solid(client, world, depth, area):
+    concave(client, "cube.obj", (depth, 2, 2), (3.52, 0, 1))
+    coverage = sb.map_coverage(sb.Sight(world, sb.Cone(120, 8), []), EYE, (-1, -4, 7, 4), 1)
+    assert coverage.solid.sum() * 0.01 == pytest.approx(area, rel=0.15)
+
+
+def test_coverage_inside_a_concave_room_leaves_its_shadows_blind(client, world):
+    concave(client, "cube.obj", (6, 6, 6))
+    coverage = sb.map_coverage(sb.Sight(world, sb.Cone(90), []), EYE, (-4, -4, 4, 4), 1)
+    assert not coverage.solid[12:-12, 12:-12].any()
+    assert coverage.solid[40].sum() == 2

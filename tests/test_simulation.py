@@ -1,14 +1,22 @@
 """The shipped scenes' contract, and how creatures and prey behave."""
 
+import copy
+import gc
 import math
+import pickle
+import tomllib
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
+import pybullet as p
 import pytest
 
 import sightbullet as sb
 from tests import contract
-from tests.shapes import move
+from tests.driving import deepest
+from tests.mesh_files import ascii_stl, collada, obj
+from tests.shapes import ball, box, move
 
 WALL = '{ shape = "box", size = [0.3, 5, 1], position = [0, 0, 0.5] }'
 
@@ -147,3 +155,115 @@ def test_a_closed_simulation_says_so():
         sim.close()
     with pytest.raises(sb.DisconnectedError):
         sim.step()
+
+
+def test_a_dict_opens_as_its_file_does_by_the_same_rules():
+    scene = tomllib.loads((Path(__file__).parents[1] / "scenes" / "minimal.toml").read_text())
+    scene["Arena"] = {"size": np.array(scene.pop("arena")["size"], float)}
+    with sb.Simulation.open(scene, seed=3) as sim:
+        assert [*run(sim, 1)][-1].positions.tolist() == next(contract.replay("minimal", 3, 1))[0]
+    scene["prey"].append(scene)
+    with pytest.raises(sb.SceneError, match="nested too deeply"):
+        sb.Simulation.open(scene)
+    with pytest.raises(sb.SceneError, match=r"the scene: unknown key creatures\[0\].sped"):
+        sb.Simulation.open({"format": 1, "creatures": [{"sped": 1}]})
+
+
+def test_added_bodies_fall_block_and_are_caught(open_scene):
+    sim = open_scene("{ position = [-4, 0], waypoints = [[3, 0]] }")
+    client, hunter = sim.world.client_id, sim.creatures[0]
+    dropped, wall = ball(client, (3, 0, 2), mass=1), box(client, (0, 0, 0.5), (0.1, 2, 0.5))
+    sim.world.tag("obstacles", wall)
+    sim.world.tag("prey", dropped)
+    for _ in run(sim, 2):
+        assert deepest(client, hunter.bodies[0], [wall]) < 0.002
+    assert p.getBasePositionAndOrientation(dropped, client)[0] == pytest.approx(
+        (3, 0, 0.2), abs=0.01
+    )
+    assert any(hunter.catches for _ in run(sim, 8))
+    assert math.dist(p.getBasePositionAndOrientation(dropped, client)[0], hunter.pose.position) > 3
+    sim.reset()
+    assert (sim.world.members("prey"), [*sim.world.members("obstacles")]) == ((), sim.obstacles)
+
+
+@pytest.mark.parametrize("name", ["cube.obj", "ascii.stl", "quads.dae"])
+@pytest.mark.parametrize("concave", [False, True])
+def test_a_mesh_obstacle_is_a_hull_or_a_shell(tmp_path, name, concave):
+    files = {"cube.obj": obj(), "ascii.stl": ascii_stl(), "quads.dae": collada(quads=True)}
+    (tmp_path / name).write_bytes(files[name])
+    mesh = {
+        "shape": "mesh",
+        "file": tmp_path / name,
+        "scale": 3,
+        "position": [4, 0, 1],
+        "concave": concave,
+    }
+    with sb.Simulation.open(
+        {"format": 1, "creatures": [{"position": [0, 0]}], "obstacles": [mesh]}
+    ) as sim:
+        assert sim.world.overlap_sphere((4, 0, 1), 0.5) == sim.obstacles[: not concave]
+        for geometry in ("collision", "visual"):
+            sweep = sb.Lidar(sim.world, [0], geometry=geometry).scan(sb.Pose((0, 0, 1)))
+            assert sweep.ranges[0, 0] == pytest.approx(2.5, abs=0.005)
+
+
+def test_a_damaged_mesh_or_a_loose_concave_one_is_refused(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0")
+    for extra, words in (
+        ({"file": tmp_path / "a.obj"}, "no triangles"),
+        ({"concave": True, "mass": 1}, "0 for a concave"),
+    ):
+        mesh = {"shape": "mesh", "file": "cube.obj", "position": [4, 0, 1]} | extra
+        with pytest.raises(sb.SceneError, match=rf"obstacles\[0\].*{words}"):
+            sb.Simulation.open({"format": 1, "creatures": [{}], "obstacles": [mesh]})
+
+
+def test_roll_comes_after_yaw_and_pitch(open_scene):
+    turned = (
+        '{ shape = "box", size = [1, 2, 3], position = [5, 0, 2], yaw_deg = 90, roll_deg = 90 }'
+    )
+    sim = open_scene("{}", obstacles=turned)
+    assert np.ptp(p.getAABB(sim.obstacles[0], -1, sim.world.client_id), axis=0) == pytest.approx(
+        (3, 1, 2)
+    )
+
+
+def test_a_waypoint_in_an_obstacle_opens_with_a_warning(open_scene):
+    with pytest.warns(sb.SightBulletWarning, match=r"creatures\[0\].waypoints\[1\] is inside"):
+        open_scene("{ position = [-3, 0], waypoints = [[3, 0], [0, 1]] }", obstacles=WALL)
+
+
+def test_a_scenes_visual_cone_sees_past_a_collider_that_is_not_drawn():
+    for geometry, count in (("collision", 0), ("Visual", 1)):
+        scene = {
+            "format": 1,
+            "prey": [{"position": [2, 0], "speed": 0}],
+            "obstacles": tomllib.loads(f"a = [{WALL}]")["a"],
+        }
+        with sb.Simulation.open(
+            scene | {"creatures": [{"position": [-3, 0], "cone": {"geometry": geometry}}]}
+        ) as sim:
+            p.changeVisualShape(
+                sim.obstacles[0], -1, rgbaColor=(1, 1, 1, 0), physicsClientId=sim.world.client_id
+            )
+            sim.step()
+            assert len(sim.creatures[0].view.seen) == count
+
+
+def test_several_steps_at_once_cover_the_same_ground():
+    scene = {"format": 1, "scans_per_second": 10, "creatures": [{"position": [-5, 0], "speed": 1}]}
+    with sb.Simulation.open(scene) as sim:
+        sim.creatures[0].command = sb.Command(1)
+        sim.step(), sim.step(119)
+        assert (sim.steps, sim.creatures[0].pose.position[0]) == (120, pytest.approx(-3))
+
+
+def test_a_simulation_its_world_and_its_sights_refuse_copies_and_it_frees_its_client():
+    sim = sb.Simulation.open("minimal")
+    for thing in (sim, sim.world, sim.creatures[0].sight):
+        for duplicate in (copy.copy, copy.deepcopy, pickle.dumps):
+            with pytest.raises(sb.SightBulletError, match="cannot be copied or pickled"):
+                duplicate(thing)
+    client, sim, thing = sim.world.client_id, None, None
+    gc.collect()
+    assert not p.isConnected(client)

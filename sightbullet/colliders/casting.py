@@ -145,7 +145,7 @@ class Caster:
 def _keep_own(
     hits: Floats, keys: Ints, rows: Ints, which: Ints, number: int, found: Floats
 ) -> Ints:
-    """Takes in a hit for each of the rays `which`. Returns the slots of those that may have more."""
+    """Takes in a hit for each of the rays `which`. Returns the slots of those not finished."""
     unfinished, count = np.empty(len(hits), np.int64), 0
     for slot in range(len(hits)):
         ray, fraction = which[slot], hits[slot, FRACTION]

@@ -9,21 +9,21 @@ from sightbullet.colliders.solid import TOLERANCE
 from sightbullet.geometry.vectors import Bools, Floats
 
 _LARGEST_TILE = 16  # cells a side; a larger box could meet too many triangles at once
+# The grid is moved by this, and up by TOLERANCE, so that a wall on a round number falls in one cell
+# and a floor at its bottom in none.
+_NUDGE = 0.0007
 
 Index = tuple[int, ...]
 
 
 def occupied_cells(colliders: Colliders, low: Floats, cell: Floats, shape: Index) -> Bools:
     """By the obstacles. The grid starts at `low` (3,), and a cell's sides are `cell` (3,)."""
-    solid = np.zeros(shape, bool)
+    solid, low = np.zeros(shape, bool), low + np.array([_NUDGE, _NUDGE, TOLERANCE])
     for row in colliders.is_obstacle.nonzero()[0].tolist():
         box = colliders.ray_aabbs[row]
-        first = np.floor((box[:3] - low + TOLERANCE / 3) / cell).clip(0, shape).astype(int)
-        end = np.ceil((box[3:] - low - TOLERANCE / 3) / cell).clip(0, shape).astype(int)
-        if (box[3:] > low + TOLERANCE).all():
-            _Filler(colliders, row, low, cell, solid).fill(
-                first.tolist(), np.maximum(end, first + 1).tolist()
-            )
+        first = np.floor((box[:3] - low) / cell).clip(0, shape).astype(int)
+        end = (np.floor((box[3:] - low) / cell) + 1).clip(0, shape).astype(int)
+        _Filler(colliders, row, low, cell, solid).fill(first.tolist(), end.tolist())
     return solid
 
 
@@ -36,7 +36,7 @@ class _Filler:
         self._is_level = solid.shape[2] == 1
 
     def fill(self, first: list[int], end: list[int]) -> None:
-        self._end = [min(stop, size) for stop, size in zip(end, self._solid.shape)]
+        self._end = end
         ranges = (range(start, stop, _LARGEST_TILE) for start, stop in zip(first, self._end))
         for corner in product(*ranges):
             self._fill_tile(corner, _LARGEST_TILE)
@@ -55,9 +55,9 @@ class _Filler:
             self._fill_tile(child, size // 2)
 
     def _pieces_in(self, corner: Index, size: int) -> int:
-        """How many convex pieces or triangles a tile touches. Resting on a floor is no touch."""
+        """How many convex pieces or triangles a tile touches."""
         sizes = size, size, 1 if self._is_level else size
         x, y, z = (side * count / 2 for side, count in zip(self._cell, sizes))
         a, b, c = (low + side * at for low, side, at in zip(self._low, self._cell, corner))
-        center, half = (a + x, b + y, c + z + min(TOLERANCE, z) * (corner[2] == 0)), (x, y, z)
-        return len(self._probe.contacts(self._body, self._link, center, 0.0, half))
+        center, half = (a + x, b + y, c + z), (x, y, z)
+        return len(self._probe.contacts(self._body, self._link, center, _NUDGE / 4, half))

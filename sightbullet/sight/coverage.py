@@ -44,7 +44,7 @@ def _solid(snapshot: Snapshot, centers: Floats, blind: Bools, eyes: list[Pose]) 
     enclosed = _has_odd_on_both_sides(crossings[0]) & _has_odd_on_both_sides(crossings[1]).T
     for eye in eyes:  # if an eye is enclosed too, then the surface is that of a room
         gaps = np.linalg.norm(centers[..., :2] - eye.position[:2], axis=2)
-        if (enclosed & ~blind).ravel()[gaps.argmin()]:
+        if enclosed.ravel()[gaps.argmin()] and (enclosed & ~blind).any():
             enclosed[:] = False
     inside = buried | (enclosed & blind)
     solid: Bools = inside.copy()
