@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-VIEW = np.s_[24:645, 252:1108]  # the window, less the engine's panels
+VIEW = np.s_[:768, :1360]  # the window
 
 
 @contextmanager

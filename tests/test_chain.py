@@ -200,8 +200,8 @@ def test_moving_the_problem_moves_the_answer(design, motion, walk, seed):
     assert np.abs(here.positions @ matrix((*v, w)).T + shift - there.positions).max() < 1e-9
 
 
-@settings(max_examples=30)
-@given(designs, st.sampled_from(MOTIONS[:2]), st.lists(st.tuples(poses, poses), max_size=3))
+@settings(max_examples=100)
+@given(designs, st.sampled_from(MOTIONS), st.lists(st.tuples(poses, poses), max_size=3))
 def test_a_batch_gives_each_chains_own_answer(design, motion, walk):
     chains = [sb.Chain(**design, motion=motion) for _ in range(2)]
     batch = sb.Chains(**design, heads=[chain.head for chain in chains], motion=motion)

@@ -92,3 +92,97 @@ def test_a_borrowed_wrapper_is_kept_alive_and_left_open():
     assert world.overlap_sphere((0, 0, 0), 1) == []
     world.close()
     assert p.isConnected(client)
+
+
+@pytest.mark.parametrize("geometry", ["collision", "visual"])
+@pytest.mark.parametrize(("seconds", "speed"), [(1 / 240, 20), (1 / 60, 2.4), (0.1, 30)])
+def test_a_link_blocks_where_it_is_now_at_any_speed(
+    client, world, tmp_path, geometry, seconds, speed
+):
+    bar = '<collision><geometry><box size=".1 .1 1"/></geometry></collision>'
+    joint = '<parent link="a"/><child link="b"/><axis xyz="0 1 0"/><limit lower="-99" upper="99"/>'
+    text = f'<link name="a"/><link name="b">{bar}</link>'
+    text += f'<joint name="j" type="prismatic">{joint}</joint>'
+    (tmp_path / "a.urdf").write_text(f'<robot name="r">{text}</robot>')
+    body = load(client, str(tmp_path / "a.urdf"), (3, 0, 0), useFixedBase=True)
+    p.setTimeStep(seconds, client)
+    p.setJointMotorControl2(
+        body, 0, p.VELOCITY_CONTROL, targetVelocity=speed, force=1e7, physicsClientId=client
+    )
+    for _ in range(5):
+        step(client)
+        y = p.getJointState(body, 0, client)[0]
+        for offset, reason in ((0.04, "blocked"), (0.06, "visible"), (-0.06, "visible")):
+            point = sb.Point((6, y + offset, 0))
+            sight = sb.Sight(world, sb.Cone(), [point], geometry=geometry)
+            assert sight.scan(sb.Pose((0, y + offset, 0)))[point].reason == reason
+
+
+def test_a_link_made_in_a_batch_blocks_though_its_pose_is_a_step_old(client, world):
+    """The engine gives no joint states for it, so its bounds are padded instead."""
+    shape = p.createCollisionShape(
+        p.GEOM_BOX, halfExtents=(0.05, 0.05, 0.5), physicsClientId=client
+    )
+    zero, upright = [(0, 0, 0)], [(0, 0, 0, 1)]
+    links = [1], [shape], [-1], zero, upright, zero, upright, [0], [p.JOINT_FIXED], [(0, 0, 1)]
+    frames = (0, 0, 0), upright[0], (0, 0, 0), upright[0]
+    body, _ = p.createMultiBody(
+        1, -1, -1, *frames, *links, batchPositions=[(3, 0, 1), (3, 9, 1)], physicsClientId=client
+    )
+    p.resetBaseVelocity(body, (0, 48, 0), physicsClientId=client)
+    step(client, 2)
+    y = p.getBasePositionAndOrientation(body, client)[0][1]
+    assert y > 0.3
+    point = sb.Point((6, y, 1))
+    assert sb.Sight(world, sb.Cone(), [point]).scan(sb.Pose((0, y, 1)))[point].blocker == sb.Link(
+        body, 0
+    )
+
+
+def test_check_warns_of_a_stale_broadphase_only_among_many_bodies(client, world):
+    wall = box(client, (2, 0, 1), mass=1)
+    sight, state = sb.Sight(world, sb.Cone(), [sb.Point((4, 0, 1))]), None
+    for is_many in (False, True):
+        crowd(client) if is_many else None
+        sight.scan(EYE)
+        state = p.saveState(client)
+        move(client, wall, (50, 0, 0))
+        step(client)
+        p.restoreState(state, physicsClientId=client)
+        assert any("out of date" in line for line in sight.check(EYE)) == is_many
+        world.refresh()
+        assert (sight.check(EYE), sight.scan(EYE).seen) == ([], [])
+
+
+def test_the_hosts_user_data_is_untouched_after_sync_body_info(client, world):
+    kept, removed = box(client, (10, 0, 1)), box(client, (0, 10, 1))
+    assert world.overlap_sphere(EYE.position, 9.95) == [kept, removed]
+    p.syncBodyInfo(client)
+    p.removeBody(removed, client)
+    entry = p.addUserData(kept, "host", "x", physicsClientId=client)
+    assert world.overlap_sphere(EYE.position, 9.95) == [kept]
+    assert p.getUserDataId(kept, "host", physicsClientId=client) == entry
+    assert p.getNumUserData(kept, client) == 1
+
+
+def test_a_stale_world_does_not_close_the_one_that_took_its_id():
+    stale = sb.World.connect()
+    p.disconnect(stale.client_id)
+    with sb.World.connect() as newer:
+        stale.close()
+        assert p.isConnected(newer.client_id)
+
+
+def test_scans_make_no_more_shapes_as_bodies_come_and_go(client, world):
+    def shapes():
+        return p.createCollisionShape(p.GEOM_SPHERE, 1, physicsClientId=client)
+
+    solid, before = (
+        p.createCollisionShape(p.GEOM_BOX, halfExtents=(1, 1, 1), physicsClientId=client),
+        shapes(),
+    )
+    for _ in range(30):
+        body = p.createMultiBody(0, solid, -1, (10.5, 0, 1), physicsClientId=client)
+        assert sb.Sight(world, sb.Cone(), [body], samples=9).scan(EYE).seen == [body]
+        p.removeBody(body, client)
+    assert shapes() - before == 2  # the probe, and this one

@@ -57,6 +57,9 @@ def test_list_and_version(run):
         ("nowhere", "shipped scenes are"),
         ("--steps -1", "whole number"),
         ("--seed 99999999999999999999999", "seed must be"),
+        ("--inset", "needs --record"),
+        ("--record=", ".gif or .png"),
+        ("--coverage=", ".png"),
         ("--record film.mp4", ".gif or .png"),
         ("--steps 999999999 --record missing/film.gif", "cannot write missing/film.gif"),
         ("--steps 999999999 --coverage folder.png", "cannot write folder.png"),
@@ -105,18 +108,44 @@ def test_a_still_and_a_coverage_plot_whose_title_stays_text(run, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
-def test_a_long_run_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_long_run_shows_progress_and_a_signal_leaves_no_file(tmp_path, name, status):
     import signal
     import termios
 
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
     command = [sys.executable, ROOT / "run_demo.py", "--steps", "9999999", "--record", "a.png"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=theirs) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs) as process:
         os.close(theirs)
         shown = b""
         while b"step/s" not in shown:
             shown += os.read(ours, 1000)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(getattr(signal, name))
+        assert (b"catches" in process.stdout.read()) == (name == "SIGINT")  # the summary so far
     os.close(ours)
-    assert (process.returncode, os.listdir(tmp_path)) == (130, [])
+    assert (process.returncode, os.listdir(tmp_path)) == (status, [])
+
+
+def test_a_closed_pipe_gives_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    for words in (["--list"], ["--direct", "--steps", "1"]):
+        command = [sys.executable, ROOT / "run_demo.py", *words]
+        done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+        assert (done.returncode, "Error" in done.stderr) == (0, False), done.stderr
+    os.close(writer)
+
+
+def test_the_tint_stops_at_a_wall_and_the_inset_shows_the_prey(run, tmp_path):
+    scene = "format = 1\nprey = [{ position = [2, -1.5] }]\ncreatures = [{ position = [0, 0] }]\n"
+    wall = 'obstacles = [{ shape = "box", size = [0.1, 1, 0.4], position = [1, 0.5, 0.2] }]'
+    tints = []
+    for text in (scene, scene + wall):
+        (tmp_path / "a.toml").write_text(text)
+        run("a.toml --steps 1 --record a.png --inset")
+        with Image.open(tmp_path / "a.png") as still:
+            red, green, blue = np.asarray(still, int).transpose(2, 0, 1)
+        tints.append(((red > 220) & (abs(green - 160) < 20) & (abs(blue - 143) < 20)).sum())
+        assert ((red > 150) & (blue < 50))[:100, -185:].sum() > 50
+    assert tints[1] / tints[0] == pytest.approx(0.55, abs=0.07)  # the wall cuts 45 of 100 degrees

@@ -1,15 +1,21 @@
 """The manual's code and the examples, run as a reader would run them."""
 
+import json
+import multiprocessing
 import os
 import re
 import runpy
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import sightbullet as sb
+from tests.benchmarks import hunts
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -78,6 +84,46 @@ def test_the_ridge_hides_the_far_marker_from_the_drone(python):
         "x = 0: west visible, east visible",
         "x = 6: west blocked, east visible",
     ]
+
+
+def test_the_arms_eye_finds_the_duck_behind_the_wall(python):
+    assert re.search(r"visible from \[0\.[6-8].*, 0\.0 mm", python(EXAMPLES / "arm_with_an_eye.py"))
+
+
+def test_a_chain_poses_a_users_urdf(python):
+    assert "within 0.00 mm" in python(EXAMPLES / "own_urdf.py")
+
+
+def test_the_best_view_shows_the_cube_in_the_mug(python, tmp_path):
+    some, best, camera = re.findall(r"\d+(?= of|%)", python(EXAMPLES / "next_best_view.py"))
+    assert (0 < int(some) < 150, int(best) > 90, int(camera) > 90) == (True, True, True)
+    assert (tmp_path / "best_view.png").stat().st_size > 10_000
+
+
+def test_coco_boxes_hold_their_objects_colours(python, tmp_path):
+    python(EXAMPLES / "coco_labels.py")
+    labels = json.loads((tmp_path / "dataset" / "labels.json").read_text())
+    with Image.open(tmp_path / "dataset" / "1.png") as picture:
+        red, _, blue = np.asarray(picture.convert("RGB"), int).transpose(2, 0, 1)
+    is_object, boxed = red > blue + 25, np.zeros(red.shape, bool)  # the floor is blue and white
+    first = [label for label in labels["annotations"] if label["image_id"] == 1]
+    for x, y, width, height in (label["bbox"] for label in first):
+        boxed[y : y + height, x : x + width] = True
+    assert boxed[is_object].mean() > 0.999
+    assert sum(label["area"] for label in first) == pytest.approx(is_object.sum(), rel=0.1)
+
+
+def test_the_huskys_lidar_finds_all_but_the_husky(python, tmp_path):
+    assert "bodies [0, 2, 3, 4, 5]" in python(EXAMPLES / "husky_lidar.py")
+    assert (tmp_path / "lidar.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", hunts.EXAMPLES)
+def test_a_hunter_finds_its_target_and_keeps_out_of_walls(name, seed):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        seconds, gap, is_found = pool.submit(hunts.run, name, seed).result()
+    assert (is_found, seconds > 3, gap >= hunts.EXAMPLES[name]) == (True, True, True)
 
 
 def test_the_scripted_policy_makes_five_times_the_catches_of_a_random_one():

@@ -6,25 +6,11 @@ import pytest
 
 import sightbullet as sb
 from tests.looking import EYE, crowd, look
-from tests.shapes import KINDS, Shape, ball, box, load, move, random_turn, step
+from tests.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
 
 
 def ray(client, start, end):
     return p.rayTest(start, end, physicsClientId=client)[0][0]
-
-
-def terrain(client, heights, scale=(1, 1, 1), turn=(0, 0, 0, 1)):
-    rows, columns = heights.shape
-    shape = p.createCollisionShape(
-        p.GEOM_HEIGHTFIELD,
-        meshScale=scale,
-        heightfieldData=heights.ravel().tolist(),
-        numHeightfieldRows=columns,
-        numHeightfieldColumns=rows,
-        physicsClientId=client,
-    )
-    middle = (0, 0, (heights.max() + heights.min()) / 2 * scale[2])
-    return p.createMultiBody(0, shape, -1, middle, turn, physicsClientId=client)
 
 
 def test_a_full_batch_of_rays_loses_none(client, world):
@@ -222,3 +208,30 @@ def test_bodies_made_in_a_batch_are_seen_and_block(client, world):
     near, far, _ = ball(client, (0, 0, 0), batchPositions=[(2, 0, 1), (4, 0, 1), (0, 9, 9)])
     view = sb.Sight(world, sb.Cone(), [near, far], samples=4).scan(EYE)
     assert (view.seen, view[far].blocker.body) == ([near], near)
+
+
+@pytest.mark.parametrize("trap", ["filtered", "restored"])
+def test_a_concave_wall_that_rays_miss_still_blocks(client, world, trap):
+    options = {
+        "fileName": "cube.obj",
+        "meshScale": (0.2, 4, 4),
+        "flags": p.GEOM_FORCE_CONCAVE_TRIMESH,
+    }
+    shape = p.createCollisionShape(p.GEOM_MESH, **options, physicsClientId=client)
+    wall = p.createMultiBody(0, shape, -1, (3, 0, 1), (0, 0, 0.25, 0.97), physicsClientId=client)
+    if trap == "filtered":
+        p.setCollisionFilterGroupMask(wall, -1, 0, 0, client)
+    else:
+        state = p.saveState(client)
+        move(client, wall, (3, 30, 0))
+        step(client)
+        p.restoreState(state, physicsClientId=client)
+    points = [sb.Point((6, y, z)) for y, z in np.random.default_rng(0).uniform(-1, 1, (100, 2))]
+    assert ray(client, EYE.position, points[0].position) == -1
+    beside = sb.Point((6, 5.9, 1))
+    assert sb.Sight(world, sb.Cone(), [*points, beside]).scan(EYE).seen == [beside]
+
+
+def test_a_whole_building_can_be_a_sampled_target(client, world):
+    temple = load(client, "samurai.urdf")
+    assert look(world, temple, sb.Pose((0, 0, 1.5)), reach=30, samples=9).visible

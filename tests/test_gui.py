@@ -11,7 +11,8 @@ import pytest
 from tests.screen import virtual_screen, wait_for
 
 BLUE, RED, DIM, TEAL = (0.1, 0.35, 1), (1, 0.1, 0.1), (0.55, 0.45, 0.45), (0, 0.65, 0.7)
-INK = 0.15, 0.15, 0.2
+INK, PANEL = (0.15, 0.15, 0.2), (1, 1, 1)
+CHASE_TINT, PATROL_TINT, SEARCH_TINT = (0.89, 0.63, 0.555), (0.605, 0.73, 0.89), (0.89, 0.82, 0.44)
 STANDOFF = """
 format = 1
 arena = { size = [12, 9] }
@@ -62,7 +63,7 @@ def running(screen, *arguments):
 def demo(screen, tmp_path, speed):
     (tmp_path / "standoff.toml").write_text(STANDOFF.replace("SPEED", str(speed)))
     with running(screen, "run_demo.py", tmp_path / "standoff.toml", "--json") as process:
-        wait_for(lambda: screen.count(BLUE) > 500)
+        wait_for(lambda: screen.count(BLUE) > 300)
         yield process
 
 
@@ -78,17 +79,22 @@ def test_the_drawing_toggles_and_sliders_then_closing_the_window(screen, tmp_pat
         assert screen.count(RED) > 200
         assert screen.count(DIM) > 100
         assert screen.count(TEAL) == 0
+        assert (screen.count(CHASE_TINT) > 30_000, screen.count(PATROL_TINT) < 100) == (True, True)
+        assert screen.count(PANEL) < 2000
         ink = screen.count(INK)
         screen.press("j")
-        wait_for(lambda: screen.count(INK) < ink - 50)
+        wait_for(lambda: screen.count(INK) > ink + 50)
         screen.press("o")
         wait_for(lambda: screen.count(TEAL) > 500)
         screen.press("o")
         wait_for(lambda: screen.count(TEAL) == 0)
+        screen.press("s")
+        wait_for(lambda: screen.count(PANEL) > 50_000)
         screen.xdotool(
             "mousemove 1186 150 sleep 1 mousedown 1 sleep 1 mousemove 1150 150 sleep 1 mouseup 1"
         )
         wait_for(lambda: screen.count(RED) == 0)  # the range no longer reaches the prey
+        wait_for(lambda: screen.count(PATROL_TINT) > 1000 or screen.count(SEARCH_TINT) > 1000)
         screen.close_window()
         assert summary(process)["sightings"] == 1
 

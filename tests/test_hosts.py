@@ -5,7 +5,6 @@ import numpy as np
 import panda_gym  # noqa: F401  (registers its environments)
 import pybullet as p
 import pybullet_data
-import pytest
 from pybullet_utils.bullet_client import BulletClient
 
 import sightbullet as sb
@@ -14,7 +13,12 @@ from tests.shapes import ball, box, load, printed, step
 
 
 def sense_everything(sight, eyes):
-    views = sight.scan_many(eyes)
+    views, world = sight.scan_many(eyes), sight.world
+    sb.Sight(world, sight.field, sight.targets, samples=9, geometry="visual").scan_many(eyes)
+    (
+        sb.Camera(world, sb.Frustum(), 16, 16).capture(eyes[0]),
+        sb.Lidar.rings(world, 2, 16).scan(eyes[1]),
+    )
     for eye, view in zip(eyes, views):
         sight.fan(eye), sight.check(eye), sb.draw_sight(sight, view, outline=True)
         sight.world.overlap_sphere(view.eye.position, 0.3)
@@ -80,8 +84,9 @@ def test_an_mjcf_host_with_a_new_client_at_each_reset_moves_as_if_unwatched(capf
     assert rollout(True) == rollout(False)
 
 
-@pytest.mark.parametrize("group", accuracy.GROUPS)
-def test_the_fraction_agrees_with_the_renderer(group):
-    rows = accuracy.trials(group, 40, seed=1)
-    error, missed, false = accuracy.scores(rows[:, 0], rows[:, -1])
-    assert (error <= 0.05, missed <= 0.02, false <= 0.1) == (True, True, True)
+def test_the_fraction_agrees_with_the_renderer_on_stock_models():
+    with sb.World.connect() as world:
+        rows = accuracy.trials(world, poses=2, models=["mug", "racecar", "shelf", "panda"])
+    errors = dict(zip(accuracy.SIGHTS, np.abs(rows[:, 1:] - rows[:, :1]).mean(0)))
+    assert errors["visual", 256] < 0.015
+    assert errors["visual", 32] < 0.04 < errors["collision", 256]

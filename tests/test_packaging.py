@@ -54,11 +54,15 @@ def test_an_installed_copy_runs_every_shipped_scene(tmp_path, source):
 
 def test_importing_loads_no_extra():
     loaded = run(sys.executable, "-c", "import sys, sightbullet.cli; print(*sys.modules)", cwd=ROOT)
-    assert {"PIL", "matplotlib", "gymnasium", "pettingzoo"}.isdisjoint(loaded.split())
+    assert {"PIL", "matplotlib", "gymnasium", "pettingzoo", "trimesh", "collada"}.isdisjoint(
+        loaded.split()
+    )
 
 
-@pytest.mark.parametrize("missing", ["gymnasium", "pettingzoo"])
-def test_a_missing_rl_extra_gives_the_install_command(missing):
-    code = f"import sys; sys.modules[{missing!r}] = None; import sightbullet.rl"
+@pytest.mark.parametrize(("missing", "made"), [("gymnasium", ""), ("pettingzoo", "made")])
+def test_a_missing_rl_extra_gives_the_install_command_only_where_it_is_needed(missing, made):
+    code = f"import sys; sys.modules[{missing!r}] = None; from sightbullet import rl\n"
+    code += "rl.FlatHuntEnv('minimal').reset(); print('made'); rl.parallel_env()"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.strip() == made
     assert 'pip install ".[rl]"' in done.stderr.splitlines()[-1]

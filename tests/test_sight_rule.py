@@ -300,3 +300,47 @@ def test_a_closed_client_is_an_error_even_when_its_id_is_reused(client, world):
         assert successor.client_id == first_id
         with pytest.raises(sb.DisconnectedError):
             owned.overlap_sphere((0, 0, 0), 1)
+
+
+def test_a_sampled_scan_names_the_blocker_that_hides_most(client, world):
+    target = ball(client, (6, 0, 0), 1)
+    for sign in (-1, 1):
+        walls = [box(client, (4, sign * (y + 0.3), 0), (0.1, 2, 2)) for y in (2, -2)]
+        assert answer(look(world, target, samples=32, obstacles=walls)) == ("blocked", walls[1])
+
+
+def test_a_link_can_be_an_obstacle(client, world):
+    arm, low, high = (
+        load(client, "kuka_iiwa/model.urdf", (2, 0, 0)),
+        *(sb.Point((4, 0, z)) for z in (0.5, 1.7)),
+    )
+    for geometry in ("collision", "visual"):
+        sight = sb.Sight(
+            world, sb.Cone(), [low, high], [sb.Link(arm, "lbr_iiwa_link_1")], geometry=geometry
+        )
+        view = sight.scan(EYE)
+        assert (view.seen, view[low].blocker) == ([high], sb.Link(arm, 0))
+
+
+def test_a_sighting_is_in_the_view_that_gave_it(client, world):
+    sight = sb.Sight(world, sb.Cone(), [ball(client, (3, 0, 0)), ball(client, (-3, 0, 0))])
+    view, other = sight.scan(EYE), sight.scan(sb.Pose((0, 1, 0)))
+    assert [(s in view, s in other) for s in view] == [(True, False)] * 2
+
+
+@pytest.mark.parametrize("geometry", ["collision", "visual"])
+@pytest.mark.parametrize("samples", [2, 9])
+def test_a_wall_that_fills_a_narrow_field_is_always_seen(client, world, geometry, samples):
+    wall, rng = box(client, (1.5, 0, 0), (1, 30, 10)), np.random.default_rng(0)
+    eyes = [sb.Pose.from_yaw((0, y, 0), yaw) for y, yaw in rng.uniform((-25, -1), (25, 1), (50, 2))]
+    sight = sb.Sight(world, sb.Frustum(10, 10), [wall], samples=samples, geometry=geometry)
+    views = sight.scan_many(eyes)
+    assert views.visible.all()
+    assert views.fraction.max() < 0.02
+
+
+def test_a_thin_panel_hides_the_label_behind_it_and_not_the_one_before_it(client, world):
+    box(client, (2, 0, 0), (0.0015, 0.5, 0.5))
+    for x, reason in ((2.002, "blocked"), (1.998, "visible")):
+        label = box(client, (x, 0.2 * (x > 2), 0), (0.0005, 0.05, 0.05))
+        assert look(world, label, samples=32).reason == reason

@@ -72,13 +72,20 @@ def build(client, thing):
         look = p.createVisualShape(
             p.GEOM_BOX, halfExtents=shape.size, visualFramePosition=(1, 0, 0), **options
         )
-        links = {
-            "linkMasses": [1], "linkCollisionShapeIndices": [solid], "linkVisualShapeIndices": [look],
-            "linkPositions": [(0, 0, 0)], "linkOrientations": [(0, 0, 0, 1)],
-            "linkInertialFramePositions": [(0.5, 0, 0)], "linkInertialFrameOrientations": [(0, 0, 0, 1)],
-            "linkParentIndices": [0], "linkJointTypes": [p.JOINT_REVOLUTE], "linkJointAxis": [(0, 0, 2)],
-        }  # fmt: skip
-        return p.createMultiBody(0, -1, -1, *pose, **links, **options)
+        base, upright = (0, -1, -1, *pose, (0, 0, 0), (0, 0, 0, 1)), (0, 0, 0, 1)
+        link = (
+            1,
+            solid,
+            look,
+            (0, 0, 0),
+            upright,
+            (0.5, 0, 0),
+            upright,
+            0,
+            p.JOINT_REVOLUTE,
+            (0, 0, 2),
+        )
+        return p.createMultiBody(*base, *([part] for part in link), **options)
     body = shape.build(client, mass=thing.kind == "loose", visual_only=thing.kind == "marker")
     if thing.kind == "loose":
         p.changeDynamics(body, -1, activationState=p.ACTIVATION_STATE_ENABLE_SLEEPING, **options)
@@ -146,7 +153,7 @@ class Host(RuleBasedStateMachine):
     @rule(index=picks, seed=seeds)
     def teleport(self, index, seed):
         (body, thing), rng = self.pick(index), np.random.default_rng(seed)
-        position = rng.uniform(-SPREAD, SPREAD, 3) + (0, -40 * (rng.random() < 0.2), 0)
+        position = rng.uniform(-SPREAD, SPREAD, 3) - np.array([0, 40, 0]) * (rng.random() < 0.2)
         thing.shape = replace(thing.shape, position=position, orientation=random_turn(rng))
         move(self.client, body, position, thing.shape.orientation)
 

@@ -81,3 +81,12 @@ def test_a_copy_replays_the_same_future(view_of):
     assert saved.tracks == tracker.tracks
     with pytest.raises(ValueError, match="at least the last update"):
         tracker.update(views[0], 0)
+
+
+def test_awareness_decays_over_the_memory_time_once_the_grace_is_over(view_of):
+    tracker, awareness = sb.Tracker(grace_time=0.5, memory_time=4), []
+    tracker.update(view_of((3, 0, 0)), 0)
+    for time in (0.5, 1.5, 3.5):
+        tracker.update(view_of(AWAY), time)
+        awareness.append(tracker.tracks[0].awareness)
+    assert awareness == pytest.approx([1, 0.75, 0.25])

@@ -15,8 +15,7 @@ from sightbullet.visuals import files
 from tests import mesh_files
 from tests.mesh_files import CORNERS, QUADS, wearing
 from tests.rendering import MODELS, add_model, compare, projection, random_eye, render, tumble
-from tests.shapes import KINDS, Shape, ball, box, load, move, printed, random_turn, step
-from tests.test_engine_traps import terrain
+from tests.shapes import KINDS, Shape, ball, box, load, move, printed, random_turn, step, terrain
 
 EYE = sb.Pose((0, 0, 0))
 
@@ -158,7 +157,7 @@ def test_terrain_mjcf_and_soft_bodies_are_seen_and_block(client, world):
     ant = p.loadMJCF("mjcf/ant.xml", physicsClientId=client)[0]
     cloth = p.loadSoftBody("cloth_z_up.obj", (0, 0, 4), physicsClientId=client)
     leg = np.mean(p.getAABB(ant, 4, client), 0)
-    above = sb.Pose.look_at(leg + (0, 0, 1), leg)
+    above = sb.Pose.look_at(np.add(leg, (0, 0, 1)), leg)
     assert look(world, sb.Point(leg - (0, 0, 1)), above).blocker == sb.Link(ant, 4)
     assert look(world, ant, above, samples=32).visible
     down, up = (sb.Pose.look_at((0.1, 0.2, 2), (0.1, 0.2, z)) for z in (0, 9))

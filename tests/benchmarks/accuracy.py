@@ -46,10 +46,10 @@ def pixels(world, poses, folder):
         misses.append("pixels")
 
 
-def trials(world, poses):
+def trials(world, poses, models=MODELS):
     """Rows of the rendered fraction, then each sight's. Each model hides each, itself included."""
     rng, rows, lens = np.random.default_rng(0), [], projection(60)
-    pairs = [(a, b) for a in MODELS for b in MODELS]
+    pairs = [(a, b) for a in models for b in models]
     for names in tqdm(pairs, leave=False, disable=None):
         client = fresh(world)
         target, obstacle = (add_model(client, name) for name in names)

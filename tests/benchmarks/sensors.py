@@ -1,4 +1,4 @@
-"""The camera, the lidar and visual sight, as ratios in one run: python -m tests.benchmarks.sensors"""
+"""The camera, the lidar and visual sight, for speed: python -m tests.benchmarks.sensors"""
 
 import gc
 import itertools

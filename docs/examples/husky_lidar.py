@@ -1,0 +1,30 @@
+"""A 16-ring lidar on a Husky among furniture, plotted from above."""
+
+import pybullet as p
+import pybullet_data
+from matplotlib.figure import Figure
+
+import sightbullet as sb
+
+world = sb.World(p.connect(p.DIRECT))
+p.setAdditionalSearchPath(pybullet_data.getDataPath())
+floor = p.loadURDF("plane.urdf")
+husky = p.loadURDF("husky/husky.urdf")
+p.loadURDF("table/table.urdf", (2.5, 1, 0))
+p.loadURDF("r2d2.urdf", (-2, -1.5, 0.47))
+p.loadURDF("cube.urdf", (0.5, -3, 0.75), globalScaling=1.5)
+p.resetBasePositionAndOrientation(p.loadSDF("kiva_shelf/model.sdf")[0], (-2, 2.5, 1), (0, 0, 0, 1))
+
+lidar = sb.Lidar.rings(world, rings=16, rays=1024, range=7, noise=0.01, seed=0)
+sweep = lidar.scan(sb.Mount(husky, "top_plate_link", offset=(0, 0, 0.3)))
+
+page = Figure((7.5, 6), layout="constrained")
+plot = page.subplots()
+plot.scatter(*sweep.points[sweep.body == floor, :2].T, s=1, color="lightgrey")
+x, y, z = sweep.points[sweep.body > floor].T
+page.colorbar(plot.scatter(x, y, s=3, c=z), label="height (m)")
+plot.plot(0, 0, ">", color="red")
+plot.set(aspect=1, xlabel="x (m)", ylabel="y (m)", title="One sweep, the floor in grey")
+page.savefig("lidar.png", dpi=110)
+hit = sweep.body[sweep.body >= 0].tolist()
+print(f"\n{len(hit)} returns, from bodies {sorted(set(hit))}")
