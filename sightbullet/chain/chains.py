@@ -51,7 +51,7 @@ class Chains(Linkage):
 
     def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> Floats:
         quaternions = self._rows("orientations", orientations, 4)
-        norms = np.linalg.norm(quaternions, axis=1, keepdims=True)
+        norms = np.sqrt(np.einsum("ij,ij->i", quaternions, quaternions))[:, None]
         if norms.min() < 1e-9:
             raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
         heads = np.empty((self._count, 7))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sightbullet.chain import path, rule
-from sightbullet.chain.rule import BEND, PITCH, SPACING
+from sightbullet.chain.rule import BEND, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
@@ -29,6 +29,11 @@ def per_link(name: str, value: Any, count: int, check: Callable[[str, Any], floa
 
 def _limit(name: str, value: Any) -> float:
     return math.radians(checks.number(name, value, 0, 180))
+
+
+def _joint_table(*columns: Sequence[float] | Floats) -> Floats:
+    half_bends = np.divide(columns[BEND], 2)
+    return np.column_stack([*columns, np.sin(half_bends), np.cos(half_bends)])
 
 
 class Linkage:
@@ -56,7 +61,7 @@ class Linkage:
         )
         spacings = per_link("spacing", spacing, count, checks.positive)
         twists = per_link("max_twist_deg", max_twist_deg, count, _limit)
-        self._joints = vectors.table(zip(spacings, bends, pitches, twists), 4)
+        self._joints = _joint_table(spacings, bends, pitches, twists)
 
     @property
     def motion(self) -> Motion:
@@ -76,8 +81,8 @@ class Linkage:
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
         bends = per_link("max_bend_deg", value, len(self._joints), _limit)
-        self._joints = self._joints.copy()  # copies of a chain share it
-        self._joints[:, [BEND, PITCH] if self._is_round else [BEND]] = np.c_[bends]
+        spacings, _, pitches, twists = self._joints.T[:4]
+        self._joints = _joint_table(spacings, bends, bends if self._is_round else pitches, twists)
 
     @property
     def turning_radius(self) -> float:

@@ -1,6 +1,7 @@
 """The chain rule. A chain is an array of frames (links + 1, 7), the head's first.
 
-Its joints are an array (links, 4): each link's spacing, and its limits in radians.
+Its joints are an array (links, 6): each link's spacing, its three limits in radians, and the sine
+and cosine of half its bend limit.
 """
 
 import math
@@ -25,7 +26,7 @@ from sightbullet.geometry.vectors import (
     rotate,
 )
 
-SPACING, BEND, PITCH, TWIST = range(4)
+SPACING, BEND, PITCH, TWIST, HALF_SINE, HALF_COSINE = range(6)
 TRAIL, RETRACE, CLASSIC = range(3)
 _STEP = 0.15  # spacings: the farthest that the head moves in a substep
 _TURN = 0.1  # radians: the most that it turns in one
@@ -92,13 +93,15 @@ def _clamped_bend(wanted: Vec, joints: Floats, link: int, parent: Quat, before: 
     x, y, z = wanted
     side, spacing = math.sqrt(y * y + z * z), joints[link, SPACING]
     if joints[link, BEND] == joints[link, PITCH] and x > _NOISE * spacing:
-        # The usual case, a round limit and an acute bend, needs no trigonometry unless it clamps.
-        w = x + vectors.norm(wanted)  # side / w is the tangent of half the bend
+        # The usual case, a round limit and an acute bend, needs no trigonometry.
         if side <= _NOISE * spacing:
             return vectors.IDENTITY
-        if side <= w * joints[link, BEND] / 2:  # which is never less than half the bend
-            scale = 1 / math.sqrt(side * side + w * w)
-            return 0.0, -z * scale, y * scale, w * scale
+        w = x + vectors.norm(wanted)  # side / w is the tangent of half the bend
+        sine, cosine = joints[link, HALF_SINE], joints[link, HALF_COSINE]
+        if side * cosine > w * sine:
+            return 0.0, -z * sine / side, y * sine / side, cosine
+        scale = 1 / math.sqrt(side * side + w * w)
+        return 0.0, -z * scale, y * scale, w * scale
     yaw, pitch = _bend_toward(wanted, spacing, multiply(inverse(parent), before))
     yaw, pitch = _within_limits(yaw, pitch, joints[link, BEND], joints[link, PITCH])
     return swing(yaw, pitch)

@@ -5,7 +5,7 @@ or a stale broadphase hides it from all of them. Otherwise a probe marches along
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
 _INSIDE = (0.0, *ORIGIN)
 
+# From the rays' hits, and the rays that hit another link first: those whose own hit still matters.
+Sift = Callable[[Floats, Ints], Ints]
+
 
 class Caster:
     """For a world that stands still meanwhile, so that each check is made once.
@@ -38,10 +41,12 @@ class Caster:
         self._is_reachable: dict[int, bool] = {}
         self._contacts: dict[tuple[int, Vec], Contact | None] = {}
 
-    def cast(self, rows: Ints, starts: Floats, ends: Floats, from_eye: list[int]) -> Floats:
+    def cast(
+        self, rows: Ints, starts: Floats, ends: Floats, from_eye: list[int], sift: Sift | None
+    ) -> Floats:
         """The outcome of each ray on the link in its row. Those `from_eye` may start inside it."""
         buried = [ray for ray in from_eye if self._starts_inside(int(rows[ray]), starts, ray)]
-        found = self._own_hits(rows, starts, ends)
+        found = self._own_hits(rows, starts, ends, sift)
         for row in self._terrains(rows):
             own, cast = rows == row, partial(self._hits_on, row)
             found[own] = terrain.cast_in_pieces(
@@ -59,9 +64,9 @@ class Caster:
         return found
 
     def _hits_on(self, row: int, starts: Floats, ends: Floats) -> Floats:
-        return self._own_hits(np.full(len(starts), row), starts, ends)
+        return self._own_hits(np.full(len(starts), row), starts, ends, None)
 
-    def _own_hits(self, rows: Ints, starts: Floats, ends: Floats) -> Floats:
+    def _own_hits(self, rows: Ints, starts: Floats, ends: Floats, sift: Sift | None) -> Floats:
         """Where each ray first hits its own link, whatever else is in the way."""
         found, which = np.empty((len(rows), 4)), np.arange(len(rows))
         found[:, 0] = math.inf
@@ -72,6 +77,8 @@ class Caster:
             if self._colliders.census.maximal:
                 self._name_hidden_links(hits, starts, ends)
             unfinished = _keep_own(hits, self._colliders.keys, rows, which, number, found)
+            if sift and len(unfinished) and number == rays.NEAREST:
+                unfinished = sift(hits, unfinished)
             if not len(unfinished):
                 return found
             which, starts, ends = which[unfinished], starts[unfinished], ends[unfinished]
@@ -91,9 +98,17 @@ class Caster:
     def _terrains(self, rows: Ints) -> Iterator[int]:
         colliders = self._colliders
         distinct = [*set(rows[~colliders.is_known_sphere[rows]].tolist())]
-        for row, (body, link) in zip(distinct, colliders.keys.take(distinct, 0).tolist()):
-            if link == -1 and bodies.is_heightfield(self._client.id, body):
-                yield row
+        keys, boxes = (
+            colliders.keys.take(distinct, 0).tolist(),
+            colliders.aabbs.take(distinct, 0).tolist(),
+        )
+        known = self._client.not_terrain  # no other body will have the same id and the same AABB
+        for row, (body, link), box in zip(distinct, keys, boxes):
+            if link == -1 and known.get(body) != box:
+                if bodies.is_heightfield(self._client.id, body):
+                    yield row
+                else:
+                    known[body] = box
 
     def _starts_inside(self, row: int, starts: Floats, ray: int) -> bool:
         """An eye on a surface is not inside it: its ray is moved to start just outside."""

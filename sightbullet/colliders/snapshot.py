@@ -44,8 +44,9 @@ class Colliders:
         if census.jointed or census.maximal:
             self._add_links()
         self.ray_aabbs = self.aabbs
-        if len(odd := _tiny_or_unbounded(self.aabbs)):
-            self._inspect(odd, exact)
+        has_size, odd = _classify(self.aabbs)
+        if len(odd) or len(has_size) < len(self.keys):
+            self._inspect(has_size, odd.tolist(), exact)
         self.is_known_sphere = np.zeros(len(self.keys), bool)
         self.is_obstacle = ~self.is_known_sphere
         self._margins = np.empty(len(self.keys))
@@ -66,23 +67,25 @@ class Colliders:
         self.keys = np.concatenate([self.keys, np.array(keys, np.int64)])
         self.aabbs = np.concatenate(aabbs + [_EVERYWHERE] * len(unlocated))
 
-    def _inspect(self, rows: Ints, exact: Container[int] | None) -> None:
+    def _inspect(self, kept: Ints, odd: list[int], exact: Container[int] | None) -> None:
         """Drops the links that have no collider, and gives a level plane an AABB with a top."""
-        kept, self.ray_aabbs = np.ones(len(self.keys), bool), self.aabbs.copy()
-        boxes = self.aabbs[rows]
-        kept[rows] = has_size = (boxes[:, 3:] - boxes[:, :3]).max(1) > 1e-9
-        for row in rows[has_size].tolist():
+        self.ray_aabbs = self.aabbs.copy()
+        for row in odd:
             solid = self.solid(row)
-            if solid.size < 2 * EMPTY_SIZE:  # a real bead could be as small
+            if solid.size < aabb.UNBOUNDED:  # a real bead could be as small
                 is_asked = exact is None or solid.body in exact
-                kept[row] = not is_asked or bool(solid.contacts(aabb.center(solid.box), EMPTY_SIZE))
+                if is_asked and not solid.contacts(aabb.center(solid.box), EMPTY_SIZE):
+                    kept = kept[kept != row]
             elif solid.link != WHOLE_BODY:
                 surface = min(solid.contacts(ORIGIN, 1e9), default=None)
                 if surface and surface.normal[2] == 1:
                     self.ray_aabbs[row, 5] = surface.point[2]
-        self.bare = {*self.keys[~kept, 0].tolist()} - {*self.keys[kept, 0].tolist()}
-        self.keys, self.aabbs = self.keys[kept], self.aabbs[kept]
-        self.ray_aabbs = self.ray_aabbs[kept]
+        before = set(self.keys[:, 0].tolist())
+        self.keys, self.aabbs = self.keys.take(kept, 0), self.aabbs.take(kept, 0)
+        self.ray_aabbs, self.bare = (
+            self.ray_aabbs.take(kept, 0),
+            before.difference(self.keys[:, 0].tolist()),
+        )
 
     def rows_of(self, key: Key) -> list[int]:
         """Leaves out links that the engine cannot locate."""
@@ -169,14 +172,17 @@ def _read_links(client: Client, body: int, links: int) -> tuple[Floats, Floats] 
 
 
 @kernel
-def _tiny_or_unbounded(aabbs: Floats) -> Ints:
-    rows, count = np.empty(len(aabbs), np.int64), 0
+def _classify(aabbs: Floats) -> tuple[Ints, Ints]:
+    """The rows whose AABBs are more than a point, and those of them that are tiny or unbounded."""
+    sized, odd = np.empty(len(aabbs), np.int64), np.empty(len(aabbs), np.int64)
+    sized_count = odd_count = 0
     for row in range(len(aabbs)):
         x, y, z = aabb.half_extents(aabb.at(aabbs, row))
-        if not EMPTY_SIZE / 2 <= max(x, max(y, z)) <= aabb.UNBOUNDED:
-            rows[count] = row
-            count += 1
-    return rows[:count]
+        half = max(x, max(y, z))
+        sized[sized_count] = odd[odd_count] = row
+        sized_count += half > 1e-9
+        odd_count += 1e-9 < half < EMPTY_SIZE / 2 or half > aabb.UNBOUNDED
+    return sized[:sized_count], odd[:odd_count]
 
 
 @kernel

@@ -5,12 +5,14 @@ cast through each box that it crosses. The boxes only ever spare a ray; they nev
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sightbullet.colliders.casting import RUN_UP, Caster
 from sightbullet.colliders.solid import TOLERANCE
+from sightbullet.engine.rays import BODY, LINK
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
@@ -67,7 +69,11 @@ def cast_rounds(
                 boxes, tree, eyes, lines, pending, limits.distance, on_target, part
             )
             if len(line):
-                outcomes = caster.cast(row, starts, ends, from_eye.tolist())
+                sift = partial(_not_stopped, colliders.keys, tree.order, eyes, lines, line)
+                only_first = limits is hits and not on_target
+                outcomes = caster.cast(
+                    row, starts, ends, from_eye.tolist(), sift if only_first else None
+                )
                 rays = _Rays(line, row, spans, starts, ends)
                 is_hit = _record_hits(rays, colliders.keys, outcomes, hits, on_target)
                 yield line[is_hit], row[is_hit]
@@ -138,6 +144,21 @@ def _crossings(
             rays = ray_lines[:count], ray_rows[:count], spans[:count], starts[:count], ends[:count]
             return (*rays, from_eye[:at_eye], unfinished[:left])
         capacity = count
+
+
+@kernel
+def _not_stopped(
+    keys: Ints, obstacles: Ints, eyes: Eyes, lines: Lines, line_of: Ints, hits: Floats, masked: Ints
+) -> Ints:
+    """Leaves out the rays that have hit another obstacle, which its own ray will report."""
+    kept, count = np.empty(len(masked), np.int64), 0
+    for ray in masked:
+        body, link, is_obstacle = int(hits[ray, BODY]), int(hits[ray, LINK]), False
+        for row in obstacles:
+            is_obstacle |= keys[row, 0] == body and keys[row, 1] == link
+        kept[count] = ray
+        count += not (is_obstacle and can_stop(eyes, lines, line_of[ray], body, link, False))
+    return kept[:count]
 
 
 @kernel

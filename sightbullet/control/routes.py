@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sightbullet.control.distance_field import DistanceField
 from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Floats, Ints, Vec
+from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec
 
 _GREED = 1.3  # weights the heuristic: a slightly longer route, found much sooner
 _SQUEEZE_COST = 25  # of a metre with no margin at all, against one in the open
@@ -16,7 +16,6 @@ _POINT_SPACING = 0.2  # metres
 _CLOSED, _UNLABELLED = 0, -1
 
 Labels = NDArray[np.int32]
-Singles = NDArray[np.float32]
 
 
 class Router:

@@ -39,6 +39,7 @@ class Client:
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
     readings: dict[Hashable, Any] | None = None  # see `standing_still`
     has_fine_looks: bool = False  # see `building.shapes`
+    not_terrain: dict[int, list[float]] = field(default_factory=dict)  # by body: its AABB then
     survey: Survey = field(default_factory=Survey)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sightbullet.geometry.compiled import scalar
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Vec = tuple[float, float, float]
@@ -26,8 +27,9 @@ def table(rows: Iterable[Iterable[float]], width: int) -> Floats:
 
 
 @scalar
-def vec_at(array: Floats, row: int, column: int) -> Vec:
-    return array[row, column], array[row, column + 1], array[row, column + 2]
+def vec_at(array: Floats | Singles, row: int, column: int) -> Vec:
+    x, y, z = array[row, column], array[row, column + 1], array[row, column + 2]
+    return np.float64(x), np.float64(y), np.float64(z)
 
 
 @scalar

@@ -58,17 +58,19 @@ class FlatObserver:
 
     def observe(self, animal: Animal) -> NDArray[np.float32]:
         view, optics = animal.view, optics_of(animal.sight.field)
-        targets = np.zeros((self._slots, 2 + self._angles))
-        for row, sighting in zip(targets, map(view.__getitem__, view.seen)):
+        values: list[float] = []
+        for sighting in map(view.__getitem__, view.seen[: self._slots]):
             angles = sighting.bearing / optics.widest, sighting.elevation / optics.widest
-            row[:] = sighting.fraction, sighting.distance / optics.far, *angles[: self._angles]
-        rays = (
-            animal.sight.fan(_eye(animal), self._rays).distances / optics.far if self._rays else ()
-        )
-        joints, flags = np.zeros((self._links, self._angles)), [False, False]
+            values += sighting.fraction, sighting.distance / optics.far, *angles[: self._angles]
+        found, at = np.zeros_like(self._low), self._slots * (2 + self._angles)
+        found[: len(values)] = values
+        if self._rays:
+            found[at : at + self._rays] = (
+                animal.sight.fan(_eye(animal), self._rays).distances / optics.far
+            )
         if isinstance(animal, Creature):
-            limits = np.radians(animal.max_bend_deg)[:, None] + 1e-9
-            joints[: len(limits)] = animal.joint_angles[:, : self._angles] / limits
-            flags = [animal.blocked, True]
-        parts = targets.ravel(), rays, joints.ravel(), flags[: 1 + self._with_team]
-        return np.minimum(np.maximum(np.concatenate(parts, dtype=np.float32), self._low), 1)
+            limits, at = np.radians(animal.max_bend_deg)[:, None] + 1e-9, at + self._rays
+            joints = (animal.joint_angles[:, : self._angles] / limits).ravel()
+            found[at : at + len(joints)] = joints
+            found[at + self._links * self._angles :] = (animal.blocked, 1)[: 1 + self._with_team]
+        return np.minimum(np.maximum(found, self._low), self._space.high)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from itertools import repeat
+from operator import lt
 from typing import NoReturn, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
 from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, SceneError
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, schema
 from sightbullet.sight.eyes import Eye
@@ -114,7 +116,7 @@ class Simulation:
             c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
         ]
         jaws = [spec.chain.radius + _BITE for spec in specs]
-        self._catch_distances = np.add.outer(jaws, [prey._spec.radius for prey in self.prey])
+        self._catch_distances = [[jaw + prey._spec.radius for jaw in jaws] for prey in self.prey]
         self._has_physics, self._layers = False, self._layer_state()
         self._notice_changes()
         self.world.refresh()
@@ -202,12 +204,11 @@ class Simulation:
                 prey.controller.avoid = crowd
 
     def _catch(self, heads: list[Vec]) -> None:
-        spots = vectors.table([prey.pose.position for prey in self.prey], 3)
-        offsets = vectors.table(heads, 3)[:, None] - spots
-        is_near = np.einsum("ijk,ijk->ij", offsets, offsets) < self._catch_distances**2
-        for index in set(is_near.nonzero()[1].tolist()):
-            self._count_catch(self.creatures[is_near[:, index].argmax()], self.prey[index].body)
-            self.prey[index]._reappear(heads)
+        for prey, distances in zip(self.prey, self._catch_distances):
+            is_near = [*map(lt, map(math.dist, heads, repeat(prey.pose.position)), distances)]
+            if any(is_near):
+                self._count_catch(self.creatures[is_near.index(True)], prey.body)
+                prey._reappear(heads)
         for creature, head in zip(self.creatures, heads) if self._guests else ():
             self._catch_guests(creature, head, self._specs[creature].chain.radius + _BITE, heads)
 

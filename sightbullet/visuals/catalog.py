@@ -115,6 +115,7 @@ class Catalog:
             np.array([shape.kind for shape in every], np.int64),
             table((shape.size for shape in every), 3),
             np.array([self._roots[s.mesh] if s.mesh else ROUND for s in every], np.int64),
+            np.array([len(s.mesh.tree.triangles) if s.mesh else 0 for s in every], np.int64),
             np.array([*map(_front, every)], np.float64),
             table((chain(*shape.offset) for shape in every), 7),
             table((chain(*_own_aabb(shape)) for shape in every), 6),

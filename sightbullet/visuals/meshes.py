@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sightbullet.geometry import bvh
 from sightbullet.geometry.cache import BoundedCache
-from sightbullet.geometry.vectors import Floats, Ints
+from sightbullet.geometry.vectors import Floats, Singles
 from sightbullet.limits import MAX_CACHED_TRIANGLES
 from sightbullet.visuals import files
 
@@ -19,11 +20,14 @@ _PLANE_SIDE = 256  # metres, as the renderer draws it
 
 
 class Pool(NamedTuple):
-    """The nodes of several BVHs (see `geometry.bvh`), whose leaves index `triangles` (n, 9)."""
+    """The nodes of several BVHs (see `geometry.bvh`), whose leaves index `triangles` (n, 9).
 
-    aabbs: Floats
-    spans: Ints
-    triangles: Floats
+    It is in single precision, as tracing is bound by the speed of memory.
+    """
+
+    aabbs: Singles
+    spans: NDArray[np.int32]
+    triangles: Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +43,15 @@ _meshes: BoundedCache[Mesh] = BoundedCache(
 
 
 def from_triangles(triangles: Floats, is_two_sided: bool = False) -> Mesh:
-    a, b, c = triangles[:, :3], triangles[:, 3:6], triangles[:, 6:]
+    corners = triangles.astype(np.float32)
+    a, b, c = corners[:, :3], corners[:, 3:6], corners[:, 6:]
     lows, highs = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    aabbs, spans, order = bvh.build(np.hstack([lows, highs]))
-    return Mesh(Pool(aabbs.copy(), spans.copy(), triangles[order]), is_two_sided)
+    # Rounded outward, so that a ray along the edge of a flat box still meets it.
+    boxes = np.hstack([np.nextafter(lows, -np.inf), np.nextafter(highs, np.inf)])
+    aabbs, spans, order = bvh.build(boxes.astype(np.float64))
+    return Mesh(
+        Pool(aabbs.astype(np.float32), spans.astype(np.int32), corners[order]), is_two_sided
+    )
 
 
 def from_file(path: Path) -> Mesh:
@@ -69,7 +78,7 @@ def plane() -> Mesh:
 
 def pooled(meshes: Sequence[Mesh]) -> tuple[Pool, dict[Mesh, int]]:
     """One pool, and the root node of each mesh in it."""
-    parts = [Pool(np.empty((0, 6)), np.empty((0, 2), np.int64), np.empty((0, 9)))]
+    parts = [Pool(np.empty((0, 6), "f4"), np.empty((0, 2), "i4"), np.empty((0, 9), "f4"))]
     roots, nodes, triangles = {}, 0, 0
     for mesh in meshes:
         spans = mesh.tree.spans.copy()

@@ -1,7 +1,8 @@
-"""A depth-buffer rasteriser. For a whole image it is several times faster than a ray per pixel.
+"""A depth buffer, filled shape by shape: by rasterising, or by a ray for each pixel it may cover.
 
-Everything is in the eye's frame, where the ray of a pixel runs along (1, y, z). Triangles are
-tested by homogeneous edge functions, which need no clipping (Olano and Greer, 1997).
+Rays win where triangles are smaller than pixels. Everything is in the eye's frame, in which the
+ray of a pixel runs along (1, y, z). Triangles are tested by homogeneous edge functions, which need
+no clipping (Olano and Greer, 1997).
 """
 
 import math
@@ -15,10 +16,11 @@ from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.vectors import Frame, Ints, Vec, along, cross, dot, vec_at
 from sightbullet.visuals.meshes import Pool
-from sightbullet.visuals.shapes import ROUND, Shapes, ray_round
+from sightbullet.visuals.shapes import ROUND, Shapes, ray_shape
 
 Affine = tuple[Vec, Vec, Vec, Vec]  # where the three axes and the origin go
 Window = tuple[int, int, int, int]  # first and last column, first and last row
+_TRIANGLES_PER_RAY = 8  # that can be rasterised in the time of one
 _NEAREST = 1e-6  # metres; nothing nearer can be projected
 
 
@@ -51,25 +53,51 @@ def draw(
     stack = np.empty(bvh.STACK_SIZE, np.int64)
     for row in rows:
         frame = vectors.compose(vectors.inverse_frame(eye), vectors.frame_at(shapes.frames, row))
-        size = vec_at(shapes.sizes, row, 0)
-        if shapes.roots[row] == ROUND:
-            _draw_round(shapes.kinds[row], size[0], size[1], frame, row, screen, buffers)
-            continue
+        size, root = vec_at(shapes.sizes, row, 0), shapes.roots[row]
         matrix, is_two_sided = _affine(frame, size), shapes.fronts[row] == 0
-        stack[0], depth = shapes.roots[row], 1
+        if root == ROUND:
+            extents = aabb.rotated_half_extents((0.0, 0.0, size[1]), frame[1])
+            window = _aabb_window(aabb.grown(aabb.around(frame[0], extents), size[0]), screen)
+        else:
+            window = _box_window(matrix, aabb.at(pool.aabbs, root), screen)
+        pixels = (window[1] - window[0] + 1) * (window[3] - window[2] + 1)
+        if root == ROUND or pixels * _TRIANGLES_PER_RAY < shapes.counts[row]:
+            _trace_window(shapes, pool, row, frame, window, screen, buffers, stack)
+            continue
+        stack[0], depth = root, 1
         while depth:
             depth -= 1
             node = stack[depth]
             first, count = pool.spans[node, 0], pool.spans[node, 1]
-            if count != bvh.INTERIOR:
-                for triangle in range(first, first + count):
-                    a = _apply(matrix, vec_at(pool.triangles, triangle, 0))
-                    b = _apply(matrix, vec_at(pool.triangles, triangle, 3))
-                    c = _apply(matrix, vec_at(pool.triangles, triangle, 6))
-                    _draw_triangle(a, b, c, is_two_sided, row, screen, buffers)
-            elif not _is_empty(_box_window(matrix, aabb.at(pool.aabbs, node), screen)):
+            window = _box_window(matrix, aabb.at(pool.aabbs, node), screen)
+            if _is_empty(window):
+                continue
+            if count == bvh.INTERIOR and _meets_edge(window, screen):
                 stack[depth], stack[depth + 1] = first, first + 1
                 depth += 2
+                continue
+            for triangle in _triangles_under(pool, node):
+                a = _apply(matrix, vec_at(pool.triangles, triangle, 0))
+                b = _apply(matrix, vec_at(pool.triangles, triangle, 3))
+                c = _apply(matrix, vec_at(pool.triangles, triangle, 6))
+                _draw_triangle(a, b, c, is_two_sided, row, screen, buffers)
+
+
+@scalar
+def _triangles_under(pool: Pool, node: int) -> range:
+    """They lie together, from the first leaf's to the last's."""
+    first = last = node
+    while pool.spans[first, 1] == bvh.INTERIOR:
+        first = pool.spans[first, 0]
+    while pool.spans[last, 1] == bvh.INTERIOR:
+        last = pool.spans[last, 0] + 1
+    return range(pool.spans[first, 0], pool.spans[last, 0] + pool.spans[last, 1])
+
+
+@scalar
+def _meets_edge(window: Window, screen: Screen) -> bool:
+    is_at_side = window[0] == 0 or window[1] == screen.width - 1
+    return is_at_side or window[2] == 0 or window[3] == screen.height - 1
 
 
 @scalar
@@ -87,10 +115,11 @@ def _apply(matrix: Affine, v: Vec) -> Vec:
 @scalar
 def _window(right: float, left: float, bottom: float, top: float, screen: Screen) -> Window:
     """The pixels whose rays pass within these bounds on the plane 1 m ahead."""
-    first_column = max((screen.left - left) / screen.across - 1e-6, 0.0)
-    last_column = min((screen.left - right) / screen.across + 1e-6, screen.width - 1.0)
-    first_row = max((screen.top - top) / screen.down - 1e-6, 0.0)
-    last_row = min((screen.top - bottom) / screen.down + 1e-6, screen.height - 1.0)
+    per_column, per_row = 1 / screen.across, 1 / screen.down
+    first_column = max((screen.left - left) * per_column - 1e-6, 0.0)
+    last_column = min((screen.left - right) * per_column + 1e-6, screen.width - 1.0)
+    first_row = max((screen.top - top) * per_row - 1e-6, 0.0)
+    last_row = min((screen.top - bottom) * per_row + 1e-6, screen.height - 1.0)
     if not (first_column <= last_column and first_row <= last_row):
         return 0, -1, 0, -1
     return math.ceil(first_column), int(last_column), math.ceil(first_row), int(last_row)
@@ -143,47 +172,57 @@ def _draw_triangle(
     window = _triangle_window(a, b, c, screen)
     if _is_empty(window):
         return
-    first, second, third = cross(c, b), cross(a, c), cross(b, a)
+    edges = cross(c, b), cross(a, c), cross(b, a)
+    # The inverse of the depth is the sum of the three edge functions, over the volume.
+    plane = vectors.scaled(vectors.plus(edges[0], vectors.plus(edges[1], edges[2])), 1 / volume)
     for row in range(window[2], window[3] + 1):
-        z, has_entered = screen.top - row * screen.down, False
-        for column in range(window[0], window[1] + 1):
-            ray = 1.0, screen.left - column * screen.across, z
-            u, v, w = dot(first, ray), dot(second, ray), dot(third, ray)
-            if min(u, min(v, w)) >= 0 and u + v + w > 0:
-                has_entered = True
-                _plot(row, column, ray, volume / (u + v + w), shape, screen, buffers)
-            elif has_entered:
-                break
+        z = screen.top - row * screen.down
+        first, last = float(window[0]), float(window[1])
+        for edge in edges:  # each keeps the columns on one side of where its function is 0
+            at_left, slope = dot(edge, (1.0, screen.left, z)), -edge[1] * screen.across
+            if slope > 0:
+                first = max(first, -at_left / slope)
+            elif slope < 0:
+                last = min(last, -at_left / slope)
+            elif at_left < 0:
+                last = -1.0
+        if first <= last:
+            for column in range(math.ceil(first), int(last) + 1):
+                ray = 1.0, screen.left - column * screen.across, z
+                _plot(row, column, ray, 1 / dot(plane, ray), shape, screen, buffers)
 
 
 @scalar
-def _draw_round(
-    kind: int,
-    radius: float,
-    half: float,
-    frame: Frame,
+def _trace_window(
+    shapes: Shapes,
+    pool: Pool,
     shape: int,
+    frame: Frame,
+    window: Window,
     screen: Screen,
     buffers: Buffers,
+    stack: Ints,
 ) -> None:
-    extents = aabb.rotated_half_extents((0.0, 0.0, half), frame[1])
-    window = _aabb_window(aabb.grown(aabb.around(frame[0], extents), radius), screen)
     origin, to_shape = vectors.inverse_frame(frame)
     for row in range(window[2], window[3] + 1):
         for column in range(window[0], window[1] + 1):
             ray = 1.0, screen.left - column * screen.across, screen.top - row * screen.down
-            shrink = 1 / vectors.norm(ray)
-            direction = vectors.rotate(to_shape, vectors.scaled(ray, shrink))
-            depth = ray_round(kind, radius, half, origin, direction) * shrink
-            if depth > 0:
-                _plot(row, column, ray, depth, shape, screen, buffers)
+            length = vectors.norm(ray)
+            direction = vectors.rotate(to_shape, vectors.scaled(ray, 1 / length))
+            skip = screen.optics.near * (length if screen.optics.is_flat else 1.0)
+            start, limit = (
+                along(origin, direction, skip),
+                buffers.depth[row, column] * length - skip,
+            )
+            distance = ray_shape(shapes, pool, shape, start, direction, limit, stack)
+            _plot(row, column, ray, (distance + skip) / length, shape, screen, buffers)
 
 
 @scalar
 def _plot(
     row: int, column: int, ray: Vec, depth: float, shape: int, screen: Screen, buffers: Buffers
 ) -> None:
-    if depth < buffers.depth[row, column]:
-        distance = depth if screen.optics.is_flat else depth * vectors.norm(ray)
-        if screen.optics.near <= distance <= screen.optics.far:
-            buffers.depth[row, column], buffers.shape[row, column] = depth, shape
+    optics = screen.optics
+    squared = depth * depth * (1.0 if optics.is_flat else dot(ray, ray))
+    if 0 < depth < buffers.depth[row, column] and optics.near**2 <= squared <= optics.far**2:
+        buffers.depth[row, column], buffers.shape[row, column] = depth, shape

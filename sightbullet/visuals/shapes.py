@@ -7,7 +7,7 @@ from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.bvh import INTERIOR
 from sightbullet.geometry.compiled import scalar
-from sightbullet.geometry.vectors import Floats, Ints, Vec, cross, dot, minus, vec_at
+from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec, cross, dot, minus, vec_at
 from sightbullet.visuals.meshes import Pool
 
 ROUND = -1  # the root of a shape that is no mesh
@@ -21,6 +21,7 @@ class Shapes(NamedTuple):
     kinds: Ints  # the engine's GEOM_ constants
     sizes: Floats  # (n, 3): a mesh's scale, or a round shape's radius and half its length
     roots: Ints  # in the pool; boxes and planes are meshes too
+    counts: Ints  # of triangles
     fronts: Floats  # 1 where counter-clockwise is the front, -1 where mirrored, 0 for both sides
     frames: Floats  # (n, 7), in the world
     aabbs: Floats  # (n, 6), in the world
@@ -30,12 +31,10 @@ class Shapes(NamedTuple):
 def ray_shape(
     shapes: Shapes, pool: Pool, row: int, origin: Vec, direction: Vec, limit: float, stack: Ints
 ) -> float:
-    """The distance at which a ray in the world enters a shape, or inf if not within `limit`."""
-    frame, size = vectors.frame_at(shapes.frames, row), vec_at(shapes.sizes, row, 0)
-    origin = vectors.to_local(frame, origin)
-    direction = vectors.rotate(vectors.inverse(frame[1]), direction)
+    """The distance at which a ray in a shape's frame enters it, or inf if not within `limit`."""
+    size = vec_at(shapes.sizes, row, 0)
     if shapes.roots[row] == ROUND:
-        distance = ray_round(shapes.kinds[row], size[0], size[1], origin, direction)
+        distance = _ray_round(shapes.kinds[row], size[0], size[1], origin, direction)
         return distance if 0 <= distance <= limit else math.inf
     # Unscaling the ray leaves distances along it as they are.
     unscale = 1 / size[0], 1 / size[1], 1 / size[2]
@@ -44,7 +43,7 @@ def ray_shape(
 
 
 @scalar
-def ray_round(kind: int, radius: float, half: float, origin: Vec, direction: Vec) -> float:
+def _ray_round(kind: int, radius: float, half: float, origin: Vec, direction: Vec) -> float:
     """Where an endless line enters a cylinder or a capsule along Z. A sphere has no length."""
     (x, y, z), (dx, dy, dz) = origin, direction
     a, b, c = dx * dx + dy * dy, x * dx + y * dy, x * x + y * y - radius * radius
@@ -69,40 +68,35 @@ def _ray_mesh(
     pool: Pool, root: int, front: float, origin: Vec, direction: Vec, limit: float, stack: Ints
 ) -> float:
     """Walks the BVH, the nearer child first."""
-    inverse, nearest = aabb.reciprocal(direction), math.inf
-    stack[0], depth = root, 1
-    while depth:
-        depth -= 1
-        first, count = pool.spans[stack[depth], 0], pool.spans[stack[depth], 1]
-        if count != INTERIOR:
-            for triangle in range(first, first + count):
-                distance = _ray_triangle(pool.triangles, triangle, front, origin, direction)
-                if 0 <= distance <= limit:
-                    nearest = limit = distance
-            continue
-        near, far = first, first + 1
-        to_near = _ray_node(pool.aabbs, near, origin, inverse, limit)
-        to_far = _ray_node(pool.aabbs, far, origin, inverse, limit)
-        if to_far < to_near:
-            near, far, to_near, to_far = far, near, to_far, to_near
-        if to_far < math.inf:
-            stack[depth] = far
-            depth += 1
-        if to_near < math.inf:
-            stack[depth] = near
-            depth += 1
-    return nearest
+    inverse, nearest, depth, node = aabb.reciprocal(direction), math.inf, 0, root
+    while True:
+        first, count = pool.spans[node, 0], pool.spans[node, 1]
+        if count == INTERIOR:
+            left = _ray_node(pool.aabbs, first, origin, inverse, limit)
+            right = _ray_node(pool.aabbs, first + 1, origin, inverse, limit)
+            if min(left, right) < math.inf:
+                node, stack[depth] = first + (right < left), first + (right >= left)
+                depth += max(left, right) < math.inf
+                continue
+        for triangle in range(first, first + count):
+            distance = _ray_triangle(pool.triangles, triangle, front, origin, direction)
+            if 0 <= distance <= limit:
+                nearest = limit = distance
+        while depth and _ray_node(pool.aabbs, stack[depth - 1], origin, inverse, limit) == math.inf:
+            depth -= 1  # it lies behind a hit that has been found since
+        if not depth:
+            return nearest
+        node, depth = stack[depth - 1], depth - 1
 
 
 @scalar
-def _ray_node(aabbs: Floats, node: int, origin: Vec, inverse: Vec, limit: float) -> float:
-    box = aabb.grown(aabb.at(aabbs, node), _SEAM)
-    enter, leave = aabb.segment_interval(box, origin, inverse, limit)
+def _ray_node(aabbs: Singles, node: int, origin: Vec, inverse: Vec, limit: float) -> float:
+    enter, leave = aabb.segment_interval(aabb.at(aabbs, node), origin, inverse, limit)
     return enter if enter <= leave else math.inf
 
 
 @scalar
-def _ray_triangle(triangles: Floats, row: int, front: float, origin: Vec, direction: Vec) -> float:
+def _ray_triangle(triangles: Singles, row: int, front: float, origin: Vec, direction: Vec) -> float:
     """The Möller-Trumbore test."""
     corner = vec_at(triangles, row, 0)
     first, second = (

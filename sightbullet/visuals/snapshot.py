@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sightbullet.geometry import aabb, bvh, obb
+from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import WHOLE_BODY, Eyes, Hits, Key, Lines, can_stop, record, segment
@@ -70,5 +70,10 @@ def _trace(
             enter, leave = aabb.segment_interval(aabb.at(shapes.aabbs, row), origin, inverse, limit)
             body, link = shapes.keys[row, 0], shapes.keys[row, 1]
             if enter <= leave + 1e-9 and can_stop(eyes, lines, line, body, link, on_target):
-                distance = ray_shape(shapes, pool, row, origin, direction, limit, stack)
+                frame = vectors.frame_at(shapes.frames, row)
+                start, aim = (
+                    vectors.to_local(frame, origin),
+                    vectors.rotate(vectors.inverse(frame[1]), direction),
+                )
+                distance = ray_shape(shapes, pool, row, start, aim, limit, stack)
                 record(hits, line, distance, body, link)

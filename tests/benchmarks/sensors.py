@@ -30,10 +30,10 @@ def triangles_of(client):
     seen = Catalog().read(client_with(client), range(p.getNumBodies(client)), ())
     (_, spans, corners), found = seen.pool, []
     for root, size, frame in zip(seen.shapes.roots, seen.shapes.sizes, seen.shapes.frames):
-        nodes, rows = [root] * (root >= 0), []
+        nodes, rows = [root] * int(root >= 0), []
         while nodes:
             first, count = spans[nodes.pop()]
-            nodes += [first, first + 1] * (count < 0)
+            nodes += [first, first + 1] * int(count < 0)
             rows += range(first, first + count)
         found.append(corners[rows].reshape(-1, 3, 3) * size @ matrix(frame[3:]).T + frame[:3])
     return np.concatenate(found)
