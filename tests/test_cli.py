@@ -146,6 +146,6 @@ def test_the_tint_stops_at_a_wall_and_the_inset_shows_the_prey(run, tmp_path):
         run("a.toml --steps 1 --record a.png --inset")
         with Image.open(tmp_path / "a.png") as still:
             red, green, blue = np.asarray(still, int).transpose(2, 0, 1)
-        tints.append(((red > 220) & (abs(green - 160) < 20) & (abs(blue - 143) < 20)).sum())
-        assert ((red > 150) & (blue < 50))[:100, -185:].sum() > 50
+        tints.append(((red > 220) & (abs(green - 160) < 20) & (abs(blue - 143) < 20))[90:].sum())
+        assert ((red > 150) & (blue < 50))[:88].sum() > 50
     assert tints[1] / tints[0] == pytest.approx(0.55, abs=0.07)  # the wall cuts 45 of 100 degrees

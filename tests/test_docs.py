@@ -15,6 +15,8 @@ import pytest
 from PIL import Image
 
 import sightbullet as sb
+from sightbullet import rl
+from tests import reference_page
 from tests.benchmarks import hunts
 
 ROOT = Path(__file__).parents[1]
@@ -42,10 +44,25 @@ def python(tmp_path):
     return python
 
 
-@pages_with("python")
-def test_a_pages_python_runs_and_prints_what_it_shows(python, page):
-    output = python("-c", "\n".join(blocks(page, "python")))
+SNIPPETS = {
+    f"{page.name}-{index}": (page, code)
+    for page in PAGES
+    for index, code in enumerate(blocks(page, "python") if page != reference_page.PAGE else ())
+}
+
+
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_a_snippet_runs_as_it_stands_and_prints_what_its_page_shows(python, name):
+    page, code = SNIPPETS[name]
+    output = python("-c", code)
     assert all(shown in output for shown in blocks(page, "text")), output
+
+
+def test_the_reference_is_current_and_has_every_public_name():
+    page = reference_page.PAGE.read_text("utf-8")
+    assert page == reference_page.text(), "run: python -m tests.reference_page"
+    names = {*sb.__all__, *rl.__all__} - {"__version__"}
+    assert set(re.findall(r"^## `(\w+)`", page, re.M)) == names
 
 
 @pages_with("toml")
@@ -66,7 +83,8 @@ def test_the_demo_pages_commands_run(python, tmp_path):
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
         assert (page.parent / path).is_file()
-        assert not anchor or f"# {anchor}\n" in (page.parent / path).read_text("utf-8").lower()
+        heading = f"# {anchor.replace('-', ' ')}\n"
+        assert not anchor or heading in (page.parent / path).read_text("utf-8").lower()
 
 
 def test_the_husky_finds_all_but_the_hidden_mug(python):

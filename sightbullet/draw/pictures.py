@@ -26,7 +26,7 @@ _FINE = 2  # it is drawn this much larger and shrunk, to smooth its edges
 _SLOPE = 0.3  # of the frame's top edge from the camera's axis
 _FILL = 0.99, 0.9  # the share of the frame's width and height that the arena may take
 _LIGHT = vectors.unit((-0.4, -0.7, 1.5))
-_INSET = 176, 88
+_INSET = 256, 80
 _MOST_FRAMES = 300
 
 
@@ -62,22 +62,26 @@ class Photographer:
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15 * _FINE)
         for start, end, color, width in drawing:
             pen.line(self._projected(start, end), _ink(color), round(width * _FINE * 0.65))
-        caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {first.state}"
-        pen.text((12 * _FINE, 6 * _FINE), caption, _ink(lines.INK), font)
         if self._inset:
-            seen = _as_picture(_shaded(sim, self._inset, self._inset.capture(first.eye)))
-            left, top = picture.width - seen.width - 6 * _FINE, 6 * _FINE
-            picture.paste(seen, (left, top))
-            pen.rectangle(
-                (left, top, left + seen.width, top + seen.height), None, _ink(lines.INK), _FINE
-            )
-            pen.text(
-                (left + 5 * _FINE, top + 2 * _FINE),
-                "its camera",
-                _ink(lines.INK),
-                ImageFont.load_default(11 * _FINE),
-            )
+            picture = self._under_inset(picture, self._inset)
+        caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {first.state}"
+        ImageDraw.Draw(picture).text((12 * _FINE, 3 * _FINE), caption, _ink(lines.INK), font)
         return picture.reduce(_FINE)
+
+    def _under_inset(self, picture: "PIL.Image.Image", camera: Camera) -> "PIL.Image.Image":
+        """The inset gets a strip of its own, so that it hides nothing."""
+        from PIL import ImageDraw, ImageFont, ImageOps
+
+        seen = _as_picture(_shaded(self._sim, camera, camera.capture(self._sim.creatures[0].eye)))
+        seen, ink = ImageOps.expand(seen, _FINE, _ink(lines.INK)), _ink(lines.INK)
+        ImageDraw.Draw(seen).text(
+            (4 * _FINE, _FINE), "its camera", ink, ImageFont.load_default(11 * _FINE)
+        )
+        page = ImageOps.expand(
+            picture, (0, seen.height - 8 * _FINE, 0, 0), picture.getpixel((0, 0))
+        )
+        page.paste(seen, ((page.width - seen.width) // 2, 6 * _FINE))
+        return page
 
     def _projected(self, *ends: vectors.Vec) -> list[float]:
         """A line's pixels, cut where it passes behind the camera."""

@@ -18,13 +18,13 @@ EXAMPLES = {"snake_in_a_flat": -0.005, "husky_hunter": 0.001}  # the least gap t
 
 def run(name, seed):
     """Its simulated seconds, its least gap to any wall, and whether it found its target."""
-    gaps, step, is_snake = [0.5], p.stepSimulation, name.startswith("snake")
+    gaps, step, is_snake = [1.0], p.stepSimulation, name.startswith("snake")
 
     def watched_step():
         step()
         hunter = p.getNumBodies() - 1  # both add it last, after the walls and the target
         for wall in range(1, hunter - 1):
-            gaps.extend(spot[8] for spot in p.getClosestPoints(hunter, wall, 0.5))
+            gaps.extend(spot[8] for spot in p.getClosestPoints(hunter, wall, 1.0))
 
     with (
         mock.patch.object(p, "stepSimulation", watched_step),
