@@ -71,8 +71,12 @@ class HingedBody:
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        x, y, z, i, j, k, w = self._frames()[0].tolist()
-        return unchecked_pose((x, y, z), (i, j, k, w))
+        client, body = self._ids()
+        frame = kinematics.base_frame(client, body)
+        if self.head_link >= 0:  # it rides on two sliders and a hinge
+            x, y, yaw = multibody.joint_positions(client, body, range(3))
+            frame = vectors.compose(frame, ((x, y, 0.0), vectors.heading(yaw)))
+        return unchecked_pose(*frame)
 
     @property
     def positions(self) -> Floats:
@@ -85,7 +89,7 @@ class HingedBody:
     @property
     def angles(self) -> Floats:
         """(links,): each link's yaw in its parent's frame, in radians, positive to the left."""
-        return np.array(multibody.hinge_angles(*self._ids(), self._hinges))
+        return np.array(multibody.joint_positions(*self._ids(), self._hinges))
 
 
 def design_of(body: HingedBody) -> Chain:
@@ -126,7 +130,7 @@ class DynamicBody(HingedBody):
         """Tow the head at `speed` m/s, turning left at `turn_rate` rad/s. Call before each step."""
         speed, turn_rate = checks.number("speed", speed), checks.number("turn_rate", turn_rate)
         client, body = self._ids()
-        (yaw,) = multibody.hinge_angles(client, body, [self.head_link])
+        (yaw,) = multibody.joint_positions(client, body, [self.head_link])
         speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
         multibody.set_speeds(client, body, range(3), speeds, self._forces)
         drag = _SLIP_REMOVED * self._mass / bodies.time_step(client)

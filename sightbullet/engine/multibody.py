@@ -137,7 +137,7 @@ def set_friction(client: int, body: int, links: Sequence[int], grip: float, scal
         )
 
 
-def hinge_angles(client: int, body: int, links: Sequence[int]) -> list[float]:
+def joint_positions(client: int, body: int, links: Sequence[int]) -> list[float]:
     return [state[0] for state in pybullet.getJointStates(body, links, client)]
 
 

@@ -110,12 +110,6 @@ def farthest(box: AABB, point: Vec) -> float:
 
 
 @scalar
-def support(half: Vec, direction: Vec) -> float:
-    """How far a box reaches from its centre along a unit direction."""
-    return dot(half, absolute(direction))
-
-
-@scalar
 def rotated_half_extents(half: Vec, orientation: Quat) -> Vec:
     """The half extents of the AABB of a rotated box."""
     x = absolute(rotate(orientation, (half[0], 0.0, 0.0)))

@@ -86,7 +86,7 @@ def fractions(world, poses):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--poses", type=int, default=20, help="for each model, and each pair")
+    parser.add_argument("--poses", type=int, default=10, help="for each model, and each pair")
     poses = parser.parse_args().poses
     with sb.World.connect() as world, tempfile.TemporaryDirectory() as folder:
         pixels(world, poses, Path(folder))
