@@ -186,3 +186,11 @@ def test_scans_make_no_more_shapes_as_bodies_come_and_go(client, world):
         assert sb.Sight(world, sb.Cone(), [body], samples=9).scan(EYE).seen == [body]
         p.removeBody(body, client)
     assert shapes() - before == 2  # the probe, and this one
+
+
+def test_a_large_world_that_is_reset_to_as_many_bodies_is_surveyed_again(client, world):
+    for visual_only in (False, True):
+        p.resetSimulation(physicsClientId=client)
+        crowd(client)
+        goal = ball(client, (12, 0, 1), 3, visual_only=visual_only)  # its centre is out of range
+        assert sb.Sight(world, sb.Cone(), [goal]).scan(EYE).seen == [goal]
