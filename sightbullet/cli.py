@@ -24,7 +24,7 @@ from sightbullet.simulation.simulation import Simulation, scene_of
 from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
-_COMPILING = "compiling its inner loops, which takes up to 20 s and is kept for later runs"
+_COMPILING = "compiling its inner loops, which takes about 20 s and is kept for later runs"
 
 
 def _count(text: str) -> int:

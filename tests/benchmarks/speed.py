@@ -81,8 +81,7 @@ def furnished_room():
     eye, aim = (0, 0, 1.2), (3, 0, 0.6)
     camera = p.computeViewMatrix(eye, aim, (0, 0, 1))
     projection = p.computeProjectionMatrixFOV(70, 1, 0.1, 10)
-    sight = sb.Sight(world, sb.Frustum.from_projection(projection), targets, samples=9)
-    pose = sb.Pose.look_at(eye, aim)
+    field, pose = sb.Frustum.from_projection(projection), sb.Pose.look_at(eye, aim)
 
     def render():
         image = p.getCameraImage(128, 128, camera, projection, physicsClientId=client)
@@ -90,8 +89,14 @@ def furnished_room():
 
     # In runs of ten, as a render empties the processor's caches and nobody does both.
     ten = range(10)
-    result = race(lambda: [render() for _ in ten], lambda: [sight.scan(pose).seen for _ in ten], 12)
-    report("9 samples, 10 targets, against a 128 x 128 image", result, 40, per=10)
+    for geometry, target in (("collision", 40), ("visual", None)):
+        scan = sb.Sight(world, field, targets, samples=9, geometry=geometry).scan
+        result = race(
+            lambda: [render() for _ in ten], lambda s=scan: [s(pose).seen for _ in ten], 12
+        )
+        report(
+            f"9 samples, 10 targets, against a 128 x 128 image, {geometry}", result, target, per=10
+        )
 
 
 def chains():
