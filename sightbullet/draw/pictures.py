@@ -78,7 +78,7 @@ class Photographer:
             (4 * _FINE, _FINE), "its camera", ink, ImageFont.load_default(11 * _FINE)
         )
         page = ImageOps.expand(
-            picture, (0, seen.height - 8 * _FINE, 0, 0), picture.getpixel((0, 0))
+            picture, (0, seen.height - 8 * _FINE, 0, 0), _ink(connection.BACKGROUND)
         )
         page.paste(seen, ((page.width - seen.width) // 2, 6 * _FINE))
         return page
