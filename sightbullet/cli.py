@@ -9,6 +9,8 @@ import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from threading import Timer
+from types import FrameType
 from typing import Any, BinaryIO
 
 from tqdm import tqdm, trange
@@ -57,7 +59,8 @@ def main() -> None:
         parser.error("--record and --coverage must name different files")
     if options.inset and options.record is None:
         parser.error("--inset needs --record")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
     stdout = os.dup(1)
@@ -73,6 +76,15 @@ def main() -> None:
     with suppress(BrokenPipeError), open(stdout, "w") as file:
         print(text, file=file)
     sys.exit(status)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Ends the run by an exception, so that drafts are removed."""
+    if frame and frame.f_globals.get("__name__", "").startswith("numba"):
+        # Numba turns one raised inside a kernel's call into a SystemError, so try again shortly.
+        Timer(0.005, signal.raise_signal, [number]).start()
+    else:
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _say(text: str) -> None:

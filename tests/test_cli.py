@@ -149,3 +149,21 @@ def test_the_tint_stops_at_a_wall_and_the_inset_shows_the_prey(run, tmp_path):
         tints.append(((red > 220) & (abs(green - 160) < 20) & (abs(blue - 143) < 20))[90:].sum())
         assert ((red > 150) & (blue < 50))[:88].sum() > 50
     assert tints[1] / tints[0] == pytest.approx(0.55, abs=0.07)  # the wall cuts 45 of 100 degrees
+
+
+def test_ctrl_c_inside_a_kernels_call_still_prints_the_summary(run):
+    """Numba calls this function of its own for each array that a kernel returns."""
+    code = f"""
+import itertools, signal, sys
+sys.path[0] = {str(ROOT)!r}
+import numba.core.serialize as serialize
+from sightbullet.cli import main
+serialize.calls, serialize.signal = itertools.count(), signal
+serialize.real = serialize._numba_unpickle
+exec('''def _numba_unpickle(*given):
+    if next(calls) == 2000:
+        signal.raise_signal(signal.SIGINT)
+    return real(*given)''', vars(serialize))
+main()
+"""
+    assert "catches" in run("--direct --steps 9999999", ["-c", code], 130).stdout
