@@ -81,7 +81,7 @@ def main() -> None:
 def _stop(number: int, frame: FrameType | None) -> None:
     """Ends the run by an exception, so that drafts are removed."""
     if frame and frame.f_globals.get("__name__", "").startswith("numba"):
-        # Numba turns one raised inside a kernel's call into a SystemError, so try again shortly.
+        # An exception inside a kernel's call becomes a SystemError, so signal again shortly.
         Timer(0.005, signal.raise_signal, [number]).start()
     else:
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

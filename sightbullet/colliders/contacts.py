@@ -13,7 +13,7 @@ from sightbullet.geometry.vectors import Floats, Vec
 
 class Contact(NamedTuple):
     obstacle: tuple[int, int]  # its body and its link
-    link: int  # of ours
+    link: int  # of our own body
     normal: Vec  # out of the obstacle
     depth: float
 

@@ -162,7 +162,7 @@ class Simulation:
             self._notice_changes()
         if self.steps % THINK_EVERY == 0:
             self._point_out_crowd()
-        with standing_still(client):  # the obstacles are
+        with standing_still(client):  # no obstacle moves while the creatures do
             for creature in self.creatures:
                 if creature not in self._physical:
                     creature.update(seconds, look=False)
