@@ -4,7 +4,7 @@ The broadphase is a step old, and after `restoreState` it can be wholly wrong. S
 few bodies they are all read. Only among many does the broadphase choose.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from itertools import compress, repeat
 from typing import NamedTuple
 
@@ -25,16 +25,21 @@ class Census(NamedTuple):
 
 def everything(client: Client, wanted: Collection[int] | None = None) -> Census:
     """Every body that exists, or those of `wanted` that do."""
-    if wanted is None:
-        counted = bodies.counted_ids(client.id)
-        uncounted = bodies.listed_ids(client.id) - set(counted)
-        counts: dict[int, int | None] = dict(zip(counted, bodies.joint_counts(client.id, counted)))
-        counts.update((body, bodies.link_count(client.id, body)) for body in uncounted)
-    else:
-        counts = dict(zip(wanted, bodies.link_counts(client.id, wanted)))
-    plain = sorted([body for body, links in counts.items() if links == 0])
-    jointed = {body: links for body, links in counts.items() if links}
-    return Census(plain, jointed, _with_hidden_links(client, plain))
+    ids = sorted(bodies.all_ids(client.id) if wanted is None else wanted)
+    names, joints = bodies.base_names(client.id, ids), [*bodies.joint_counts(client.id, ids)]
+    if all(names) and not any(joints):
+        return Census(ids, {}, [])
+    found, maybe_rigid = Census([], {}, []), []
+    for body, name, reported in zip(ids, names, joints):
+        links = bodies.link_count(client.id, body) if name is None else reported
+        if links:
+            found.jointed[body] = links
+        elif links == 0:
+            found.plain.append(body)
+            if not name:
+                maybe_rigid.append(body)
+    found.maximal.extend(_with_hidden_links(client, maybe_rigid))
+    return found
 
 
 def near(client: Client, box: AABB, wanted: frozenset[int] | None) -> Census:
@@ -105,12 +110,10 @@ def _is_empty(row: list[float]) -> bool:
     return max(row[3] - row[0], row[4] - row[1], row[5] - row[2]) < bodies.EMPTY_SIZE
 
 
-def _with_hidden_links(client: Client, plain: list[int]) -> list[int]:
-    types = bodies.types(client.id, plain)
-    if bodies.RIGID_BODY not in types:
-        return []
-    rigid: Iterable[int] = (body for body, kind in zip(plain, types) if kind == bodies.RIGID_BODY)
-    return [body for body in rigid if has_hidden_links(client, body)]
+def _with_hidden_links(client: Client, plain: list[int]) -> Iterator[int]:
+    for body, kind in zip(plain, bodies.types(client.id, plain)):
+        if kind == bodies.RIGID_BODY and has_hidden_links(client, body):
+            yield body
 
 
 def has_hidden_links(client: Client, rigid_body: int) -> bool:

@@ -1,9 +1,9 @@
 """Some bodies' colliders, read from the engine as they stand now."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from itertools import repeat
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,17 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import EMPTY_SIZE
 from sightbullet.engine.client import Client, read_once
 from sightbullet.engine.probe import Probe
-from sightbullet.geometry import aabb, obb, vectors
+from sightbullet.geometry import aabb, bvh, obb, vectors
+from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import WHOLE_BODY, Eyes, Hits, Key, Lines, no_hits
+from sightbullet.geometry.lines import WHOLE_BODY, Housings, Key, Line
+from sightbullet.geometry.tables import Table, filled
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Ints, Vec
 
 _EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
 _NO_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.EVERYWHERE[1], 0, 0]])
+_POINT_SIZE = 2e-9  # metres: an AABB this small has no collider in it
+_UNREAD = -1.0  # in place of a radius
 
 
 class Colliders:
@@ -44,13 +48,12 @@ class Colliders:
         if census.jointed or census.maximal:
             self._add_links()
         self.ray_aabbs = self.aabbs
-        has_size, odd = _classify(self.aabbs)
-        if len(odd) or len(has_size) < len(self.keys):
-            self._inspect(has_size, odd.tolist(), exact)
-        self.is_known_sphere = np.zeros(len(self.keys), bool)
-        self.is_obstacle = ~self.is_known_sphere
-        self._margins = np.empty(len(self.keys))
-        self._margins.fill(math.nan)
+        if _has_odd_aabb(self.aabbs):
+            self._inspect(exact)
+        self.is_obstacle = np.empty(len(self.keys), bool)
+        self.is_obstacle.fill(True)
+        self._radii = np.empty(len(self.keys))
+        self._radii.fill(_UNREAD)
 
     def _add_links(self) -> None:
         keys: list[Key] = []
@@ -67,25 +70,23 @@ class Colliders:
         self.keys = np.concatenate([self.keys, np.array(keys, np.int64)])
         self.aabbs = np.concatenate(aabbs + [_EVERYWHERE] * len(unlocated))
 
-    def _inspect(self, kept: Ints, odd: list[int], exact: Container[int] | None) -> None:
+    def _inspect(self, exact: Container[int] | None) -> None:
         """Drops the links that have no collider, and gives a level plane an AABB with a top."""
-        self.ray_aabbs = self.aabbs.copy()
-        for row in odd:
-            solid = self.solid(row)
-            if solid.size < aabb.UNBOUNDED:  # a real bead could be as small
-                is_asked = exact is None or solid.body in exact
-                if is_asked and not solid.contacts(aabb.center(solid.box), EMPTY_SIZE):
-                    kept = kept[kept != row]
-            elif solid.link != WHOLE_BODY:
+        sizes = (self.aabbs[:, 3:] - self.aabbs[:, :3]).max(1)
+        is_kept, ray_aabbs = sizes > _POINT_SIZE, self.aabbs.copy()
+        for row in (is_kept & (sizes < EMPTY_SIZE)).nonzero()[0].tolist():
+            if exact is None or self.keys.item(row, 0) in exact:  # a real bead could be as small
+                solid = self.solid(row)
+                is_kept[row] = bool(solid.contacts(aabb.center(solid.box), EMPTY_SIZE))
+        for row in (sizes > aabb.UNBOUNDED).nonzero()[0].tolist():
+            if (solid := self.solid(row)).link != WHOLE_BODY:
                 surface = min(solid.contacts(ORIGIN, 1e9), default=None)
                 if surface and surface.normal[2] == 1:
-                    self.ray_aabbs[row, 5] = surface.point[2]
-        before = set(self.keys[:, 0].tolist())
-        self.keys, self.aabbs = self.keys.take(kept, 0), self.aabbs.take(kept, 0)
-        self.ray_aabbs, self.bare = (
-            self.ray_aabbs.take(kept, 0),
-            before.difference(self.keys[:, 0].tolist()),
-        )
+                    ray_aabbs[row, 5] = surface.point[2]
+        self.bare = set(self.keys[:, 0].tolist())
+        self.keys, self.aabbs = self.keys.compress(is_kept, 0), self.aabbs.compress(is_kept, 0)
+        self.ray_aabbs = ray_aabbs.compress(is_kept, 0)
+        self.bare.difference_update(self.keys[:, 0].tolist())
 
     def rows_of(self, key: Key) -> list[int]:
         """Leaves out links that the engine cannot locate."""
@@ -97,43 +98,51 @@ class Colliders:
         (body, link), box = self.keys[row].tolist(), self.aabbs[row].tolist()
         return Solid(self.probe, body, link, (tuple(box[:3]), tuple(box[3:])))
 
-    def trace(self, eyes: Eyes, lines: Lines, which: Ints, hits: Hits, on_target: bool) -> None:
-        """Records the first obstacle on the lines `which`, or the first hit on their targets."""
-        for _ in tracing.cast_rounds(self, eyes, lines, which, hits, on_target, hits):
-            pass
+    def trace(self, lines: Table[Line], housings: Housings, on_target: bool) -> None:
+        """Records the first obstacle on each line, or its first hit on its own target."""
+        tracing.trace(self, lines, housings, on_target)
 
-    def trace_all(self, eyes: Eyes, lines: Lines, hits: Hits) -> Ints:
-        """As `trace`, and returns the (line, body, link) of every hit, hidden ones too."""
-        which, unlimited = np.arange(len(lines.eye)), no_hits(len(lines.eye))
-        found = tracing.cast_rounds(self, eyes, lines, which, hits, False, unlimited)
-        met = [np.column_stack([line, self.keys[row]]) for line, row in found]
-        return np.concatenate([np.empty((0, 3), np.int64), *met])
+    def trace_all(self, lines: Table[Line], housings: Housings) -> Ints:
+        """As `trace`, and returns the (line, body, link) of every obstacle met, hidden ones too."""
+        return tracing.trace_all(self, lines, housings)
+
+    @cached_property
+    def obstacle_bounds(self) -> tuple[BVH, Floats]:
+        """A BVH of the obstacles, and an OBB in each obstacle's row."""
+        (rows,), obbs = self.is_obstacle.nonzero(), np.empty((len(self.keys), obb.WIDTH))
+        obbs[rows] = self.obbs_of(rows)
+        return bvh.build(self.ray_aabbs, self.is_obstacle), obbs
 
     def obbs_of(self, rows: Ints) -> Floats:
         """A sphere's needs no orientation, and a link's is known already."""
-        margins, keys, client = self.margins(rows), self.keys[rows], self.client.id
-        (turned,) = ((keys[:, 1] == -1) & ~self.is_known_sphere[rows]).nonzero()
-        ids, orientations = keys[turned, 0].tolist(), np.tile(IDENTITY, (len(rows), 1))
-        orientations[turned] = vectors.table(map(itemgetter(1), bodies.base_poses(client, ids)), 4)
-        is_soft = np.equal(bodies.types(client, ids), bodies.SOFT_BODY)
-        orientations[turned[is_soft]] = IDENTITY  # a soft body's AABB does not turn with it
-        obbs = bounds.of_bases(self.aabbs[rows], orientations, margins)
-        for slot in (keys[:, 1] != -1).nonzero()[0].tolist():
-            body, link = keys[slot].tolist()
+        radii, (ids, links) = self.radii(rows), self.keys.take(rows, 0).T
+        (turned,) = ((links == -1) & (radii == 0)).nonzero()
+        orientations = np.empty((len(rows), 4))
+        orientations[:] = IDENTITY
+        orientations[turned] = _base_orientations(self.client, ids.take(turned).tolist())
+        obbs = bounds.of_bases(self.aabbs.take(rows, 0), orientations, radii)
+        for slot in (links != -1).nonzero()[0].tolist():
+            body, link = ids.item(slot), links.item(slot)
             obbs[slot] = _NO_OBB if link == WHOLE_BODY else self._link_obbs[body][link]
         return obbs
 
-    def margins(self, rows: Ints) -> Floats:
-        """For `aabb.is_sphere`. Only those of rows whose AABBs are cubes need be read."""
-        unread, ids, links = _unread_cubes(self.keys, self.aabbs, rows, self._margins)
-        if len(unread):
-            self._margins[unread] = margins = bodies.margins(
-                self.client.id, ids.tolist(), links.tolist()
-            )
-            self.is_known_sphere[unread] = (
-                self.aabbs[unread, 3] - self.aabbs[unread, 0] < 2 * margins + 1e-6
-            )
-        return self._margins[rows]
+    def radii(self, rows: Ints) -> Floats:
+        """The radius of each that is a sphere, else 0. Only if its AABB is a cube is it read."""
+        cubes = filled(np.int64, len(rows), _new_cubes, rows, self.keys, self.aabbs, self._radii)
+        if len(cubes):
+            margins = bodies.margins(self.client.id, *self.keys.take(cubes, 0).T.tolist())
+            _confirm_spheres(cubes, margins, self.aabbs, self._radii)
+        return self._radii.take(rows)
+
+    def heightfields(self, rows: Iterable[int]) -> Iterator[int]:
+        known = self.client.not_terrain  # no other body will have the same id and the same AABB
+        for row in rows:
+            if self._radii.item(row) <= 0 and self.keys.item(row, 1) == -1:
+                body, box = self.keys.item(row, 0), self.aabbs[row].tolist()
+                if known.get(body) != box and bodies.is_heightfield(self.client.id, body):
+                    yield row
+                else:
+                    known[body] = box
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         """Whether a link's collider touches a sphere."""
@@ -171,31 +180,36 @@ def _read_links(client: Client, body: int, links: int) -> tuple[Floats, Floats] 
     return aabbs, bounds.of_links(aabbs[1:], margins, then, now, padding)
 
 
+def _base_orientations(client: Client, ids: list[int]) -> Floats:
+    """(n, 4). A soft body's AABB does not turn with it."""
+    bases = zip(bodies.base_poses(client.id, ids), bodies.types(client.id, ids))
+    turns = [IDENTITY if kind == bodies.SOFT_BODY else pose[1] for pose, kind in bases]
+    return vectors.table(turns, 4)
+
+
 @kernel
-def _classify(aabbs: Floats) -> tuple[Ints, Ints]:
-    """The rows whose AABBs are more than a point, and those of them that are tiny or unbounded."""
-    sized, odd = np.empty(len(aabbs), np.int64), np.empty(len(aabbs), np.int64)
-    sized_count = odd_count = 0
+def _has_odd_aabb(aabbs: Floats) -> bool:
+    """Whether any is tiny or unbounded."""
     for row in range(len(aabbs)):
         x, y, z = aabb.half_extents(aabb.at(aabbs, row))
-        half = max(x, max(y, z))
-        sized[sized_count] = odd[odd_count] = row
-        sized_count += half > 1e-9
-        odd_count += 1e-9 < half < EMPTY_SIZE / 2 or half > aabb.UNBOUNDED
-    return sized[:sized_count], odd[:odd_count]
+        if not EMPTY_SIZE <= 2 * max(x, max(y, z)) <= aabb.UNBOUNDED:
+            return True
+    return False
 
 
 @kernel
-def _unread_cubes(
-    keys: Ints, aabbs: Floats, rows: Ints, margins: Floats
-) -> tuple[Ints, Ints, Ints]:
-    """Their rows, bodies and links. It gives the other rows a margin of 0."""
-    found, count = np.empty((3, len(rows)), np.int64), 0
+def _new_cubes(cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> int:
+    """Gives the unread `rows` a radius of 0, and lists those of them whose AABBs are cubes."""
+    count = 0
     for row in rows:
-        box = aabb.at(aabbs, row)
-        if not aabb.is_sphere(box, aabb.half_extents(box)[0]) or keys[row, 1] == WHOLE_BODY:
-            margins[row] = 0.0
-        elif math.isnan(margins[row]):
-            found[0, count], found[1, count], found[2, count] = row, keys[row, 0], keys[row, 1]
-            count += 1
-    return found[0, :count], found[1, :count], found[2, :count]
+        if radii[row] == _UNREAD:
+            box, radii[row], cubes[count] = aabb.at(aabbs, row), 0.0, row
+            count += aabb.is_sphere(box, aabb.half_extents(box)[0]) and keys[row, 1] != WHOLE_BODY
+    return count
+
+
+@kernel
+def _confirm_spheres(rows: Ints, margins: Floats, aabbs: Floats, radii: Floats) -> None:
+    for slot in range(len(rows)):
+        if aabb.is_sphere(aabb.at(aabbs, rows[slot]), margins[slot]):
+            radii[rows[slot]] = margins[slot]

@@ -7,6 +7,7 @@ import numpy as np
 
 from sightbullet.colliders.solid import Solid
 from sightbullet.engine import bodies
+from sightbullet.engine.rays import FRACTION, MISS, NORMAL, Hit, hit_at
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Floats
 
@@ -14,12 +15,12 @@ _CELLS_PER_PIECE = 12
 
 
 def cast_in_pieces(
-    solid: Solid, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], Floats]
-) -> Floats:
-    """What `cast` would give if it did not leak: rows of a fraction and a normal."""
+    solid: Solid, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], list[Hit]]
+) -> list[Hit]:
+    """What `cast` would give if it did not leak."""
     spans = ends - starts
     counts = np.linalg.norm(spans, axis=1) // (_CELLS_PER_PIECE * _known_cell_size(solid)) + 1
-    found = np.zeros((len(starts), 4))
+    found = [MISS] * len(starts)
     going, piece = np.arange(len(starts)), 0
     while len(going):
         steps = spans[going] / counts[going, None]
@@ -27,10 +28,12 @@ def cast_in_pieces(
         # Pieces overlap a little, since a ray that ends on a surface only sometimes hits it.
         overlap = np.where(piece + 1 < counts[going], 1.01, 1.0)
         hits = cast(begins, begins + steps * overlap[:, None])
-        hits[:, 0] = (piece + overlap * hits[:, 0]) / counts[going]
-        found[going] = hits
+        in_piece = np.array([hit[FRACTION] for hit in hits])
+        fractions = (piece + overlap * in_piece) / counts[going]
+        for slot in (in_piece < 1).nonzero()[0].tolist():
+            found[going[slot]] = hit_at(fractions[slot], hits[slot][NORMAL])
         piece += 1
-        going = going[np.isinf(hits[:, 0]) & (piece < counts[going])]
+        going = going[(in_piece == 1) & (piece < counts[going])]
     return found
 
 

@@ -4,177 +4,181 @@ The engine's rays are slow, so a line is first tested against bounding boxes, an
 cast through each box that it crosses. The boxes only ever spare a ray; they never block one.
 """
 
-from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightbullet.colliders.casting import RUN_UP, Caster
+from sightbullet.colliders.casting import RAY, RUN_UP, Caster, Ray
 from sightbullet.colliders.solid import TOLERANCE
-from sightbullet.engine.rays import BODY, LINK
+from sightbullet.engine.rays import BODY, FRACTION, LINK, NORMAL, Hit
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import Eyes, Hits, Lines, can_stop, record, segment
-from sightbullet.geometry.vectors import Bools, Floats, Ints, put_vec, vec_at
+from sightbullet.geometry.lines import Housings, Line, can_stop, key_at, record, segment
+from sightbullet.geometry.tables import Table, filled, store
+from sightbullet.geometry.vectors import Bools, Floats, Ints, along
 
 if TYPE_CHECKING:
     from sightbullet.colliders.snapshot import Colliders
 
-_ALL, _NEAREST, _ALL_BUT_NEAREST = range(3)  # which of a line's crossings get a ray
 _MANY_LINES = 300  # for fewer, reading OBBs and casting in two rounds costs more than it spares
 _LINES_AT_ONCE = 8192
+_USUAL_CROSSINGS = 8  # of one line; more only cost a second pass
 _NO_OBBS = np.empty((0, obb.WIDTH))
 # A line that ends on a surface is not blocked by it: the end is this near the hit, and no deeper.
 _END_SLACK, _END_DEPTH = 0.005, 0.001
 
 
-class _Boxes(NamedTuple):
-    keys: Ints
-    aabbs: Floats
-    obbs: Floats  # or no rows
+def trace(colliders: "Colliders", lines: Table[Line], housings: Housings, on_target: bool) -> None:
+    is_many = len(lines) >= _MANY_LINES and not on_target
+    for first in range(0, len(lines), _LINES_AT_ONCE):
+        some = lines[first : first + _LINES_AT_ONCE]
+        rays = _rays_for(colliders, some, housings, on_target, is_many)
+        if is_many:  # a hit on the first box that a line crosses spares the rays behind it
+            _cast(colliders, rays.compress(rays["is_first"]), some, housings, on_target)
+            is_ahead = rays["earliest"] <= some["distance"].take(rays["line"])
+            rays = rays.compress(is_ahead & ~rays["is_first"])
+        if len(rays):
+            _cast(colliders, rays, some, housings, on_target)
 
 
-class _Rays(NamedTuple):
-    lines: Ints
-    rows: Ints  # of the box that it crosses
-    spans: Floats  # (n, 3): where along the line the ray starts and ends, and the line's length
-    starts: Floats
-    ends: Floats
+def trace_all(colliders: "Colliders", lines: Table[Line], housings: Housings) -> Ints:
+    met = [np.empty((0, 3), np.int64)]
+    for first in range(0, len(lines), _LINES_AT_ONCE):
+        some = lines[first : first + _LINES_AT_ONCE]
+        rays = _rays_for(colliders, some, housings, False, is_many=True)
+        hits = Caster(colliders).cast(rays, None)
+        rays = rays.compress(_record(colliders, rays, hits, some, on_target=False))
+        met.append(np.column_stack([rays["line"] + first, colliders.keys[rays["row"]]]))
+    return np.concatenate(met)
 
 
-def cast_rounds(
-    colliders: "Colliders",
-    eyes: Eyes,
-    lines: Lines,
-    which: Ints,
-    hits: Hits,
-    on_target: bool,
-    limits: Hits,
-) -> Iterator[tuple[Ints, Ints]]:
-    """Casts no ray beyond its line's hit in `limits`. Yields the lines and rows that meet."""
-    if not (len(which) and len(colliders.keys)):
-        return
-    tree = bvh.build(colliders.ray_aabbs, len(which), None if on_target else colliders.is_obstacle)
-    obbs, is_many = _NO_OBBS, len(which) >= _MANY_LINES and not on_target
+def _rays_for(
+    colliders: "Colliders", lines: Table[Line], housings: Housings, on_target: bool, is_many: bool
+) -> Table[Ray]:
+    aabbs, chosen = colliders.ray_aabbs, colliders.is_obstacle
+    if on_target:
+        chosen = np.ones(len(aabbs), bool)
     if is_many:
-        obbs = np.empty((len(colliders.keys), obb.WIDTH))
-        obbs[tree.order] = colliders.obbs_of(tree.order)
-    boxes, caster = _Boxes(colliders.keys, colliders.ray_aabbs, obbs), Caster(colliders)
-    for first in range(0, len(which), _LINES_AT_ONCE):
-        pending = which[first : first + _LINES_AT_ONCE]
-        for part in (_NEAREST, _ALL_BUT_NEAREST) if is_many else (_ALL,):
-            line, row, spans, starts, ends, from_eye, pending = _crossings(
-                boxes, tree, eyes, lines, pending, limits.distance, on_target, part
-            )
-            if len(line):
-                sift = partial(_not_stopped, colliders.keys, tree.order, eyes, lines, line)
-                only_first = limits is hits and not on_target
-                outcomes = caster.cast(
-                    row, starts, ends, from_eye.tolist(), sift if only_first else None
-                )
-                rays = _Rays(line, row, spans, starts, ends)
-                is_hit = _record_hits(rays, colliders.keys, outcomes, hits, on_target)
-                yield line[is_hit], row[is_hit]
+        tree, obbs = colliders.obstacle_bounds
+    else:
+        tree, obbs = bvh.for_queries(aabbs, len(lines), chosen), _NO_OBBS
+    arguments = lines, colliders.keys, aabbs, obbs, chosen, tree, housings, on_target
+    rays: Table[Ray] = filled(RAY, _USUAL_CROSSINGS * len(lines), _crossings, *arguments)
+    return rays
 
 
 @kernel
 def _crossings(
-    boxes: _Boxes,
+    rays: Table[Ray],
+    lines: Table[Line],
+    keys: Ints,
+    aabbs: Floats,
+    obbs: Floats,
+    chosen: Bools,
     tree: BVH,
-    eyes: Eyes,
-    lines: Lines,
-    which: Ints,
-    limits: Floats,
+    housings: Housings,
     on_target: bool,
-    part: int,
-) -> tuple[Ints, Ints, Floats, Floats, Floats, Ints, Ints]:
-    """The fields of `_Rays`, the rays that start at an eye, and the lines with crossings left."""
-    stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(boxes.keys), np.int64)
-    intervals, unfinished = np.empty((len(rows), 3)), np.empty(len(which), np.int64)
-    capacity = 2 * len(which) + 16
-    while True:  # once more if the rays did not fit
-        ray_lines, ray_rows = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
-        spans, from_eye = np.empty((capacity, 3)), np.empty(capacity, np.int64)
-        starts, ends = np.empty((capacity, 3)), np.empty((capacity, 3))
-        count = at_eye = left = 0
-        for line in which:
-            origin, direction, length = segment(eyes, lines, line)
-            inverse, crossed, nearest = aabb.reciprocal(direction), 0, 0
-            for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
-                row = rows[slot]
-                box = aabb.at(boxes.aabbs, row)
-                enter, leave = aabb.segment_interval(box, origin, inverse, length)
-                if enter > leave:
-                    continue
-                if not can_stop(
-                    eyes, lines, line, boxes.keys[row, 0], boxes.keys[row, 1], on_target
-                ):
-                    continue
-                first, last = enter, leave
-                if len(boxes.obbs):  # it only culls, so that a ray is the same in any batch
-                    tight = obb.segment_interval(
-                        boxes.obbs, row, origin, direction, length, TOLERANCE
-                    )
-                    first, last = max(enter, tight[0]), min(leave, tight[1])
-                if first <= last:
-                    rows[crossed] = row
-                    put_vec(intervals, crossed, 0, (enter, leave, first))
-                    nearest = crossed if first < intervals[nearest, 2] else nearest
-                    crossed += 1
-            if crossed > 1:
-                unfinished[left] = line
-                left += 1
-            for slot in range(crossed):
-                near = max(intervals[slot, 0] - RUN_UP, 0.0)
-                far = min(intervals[slot, 1] + RUN_UP, length)
-                is_other_part = part == (_ALL_BUT_NEAREST if slot == nearest else _NEAREST)
-                if is_other_part or intervals[slot, 2] - RUN_UP > limits[line]:
-                    continue
-                if count < capacity:
-                    ray_lines[count], ray_rows[count] = line, rows[slot]
-                    put_vec(spans, count, 0, (near, far, length))
-                    put_vec(starts, count, 0, vectors.along(origin, direction, near))
-                    put_vec(ends, count, 0, vectors.along(origin, direction, far))
-                    from_eye[at_eye] = count
-                    at_eye += near == 0
-                count += 1
-        if count <= capacity:
-            rays = ray_lines[:count], ray_rows[:count], spans[:count], starts[:count], ends[:count]
-            return (*rays, from_eye[:at_eye], unfinished[:left])
-        capacity = count
+) -> int:
+    """A ray for each box that a line crosses before its hit so far. `obbs` may have no rows."""
+    stack, rows, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(keys), np.int64), 0
+    for index in range(len(lines)):
+        line, first = lines[index], count
+        origin, direction, length = segment(line)
+        inverse = aabb.reciprocal(direction)
+        for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
+            row = rows[slot]
+            enter, leave = aabb.segment_interval(aabb.at(aabbs, row), origin, inverse, length)
+            if enter > leave or not chosen[row]:
+                continue
+            earliest, latest = enter, leave
+            if len(obbs):  # it only culls, so that a ray is the same in any batch
+                tight = obb.segment_interval(obbs, row, origin, direction, length, TOLERANCE)
+                earliest, latest = max(enter, tight[0]), min(leave, tight[1])
+            is_crossed = earliest <= latest and earliest - RUN_UP <= line.distance
+            if not (is_crossed and can_stop(line, key_at(keys, row), housings, on_target)):
+                continue
+            if count < len(rays):
+                ray = rays[count]
+                ray.row, ray.line, ray.earliest = row, index, earliest - RUN_UP
+                ray.near, ray.far = max(enter - RUN_UP, 0.0), min(leave + RUN_UP, length)
+                ray.is_first, ray.from_eye = False, ray.near == 0
+                store(ray.start, along(origin, direction, ray.near))
+                store(ray.end, along(origin, direction, ray.far))
+                first = count if ray.earliest < rays[first].earliest else first
+            count += 1
+        if first < count <= len(rays):
+            rays[first].is_first = True
+    return count
+
+
+def _cast(
+    colliders: "Colliders",
+    rays: Table[Ray],
+    lines: Table[Line],
+    housings: Housings,
+    on_target: bool,
+) -> None:
+    def not_stopped(masked: list[int], hits: list[Hit]) -> list[int]:
+        """Leaves out the rays that have hit another obstacle, which its own ray will report."""
+        found = np.array([(ray, hits[ray][BODY], hits[ray][LINK]) for ray in masked])
+        arguments = found, rays, lines, colliders.keys, colliders.is_obstacle, housings
+        kept: list[int] = filled(np.int64, len(masked), _not_stopped, *arguments).tolist()
+        return kept
+
+    hits = Caster(colliders).cast(rays, None if on_target else not_stopped)
+    _record(colliders, rays, hits, lines, on_target)
 
 
 @kernel
 def _not_stopped(
-    keys: Ints, obstacles: Ints, eyes: Eyes, lines: Lines, line_of: Ints, hits: Floats, masked: Ints
-) -> Ints:
-    """Leaves out the rays that have hit another obstacle, which its own ray will report."""
-    kept, count = np.empty(len(masked), np.int64), 0
-    for ray in masked:
-        body, link, is_obstacle = int(hits[ray, BODY]), int(hits[ray, LINK]), False
-        for row in obstacles:
-            is_obstacle |= keys[row, 0] == body and keys[row, 1] == link
+    kept: Ints,
+    masked: Ints,
+    rays: Table[Ray],
+    lines: Table[Line],
+    keys: Ints,
+    is_obstacle: Bools,
+    housings: Housings,
+) -> int:
+    """A row of `masked` is a ray, and the key that it has hit."""
+    count = 0
+    for slot in range(len(masked)):
+        ray, key, is_listed = masked[slot, 0], (masked[slot, 1], masked[slot, 2]), False
+        for row in range(len(keys)):
+            is_listed |= is_obstacle[row] and keys[row, 0] == key[0] and keys[row, 1] == key[1]
         kept[count] = ray
-        count += not (is_obstacle and can_stop(eyes, lines, line_of[ray], body, link, False))
-    return kept[:count]
+        count += not (is_listed and can_stop(lines[rays[ray].line], key, housings, False))
+    return count
+
+
+def _record(
+    colliders: "Colliders", rays: Table[Ray], hits: list[Hit], lines: Table[Line], on_target: bool
+) -> Bools:
+    """Returns which of the rays have hit."""
+    fractions = np.fromiter(map(itemgetter(FRACTION), hits), np.float64, len(hits))
+    normals = vectors.table(map(itemgetter(NORMAL), hits), 3)
+    is_hit = np.empty(len(hits), bool)
+    _record_hits(is_hit, rays, fractions, normals, lines, colliders.keys, on_target)
+    return is_hit
 
 
 @kernel
-def _record_hits(rays: _Rays, keys: Ints, outcomes: Floats, hits: Hits, on_target: bool) -> Bools:
-    is_hit = np.zeros(len(outcomes), np.bool_)
-    for ray in range(len(outcomes)):
-        if outcomes[ray, 0] == np.inf:
-            continue
-        near, far, length = vec_at(rays.spans, ray, 0)
-        distance = near + outcomes[ray, 0] * (far - near)
-        if not on_target and distance > 0 and length - distance < _END_SLACK:
-            ahead = vectors.unit(
-                vectors.minus(vec_at(rays.ends, ray, 0), vec_at(rays.starts, ray, 0))
-            )
-            if (length - distance) * abs(vectors.dot(ahead, vec_at(outcomes, ray, 1))) < _END_DEPTH:
-                continue
-        is_hit[ray] = True
-        record(hits, rays.lines[ray], distance, keys[rays.rows[ray], 0], keys[rays.rows[ray], 1])
-    return is_hit
+def _record_hits(
+    is_hit: Bools,
+    rays: Table[Ray],
+    fractions: Floats,
+    normals: Floats,
+    lines: Table[Line],
+    keys: Ints,
+    on_target: bool,
+) -> None:
+    for index in range(len(rays)):
+        ray, line = rays[index], lines[rays[index].line]
+        _, direction, length = segment(line)
+        distance = ray.near + fractions[index] * (ray.far - ray.near)
+        depth = (length - distance) * abs(vectors.dot(direction, vectors.vec_at(normals, index, 0)))
+        ends_on_it = distance > 0 and length - distance < _END_SLACK and depth < _END_DEPTH
+        is_hit[index] = fractions[index] < 1 and (on_target or not ends_on_it)
+        if is_hit[index]:
+            record(line, distance, key_at(keys, ray.row))

@@ -15,9 +15,7 @@ from sightbullet.engine.client import Client, Survey, client_with, is_current
 from sightbullet.engine.targets import Link, Point, Target, as_target
 from sightbullet.errors import DisconnectedError, SightBulletError, invalid, not_found
 from sightbullet.geometry import aabb, checks
-from sightbullet.geometry.lines import bare_eyes
 from sightbullet.geometry.overlap import overlap_spheres
-from sightbullet.geometry.vectors import IDENTITY
 
 Selection = str | Iterable[str | Target]
 Folders = Iterable[str | os.PathLike[str]]
@@ -110,7 +108,7 @@ class World:
         point, reach = checks.vector("center", center), checks.positive("radius", radius)
         client = client_of(self)
         colliders = Colliders(client, census.near(client, aabb.grown((point, point), reach), None))
-        _, rows = overlap_spheres(bare_eyes(np.array([point + IDENTITY])), reach, colliders)
+        rows = overlap_spheres(np.array([point]), reach, colliders)["item"]
         return sorted(set(colliders.keys[rows, 0].tolist()))
 
     def refresh(self) -> None:

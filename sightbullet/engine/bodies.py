@@ -96,6 +96,16 @@ def existing(client: int, ids: Set[int] | None) -> list[int]:
     return sorted(body for body in ids if link_count(client, body) is not None)
 
 
+def base_names(client: int, bodies: Sequence[int]) -> list[bytes | None]:
+    """None for a body that is missing or was made in a batch, and empty for every rigid body."""
+    try:
+        return [pybullet.getBodyInfo(body, client)[0] for body in bodies]
+    except pybullet.error:
+        if len(bodies) == 1:
+            return [None]
+        return [base_names(client, [body])[0] for body in bodies]
+
+
 def link_counts(client: int, bodies: Collection[int]) -> Iterable[int | None]:
     """`link_count` for each, faster where they all exist."""
     try:

@@ -1,32 +1,39 @@
 """Batches of the engine's rays."""
 
-from itertools import chain
+from typing import Final
 
-import numpy as np
 import pybullet
 
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import ORIGIN, Floats, Vec
 
-BODY, LINK, FRACTION, NORMAL = 0, 1, 2, 3  # the columns of a hit
+# As the engine gives it. A miss has the fraction 1. A body of -1 is no miss: links in maximal
+# coordinates have no id.
+Hit = tuple[int, int, float, Vec, Vec]
+BODY: Final = 0
+LINK: Final = 1
+FRACTION: Final = 2
+POINT: Final = 3
+NORMAL: Final = 4
+
+MISS: Hit = (-1, -1, 1.0, ORIGIN, ORIGIN)
 NEAREST = -1
 
 # A batch of the engine's maximum size silently loses results, and the maximum varies by platform.
 _BATCH = 250
 
 
-def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> Floats:
-    """(n, 6): each ray's nearest hit, or its hit with this `number`, in no order of distance.
-
-    A miss has the fraction 1. A body of -1 is no miss: links in maximal coordinates have no id.
-    """
-    hits = np.empty((len(starts), 6))
+def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> list[Hit]:
+    """Each ray's nearest hit, or its hit with this `number`, in no order of distance."""
+    hits: list[Hit] = []
     for first in range(0, len(starts), _BATCH):
         batch = slice(first, first + _BATCH)
-        found = pybullet.rayTestBatch(starts[batch], ends[batch], 1, -1, -1, number, -1, -1, client)
-        bodies, links, fractions, _, normals = zip(*found)
-        columns = chain(bodies, links, fractions, *zip(*normals))
-        hits[batch] = np.fromiter(columns, np.float64, 6 * len(found)).reshape(6, -1).T
+        hits += pybullet.rayTestBatch(starts[batch], ends[batch], 1, -1, -1, number, -1, -1, client)
     return hits
+
+
+def hit_at(fraction: float, normal: Vec) -> Hit:
+    """A hit that was found in some other way. It names no link and no point."""
+    return -1, -1, fraction, ORIGIN, normal
 
 
 def first_link(client: int, start: Vec, end: Vec) -> tuple[int, int]:

@@ -1,7 +1,5 @@
 """A bounding volume hierarchy over AABBs, split by the binned surface area heuristic (SAH)."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sightbullet.geometry import aabb
@@ -13,28 +11,25 @@ STACK_SIZE = 128  # for a traversal; more than the tree's depth
 _SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth
 _BINS = 12
 _LEAF_SIZE = 4
-FEW_QUERIES = 32  # fewer do not repay building a tree
-_EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
+_FEW_QUERIES = 32  # fewer do not repay building a tree
+
+# The nodes' AABBs, their spans, and the order of the items. Node 0 is the root, and a span is
+# (first, count). A leaf holds the items `order[first : first + count]`. An interior node has the
+# count INTERIOR, and its children are the nodes `first` and `first + 1`.
+BVH = tuple[Floats, Ints, Ints]
+
+_NO_TREE: BVH = np.empty((0, 6)), np.empty((0, 2), np.int64), np.empty(0, np.int64)
 
 
-class BVH(NamedTuple):
-    """Node 0 is the root. A node's row in `spans` is (first, count).
-
-    A leaf holds the items `order[first : first + count]`. An interior node has the count
-    INTERIOR, and its children are the nodes `first` and `first + 1`.
-    """
-
-    aabbs: Floats
-    spans: Ints
-    order: Ints
-
-
-def build(aabbs: Floats, queries: int = FEW_QUERIES, chosen: Bools | None = None) -> BVH:
-    """A tree over all the items (n, 6), or those `chosen`. For few `queries` it is one leaf."""
+def build(aabbs: Floats, chosen: Bools | None = None) -> BVH:
+    """A tree over all the items (n, 6), or those `chosen`."""
     order = np.arange(len(aabbs)) if chosen is None else chosen.nonzero()[0]
-    if queries < FEW_QUERIES:
-        return BVH(_EVERYWHERE, np.array([[0, len(order)]]), order)
-    return BVH(*_build(aabbs, order), order)
+    return *_build(aabbs, order), order
+
+
+def for_queries(aabbs: Floats, queries: int, chosen: Bools | None = None) -> BVH:
+    """As `build`, but for few queries there is no tree, and a search finds every item."""
+    return _NO_TREE if queries < _FEW_QUERIES else build(aabbs, chosen)
 
 
 @kernel
@@ -110,12 +105,16 @@ def _bin_of(items: Floats, item: int, axis: int, low: float, scale: float) -> in
 
 @scalar
 def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -> int:
-    """Fills `found` with the items of the leaves within `radius`, and returns their number."""
-    stack[0], depth, count = 0, 1, 0
+    """Puts the items of the leaves within `radius` in `found`, and returns their number.
+
+    `found` has a slot for every item.
+    """
+    aabbs, _, _ = tree
+    depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
         node = stack[depth]
-        if aabb.gap_squared(aabb.at(tree.aabbs, node), point) <= radius * radius:
+        if aabb.gap_squared(aabb.at(aabbs, node), point) <= radius * radius:
             depth, count = _open(tree, node, stack, depth, found, count)
     return count
 
@@ -125,14 +124,26 @@ def along_segment(
     tree: BVH, origin: Vec, inverse: Vec, length: float, stack: Ints, found: Ints
 ) -> int:
     """As `near_point`, for the leaves that a segment crosses."""
-    stack[0], depth, count = 0, 1, 0
+    aabbs, _, _ = tree
+    depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
         node = stack[depth]
-        enter, leave = aabb.segment_interval(aabb.at(tree.aabbs, node), origin, inverse, length)
+        enter, leave = aabb.segment_interval(aabb.at(aabbs, node), origin, inverse, length)
         if enter <= leave:
             depth, count = _open(tree, node, stack, depth, found, count)
     return count
+
+
+@scalar
+def _start(nodes: int, stack: Ints, found: Ints) -> tuple[int, int]:
+    """Pushes the root, or with no tree adds every item. Returns the depth and the count."""
+    if nodes:
+        stack[0] = 0
+        return 1, 0
+    for item in range(len(found)):
+        found[item] = item
+    return 0, len(found)
 
 
 @scalar
@@ -140,10 +151,11 @@ def _open(
     tree: BVH, node: int, stack: Ints, depth: int, found: Ints, count: int
 ) -> tuple[int, int]:
     """Pushes a node's children, or adds a leaf's items. Returns the new depth and count."""
-    first, size = tree.spans[node, 0], tree.spans[node, 1]
+    _, spans, order = tree
+    first, size = spans[node, 0], spans[node, 1]
     if size == INTERIOR:
         stack[depth], stack[depth + 1] = first, first + 1
         return depth + 2, count
     for slot in range(size):
-        found[count + slot] = tree.order[first + slot]
+        found[count + slot] = order[first + slot]
     return depth, count + size

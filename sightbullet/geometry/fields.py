@@ -96,6 +96,10 @@ class Optics(NamedTuple):
     top: float = 0.0
 
 
+# `tuple(optics)`, which a kernel takes several times faster than the named tuple.
+Numbers = tuple[float, ...]
+
+
 @lru_cache(maxsize=256)
 def optics_of(field: Field) -> Optics:
     if isinstance(field, Cone):

@@ -1,59 +1,83 @@
-"""Sight lines and their hits: the question that both geometries answer, and the answer.
+"""Sight lines: the question that both geometries answer, with room for the answer.
 
 A key is a pair (body, link). It names a link, or with WHOLE_BODY every link of a body.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.tables import Table, Triple, dtype_of, empty, load, store
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec, along, minus, norm, unit, vec_at
 
 Key = tuple[int, int]
+Housings = Ints  # (eyes, n, 2): the keys that each eye looks through, padded with NO_KEY
 
 WHOLE_BODY = -2
-NO_LINK = -3
+NO_LINK = -3  # a housing with this hides nothing, but still says which body carries the eye
 NO_KEY: Key = (-1, -1)
 
 
-class Eyes(NamedTuple):
-    """Where lines start. Eye `e` looks through the keys `clear[bounds[e] : bounds[e + 1]]`.
-
-    Every body that carries an eye has at least one key there, if only with NO_LINK.
-    """
-
-    frames: Floats  # (eyes, 7)
-    bounds: Ints  # (eyes + 1,)
-    clear: Ints  # (n, 2)
-
-
-class Lines(NamedTuple):
-    eye: Ints  # (n,): the index of the eye that each starts at
-    ends: Floats  # (n, 3)
-    target: Ints  # (n, 2): the key of what each is aimed at, which does not block it
-    skips: Floats = np.empty(0)  # (n,) if given: each starts, and is measured from, this far out
-
-
-class Hits(NamedTuple):
-    """The nearest hit so far on each line. Tracing only ever brings a hit nearer."""
-
-    distance: Floats  # (n,), inf for none
-    key: Ints  # (n, 2), NO_KEY for none
+class Line:
+    start: Triple
+    end: Triple
+    eye: int  # the index of the eye whose housing it passes through
+    body: int  # with `link`, the key of what it is aimed at, which does not block it
+    link: int
+    distance: float  # from `start` to the nearest hit so far, or inf
+    hit_body: int  # with `hit_link`, the key of that hit, or NO_KEY
+    hit_link: int
+    # The rest are set only for a line from an eye to a target.
+    pair: int  # the index of that pair of an eye and a target
+    target: int  # the target's index
+    weight: float  # how much of the target's outline it stands for
+    to_center: bool  # if not, it ends where it first meets the target
+    in_view: bool  # whether it enters the target's bounds within the field
 
 
-def no_hits(count: int) -> Hits:
-    hits = Hits(np.empty(count), np.empty((count, 2), np.int64))
-    hits.distance.fill(np.inf)
-    hits.key.fill(-1)
-    return hits
+LINE = dtype_of(Line)
 
 
-def bare_eyes(frames: Floats) -> Eyes:
-    """Eyes that look through nothing."""
-    return Eyes(frames, np.zeros(len(frames) + 1, np.int64), np.empty((0, 2), np.int64))
+@scalar
+def lay(line: Line, eye: int, start: Vec, end: Vec, aimed_at: Key) -> None:
+    """Starts a line that has hit nothing yet."""
+    store(line.start, start)
+    store(line.end, end)
+    line.eye, line.body, line.link = eye, aimed_at[0], aimed_at[1]
+    clear_hit(line)
+
+
+@scalar
+def clear_hit(line: Line) -> None:
+    line.distance, line.hit_body, line.hit_link = np.inf, -1, -1
+
+
+def lines_between(starts: Floats, ends: Floats) -> Table[Line]:
+    """Lines of the first eye from `starts` (n, 3) to `ends` (n, 3), aimed at nothing."""
+    lines: Table[Line] = empty(len(starts), LINE)
+    _lay_between(lines, np.ascontiguousarray(starts), np.ascontiguousarray(ends))
+    return lines
+
+
+@kernel
+def _lay_between(lines: Table[Line], starts: Floats, ends: Floats) -> None:
+    for index in range(len(lines)):
+        lay(lines[index], 0, vec_at(starts, index, 0), vec_at(ends, index, 0), NO_KEY)
+
+
+@scalar
+def segment(line: Line) -> tuple[Vec, Vec, float]:
+    """A line's origin, unit direction and length."""
+    span = minus(load(line.end), load(line.start))
+    return load(line.start), unit(span), norm(span)
+
+
+@scalar
+def point_on(line: Line, distance: float) -> Vec:
+    origin, direction, _ = segment(line)
+    return along(origin, direction, distance)
 
 
 def covered(keys: NDArray[np.integer], by: Iterable[Key]) -> Bools:
@@ -66,50 +90,41 @@ def covered(keys: NDArray[np.integer], by: Iterable[Key]) -> Bools:
 
 
 @scalar
-def segment(eyes: Eyes, lines: Lines, line: int) -> tuple[Vec, Vec, float]:
-    """A line's origin, unit direction and length."""
-    origin = vec_at(eyes.frames, lines.eye[line], 0)
-    span = minus(vec_at(lines.ends, line, 0), origin)
-    direction, skip = unit(span), lines.skips[line] if len(lines.skips) else 0.0
-    return along(origin, direction, skip), direction, norm(span) - skip
+def key_at(keys: Ints, row: int) -> Key:
+    return keys[row, 0], keys[row, 1]
 
 
 @scalar
-def names(keys: Ints, row: int, body: int, link: int) -> bool:
-    """Whether the key in a row covers this link."""
-    return bool(keys[row, 0] == body and (keys[row, 1] == WHOLE_BODY or keys[row, 1] == link))
+def _names(key: Key, other: Key) -> bool:
+    """Whether a key covers another's link."""
+    return key[0] == other[0] and (key[1] == WHOLE_BODY or key[1] == other[1])
 
 
 @scalar
-def looks_through(eyes: Eyes, eye: int, body: int, link: int) -> bool:
-    for row in range(eyes.bounds[eye], eyes.bounds[eye + 1]):
-        if names(eyes.clear, row, body, link):
+def is_carrier(housings: Housings, eye: int, body: int) -> bool:
+    for slot in range(housings.shape[1]):
+        if body >= 0 and housings[eye, slot, 0] == body:
             return True
     return False
 
 
 @scalar
-def is_carrier(eyes: Eyes, eye: int, body: int) -> bool:
-    for row in range(eyes.bounds[eye], eyes.bounds[eye + 1]):
-        if eyes.clear[row, 0] == body:
-            return True
-    return False
-
-
-@scalar
-def can_stop(eyes: Eyes, lines: Lines, line: int, body: int, link: int, on_target: bool) -> bool:
+def can_stop(line: Line, key: Key, housings: Housings, on_target: bool) -> bool:
     """Whether a link counts for a line: as part of its target, or else as an obstacle."""
-    if names(lines.target, line, body, link):
+    if _names((line.body, line.link), key):
         return on_target
-    return not on_target and not looks_through(eyes, lines.eye[line], body, link)
+    for slot in range(housings.shape[1]):
+        if _names((housings[line.eye, slot, 0], housings[line.eye, slot, 1]), key):
+            return False
+    return not on_target
 
 
 @scalar
-def record(hits: Hits, line: int, distance: float, body: int, link: int) -> None:
+def record(line: Line, distance: float, key: Key) -> None:
     """Keeps the nearer hit. A tie goes to the lower key, whatever the order of tracing."""
-    if distance > hits.distance[line] or distance == np.inf:
+    if distance > line.distance or distance == np.inf:
         return
-    known_body, known_link = hits.key[line, 0], hits.key[line, 1]
-    is_lower = body < known_body or (body == known_body and link < known_link)
-    if distance < hits.distance[line] or is_lower:
-        hits.distance[line], hits.key[line, 0], hits.key[line, 1] = distance, body, max(link, -1)
+    body, link = key
+    is_lower = body < line.hit_body or (body == line.hit_body and link < line.hit_link)
+    if distance < line.distance or is_lower:
+        line.distance, line.hit_body, line.hit_link = distance, body, max(link, -1)

@@ -7,99 +7,67 @@ import numpy as np
 from sightbullet.geometry import aabb, bvh
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import Eyes, is_carrier
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec, minus, norm, vec_at
+from sightbullet.geometry.tables import Table, dtype_of, filled
+from sightbullet.geometry.vectors import Floats, Ints, Vec, minus, norm, vec_at
+
+_USUAL_ITEMS = 256  # in one sphere; more only cost a second pass
 
 
 class Items(Protocol):
-    """What can be tested: rows with a key (n, 2) and an AABB (n, 6)."""
+    """What can be tested: rows with an AABB (n, 6)."""
 
-    keys: Ints
     aabbs: Floats
 
-    def margins(self, rows: Ints) -> Floats:
-        """For `aabb.is_sphere`."""
+    def radii(self, rows: Ints) -> Floats:
+        """The radius of each that is a sphere, and 0 for any other shape."""
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         """The exact test."""
 
 
-def overlap_spheres(eyes: Eyes, radius: float, items: Items) -> tuple[Ints, Ints]:
-    """Every (eye, item) pair within `radius`, in order of eye. An eye's carrier is left out.
+class Pair:
+    eye: int  # the index of the sphere about it
+    item: int
+    distance: float  # between their centres
+    is_borderline: bool  # the item's AABB crosses the sphere's surface
 
-    AABBs decide most pairs. Only the items whose AABBs cross a sphere's surface are asked more.
+
+PAIR = dtype_of(Pair)
+
+
+def overlap_spheres(eyes: Floats, radius: float, items: Items) -> Table[Pair]:
+    """Every item within `radius` of each eye, in order of eye. An eye's row starts with x, y, z.
+
+    AABBs decide most pairs. Only the borderline items are asked more.
     """
-    tree = bvh.build(items.aabbs, len(eyes.frames))
-    eye, item, borderline = _near_aabbs(eyes, radius, items.keys, items.aabbs, tree)
+    tree, guess = bvh.for_queries(items.aabbs, len(eyes)), len(items.aabbs)
+    guess += (len(eyes) - 1) * min(guess, _USUAL_ITEMS)
+    pairs: Table[Pair] = filled(PAIR, guess, _near_aabbs, eyes, radius, items.aabbs, tree)
+    (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
-        return eye, item
-    margins = items.margins(borderline)
-    inside, doubtful = _test_spheres(
-        eyes.frames, radius, items.aabbs, eye, item, borderline, margins
-    )
-    for pair in doubtful.tolist():
-        center = tuple(eyes.frames[eye[pair], :3].tolist())
-        inside[pair] = items.touches(int(item[pair]), center, radius)
-    return eye[inside], item[inside]
+        return pairs
+    doubtful, is_inside = pairs.take(borderline), ~pairs["is_borderline"]
+    radii = items.radii(doubtful["item"].copy())
+    is_inside[borderline] = doubtful["distance"] <= radius + radii
+    for index in borderline[radii == 0].tolist():
+        center = tuple(eyes[pairs["eye"][index], :3].tolist())
+        is_inside[index] = items.touches(int(pairs["item"][index]), center, radius)
+    return pairs.compress(is_inside)
 
 
 @kernel
-def _near_aabbs(
-    eyes: Eyes, radius: float, keys: Ints, aabbs: Floats, tree: BVH
-) -> tuple[Ints, Ints, Ints]:
-    """The pairs whose AABB touches the sphere, and the items that are partly outside one."""
-    stack, found = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64)
-    borderline, is_listed = np.empty(len(aabbs), np.int64), np.zeros(len(aabbs), np.bool_)
-    pair_eye, pair_item = np.empty(0, np.int64), np.empty(0, np.int64)
-    pairs = listed = 0
-    for eye in range(len(eyes.frames)):
-        center = vec_at(eyes.frames, eye, 0)
-        count = bvh.near_point(tree, center, radius, stack, found)
-        if pairs + count > len(pair_eye):
-            old_eye, old_item = pair_eye, pair_item
-            pair_eye, pair_item = (
-                np.empty(2 * pairs + count, np.int64),
-                np.empty(2 * pairs + count, np.int64),
-            )
-            for pair in range(pairs):
-                pair_eye[pair], pair_item[pair] = old_eye[pair], old_item[pair]
-        for slot in range(count):
-            item = found[slot]
-            box = aabb.at(aabbs, item)
-            if aabb.gap_squared(box, center) > radius * radius or is_carrier(
-                eyes, eye, keys[item, 0]
-            ):
+def _near_aabbs(pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, tree: BVH) -> int:
+    stack, found, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64), 0
+    for eye in range(len(eyes)):
+        center = vec_at(eyes, eye, 0)
+        for slot in range(bvh.near_point(tree, center, radius, stack, found)):
+            box = aabb.at(aabbs, found[slot])
+            if aabb.gap_squared(box, center) > radius * radius:
                 continue
-            pair_eye[pairs], pair_item[pairs] = eye, item
-            pairs += 1
-            if not is_listed[item] and aabb.farthest(box, center) > radius:
-                borderline[listed], is_listed[item] = item, True
-                listed += 1
-    return pair_eye[:pairs], pair_item[:pairs], borderline[:listed]
-
-
-@kernel
-def _test_spheres(
-    frames: Floats,
-    radius: float,
-    aabbs: Floats,
-    eye: Ints,
-    item: Ints,
-    borderline: Ints,
-    margins: Floats,
-) -> tuple[Bools, Ints]:
-    """Which pairs touch, and those that need the exact test because the item is no sphere."""
-    margin_of = np.empty(len(aabbs))
-    for slot in range(len(borderline)):
-        margin_of[borderline[slot]] = margins[slot]
-    inside, doubtful, count = np.empty(len(eye), np.bool_), np.empty(len(eye), np.int64), 0
-    for pair in range(len(eye)):
-        center, box = vec_at(frames, eye[pair], 0), aabb.at(aabbs, item[pair])
-        if aabb.farthest(box, center) <= radius:
-            inside[pair] = True
-        elif not aabb.is_sphere(box, margin_of[item[pair]]):
-            doubtful[count] = pair
+            if count < len(pairs):
+                pair = pairs[count]
+                pair.eye, pair.item = eye, found[slot]
+                pair.distance = norm(minus(aabb.center(box), center))
+                pair.is_borderline = aabb.farthest(box, center) > radius
             count += 1
-        else:
-            inside[pair] = norm(minus(aabb.center(box), center)) <= radius + margin_of[item[pair]]
-    return inside, doubtful[:count]
+    return count

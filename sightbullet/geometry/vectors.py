@@ -1,8 +1,8 @@
 """Vectors and (x, y, z, w) quaternions as plain tuples, for Python and for kernels alike."""
 
 import math
+import struct
 from collections.abc import Iterable
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,12 @@ IDENTITY: Quat = (0.0, 0.0, 0.0, 1.0)
 
 def table(rows: Iterable[Iterable[float]], width: int) -> Floats:
     """The numbers as an array (n, width). This is several times faster than `np.array`."""
-    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, width)
+    numbers: list[float] = []
+    for row in rows:
+        numbers += row
+    array = np.empty((len(numbers) // width, width))
+    struct.pack_into(f"{len(numbers)}d", array, 0, *numbers)  # type: ignore[arg-type]
+    return array
 
 
 @scalar

@@ -47,7 +47,7 @@ def _twin(roster: Roster, geometry: GeometryName) -> Roster:
 
 
 def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
-    (distance,), ((body, link),) = roster.read([eye], _CLOSE).cast(_AHEAD, 0.0, _CLOSE)
+    distance, body, link = _straight_ahead(roster, eye, _CLOSE)
     if body >= 0:
         where = "inside" if distance == 0 else f"{distance * 1000:.0f} mm from"
         hint = " If that body carries the eye, use a Mount or Pose.carried_by."
@@ -62,8 +62,7 @@ def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
         yield f"Link {own_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
     itself = Members(roster.world, "obstacles", [eye.body])
     robot = Roster(roster.world, roster.geometry, obstacles=itself, warns=False)
-    snapshot = robot.read([replace(eye, self_occlusion=True)], optics.far)
-    (distance,), ((body, link),) = snapshot.cast(_AHEAD, 0.0, optics.far)
+    distance, body, link = _straight_ahead(robot, replace(eye, self_occlusion=True), optics.far)
     if body >= 0:
         yield (
             f"The eye looks into its own robot: link {names[link + 1]!r} is {distance:.2f} m "
@@ -71,12 +70,18 @@ def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
         )
 
 
+def _straight_ahead(roster: Roster, eye: Eye, reach: float) -> tuple[float, int, int]:
+    """The distance, the body and the link of the first obstacle. The body is -1 for none."""
+    (line,) = roster.read([eye], reach).cast(_AHEAD, 0.0, reach)
+    return line.distance, line.hit_body, line.hit_link
+
+
 def _about_targets(roster: Roster, eye: Eye) -> Iterator[str]:
     snapshot, client = roster.read([eye], _EVERYWHERE), client_of(roster.world)
     if not roster.targets.members:
         yield "There are no targets."
     try:
-        shaped = set(roster.targets_in(snapshot).columns.tolist())
+        shaped = set(roster.targets_in(snapshot).rows["column"].tolist())
     except InvalidValueError:  # a target is too large, which is reported with the engine's limits
         return
     carrier = eye.body if isinstance(eye, Mount) else eye.carrier

@@ -6,9 +6,9 @@ import numpy as np
 from tqdm import tqdm
 
 from sightbullet.engine.targets import Point
-from sightbullet.geometry.lines import Lines, bare_eyes
+from sightbullet.geometry.lines import lines_between
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import IDENTITY, Bools, Floats, Ints
+from sightbullet.geometry.vectors import Bools, Floats, Ints
 from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.snapshot import Snapshot
@@ -77,8 +77,7 @@ def _distances(snapshot: Snapshot, starts: Floats, ends: Floats) -> Floats:
     starts, ends, found = starts.reshape(-1, 3), ends.reshape(-1, 3), [np.empty(0)]
     for first in range(0, len(starts), 10 * _CELLS_AT_ONCE):
         part = slice(first, first + 10 * _CELLS_AT_ONCE)
-        every = np.arange(len(starts[part]))
-        eyes = bare_eyes(np.hstack([starts[part], np.tile(IDENTITY, (len(every), 1))]))
-        lines = Lines(every, np.ascontiguousarray(ends[part]), np.full((len(every), 2), -1))
-        found.append(snapshot._replace(eyes=eyes).first_obstacles(lines, every).distance)
+        lines = lines_between(starts[part], ends[part])
+        snapshot.find_obstacles(lines)
+        found.append(lines["distance"].copy())
     return np.concatenate(found)

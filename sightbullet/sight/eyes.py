@@ -12,7 +12,7 @@ from sightbullet.engine import bodies, kinematics, ownership
 from sightbullet.engine.client import Client
 from sightbullet.errors import invalid
 from sightbullet.geometry import aabb, checks, vectors
-from sightbullet.geometry.lines import NO_LINK, WHOLE_BODY, Eyes, Key, bare_eyes
+from sightbullet.geometry.lines import NO_KEY, NO_LINK, WHOLE_BODY, Housings, Key
 from sightbullet.geometry.pose import Pose, facing, unchecked_pose
 from sightbullet.geometry.vectors import ORIGIN, Frame
 
@@ -90,8 +90,7 @@ class PlacedEyes:
 
     def unseen_body(self) -> int:
         """A body that every eye looks through, and so need not be read, or -1."""
-        keys = set(self._carriers.values())
-        if len(self._carriers) == len(self.poses) and len(keys) == 1:
+        if len(self._carriers) == len(self.poses) and len(keys := {*self._carriers.values()}) == 1:
             body, link = keys.pop()
             return body if link == WHOLE_BODY else -1
         return -1
@@ -101,17 +100,15 @@ class PlacedEyes:
             return aabb.grown(aabb.of_points(self.frames[:, :3]), reach)
         return aabb.around(self.poses[0].position if self.poses else ORIGIN, (reach, reach, reach))
 
-    def looking_through(self, colliders: Colliders | None) -> Eyes:
-        """The eyes as kernels take them, each with the links that it looks through."""
+    def housings(self, colliders: Colliders | None) -> Housings:
+        """The links that each eye looks through."""
         if not self._carriers:
-            return bare_eyes(self.frames)
-        clear: list[Key] = []
-        bounds = [0]
-        for eye, pose in enumerate(self.poses):
-            if eye in self._carriers:
-                clear += self._housing(self._carriers[eye], pose, colliders)
-            bounds.append(len(clear))
-        return Eyes(self.frames, np.array(bounds), np.array(clear, np.int64))
+            return np.empty((len(self.poses), 0, 2), np.int64)
+        keys: list[list[Key]] = [[] for _ in self.poses]
+        for eye, carrier in self._carriers.items():
+            keys[eye] += self._housing(carrier, self.poses[eye], colliders)
+        most = max(map(len, keys))
+        return np.array([own + [NO_KEY] * (most - len(own)) for own in keys], np.int64)
 
     def _housing(self, carrier: Key, eye: Pose, colliders: Colliders | None) -> Iterator[Key]:
         yield carrier

@@ -30,9 +30,10 @@ class Fan:
 
 def fan(snapshot: Snapshot, optics: Optics, count: int) -> Fan:
     bearings, directions, near, far = _fan_rays(optics, count)
-    hits = snapshot.cast(directions, near, far)
-    links = tuple(Link(body, link) if body >= 0 else None for body, link in hits.key.tolist())
-    return Fan(bearings.copy(), np.minimum(hits.distance, far), links)
+    lines = snapshot.cast(directions, near, far)
+    keys = zip(lines["hit_body"].tolist(), lines["hit_link"].tolist())
+    links = tuple(Link(body, link) if body >= 0 else None for body, link in keys)
+    return Fan(bearings.copy(), np.minimum(lines["distance"], far), links)
 
 
 @lru_cache(maxsize=8)
@@ -49,11 +50,11 @@ def _stretch(optics: Optics, bearings: Floats) -> Floats | float:
 
 
 def outline(snapshot: Snapshot, optics: Optics) -> Floats:
-    eye = snapshot.placed.poses[0]
+    eye = snapshot.eyes.poses[0]
 
     def cast(bearings: Floats) -> Floats:
         directions, far = vectors.directions(bearings), optics.far * _stretch(optics, bearings)
-        distances = np.minimum(snapshot.cast(directions, 0.0, far).distance, far)
+        distances = np.minimum(snapshot.cast(directions, 0.0, far)["distance"], far)
         return vectors.rotated(eye.orientation, directions * distances[:, None]) + eye.position
 
     bearings = _first_bearings(snapshot, optics)
@@ -74,7 +75,7 @@ def outline(snapshot: Snapshot, optics: Optics) -> Floats:
 
 def _first_bearings(snapshot: Snapshot, optics: Optics) -> Floats:
     """Evenly spaced, and one more at each obstacle, so that a thin pole is not passed by."""
-    (right, left), eye = bearing_span(optics), snapshot.placed.poses[0]
+    (right, left), eye = bearing_span(optics), snapshot.eyes.poses[0]
     bearings = [np.linspace(right, left, math.ceil((left - right) / _FIRST_SPACING) + 1)]
     for geometry in snapshot.geometries:
         aabbs = geometry.aabbs[geometry.is_obstacle]

@@ -13,7 +13,7 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.targets import Link, Point, as_target
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
-from sightbullet.geometry.lines import NO_KEY, WHOLE_BODY, Key, covered, no_hits
+from sightbullet.geometry.lines import NO_KEY, WHOLE_BODY, Key, covered
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Bools, Floats, Ints
 from sightbullet.sight.snapshot import Snapshot
@@ -44,10 +44,10 @@ class Image:
     """
 
     def __init__(self, world: World, snapshot: Snapshot, screen: Screen) -> None:
-        self.eye: Pose = snapshot.placed.poses[0]
+        self.eye: Pose = snapshot.eyes.poses[0]
         self._world, self._screen, self._visuals = world, screen, snapshot.visuals
         shape_keys = self._visuals.keys if self._visuals else np.empty((0, 2), np.int64)
-        self._is_drawn = ~covered(shape_keys, snapshot.eyes.clear.tolist())
+        self._is_drawn = ~covered(shape_keys, snapshot.housings[0].tolist())
         depth, self._index = self._draw(self._is_drawn)  # each pixel's row in `_keys`
         self.depth: NDArray[np.float32] = depth
         self._keys = np.vstack([shape_keys, NO_KEY]).astype(np.int32)
@@ -72,16 +72,14 @@ class Image:
             rays = self._rays(pixels)
             lengths = np.linalg.norm(rays, axis=1)
             stretch = lengths if optics.is_flat else 1.0
-            lines = snapshot.rays(
-                rays / lengths[:, None], optics.near * stretch, optics.far * stretch
-            )
-            hits = no_hits(len(pixels))
-            found.append(colliders.trace_all(snapshot.eyes, lines, hits) + np.array([first, 0, 0]))
-            depths = (hits.distance + lines.skips) / lengths
+            near, far = optics.near * stretch, optics.far * stretch
+            lines = snapshot.rays(rays / lengths[:, None], near, far)
+            found.append(colliders.trace_all(lines, snapshot.housings) + np.array([first, 0, 0]))
+            depths = (lines["distance"] + near) / lengths
             (nearer,) = (depths < depth[pixels]).nonzero()
             depth[pixels[nearer]] = depths[nearer]
             index[pixels[nearer]] = sum(map(len, keys)) + np.arange(len(nearer))
-            keys.append(hits.key[nearer])
+            keys.append(np.column_stack([lines["hit_body"], lines["hit_link"]])[nearer])
         self._keys = np.vstack([*keys, NO_KEY]).astype(np.int32)
         self._collider_hits = np.concatenate(found)
         self._collider_hits[:, 2] = self._collider_hits[:, 2].clip(min=-1)

@@ -18,6 +18,8 @@ from sightbullet.limits import MAX_LIDAR_RAYS
 from sightbullet.sight.eyes import Eye
 from sightbullet.sight.roster import GeometryName, Roster
 
+_RAYS_AT_ONCE = 4096  # so that their lines stay in the processor's cache
+
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
@@ -109,16 +111,22 @@ class Lidar:
     def scan(self, eye: Eye) -> Sweep:
         """Take a `Sweep` from a `Pose` or a `Mount`."""
         near, far, shape = self._limits.near, self._limits.range, self._directions.shape[:2]
-        snapshot = self._roster.read([eye], far)
-        ranges, keys = snapshot.cast(self._directions.reshape(-1, 3), near, far)
+        snapshot, directions = self._roster.read([eye], far), self._directions.reshape(-1, 3)
+        ranges = np.empty(len(directions))
+        body, link = np.empty((2, len(directions)), np.int32)
+        for first in range(0, len(directions), _RAYS_AT_ONCE):
+            part = slice(first, first + _RAYS_AT_ONCE)
+            lines = snapshot.cast(directions[part], near, far)
+            ranges[part], body[part] = lines["distance"], lines["hit_body"]
+            link[part] = lines["hit_link"]
         if self._noise:
             noisy = ranges + self._random.normal(0, self._noise, len(ranges))
             ranges = np.where(np.isfinite(ranges), noisy.clip(near, far), np.inf)
         if self._dropout:
             lost = self._random.random(len(ranges)) < self._dropout
-            ranges[lost], keys[lost] = np.inf, -1
-        body, link = (keys[:, part].astype(np.int32).reshape(shape) for part in (0, 1))
-        return Sweep(snapshot.placed.poses[0], ranges.reshape(shape), body, link, self._directions)
+            ranges[lost], body[lost], link[lost] = np.inf, -1, -1
+        grids = ranges.reshape(shape), body.reshape(shape), link.reshape(shape)
+        return Sweep(snapshot.eyes.poses[0], *grids, self._directions)
 
 
 def _angles(name: str, value: Any, limit: float) -> Floats:

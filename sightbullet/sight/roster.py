@@ -12,12 +12,12 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.engine.targets import Link, Point, Target, body_of
 from sightbullet.errors import NotFoundError
-from sightbullet.geometry import aabb, checks, vectors
-from sightbullet.geometry.lines import NO_KEY, Key, covered
+from sightbullet.geometry import checks
+from sightbullet.geometry.lines import Key, covered
 from sightbullet.geometry.vectors import Bools, Ints
 from sightbullet.sight.eyes import Eye, PlacedEyes
 from sightbullet.sight.snapshot import Snapshot
-from sightbullet.sight.targets import POINT, Geometry, Rows, Targets, whole_bodies
+from sightbullet.sight.targets import Geometry, Group, Points, Targets, one_link, whole_bodies
 from sightbullet.visuals.catalog import Catalog
 from sightbullet.visuals.snapshot import Visuals
 
@@ -35,13 +35,9 @@ class Listing:
         ids = [member for member in members if isinstance(member, int)]
         self.column_of_body = np.full(max(ids, default=0) + 2, -1)  # higher ids clip to the last
         self.column_of_body[ids] = [self.columns[body] for body in ids]
+        self._is_body_listed = self.column_of_body >= 0
         points = [member for member in members if isinstance(member, Point)]
-        self.points = Rows(
-            np.array([self.columns[point] for point in points], np.int64),
-            np.tile(NO_KEY, (len(points), 1)),
-            vectors.table((_corners(point) for point in points), 6),
-            np.tile((POINT, 0, 1), (len(points), 1)),
-        )
+        self.points = Points(points, [self.columns[point] for point in points]) if points else None
 
     def link_keys(self, client: Client) -> Iterator[tuple[Link, Key]]:
         """Those that exist. Names are looked up each time, as another body may have the id."""
@@ -52,15 +48,10 @@ class Listing:
                 continue
 
     def holds(self, client: Client, keys: Ints) -> Bools:
-        held: Bools = self.column_of_body.take(keys[:, 0], mode="clip") >= 0
+        held: Bools = self._is_body_listed.take(keys[:, 0], mode="clip")
         return (
             held | covered(keys, (key for _, key in self.link_keys(client))) if self.links else held
         )
-
-
-def _corners(point: Point) -> tuple[float, ...]:
-    low, high = aabb.grown((point.position, point.position), point.radius)
-    return low + high
 
 
 class Roster:
@@ -96,7 +87,7 @@ class Roster:
             found = census.near(client, placed.surroundings(reach), self.wanted)
             found.jointed.pop(placed.unseen_body(), None)
             colliders, visuals = self._read_colliders(client, found)
-        return Snapshot(placed, placed.looking_through(colliders), colliders, visuals)
+        return Snapshot(placed, placed.housings(colliders), colliders, visuals)
 
     def _follow_layers(self) -> None:
         before = self.targets, self.obstacles
@@ -150,31 +141,19 @@ class Roster:
         groups = [whole_bodies(geometries[0], 0, listing.column_of_body)]
         if len(geometries) > 1:
             rest = listing.column_of_body.copy()
-            rest[groups[0].keys[:, 0]] = -1
+            rest[groups[0].rows["body"]] = -1
             groups.append(whole_bodies(geometries[1], 1, rest))
         if listing.links:
             groups += self._link_targets(geometries, snapshot)
-        if len(listing.points.columns):
-            groups.append(listing.points)
-        return Targets(geometries, groups)
+        return Targets(geometries, groups, listing.points)
 
-    def _link_targets(self, geometries: list[Geometry], snapshot: Snapshot) -> Iterator[Rows]:
+    def _link_targets(self, geometries: list[Geometry], snapshot: Snapshot) -> Iterator[Group]:
+        visuals = snapshot.visuals if self.geometry == "visual" else None
         for link, key in self.targets.link_keys(client_of(self.world)):
             order = [*enumerate(geometries)]
-            if (
-                self.geometry == "visual"
-                and snapshot.visuals
-                and key not in snapshot.visuals.unreadable
-            ):
+            if visuals and key not in visuals.unreadable:
                 order.reverse()  # colliders were read for its body's other links
             for index, geometry in order:
-                if rows := geometry.rows_of(key):
-                    low, high = aabb.of_points(geometry.aabbs[rows].reshape(-1, 3))
-                    row = (
-                        self.targets.columns[link],
-                        key,
-                        low + high,
-                        (index, rows[0], rows[-1] + 1),
-                    )
-                    yield Rows(*(np.array([part]) for part in row))
+                if parts := geometry.rows_of(key):
+                    yield one_link(geometry, index, parts, key, self.targets.columns[link])
                     break

@@ -4,14 +4,14 @@ They are a Fibonacci spiral over a cone that holds the target, less those that m
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.vectors import Floats, Frame, Ints, Quat, Vec, dot, norm, vec_at
+from sightbullet.geometry.lines import LINE, Line, lay
+from sightbullet.geometry.tables import Table, filled, load, store
+from sightbullet.geometry.vectors import Floats, Frame, Quat, Vec, dot, norm, vec_at
+from sightbullet.sight.targets import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
@@ -23,50 +23,67 @@ Cone = tuple[Quat, float]  # an orientation whose +X is the axis, and the half a
 View = tuple[Optics, Frame]
 
 
-class _Out(NamedTuple):
-    ends: Floats
-    weights: Floats
-    in_view: Ints
+def spread(
+    centers: Table[Line],
+    goals: Floats,
+    optics: Optics,
+    frames: Floats,
+    targets: Table[TargetRow],
+    obbs: Floats,
+    samples: int,
+) -> Table[Line]:
+    """About `goals[pair]` lines in place of each line to a centre. They end past the OBBs."""
+    arguments = centers, goals, tuple(optics), frames, targets, obbs, samples
+    lines: Table[Line] = filled(LINE, _room_for(goals), _spread, *arguments)
+    return lines
 
 
 @kernel
-def spread(
-    optics: Optics,
-    frames: Floats,
-    eye: Ints,
-    spans: Ints,
-    obbs: Floats,
-    goals: Floats,
-    samples: int,
-) -> tuple[Ints, Floats, Floats]:
-    """About `goals[pair]` lines for each pair: their pairs, their far ends, and their weights."""
-    capacity = 0
+def _room_for(goals: Floats) -> int:
+    room = 0
     for goal in goals:
-        capacity += 2 * _room(goal)
-    pairs = np.empty(capacity, np.int64)
-    out = _Out(np.empty((capacity, 3)), np.empty(capacity), np.empty(capacity, np.int64))
-    count = 0
-    for pair in range(len(eye)):
-        frame, first, end = vectors.frame_at(frames, eye[pair]), spans[pair, 0], spans[pair, 1]
-        cone, start = _cone_about(frame[0], obbs, first, end), count
+        room += 2 * _room(goal) if goal else 0
+    return room
+
+
+@kernel
+def _spread(
+    lines: Table[Line],
+    centers: Table[Line],
+    goals: Floats,
+    numbers: fields.Numbers,
+    frames: Floats,
+    targets: Table[TargetRow],
+    obbs: Floats,
+    samples: int,
+) -> int:
+    optics, count = Optics(*numbers), 0
+    for center in centers:
+        if not goals[center.pair]:
+            continue
+        frame, target = vectors.frame_at(frames, center.eye), targets[center.target]
+        first, end, start = target.first_obb, target.first_obb + target.parts, count
+        cone = _cone_about(frame[0], obbs, first, end)
         cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
         if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.widest:
             continue
-        is_sphere = end == first + 1 and obbs[first, obb.RADIUS] > 0
-        goal = float(samples) if is_sphere else goals[pair]
+        is_sphere = target.parts == 1 and obbs[first, obb.RADIUS] > 0
+        goal = float(samples) if is_sphere else goals[center.pair]
         for only_in_view in (False, True):
-            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, out, count)
+            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, lines, count)
             in_view = 0
-            for line in range(start, count):
-                in_view += out.in_view[line]
+            for index in range(start, count):
+                in_view += lines[index].in_view
             if only_in_view or in_view >= goal / 3:
                 break
             # Most of the target is out of view, so the rest is given lines of its own.
-            count = _drop_those_in_view(out, start, count)
+            count = _drop_those_in_view(lines, start, count)
             cone = cone if cone[1] < optics.widest else (frame[1], optics.widest)
-        for line in range(start, count):
-            pairs[line] = pair
-    return pairs[:count], out.ends[:count], out.weights[:count]
+        for index in range(start, count):
+            line = lines[index]
+            lay(line, center.eye, frame[0], load(line.end), (center.body, center.link))
+            line.pair, line.target, line.to_center = center.pair, center.target, False
+    return count
 
 
 @scalar
@@ -98,7 +115,7 @@ def _fill(
     end: int,
     goal: float,
     only_in_view: bool,
-    out: _Out,
+    out: Table[Line],
     start: int,
 ) -> int:
     """Finds a spiral dense enough to give about `goal` lines. Returns where they end in `out`."""
@@ -121,7 +138,7 @@ def _spiral(
     first: int,
     end: int,
     only_in_view: bool,
-    out: _Out,
+    out: Table[Line],
     start: int,
     room: int,
 ) -> int:
@@ -148,10 +165,9 @@ def _spiral(
         if count < room:
             # A camera spreads a solid angle over more pixels the farther it is off axis.
             stretch = max(local[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
-            vectors.put_vec(
-                out.ends, start + count, 0, vectors.along(origin, direction, leave + 1e-3)
-            )
-            out.weights[start + count], out.in_view[start + count] = cap / size * stretch, in_view
+            line = out[start + count]
+            store(line.end, vectors.along(origin, direction, leave + 1e-3))
+            line.weight, line.in_view = cap / size * stretch, in_view
         count += 1
     return count
 
@@ -173,11 +189,10 @@ def _through(
 
 
 @scalar
-def _drop_those_in_view(out: _Out, start: int, end: int) -> int:
+def _drop_those_in_view(lines: Table[Line], start: int, end: int) -> int:
     count = start
-    for line in range(start, end):
-        if not out.in_view[line]:
-            vectors.put_vec(out.ends, count, 0, vec_at(out.ends, line, 0))
-            out.weights[count], out.in_view[count] = out.weights[line], 0
+    for index in range(start, end):
+        if not lines[index].in_view:
+            lines[count] = lines[index]
             count += 1
     return count

@@ -73,7 +73,7 @@ class Sight:
     def scan(self, eye: Eye) -> View:
         """Look once from a `Pose` or a `Mount`."""
         scan = self._scan([eye], self._roster)
-        return View(scan, 0, 0, len(scan.verdicts.eye))
+        return View(scan, 0, scan.pairs, scan.verdicts)
 
     def scan_many(self, eyes: Iterable[Eye]) -> Views:
         """Look from many eyes at once, which is much faster than one by one."""
@@ -84,16 +84,17 @@ class Sight:
     def _scan(self, eyes: Iterable[Eye], roster: Roster) -> Scan:
         snapshot = roster.read(eyes, self._optics.reach)
         targets = roster.targets_in(snapshot)
-        verdicts = apply_rule(self._optics, snapshot, targets, self._samples, self._min_fraction)
-        placed, listing = snapshot.placed, roster.targets
+        found = apply_rule(self._optics, snapshot, targets, self._samples, self._min_fraction)
+        placed, listing = snapshot.eyes, roster.targets
+        columns = targets.rows["column"]
         return Scan(
             placed.sources,
             placed.poses,
             listing.members,
             listing.columns,
-            targets.columns,
+            columns,
             targets.aabbs,
-            verdicts,
+            *found,
         )
 
     def fan(self, eye: Eye, rays: int = 16) -> Fan:

@@ -1,4 +1,4 @@
-"""The targets of one scan, each made of some rows of one geometry, or else a Point."""
+"""The targets of one scan, each made of some rows of one source: a geometry, or the Points."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,140 +6,186 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.colliders.snapshot import Colliders
+from sightbullet.engine.targets import Point
 from sightbullet.geometry import aabb, obb, vectors
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import WHOLE_BODY, Eyes, Lines, no_hits, segment
-from sightbullet.geometry.vectors import IDENTITY, Floats, Ints, Vec
+from sightbullet.geometry.lines import NO_KEY, WHOLE_BODY, Housings, Key, Line, clear_hit, segment
+from sightbullet.geometry.tables import Table, dtype_of, empty, filled, joined, zeros
+from sightbullet.geometry.vectors import IDENTITY, Bools, Floats, Ints, Vec
 from sightbullet.visuals.snapshot import Visuals
 
 Geometry = Colliders | Visuals
-POINT = -1  # in place of a geometry's index
+_POINTS = 2  # the index of that source; the geometries are 0 and 1
 
 
-class Rows(NamedTuple):
-    columns: Ints  # each target's place among the sight's targets
-    keys: Ints  # (n, 2)
-    aabbs: Floats  # (n, 6)
-    parts: (
-        Ints  # (n, 3): the index of its geometry, its first row there, and the row after its last
-    )
+class TargetRow:
+    column: int  # its place among the sight's targets
+    body: int  # with `link`, its key
+    link: int
+    source: int  # the index of what its parts are rows of
+    first_part: int
+    parts: int
+    first_obb: int  # set by `Targets.obbs`
+
+
+TARGET_ROW = dtype_of(TargetRow)
+
+
+class Group(NamedTuple):
+    """Some targets, and their AABBs (n, 6)."""
+
+    rows: Table[TargetRow]
+    aabbs: Floats
+
+
+class Points:
+    """It answers a geometry's questions for the targets that have no body."""
+
+    def __init__(self, points: Sequence[Point], columns: Sequence[int]) -> None:
+        self._centers = vectors.table((point.position for point in points), 3)
+        self._radii = np.array([point.radius for point in points], np.float64)
+        rows = zeros(len(points), TARGET_ROW)
+        rows["column"], rows["body"], rows["link"] = columns, *NO_KEY
+        rows["source"], rows["first_part"], rows["parts"] = _POINTS, range(len(points)), 1
+        half = self._radii[:, None]
+        self.group = Group(rows, np.hstack([self._centers - half, self._centers + half]))
+
+    def radii(self, rows: Ints) -> Floats:
+        return self._radii.take(rows)
+
+    def touches(self, row: int, center: Vec, radius: float) -> bool:
+        return bool(np.linalg.norm(self._centers[row] - center) <= radius + self._radii[row])
+
+    def obbs_of(self, rows: Ints) -> Floats:
+        obbs = np.zeros((len(rows), obb.WIDTH))
+        obbs[:, :3], obbs[:, 3 : obb.HALF] = self._centers[rows], IDENTITY
+        obbs[:, obb.HALF : obb.PADDING] = self._radii[rows, None]
+        return obbs
 
 
 class Targets:
-    def __init__(self, geometries: Sequence[Geometry], groups: Sequence[Rows]) -> None:
-        rows = groups[0] if len(groups) == 1 else Rows(*map(np.concatenate, zip(*groups)))
-        self.columns, self.keys, self.aabbs, self._parts = rows
-        self._geometries = geometries
+    """`rows` and `aabbs` have a row for each target that was found near the eyes."""
 
-    def margins(self, rows: Ints) -> Floats:
-        """For `aabb.is_sphere`. A target of several parts gives -1."""
-        margins, singles, parts = _margins(self.aabbs, self._parts, rows, len(self._geometries))
-        for geometry, slots in zip(self._geometries, singles):
-            if len(chosen := slots[slots >= 0]):
-                margins[chosen] = geometry.margins(parts[chosen])
-        return margins
+    def __init__(
+        self, geometries: Sequence[Geometry], groups: list[Group], points: Points | None
+    ) -> None:
+        self._geometries = geometries
+        self._sources: dict[int, Geometry | Points] = dict(enumerate(geometries))
+        if points:
+            self._sources[_POINTS], groups = points, [*groups, points.group]
+        self.rows, self.aabbs = groups[0]
+        if len(groups) > 1:
+            self.rows = joined([group.rows for group in groups])
+            self.aabbs = np.concatenate([group.aabbs for group in groups])
+
+    def radii(self, rows: Ints) -> Floats:
+        """The radius of each that is a single sphere, and 0 for the others."""
+        radii, chosen = np.zeros(len(rows)), self.rows.take(rows)
+        is_single = chosen["parts"] == 1
+        for index, source in self._sources.items():
+            (slots,) = (is_single & (chosen["source"] == index)).nonzero()
+            radii[slots] = source.radii(chosen["first_part"].take(slots))
+        return radii
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        index, first, end = self._parts[row].tolist()
-        geometry = self._geometries[index]
-        return any(geometry.touches(part, center, radius) for part in range(first, end))
+        index, first, parts = (
+            self.rows[name].item(row) for name in ("source", "first_part", "parts")
+        )
+        touches = self._sources[index].touches
+        return any(touches(part, center, radius) for part in range(first, first + parts))
 
-    def obbs(self, rows: Ints) -> tuple[Floats, Ints]:
-        """The OBBs of some targets' parts. Target `t` has those in the range `spans[t]`."""
-        spans, found = np.zeros((len(self.keys), 2), np.int64), [np.empty((0, obb.WIDTH))]
-        for index in (POINT, *range(len(self._geometries))):
-            own = rows[self._parts[rows, 0] == index]
-            if not len(own):
-                continue
-            ranges = [range(first, end) for _, first, end in self._parts[own].tolist()]
-            counts = np.array([*map(len, ranges)])
-            spans[own, 1] = counts.cumsum() + sum(map(len, found))
-            spans[own, 0] = spans[own, 1] - counts
-            if index == POINT:
-                found.append(_point_obbs(self.aabbs[own]))
-            else:
-                parts = np.array([part for parts in ranges for part in parts])
-                found.append(self._geometries[index].obbs_of(parts))
-        return np.concatenate(found), spans
+    def obbs(self, is_wanted: Bools) -> Floats:
+        """The OBBs of some targets' parts. Each of those targets is told its `first_obb`."""
+        found: list[Floats] = []
+        for index, source in self._sources.items():
+            before = sum(map(len, found))
+            parts = filled(np.int64, 256, _list_parts, self.rows, is_wanted, index, before)
+            found.append(source.obbs_of(parts))
+        return np.concatenate(found)
 
-    def surface_distances(self, eyes: Eyes, lines: Lines, which: Ints, rows: Ints) -> Floats:
-        """Where the lines `which` first meet their own targets, `rows`; inf for a miss."""
-        hits, distinct = no_hits(len(lines.eye)), np.bincount(rows).nonzero()[0]
-        margins = np.empty(len(self.keys))
-        margins[distinct] = self.margins(distinct)
-        rest = _meet_spheres(eyes, lines, which, rows, self.aabbs, margins, hits.distance)
-        for geometry in self._geometries:
-            geometry.trace(eyes, lines, rest, hits, on_target=True)
-        return hits.distance[which]
+    def find_surfaces(self, lines: Table[Line], housings: Housings) -> None:
+        """Sets each line's `distance` to where it first meets its own target; inf for a miss."""
+        radii = self.radii(lines["target"])
+        rest = filled(np.int64, len(lines), _meet_spheres, lines, self.aabbs, radii)
+        if len(rest):
+            others = lines.take(rest)
+            for geometry in self._geometries:
+                geometry.trace(others, housings, on_target=True)
+            lines["distance"][rest] = others["distance"]
 
 
-def whole_bodies(geometry: Geometry, index: int, column_of_body: Ints) -> Rows:
+def whole_bodies(geometry: Geometry, index: int, column_of_body: Ints) -> Group:
     """The bodies that have rows in a geometry, and a column that is not -1."""
-    return Rows(*_whole_bodies(geometry.keys, geometry.aabbs, index, column_of_body))
+    size = len(geometry.keys)
+    rows, aabbs = empty(size, TARGET_ROW), np.empty((size, 6))
+    count = _whole_bodies(rows, aabbs, geometry.keys, geometry.aabbs, index, column_of_body)
+    return Group(rows[:count], aabbs[:count])
+
+
+def one_link(geometry: Geometry, index: int, parts: list[int], key: Key, column: int) -> Group:
+    low, high = aabb.of_points(geometry.aabbs[parts].reshape(-1, 3))
+    rows = empty(1, TARGET_ROW)
+    rows[0] = column, *key, index, parts[0], len(parts), 0
+    return Group(rows, np.array([low + high]))
 
 
 @kernel
 def _whole_bodies(
-    part_keys: Ints, part_aabbs: Floats, index: int, column_of_body: Ints
-) -> tuple[Ints, Ints, Floats, Ints]:
-    size, count = len(part_keys), 0
-    columns, keys = np.empty(size, np.int64), np.empty((size, 2), np.int64)
-    aabbs, parts = np.empty((size, 6)), np.empty((size, 3), np.int64)
-    for row in range(size):
-        body, box = part_keys[row, 0], aabb.at(part_aabbs, row)
-        if (
-            body >= len(column_of_body)
-            or column_of_body[body] < 0
-            or part_keys[row, 1] == WHOLE_BODY
-        ):
+    targets: Table[TargetRow],
+    aabbs: Floats,
+    part_keys: Ints,
+    part_aabbs: Floats,
+    source: int,
+    column_of_body: Ints,
+) -> int:
+    count = 0
+    for part in range(len(part_keys)):
+        body, box = part_keys[part, 0], aabb.at(part_aabbs, part)
+        column = column_of_body[min(body, len(column_of_body) - 1)]
+        if column < 0 or part_keys[part, 1] == WHOLE_BODY:
             continue
-        if count and keys[count - 1, 0] == body:
-            box = aabb.union(box, aabb.at(aabbs, count - 1))
-        else:
-            columns[count], keys[count, 0], keys[count, 1] = column_of_body[body], body, WHOLE_BODY
-            parts[count, 0], parts[count, 1] = index, row
-            count += 1
-        aabb.put(aabbs, count - 1, box)
-        parts[count - 1, 2] = row + 1
-    return columns[:count], keys[:count], aabbs[:count], parts[:count]
+        if count and targets[count - 1].body == body:
+            targets[count - 1].parts += 1
+            aabb.put(aabbs, count - 1, aabb.union(box, aabb.at(aabbs, count - 1)))
+            continue
+        target = targets[count]
+        target.column, target.body, target.link = column, body, WHOLE_BODY
+        target.source, target.first_part, target.parts = source, part, 1
+        aabb.put(aabbs, count, box)
+        count += 1
+    return count
 
 
 @kernel
-def _margins(aabbs: Floats, parts: Ints, rows: Ints, geometries: int) -> tuple[Floats, Ints, Ints]:
-    """The Points' margins; for each geometry, the slots that it must fill; and their parts."""
-    margins, firsts = np.empty(len(rows)), np.empty(len(rows), np.int64)
-    singles = np.empty((geometries, len(rows)), np.int64)
-    for slot in range(len(rows)):
-        index, first, end = parts[rows[slot], 0], parts[rows[slot], 1], parts[rows[slot], 2]
-        margins[slot] = aabb.half_extents(aabb.at(aabbs, rows[slot]))[0] if index == POINT else -1.0
-        firsts[slot] = first
-        for geometry in range(geometries):
-            singles[geometry, slot] = slot if geometry == index and end == first + 1 else -1
-    return margins, singles, firsts
-
-
-def _point_obbs(aabbs: Floats) -> Floats:
-    obbs = np.zeros((len(aabbs), obb.WIDTH))
-    obbs[:, :3], obbs[:, 3:7] = (aabbs[:, :3] + aabbs[:, 3:]) / 2, IDENTITY
-    obbs[:, obb.HALF : obb.PADDING] = (aabbs[:, 3:4] - aabbs[:, :1]) / 2
-    return obbs
+def _list_parts(
+    parts: Ints, targets: Table[TargetRow], is_wanted: Bools, source: int, before: int
+) -> int:
+    count = 0
+    for index in range(len(targets)):
+        target = targets[index]
+        if is_wanted[index] and target.source == source:
+            target.first_obb = before + count
+            for part in range(target.first_part, target.first_part + target.parts):
+                if count < len(parts):
+                    parts[count] = part
+                count += 1
+    return count
 
 
 @kernel
-def _meet_spheres(
-    eyes: Eyes, lines: Lines, which: Ints, rows: Ints, aabbs: Floats, margins: Floats, out: Floats
-) -> Ints:
-    """A sphere needs no ray. Returns the lines whose targets are not spheres."""
-    rest, count = np.empty(len(which), np.int64), 0
-    for slot in range(len(which)):
-        line, box, radius = which[slot], aabb.at(aabbs, rows[slot]), margins[rows[slot]]
-        if not aabb.is_sphere(box, radius):
-            rest[count] = line
+def _meet_spheres(rest: Ints, lines: Table[Line], aabbs: Floats, radii: Floats) -> int:
+    """A sphere needs no ray. Lists in `rest` the lines whose targets are not spheres."""
+    count = 0
+    for index in range(len(lines)):
+        line = lines[index]
+        clear_hit(line)
+        if not radii[index]:
+            rest[count] = index
             count += 1
             continue
-        origin, direction, _ = segment(eyes, lines, line)
-        enter, leave = aabb.sphere_interval(
-            vectors.minus(origin, aabb.center(box)), direction, radius
-        )
-        out[line] = max(enter, 0.0) if max(enter, 0.0) <= leave else np.inf
-    return rest[:count]
+        origin, direction, _ = segment(line)
+        offset = vectors.minus(origin, aabb.center(aabb.at(aabbs, line.target)))
+        enter, leave = aabb.sphere_interval(offset, direction, radii[index])
+        if max(enter, 0.0) <= leave:
+            line.distance = max(enter, 0.0)
+    return count

@@ -1,7 +1,7 @@
 """The results of a scan. Only pairs in range are stored; the rest is made on request."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -12,8 +12,9 @@ import numpy as np
 from sightbullet.engine.targets import Link, Target
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.tables import Table, Triple, dtype_of
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
 from sightbullet.sight.eyes import Eye
 
@@ -58,15 +59,19 @@ class Sighting:
         return self.reason is Reason.VISIBLE
 
 
-class Verdicts(NamedTuple):
-    """A row for each eye and each target near it, in order of eye."""
+class Verdict:
+    """On one pair of an eye and a target. All zeros means out of range."""
 
-    eye: Ints
-    target: Ints  # its row in the scan's `columns` and `aabbs`
-    reason: Ints
-    fraction: Floats
-    blocker: Ints  # (n, 2); the body is -1 for none
-    blocked_at: Floats  # (n, 3)
+    reason: int
+    fraction: float
+    outline: float  # the weight of all its lines
+    blocked_at: Triple
+    body: int  # with `link`, the blocker's key
+    link: int
+    has_blocker: bool
+
+
+VERDICT = dtype_of(Verdict)
 
 
 class Scan(NamedTuple):
@@ -76,7 +81,8 @@ class Scan(NamedTuple):
     column_of: Mapping[Target, int]
     columns: Ints  # for each target that was read, its place among `targets`
     aabbs: Floats
-    verdicts: Verdicts
+    pairs: Table[Pair]  # each eye with each target near it, in order of eye
+    verdicts: Table[Verdict]
 
 
 class Views:
@@ -93,28 +99,33 @@ class Views:
     @cached_property
     def visible(self) -> Bools:
         """(eyes, targets): whether each eye sees each target."""
-        dense, verdicts = np.zeros((len(self), len(self.targets)), bool), self._scan.verdicts
-        dense[verdicts.eye, self._scan.columns[verdicts.target]] = verdicts.reason == VISIBLE
+        dense = np.zeros((len(self), len(self.targets)), bool)
+        dense[self._cells] = self._scan.verdicts["reason"] == VISIBLE
         return dense
 
     @cached_property
     def fraction(self) -> Floats:
         """(eyes, targets): the share of each target's outline in view, 0 to 1."""
-        dense, verdicts = np.zeros((len(self), len(self.targets))), self._scan.verdicts
-        dense[verdicts.eye, self._scan.columns[verdicts.target]] = verdicts.fraction
+        dense = np.zeros((len(self), len(self.targets)))
+        dense[self._cells] = self._scan.verdicts["fraction"]
         return dense
 
     @cached_property
     def seen_pairs(self) -> Ints:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
-        verdicts, width = self._scan.verdicts, len(self.targets)
-        (seen,) = (verdicts.reason == VISIBLE).nonzero()
-        cells = np.sort(verdicts.eye[seen] * width + self._scan.columns[verdicts.target[seen]])
+        scan, width = self._scan, len(self.targets)
+        seen = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
+        cells = np.sort(seen["eye"] * width + scan.columns.take(seen["item"]))
         return np.stack(np.divmod(cells, width), axis=1)
+
+    @property
+    def _cells(self) -> tuple[Ints, Ints]:
+        """The row and the column of each pair in a dense array."""
+        return self._scan.pairs["eye"], self._scan.columns.take(self._scan.pairs["item"])
 
     @cached_property
     def _firsts(self) -> list[int]:
-        firsts: list[int] = self._scan.verdicts.eye.searchsorted(range(len(self) + 1)).tolist()
+        firsts: list[int] = self._scan.pairs["eye"].searchsorted(range(len(self) + 1)).tolist()
         return firsts
 
     def __len__(self) -> int:
@@ -122,7 +133,8 @@ class Views:
 
     def __getitem__(self, index: int) -> "View":
         eye = range(len(self))[index]
-        return View(self._scan, eye, self._firsts[eye], self._firsts[eye + 1])
+        scan, own = self._scan, slice(self._firsts[eye], self._firsts[eye + 1])
+        return View(scan, eye, scan.pairs[own], scan.verdicts[own])
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
@@ -136,10 +148,9 @@ class View:
     those that iterating gives.
     """
 
-    def __init__(self, scan: Scan, eye: int, first: int, end: int) -> None:
+    def __init__(self, scan: Scan, eye: int, pairs: Table[Pair], verdicts: Table[Verdict]) -> None:
         self.eye: Pose = scan.poses[eye]
-        self._scan, self._index, self._first = scan, eye, first
-        self._reasons = scan.verdicts.reason[first:end]
+        self._scan, self._index, self._pairs, self._verdicts = scan, eye, pairs, verdicts
         self._seen: list[Target] | None = None
 
     @property
@@ -151,45 +162,46 @@ class View:
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
         if self._seen is None:
-            self._seen = [found[2] for found in self._nearest_first(self._reasons == VISIBLE)]
+            targets = self._scan.targets
+            self._seen = [targets[column] for _, column, _ in self._nearest_first({VISIBLE})]
         return self._seen.copy()
 
-    def _nearest_first(self, wanted: Bools) -> list[tuple[float, int, Target, int]]:
-        """The distance, the column, the target and the row of each."""
-        scan, rows = self._scan, wanted.nonzero()[0]
-        if not len(rows):
-            return []
-        rows += self._first
-        read = scan.verdicts.target[rows]
-        distances = _distances(scan.aabbs, read, self.eye.position).tolist()
-        columns = scan.columns[read].tolist()
-        return sorted(
-            zip(distances, columns, map(scan.targets.__getitem__, columns), rows.tolist())
-        )
+    def _nearest_first(self, reasons: Container[int]) -> list[tuple[float, int, int]]:
+        """The distance, the column and the row of each pair that has one of these reasons."""
+        distances, items = self._pairs["distance"].tolist(), self._pairs["item"].tolist()
+        column_of = self._scan.columns.item
+        found = [
+            (distances[row], column_of(items[row]), row)
+            for row, reason in enumerate(self._verdicts["reason"].tolist())
+            if reason in reasons
+        ]
+        found.sort()
+        return found
 
     @cached_property
     def _in_range(self) -> dict[Target, int]:
-        return {found[2]: found[3] for found in self._nearest_first(self._reasons != OUT_OF_RANGE)}
+        found = self._nearest_first({OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE})
+        return {self._scan.targets[column]: row for _, column, row in found}
 
     def __getitem__(self, target: Target) -> Sighting:
         if target not in self._scan.column_of:
             raise not_found("target", target, self._scan.targets)
         if target not in self._in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
-        verdicts, row = self._scan.verdicts, self._in_range[target]
-        box = self._scan.aabbs[verdicts.target[row]].tolist()
+        row = self._in_range[target]
+        reason, fraction, _, blocked_at, body, link, has_blocker = self._verdicts.item(row)
+        box = self._scan.aabbs[self._pairs["item"][row]].tolist()
         center = aabb.center((box[:3], box[3:]))
         local = vectors.to_local((self.eye.position, self.eye.orientation), center)
-        is_hidden = verdicts.blocker[row, 0] >= 0
         return Sighting(
             target,
-            _REASONS[verdicts.reason[row]],
-            float(verdicts.fraction[row]),
+            _REASONS[reason],
+            fraction,
             math.dist(center, self.eye.position),
             *vectors.yaw_and_pitch(local),
             center,
-            Link(*verdicts.blocker[row].tolist()) if is_hidden else None,
-            tuple(verdicts.blocked_at[row].tolist()) if is_hidden else None,
+            Link(body, link) if has_blocker else None,
+            tuple(blocked_at.tolist()) if has_blocker else None,
         )
 
     def __contains__(self, item: object) -> bool:
@@ -211,14 +223,6 @@ class View:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         far = len(self.targets) - len(rows) + 1
         return "\n".join([*lines, f"{far} out of range"] if far else lines)
-
-
-@kernel
-def _distances(aabbs: Floats, rows: Ints, eye: Vec) -> Floats:
-    found = np.empty(len(rows))
-    for slot in range(len(rows)):
-        found[slot] = vectors.norm(vectors.minus(aabb.center(aabb.at(aabbs, rows[slot])), eye))
-    return found
 
 
 def source_of(view: View) -> Eye:

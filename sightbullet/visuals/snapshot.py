@@ -5,8 +5,18 @@ import numpy as np
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import WHOLE_BODY, Eyes, Hits, Key, Lines, can_stop, record, segment
-from sightbullet.geometry.vectors import Floats, Ints, Vec
+from sightbullet.geometry.lines import (
+    WHOLE_BODY,
+    Housings,
+    Key,
+    Line,
+    can_stop,
+    key_at,
+    record,
+    segment,
+)
+from sightbullet.geometry.tables import Table
+from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
 from sightbullet.visuals import proximity
 from sightbullet.visuals.meshes import Pool
 from sightbullet.visuals.shapes import Shapes, ray_shape
@@ -24,7 +34,8 @@ class Visuals:
         self, shapes: Shapes, pool: Pool, obbs: Floats, unreadable: dict[Key, str]
     ) -> None:
         self.shapes, self.pool, self._obbs, self.unreadable = shapes, pool, obbs, unreadable
-        self.keys, self.aabbs = shapes.keys, shapes.aabbs
+        self.keys = shapes.keys
+        self.aabbs = self.ray_aabbs = shapes.aabbs
         self.is_obstacle = np.zeros(len(self.keys), bool)
 
     def rows_of(self, key: Key) -> list[int]:
@@ -37,43 +48,40 @@ class Visuals:
     def obbs_of(self, rows: Ints) -> Floats:
         return self._obbs[rows]
 
-    def margins(self, rows: Ints) -> Floats:
+    def radii(self, rows: Ints) -> Floats:
         return self._obbs[:, obb.RADIUS].take(rows)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         return proximity.touches(self.shapes, self.pool, row, center, radius)
 
-    def trace(self, eyes: Eyes, lines: Lines, which: Ints, hits: Hits, on_target: bool) -> None:
-        """Records the first obstacle on the lines `which`, or the first hit on their targets."""
-        if len(which) and len(self.keys):
-            tree = bvh.build(self.aabbs, len(which), None if on_target else self.is_obstacle)
-            _trace(self.shapes, self.pool, tree, eyes, lines, which, hits, on_target)
+    def trace(self, lines: Table[Line], housings: Housings, on_target: bool) -> None:
+        """Records the first obstacle on each line, or its first hit on its own target."""
+        chosen = np.ones(len(self.keys), bool) if on_target else self.is_obstacle
+        if len(lines) and chosen.any():
+            tree = bvh.for_queries(self.aabbs, len(lines), chosen)
+            _trace(lines, self.shapes, self.pool, tree, chosen, housings, on_target)
 
 
 @kernel
 def _trace(
+    lines: Table[Line],
     shapes: Shapes,
     pool: Pool,
     tree: BVH,
-    eyes: Eyes,
-    lines: Lines,
-    which: Ints,
-    hits: Hits,
+    chosen: Bools,
+    housings: Housings,
     on_target: bool,
 ) -> None:
-    stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(shapes.keys), np.int64)
-    for line in which:
-        origin, direction, length = segment(eyes, lines, line)
+    stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(chosen), np.int64)
+    for line in lines:
+        origin, direction, length = segment(line)
         inverse, length = aabb.reciprocal(direction), length if on_target else length - _END_SLACK
         for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
-            row, limit = rows[slot], min(length, hits.distance[line])
+            row, limit = rows[slot], min(length, line.distance)
             enter, leave = aabb.segment_interval(aabb.at(shapes.aabbs, row), origin, inverse, limit)
-            body, link = shapes.keys[row, 0], shapes.keys[row, 1]
-            if enter <= leave + 1e-9 and can_stop(eyes, lines, line, body, link, on_target):
+            key = key_at(shapes.keys, row)
+            if enter <= leave + 1e-9 and chosen[row] and can_stop(line, key, housings, on_target):
                 frame = vectors.frame_at(shapes.frames, row)
-                start, aim = (
-                    vectors.to_local(frame, origin),
-                    vectors.rotate(vectors.inverse(frame[1]), direction),
-                )
-                distance = ray_shape(shapes, pool, row, start, aim, limit, stack)
-                record(hits, line, distance, body, link)
+                start = vectors.to_local(frame, origin)
+                aim = vectors.rotate(vectors.inverse(frame[1]), direction)
+                record(line, ray_shape(shapes, pool, row, start, aim, limit, stack), key)

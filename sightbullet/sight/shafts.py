@@ -1,0 +1,111 @@
+"""Shaft culling: the targets that are plainly in full view, and so need no samples.
+
+A shaft is the convex hull of an eye and a target's AABB. Every line to the target lies within it.
+"""
+
+import numpy as np
+
+from sightbullet.geometry import aabb, bvh, fields, vectors
+from sightbullet.geometry.aabb import AABB
+from sightbullet.geometry.bvh import BVH
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.fields import Optics
+from sightbullet.geometry.lines import Housings, Line, can_stop, key_at
+from sightbullet.geometry.tables import Table, load
+from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
+from sightbullet.sight.snapshot import Snapshot
+
+# The engine pads AABBs, so a target's overlaps that of what it stands on. The foot of it is left
+# out of the shaft: this many metres, but never more than half of one sample's share.
+_FOOT = 0.005
+
+
+def in_full_view(
+    centers: Table[Line], optics: Optics, snapshot: Snapshot, aabbs: Floats, samples: int
+) -> Bools:
+    """For the lines to targets' centres: whether the shaft is in the field, and is empty."""
+    is_clear = np.empty(len(centers), bool)
+    _test_field(is_clear, centers, aabbs, tuple(optics), snapshot.eyes.frames)
+    for geometry in snapshot.geometries:
+        obstacles = geometry.keys, geometry.ray_aabbs, geometry.is_obstacle
+        tree = bvh.for_queries(geometry.ray_aabbs, len(centers), geometry.is_obstacle)
+        _test_obstacles(is_clear, centers, aabbs, samples, *obstacles, tree, snapshot.housings)
+    return is_clear
+
+
+@kernel
+def _test_field(
+    is_clear: Bools, centers: Table[Line], aabbs: Floats, numbers: fields.Numbers, frames: Floats
+) -> None:
+    for index in range(len(centers)):
+        frame = vectors.frame_at(frames, centers[index].eye)
+        box = aabb.at(aabbs, centers[index].target)
+        is_clear[index] = _holds(Optics(*numbers), frame, box)
+
+
+@scalar
+def _holds(optics: Optics, eye: Frame, box: AABB) -> bool:
+    """Whether all of a box is in the field. If its angles are convex, the corners tell."""
+    is_convex = optics.cosine >= 0 or optics.cosine < -1  # a half space at most, or all round
+    if not is_convex or aabb.gap_squared(box, eye[0]) <= optics.near**2:
+        return False
+    for corner in range(8):
+        x, y, z = box[corner & 1][0], box[corner >> 1 & 1][1], box[corner >> 2][2]
+        point = vectors.to_local(eye, (x, y, z))
+        depth = point[0] if optics.is_flat else vectors.norm(point)
+        if not (optics.near <= depth <= optics.far and fields.contains(optics, point)):
+            return False
+    return True
+
+
+@kernel
+def _test_obstacles(
+    is_clear: Bools,
+    centers: Table[Line],
+    target_aabbs: Floats,
+    samples: int,
+    keys: Ints,
+    aabbs: Floats,
+    is_obstacle: Bools,
+    tree: BVH,
+    housings: Housings,
+) -> None:
+    stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(keys), np.int64)
+    for index in range(len(centers)):
+        if not is_clear[index]:
+            continue
+        line = centers[index]
+        eye, (low, high) = load(line.start), aabb.at(target_aabbs, line.target)
+        foot = min(_FOOT, (high[2] - low[2]) / (2 * samples))
+        target = (low[0], low[1], low[2] + foot), high
+        whole = aabb.union(target, (eye, eye))
+        radius = vectors.norm(aabb.half_extents(whole))
+        for slot in range(bvh.near_point(tree, aabb.center(whole), radius, stack, rows)):
+            row = rows[slot]
+            counts = is_obstacle[row] and can_stop(line, key_at(keys, row), housings, False)
+            if counts and _shaft_meets(eye, target, aabb.at(aabbs, row)):
+                is_clear[index] = False
+                break
+
+
+@scalar
+def _shaft_meets(eye: Vec, target: AABB, box: AABB) -> bool:
+    """The shaft is the target scaled about the eye by every t from 0 to 1.
+
+    Each face of the box bounds the t at which that overlaps it, as in the slab test.
+    """
+    first, last = 0.0, 1.0
+    for axis in range(3):
+        first, last = _narrow(first, last, target[0][axis] - eye[axis], box[1][axis] - eye[axis])
+        first, last = _narrow(first, last, eye[axis] - target[1][axis], eye[axis] - box[0][axis])
+    return first <= last
+
+
+@scalar
+def _narrow(first: float, last: float, slope: float, limit: float) -> tuple[float, float]:
+    """The part of an interval of t in which t * slope <= limit."""
+    if slope > 0:
+        return first, min(last, limit / slope)
+    if slope < 0:
+        return max(first, limit / slope), last
+    return (first, last) if limit >= 0 else (1.0, 0.0)
