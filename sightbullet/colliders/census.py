@@ -47,20 +47,17 @@ def near(client: Client, box: AABB, wanted: frozenset[int] | None) -> Census:
     if not uses_broadphase(client, wanted):
         return everything(client, wanted)
     listed = bodies.broadphase(client.id, aabb.grown(box, bodies.step_travel(client.id)))
-    links = dict(listed)
-    ids = (
-        links.keys() if wanted is None else wanted.intersection(links)
-    ) - client.survey.always_read
+    links, always_read = dict(listed), client.survey.always_read
+    ids = sorted(links if wanted is None else filter(wanted.__contains__, links))
     linked = set(compress(ids, bodies.joint_counts(client.id, ids)))
-    if max(links.values(), default=-1) >= 0 or len(links) < len(listed):
+    if len(links) < len(listed) or max(links.values(), default=-1) >= 0:
         # The broadphase knows the links of a body made in a batch, which reports no joints.
-        linked.update(body for body, link in listed if link >= 0 and body in ids)
-    plain = sorted(ids - linked)
-    jointed = {body: bodies.require(client.id, body) for body in linked}
-    if not client.survey.always_read:
-        return Census(plain, jointed, [])
-    rest = everything(client, client.survey.always_read & (wanted or client.survey.always_read))
-    return Census(sorted(plain + rest.plain), jointed | rest.jointed, rest.maximal)
+        linked.update(body for body, link in listed if link >= 0 and (not wanted or body in wanted))
+    if not (linked or always_read):
+        return Census(ids, {}, [])
+    rest = everything(client, linked | (always_read & wanted if wanted else always_read))
+    plain = set(ids).difference(linked, always_read).union(rest.plain)
+    return Census(sorted(plain), rest.jointed, rest.maximal)
 
 
 def uses_broadphase(client: Client, wanted: Collection[int] | None) -> bool:

@@ -1,14 +1,14 @@
 """Some bodies' colliders, read from the engine as they stand now."""
 
 import math
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container
 from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from sightbullet.colliders import bounds, tracing
+from sightbullet.colliders import bounds, terrain, tracing
 from sightbullet.colliders.census import Census
 from sightbullet.colliders.solid import Solid
 from sightbullet.engine import bodies, kinematics
@@ -19,7 +19,7 @@ from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import WHOLE_BODY, Housings, Key, Line
-from sightbullet.geometry.tables import Table, filled
+from sightbullet.geometry.tables import Table
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Ints, Vec
 
 _EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
@@ -127,22 +127,18 @@ class Colliders:
         return obbs
 
     def radii(self, rows: Ints) -> Floats:
-        """The radius of each that is a sphere, else 0. Only if its AABB is a cube is it read."""
-        cubes = filled(np.int64, len(rows), _new_cubes, rows, self.keys, self.aabbs, self._radii)
-        if len(cubes):
-            margins = bodies.margins(self.client.id, *self.keys.take(cubes, 0).T.tolist())
-            _confirm_spheres(cubes, margins, self.aabbs, self._radii)
-        return self._radii.take(rows)
+        """The radius of each that is a sphere, and 0 for any other or for the row -1.
 
-    def heightfields(self, rows: Iterable[int]) -> Iterator[int]:
-        known = self.client.not_terrain  # no other body will have the same id and the same AABB
-        for row in rows:
-            if self._radii.item(row) <= 0 and self.keys.item(row, 1) == -1:
-                body, box = self.keys.item(row, 0), self.aabbs[row].tolist()
-                if known.get(body) != box and bodies.is_heightfield(self.client.id, body):
-                    yield row
-                else:
-                    known[body] = box
+        Only a link whose AABB is a cube need be asked for its margin.
+        """
+        cubes, radii = np.empty((3, len(rows)), np.int64), np.empty(len(rows))
+        count = _list_unread_cubes(cubes, rows, self.keys, self.aabbs, self._radii)
+        margins = bodies.margins(self.client.id, *cubes[1:, :count].tolist())
+        _take_radii(radii, rows, cubes[0], margins, self.aabbs, self._radii)
+        return radii
+
+    def heightfields(self, rows: Ints) -> set[int]:
+        return terrain.heightfields(self.client, rows, self.keys, self.aabbs, self._radii)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         """Whether a link's collider touches a sphere."""
@@ -198,18 +194,24 @@ def _has_odd_aabb(aabbs: Floats) -> bool:
 
 
 @kernel
-def _new_cubes(cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> int:
-    """Gives the unread `rows` a radius of 0, and lists those of them whose AABBs are cubes."""
+def _list_unread_cubes(cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> int:
+    """Lists in `cubes` (3, n) their rows, bodies and links. Every unread radius becomes 0."""
     count = 0
     for row in rows:
-        if radii[row] == _UNREAD:
-            box, radii[row], cubes[count] = aabb.at(aabbs, row), 0.0, row
+        if row >= 0 and radii[row] == _UNREAD:
+            box, radii[row] = aabb.at(aabbs, row), 0.0
+            cubes[0, count], cubes[1, count], cubes[2, count] = row, keys[row, 0], keys[row, 1]
             count += aabb.is_sphere(box, aabb.half_extents(box)[0]) and keys[row, 1] != WHOLE_BODY
     return count
 
 
 @kernel
-def _confirm_spheres(rows: Ints, margins: Floats, aabbs: Floats, radii: Floats) -> None:
+def _take_radii(
+    taken: Floats, rows: Ints, cubes: Ints, margins: Floats, aabbs: Floats, radii: Floats
+) -> None:
+    """Enters the radii of the `cubes` that their `margins` show to be spheres, and takes `rows`."""
+    for slot in range(len(margins)):
+        if aabb.is_sphere(aabb.at(aabbs, cubes[slot]), margins[slot]):
+            radii[cubes[slot]] = margins[slot]
     for slot in range(len(rows)):
-        if aabb.is_sphere(aabb.at(aabbs, rows[slot]), margins[slot]):
-            radii[rows[slot]] = margins[slot]
+        taken[slot] = radii[rows[slot]] if rows[slot] >= 0 else 0.0

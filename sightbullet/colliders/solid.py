@@ -30,10 +30,6 @@ class Solid(NamedTuple):
     box: AABB
 
     @property
-    def key(self) -> tuple[int, int]:
-        return self.body, self.link
-
-    @property
     def size(self) -> float:
         return math.dist(*self.box)
 

@@ -7,34 +7,65 @@ import numpy as np
 
 from sightbullet.colliders.solid import Solid
 from sightbullet.engine import bodies
-from sightbullet.engine.rays import FRACTION, MISS, NORMAL, Hit, hit_at
+from sightbullet.engine.client import Client
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.tables import filled
+from sightbullet.geometry.vectors import Floats, Ints
 
 _CELLS_PER_PIECE = 12
 
+Outcomes = tuple[Floats, Floats]  # of rays: the fractions, inf for a miss, and the normals
+
+
+def heightfields(client: Client, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> set[int]:
+    """Those among some rows of `Colliders`, in which a positive radius is a sphere's.
+
+    A body is asked about again only when its AABB changes: no other will have that and its id.
+    """
+    found, known = set(), client.not_terrain
+    for row in filled(np.int64, len(rows), _list_new, rows, keys, aabbs, radii, known).tolist():
+        if bodies.is_heightfield(client.id, body := keys.item(row, 0)):
+            found.add(row)
+            known[body % len(known)] = 0.0
+    return found
+
+
+@kernel
+def _list_new(
+    new: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats, known: Floats
+) -> int:
+    """Lists the bases whose AABBs are not `known`, and enters them there."""
+    count = 0
+    for row in rows:
+        slot, is_new = keys[row, 0] % len(known), False
+        if keys[row, 1] == -1 and radii[row] <= 0:
+            for side in range(6):
+                is_new |= known[slot, side] != aabbs[row, side]
+                known[slot, side] = aabbs[row, side]
+        new[count] = row
+        count += is_new
+    return count
+
 
 def cast_in_pieces(
-    solid: Solid, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], list[Hit]]
-) -> list[Hit]:
+    solid: Solid, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], Outcomes]
+) -> Outcomes:
     """What `cast` would give if it did not leak."""
     spans = ends - starts
     counts = np.linalg.norm(spans, axis=1) // (_CELLS_PER_PIECE * _known_cell_size(solid)) + 1
-    found = [MISS] * len(starts)
+    fractions, normals = np.empty(len(starts)), np.empty((len(starts), 3))
     going, piece = np.arange(len(starts)), 0
     while len(going):
         steps = spans[going] / counts[going, None]
         begins = starts[going] + steps * piece
         # Pieces overlap a little, since a ray that ends on a surface only sometimes hits it.
         overlap = np.where(piece + 1 < counts[going], 1.01, 1.0)
-        hits = cast(begins, begins + steps * overlap[:, None])
-        in_piece = np.array([hit[FRACTION] for hit in hits])
-        fractions = (piece + overlap * in_piece) / counts[going]
-        for slot in (in_piece < 1).nonzero()[0].tolist():
-            found[going[slot]] = hit_at(fractions[slot], hits[slot][NORMAL])
+        in_piece, normals[going] = cast(begins, begins + steps * overlap[:, None])
+        fractions[going] = (piece + overlap * in_piece) / counts[going]
         piece += 1
-        going = going[(in_piece == 1) & (piece < counts[going])]
-    return found
+        going = going[np.isinf(in_piece) & (piece < counts[going])]
+    return fractions, normals
 
 
 def _known_cell_size(solid: Solid) -> float:

@@ -4,19 +4,18 @@ The engine's rays are slow, so a line is first tested against bounding boxes, an
 cast through each box that it crosses. The boxes only ever spare a ray; they never block one.
 """
 
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sightbullet.colliders.casting import RAY, RUN_UP, Caster, Ray
 from sightbullet.colliders.solid import TOLERANCE
-from sightbullet.engine.rays import BODY, FRACTION, LINK, NORMAL, Hit
+from sightbullet.engine.rays import Hit
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import Housings, Line, can_stop, key_at, record, segment
-from sightbullet.geometry.tables import Table, filled, store
+from sightbullet.geometry.tables import Table, filled, load, store
 from sightbullet.geometry.vectors import Bools, Floats, Ints, along
 
 if TYPE_CHECKING:
@@ -48,8 +47,9 @@ def trace_all(colliders: "Colliders", lines: Table[Line], housings: Housings) ->
     for first in range(0, len(lines), _LINES_AT_ONCE):
         some = lines[first : first + _LINES_AT_ONCE]
         rays = _rays_for(colliders, some, housings, False, is_many=True)
-        hits = Caster(colliders).cast(rays, None)
-        rays = rays.compress(_record(colliders, rays, hits, some, on_target=False))
+        Caster(colliders).cast(rays, None)
+        _record_hits(rays, some, colliders.keys, False)
+        rays = rays.compress(rays["fraction"] < np.inf)
         met.append(np.column_stack([rays["line"] + first, colliders.keys[rays["row"]]]))
     return np.concatenate(met)
 
@@ -103,7 +103,7 @@ def _crossings(
                 ray = rays[count]
                 ray.row, ray.line, ray.earliest = row, index, earliest - RUN_UP
                 ray.near, ray.far = max(enter - RUN_UP, 0.0), min(leave + RUN_UP, length)
-                ray.is_first, ray.from_eye = False, ray.near == 0
+                ray.is_first, ray.from_eye = False, ray.earliest <= 0
                 store(ray.start, along(origin, direction, ray.near))
                 store(ray.end, along(origin, direction, ray.far))
                 first = count if ray.earliest < rays[first].earliest else first
@@ -120,65 +120,45 @@ def _cast(
     housings: Housings,
     on_target: bool,
 ) -> None:
-    def not_stopped(masked: list[int], hits: list[Hit]) -> list[int]:
-        """Leaves out the rays that have hit another obstacle, which its own ray will report."""
-        found = np.array([(ray, hits[ray][BODY], hits[ray][LINK]) for ray in masked])
-        arguments = found, rays, lines, colliders.keys, colliders.is_obstacle, housings
-        kept: list[int] = filled(np.int64, len(masked), _not_stopped, *arguments).tolist()
-        return kept
+    def not_stopped(masked: Ints, hits: Table[Hit]) -> Ints:
+        arguments = hits, rays, lines, colliders.keys, colliders.is_obstacle, housings
+        return masked[: _drop_stopped(masked, *arguments)]
 
-    hits = Caster(colliders).cast(rays, None if on_target else not_stopped)
-    _record(colliders, rays, hits, lines, on_target)
+    Caster(colliders).cast(rays, None if on_target else not_stopped)
+    _record_hits(rays, lines, colliders.keys, on_target)
 
 
 @kernel
-def _not_stopped(
-    kept: Ints,
+def _drop_stopped(
     masked: Ints,
+    hits: Table[Hit],
     rays: Table[Ray],
     lines: Table[Line],
     keys: Ints,
     is_obstacle: Bools,
     housings: Housings,
 ) -> int:
-    """A row of `masked` is a ray, and the key that it has hit."""
+    """Drops the rays that have hit another obstacle, which its own ray will report."""
     count = 0
-    for slot in range(len(masked)):
-        ray, key, is_listed = masked[slot, 0], (masked[slot, 1], masked[slot, 2]), False
+    for ray in masked:
+        key, is_listed = (hits[ray].body, hits[ray].link), False
         for row in range(len(keys)):
             is_listed |= is_obstacle[row] and keys[row, 0] == key[0] and keys[row, 1] == key[1]
-        kept[count] = ray
+        masked[count] = ray
         count += not (is_listed and can_stop(lines[rays[ray].line], key, housings, False))
     return count
 
 
-def _record(
-    colliders: "Colliders", rays: Table[Ray], hits: list[Hit], lines: Table[Line], on_target: bool
-) -> Bools:
-    """Returns which of the rays have hit."""
-    fractions = np.fromiter(map(itemgetter(FRACTION), hits), np.float64, len(hits))
-    normals = vectors.table(map(itemgetter(NORMAL), hits), 3)
-    is_hit = np.empty(len(hits), bool)
-    _record_hits(is_hit, rays, fractions, normals, lines, colliders.keys, on_target)
-    return is_hit
-
-
 @kernel
-def _record_hits(
-    is_hit: Bools,
-    rays: Table[Ray],
-    fractions: Floats,
-    normals: Floats,
-    lines: Table[Line],
-    keys: Ints,
-    on_target: bool,
-) -> None:
-    for index in range(len(rays)):
-        ray, line = rays[index], lines[rays[index].line]
-        _, direction, length = segment(line)
-        distance = ray.near + fractions[index] * (ray.far - ray.near)
-        depth = (length - distance) * abs(vectors.dot(direction, vectors.vec_at(normals, index, 0)))
-        ends_on_it = distance > 0 and length - distance < _END_SLACK and depth < _END_DEPTH
-        is_hit[index] = fractions[index] < 1 and (on_target or not ends_on_it)
-        if is_hit[index]:
-            record(line, distance, key_at(keys, ray.row))
+def _record_hits(rays: Table[Ray], lines: Table[Line], keys: Ints, on_target: bool) -> None:
+    """A ray whose hit does not count is made a miss."""
+    for ray in rays:
+        if ray.fraction == np.inf:
+            continue
+        _, direction, length = segment(lines[ray.line])
+        distance = ray.near + ray.fraction * (ray.far - ray.near)
+        depth = (length - distance) * abs(vectors.dot(direction, load(ray.normal)))
+        if not on_target and distance > 0 and length - distance < _END_SLACK and depth < _END_DEPTH:
+            ray.fraction = np.inf
+        else:
+            record(lines[ray.line], distance, key_at(keys, ray.row))

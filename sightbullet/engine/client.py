@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from sightbullet.geometry.lines import Key
-from sightbullet.geometry.vectors import Vec
+from sightbullet.geometry.vectors import Floats, Vec
 
 if TYPE_CHECKING:
     from sightbullet.engine.kinematics import Skeleton
@@ -39,7 +41,8 @@ class Client:
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
     readings: dict[Hashable, Any] | None = None  # see `standing_still`
     has_fine_looks: bool = False  # see `building.shapes`
-    not_terrain: dict[int, list[float]] = field(default_factory=dict)  # by body: its AABB then
+    # The AABBs of bodies that were no heightfields, each in the row of its id modulo the length.
+    not_terrain: Floats = field(default_factory=lambda: np.zeros((4096, 6)))
     survey: Survey = field(default_factory=Survey)
 
 

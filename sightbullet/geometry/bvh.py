@@ -109,13 +109,17 @@ def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -
 
     `found` has a slot for every item.
     """
-    aabbs, _, _ = tree
+    aabbs, spans, order = tree
     depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
-        node = stack[depth]
-        if aabb.gap_squared(aabb.at(aabbs, node), point) <= radius * radius:
-            depth, count = _open(tree, node, stack, depth, found, count)
+        first, size = spans[stack[depth], 0], spans[stack[depth], 1]
+        if size != INTERIOR:
+            count = _add_leaf(order, first, size, found, count)
+            continue
+        for child in (first, first + 1):
+            stack[depth] = child
+            depth += aabb.gap_squared(aabb.at(aabbs, child), point) <= radius * radius
     return count
 
 
@@ -124,14 +128,18 @@ def along_segment(
     tree: BVH, origin: Vec, inverse: Vec, length: float, stack: Ints, found: Ints
 ) -> int:
     """As `near_point`, for the leaves that a segment crosses."""
-    aabbs, _, _ = tree
+    aabbs, spans, order = tree
     depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
-        node = stack[depth]
-        enter, leave = aabb.segment_interval(aabb.at(aabbs, node), origin, inverse, length)
-        if enter <= leave:
-            depth, count = _open(tree, node, stack, depth, found, count)
+        first, size = spans[stack[depth], 0], spans[stack[depth], 1]
+        if size != INTERIOR:
+            count = _add_leaf(order, first, size, found, count)
+            continue
+        for child in (first, first + 1):
+            enter, leave = aabb.segment_interval(aabb.at(aabbs, child), origin, inverse, length)
+            stack[depth] = child
+            depth += enter <= leave
     return count
 
 
@@ -147,15 +155,7 @@ def _start(nodes: int, stack: Ints, found: Ints) -> tuple[int, int]:
 
 
 @scalar
-def _open(
-    tree: BVH, node: int, stack: Ints, depth: int, found: Ints, count: int
-) -> tuple[int, int]:
-    """Pushes a node's children, or adds a leaf's items. Returns the new depth and count."""
-    _, spans, order = tree
-    first, size = spans[node, 0], spans[node, 1]
-    if size == INTERIOR:
-        stack[depth], stack[depth + 1] = first, first + 1
-        return depth + 2, count
+def _add_leaf(order: Ints, first: int, size: int, found: Ints, count: int) -> int:
     for slot in range(size):
         found[count + slot] = order[first + slot]
-    return depth, count + size
+    return count + size

@@ -109,14 +109,19 @@ def is_carrier(housings: Housings, eye: int, body: int) -> bool:
 
 
 @scalar
+def can_hide(key: Key, target: Key, eye: int, housings: Housings) -> bool:
+    """Whether a link can hide a target from an eye, being part of neither."""
+    for slot in range(housings.shape[1]):
+        if _names((housings[eye, slot, 0], housings[eye, slot, 1]), key):
+            return False
+    return not _names(target, key)
+
+
+@scalar
 def can_stop(line: Line, key: Key, housings: Housings, on_target: bool) -> bool:
     """Whether a link counts for a line: as part of its target, or else as an obstacle."""
-    if _names((line.body, line.link), key):
-        return on_target
-    for slot in range(housings.shape[1]):
-        if _names((housings[line.eye, slot, 0], housings[line.eye, slot, 1]), key):
-            return False
-    return not on_target
+    target = line.body, line.link
+    return _names(target, key) if on_target else can_hide(key, target, line.eye, housings)
 
 
 @scalar

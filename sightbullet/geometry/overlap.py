@@ -46,12 +46,14 @@ def overlap_spheres(eyes: Floats, radius: float, items: Items) -> Table[Pair]:
     (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
         return pairs
-    doubtful, is_inside = pairs.take(borderline), ~pairs["is_borderline"]
-    radii = items.radii(doubtful["item"].copy())
-    is_inside[borderline] = doubtful["distance"] <= radius + radii
-    for index in borderline[radii == 0].tolist():
-        center = tuple(eyes[pairs["eye"][index], :3].tolist())
-        is_inside[index] = items.touches(int(pairs["item"][index]), center, radius)
+    radii = items.radii(pairs["item"].take(borderline))
+    pairs = pairs[: _test_spheres(pairs, radii, radius)]
+    if np.count_nonzero(radii) == len(radii):
+        return pairs
+    is_inside = ~pairs["is_borderline"]
+    for index in pairs["is_borderline"].nonzero()[0].tolist():
+        eye, item, *_ = pairs.item(index)
+        is_inside[index] = items.touches(item, tuple(eyes[eye, :3].tolist()), radius)
     return pairs.compress(is_inside)
 
 
@@ -62,12 +64,25 @@ def _near_aabbs(pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, 
         center = vec_at(eyes, eye, 0)
         for slot in range(bvh.near_point(tree, center, radius, stack, found)):
             box = aabb.at(aabbs, found[slot])
-            if aabb.gap_squared(box, center) > radius * radius:
-                continue
-            if count < len(pairs):
+            if count < len(pairs):  # it is written first and counted after, which spares a branch
                 pair = pairs[count]
                 pair.eye, pair.item = eye, found[slot]
                 pair.distance = norm(minus(aabb.center(box), center))
                 pair.is_borderline = aabb.farthest(box, center) > radius
-            count += 1
+            count += aabb.gap_squared(box, center) <= radius * radius
+    return count
+
+
+@kernel
+def _test_spheres(pairs: Table[Pair], radii: Floats, radius: float) -> int:
+    """Settles the borderline pairs whose items have `radii`. Returns how many pairs are left."""
+    count = asked = 0
+    for pair in pairs:
+        is_kept = True
+        if pair.is_borderline:
+            if radii[asked]:
+                is_kept, pair.is_borderline = pair.distance <= radius + radii[asked], False
+            asked += 1
+        pairs[count] = pair
+        count += is_kept
     return count

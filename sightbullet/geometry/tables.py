@@ -46,6 +46,7 @@ def dtype_of(row: type) -> np.dtype[Any]:
 # NumPy's own functions, typed as making tables.
 empty: Callable[[int, np.dtype[Any]], Any] = np.empty
 zeros: Callable[[int, np.dtype[Any]], Any] = np.zeros
+from_bytes: Callable[[bytearray, np.dtype[Any]], Any] = np.frombuffer
 
 
 def filled(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *arguments: Any) -> Any:

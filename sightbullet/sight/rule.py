@@ -5,34 +5,35 @@ import numpy as np
 from sightbullet.geometry import aabb, fields, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import Housings, Line, is_carrier, point_on, segment
+from sightbullet.geometry.lines import LINE, Housings, Line, is_carrier, point_on, segment
 from sightbullet.geometry.overlap import Pair, overlap_spheres
 from sightbullet.geometry.tables import Table, filled, load, store, zeros
 from sightbullet.geometry.vectors import Floats, Ints
-from sightbullet.sight.aims import at_centers, at_outlines
+from sightbullet.sight.aims import Aim, at_centers, at_outlines
 from sightbullet.sight.snapshot import Snapshot
-from sightbullet.sight.targets import TargetRow, Targets
+from sightbullet.sight.targets import TargetRow, Targets, lay_to_target
 from sightbullet.sight.view import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
 
-_LINES_AT_ONCE = 8192  # bounds the memory of a large scan
+_AIMS_AT_ONCE = 32_768  # bounds the memory of a large scan
 
 
 def apply_rule(
     optics: Optics, snapshot: Snapshot, targets: Targets, samples: int, min_fraction: float
 ) -> tuple[Table[Pair], Table[Verdict]]:
     """The pairs of an eye and a target near it, in order of eye, and a verdict on each."""
-    pairs = _test_range(optics, snapshot, targets)  # 1. range
-    verdicts, at_once = zeros(len(pairs), VERDICT), _LINES_AT_ONCE // samples
-    for first in range(0, len(pairs), at_once):
-        some, theirs = pairs[first : first + at_once], verdicts[first : first + at_once]
+    all_pairs = _test_range(optics, snapshot, targets)  # 1. range
+    all_verdicts, at_once = zeros(len(all_pairs), VERDICT), _AIMS_AT_ONCE // samples
+    for first in range(0, len(all_pairs), at_once):
+        pairs, verdicts = all_pairs[first : first + at_once], all_verdicts[first : first + at_once]
         if samples == 1:
-            lines = at_centers(optics, snapshot, targets, some)
+            aims = at_centers(optics, snapshot, targets, pairs)
         else:
-            lines = at_outlines(optics, snapshot, targets, some, samples)
-        lines = lines[: _test_field(lines, theirs, tuple(optics), snapshot.eyes.frames)]  # 2. field
+            aims = at_outlines(optics, snapshot, targets, pairs, samples)
+        seen_from = tuple(optics), snapshot.eyes.frames, pairs, targets.rows
+        lines = filled(LINE, len(aims), _test_field, verdicts, aims, *seen_from)  # 2. field
         _test_occlusion(lines, snapshot, targets)  # 3. occlusion
-        _tally(lines, theirs, min_fraction)
-    return pairs, verdicts
+        _tally(lines, verdicts, min_fraction)
+    return all_pairs, all_verdicts
 
 
 def _test_range(optics: Optics, snapshot: Snapshot, targets: Targets) -> Table[Pair]:
@@ -55,25 +56,33 @@ def _drop_carriers(pairs: Table[Pair], targets: Table[TargetRow], housings: Hous
 
 @kernel
 def _test_field(
-    lines: Table[Line], verdicts: Table[Verdict], numbers: fields.Numbers, frames: Floats
+    lines: Table[Line],
+    verdicts: Table[Verdict],
+    aims: Table[Aim],
+    numbers: fields.Numbers,
+    frames: Floats,
+    pairs: Table[Pair],
+    targets: Table[TargetRow],
 ) -> int:
-    """Moves the lines that are in the field to the front, and returns how many they are."""
+    """Lays a line to each aim that is in the field, and returns how many there are."""
     optics, count = Optics(*numbers), 0
-    for line in lines:
-        verdict = verdicts[line.pair]
-        verdict.outline += line.weight
-        point = vectors.to_local(vectors.frame_at(frames, line.eye), load(line.end))
+    for aim in aims:
+        verdict, frame = verdicts[aim.pair], vectors.frame_at(frames, pairs[aim.pair].eye)
+        point = vectors.to_local(frame, load(aim.point))
         is_within = fields.contains(optics, point)
         if optics.is_flat:
             in_range = optics.near <= point[0] <= optics.far or not is_within
         else:  # a centre may lie beyond the range, since the surface has been found within it
             distance = vectors.norm(point)
-            in_range = optics.near <= distance and (line.to_center or distance <= optics.far)
+            in_range = optics.near <= distance and (aim.is_center or distance <= optics.far)
+        verdict.outline += aim.weight
+        if in_range:
+            verdict.reason = OUTSIDE_CONE  # until `_tally` finds that it has a line
         if in_range and is_within:
-            lines[count] = line
+            line = lines[count]
+            lay_to_target(line, pairs, aim.pair, targets, frame[0], load(aim.point))
+            line.weight, line.to_center = aim.weight, aim.is_center
             count += 1
-        elif in_range:
-            verdict.reason = OUTSIDE_CONE
     return count
 
 
@@ -117,8 +126,9 @@ def _tally(lines: Table[Line], verdicts: Table[Verdict], min_fraction: float) ->
             continue
         verdict.reason = TOO_LITTLE if shown else BLOCKED
         line = lines[_most_hidden(lines, first, end)]
+        verdict.body = -1
         if line.distance < np.inf:
-            verdict.has_blocker, verdict.body, verdict.link = True, line.hit_body, line.hit_link
+            verdict.body, verdict.link = line.hit_body, line.hit_link
             store(verdict.blocked_at, point_on(line, line.distance))
 
 

@@ -8,10 +8,11 @@ import math
 from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import LINE, Line, lay
+from sightbullet.geometry.lines import LINE, Line
+from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.tables import Table, filled, load, store
 from sightbullet.geometry.vectors import Floats, Frame, Quat, Vec, dot, norm, vec_at
-from sightbullet.sight.targets import TargetRow
+from sightbullet.sight.targets import TargetRow, lay_to_target
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
@@ -24,16 +25,16 @@ View = tuple[Optics, Frame]
 
 
 def spread(
-    centers: Table[Line],
-    goals: Floats,
     optics: Optics,
     frames: Floats,
+    pairs: Table[Pair],
     targets: Table[TargetRow],
     obbs: Floats,
+    goals: Floats,
     samples: int,
 ) -> Table[Line]:
-    """About `goals[pair]` lines in place of each line to a centre. They end past the OBBs."""
-    arguments = centers, goals, tuple(optics), frames, targets, obbs, samples
+    """About `goals[pair]` lines for each pair, in order. They end just past the OBBs."""
+    arguments = tuple(optics), frames, pairs, targets, obbs, goals, samples
     lines: Table[Line] = filled(LINE, _room_for(goals), _spread, *arguments)
     return lines
 
@@ -49,26 +50,26 @@ def _room_for(goals: Floats) -> int:
 @kernel
 def _spread(
     lines: Table[Line],
-    centers: Table[Line],
-    goals: Floats,
     numbers: fields.Numbers,
     frames: Floats,
+    pairs: Table[Pair],
     targets: Table[TargetRow],
     obbs: Floats,
+    goals: Floats,
     samples: int,
 ) -> int:
     optics, count = Optics(*numbers), 0
-    for center in centers:
-        if not goals[center.pair]:
+    for pair in range(len(pairs)):
+        if not goals[pair]:
             continue
-        frame, target = vectors.frame_at(frames, center.eye), targets[center.target]
+        frame, target = vectors.frame_at(frames, pairs[pair].eye), targets[pairs[pair].item]
         first, end, start = target.first_obb, target.first_obb + target.parts, count
         cone = _cone_about(frame[0], obbs, first, end)
         cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
         if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.widest:
             continue
         is_sphere = target.parts == 1 and obbs[first, obb.RADIUS] > 0
-        goal = float(samples) if is_sphere else goals[center.pair]
+        goal = float(samples) if is_sphere else goals[pair]
         for only_in_view in (False, True):
             count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, lines, count)
             in_view = 0
@@ -80,9 +81,7 @@ def _spread(
             count = _drop_those_in_view(lines, start, count)
             cone = cone if cone[1] < optics.widest else (frame[1], optics.widest)
         for index in range(start, count):
-            line = lines[index]
-            lay(line, center.eye, frame[0], load(line.end), (center.body, center.link))
-            line.pair, line.target, line.to_center = center.pair, center.target, False
+            lay_to_target(lines[index], pairs, pair, targets, frame[0], load(lines[index].end))
     return count
 
 

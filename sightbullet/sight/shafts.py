@@ -10,10 +10,12 @@ from sightbullet.geometry.aabb import AABB
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import Housings, Line, can_stop, key_at
-from sightbullet.geometry.tables import Table, load
+from sightbullet.geometry.lines import Housings, can_hide, key_at
+from sightbullet.geometry.overlap import Pair
+from sightbullet.geometry.tables import Table
 from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
 from sightbullet.sight.snapshot import Snapshot
+from sightbullet.sight.targets import TargetRow, Targets
 
 # The engine pads AABBs, so a target's overlaps that of what it stands on. The foot of it is left
 # out of the shaft: this many metres, but never more than half of one sample's share.
@@ -21,25 +23,25 @@ _FOOT = 0.005
 
 
 def in_full_view(
-    centers: Table[Line], optics: Optics, snapshot: Snapshot, aabbs: Floats, samples: int
+    optics: Optics, snapshot: Snapshot, targets: Targets, pairs: Table[Pair], samples: int
 ) -> Bools:
-    """For the lines to targets' centres: whether the shaft is in the field, and is empty."""
-    is_clear = np.empty(len(centers), bool)
-    _test_field(is_clear, centers, aabbs, tuple(optics), snapshot.eyes.frames)
+    """For each pair, whether its shaft is all in the field, and meets no obstacle's AABB."""
+    is_clear, frames = np.empty(len(pairs), bool), snapshot.eyes.frames
+    _test_field(is_clear, pairs, frames, targets.aabbs, tuple(optics))
+    shafts = pairs, frames, snapshot.housings, targets.rows, targets.aabbs, samples
     for geometry in snapshot.geometries:
-        obstacles = geometry.keys, geometry.ray_aabbs, geometry.is_obstacle
-        tree = bvh.for_queries(geometry.ray_aabbs, len(centers), geometry.is_obstacle)
-        _test_obstacles(is_clear, centers, aabbs, samples, *obstacles, tree, snapshot.housings)
+        keys, aabbs, is_obstacle = geometry.keys, geometry.ray_aabbs, geometry.is_obstacle
+        tree = bvh.for_queries(aabbs, len(pairs), is_obstacle)
+        _test_obstacles(is_clear, *shafts, keys, aabbs, is_obstacle, tree)
     return is_clear
 
 
 @kernel
 def _test_field(
-    is_clear: Bools, centers: Table[Line], aabbs: Floats, numbers: fields.Numbers, frames: Floats
+    is_clear: Bools, pairs: Table[Pair], frames: Floats, aabbs: Floats, numbers: fields.Numbers
 ) -> None:
-    for index in range(len(centers)):
-        frame = vectors.frame_at(frames, centers[index].eye)
-        box = aabb.at(aabbs, centers[index].target)
+    for index in range(len(pairs)):
+        frame, box = vectors.frame_at(frames, pairs[index].eye), aabb.at(aabbs, pairs[index].item)
         is_clear[index] = _holds(Optics(*numbers), frame, box)
 
 
@@ -61,29 +63,34 @@ def _holds(optics: Optics, eye: Frame, box: AABB) -> bool:
 @kernel
 def _test_obstacles(
     is_clear: Bools,
-    centers: Table[Line],
+    pairs: Table[Pair],
+    frames: Floats,
+    housings: Housings,
+    targets: Table[TargetRow],
     target_aabbs: Floats,
     samples: int,
     keys: Ints,
     aabbs: Floats,
     is_obstacle: Bools,
     tree: BVH,
-    housings: Housings,
 ) -> None:
     stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(keys), np.int64)
-    for index in range(len(centers)):
+    for index in range(len(pairs)):
         if not is_clear[index]:
             continue
-        line = centers[index]
-        eye, (low, high) = load(line.start), aabb.at(target_aabbs, line.target)
+        pair = pairs[index]
+        eye, (low, high) = vectors.vec_at(frames, pair.eye, 0), aabb.at(target_aabbs, pair.item)
         foot = min(_FOOT, (high[2] - low[2]) / (2 * samples))
-        target = (low[0], low[1], low[2] + foot), high
-        whole = aabb.union(target, (eye, eye))
+        box = (low[0], low[1], low[2] + foot), high
+        target, whole = (
+            (targets[pair.item].body, targets[pair.item].link),
+            aabb.union(box, (eye, eye)),
+        )
         radius = vectors.norm(aabb.half_extents(whole))
         for slot in range(bvh.near_point(tree, aabb.center(whole), radius, stack, rows)):
             row = rows[slot]
-            counts = is_obstacle[row] and can_stop(line, key_at(keys, row), housings, False)
-            if counts and _shaft_meets(eye, target, aabb.at(aabbs, row)):
+            counts = is_obstacle[row] and can_hide(key_at(keys, row), target, pair.eye, housings)
+            if counts and _shaft_meets(eye, box, aabb.at(aabbs, row)):
                 is_clear[index] = False
                 break
 

@@ -1,6 +1,7 @@
 """The targets of one scan, each made of some rows of one source: a geometry, or the Points."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,18 @@ import numpy as np
 from sightbullet.colliders.snapshot import Colliders
 from sightbullet.engine.targets import Point
 from sightbullet.geometry import aabb, obb, vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import NO_KEY, WHOLE_BODY, Housings, Key, Line, clear_hit, segment
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.lines import (
+    NO_KEY,
+    WHOLE_BODY,
+    Housings,
+    Key,
+    Line,
+    clear_hit,
+    lay,
+    segment,
+)
+from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.tables import Table, dtype_of, empty, filled, joined, zeros
 from sightbullet.geometry.vectors import IDENTITY, Bools, Floats, Ints, Vec
 from sightbullet.visuals.snapshot import Visuals
@@ -51,7 +62,7 @@ class Points:
         self.group = Group(rows, np.hstack([self._centers - half, self._centers + half]))
 
     def radii(self, rows: Ints) -> Floats:
-        return self._radii.take(rows)
+        return np.append(self._radii, 0.0).take(rows)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         return bool(np.linalg.norm(self._centers[row] - center) <= radius + self._radii[row])
@@ -80,12 +91,11 @@ class Targets:
 
     def radii(self, rows: Ints) -> Floats:
         """The radius of each that is a single sphere, and 0 for the others."""
-        radii, chosen = np.zeros(len(rows)), self.rows.take(rows)
-        is_single = chosen["parts"] == 1
+        parts, found = np.empty(len(rows), np.int64), []
         for index, source in self._sources.items():
-            (slots,) = (is_single & (chosen["source"] == index)).nonzero()
-            radii[slots] = source.radii(chosen["first_part"].take(slots))
-        return radii
+            _find_sole_parts(parts, rows, self.rows, index)
+            found.append(source.radii(parts))
+        return reduce(np.maximum, found)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         index, first, parts = (
@@ -94,8 +104,10 @@ class Targets:
         touches = self._sources[index].touches
         return any(touches(part, center, radius) for part in range(first, first + parts))
 
-    def obbs(self, is_wanted: Bools) -> Floats:
+    def obbs(self, rows: Ints) -> Floats:
         """The OBBs of some targets' parts. Each of those targets is told its `first_obb`."""
+        is_wanted = np.zeros(len(self.rows), bool)
+        is_wanted[rows] = True
         found: list[Floats] = []
         for index, source in self._sources.items():
             before = sum(map(len, found))
@@ -105,13 +117,23 @@ class Targets:
 
     def find_surfaces(self, lines: Table[Line], housings: Housings) -> None:
         """Sets each line's `distance` to where it first meets its own target; inf for a miss."""
-        radii = self.radii(lines["target"])
+        radii = self.radii(lines["target"].copy())
         rest = filled(np.int64, len(lines), _meet_spheres, lines, self.aabbs, radii)
         if len(rest):
             others = lines.take(rest)
             for geometry in self._geometries:
                 geometry.trace(others, housings, on_target=True)
             lines["distance"][rest] = others["distance"]
+
+
+@scalar
+def lay_to_target(
+    line: Line, pairs: Table[Pair], pair: int, targets: Table[TargetRow], start: Vec, end: Vec
+) -> None:
+    """Starts a line from a pair's eye, which is at `start`, toward its target."""
+    eye, row = pairs[pair].eye, pairs[pair].item
+    lay(line, eye, start, end, (targets[row].body, targets[row].link))
+    line.pair, line.target = pair, row
 
 
 def whole_bodies(geometry: Geometry, index: int, column_of_body: Ints) -> Group:
@@ -154,6 +176,14 @@ def _whole_bodies(
         aabb.put(aabbs, count, box)
         count += 1
     return count
+
+
+@kernel
+def _find_sole_parts(parts: Ints, rows: Ints, targets: Table[TargetRow], source: int) -> None:
+    """For each target in `rows`, its part if it has just one and that is of this source, or -1."""
+    for slot in range(len(rows)):
+        target = targets[rows[slot]]
+        parts[slot] = target.first_part if target.source == source and target.parts == 1 else -1
 
 
 @kernel

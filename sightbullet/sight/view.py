@@ -65,10 +65,10 @@ class Verdict:
     reason: int
     fraction: float
     outline: float  # the weight of all its lines
-    blocked_at: Triple
-    body: int  # with `link`, the blocker's key
+    # The rest are set for BLOCKED and TOO_LITTLE.
+    body: int  # with `link`, the blocker's key; -1 if it is the field alone that cuts the target
     link: int
-    has_blocker: bool
+    blocked_at: Triple
 
 
 VERDICT = dtype_of(Verdict)
@@ -114,8 +114,8 @@ class Views:
     def seen_pairs(self) -> Ints:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
         scan, width = self._scan, len(self.targets)
-        seen = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
-        cells = np.sort(seen["eye"] * width + scan.columns.take(seen["item"]))
+        (seen,) = (scan.verdicts["reason"] == VISIBLE).nonzero()
+        cells = np.sort(scan.pairs["eye"][seen] * width + scan.columns[scan.pairs["item"][seen]])
         return np.stack(np.divmod(cells, width), axis=1)
 
     @property
@@ -189,7 +189,8 @@ class View:
         if target not in self._in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
         row = self._in_range[target]
-        reason, fraction, _, blocked_at, body, link, has_blocker = self._verdicts.item(row)
+        reason, fraction, _, body, link, blocked_at = self._verdicts.item(row)
+        has_blocker = reason in (BLOCKED, TOO_LITTLE) and body >= 0
         box = self._scan.aabbs[self._pairs["item"][row]].tolist()
         center = aabb.center((box[:3], box[3:]))
         local = vectors.to_local((self.eye.position, self.eye.orientation), center)

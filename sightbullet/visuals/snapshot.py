@@ -49,7 +49,7 @@ class Visuals:
         return self._obbs[rows]
 
     def radii(self, rows: Ints) -> Floats:
-        return self._obbs[:, obb.RADIUS].take(rows)
+        return np.append(self._obbs[:, obb.RADIUS], 0.0).take(rows)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         return proximity.touches(self.shapes, self.pool, row, center, radius)
