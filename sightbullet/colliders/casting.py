@@ -18,7 +18,7 @@ from sightbullet.engine.rays import Hit
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import WHOLE_BODY
-from sightbullet.geometry.tables import Table, Triple, dtype_of, load, store, zeros
+from sightbullet.geometry.tables import Table, Triple, dtype_of, filled, load, store, zeros
 from sightbullet.geometry.vectors import Floats, Ints, Vec
 
 if TYPE_CHECKING:
@@ -43,7 +43,17 @@ class Ray:
     line: int
 
 
-RAY = dtype_of(Ray)
+class _Doubt:
+    """A link whose rays cannot be believed without a check."""
+
+    row: int
+    # It may be a heightfield, as no body with its id and its AABB has been asked about yet.
+    is_new: bool
+    is_struck: bool  # by some ray
+    is_missed: bool
+
+
+RAY, _DOUBT = dtype_of(Ray), dtype_of(_Doubt)
 
 # Given the rays that hit another link first, and every ray's hit: those whose own hit matters.
 Sift = Callable[[Ints, Table[Hit]], Ints]
@@ -54,37 +64,35 @@ class Caster:
 
     def __init__(self, colliders: "Colliders") -> None:
         self._colliders, self._client = colliders, colliders.client
-        self._is_reachable: dict[int, bool] = {}
         self._contacts: dict[tuple[int, Vec], Contact | None] = {}
 
     def cast(self, batch: Table[Ray], sift: Sift | None) -> None:
         """Finds each ray's hit on its own link."""
-        rows, from_eye = batch["row"], batch["from_eye"].nonzero()[0].tolist()
-        buried = [i for i in from_eye if self._starts_inside(rows.item(i), batch["start"][i])]
-        all_hit, terrains = (
-            self._find_own_hits(batch, sift),
-            self._colliders.heightfields(rows.copy()),
-        )
-        for row in terrains:
-            self._cast_on_terrain(batch, row)
-        if terrains or not all_hit:
-            self._check_misses(batch)
+        from_eye = batch["from_eye"].nonzero()[0].tolist()
+        buried = [ray for ray in from_eye if self._starts_inside(batch[ray])]
+        self._find_own_hits(batch, sift)
+        colliders, known = self._colliders, self._client.not_terrain
+        arguments = batch, colliders.keys, colliders.aabbs, colliders.known_radii, known
+        doubts = filled(_DOUBT, len(batch), _list_doubts, *arguments)
+        for row, is_new, is_struck, is_missed in doubts.tolist():
+            if is_new and self._is_terrain(row):
+                is_struck, is_missed = self._cast_on_terrain(batch, row)
+            if is_missed and not self._can_reach(row, is_struck):
+                self._march_misses(batch, row)
         if buried:
             batch["fraction"][buried] = 0.0
 
-    def _find_own_hits(self, batch: Table[Ray], sift: Sift | None) -> bool:
-        """Sees past whatever else is in the way. Returns whether all hit at the first try."""
+    def _find_own_hits(self, batch: Table[Ray], sift: Sift | None) -> None:
+        """Sees past whatever else is in the way."""
         keys, pending = self._colliders.keys, np.arange(len(batch))
         hits = self._engine_hits(batch, rays.NEAREST)
-        at_once, count = _keep_own(batch, pending, hits, keys, True)
-        if count:
+        if count := _keep_own(batch, pending, hits, keys, True):
             pending, number = sift(pending[:count], hits) if sift else pending[:count], 0
             # Restarting just past another link's hit can skip a wall, so list all the hits instead.
             while len(pending):
                 hits = self._engine_hits(batch.take(pending), number)
-                pending = pending[: _keep_own(batch, pending, hits, keys, False)[1]]
+                pending = pending[: _keep_own(batch, pending, hits, keys, False)]
                 number += 1
-        return at_once == len(batch)
 
     def _engine_hits(self, batch: Table[Ray], number: int) -> Table[Hit]:
         starts, ends = batch["start"], batch["end"]
@@ -110,51 +118,49 @@ class Caster:
         self._find_own_hits(batch, None)
         return batch["fraction"], batch["normal"]
 
-    def _cast_on_terrain(self, batch: Table[Ray], row: int) -> None:
+    def _is_terrain(self, row: int) -> bool:
+        body, known = self._colliders.keys.item(row, 0), self._client.not_terrain
+        if is_terrain := bodies.is_heightfield(self._client.id, body):
+            known[body % len(known)] = 0.0
+        return is_terrain
+
+    def _cast_on_terrain(self, batch: Table[Ray], row: int) -> tuple[bool, bool]:
+        """Casts a heightfield's rays again. Returns whether any hit, and whether any missed."""
         own, solid = batch["row"] == row, self._colliders.solid(row)
-        batch["fraction"][own], batch["normal"][own] = terrain.cast_in_pieces(
+        fractions, normals = terrain.cast_in_pieces(
             solid, batch["start"][own], batch["end"][own], partial(self._hits_on, row)
         )
+        batch["fraction"][own], batch["normal"][own] = fractions, normals
+        return fractions.min() < math.inf, fractions.max() == math.inf
 
-    def _check_misses(self, batch: Table[Ray]) -> None:
-        rows, is_miss = batch["row"], batch["fraction"] == math.inf
-        is_struck = np.zeros(len(self._colliders.keys), bool)
-        is_struck[rows[~is_miss]] = True
-        for row in set(rows[is_miss].tolist()):
-            if not self._can_reach(row, is_struck.item(row)):
-                for ray in (is_miss & (rows == row)).nonzero()[0].tolist():
-                    self._march(batch[ray])
-
-    def _starts_inside(self, row: int, start: Floats) -> bool:
+    def _starts_inside(self, ray: Ray) -> bool:
         """An eye on a surface is not inside it: its ray is moved to start just outside."""
-        eye = tuple(start.tolist())
+        row, eye = int(ray.row), tuple(ray.start.tolist())
         if (row, eye) not in self._contacts:
             contacts = self._colliders.solid(row).contacts(eye, 0.0)
             self._contacts[row, eye] = min(contacts, default=None)
         contact = self._contacts[row, eye]
         if contact and contact.distance >= -TOLERANCE:
-            start[:] = vectors.along(contact.point, contact.normal, TOLERANCE)
+            store(ray.start, vectors.along(contact.point, contact.normal, TOLERANCE))
         return contact is not None and contact.distance < -TOLERANCE
 
-    def _march(self, ray: Ray) -> None:
-        start, end = tuple(ray.start.tolist()), tuple(ray.end.tolist())
-        if hit := self._colliders.solid(ray.row).march(start, end):
-            ray.fraction = hit.distance / math.dist(start, end)
-            store(ray.normal, hit.normal)
+    def _march_misses(self, batch: Table[Ray], row: int) -> None:
+        solid, is_miss = self._colliders.solid(row), batch["fraction"] == math.inf
+        for index in (is_miss & (batch["row"] == row)).nonzero()[0].tolist():
+            ray = batch[index]
+            start, end = tuple(ray.start.tolist()), tuple(ray.end.tolist())
+            if hit := solid.march(start, end):
+                ray.fraction = hit.distance / math.dist(start, end)
+                store(ray.normal, hit.normal)
 
     def _can_reach(self, row: int, is_struck: bool) -> bool:
-        if row not in self._is_reachable:
-            solid = self._colliders.solid(row)
-            if solid.link == WHOLE_BODY:  # the probe cannot find links in maximal coordinates
-                reachable = solid.body in self._colliders.census.maximal
-            else:
-                is_fresh = census.is_listed(
-                    self._client, (solid.body, solid.link), solid.box, TOLERANCE
-                )
-                reachable = is_fresh and (is_struck or self._passes_filter(row, solid))
-                reachable = reachable or self._colliders.is_soft(solid.body)  # nor a soft body
-            self._is_reachable[row] = reachable
-        return self._is_reachable[row]
+        solid = self._colliders.solid(row)
+        if solid.link == WHOLE_BODY:  # the probe cannot find links in maximal coordinates
+            return solid.body in self._colliders.census.maximal
+        is_fresh = census.is_listed(self._client, (solid.body, solid.link), solid.box, TOLERANCE)
+        if is_fresh and (is_struck or self._passes_filter(row, solid)):
+            return True
+        return self._colliders.is_soft(solid.body)  # nor can it find a soft body
 
     def _passes_filter(self, row: int, solid: Solid) -> bool:
         """Filters cannot be read back, so try to hit the link, and remember a ray that does."""
@@ -175,12 +181,9 @@ class Caster:
 @kernel
 def _keep_own(
     batch: Table[Ray], pending: Ints, hits: Table[Hit], keys: Ints, is_nearest: bool
-) -> tuple[int, int]:
-    """Takes in a hit for each of the rays `pending`, and moves those not finished to the front.
-
-    Returns how many hits were on a ray's own link, and how many rays are not finished.
-    """
-    own = count = 0
+) -> int:
+    """Takes in a hit for each of the rays `pending`. Keeps those not finished, and counts them."""
+    count = 0
     for slot in range(len(hits)):
         ray, hit = batch[pending[slot]], hits[slot]
         body, link = keys[ray.row, 0], keys[ray.row, 1]
@@ -191,9 +194,36 @@ def _keep_own(
             ray.fraction = hit.fraction
             store(ray.normal, load(hit.normal))
         pending[count] = pending[slot]
-        own += is_own
         count += hit.fraction < 1 and not (is_own and is_nearest)
-    return own, count
+    return count
+
+
+@kernel
+def _list_doubts(
+    doubts: Table[_Doubt],
+    batch: Table[Ray],
+    keys: Ints,
+    aabbs: Floats,
+    radii: Floats,
+    known: Floats,
+) -> int:
+    """One for each link that a ray has missed, or that is new. It enters the new in `known`."""
+    hits, misses, count = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64), 0
+    for ray in batch:
+        hits[ray.row] += ray.fraction < np.inf
+        misses[ray.row] += ray.fraction == np.inf
+    for row in range(len(keys)):
+        slot, is_new = keys[row, 0] % len(known), False
+        if hits[row] + misses[row] and keys[row, 1] == -1 and radii[row] <= 0:
+            for side in range(6):
+                is_new |= known[slot, side] != aabbs[row, side]
+                known[slot, side] = aabbs[row, side]
+        if is_new or misses[row]:
+            doubt = doubts[count]
+            doubt.row, doubt.is_new = row, is_new
+            doubt.is_struck, doubt.is_missed = hits[row] > 0, misses[row] > 0
+            count += 1
+    return count
 
 
 def _test_rays(solid: Solid) -> Iterator[tuple[Vec, Vec]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sightbullet.colliders import bounds, terrain, tracing
+from sightbullet.colliders import bounds, tracing
 from sightbullet.colliders.census import Census
 from sightbullet.colliders.solid import Solid
 from sightbullet.engine import bodies, kinematics
@@ -20,12 +20,11 @@ from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import WHOLE_BODY, Housings, Key, Line
 from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Ints, Vec
+from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Bools, Floats, Ints, Vec
 
 _EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
 _NO_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.EVERYWHERE[1], 0, 0]])
 _POINT_SIZE = 2e-9  # metres: an AABB this small has no collider in it
-_UNREAD = -1.0  # in place of a radius
 
 
 class Colliders:
@@ -37,7 +36,7 @@ class Colliders:
     """
 
     def __init__(self, client: Client, census: Census, exact: Container[int] | None = None) -> None:
-        self.client, self.census, self.probe = client, census, Probe(client)
+        self.client, self.census = client, census
         self.oversized: list[int] = []
         self.bare: set[int] = set()  # the bodies that turned out to have no collider
         self._link_obbs: dict[int, Floats] = {}
@@ -50,10 +49,16 @@ class Colliders:
         self.ray_aabbs = self.aabbs
         if _has_odd_aabb(self.aabbs):
             self._inspect(exact)
-        self.is_obstacle = np.empty(len(self.keys), bool)
-        self.is_obstacle.fill(True)
-        self._radii = np.empty(len(self.keys))
-        self._radii.fill(_UNREAD)
+        self.known_radii = np.zeros(len(self.keys))  # 0 until it is read, and -1 if it is no sphere
+
+    @cached_property
+    def is_obstacle(self) -> Bools:
+        """Every row is, until this is set."""
+        return np.ones(len(self.keys), bool)
+
+    @cached_property
+    def probe(self) -> Probe:
+        return Probe(self.client)
 
     def _add_links(self) -> None:
         keys: list[Key] = []
@@ -132,13 +137,10 @@ class Colliders:
         Only a link whose AABB is a cube need be asked for its margin.
         """
         cubes, radii = np.empty((3, len(rows)), np.int64), np.empty(len(rows))
-        count = _list_unread_cubes(cubes, rows, self.keys, self.aabbs, self._radii)
+        count = _list_unread_cubes(cubes, rows, self.keys, self.aabbs, self.known_radii)
         margins = bodies.margins(self.client.id, *cubes[1:, :count].tolist())
-        _take_radii(radii, rows, cubes[0], margins, self.aabbs, self._radii)
+        _take_radii(radii, rows, cubes[0], margins, self.aabbs, self.known_radii)
         return radii
-
-    def heightfields(self, rows: Ints) -> set[int]:
-        return terrain.heightfields(self.client, rows, self.keys, self.aabbs, self._radii)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         """Whether a link's collider touches a sphere."""
@@ -195,11 +197,11 @@ def _has_odd_aabb(aabbs: Floats) -> bool:
 
 @kernel
 def _list_unread_cubes(cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> int:
-    """Lists in `cubes` (3, n) their rows, bodies and links. Every unread radius becomes 0."""
+    """Lists in `cubes` (3, n) their rows, bodies and links. Unread radii become -1."""
     count = 0
     for row in rows:
-        if row >= 0 and radii[row] == _UNREAD:
-            box, radii[row] = aabb.at(aabbs, row), 0.0
+        if row >= 0 and radii[row] == 0:
+            box, radii[row] = aabb.at(aabbs, row), -1.0
             cubes[0, count], cubes[1, count], cubes[2, count] = row, keys[row, 0], keys[row, 1]
             count += aabb.is_sphere(box, aabb.half_extents(box)[0]) and keys[row, 1] != WHOLE_BODY
     return count
@@ -214,4 +216,4 @@ def _take_radii(
         if aabb.is_sphere(aabb.at(aabbs, cubes[slot]), margins[slot]):
             radii[cubes[slot]] = margins[slot]
     for slot in range(len(rows)):
-        taken[slot] = radii[rows[slot]] if rows[slot] >= 0 else 0.0
+        taken[slot] = max(radii[rows[slot]], 0.0) if rows[slot] >= 0 else 0.0

@@ -7,45 +7,12 @@ import numpy as np
 
 from sightbullet.colliders.solid import Solid
 from sightbullet.engine import bodies
-from sightbullet.engine.client import Client
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.tables import filled
-from sightbullet.geometry.vectors import Floats, Ints
+from sightbullet.geometry.vectors import Floats
 
 _CELLS_PER_PIECE = 12
 
 Outcomes = tuple[Floats, Floats]  # of rays: the fractions, inf for a miss, and the normals
-
-
-def heightfields(client: Client, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats) -> set[int]:
-    """Those among some rows of `Colliders`, in which a positive radius is a sphere's.
-
-    A body is asked about again only when its AABB changes: no other will have that and its id.
-    """
-    found, known = set(), client.not_terrain
-    for row in filled(np.int64, len(rows), _list_new, rows, keys, aabbs, radii, known).tolist():
-        if bodies.is_heightfield(client.id, body := keys.item(row, 0)):
-            found.add(row)
-            known[body % len(known)] = 0.0
-    return found
-
-
-@kernel
-def _list_new(
-    new: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii: Floats, known: Floats
-) -> int:
-    """Lists the bases whose AABBs are not `known`, and enters them there."""
-    count = 0
-    for row in rows:
-        slot, is_new = keys[row, 0] % len(known), False
-        if keys[row, 1] == -1 and radii[row] <= 0:
-            for side in range(6):
-                is_new |= known[slot, side] != aabbs[row, side]
-                known[slot, side] = aabbs[row, side]
-        new[count] = row
-        count += is_new
-    return count
 
 
 def cast_in_pieces(

@@ -11,7 +11,7 @@ import numpy as np
 from sightbullet.colliders.casting import RAY, RUN_UP, Caster, Ray
 from sightbullet.colliders.solid import TOLERANCE
 from sightbullet.engine.rays import Hit
-from sightbullet.geometry import aabb, bvh, obb, vectors
+from sightbullet.geometry import aabb, bvh, obb, packets, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import Housings, Line, can_stop, key_at, record, segment
@@ -83,14 +83,16 @@ def _crossings(
 ) -> int:
     """A ray for each box that a line crosses before its hit so far. `obbs` may have no rows."""
     stack, rows, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(keys), np.int64), 0
+    packet = packets.START
     for index in range(len(lines)):
+        packet, found = packets.candidates(lines, index, packet, tree, aabbs, chosen, stack, rows)
         line, first = lines[index], count
         origin, direction, length = segment(line)
         inverse = aabb.reciprocal(direction)
-        for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
+        for slot in range(found):
             row = rows[slot]
             enter, leave = aabb.segment_interval(aabb.at(aabbs, row), origin, inverse, length)
-            if enter > leave or not chosen[row]:
+            if enter > leave:
                 continue
             earliest, latest = enter, leave
             if len(obbs):  # it only culls, so that a ray is the same in any batch

@@ -99,7 +99,7 @@ def existing(client: int, ids: Set[int] | None) -> list[int]:
 def base_names(client: int, bodies: Sequence[int]) -> list[bytes | None]:
     """None for a body that is missing or was made in a batch, and empty for every rigid body."""
     try:
-        return [pybullet.getBodyInfo(body, client)[0] for body in bodies]
+        return [*map(itemgetter(0), map(pybullet.getBodyInfo, bodies, repeat(client)))]
     except pybullet.error:
         if len(bodies) == 1:
             return [None]

@@ -44,7 +44,8 @@ def around(center: Vec, half: Vec) -> AABB:
 
 @scalar
 def grown(box: AABB, pad: float) -> AABB:
-    return minus(box[0], (pad, pad, pad)), plus(box[1], (pad, pad, pad))
+    (x0, y0, z0), (x1, y1, z1) = box
+    return (x0 - pad, y0 - pad, z0 - pad), (x1 + pad, y1 + pad, z1 + pad)
 
 
 @scalar

@@ -104,8 +104,14 @@ def _bin_of(items: Floats, item: int, axis: int, low: float, scale: float) -> in
 
 
 @scalar
-def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -> int:
-    """Puts the items of the leaves within `radius` in `found`, and returns their number.
+def has_nodes(tree: BVH) -> bool:
+    aabbs, _, _ = tree
+    return len(aabbs) > 0
+
+
+@scalar
+def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
+    """Puts the items of the leaves that meet a box in `found`, and returns their number.
 
     `found` has a slot for every item.
     """
@@ -119,7 +125,7 @@ def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -
             continue
         for child in (first, first + 1):
             stack[depth] = child
-            depth += aabb.gap_squared(aabb.at(aabbs, child), point) <= radius * radius
+            depth += aabb.meet(aabb.at(aabbs, child), box)
     return count
 
 
@@ -127,7 +133,7 @@ def near_point(tree: BVH, point: Vec, radius: float, stack: Ints, found: Ints) -
 def along_segment(
     tree: BVH, origin: Vec, inverse: Vec, length: float, stack: Ints, found: Ints
 ) -> int:
-    """As `near_point`, for the leaves that a segment crosses."""
+    """As `in_box`, for the leaves that a segment crosses."""
     aabbs, spans, order = tree
     depth, count = _start(len(aabbs), stack, found)
     while depth:

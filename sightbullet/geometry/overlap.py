@@ -62,7 +62,7 @@ def _near_aabbs(pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, 
     stack, found, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64), 0
     for eye in range(len(eyes)):
         center = vec_at(eyes, eye, 0)
-        for slot in range(bvh.near_point(tree, center, radius, stack, found)):
+        for slot in range(bvh.in_box(tree, aabb.grown((center, center), radius), stack, found)):
             box = aabb.at(aabbs, found[slot])
             if count < len(pairs):  # it is written first and counted after, which spares a branch
                 pair = pairs[count]

@@ -3,6 +3,8 @@
 import math
 import struct
 from collections.abc import Iterable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +25,7 @@ IDENTITY: Quat = (0.0, 0.0, 0.0, 1.0)
 
 def table(rows: Iterable[Iterable[float]], width: int) -> Floats:
     """The numbers as an array (n, width). This is several times faster than `np.array`."""
-    numbers: list[float] = []
-    for row in rows:
-        numbers += row
+    numbers: list[float] = reduce(iadd, rows, [])
     array = np.empty((len(numbers) // width, width))
     struct.pack_into(f"{len(numbers)}d", array, 0, *numbers)  # type: ignore[arg-type]
     return array

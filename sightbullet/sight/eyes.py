@@ -98,7 +98,8 @@ class PlacedEyes:
     def surroundings(self, reach: float) -> aabb.AABB:
         if len(self.poses) > 1:
             return aabb.grown(aabb.of_points(self.frames[:, :3]), reach)
-        return aabb.around(self.poses[0].position if self.poses else ORIGIN, (reach, reach, reach))
+        center = self.poses[0].position if self.poses else ORIGIN
+        return aabb.grown((center, center), reach)
 
     def housings(self, colliders: Colliders | None) -> Housings:
         """The links that each eye looks through."""

@@ -86,8 +86,7 @@ def _test_obstacles(
             (targets[pair.item].body, targets[pair.item].link),
             aabb.union(box, (eye, eye)),
         )
-        radius = vectors.norm(aabb.half_extents(whole))
-        for slot in range(bvh.near_point(tree, aabb.center(whole), radius, stack, rows)):
+        for slot in range(bvh.in_box(tree, whole, stack, rows)):
             row = rows[slot]
             counts = is_obstacle[row] and can_hide(key_at(keys, row), target, pair.eye, housings)
             if counts and _shaft_meets(eye, box, aabb.at(aabbs, row)):

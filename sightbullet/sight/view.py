@@ -1,7 +1,7 @@
 """The results of a scan. Only pairs in range are stored; the rest is made on request."""
 
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -151,6 +151,7 @@ class View:
     def __init__(self, scan: Scan, eye: int, pairs: Table[Pair], verdicts: Table[Verdict]) -> None:
         self.eye: Pose = scan.poses[eye]
         self._scan, self._index, self._pairs, self._verdicts = scan, eye, pairs, verdicts
+        self._reasons = verdicts["reason"]
         self._seen: list[Target] | None = None
 
     @property
@@ -162,25 +163,20 @@ class View:
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
         if self._seen is None:
-            targets = self._scan.targets
-            self._seen = [targets[column] for _, column, _ in self._nearest_first({VISIBLE})]
+            targets, found = self._scan.targets, self._nearest_first(self._reasons == VISIBLE)
+            self._seen = [targets[column] for _, column, _ in found]
         return self._seen.copy()
 
-    def _nearest_first(self, reasons: Container[int]) -> list[tuple[float, int, int]]:
-        """The distance, the column and the row of each pair that has one of these reasons."""
-        distances, items = self._pairs["distance"].tolist(), self._pairs["item"].tolist()
-        column_of = self._scan.columns.item
-        found = [
-            (distances[row], column_of(items[row]), row)
-            for row, reason in enumerate(self._verdicts["reason"].tolist())
-            if reason in reasons
-        ]
-        found.sort()
-        return found
+    def _nearest_first(self, is_wanted: Bools) -> list[tuple[float, int, int]]:
+        """The distance, the column and the row of each of some pairs."""
+        (rows,) = is_wanted.nonzero()
+        pairs = self._pairs.take(rows)
+        columns = self._scan.columns.take(pairs["item"])
+        return sorted(zip(pairs["distance"].tolist(), columns.tolist(), rows.tolist()))
 
     @cached_property
     def _in_range(self) -> dict[Target, int]:
-        found = self._nearest_first({OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE})
+        found = self._nearest_first(self._reasons != OUT_OF_RANGE)
         return {self._scan.targets[column]: row for _, column, row in found}
 
     def __getitem__(self, target: Target) -> Sighting:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sightbullet.geometry import aabb, bvh, obb, vectors
+from sightbullet.geometry import aabb, bvh, obb, packets, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.lines import (
@@ -73,14 +73,17 @@ def _trace(
     on_target: bool,
 ) -> None:
     stack, rows = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(chosen), np.int64)
-    for line in lines:
+    aabbs, packet = shapes.aabbs, packets.START
+    for index in range(len(lines)):
+        packet, found = packets.candidates(lines, index, packet, tree, aabbs, chosen, stack, rows)
+        line = lines[index]
         origin, direction, length = segment(line)
         inverse, length = aabb.reciprocal(direction), length if on_target else length - _END_SLACK
-        for slot in range(bvh.along_segment(tree, origin, inverse, length, stack, rows)):
+        for slot in range(found):
             row, limit = rows[slot], min(length, line.distance)
-            enter, leave = aabb.segment_interval(aabb.at(shapes.aabbs, row), origin, inverse, limit)
+            enter, leave = aabb.segment_interval(aabb.at(aabbs, row), origin, inverse, limit)
             key = key_at(shapes.keys, row)
-            if enter <= leave + 1e-9 and chosen[row] and can_stop(line, key, housings, on_target):
+            if enter <= leave + 1e-9 and can_stop(line, key, housings, on_target):
                 frame = vectors.frame_at(shapes.frames, row)
                 start = vectors.to_local(frame, origin)
                 aim = vectors.rotate(vectors.inverse(frame[1]), direction)
