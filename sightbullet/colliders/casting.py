@@ -69,7 +69,7 @@ class Caster:
     def cast(self, batch: Table[Ray], sift: Sift | None) -> None:
         """Finds each ray's hit on its own link."""
         from_eye = batch["from_eye"].nonzero()[0].tolist()
-        buried = [ray for ray in from_eye if self._starts_inside(batch[ray])]
+        buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
         self._find_own_hits(batch, sift)
         colliders, known = self._colliders, self._client.not_terrain
         arguments = batch, colliders.keys, colliders.aabbs, colliders.known_radii, known
@@ -133,15 +133,15 @@ class Caster:
         batch["fraction"][own], batch["normal"][own] = fractions, normals
         return fractions.min() < math.inf, fractions.max() == math.inf
 
-    def _starts_inside(self, ray: Ray) -> bool:
+    def _starts_inside(self, batch: Table[Ray], ray: int) -> bool:
         """An eye on a surface is not inside it: its ray is moved to start just outside."""
-        row, eye = int(ray.row), tuple(ray.start.tolist())
+        row, eye = batch["row"].item(ray), tuple(batch["start"][ray].tolist())
         if (row, eye) not in self._contacts:
             contacts = self._colliders.solid(row).contacts(eye, 0.0)
             self._contacts[row, eye] = min(contacts, default=None)
         contact = self._contacts[row, eye]
         if contact and contact.distance >= -TOLERANCE:
-            store(ray.start, vectors.along(contact.point, contact.normal, TOLERANCE))
+            batch["start"][ray] = vectors.along(contact.point, contact.normal, TOLERANCE)
         return contact is not None and contact.distance < -TOLERANCE
 
     def _march_misses(self, batch: Table[Ray], row: int) -> None:

@@ -48,7 +48,7 @@ def near(client: Client, box: AABB, wanted: frozenset[int] | None) -> Census:
         return everything(client, wanted)
     listed = bodies.broadphase(client.id, aabb.grown(box, bodies.step_travel(client.id)))
     links, always_read = dict(listed), client.survey.always_read
-    ids = sorted(links if wanted is None else filter(wanted.__contains__, links))
+    ids = sorted(links if wanted is None else wanted.intersection(links))
     linked = set(compress(ids, bodies.joint_counts(client.id, ids)))
     if len(links) < len(listed) or max(links.values(), default=-1) >= 0:
         # The broadphase knows the links of a body made in a batch, which reports no joints.

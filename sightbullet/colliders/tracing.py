@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MANY_LINES = 300  # for fewer, reading OBBs and casting in two rounds costs more than it spares
 _LINES_AT_ONCE = 8192
-_USUAL_CROSSINGS = 8  # of one line; more only cost a second pass
+_USUAL_CROSSINGS = 16  # of one line; more cost a second pass, and spare rows cost nothing
 _NO_OBBS = np.empty((0, obb.WIDTH))
 # A line that ends on a surface is not blocked by it: the end is this near the hit, and no deeper.
 _END_SLACK, _END_DEPTH = 0.005, 0.001

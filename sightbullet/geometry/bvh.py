@@ -10,8 +10,8 @@ INTERIOR = -1
 STACK_SIZE = 128  # for a traversal; more than the tree's depth
 _SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth
 _BINS = 12
-_LEAF_SIZE = 4
-_FEW_QUERIES = 32  # fewer do not repay building a tree
+_SCENE_LEAF_SIZE = 12  # a scene's tree serves one scan, so it is built coarsely
+_FEW = 64  # fewer queries or items do not repay building a tree
 
 # The nodes' AABBs, their spans, and the order of the items. Node 0 is the root, and a span is
 # (first, count). A leaf holds the items `order[first : first + count]`. An interior node has the
@@ -21,19 +21,19 @@ BVH = tuple[Floats, Ints, Ints]
 _NO_TREE: BVH = np.empty((0, 6)), np.empty((0, 2), np.int64), np.empty(0, np.int64)
 
 
-def build(aabbs: Floats, chosen: Bools | None = None) -> BVH:
+def build(aabbs: Floats, chosen: Bools | None = None, leaf_size: int = _SCENE_LEAF_SIZE) -> BVH:
     """A tree over all the items (n, 6), or those `chosen`."""
     order = np.arange(len(aabbs)) if chosen is None else chosen.nonzero()[0]
-    return *_build(aabbs, order), order
+    return *_build(aabbs, order, leaf_size), order
 
 
 def for_queries(aabbs: Floats, queries: int, chosen: Bools | None = None) -> BVH:
-    """As `build`, but for few queries there is no tree, and a search finds every item."""
-    return _NO_TREE if queries < _FEW_QUERIES else build(aabbs, chosen)
+    """As `build`, but for few queries or items there is no tree, and a search finds every item."""
+    return _NO_TREE if min(queries, len(aabbs)) < _FEW else build(aabbs, chosen)
 
 
 @kernel
-def _build(items: Floats, order: Ints) -> tuple[Floats, Ints]:
+def _build(items: Floats, order: Ints, leaf_size: int) -> tuple[Floats, Ints]:
     count, capacity = len(order), 2 * len(order) + 1
     aabbs, spans = np.empty((capacity, 6)), np.empty((capacity, 2), np.int64)
     depths = np.empty(capacity, np.int64)
@@ -48,7 +48,7 @@ def _build(items: Floats, order: Ints) -> tuple[Floats, Ints]:
             center = aabb.center(item_box)
             box, centers = aabb.union(box, item_box), aabb.union(centers, (center, center))
         aabb.put(aabbs, node, box)
-        if end - first > _LEAF_SIZE:
+        if end - first > leaf_size:
             middle = _partition(items, order, first, end, centers, bins)
             if middle == first or middle == end or depths[node] >= _SAH_DEPTH:
                 middle = (first + end) // 2

@@ -62,14 +62,16 @@ def _near_aabbs(pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, 
     stack, found, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64), 0
     for eye in range(len(eyes)):
         center = vec_at(eyes, eye, 0)
+        near = 0
         for slot in range(bvh.in_box(tree, aabb.grown((center, center), radius), stack, found)):
-            box = aabb.at(aabbs, found[slot])
-            if count < len(pairs):  # it is written first and counted after, which spares a branch
-                pair = pairs[count]
-                pair.eye, pair.item = eye, found[slot]
-                pair.distance = norm(minus(aabb.center(box), center))
-                pair.is_borderline = aabb.farthest(box, center) > radius
-            count += aabb.gap_squared(box, center) <= radius * radius
+            item = found[near] = found[slot]
+            near += aabb.gap_squared(aabb.at(aabbs, item), center) <= radius * radius
+        for slot in range(min(near, len(pairs) - count)):
+            pair, box = pairs[count + slot], aabb.at(aabbs, found[slot])
+            pair.eye, pair.item = eye, found[slot]
+            pair.distance = norm(minus(aabb.center(box), center))
+            pair.is_borderline = aabb.farthest(box, center) > radius
+        count += near
     return count
 
 

@@ -8,7 +8,7 @@ from sightbullet.geometry.tables import Table, load
 from sightbullet.geometry.vectors import Bools, Floats, Ints
 
 _MOST_LINES = 32
-_MOST_SHARED = 64  # items; among more, it is faster for each line to search by itself
+_MOST_SHARED = 128  # items; among more, it is faster for each line to search by itself
 
 Packet = tuple[int, int]  # the index after its last line, and how many items its AABB meets
 START: Packet = (0, 0)

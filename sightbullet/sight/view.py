@@ -113,10 +113,11 @@ class Views:
     @cached_property
     def seen_pairs(self) -> Ints:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
-        scan, width = self._scan, len(self.targets)
-        (seen,) = (scan.verdicts["reason"] == VISIBLE).nonzero()
-        cells = np.sort(scan.pairs["eye"][seen] * width + scan.columns[scan.pairs["item"][seen]])
-        return np.stack(np.divmod(cells, width), axis=1)
+        scan = self._scan
+        seen = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
+        eyes, columns = seen["eye"], scan.columns.take(seen["item"])
+        row_starts = eyes * len(self.targets)  # the eyes are in order already
+        return np.column_stack([eyes, np.sort(row_starts + columns) - row_starts])
 
     @property
     def _cells(self) -> tuple[Ints, Ints]:

@@ -48,7 +48,7 @@ def from_triangles(triangles: Floats, is_two_sided: bool = False) -> Mesh:
     lows, highs = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     # Rounded outward, so that a ray along the edge of a flat box still meets it.
     boxes = np.hstack([np.nextafter(lows, -np.inf), np.nextafter(highs, np.inf)])
-    aabbs, spans, order = bvh.build(boxes.astype(np.float64))
+    aabbs, spans, order = bvh.build(boxes.astype(np.float64), leaf_size=4)
     return Mesh(
         Pool(aabbs.astype(np.float32), spans.astype(np.int32), corners[order]), is_two_sided
     )
