@@ -1,5 +1,6 @@
 """Many chains of one design, stepped together."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.linkage import Linkage, Motion, PerLink
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
+from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry.vectors import Floats, frame_at, put_frame
 from sightbullet.limits import MAX_DISTANCE
 
 
@@ -50,19 +52,46 @@ class Chains(Linkage):
         self._straighten(self._heads(positions, orientations))
 
     def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> Floats:
-        quaternions = self._rows("orientations", orientations, 4)
-        norms = np.sqrt(np.einsum("ij,ij->i", quaternions, quaternions))[:, None]
-        if norms.min() < 1e-9:
-            raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
         heads = np.empty((self._count, 7))
-        heads[:, :3], heads[:, 3:] = self._rows("positions", positions, 3), quaternions / norms
+        if not _copy_rows(heads, 0, self._rows("positions", positions, 3)):
+            raise self._bad_rows("positions", positions, 3)
+        if not _copy_rows(heads, 3, self._rows("orientations", orientations, 4)):
+            raise self._bad_rows("orientations", orientations, 4)
+        if not _normalize_orientations(heads):
+            raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
         return heads
 
     def _rows(self, name: str, value: ArrayLike, width: int) -> Floats:
         try:
-            rows = np.asarray(value, float)
-            if rows.shape == (self._count, width) and np.abs(rows).max() <= MAX_DISTANCE:
+            rows = np.ascontiguousarray(value, float)
+            if rows.shape == (self._count, width):
                 return rows
         except (TypeError, ValueError):
             pass
-        raise invalid(name, value, f"finite numbers of shape ({self._count}, {width})")
+        raise self._bad_rows(name, value, width)
+
+    def _bad_rows(self, name: str, value: ArrayLike, width: int) -> Exception:
+        return invalid(name, value, f"finite numbers of shape ({self._count}, {width})")
+
+
+@kernel
+def _copy_rows(heads: Floats, first_column: int, rows: Floats) -> bool:
+    """Returns whether all the numbers are finite and within the limit."""
+    for chain in range(len(rows)):
+        for column in range(rows.shape[1]):
+            if not abs(rows[chain, column]) <= MAX_DISTANCE:
+                return False
+            heads[chain, first_column + column] = rows[chain, column]
+    return True
+
+
+@kernel
+def _normalize_orientations(heads: Floats) -> bool:
+    """Returns False if one is zero."""
+    for chain in range(len(heads)):
+        position, (x, y, z, w) = frame_at(heads, chain)
+        size = math.sqrt(x * x + y * y + z * z + w * w)
+        if size < 1e-9:
+            return False
+        put_frame(heads, chain, (position, (x / size, y / size, z / size, w / size)))
+    return True
