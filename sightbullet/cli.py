@@ -1,6 +1,7 @@
 """The `sightbullet` command."""
 
 import argparse
+import gc
 import json
 import os
 import signal
@@ -61,6 +62,7 @@ def main() -> None:
         parser.error("--inset needs --record")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    gc.set_threshold(100_000)  # at the default, collecting takes a tenth of the time of compiling
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
     stdout = os.dup(1)
