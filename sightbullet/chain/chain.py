@@ -92,7 +92,7 @@ class Chain(Linkage):
 def assign(chain: Chain, other: Chain) -> None:
     """Puts a chain in the state of one of its copies."""
     chain._frames, chain._states, chain._head = other._frames.copy(), other._states, other._head
-    if chain.motion == "retrace":
+    if other._paths is not None:
         points, newest, counts, gap = other._paths
         chain._paths = Paths(points.copy(), newest.copy(), counts.copy(), gap)
 

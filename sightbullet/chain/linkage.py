@@ -38,6 +38,7 @@ def _joint_table(*columns: Sequence[float] | Floats) -> Floats:
 
 class Linkage:
     _frames: Floats  # (chains, links + 1, 7)
+    _paths: path.Paths | None
     # These two are worked out from the frames, and kept until those change.
     _states: tuple[Floats, Floats] | None
     _head: Pose | None
@@ -134,7 +135,7 @@ class Linkage:
 
     def _lay(self, frames: Floats) -> None:
         """Takes new frames, and forgets the way that the heads came."""
-        self._frames, self._paths = frames, path.none(len(frames))
+        self._frames, self._paths = frames, None
         self._states = self._head = None
         if self._motion == "retrace":
             self._paths = path.along_chains(frames, self._joints[:, SPACING])

@@ -25,12 +25,6 @@ class Paths(NamedTuple):
     gap: float
 
 
-def none(chains: int) -> Paths:
-    return Paths(
-        np.empty((chains, 0, 3)), np.zeros(chains, np.int64), np.zeros(chains, np.int64), 0.0
-    )
-
-
 def along_chains(chains: Floats, spacings: Floats) -> Paths:
     """Paths that run through the links of chains (chains, links + 1, 7), and straight on."""
     count, frames, _ = chains.shape

@@ -36,7 +36,7 @@ _NOISE = 1e-11  # spacings; rounding this small must not choose the side that a 
 
 @scalar
 def place(
-    frames: Floats, joints: Floats, head: Frame, motion: int, paths: Paths, chain: int
+    frames: Floats, joints: Floats, head: Frame, motion: int, paths: Paths | None, chain: int
 ) -> None:
     """One pass of the rule, from head to tail."""
     was, cursor = vectors.vec_at(frames, 0, 0), (0, head[0])
@@ -47,7 +47,7 @@ def place(
         spacing = joints[link, SPACING]
         if motion == TRAIL:
             wanted = _dragged(minus(was, child), minus(parent, was), spacing)
-        elif motion == RETRACE:
+        elif paths is not None and motion == RETRACE:
             wanted, cursor = path.next_aim(paths, chain, cursor, parent, spacing, minus(was, child))
         else:
             wanted = minus(parent, child)
@@ -166,8 +166,11 @@ def _twisted(orientation: Quat, limit: float, before: Quat) -> Quat:
 
 
 @kernel
-def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Paths) -> None:
-    """Moves each chain (chains, links + 1, 7) after its head (chains, 7), in short substeps."""
+def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Paths | None) -> None:
+    """Moves each chain (chains, links + 1, 7) after its head (chains, 7), in short substeps.
+
+    Only retracing chains have `paths`. For the others, Numba leaves that code out.
+    """
     shortest = math.inf
     for link in range(len(joints)):
         shortest = min(shortest, joints[link, SPACING])
@@ -185,20 +188,23 @@ def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Pa
             if done < count:
                 turned = vectors.about(vectors.unit((x, y, z)), angle * done / count)
                 head = along(start[0], move, done / count), multiply(start[1], turned)
-            if motion == RETRACE:
+            if paths is not None and motion == RETRACE:
                 path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
             place(frames, joints, head, motion, paths, chain)
 
 
 @scalar
-def _skip_long_jump(frames: Floats, end: Vec, longest: float, paths: Paths, chain: int) -> None:
+def _skip_long_jump(
+    frames: Floats, end: Vec, longest: float, paths: Paths | None, chain: int
+) -> None:
     """Carries the whole chain over the part of a move that is too long to drag it through."""
     move = minus(end, vectors.vec_at(frames, 0, 0))
     if vectors.norm(move) > longest:
         shift = vectors.scaled(move, 1 - longest / vectors.norm(move))
         for row in range(len(frames)):
             vectors.put_vec(frames, row, 0, vectors.plus(vectors.vec_at(frames, row, 0), shift))
-        path.shift(paths, chain, shift)
+        if paths is not None:
+            path.shift(paths, chain, shift)
 
 
 @kernel

@@ -15,8 +15,8 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Division by zero gives inf, not an error. The other two skip steps of compiling that we never use.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+# Division by zero gives inf, not an error. No kernel is called from C, so it needs no wrapper.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _source_times: dict[str, int] = {}
 
 
