@@ -36,11 +36,11 @@ class Demo:
         sim, due = self._sim, time.monotonic()
         with closing(self._display) as display:
             while display.is_open and sim.steps != steps:
+                if not self._paused:
+                    sim.step()  # before drawing: a first run's first step waits for the compiler
                 if controls := display.show(self._status(), _LEGEND):
                     self._obey_keys(controls.held, controls.pressed)
                     self._obey_sliders(controls.sliders)
-                if not self._paused:
-                    sim.step()
                 due = max(due + 1 / STEPS_PER_SECOND, time.monotonic() - _MOST_LAG)
                 time.sleep(max(0.0, due - time.monotonic()))
 
