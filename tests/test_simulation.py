@@ -157,6 +157,18 @@ def test_a_closed_simulation_says_so():
         sim.step()
 
 
+def test_a_removed_prey_is_named_at_every_step_until_a_reset():
+    with sb.Simulation.open("minimal") as sim:
+        body, start = sim.prey[0].body, sim.creatures[0].pose
+        p.removeBody(body, sim.world.client_id)
+        for _ in range(2):
+            with pytest.raises(sb.NotFoundError, match=f"prey's body {body} has been removed"):
+                sim.step()
+        assert sim.creatures[0].pose == start
+        sim.reset()
+        sim.step()
+
+
 def test_a_dict_opens_as_its_file_does_by_the_same_rules():
     scene = tomllib.loads((Path(__file__).parents[1] / "scenes" / "minimal.toml").read_text())
     scene["Arena"] = {"size": np.array(scene.pop("arena")["size"], float)}

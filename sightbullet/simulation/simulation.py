@@ -16,7 +16,7 @@ from sightbullet.control.navigator import Driver
 from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
 from sightbullet.engine.targets import Point, Target, body_of
-from sightbullet.errors import InvalidValueError, SceneError
+from sightbullet.errors import InvalidValueError, NotFoundError, SceneError
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, schema
@@ -129,10 +129,13 @@ class Simulation:
     def _notice_changes(self) -> None:
         """Takes in the bodies that the user has added, removed, moved or tagged."""
         client, own_prey = self.world.client_id, {prey.body for prey in self.prey}
+        present = bodies.all_ids(client)
+        if gone := own_prey - present:
+            raise NotFoundError(f"the prey's body {min(gone)} has been removed; call reset()")
         self._loose = self._spaces.follow_obstacles()
         self._guests = [target for target in self.world.members("prey") if target not in own_prey]
         ours = {self._floor, *own_prey, *(body for c in self.creatures for body in c.bodies)}
-        others = sorted(bodies.all_ids(client) - ours)
+        others = sorted(present - ours)
         added = set(others) - set(self.obstacles)
         can_move = any(bodies.base_mass(client, body) for body in others) or any(
             bodies.joint_counts(client, added)
@@ -158,8 +161,8 @@ class Simulation:
             self._layer_state(),
         )
         if layers != self._layers or (self.steps + count) % STEPS_PER_SECOND == 0:
-            self._layers = layers
             self._notice_changes()
+            self._layers = layers
         if self.steps % THINK_EVERY == 0:
             self._point_out_crowd()
         with standing_still(client):  # no obstacle moves while the creatures do
