@@ -58,8 +58,10 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
     shutil.copytree(
         ROOT / "sightbullet", tmp_path / "sightbullet", ignore=lambda *_: ["__pycache__"]
     )
-    code = "from sightbullet.sight.view import _distances as f; import numpy as np\n"
-    code += "print(f(np.ones((1, 6)), np.zeros(1, int), (1.0, 1.0, 4.0))[0])"
+    code = "from sightbullet.geometry import overlap as o, bvh; import numpy as np\n"
+    code += "pairs, boxes = np.empty(1, o.PAIR), np.ones((1, 6))\n"
+    code += "o._near_aabbs(pairs, np.array([[1.0, 1, 4]]), 9.0, boxes, bvh.for_queries(boxes, 1))\n"
+    code += "print(pairs['distance'][0])"
     assert python("-c", code, cwd=tmp_path).stdout == "3.0\n"
     helper = tmp_path / "sightbullet" / "geometry" / "vectors.py"
     helper.write_text(

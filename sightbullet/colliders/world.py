@@ -108,7 +108,7 @@ class World:
         point, reach = checks.vector("center", center), checks.positive("radius", radius)
         client = client_of(self)
         colliders = Colliders(client, census.near(client, aabb.grown((point, point), reach), None))
-        rows = overlap_spheres(np.array([point]), reach, colliders)["item"]
+        rows = overlap_spheres(np.array([point]), reach, colliders)["row"]
         return sorted(set(colliders.keys[rows, 0].tolist()))
 
     def refresh(self) -> None:

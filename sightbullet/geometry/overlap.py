@@ -27,7 +27,7 @@ class Items(Protocol):
 
 class Pair:
     eye: int  # the index of the sphere about it
-    item: int
+    row: int  # the item's
     distance: float  # between their centres
     is_borderline: bool  # the item's AABB crosses the sphere's surface
 
@@ -46,14 +46,14 @@ def overlap_spheres(eyes: Floats, radius: float, items: Items) -> Table[Pair]:
     (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
         return pairs
-    radii = items.radii(pairs["item"].take(borderline))
+    radii = items.radii(pairs["row"].take(borderline))
     pairs = pairs[: _test_spheres(pairs, radii, radius)]
     if np.count_nonzero(radii) == len(radii):
         return pairs
     is_inside = ~pairs["is_borderline"]
     for index in pairs["is_borderline"].nonzero()[0].tolist():
-        eye, item, *_ = pairs.item(index)
-        is_inside[index] = items.touches(item, tuple(eyes[eye, :3].tolist()), radius)
+        eye, row, *_ = pairs.item(index)
+        is_inside[index] = items.touches(row, tuple(eyes[eye, :3].tolist()), radius)
     return pairs.compress(is_inside)
 
 
@@ -64,11 +64,11 @@ def _near_aabbs(pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, 
         center = vec_at(eyes, eye, 0)
         near = 0
         for slot in range(bvh.in_box(tree, aabb.grown((center, center), radius), stack, found)):
-            item = found[near] = found[slot]
-            near += aabb.gap_squared(aabb.at(aabbs, item), center) <= radius * radius
+            row = found[near] = found[slot]
+            near += aabb.gap_squared(aabb.at(aabbs, row), center) <= radius * radius
         for slot in range(min(near, len(pairs) - count)):
             pair, box = pairs[count + slot], aabb.at(aabbs, found[slot])
-            pair.eye, pair.item = eye, found[slot]
+            pair.eye, pair.row = eye, found[slot]
             pair.distance = norm(minus(aabb.center(box), center))
             pair.is_borderline = aabb.farthest(box, center) > radius
         count += near

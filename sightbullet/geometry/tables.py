@@ -39,6 +39,8 @@ class Table(Protocol[Row]):
 def dtype_of(row: type) -> np.dtype[Any]:
     """The dtype of a table, from a class that lists a row's fields and their types."""
     hints = get_type_hints(row, include_extras=True)
+    if taken := [name for name in hints if hasattr(np.record, name)]:
+        raise TypeError(f"uncompiled code would read NumPy's own attribute for the fields {taken}")
     fields = np.dtype([(name, _FIELD_TYPES[hint]) for name, hint in hints.items()], align=True)
     return np.dtype((np.record, fields))
 

@@ -49,7 +49,7 @@ def _aim_at_centers(aims: Table[Aim], pairs: Table[Pair], aabbs: Floats) -> None
     for index in range(len(pairs)):
         aim = aims[index]
         aim.pair, aim.weight, aim.is_center = index, 1.0, True
-        store(aim.point, aabb.center(aabb.at(aabbs, pairs[index].item)))
+        store(aim.point, aabb.center(aabb.at(aabbs, pairs[index].row)))
 
 
 @kernel
@@ -87,7 +87,7 @@ def at_outlines(
     """
     is_clear = shafts.in_full_view(optics, snapshot, targets, pairs, samples)
     goals = np.where(is_clear, 0.0, samples * _SPARE)
-    obbs, frames = targets.obbs(pairs["item"][~is_clear]), snapshot.eyes.frames
+    obbs, frames = targets.obbs(pairs["row"][~is_clear]), snapshot.eyes.frames
     found, by_center = [], np.ones(len(pairs), bool)
     for rounds_left in reversed(range(_ROUNDS)):
         if not np.count_nonzero(goals):

@@ -48,7 +48,7 @@ def _drop_carriers(pairs: Table[Pair], targets: Table[TargetRow], housings: Hous
     """A body is no target for an eye that it carries. Returns how many pairs are left."""
     count = 0
     for pair in pairs:
-        if not is_carrier(housings, pair.eye, targets[pair.item].body):
+        if not is_carrier(housings, pair.eye, targets[pair.row].body):
             pairs[count] = pair
             count += 1
     return count

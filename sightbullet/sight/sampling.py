@@ -62,7 +62,7 @@ def _spread(
     for pair in range(len(pairs)):
         if not goals[pair]:
             continue
-        frame, target = vectors.frame_at(frames, pairs[pair].eye), targets[pairs[pair].item]
+        frame, target = vectors.frame_at(frames, pairs[pair].eye), targets[pairs[pair].row]
         first, end, start = target.first_obb, target.first_obb + target.parts, count
         cone = _cone_about(frame[0], obbs, first, end)
         cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))

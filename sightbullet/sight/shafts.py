@@ -17,9 +17,9 @@ from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
 from sightbullet.sight.snapshot import Snapshot
 from sightbullet.sight.targets import TargetRow, Targets
 
-# The engine pads AABBs, so a target's overlaps that of what it stands on. The foot of it is left
-# out of the shaft: this many metres, but never more than half of one sample's share.
-_FOOT = 0.005
+# A target's AABB overlaps that of what it stands on, and by more for colliders, which the engine
+# pads. So its foot is left out of the shaft: this many metres, or half of one sample's share.
+_COLLIDER_FOOT, _VISUAL_FOOT = 0.005, 0.0001
 
 
 def in_full_view(
@@ -28,7 +28,8 @@ def in_full_view(
     """For each pair, whether its shaft is all in the field, and meets no obstacle's AABB."""
     is_clear, frames = np.empty(len(pairs), bool), snapshot.eyes.frames
     _test_field(is_clear, pairs, frames, targets.aabbs, tuple(optics))
-    shafts = pairs, frames, snapshot.housings, targets.rows, targets.aabbs, samples
+    foot = _COLLIDER_FOOT if snapshot.colliders else _VISUAL_FOOT
+    shafts = pairs, frames, snapshot.housings, targets.rows, targets.aabbs, foot, samples
     for geometry in snapshot.geometries:
         keys, aabbs, is_obstacle = geometry.keys, geometry.ray_aabbs, geometry.is_obstacle
         tree = bvh.for_queries(aabbs, len(pairs), is_obstacle)
@@ -41,7 +42,7 @@ def _test_field(
     is_clear: Bools, pairs: Table[Pair], frames: Floats, aabbs: Floats, numbers: fields.Numbers
 ) -> None:
     for index in range(len(pairs)):
-        frame, box = vectors.frame_at(frames, pairs[index].eye), aabb.at(aabbs, pairs[index].item)
+        frame, box = vectors.frame_at(frames, pairs[index].eye), aabb.at(aabbs, pairs[index].row)
         is_clear[index] = _holds(Optics(*numbers), frame, box)
 
 
@@ -68,6 +69,7 @@ def _test_obstacles(
     housings: Housings,
     targets: Table[TargetRow],
     target_aabbs: Floats,
+    tallest_foot: float,
     samples: int,
     keys: Ints,
     aabbs: Floats,
@@ -79,14 +81,11 @@ def _test_obstacles(
         if not is_clear[index]:
             continue
         pair = pairs[index]
-        eye, (low, high) = vectors.vec_at(frames, pair.eye, 0), aabb.at(target_aabbs, pair.item)
-        foot = min(_FOOT, (high[2] - low[2]) / (2 * samples))
+        eye, (low, high) = vectors.vec_at(frames, pair.eye, 0), aabb.at(target_aabbs, pair.row)
+        foot = min(tallest_foot, (high[2] - low[2]) / (2 * samples))
         box = (low[0], low[1], low[2] + foot), high
-        target, whole = (
-            (targets[pair.item].body, targets[pair.item].link),
-            aabb.union(box, (eye, eye)),
-        )
-        for slot in range(bvh.in_box(tree, whole, stack, rows)):
+        target = targets[pair.row].body, targets[pair.row].link
+        for slot in range(bvh.in_box(tree, aabb.union(box, (eye, eye)), stack, rows)):
             row = rows[slot]
             counts = is_obstacle[row] and can_hide(key_at(keys, row), target, pair.eye, housings)
             if counts and _shaft_meets(eye, box, aabb.at(aabbs, row)):

@@ -131,7 +131,7 @@ def lay_to_target(
     line: Line, pairs: Table[Pair], pair: int, targets: Table[TargetRow], start: Vec, end: Vec
 ) -> None:
     """Starts a line from a pair's eye, which is at `start`, toward its target."""
-    eye, row = pairs[pair].eye, pairs[pair].item
+    eye, row = pairs[pair].eye, pairs[pair].row
     lay(line, eye, start, end, (targets[row].body, targets[row].link))
     line.pair, line.target = pair, row
 

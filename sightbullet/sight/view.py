@@ -115,14 +115,14 @@ class Views:
         """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
         scan = self._scan
         seen = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
-        eyes, columns = seen["eye"], scan.columns.take(seen["item"])
+        eyes, columns = seen["eye"], scan.columns.take(seen["row"])
         row_starts = eyes * len(self.targets)  # the eyes are in order already
         return np.column_stack([eyes, np.sort(row_starts + columns) - row_starts])
 
     @property
     def _cells(self) -> tuple[Ints, Ints]:
         """The row and the column of each pair in a dense array."""
-        return self._scan.pairs["eye"], self._scan.columns.take(self._scan.pairs["item"])
+        return self._scan.pairs["eye"], self._scan.columns.take(self._scan.pairs["row"])
 
     @cached_property
     def _firsts(self) -> list[int]:
@@ -172,7 +172,7 @@ class View:
         """The distance, the column and the row of each of some pairs."""
         (rows,) = is_wanted.nonzero()
         pairs = self._pairs.take(rows)
-        columns = self._scan.columns.take(pairs["item"])
+        columns = self._scan.columns.take(pairs["row"])
         return sorted(zip(pairs["distance"].tolist(), columns.tolist(), rows.tolist()))
 
     @cached_property
@@ -188,7 +188,7 @@ class View:
         row = self._in_range[target]
         reason, fraction, _, body, link, blocked_at = self._verdicts.item(row)
         has_blocker = reason in (BLOCKED, TOO_LITTLE) and body >= 0
-        box = self._scan.aabbs[self._pairs["item"][row]].tolist()
+        box = self._scan.aabbs[self._pairs["row"][row]].tolist()
         center = aabb.center((box[:3], box[3:]))
         local = vectors.to_local((self.eye.position, self.eye.orientation), center)
         return Sighting(
