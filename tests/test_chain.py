@@ -206,7 +206,7 @@ def test_a_batch_gives_each_chains_own_answer(design, motion, walk):
     chains = [sb.Chain(**design, motion=motion) for _ in range(2)]
     batch = sb.Chains(**design, heads=[chain.head for chain in chains], motion=motion)
     for heads in walk:
-        batch.follow([h.position for h in heads], [h.orientation for h in heads])
+        batch.follow([h.position for h in heads], [np.multiply(h.orientation, 3) for h in heads])
         for chain, head in zip(chains, heads):
             chain.follow(head)
     assert np.abs(batch.positions - [chain.positions for chain in chains]).max() < 1e-9
@@ -230,6 +230,7 @@ def test_a_batch_gives_each_chains_own_answer(design, motion, walk):
             lambda: sb.Chains(2, 1, 30, [sb.Chain().head]).follow([[math.nan] * 3], [[1] * 4]),
             "finite",
         ),
+        (lambda: sb.Chains(2, 1, 30, [sb.Chain().head]).follow([[0] * 3], [[0] * 4]), "none zero"),
     ],
 )
 def test_bad_input_names_its_cause(call, words):

@@ -62,6 +62,14 @@ def test_a_kerb_hides_the_foot_of_what_stands_behind_it(client, world, geometry,
     assert fraction(world, panel, sb.Cone(), geometry) == pytest.approx(0.75, abs=0.06)
 
 
+@pytest.mark.parametrize("geometry", GEOMETRIES)
+@pytest.mark.parametrize("distance", [0.1, 5, 9.9])
+def test_a_screen_hides_half_of_a_panel_wherever_it_stands(client, world, geometry, distance):
+    panel = box(client, (10, 0, 0), (0.01, 2, 2))
+    box(client, (distance, 3, 0), (0.01, 3, 3))
+    assert fraction(world, panel, sb.Cone(90, 20), geometry) == pytest.approx(0.5, abs=0.06)
+
+
 def test_a_sheet_hides_the_thin_base_of_a_tall_visual_target(client, world):
     plate_and_pole = {
         "halfExtents": [(0.5, 0.5, 0.0005), (0.005, 0.005, 1)],
@@ -108,12 +116,16 @@ def test_a_line_that_grazes_forty_boxes_is_blocked_by_the_wall_behind_them(clien
     assert sb.Sight(world, sb.Cone(), [lamp]).scan(EYE)[lamp].blocker == sb.Link(wall, -1)
 
 
-def test_a_leaky_ridge_that_takes_the_id_of_a_box_blocks_in_every_scan(client, world):
-    eye, lamp = sb.Pose((1, 0.3, 0.5)), sb.Point((31, 0.3, 8.5))
-    sight, wall = sb.Sight(world, sb.Cone(90, 50), [lamp]), box(client, (8, 0, 0), (1, 5, 5))
-    assert sight.scan(eye)[lamp].blocker.body == wall
+def test_terrain_that_takes_the_id_of_a_box_is_known_for_terrain_in_every_scan(client, world):
+    """The engine's long rays leak through this ridge, and some then hit the next one."""
+    lamps = [sb.Point((31, 0.3, z)) for z in np.linspace(1, 9, 30)]
+    sight, eye = sb.Sight(world, sb.Cone(90, 50), lamps), sb.Pose((1, 0.3, 0.5))
+    wall = box(client, (8, 0, 0), (1, 5, 5))
+    assert not sight.scan(eye).seen
     p.removeBody(wall, client)
     heights = np.zeros((65, 65))
-    heights[:, 40] = 3
+    heights[:, 40], heights[:, 50:55] = 3, 12
     assert terrain(client, heights) == wall
-    assert [sight.scan(eye)[lamp].reason for _ in range(2)] == ["blocked"] * 2
+    for _ in range(2):
+        view = sight.scan(eye)
+        assert all(7 < view[lamp].blocked_at[0] < 8 for lamp in lamps)
