@@ -279,3 +279,21 @@ def test_a_simulation_its_world_and_its_sights_refuse_copies_and_it_frees_its_cl
     client, sim, thing = sim.world.client_id, None, None
     gc.collect()
     assert not p.isConnected(client)
+
+
+def test_a_body_that_takes_a_removed_preys_id_stays_tangible():
+    with sb.Simulation.open("minimal") as sim:
+        client, (gone, kept) = sim.world.client_id, (prey.body for prey in sim.prey)
+        p.removeBody(gone, client)
+        box = p.createCollisionShape(p.GEOM_BOX, halfExtents=[0.2] * 3, physicsClientId=client)
+        assert p.createMultiBody(0, box, physicsClientId=client) == gone
+        p.createMultiBody(1, box, -1, (0, 0, 50), physicsClientId=client)  # it starts the physics
+        sim.step()
+
+        def is_hit_from_above(body):
+            p.resetBasePositionAndOrientation(body, (body, 0, 20), (0, 0, 0, 1), client)
+            p.performCollisionDetection(client)
+            return p.rayTest((body, 0, 21), (body, 0, 20), physicsClientId=client)[0][0] == body
+
+        assert is_hit_from_above(gone)
+        assert not is_hit_from_above(kept)

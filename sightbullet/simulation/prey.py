@@ -61,6 +61,12 @@ class Prey:
             self._world.client_id, self.body, (self._pose.position, self._pose.orientation)
         )
 
+    def _make_intangible(self, client: int) -> None:
+        """Does nothing if the ball was removed, and a body of another shape has taken its id."""
+        (radius,) = bodies.margins(client, [self.body], [-1])
+        if math.isclose(radius, self._spec.radius) and bodies.link_count(client, self.body) == 0:
+            building.make_intangible(client, self.body)
+
     def _move(self, client: int, time: float, seconds: float) -> None:
         # Read back from the engine, so that a prey moved with plain pybullet stays moved.
         start = unchecked_pose(bodies.base_pose(client, self.body)[0], self._pose.orientation)

@@ -142,8 +142,8 @@ class Simulation:
         )
         if (can_move or self._physical) and not self._has_physics:
             self._has_physics = True
-            for body in own_prey:  # or a creature could feel a prey that it has not seen
-                building.make_intangible(client, body)
+            for prey in self.prey:  # or a creature could feel a prey that it has not seen
+                prey._make_intangible(client)
 
     def step(self, count: int = 1) -> None:
         """Advance by `count` steps of 1/60 s: decide, move, catch, then look.
