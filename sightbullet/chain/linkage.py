@@ -127,7 +127,7 @@ class Linkage:
 
     def _straighten(self, heads: Floats) -> None:
         """`heads` is (chains, 7)."""
-        ahead = np.stack(vectors.forward(tuple(heads[:, 3:].T)), axis=1)
+        ahead = vectors.forwards(heads)
         behind = np.append(0, self._joints[:, SPACING].cumsum())
         frames = heads[:, None].repeat(len(behind), axis=1)
         frames[..., :3] -= ahead[:, None] * behind[:, None]

@@ -31,7 +31,7 @@ def along_chains(chains: Floats, spacings: Floats) -> Paths:
     kept = _LENGTHS_KEPT * float(spacings.sum())
     gap = max(float(spacings.min()) / 20, kept / _MOST_POINTS)
     points = np.zeros((count, math.ceil(kept / gap) + 1, 3))
-    tails = np.stack(vectors.forward(tuple(chains[:, -1, 3:].T)), axis=1)
+    tails = vectors.forwards(chains[:, -1])
     points[:, :frames], points[:, frames] = chains[..., :3], chains[:, -1, :3] - tails * kept
     return Paths(points, np.zeros(count, np.int64), np.full(count, frames + 1), gap)
 

@@ -82,7 +82,7 @@ class HingedBody:
     def positions(self) -> Floats:
         """(links + 1, 3): the links' centres in metres, the head first."""
         frames = self._frames()
-        ahead = np.stack(vectors.forward(tuple(frames[:, 3:].T)), axis=1)
+        ahead = vectors.forwards(frames)
         positions: Floats = frames[:, :3] - ahead * np.append(0, self._chain.spacing)[:, None]
         return positions
 

@@ -1,6 +1,7 @@
 """A body, a sense of sight and a controller, joined."""
 
 import math
+from contextlib import suppress
 
 from numpy.typing import ArrayLike
 
@@ -101,10 +102,8 @@ class Creature:
     @property
     def pose(self) -> Pose:
         """Its head's position, facing the way it travels."""
-        try:
+        with suppress(DisconnectedError):  # after the world is closed, keep the last pose read
             self._pose = self._drive.pose()
-        except DisconnectedError:  # the last one read outlives the world
-            return self._pose
         return self._pose
 
     @property

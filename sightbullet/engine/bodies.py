@@ -188,7 +188,7 @@ def many_visual_rows(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, 
 
 
 def is_heightfield(client: int, body: int) -> bool:
-    rows = pybullet.getVisualShapeData(body, 0, client)
+    rows = visual_rows(client, body)
     return bool(rows and rows[0][2] == HEIGHTFIELD)
 
 

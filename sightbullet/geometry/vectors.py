@@ -193,6 +193,11 @@ def rotated(orientation: Quat, rows: Floats) -> Floats:
     return result
 
 
+def forwards(frames: Floats) -> Floats:
+    """`forward` for many frames (n, 7), as rows (n, 3)."""
+    return np.stack(forward(tuple(frames[:, 3:].T)), axis=1)
+
+
 def directions(bearings: Floats, elevations: Floats | float = 0.0) -> Floats:
     """Unit vectors (..., 3) in an eye's frame, from angles that broadcast together."""
     level = np.cos(elevations)

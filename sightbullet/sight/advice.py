@@ -14,26 +14,29 @@ from sightbullet.engine.targets import body_of
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.lines import WHOLE_BODY
+from sightbullet.limits import MAX_DISTANCE
 from sightbullet.sight.eyes import Eye, Mount
 from sightbullet.sight.roster import GeometryName, Roster
+from sightbullet.sight.snapshot import Snapshot
 from sightbullet.sight.view import Sighting, View
 from sightbullet.visuals.catalog import has_collider
+from sightbullet.visuals.snapshot import Visuals
 
 _AHEAD = np.array([[1.0, 0.0, 0.0]])
 _CLOSE = 0.05  # metres: an obstacle this near fills the view
 _NOTABLE = 0.3  # a difference in `fraction` between the geometries
-_EVERYWHERE = 1e9  # metres
 
 
 def findings(roster: Roster, optics: Optics, eye: Eye, look: Callable[[Roster], View]) -> list[str]:
     roster, client = _twin(roster, roster.geometry), client_of(roster.world)
-    found = [*_about_eye(roster, optics, eye), *_about_targets(roster, eye)]
+    whole_world = roster.read([eye], MAX_DISTANCE)
+    found = [*_about_eye(roster, optics, eye), *_about_targets(client, roster, whole_world, eye)]
     named = roster.targets.bodies | (roster.obstacles.bodies if roster.obstacles else set())
     present = bodies.existing(client.id, roster.wanted)
     for body in sorted(named.difference(present)):
         found.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
     found += _about_engine_limits(client, present, roster.geometry, eye)
-    found += _about_unreadable_shapes(client, roster, eye)
+    found += _about_unreadable_shapes(client, whole_world.visuals)
     if roster.geometry == "collision":
         found += _about_colliders(client, roster, present)
         found += _about_differences(roster, look)
@@ -76,8 +79,7 @@ def _straight_ahead(roster: Roster, eye: Eye, reach: float) -> tuple[float, int,
     return line.distance, line.hit_body, line.hit_link
 
 
-def _about_targets(roster: Roster, eye: Eye) -> Iterator[str]:
-    snapshot, client = roster.read([eye], _EVERYWHERE), client_of(roster.world)
+def _about_targets(client: Client, roster: Roster, snapshot: Snapshot, eye: Eye) -> Iterator[str]:
     if not roster.targets.members:
         yield "There are no targets."
     try:
@@ -119,8 +121,7 @@ def _about_engine_limits(
             )
 
 
-def _about_unreadable_shapes(client: Client, roster: Roster, eye: Eye) -> Iterator[str]:
-    visuals = roster.read([eye], _EVERYWHERE).visuals
+def _about_unreadable_shapes(client: Client, visuals: Visuals | None) -> Iterator[str]:
     faults: dict[tuple[int, str, bool], list[int]] = {}
     for key, why in visuals.unreadable.items() if visuals else ():
         faults.setdefault((key[0], why, has_collider(client, key)), []).append(key[1])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sightbullet.colliders.snapshot import Colliders
 from sightbullet.colliders.world import World, client_of
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import kinematics
 from sightbullet.engine.targets import Link, Point, as_target
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
@@ -131,6 +131,5 @@ class Image:
         if isinstance(link, str):
             return body, kinematics.link_index(client_of(self._world), body, link)
         if not covered(self._keys, [(body, link)]).any():  # it has no shapes, or it is a mistake
-            bodies.require(self._world.client_id, body)
             kinematics.link_index(client_of(self._world), body, max(link, -1))
         return body, link

@@ -104,8 +104,7 @@ class Roster:
     ) -> tuple[Colliders, Visuals | None]:
         """A target with no collider is seen by its visual shapes, which hide nothing."""
         colliders = Colliders(client, found, exact=self.targets.bodies)
-        if self.obstacles:
-            colliders.is_obstacle = self.obstacles.holds(client, colliders.keys)
+        colliders.is_obstacle = self._blocks(client, colliders.keys)
         bare = colliders.bare & self.targets.bodies
         for _, key in self.targets.link_keys(client):
             if key[0] in colliders.census.jointed and not colliders.rows_of(key):

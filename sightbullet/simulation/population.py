@@ -42,14 +42,15 @@ class Spaces:
             for item in world.members("obstacles")
             if bodies.link_count(client, body_of(item)) is not None
         ]
-        fixed = [item for item in tagged if not bodies.base_mass(client, body_of(item))]
+        masses = {item: bodies.base_mass(client, body_of(item)) for item in tagged}
+        fixed = [item for item in tagged if not masses[item]]
         state: list[object] = [(item, bodies.aabb_of(client, body_of(item), -1)) for item in fixed]
         if state != self._measured:
             replace_layer(world, FIXED, fixed)
             self._measured = state
             for space in self._spaces.values():
                 space.measure()
-        return [body_of(item) for item in tagged if bodies.base_mass(client, body_of(item))]
+        return [body_of(item) for item in tagged if masses[item]]
 
     def between(self, heights: tuple[float, float] | None) -> FreeSpace:
         """The floor plan between two heights, or with None the whole volume."""
