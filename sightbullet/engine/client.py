@@ -41,7 +41,7 @@ class Client:
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
     readings: dict[Hashable, Any] | None = None  # see `standing_still`
     has_fine_looks: bool = False  # see `building.shapes`
-    # The AABBs of bodies that were no heightfields, each in the row of its id modulo the length.
+    # The AABBs of bodies known not to be heightfields. A body's row is its id modulo the length.
     not_terrain: Floats = field(default_factory=lambda: np.zeros((4096, 6)))
     survey: Survey = field(default_factory=Survey)
 
@@ -66,7 +66,7 @@ def forget(client_id: int) -> None:
 
 @contextmanager
 def standing_still(client_id: int) -> Iterator[None]:
-    """The caller's word that what is read in this block does not move, so it is read only once."""
+    """Caches the results of `read_once` for a block, in which the bodies read must not move."""
     client = client_with(client_id)
     client.readings = {}
     try:

@@ -124,6 +124,7 @@ def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
             count = _add_leaf(order, first, size, found, count)
             continue
         for child in (first, first + 1):
+            # A branchless push: the child is always written, but kept only if it meets the box.
             stack[depth] = child
             depth += aabb.meet(aabb.at(aabbs, child), box)
     return count

@@ -18,7 +18,7 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
 _MOST_TRIED = 200  # directions for each one wanted; a wire fills little of its cone
 _MOST_TRIED_IN_VIEW = 30
-_LONGEST = 100  # ranges; a line to an endless plane has to end somewhere
+_LONGEST = 100  # times the field's reach: the limit on a line, since a plane is infinite
 
 Cone = tuple[Quat, float]  # an orientation whose +X is the axis, and the half angle
 View = tuple[Optics, Frame]

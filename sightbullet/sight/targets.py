@@ -50,7 +50,7 @@ class Group(NamedTuple):
 
 
 class Points:
-    """It answers a geometry's questions for the targets that have no body."""
+    """The `Point` targets, with the `radii`, `touches` and `obbs_of` that a geometry has."""
 
     def __init__(self, points: Sequence[Point], columns: Sequence[int]) -> None:
         self._centers = vectors.table((point.position for point in points), 3)

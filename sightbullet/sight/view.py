@@ -29,7 +29,7 @@ class Reason(StrEnum):
     TOO_LITTLE = "too_little"
 
 
-# In the order of the rule, so that a code counts the tests that a line has passed.
+# The reasons as a kernel stores them. A new verdict is all zeros, so it starts as OUT_OF_RANGE.
 OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE = range(5)
 _REASONS = [Reason(r) for r in ("out_of_range", "outside_cone", "blocked", "visible", "too_little")]
 

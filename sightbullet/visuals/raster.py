@@ -20,7 +20,7 @@ from sightbullet.visuals.shapes import ROUND, Shapes, ray_shape
 
 Affine = tuple[Vec, Vec, Vec, Vec]  # where the three axes and the origin go
 Window = tuple[int, int, int, int]  # first and last column, first and last row
-_TRIANGLES_PER_RAY = 8  # that can be rasterised in the time of one
+_TRIANGLES_PER_RAY = 8  # tracing one ray takes as long as rasterising this many
 _NEAREST = 1e-6  # metres; nothing nearer can be projected
 
 
