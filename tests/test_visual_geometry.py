@@ -156,6 +156,7 @@ def test_terrain_mjcf_and_soft_bodies_are_seen_and_block(client, world):
     ground = terrain(client, np.zeros((9, 9)) - 2)
     ant = p.loadMJCF("mjcf/ant.xml", physicsClientId=client)[0]
     cloth = p.loadSoftBody("cloth_z_up.obj", (0, 0, 4), physicsClientId=client)
+    world.refresh()  # the engine sometimes leaves a new soft body out of its broadphase
     leg = np.mean(p.getAABB(ant, 4, client), 0)
     above = sb.Pose.look_at(np.add(leg, (0, 0, 1)), leg)
     assert look(world, sb.Point(leg - (0, 0, 1)), above).blocker == sb.Link(ant, 4)
