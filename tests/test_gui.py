@@ -1,6 +1,7 @@
 """The real window, driven as a user drives it."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -35,8 +36,39 @@ for x in (1, 2):
     sight.targets = [p.createMultiBody(0, shape, -1, (x, 0, 1))]
     for _ in range(20):
         sb.draw_sight(sight, sight.scan(sb.Pose((0, 0, 1))))
-    print("drawn", p.getNumBodies(), p.addUserDebugLine((0, 0, 0), (0, 0, 0)), flush=True)
+    while (item := p.addUserDebugLine((0, 0, 0), (0, 0, 0))) < 0:  # the engine may lose an id
+        pass
+    print("drawn", p.getNumBodies(), item, flush=True)
     input()
+"""
+CLEARING_HOST = """
+import pybullet as p, sightbullet as sb
+world = sb.World(p.connect(p.GUI, options="--width=1360 --height=768"))
+p.configureDebugVisualizer(p.COV_ENABLE_GUI, 0)
+shape = p.createCollisionShape(p.GEOM_SPHERE, 0.1)
+sight = sb.Sight(world, sb.Cone(90, 3), [p.createMultiBody(0, shape, -1, (2, 0, 1))])
+for texts in (0, 1, 5):  # ids start again after a clearing, and texts take some
+    p.removeAllUserDebugItems()
+    for _ in range(texts):
+        p.addUserDebugText(" ", (0, 0, 0))
+    for height in (2, 1.5, 1):
+        sb.draw_sight(sight, sight.scan(sb.Pose((0, 0, height))))
+    print("drawn", flush=True)
+    input()
+"""
+# On a busy machine the engine now and then adds a debug item, yet returns -1. This makes it often.
+LOSE_IDS = """
+import itertools, pybullet
+
+def losing(add):
+    calls = itertools.count()
+    def add_and_lose(*arguments, **options):
+        item = add(*arguments, **options)
+        return item if next(calls) % 7 else -1
+    return add_and_lose
+
+for name in ("addUserDebugLine", "addUserDebugText", "addUserDebugParameter"):
+    setattr(pybullet, name, losing(getattr(pybullet, name)))
 """
 
 pytestmark = pytest.mark.xdist_group("window")  # a software renderer takes every core
@@ -46,6 +78,14 @@ pytestmark = pytest.mark.xdist_group("window")  # a software renderer takes ever
 def screen():
     with virtual_screen() as screen:
         yield screen
+
+
+@pytest.fixture
+def lost_ids(screen, tmp_path):
+    """In every Python that starts on the screen, which includes the demo's window."""
+    (tmp_path / "sitecustomize.py").write_text(LOSE_IDS)
+    folders = [str(tmp_path), screen.environment.get("PYTHONPATH")]
+    screen.environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
 
 @contextmanager
@@ -99,6 +139,18 @@ def test_the_drawing_toggles_and_sliders_then_closing_the_window(screen, tmp_pat
         assert summary(process)["sightings"] == 1
 
 
+def test_the_demo_leaves_nothing_behind_when_the_engine_loses_ids(screen, tmp_path, lost_ids):
+    with demo(screen, tmp_path, speed=0) as process:
+        wait_for(screen.is_still)
+        assert not screen.mask(INK)[300:450, 600:760].any()  # where "Loading..." stood
+        screen.press("o")
+        wait_for(lambda: screen.count(TEAL) > 500)
+        screen.press("o")
+        wait_for(lambda: screen.count(TEAL) == 0)
+        screen.close_window()
+        assert summary(process)["sightings"] == 1
+
+
 def test_pause_reset_and_steering_then_ctrl_c(screen, tmp_path):
     with demo(screen, tmp_path, speed=1) as process:
         screen.press("space")
@@ -128,6 +180,18 @@ def test_drawing_in_a_hosts_window_reuses_its_lines_and_survives_a_reset(screen)
             red.append(screen.count(RED))
             items.append(int(item))
             print(file=host.stdin, flush=True)
+
+
+def test_a_drawing_comes_back_the_same_after_the_host_clears_its_lines(screen, lost_ids):
+    with running(screen, "-c", CLEARING_HOST) as host:
+        drawings = []
+        for _ in range(3):
+            next(line for line in host.stdout if line.startswith("drawn"))
+            wait_for(screen.is_still)
+            drawings.append(screen.mask(BLUE) | screen.mask(RED))
+            print(file=host.stdin, flush=True)
+    assert drawings[0].sum() > 500
+    assert [(drawing != drawings[0]).sum() for drawing in drawings[1:]] == [0, 0]
 
 
 def test_an_environment_renders_for_a_human(screen):

@@ -67,14 +67,15 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
     viewpoint = viewpoint_of(stage.scene, wide * _FILL[0], high * _FILL[1])
     window.dress(client, viewpoint)
     window.show_panels(client, False)
-    captions = {0: (window.write(client, "Loading...", viewpoint.on_screen(-0.1, 0), INK, -1), "")}
+    captions = [window.Caption(client, INK) for _ in _CAPTION_HEIGHTS]
+    captions[0].write("Loading...", viewpoint.on_screen(-0.1, 0))
     window.draw_one_frame(client)
     floor, pool, has_sliders = (
         _Floor(client, stage.scene.arena, _build(stage)),
         window.LinePool(spare=12),
         False,
     )
-    sliders = {name: window.add_slider(client, name, *span) for name, span in ranges.items()}
+    sliders = window.add_sliders(client, ranges)
     for held, pressed in window.keys(client):
         values = {name: window.read_slider(client, item) for name, item in sliders.items()}
         yield Controls(held, pressed, values)
@@ -83,11 +84,8 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
             building.take_posture(client, body, posture)
         pool.draw(client, picture.annotation.lines)
         floor.paint(picture.annotation)
-        for row, (text, height) in enumerate(zip(picture.captions, _CAPTION_HEIGHTS)):
-            item, shown = captions.get(row, (-1, ""))
-            if text != shown:  # text is slow to write
-                place = viewpoint.on_screen(-0.98 * wide, height * high)
-                captions[row] = window.write(client, text, place, INK, item), text
+        for caption, text, height in zip(captions, picture.captions, _CAPTION_HEIGHTS):
+            caption.write(text, viewpoint.on_screen(-0.98 * wide, height * high))
         if has_sliders != picture.has_sliders:
             window.show_panels(client, has_sliders := picture.has_sliders)
         window.draw_one_frame(client)

@@ -3,7 +3,7 @@
 import math
 import struct
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +29,9 @@ KEYS = {
     pybullet.B3G_PAGE_UP: "page up",
     pybullet.B3G_PAGE_DOWN: "page down",
 }
+# PyBullet's threads race when a debug item is added or redrawn. On a busy machine, up to 3 calls
+# in 100 take effect and yet return -1 for the id, so such a call is repeated.
+_ATTEMPTS = 8
 
 
 class Line(NamedTuple):
@@ -112,10 +115,26 @@ def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
         yield down | pressed, pressed
 
 
-def add_slider(client: int, name: str, low: float, high: float, start: float) -> int:
-    # Some drivers clip a label's first letter, hence the space.
-    slider: int = pybullet.addUserDebugParameter(f" {name}", low, high, start, client)
-    return slider
+def _retry_for_id(call: Callable[[], int]) -> int:
+    """Each attempt may add an item that can never be changed, so add only what does not show."""
+    for _ in range(_ATTEMPTS):
+        if (item := call()) >= 0:
+            break
+    return item
+
+
+def add_sliders(client: int, ranges: Mapping[str, tuple[float, float, float]]) -> dict[str, int]:
+    """For a window of ours. Each range is the least, the most and the first value."""
+    for _ in range(_ATTEMPTS):
+        # Some drivers clip a label's first letter, hence the space.
+        sliders = {
+            name: pybullet.addUserDebugParameter(f" {name}", *span, client)
+            for name, span in ranges.items()
+        }
+        if -1 not in sliders.values():
+            break
+        pybullet.removeAllUserParameters(client)
+    return sliders
 
 
 def read_slider(client: int, slider: int) -> float:
@@ -123,11 +142,22 @@ def read_slider(client: int, slider: int) -> float:
     return value
 
 
-def write(client: int, text: str, position: Vec, color: Color, replacing: int) -> int:
-    item: int = pybullet.addUserDebugText(
-        text, position, color, 1.2, replaceItemUniqueId=replacing, physicsClientId=client
-    )
-    return item
+class Caption:
+    """A line of text that is rewritten in place."""
+
+    def __init__(self, client: int, color: Color) -> None:
+        self._client, self._color, self._text = client, color, " "
+        self._item = _retry_for_id(lambda: self._add((0, 0, 0), -1))
+
+    def write(self, text: str, position: Vec) -> None:
+        if text != self._text:  # text is slow to write
+            self._text = text
+            self._add(position, self._item)
+
+    def _add(self, position: Vec, replacing: int) -> int:
+        options = {"replaceItemUniqueId": replacing, "physicsClientId": self._client}
+        item: int = pybullet.addUserDebugText(self._text, position, self._color, 1.2, **options)
+        return item
 
 
 class LinePool:
@@ -146,18 +176,22 @@ class LinePool:
         if client != self._client:
             self._items, self._showing, self._client = [], 0, client
         hidden = [self._HIDDEN] * (self._showing - len(lines))
-        while len(self._items) < len(lines) + self._spare:
-            self._items.append(self._add(self._HIDDEN, -1))
+        size = max(len(lines) + self._spare, self._showing)
+        self._grow(size)
         for index, line in enumerate([*lines, *hidden]):
             if self._add(line, self._items[index]) < 0:  # the host has cleared its lines
-                self._items[index] = self._add(line, -1)
+                del self._items[index:]  # the engine gives these ids out again
+                self._grow(size)
+                self._add(line, self._items[index])
         self._showing = len(lines)
 
+    def _grow(self, size: int) -> None:
+        while len(self._items) < size:
+            self._items.append(self._add(self._HIDDEN, -1))
+
     def _add(self, line: Line, replacing: int) -> int:
-        item: int = pybullet.addUserDebugLine(
-            *line, replaceItemUniqueId=replacing, physicsClientId=self._client
-        )
-        return item
+        options = {"replaceItemUniqueId": replacing, "physicsClientId": self._client}
+        return _retry_for_id(lambda: pybullet.addUserDebugLine(*line, **options))
 
 
 class Canvas:
