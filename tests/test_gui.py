@@ -142,7 +142,9 @@ def test_the_drawing_toggles_and_sliders_then_closing_the_window(screen, tmp_pat
 def test_the_demo_leaves_nothing_behind_when_the_engine_loses_ids(screen, tmp_path, lost_ids):
     with demo(screen, tmp_path, speed=0) as process:
         wait_for(screen.is_still)
-        assert not screen.mask(INK)[300:450, 600:760].any()  # where "Loading..." stood
+        first_caption = screen.mask(INK)[:40]
+        screen.press("space")  # "PAUSED" must replace it, not be written over it
+        wait_for(lambda: (first_caption & ~screen.mask(INK)[:40]).sum() > 50)
         screen.press("o")
         wait_for(lambda: screen.count(TEAL) > 500)
         screen.press("o")
