@@ -281,12 +281,14 @@ def test_a_simulation_its_world_and_its_sights_refuse_copies_and_it_frees_its_cl
     assert not p.isConnected(client)
 
 
-def test_a_body_that_takes_a_removed_preys_id_stays_tangible():
+@pytest.mark.parametrize("is_same_ball", [False, True])
+def test_a_body_that_takes_a_removed_preys_id_stays_tangible(is_same_ball):
     with sb.Simulation.open("minimal") as sim:
         client, (gone, kept) = sim.world.client_id, (prey.body for prey in sim.prey)
         p.removeBody(gone, client)
         box = p.createCollisionShape(p.GEOM_BOX, halfExtents=[0.2] * 3, physicsClientId=client)
-        assert p.createMultiBody(0, box, physicsClientId=client) == gone
+        sphere = p.createCollisionShape(p.GEOM_SPHERE, 0.2, physicsClientId=client)
+        assert p.createMultiBody(0, sphere if is_same_ball else box, physicsClientId=client) == gone
         p.createMultiBody(1, box, -1, (0, 0, 50), physicsClientId=client)  # it starts the physics
         sim.step()
 

@@ -12,7 +12,7 @@ _serials = count(1)
 
 
 class OwnBody(NamedTuple):
-    """Its `mark` is stored as the restitution of a `link` that has no collider.
+    """Its `mark` is a tiny unique number, stored as the restitution of one `link`.
 
     That goes with the body and survives `restoreState`. So would user data, but after
     `syncBodyInfo` an entry of ours corrupts the host's own.
@@ -24,17 +24,17 @@ class OwnBody(NamedTuple):
     mark: float
 
 
+def mark(client: int, body: int, link: int) -> OwnBody:
+    """Choose a link that takes no part in contacts, so that its restitution has no effect."""
+    own = OwnBody(body, pybullet.getNumJoints(body, client), link, next(_serials) / 2**40)
+    pybullet.changeDynamics(body, link, restitution=own.mark, physicsClientId=client)
+    return own
+
+
 def claim(client: Client, links: dict[int, int]) -> list[OwnBody]:
     """Marks the bodies of one chain, each on the link given for it."""
-    own = [
-        OwnBody(body, pybullet.getNumJoints(body, client.id), link, next(_serials) / 2**40)
-        for body, link in links.items()
-    ]
-    for body in own:
-        pybullet.changeDynamics(
-            body.id, body.link, restitution=body.mark, physicsClientId=client.id
-        )
-        client.chains[body.id] = own
+    own = [mark(client.id, body, link) for body, link in links.items()]
+    client.chains.update(dict.fromkeys(links, own))
     return own
 
 

@@ -10,7 +10,7 @@ from sightbullet.control.distance_field import clearance
 from sightbullet.control.evader import Evader
 from sightbullet.control.free_space import FreeSpace, field_of
 from sightbullet.control.handling import Handling, advanced
-from sightbullet.engine import bodies, building
+from sightbullet.engine import bodies, building, ownership
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
@@ -42,6 +42,7 @@ class Prey:
         self._handling = Handling(spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4)
         self._pose = self._new_pose(hunters, spec.position)
         self.body = stage.add_prey(spec, self._pose)
+        self._own = ownership.mark(self._world.client_id, self.body, -1)
         self.command: Command | None = None
         self.controller: Controller = Evader(space, self._handling, int(random.integers(2**63)))
 
@@ -62,9 +63,8 @@ class Prey:
         )
 
     def _make_intangible(self, client: int) -> None:
-        """Does nothing if the ball was removed, and a body of another shape has taken its id."""
-        (radius,) = bodies.margins(client, [self.body], [-1])
-        if math.isclose(radius, self._spec.radius) and bodies.link_count(client, self.body) == 0:
+        """Does nothing if the ball was removed and another body has taken its id."""
+        if ownership.exists(client, self._own):
             building.make_intangible(client, self.body)
 
     def _move(self, client: int, time: float, seconds: float) -> None:
