@@ -119,11 +119,10 @@ def _hold_at_limits(jacobian: Floats, bends: Floats, pull: Vec) -> None:
 
 @scalar
 def _solve(jacobian: Floats, error: Vec, damping: float) -> Vec:
-    """Solves (J J' + damping I) x = error, by Cramer's rule."""
+    """Solves (J J' + damping I) x = error."""
     a, b, c = (damping, 0.0, 0.0), (0.0, damping, 0.0), (0.0, 0.0, damping)
     for link in range(len(jacobian)):
         for column in (0, 3):
             v = vec_at(jacobian, link, column)
             a, b, c = along(a, v, v[0]), along(b, v, v[1]), along(c, v, v[2])
-    minors = dot(error, cross(b, c)), dot(error, cross(c, a)), dot(error, cross(a, b))
-    return vectors.scaled(minors, 1 / dot(a, cross(b, c)))
+    return vectors.solve(a, b, c, error)

@@ -28,15 +28,14 @@ _SINGULAR = 1e-4  # at 45 degrees, many boxes have the same AABB
 
 @scalar
 def _local_half_extents(box: AABB, orientation: Quat) -> Vec:
-    """Solves |R| h = H by Cramer's rule. Where that is singular, it bounds the AABB itself."""
+    """Solves |R| h = H. Where that is singular, it bounds the AABB itself."""
     world = aabb.half_extents(box)
     x = aabb.absolute(rotate(orientation, (1.0, 0.0, 0.0)))
     y = aabb.absolute(rotate(orientation, (0.0, 1.0, 0.0)))
     z = aabb.absolute(rotate(orientation, (0.0, 0.0, 1.0)))
     determinant = dot(x, cross(y, z))
     if abs(determinant) > _SINGULAR:
-        minors = dot(world, cross(y, z)), dot(world, cross(z, x)), dot(world, cross(x, y))
-        half = vectors.scaled(minors, 1 / determinant)
+        half = vectors.solve(x, y, z, world)
         if min(half[0], min(half[1], half[2])) > -1e-6:
             return aabb.absolute(half)
     return dot(world, x), dot(world, y), dot(world, z)

@@ -96,6 +96,13 @@ def cross(a: Vec, b: Vec) -> Vec:
 
 
 @scalar
+def solve(a: Vec, b: Vec, c: Vec, v: Vec) -> Vec:
+    """The x for which M x = v, where M has the columns a, b and c, by Cramer's rule."""
+    minors = dot(v, cross(b, c)), dot(v, cross(c, a)), dot(v, cross(a, b))
+    return scaled(minors, 1 / dot(a, cross(b, c)))
+
+
+@scalar
 def norm(v: Vec) -> float:
     return math.sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2])
 

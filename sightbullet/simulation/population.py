@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from sightbullet.colliders import contacts
 from sightbullet.colliders.world import World
 from sightbullet.control.creature import Creature
 from sightbullet.control.free_space import FreeSpace
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies
+from sightbullet.engine.client import client_with
 from sightbullet.engine.targets import Link, Target, body_of
 from sightbullet.errors import InvalidValueError, SightBulletWarning
 from sightbullet.geometry.fields import Cone
@@ -181,11 +183,9 @@ def _no_room(spec: schema.Creature) -> InvalidValueError:
 
 
 def _depth_in_walls(world: World, ids: Sequence[int]) -> float:
-    walls = {body_of(item) for item in world.members(FIXED)}
-    spots = (
-        s for body in ids for wall in walls for s in bodies.contacts(world.client_id, body, wall, 0)
-    )
-    return -min((spot[8] for spot in spots), default=0.0)
+    client, walls = client_with(world.client_id), {body_of(item) for item in world.members(FIXED)}
+    found = (contact for body in ids for contact in contacts.overlaps(client, body, walls))
+    return max((contact.depth for contact in found), default=0.0)
 
 
 def _check_prey(spec: schema.Prey, prey: Prey, stage: Stage) -> None:
