@@ -55,7 +55,8 @@ class _Doubt:
 
 RAY, _DOUBT = dtype_of(Ray), dtype_of(_Doubt)
 
-# Given the rays that hit another link first, and every ray's hit: those whose own hit matters.
+# Takes the rays that hit another link before their own, and the nearest hit of every ray.
+# Returns the rays that still have to be cast again to find the hit on their own link.
 Sift = Callable[[Ints, Table[Hit]], Ints]
 
 

@@ -211,7 +211,7 @@ def _list_unread_cubes(cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, radii
 def _take_radii(
     taken: Floats, rows: Ints, cubes: Ints, margins: Floats, aabbs: Floats, radii: Floats
 ) -> None:
-    """Enters the radii of the `cubes` that their `margins` show to be spheres, and takes `rows`."""
+    """Updates `radii` for the `cubes` that are spheres, then fills `taken` for the `rows`."""
     for slot in range(len(margins)):
         if aabb.is_sphere(aabb.at(aabbs, cubes[slot]), margins[slot]):
             radii[cubes[slot]] = margins[slot]

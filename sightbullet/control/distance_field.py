@@ -89,10 +89,8 @@ def last_in_reach(
     """The last of `ends` to which a straight line keeps the margin, or as much as its ends do."""
     for row in range(len(ends) - 1, -1, -1):
         end = vectors.vec_at(ends, row, 0)
-        span, at_ends = (
-            vectors.minus(end, start),
-            min(clearance(field, start), clearance(field, end)),
-        )
+        span = vectors.minus(end, start)
+        at_ends = min(clearance(field, start), clearance(field, end))
         needed = max(min(at_ends, margin) - field.cell, max(radius, field.cell) / 2)
         count, step = int(vectors.norm(span) / field.cell) + 1, 0
         while (

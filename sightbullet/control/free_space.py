@@ -124,10 +124,8 @@ class FreeSpace:
     ) -> Vec:
         """A place with `room` metres about it, far from the points `away_from`, if possible."""
         checks.instance("random", random, np.random.Generator)
-        spots, others = (
-            random.uniform(self._low, self._high, (200, 3)),
-            checks.points("away_from", away_from),
-        )
+        spots = random.uniform(self._low, self._high, (200, 3))
+        others = checks.points("away_from", away_from)
         if self._level:
             spots[:, 2] = (self._low[2] + self._high[2]) / 2
         merit = 100 * np.minimum(self.clearance(spots), checks.positive("room", room))

@@ -32,10 +32,8 @@ class Handling:
     response: float = 0
 
     def __post_init__(self) -> None:
-        speed, radius = (
-            checks.number("speed", self.speed, 0),
-            checks.positive("radius", self.radius),
-        )
+        speed = checks.number("speed", self.speed, 0)
+        radius = checks.positive("radius", self.radius)
         is_rigid = self.turn_radius == math.inf
         checks.settle(
             self,

@@ -104,11 +104,9 @@ class Hunter(Navigator):
             )
         length = sum(map(math.dist, route.tolist(), route[1:].tolist()))
         self._allowed = _SPARE_TIME + 3 * length / (_THROTTLE["patrol"] * handling.speed + 1e-9)
-        self._deadline, self._route, self._routed = (
-            time + self._allowed,
-            route,
-            (goal, field_of(self._space)),
-        )
+        self._deadline = time + self._allowed
+        self._route = route
+        self._routed = (goal, field_of(self._space))
         return waypoint
 
     def _report(self, waypoint: Vec, why: str) -> None:

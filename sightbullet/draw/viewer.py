@@ -70,11 +70,9 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
     captions = [window.Caption(client, INK) for _ in _CAPTION_HEIGHTS]
     captions[0].write("Loading...", viewpoint.on_screen(-0.1, 0))
     window.draw_one_frame(client)
-    floor, pool, has_sliders = (
-        _Floor(client, stage.scene.arena, _build(stage)),
-        window.LinePool(spare=12),
-        False,
-    )
+    floor = _Floor(client, stage.scene.arena, _build(stage))
+    pool = window.LinePool(spare=12)
+    has_sliders = False
     sliders = window.add_sliders(client, ranges)
     for held, pressed in window.keys(client):
         values = {name: window.read_slider(client, item) for name, item in sliders.items()}

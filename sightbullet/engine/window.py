@@ -116,7 +116,10 @@ def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
 
 
 def _retry_for_id(call: Callable[[], int]) -> int:
-    """Each attempt may add an item that can never be changed, so add only what does not show."""
+    """Repeats a call until it returns an id.
+
+    A failed attempt may leave an item that cannot be changed, so new items must start hidden.
+    """
     for _ in range(_ATTEMPTS):
         if (item := call()) >= 0:
             break

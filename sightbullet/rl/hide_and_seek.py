@@ -44,10 +44,8 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         self._sizes = {name: game.action_size(animal) for name, animal in animals.items()}
         self._observer: DictObserver | FlatObserver = DictObserver(slots, rays)
         if flat:
-            size, links = (
-                max(self._sizes.values()),
-                max(len(c.joint_angles) for c in game.sim.creatures),
-            )
+            size = max(self._sizes.values())
+            links = max(len(c.joint_angles) for c in game.sim.creatures)
             self._sizes = dict.fromkeys(animals, size)
             self._observer = FlatObserver(slots, rays, links, in_3d=size == 3, with_team=True)
         self.action_spaces = {

@@ -134,7 +134,10 @@ def _tally(lines: Table[Line], verdicts: Table[Verdict], min_fraction: float) ->
 
 @scalar
 def _most_hidden(lines: Table[Line], first: int, end: int) -> int:
-    """The first line that is stopped by the link that hides the most. It uses up the weights."""
+    """The first line that is stopped by the link that hides the most.
+
+    Each blocked line's weight is set to 0, so that it is counted only once.
+    """
     most, best = 0.0, first
     for index in range(first, end):
         line, hidden = lines[index], 0.0

@@ -72,10 +72,8 @@ class Prey:
         start = unchecked_pose(bodies.base_pose(client, self.body)[0], self._pose.orientation)
         command = self.command or self.controller.update(start, self.view, time)
         checks.instance("command", command, Command)
-        end, field = (
-            advanced(start, self._handling, command, seconds, self._spec.swims),
-            field_of(self._space),
-        )
+        end = advanced(start, self._handling, command, seconds, self._spec.swims)
+        field = field_of(self._space)
         room = clearance(field, end.position)
         if room < self._spec.radius + field.cell and room < clearance(field, start.position):
             end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot

@@ -45,11 +45,9 @@ class Simulation:
     """
 
     def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
-        self._name, self._scene, self._seed = (
-            loading.name_of(scene),
-            loading.load(scene),
-            checks.seed(seed),
-        )
+        self._name = loading.name_of(scene)
+        self._scene = loading.load(scene)
+        self._seed = checks.seed(seed)
         self.catching, self._longest_stride = True, _longest_stride(self._scene)
         self.world = World.connect(gui)
         close_when_collected(self.world)
@@ -155,11 +153,9 @@ class Simulation:
             self._stride(math.gcd(self.steps, end, self._longest_stride))
 
     def _stride(self, count: int) -> None:
-        client, seconds, layers = (
-            self.world.client_id,
-            count / STEPS_PER_SECOND,
-            self._layer_state(),
-        )
+        client = self.world.client_id
+        seconds = count / STEPS_PER_SECOND
+        layers = self._layer_state()
         if layers != self._layers or (self.steps + count) % STEPS_PER_SECOND == 0:
             self._notice_changes()
             self._layers = layers

@@ -55,7 +55,7 @@ class Catalog:
             types, inertials = [info[10] for info in infos], [*map(bodies.inertial_frame, infos)]
             if self._describe(client, dict(zip(ids, zip(rows, types, inertials)))) or not ids:
                 self._layout = self._lay_out()
-            if bodies.SOFT_BODY not in types:  # or it has changed by the next call
+            if bodies.SOFT_BODY not in types:  # soft bodies change shape, so are always re-read
                 self._ids, self._rows, self._inertials = ids, rows, [*map(_INERTIAL, infos)]
         layout = self._layout
         frames = [table(chain.from_iterable(bodies.base_poses(client.id, layout.bases)), 7)]

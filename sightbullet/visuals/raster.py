@@ -210,10 +210,8 @@ def _trace_window(
             length = vectors.norm(ray)
             direction = vectors.rotate(to_shape, vectors.scaled(ray, 1 / length))
             skip = screen.optics.near * (length if screen.optics.is_flat else 1.0)
-            start, limit = (
-                along(origin, direction, skip),
-                buffers.depth[row, column] * length - skip,
-            )
+            start = along(origin, direction, skip)
+            limit = buffers.depth[row, column] * length - skip
             distance = ray_shape(shapes, pool, shape, start, direction, limit, stack)
             _plot(row, column, ray, (distance + skip) / length, shape, screen, buffers)
 

@@ -99,10 +99,8 @@ def _ray_node(aabbs: Singles, node: int, origin: Vec, inverse: Vec, limit: float
 def _ray_triangle(triangles: Singles, row: int, front: float, origin: Vec, direction: Vec) -> float:
     """The Möller-Trumbore test."""
     corner = vec_at(triangles, row, 0)
-    first, second = (
-        minus(vec_at(triangles, row, 3), corner),
-        minus(vec_at(triangles, row, 6), corner),
-    )
+    first = minus(vec_at(triangles, row, 3), corner)
+    second = minus(vec_at(triangles, row, 6), corner)
     across = cross(direction, second)
     determinant = dot(first, across)
     if determinant == 0 or determinant * front < 0:
