@@ -5,13 +5,9 @@ from sightbullet.chain.chains import Chains
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders.world import World
-from sightbullet.control.command import Command
 from sightbullet.control.creature import Creature
 from sightbullet.control.evader import Evader
-from sightbullet.control.free_space import FreeSpace
-from sightbullet.control.handling import Handling
 from sightbullet.control.hunter import Hunter
-from sightbullet.control.navigator import Navigator
 from sightbullet.draw.coverage import Coverage, map_coverage
 from sightbullet.draw.overlay import draw_sight
 from sightbullet.draw.plots import plot_free_space, plot_image
@@ -26,6 +22,10 @@ from sightbullet.errors import (
 )
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.pose import Pose
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.free_space import FreeSpace
+from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.navigator import Navigator
 from sightbullet.sight.camera import Camera
 from sightbullet.sight.eyes import Mount
 from sightbullet.sight.fans import Fan

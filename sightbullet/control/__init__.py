@@ -1,1 +1,1 @@
-"""Creatures in any world: free space, routes, steering and controllers."""
+"""What to do: creatures, and the controllers that hunt and evade."""

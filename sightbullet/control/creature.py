@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders.world import Members, Selection
-from sightbullet.control.command import Command, Controller
 from sightbullet.control.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
-from sightbullet.control.handling import Handling
-from sightbullet.control.navigator import Driver
 from sightbullet.control.sliding import Slider
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_TIME_STEP
+from sightbullet.navigation.command import Command, Controller
+from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.navigator import Driver
 from sightbullet.sight.eyes import Mount
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View

@@ -8,12 +8,12 @@ import numpy as np
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.physical import CrawlingBody, DynamicBody, HingedBody, design_of
 from sightbullet.chain.posed import PosedBody
-from sightbullet.control.command import Command
-from sightbullet.control.handling import Handling
 from sightbullet.control.sliding import Slider
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.handling import Handling
 
 _ACCELERATION = 4.8  # m/s², of a towed body; a jerk would whip its tail past its limits
 

@@ -2,13 +2,13 @@
 
 import math
 
-from sightbullet.control import steering
-from sightbullet.control.command import Command
-from sightbullet.control.free_space import FreeSpace, field_of
-from sightbullet.control.handling import Handling
-from sightbullet.control.navigator import ROUNDING, Driver
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
+from sightbullet.navigation import steering
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.free_space import FreeSpace, field_of
+from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.navigator import ROUNDING, Driver
 from sightbullet.sight.view import View
 
 _PLAN_PERIOD = 0.2  # seconds

@@ -7,15 +7,15 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from sightbullet.control.command import Command
-from sightbullet.control.distance_field import clearance
-from sightbullet.control.free_space import FreeSpace, field_of, place_in, router_of
-from sightbullet.control.handling import Handling
-from sightbullet.control.navigator import Navigator
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.distance_field import clearance
+from sightbullet.navigation.free_space import FreeSpace, field_of, place_in, router_of
+from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.navigator import Navigator
 from sightbullet.sight.tracker import Track, Tracker
 from sightbullet.sight.view import View
 

@@ -11,12 +11,12 @@ from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
 from sightbullet.colliders.world import Members, World, client_of
-from sightbullet.control.command import Command
-from sightbullet.control.handling import Handling, advanced
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.sight.roster import Listing
 
 _SKIN = 0.001  # metres that it may be in an obstacle

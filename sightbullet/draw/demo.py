@@ -4,10 +4,10 @@ import math
 import time
 from contextlib import closing
 
-from sightbullet.control.command import Command
 from sightbullet.draw.display import Display
 from sightbullet.engine import window
 from sightbullet.geometry.fields import Cone
+from sightbullet.navigation.command import Command
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, scene_of
 
 _LEGEND = (

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.control.free_space import FreeSpace, field_of
 from sightbullet.draw.files import picture_file
 from sightbullet.engine.targets import Link
 from sightbullet.geometry import checks
+from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.sight.image import Image
 
 _MOST_BOXES = 20

@@ -10,7 +10,6 @@ import numpy as np
 from sightbullet.colliders import contacts
 from sightbullet.colliders.world import World
 from sightbullet.control.creature import Creature
-from sightbullet.control.free_space import FreeSpace
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies
 from sightbullet.engine.client import client_with
@@ -18,6 +17,7 @@ from sightbullet.engine.targets import Link, Target, body_of
 from sightbullet.errors import InvalidValueError, SightBulletWarning
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation.prey import Prey

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sightbullet.control.command import Command, Controller
-from sightbullet.control.distance_field import clearance
 from sightbullet.control.evader import Evader
-from sightbullet.control.free_space import FreeSpace, field_of
-from sightbullet.control.handling import Handling, advanced
 from sightbullet.engine import bodies, building, ownership
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
+from sightbullet.navigation.command import Command, Controller
+from sightbullet.navigation.distance_field import clearance
+from sightbullet.navigation.free_space import FreeSpace, field_of
+from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View

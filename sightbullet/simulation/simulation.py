@@ -12,13 +12,13 @@ from sightbullet.colliders.world import World, close_when_collected, refuse_copy
 from sightbullet.control.creature import Creature
 from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
-from sightbullet.control.navigator import Driver
 from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
 from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, NotFoundError, SceneError
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
+from sightbullet.navigation.navigator import Driver
 from sightbullet.scene import loading, schema
 from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight

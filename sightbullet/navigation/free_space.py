@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from sightbullet.colliders import census, occupancy
 from sightbullet.colliders.snapshot import Colliders
 from sightbullet.colliders.world import Members, Selection, World, client_of
-from sightbullet.control import distance_field
-from sightbullet.control.distance_field import DistanceField
-from sightbullet.control.routes import Router
 from sightbullet.engine import bodies, ownership
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
+from sightbullet.navigation import distance_field
+from sightbullet.navigation.distance_field import DistanceField
+from sightbullet.navigation.routes import Router
 from sightbullet.sight.roster import Listing
 
 _FINE, _COARSE = 0.05, 0.1  # the default cells, in metres

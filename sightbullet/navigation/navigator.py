@@ -6,15 +6,15 @@ from collections import deque
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.control import steering
-from sightbullet.control.command import Command
-from sightbullet.control.distance_field import DistanceField, clearance, last_in_reach
-from sightbullet.control.free_space import FreeSpace, field_of, place_in, router_of
-from sightbullet.control.handling import Handling
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.navigation import steering
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.distance_field import DistanceField, clearance, last_in_reach
+from sightbullet.navigation.free_space import FreeSpace, field_of, place_in, router_of
+from sightbullet.navigation.handling import Handling
 
 PLAN_PERIOD = 0.1  # seconds; in between, a command is held
 ROUNDING = 1e-6  # seconds; a sum of time steps is not exact

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from sightbullet.control.distance_field import DistanceField
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec
+from sightbullet.navigation.distance_field import DistanceField
 
 _GREED = 1.3  # weights the heuristic: a slightly longer route, found much sooner
 _SQUEEZE_COST = 25  # of a metre with no margin at all, against one in the open

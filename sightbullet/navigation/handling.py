@@ -3,12 +3,12 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from sightbullet.control.command import Command
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Frame, Quat, Vec
 from sightbullet.limits import MAX_DISTANCE
+from sightbullet.navigation.command import Command
 
 STEEPEST = math.radians(40)  # that a swimmer climbs or dives
 CLIMB_SHARE = 0.6  # of the turn rate, for pitching

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.control.command import Command
-from sightbullet.control.distance_field import DistanceField, clearance
-from sightbullet.control.handling import CLIMB_SHARE, STEEPEST, Handling
 from sightbullet.geometry import vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats, Vec, along, clamp, minus, norm, vec_at
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.distance_field import DistanceField, clearance
+from sightbullet.navigation.handling import CLIMB_SHARE, STEEPEST, Handling
 
 _TURNS = np.radians([0, 12, -12, 25, -25, 45, -45, 70, -70, 100, -100, 135, -135, 180, -180])
 _PITCHES = np.array([-1, -0.5, 0, 0.5, 1]) * STEEPEST

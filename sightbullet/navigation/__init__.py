@@ -1,0 +1,1 @@
+"""How to get there: free space, planning, following and avoiding."""
