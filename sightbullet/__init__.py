@@ -25,6 +25,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.movers import Mover
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.sight.camera import Camera
 from sightbullet.sight.eyes import Mount
@@ -62,6 +63,7 @@ __all__ = [
     "Lidar",
     "Link",
     "Mount",
+    "Mover",
     "Navigator",
     "NotFoundError",
     "Point",

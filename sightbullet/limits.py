@@ -9,6 +9,8 @@ MAX_OBSERVED = 10_000  # slots, or rays, in an RL observation
 MAX_PIXELS = 4096 * 4096
 MAX_COVERAGE_CELLS = 4_000_000
 MAX_FREE_SPACE_CELLS = 20_000_000
+MAX_HEADING_NODES = 200_000  # in one search for a car's path
+MAX_DETOUR_CELLS = 1_000_000  # searched for a way round movers that stand still
 
 MAX_MESH_BYTES = 500_000_000
 MAX_MESH_TRIANGLES = 5_000_000

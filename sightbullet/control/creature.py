@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
@@ -15,14 +16,18 @@ from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_TIME_STEP
-from sightbullet.navigation.command import Command, Controller
+from sightbullet.navigation.command import Command
 from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.navigator import Driver
+from sightbullet.navigation.navigator import Navigator
 from sightbullet.sight.eyes import Mount
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 
 _STILL = Command()
+
+
+class Controller(Protocol):
+    def update(self, pose: Pose, view: View, time: float) -> Command: ...
 
 
 class Creature:
@@ -125,7 +130,7 @@ class Creature:
     def max_bend_deg(self, degrees: float) -> None:
         self._drive.limit_bends(degrees)
         self._handling = self._drive.handling(self._speed, self._speed / self._turn_rate)
-        if isinstance(self.controller, Driver):
+        if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
 
     def update(self, dt: float, look: bool = True) -> None:
@@ -148,3 +153,8 @@ class Creature:
         checks.instance("the command", command, Command)
         self.blocked = not self._drive.move(self._handling, command, seconds)
         self.time += seconds
+
+
+def keep_out_of(creature: Creature, bodies: list[int], aabbs: Floats) -> None:
+    """Other creatures' bodies, which stay within their `aabbs` (n, 6) until the next call."""
+    creature._drive.keep_out_of(bodies, aabbs)

@@ -30,6 +30,10 @@ class Drive(ABC):
         """False if an obstacle stopped it."""
 
     @abstractmethod
+    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
+        """Other creatures, which stay within their `aabbs` (n, 6) until the next call."""
+
+    @abstractmethod
     def limit_bends(self, degrees: float) -> None: ...
 
     @abstractmethod
@@ -44,26 +48,41 @@ class Drive(ABC):
         """(links, 2): yaw and pitch."""
 
 
+def _handling(
+    chain: Chain, speed: float, turn_radius: float, response: float, trails: bool, sway: float = 0
+) -> Handling:
+    radius, spacings = float(chain.radii.max()), chain.spacing.tolist()
+    # On a bend, the square of each trailing link's distance from the centre is one spacing squared
+    # less than its parent's. So together they cut in as far as one link of this length.
+    trailer = math.hypot(*spacings) if trails else 0.0
+    return Handling(
+        speed,
+        radius,
+        turn_radius,
+        margin=2.5 * radius + sway,
+        response=response,
+        tail=sum(spacings),
+        trailer=trailer,
+    )
+
+
 class PosedDrive(Drive):
     def __init__(self, body: PosedBody, slider: Slider, swims: bool) -> None:
         self.chain, self._slider, self._swims = body.chain, slider, swims
 
     def handling(self, speed: float, least_turn_radius: float) -> Handling:
         radius = float(self.chain.radii.max())
-        margin = radius + 0.15
-        if self.chain.motion != "retrace":
-            # Each trailing link can come nearer to a corner than its parent: by Pythagoras, the
-            # square of its distance is at most one spacing squared less.
-            margin = math.hypot(*self.chain.spacing, radius + 0.05)
         turn_radius = max(
             self.chain.turning_radius * (1.25 if self._swims else 1.02), least_turn_radius
         )
-        return Handling(
-            speed, radius, turn_radius, margin=min(margin, 2.0), response=max(0.12 * speed, 0.05)
-        )
+        response = max(0.12 * speed, radius / 4)
+        return _handling(self.chain, speed, turn_radius, response, self.chain.motion != "retrace")
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         return self._slider.move(handling, command, seconds)
+
+    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
+        self._slider.neighbors = bodies, aabbs
 
     def limit_bends(self, degrees: float) -> None:
         self.chain.max_bend_deg = degrees
@@ -85,6 +104,9 @@ class HingedDrive(Drive):
     def __init__(self, body: HingedBody) -> None:
         self._hinged, self.chain, self.head_link = body, design_of(body), body.head_link
 
+    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
+        """The engine sees to that."""
+
     def limit_bends(self, degrees: float) -> None:
         self._hinged.max_bend_deg = degrees
 
@@ -105,7 +127,7 @@ class DynamicDrive(HingedDrive):
 
     def handling(self, speed: float, least_turn_radius: float) -> Handling:
         turn_radius = max(self.chain.turning_radius * 1.3, least_turn_radius)
-        return Handling(speed, float(self.chain.radii.max()), turn_radius, response=0.2)
+        return _handling(self.chain, speed, turn_radius, 0.2, trails=True)
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         wanted = command.throttle * handling.speed
@@ -121,12 +143,9 @@ class CrawlingDrive(HingedDrive):
         self._top_speed = 8 * self._spacing  # about one wave's length a second
 
     def handling(self, speed: float, least_turn_radius: float) -> Handling:
-        radius = float(self.chain.radii.max())
         turn_radius = max(self.chain.turning_radius * 3, least_turn_radius)
-        margin = radius + 2 * self._spacing
-        return Handling(
-            min(speed, self._top_speed), radius, turn_radius, margin=margin, response=0.4
-        )
+        speed, sway = min(speed, self._top_speed), 2 * self._spacing
+        return _handling(self.chain, speed, turn_radius, sway, trails=False, sway=sway)
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         self._body.drive(command.throttle * handling.speed / self._top_speed, command.turn)

@@ -2,20 +2,25 @@
 
 import math
 
+import numpy as np
+
+from sightbullet.control import refuges
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation import steering
+from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.free_space import FreeSpace, field_of
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.navigator import ROUNDING, Driver
+from sightbullet.navigation.navigator import Navigator, is_time_to_decide
 from sightbullet.sight.view import View
 
-_PLAN_PERIOD = 0.2  # seconds
+_THROTTLE = {"wander": 0.5, "flee": 1.0}
 _FRIGHT_TIME = 1.5  # seconds; it flees with its back to the threat, so it must remember
+_RETHINK_TIME = 0.6  # seconds between new goals, while it flees or is held up
+_MEANDER = 0.7  # radians: the spread of a wanderer's turns
 
 
-class Evader(Driver):
+class Evader(Navigator):
     """Wanders at half speed, by `seed`, and flees from the nearest target that it sees.
 
     It drives a robot with a `Handling` through a `FreeSpace`. `state` is "wander" or "flee".
@@ -24,28 +29,39 @@ class Evader(Driver):
     def __init__(self, space: FreeSpace, handling: Handling, seed: int = 0) -> None:
         super().__init__(space, handling, seed)
         self.state = "wander"
-        self._threat, self._command = vectors.ORIGIN, Command()
-        self._calm_at = self._planned_at = -math.inf
+        self._range, self._random = space, np.random.default_rng(seed)
+        self._threat = self._goal = vectors.ORIGIN
+        self._calm_at = self._chosen_at = self._updated_at = -math.inf
+        self._held = Command()
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
-        if (
-            self._planned_at
-            <= checks.number("time", time)
-            < self._planned_at + _PLAN_PERIOD - ROUNDING
-        ):
-            return self._command
+        if not is_time_to_decide(self.handling, self._updated_at, time):
+            return self._held
         checks.instance("pose", pose, Pose)
         checks.instance("view", view, View)
         if seen := view.seen:
             self._threat, self._calm_at = view[seen[0]].position, time + _FRIGHT_TIME
-        if time < self._calm_at:
-            self.state, throttle = "flee", 1.0
-            wanted = vectors.yaw_and_pitch(vectors.minus(pose.position, self._threat))
-        else:
-            self.state, throttle = "wander", 0.5
-            yaw, pitch = vectors.yaw_and_pitch(pose.forward)
-            wanted = yaw + self._random.normal(0, 0.4), 0.9 * pitch + self._random.normal(0, 0.1)
-        field, self._planned_at = field_of(self._space), time
-        self._command = steering.steer(field, self._handling, pose, wanted, throttle, self._avoid)
-        return self._command
+        state = "flee" if time < self._calm_at else "wander"
+        if state != self.state or self._needs_goal(pose, time):
+            self.state, self._chosen_at = state, time
+            self._goal = self._next_goal(pose)
+        self._updated_at = time
+        self._held = self.toward(self._goal, pose, time, _THROTTLE[state])
+        return self._held
+
+    def _needs_goal(self, pose: Pose, time: float) -> bool:
+        if time < self._chosen_at + _RETHINK_TIME:
+            return False
+        left, run = math.dist(pose.position, self._goal), refuges.run_length(self.handling)
+        return self.state == "flee" or self.status != "moving" or not run / 4 < left < 1.5 * run
+
+    def _next_goal(self, pose: Pose) -> Vec:
+        """A wanderer leaves a point that is roughly behind it."""
+        shunned = self._threat
+        if self.state == "wander":
+            facing = vectors.heading(pose.yaw + self._random.normal(0, _MEANDER))
+            shunned = vectors.along(pose.position, vectors.forward(facing), -self.handling.margin)
+        elif self._range.level:
+            shunned = *shunned[:2], pose.position[2]
+        return refuges.farthest_from(shunned, self._range, self.handling, pose, self._random)

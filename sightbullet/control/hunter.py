@@ -5,23 +5,25 @@ import warnings
 from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sightbullet.control import refuges
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.distance_field import clearance
-from sightbullet.navigation.free_space import FreeSpace, field_of, place_in, router_of
+from sightbullet.navigation.free_space import FreeSpace, flattened, place_in
 from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.navigator import Navigator
+from sightbullet.navigation.navigator import Navigator, is_time_to_decide
 from sightbullet.sight.tracker import Track, Tracker
 from sightbullet.sight.view import View
 
 State = Literal["patrol", "chase", "search"]
 _THROTTLE = {"patrol": 0.7, "chase": 1.0, "search": 0.9}
-_SPARE_TIME = 30  # seconds beyond three times what a route should take, before it gives up
+_PATIENCE = 4, 12  # responses' time that it waits, drawn at random so that only one gives way
+_PAUSE = 1.0  # the least seconds spent on a waypoint that cannot be reached
 
 
 class Hunter(Navigator):
@@ -30,7 +32,8 @@ class Hunter(Navigator):
     It drives a robot with a `Handling` through a `FreeSpace`. Waypoints are (x, y) on a plan, or
     (x, y, z); with none it roams, by `seed`. All it knows of targets is in its `tracker`, which
     only sight feeds. `state` is "patrol", "chase" or "search". A waypoint that cannot be reached
-    is added to `unreachable`, with a warning, and it goes as near as it can.
+    is added to `unreachable`, with a warning, and it goes as near as it can. When it has waited a
+    while for movers, it backs off to let them by.
     """
 
     def __init__(
@@ -47,9 +50,13 @@ class Hunter(Navigator):
         self.tracker = Tracker(grace_time=0.3, memory_time=6)
         self.state: State = "patrol"
         self.unreachable: list[Vec] = []
+        self._range, self._random = space, np.random.default_rng(seed)
         self._view: View | None = None
         self._waypoint: Vec | None = None
-        self._passed, self._allowed, self._deadline = 0, 0.0, 0.0
+        self._goal: Vec | None = None  # the last that it drove toward
+        self._refuge: Vec | None = None
+        self._passed, self._chosen_at, self._gives_way_at = 0, -math.inf, math.inf
+        self._held, self._updated_at = Command(), -math.inf
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
@@ -57,64 +64,76 @@ class Hunter(Navigator):
         if view is not self._view or view is None:
             self.tracker.update(view, time)
             self._view = view
-        if self._is_due(time):
-            self.state, goal = self._decide(pose, time)
-            self._plan(self._levelled(goal, pose), pose, time, _THROTTLE[self.state])
-        return self._command
+        if is_time_to_decide(self.handling, self._updated_at, time):
+            self.state, goal = self._choose(pose, time)
+            self._goal, self._updated_at = self._give_way(pose, time) or goal, time
+            self._held = self.toward(self._goal, pose, time, _THROTTLE[self.state])
+            if self._goal is self._waypoint and self.status == "unreachable":
+                self._report(goal)
+        return self._held
 
-    def _decide(self, pose: Pose, time: float) -> tuple[State, Vec]:
+    def _choose(self, pose: Pose, time: float) -> tuple[State, Vec]:
         tracks = self.tracker.tracks
         if seen := [track for track in tracks.values() if track.state == "seen"]:
             nearest = min(seen, key=lambda track: math.dist(track.position, pose.position))
             return "chase", self._intercept(nearest, pose)
         if tracks:
             target = max(tracks, key=lambda key: tracks[key].time)
-            if not self._has_arrived(pose, tracks[target].position):
+            if not self._has_passed(pose, tracks[target].position):
                 return "search", tracks[target].position
             self.tracker.forget(target)
-        if self.state != "patrol" or time > self._planned_at + 1:  # it was not on its way
-            self._deadline = time + self._allowed
-        if self._waypoint and time > self._deadline:
-            self._report(self._waypoint, "it ran out of time")
-        if not self._waypoint or time > self._deadline or self._has_arrived(pose, self._waypoint):
-            self._waypoint = self._next_waypoint(pose, time)
+        is_pausing = self.status == "unreachable" and time < self._chosen_at + _PAUSE
+        if not self._waypoint or (self._has_passed(pose, self._waypoint) and not is_pausing):
+            self._waypoint, self._chosen_at = self._next_waypoint(), time
         return "patrol", self._waypoint
 
     def _intercept(self, track: Track, pose: Pose) -> Vec:
         """A little ahead of the target, unless that is in a wall."""
         lead = min(
-            0.4, 0.5 * math.dist(track.position, pose.position) / (self._handling.speed + 1e-9)
+            0.4, 0.5 * math.dist(track.position, pose.position) / (self.handling.speed + 1e-9)
         )
         ahead = vectors.along(track.position, track.velocity, lead)
-        is_plausible = math.dist(ahead, track.position) < clearance(field_of(self._space), ahead)
+        is_plausible = math.dist(ahead, track.position) < self._range.clearance(ahead)
         return ahead if is_plausible else track.position
 
-    def _next_waypoint(self, pose: Pose, time: float) -> Vec:
-        handling = self._handling
-        if self._waypoints:
-            waypoint = self._waypoints[self._passed % len(self._waypoints)]
-            self._passed += 1
-        else:
-            waypoint = self._space.random_spot(self._random, handling.margin + 0.3)
-        goal = self._levelled(waypoint, pose)
-        route = router_of(self._space, handling.radius).route(pose.position, goal, handling.margin)
-        if (gap := math.dist(route[-1], goal)) > handling.radius + 2 * self._space.cell:
-            self._report(
-                waypoint, f"a body of radius {handling.radius:g} m gets within {gap:.2f} m"
-            )
-        length = sum(map(math.dist, route.tolist(), route[1:].tolist()))
-        self._allowed = _SPARE_TIME + 3 * length / (_THROTTLE["patrol"] * handling.speed + 1e-9)
-        self._deadline = time + self._allowed
-        self._route = route
-        self._routed = (goal, field_of(self._space))
-        return waypoint
+    def _next_waypoint(self) -> Vec:
+        if not self._waypoints:
+            return self._range.random_spot(self._random, 2 * self.handling.margin)
+        self._passed += 1
+        return self._waypoints[(self._passed - 1) % len(self._waypoints)]
 
-    def _report(self, waypoint: Vec, why: str) -> None:
-        if (
-            waypoint in self._waypoints
-            and waypoint not in self.unreachable
-            and self._handling.speed
-        ):
+    def _has_passed(self, pose: Pose, goal: Vec) -> bool:
+        """Whether it is about to brake for a goal, or for the nearest place to it."""
+        if goal == self._goal and self.status == "unreachable":
+            goal = tuple(self.path[-1].tolist())
+        reach = max(2 * self.handling.response, self.tolerance)
+        return self._distance(pose.position, goal) <= reach
+
+    def _distance(self, start: Vec, end: Vec) -> float:
+        return math.dist(flattened(self._range, start), flattened(self._range, end))
+
+    def _give_way(self, pose: Pose, time: float) -> Vec | None:
+        """Where to back off to, if anywhere. Otherwise two in a passage would wait for ever."""
+        handling = self.handling
+        if self.status != "waiting" or not len(self.path) or not handling.speed:
+            self._gives_way_at = math.inf
+        elif self._gives_way_at == math.inf:
+            patience = self._random.uniform(*_PATIENCE) * handling.response / handling.speed
+            self._gives_way_at = time + patience
+        elif time >= self._gives_way_at:
+            ahead = vectors.along(pose.position, pose.forward, handling.radius)
+            refuge = refuges.farthest_from(ahead, self._range, handling, pose, self._random)
+            self._refuge, self._gives_way_at = None if self._refuge else refuge, math.inf
+        if self._refuge and self._has_passed(pose, self._refuge):
+            self._refuge = None
+        return self._refuge
+
+    def _report(self, waypoint: Vec) -> None:
+        if waypoint not in self._waypoints or waypoint in self.unreachable:
+            return
+        radius, gap = self.handling.radius, self._distance(tuple(self.path[-1]), waypoint)
+        if gap > radius + 2 * self._range.cell:
             self.unreachable.append(waypoint)
-            place = waypoint[:2] if self._space.level else waypoint
-            warnings.warn(f"the waypoint {place} cannot be reached: {why}", SightBulletWarning, 5)
+            place = waypoint[:2] if self._range.level else waypoint
+            why = f"a body of radius {radius:g} m gets within {gap:.2f} m"
+            warnings.warn(f"the waypoint {place} cannot be reached: {why}", SightBulletWarning, 4)

@@ -21,7 +21,7 @@ from sightbullet.sight.roster import Listing
 
 _SKIN = 0.001  # metres that it may be in an obstacle
 _PUSHES = 5  # tries at getting the links out of the obstacles
-_STATES_KEPT = 240  # for reversing
+_STATES_KEPT = 600  # for reversing; they are at least a quarter of a radius apart
 _STOPPED = 0.25  # of the distance asked for; less counts as blocked
 _AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
@@ -40,6 +40,7 @@ class Slider:
         self._world, self._body, self._swims = world, body, swims
         self._bounds = bounds or aabb.EVERYWHERE
         self._obstacles, self._listing = obstacles, Listing(())
+        self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
         self._radii = body.chain.radii
         self._head_radius = float(self._radii[0])
         self._length = float(body.chain.spacing.sum() + self._radii.max())
@@ -76,21 +77,25 @@ class Slider:
         reach = self._length + 3 * distance
         box, wanted = aabb.around(head, (reach, reach, reach)), self._listing.bodies
         self._ids, self._aabbs = contacts.body_aabbs(self._client, box, wanted if members else None)
+        if self.neighbors[0]:
+            self._ids = self._ids + self.neighbors[0]
+            self._aabbs = np.concatenate([self._aabbs, self.neighbors[1]])
 
     def _undo(self, distance: float) -> bool:
         chain = self._body.chain
-        before = chain.copy()
+        before, undone = chain.copy(), []
         while self._history and distance > 0:
             frames, length = self._history.pop()
+            undone.append((frames, length))
             move_toward(chain, frames, min(distance / length, 1.0))
-            if distance < length:
-                self._history.append((frames, length - distance))
             distance -= length
         found = self._contacts()
-        if found and _too_deep(found, self._depths_at(before)):
-            self._history.clear()  # something has come in behind it
+        if found and _too_deep(found, self._depths_at(before)):  # something has come in behind it
+            self._history.extend(reversed(undone))
             assign(chain, before)
             return False
+        if distance < 0:
+            self._history.append((frames, -distance))
         self._depths = _depths(found)
         return True
 
@@ -149,7 +154,7 @@ class Slider:
         return found
 
     def _remember(self, before: Chain, distance: float) -> None:
-        if self._history and self._history[-1][1] < self._head_radius / 12:  # at a short time step
+        if self._history and self._history[-1][1] < self._head_radius / 4:
             self._history[-1] = self._history[-1][0], self._history[-1][1] + distance
         else:
             self._history.append((frames_of(before), distance))
@@ -173,6 +178,7 @@ class Slider:
                 for obstacle, link, normal, depth in contacts.overlaps(self._client, body, others):
                     if (
                         not self._listing.links
+                        or obstacle[0] in self.neighbors[0]
                         or self._listing.holds(self._client, np.array([obstacle]))[0]
                     ):
                         found.append(

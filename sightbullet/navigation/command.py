@@ -1,19 +1,17 @@
 """What a controller, a key or a policy asks of a body."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from sightbullet.geometry import checks
-from sightbullet.geometry.pose import Pose
-from sightbullet.sight.view import View
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
     """Each from -1 to 1, as a share of the body's limit.
 
-    `throttle` is forward, `turn` to the left and `climb` upward; only swimmers climb. Like a car,
-    a body turns only while it moves, unless its `Handling` has no turn radius.
+    `throttle` is forward, `turn` to the left and `climb` upward; only swimmers and drones
+    climb. Like a car, a body turns and climbs only while it moves, unless its `Handling` has no
+    turn radius.
     """
 
     throttle: float = 0
@@ -25,7 +23,3 @@ class Command:
             value = getattr(self, name)
             if type(value) is not float or not -1 <= value <= 1:
                 checks.settle(self, **{name: checks.number(name, value, -1, 1)})
-
-
-class Controller(Protocol):
-    def update(self, pose: Pose, view: View, time: float) -> Command: ...

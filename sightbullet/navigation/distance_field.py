@@ -65,13 +65,36 @@ def _transform_rows(rows: NDArray[np.float32]) -> None:
 
 @scalar
 def clearance(field: DistanceField, point: Vec) -> float:
-    """To within a cell, and 0 outside the grid."""
+    """Interpolated between the cells' centres. It is 0 in a solid cell, and outside the grid."""
     x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
     z = 0.0 if field.is_level else z
     width, depth, height = field.values.shape
     if not (0 <= x < width and 0 <= y < depth and 0 <= z < height):
         return 0.0
-    return float(field.values[int(x), int(y), int(z)])
+    if not field.values[int(x), int(y), int(z)]:
+        return 0.0
+    (x0, x1, across), (y0, y1, up) = _neighbors(x, width), _neighbors(y, depth)
+    z0, z1, above = _neighbors(z, height)
+    total = 0.0
+    for layer in range(z0, z1 + 1):
+        near = field.values[x0, y0, layer] * (1 - across) + field.values[x1, y0, layer] * across
+        far = field.values[x0, y1, layer] * (1 - across) + field.values[x1, y1, layer] * across
+        total += (near * (1 - up) + far * up) * (1 - above if layer == z0 else above)
+    return float(total)
+
+
+@scalar
+def _neighbors(place: float, size: int) -> tuple[int, int, float]:
+    """The two cells whose centres lie either side of a place, and the second one's weight."""
+    centre = min(max(place - 0.5, 0.0), size - 1.0)
+    first = int(centre)
+    return first, min(first + 1, size - 1), centre - first
+
+
+@scalar
+def uncertainty(field: DistanceField) -> float:
+    """How much nearer an obstacle can be than the field says: half a cell's diagonal."""
+    return field.cell * math.sqrt(2 if field.is_level else 3) / 2
 
 
 @kernel
@@ -80,23 +103,3 @@ def clearances(field: DistanceField, points: Floats) -> Floats:
     for row in range(len(points)):
         found[row] = clearance(field, vectors.vec_at(points, row, 0))
     return found
-
-
-@kernel
-def last_in_reach(
-    field: DistanceField, start: Vec, ends: Floats, radius: float, margin: float
-) -> int:
-    """The last of `ends` to which a straight line keeps the margin, or as much as its ends do."""
-    for row in range(len(ends) - 1, -1, -1):
-        end = vectors.vec_at(ends, row, 0)
-        span = vectors.minus(end, start)
-        at_ends = min(clearance(field, start), clearance(field, end))
-        needed = max(min(at_ends, margin) - field.cell, max(radius, field.cell) / 2)
-        count, step = int(vectors.norm(span) / field.cell) + 1, 0
-        while (
-            step <= count and clearance(field, vectors.along(start, span, step / count)) >= needed
-        ):
-            step += 1
-        if step > count:
-            return row
-    return -1

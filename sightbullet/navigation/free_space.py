@@ -14,14 +14,15 @@ from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
-from sightbullet.navigation import distance_field
+from sightbullet.navigation import distance_field, planner
+from sightbullet.navigation.costmap import costmap_for
 from sightbullet.navigation.distance_field import DistanceField
-from sightbullet.navigation.routes import Router
+from sightbullet.navigation.regions import Regions, regions_for
 from sightbullet.sight.roster import Listing
 
 _FINE, _COARSE = 0.05, 0.1  # the default cells, in metres
 _LARGEST_FINE_AREA = 10_000  # square metres
-_ROUTERS_KEPT = 8
+_RADII_KEPT = 8
 
 
 class FreeSpace:
@@ -90,7 +91,7 @@ class FreeSpace:
         self._field = distance_field.from_cells(
             solid, self._low, self._high, self._cell, self._level
         )
-        self._routers: dict[float, Router] = {}
+        self._regions: dict[float, Regions] = {}
 
     def clearance(self, points: ArrayLike) -> Floats:
         """For `points` (..., 3), or (..., 2) on a plan: metres to the nearest obstacle, or 0."""
@@ -112,12 +113,17 @@ class FreeSpace:
     ) -> Floats:
         """Points (n, 3) from near `start` to as near `goal` as a body of `radius` metres can get.
 
-        Where it can, it keeps `margin` metres from obstacles, by default 0.3 more than the radius.
+        Where it can, it keeps `margin` metres from obstacles, by default twice the radius.
         """
         size = checks.positive("radius", radius)
-        wanted = size + 0.3 if margin is None else checks.positive("margin", margin)
-        ends = place_in(self, "start", start), place_in(self, "goal", goal)
-        return router_of(self, size).route(*ends, wanted)
+        wanted = 2 * size if margin is None else checks.positive("margin", margin)
+        first, last = place_in(self, "start", start), place_in(self, "goal", goal)
+        costmap = costmap_for(self._field, size, wanted)
+        ends = flattened(self, first), flattened(self, last)
+        points = planner.route(costmap, regions_of(self, size), *ends)
+        if self._level:
+            points[:, 2] = first[2]
+        return points
 
     def random_spot(
         self, random: np.random.Generator, room: float = 0.5, away_from: ArrayLike = ()
@@ -139,12 +145,17 @@ def field_of(space: FreeSpace) -> DistanceField:
     return space._field
 
 
-def router_of(space: FreeSpace, radius: float) -> Router:
-    if radius not in space._routers:
-        if len(space._routers) == _ROUTERS_KEPT:
-            space._routers.clear()
-        space._routers[radius] = Router(space._field, radius)
-    return space._routers[radius]
+def regions_of(space: FreeSpace, radius: float) -> Regions:
+    if radius not in space._regions:
+        if len(space._regions) == _RADII_KEPT:
+            space._regions.clear()
+        space._regions[radius] = regions_for(space._field, radius)
+    return space._regions[radius]
+
+
+def flattened(space: FreeSpace, point: Vec) -> Vec:
+    """Heights mean nothing on a floor plan, so planning and following make them all 0."""
+    return (point[0], point[1], 0.0) if space._level else point
 
 
 def place_in(space: FreeSpace, name: str, value: Any) -> Vec:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sightbullet.control.creature import Controller
 from sightbullet.control.evader import Evader
 from sightbullet.engine import bodies, building, ownership
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.command import Command, Controller
-from sightbullet.navigation.distance_field import clearance
+from sightbullet.navigation.command import Command
+from sightbullet.navigation.distance_field import clearance, uncertainty
 from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.scene import schema
@@ -39,7 +40,9 @@ class Prey:
         hunters: Sequence[Vec],
     ) -> None:
         self._spec, self._world, self._space, self._random = spec, stage.world, space, random
-        self._handling = Handling(spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4)
+        self._handling = Handling(
+            spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4, response=0.2 * spec.speed
+        )
         self._pose = self._new_pose(hunters, spec.position)
         self.body = stage.add_prey(spec, self._pose)
         self._own = ownership.mark(self._world.client_id, self.body, -1)
@@ -75,7 +78,8 @@ class Prey:
         end = advanced(start, self._handling, command, seconds, self._spec.swims)
         field = field_of(self._space)
         room = clearance(field, end.position)
-        if room < self._spec.radius + field.cell and room < clearance(field, start.position):
+        is_at_wall = room < self._spec.radius + uncertainty(field) / 2
+        if is_at_wall and room < clearance(field, start.position):
             end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot
         self._pose = end
         building.move(client, self.body, (end.position, end.orientation))

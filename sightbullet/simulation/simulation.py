@@ -18,19 +18,18 @@ from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, NotFoundError, SceneError
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.navigator import Driver
 from sightbullet.scene import loading, schema
 from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.stage import Stage, viewpoint_of
+from sightbullet.simulation.traffic import Traffic
 
 STEPS_PER_SECOND = 60
 THINK_EVERY = 6  # steps
 _TICKS = 8  # of the engine in a step: hinge limits hold well at 480 Hz
 _BITE = 0.12  # metres beyond touching at which prey is caught
-_OWN_NECK = 5  # links; a creature steers round its own body only beyond these
 _GLIMPSE_GAP = 0.3  # seconds unseen, after which seeing a prey again is a new sighting
 
 
@@ -113,6 +112,8 @@ class Simulation:
         self._physical = [
             c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
         ]
+        seconds = THINK_EVERY / STEPS_PER_SECOND
+        self._traffic = Traffic(self.world, self._specs, seconds)
         jaws = [spec.chain.radius + _BITE for spec in specs]
         self._catch_distances = [[jaw + prey._spec.radius for jaw in jaws] for prey in self.prey]
         self._has_physics, self._layers = False, self._layer_state()
@@ -160,7 +161,7 @@ class Simulation:
             self._notice_changes()
             self._layers = layers
         if self.steps % THINK_EVERY == 0:
-            self._point_out_crowd()
+            self._traffic.point_out(self.prey, self._loose)
         with standing_still(client):  # no obstacle moves while the creatures do
             for creature in self.creatures:
                 if creature not in self._physical:
@@ -186,21 +187,6 @@ class Simulation:
             return False
         is_steered = any(prey.command or type(prey.controller) is not Evader for prey in self.prey)
         return is_steered or self.steps % (2 * THINK_EVERY) == 0
-
-    def _point_out_crowd(self) -> None:
-        """Tells each controller where the creatures and the loose obstacles are."""
-        chains = [creature.positions for creature in self.creatures]
-        loose = [position for position, _ in bodies.base_poses(self.world.client_id, self._loose)]
-        crowd, first = np.vstack([*chains, *loose]), 0
-        for creature, chain in zip(self.creatures, chains):
-            if isinstance(creature.controller, Driver) and creature.command is None:
-                end = len(crowd) - len(loose) * (creature in self._physical)  # it pushes those
-                neck = first + min(len(chain), _OWN_NECK)
-                creature.controller.avoid = np.concatenate([crowd[:first], crowd[neck:end]])
-            first += len(chain)
-        for prey in self.prey if self.steps % (2 * THINK_EVERY) == 0 else ():
-            if isinstance(prey.controller, Driver):
-                prey.controller.avoid = crowd
 
     def _catch(self, heads: list[Vec]) -> None:
         for prey, distances in zip(self.prey, self._catch_distances):

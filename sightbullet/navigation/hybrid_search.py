@@ -1,0 +1,196 @@
+"""Hybrid A*: a search over places and headings, for robots that cannot turn on the spot.
+
+Each node is reached from its parent by a short arc. Now and then a Dubins curve is tried from a
+node to the goal. A robot with a tail reverses only at first, along its own track.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sightbullet.geometry import vectors
+from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.vectors import Floats, vec_at
+from sightbullet.limits import MAX_HEADING_NODES
+from sightbullet.navigation import heap
+from sightbullet.navigation.arcs import Arc, Place
+from sightbullet.navigation.costmap import Costmap, disc_gap
+from sightbullet.navigation.grid_search import GridSearch, cost_to_goal
+from sightbullet.navigation.regions import cell_at
+from sightbullet.navigation.sweeping import STEEPEST_SLOPE, Car, State, cheapest_curve, swept
+
+_GREED = 1.4  # weights the heuristic
+_HEADINGS = 72
+_PATIENCE = 300  # nodes expanded in search of a better way, once one is known
+_BUCKETS = 65_521  # a prime. Two states that share a bucket are only expanded again.
+
+# A node's columns: its State, its cost to the goal over the grid, and how it was reached.
+_YAW, _TRAILER_YAW, _GEAR, _COST, _TO_GOAL, _PARENT, _BACKED, _ARC = range(3, 11)
+_COLUMNS = _ARC + 3
+
+
+class Found(NamedTuple):
+    backed: int  # how many rows of its track the robot first reverses along
+    arcs: list[Arc]
+    is_complete: bool  # if not, the arcs end as near to the goal as the search got
+
+
+class _Tree(NamedTuple):
+    nodes: Floats
+    frontier: Floats  # a heap of nodes
+    buckets: Floats  # for each, the key and the least priority of the states seen in it
+    track: Floats
+
+
+def find_arcs(
+    costmap: Costmap, car: Car, grid: GridSearch, track: Floats, gear: float, goal: Place
+) -> Found:
+    """`track` is rows of (x, y, z, yaw, trailer's yaw): where the robot is, and then has been."""
+    nodes, frontier = np.empty((MAX_HEADING_NODES, _COLUMNS)), np.empty((MAX_HEADING_NODES, 2))
+    tree = _Tree(nodes, frontier, np.zeros((_BUCKETS, 2)), track)
+    node, curve, is_complete = _search(costmap, car, grid, tree, gear, goal)
+    arcs = [*reversed(curve)] if is_complete else []
+    while nodes[node, _BACKED] < 0:
+        arcs.append(Arc(*nodes[node, _ARC:].tolist()))
+        node = int(nodes[node, _PARENT])
+    shortest = 1e-6 * costmap.radius
+    arcs = [arc for arc in reversed(arcs) if abs(arc.length) > shortest]
+    return Found(int(nodes[node, _BACKED]), arcs, is_complete)
+
+
+@kernel
+def _search(
+    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, gear: float, goal: Place
+) -> tuple[int, tuple[Arc, Arc, Arc], bool]:
+    """The last node, the curve from there to the goal, and whether there is such a curve."""
+    nodes, nothing = tree.nodes, Arc(0.0, 0.0, 0.0)
+    direct = vectors.norm(vectors.minus(goal.position, car.start))
+    _store(nodes, 0, _on_track(tree.track, 0, gear, 0.0), direct, 0, 0, nothing)
+    count, size = 1, heap.push(tree.frontier, 0, 0.0, 0)
+    least, last, curve = math.inf, 0, (nothing, nothing, nothing)
+    patience, until_curve = _PATIENCE, 0.0
+    while size and patience and count + 32 < len(nodes):
+        node, size = heap.pop(tree.frontier, size)
+        state, to_goal = _state_of(nodes, node), nodes[node, _TO_GOAL]
+        is_first = _claim_bucket(costmap, car, tree.buckets, state.place, 0.0)
+        if not is_first and nodes[node, _BACKED] < 0:
+            continue
+        until_curve -= 1
+        if until_curve < 0:  # a long curve is slow to check, and less likely to be clear
+            until_curve = to_goal / _stride(costmap, car) / 8
+            cost, arcs = cheapest_curve(costmap, car, state, goal, least)
+            if cost < least:
+                least, last, curve = cost, node, arcs
+        if least <= state.cost + to_goal + car.turn_radius:
+            break
+        if least < math.inf:
+            patience -= 1
+        elif to_goal < nodes[last, _TO_GOAL]:
+            last = node
+        count, size = _expand(costmap, car, grid, tree, goal, node, count, size)
+    return last, curve, least < math.inf
+
+
+@scalar
+def _expand(
+    costmap: Costmap,
+    car: Car,
+    grid: GridSearch,
+    tree: _Tree,
+    goal: Place,
+    node: int,
+    count: int,
+    size: int,
+) -> tuple[int, int]:
+    """Adds a node's children. Returns the new number of nodes, and the heap's size."""
+    nodes, labels = tree.nodes, grid.regions.labels
+    parent = _state_of(nodes, node)
+    for choice in range(6 if costmap.field.is_level else 18):
+        arc, backed = _primitive(costmap, car, choice), -1
+        if arc.length > 0 or not car.has_tail:
+            child, share = swept(costmap, car, parent, arc)
+            arc = Arc(arc.length * share, arc.curvature, arc.slope)
+        elif arc.curvature or arc.slope or not 0 <= nodes[node, _BACKED] < len(tree.track) - 1:
+            continue
+        else:
+            backed = int(nodes[node, _BACKED]) + 1
+            child = _backed_up(car, tree.track, backed, parent)
+        if not arc.length or disc_gap(costmap, child.place.position) < 0:
+            continue
+        # A place can be clear although its cell's centre is not. The nearest answer serves.
+        cell = cell_at(costmap.field, child.place.position)
+        is_known = 0 <= cell < len(labels) and labels[cell] == labels[grid.first]
+        to_goal = nodes[node, _TO_GOAL] + abs(arc.length)
+        if is_known or node == 0:
+            to_goal = cost_to_goal(costmap, grid, cell if is_known else grid.first)
+        priority = child.cost + _GREED * max(to_goal, _turning_left(car, child.place, goal))
+        if priority == math.inf:
+            continue
+        if backed > 0 or _claim_bucket(costmap, car, tree.buckets, child.place, priority):
+            _store(nodes, count, child, to_goal, node, backed, arc)
+            count, size = count + 1, heap.push(tree.frontier, size, priority, count)
+    return count, size
+
+
+@scalar
+def _turning_left(car: Car, place: Place, goal: Place) -> float:
+    """The least distance in which it could come to face the goal's way."""
+    return (
+        0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - place.yaw)) * car.turn_radius
+    )
+
+
+@scalar
+def _primitive(costmap: Costmap, car: Car, choice: int) -> Arc:
+    """Straight, left or right; forward or back; and then level, up or down."""
+    steer, gear, climb = (0, 1, -1)[choice % 3], (1, -1)[choice // 3 % 2], (0, 1, -1)[choice // 6]
+    return Arc(gear * _stride(costmap, car), steer / car.turn_radius, climb * STEEPEST_SLOPE)
+
+
+@scalar
+def _stride(costmap: Costmap, car: Car) -> float:
+    """The length of a primitive: enough to change both the cell and the heading."""
+    return max(2 * costmap.field.cell, min(car.turn_radius / 4, 4 * costmap.radius))
+
+
+@scalar
+def _claim_bucket(costmap: Costmap, car: Car, buckets: Floats, place: Place, claim: float) -> bool:
+    """Of the places that are nearly the same, only one is worth expanding. The least claim wins."""
+    x, y, z = vectors.scaled(vectors.minus(place.position, car.start), 2 / _stride(costmap, car))
+    heading = round(place.yaw / math.tau * _HEADINGS) % _HEADINGS
+    key = 1 + heading + round(x) * 73_856_093 + round(y) * 19_349_663 + round(z) * 83_492_791
+    slot = key * 7919 % _BUCKETS
+    if buckets[slot, 0] == key and buckets[slot, 1] <= claim:
+        return False
+    buckets[slot, 0], buckets[slot, 1] = key, claim
+    return True
+
+
+@scalar
+def _backed_up(car: Car, track: Floats, row: int, parent: State) -> State:
+    distance = vectors.norm(vectors.minus(vec_at(track, row, 0), parent.place.position))
+    cost = parent.cost + distance * car.reverse_cost + car.gear_cost * (parent.gear > 0)
+    return _on_track(track, row, -1.0, cost)
+
+
+@scalar
+def _on_track(track: Floats, row: int, gear: float, cost: float) -> State:
+    place = Place(vec_at(track, row, 0), track[row, _YAW])
+    return State(place, track[row, _TRAILER_YAW], gear, cost)
+
+
+@scalar
+def _state_of(nodes: Floats, node: int) -> State:
+    return _on_track(nodes, node, nodes[node, _GEAR], nodes[node, _COST])
+
+
+@scalar
+def _store(
+    nodes: Floats, node: int, state: State, to_goal: float, parent: int, backed: int, arc: Arc
+) -> None:
+    vectors.put_vec(nodes, node, 0, state.place.position)
+    nodes[node, _YAW], nodes[node, _TRAILER_YAW] = state.place.yaw, state.trailer_yaw
+    nodes[node, _GEAR], nodes[node, _COST], nodes[node, _TO_GOAL] = state.gear, state.cost, to_goal
+    nodes[node, _PARENT], nodes[node, _BACKED] = parent, backed
+    vectors.put_vec(nodes, node, _ARC, (arc.length, arc.curvature, arc.slope))

@@ -1,0 +1,134 @@
+"""The way to one goal: its path, how much of that is done, and when to plan again or give up."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from sightbullet.geometry.vectors import Floats
+from sightbullet.navigation import goals, legs, planner
+from sightbullet.navigation.arcs import Place
+from sightbullet.navigation.costmap import Costmap, with_discs
+from sightbullet.navigation.free_space import FreeSpace, field_of, regions_of
+from sightbullet.navigation.handling import Handling
+from sightbullet.navigation.legs import Course, Leg
+from sightbullet.navigation.model import Model
+from sightbullet.navigation.odometry import Odometry
+from sightbullet.navigation.stalls import Stalls
+
+Status = Literal["moving", "waiting", "arrived", "unreachable"]
+
+_RETRY = 4  # reaction times between searches for a way round what stands in the path
+_MOST_SETBACKS = 10  # with no gain on the goal between them
+
+
+class Trip:
+    """A setback is a new path that is needed because the robot did not keep to the last one."""
+
+    def __init__(self, space: FreeSpace, handling: Handling, tolerance: float, goal: Place) -> None:
+        self._space, self._field = space, field_of(space)
+        self._handling, self._tolerance, self._goal = handling, tolerance, goal
+        self.can_arrive = True
+        self.is_done = False  # it has come to the end of its path
+        self.has_dodged = False  # it has left this path on purpose
+        self._legs: list[Leg] = []
+        self._along, self._planned_at = 0.0, -math.inf
+        self._has_strayed, self._closed_at = False, math.inf
+        self._setbacks, self._least_left = 0, math.inf
+
+    def serves(self, goal: Place, place: Place) -> bool:
+        is_same_map = self._field is field_of(self._space)
+        return is_same_map and goals.is_same(goal, self._goal, place, self._tolerance)
+
+    def reach(self, place: Place) -> float:
+        """Metres from the robot, beyond which nothing that stands still can be in its way."""
+        direct = math.dist(place.position, self._goal.position)
+        return max(self._left(), direct) + 2 * self._handling.margin
+
+    def points(self) -> Floats:
+        first, *rest = self._legs
+        passed = int(self._along / first.length * (len(first.points) - 1)) if first.length else 1
+        return np.concatenate([first.points[passed:], *(leg.points[1:] for leg in rest)])
+
+    def course(
+        self, goal: Place, model: Model, costmap: Costmap, odometry: Odometry, stalls: Stalls
+    ) -> Course:
+        """What to follow now. It plans first, if it has to."""
+        is_setback, is_due = False, not self._legs
+        if self._legs:
+            self._advance(model, costmap, odometry.place)
+            is_setback = stalls.has_stalled or self._has_strayed or self._has_missed(goal, odometry)
+            is_late = odometry.time - self._planned_at > _RETRY * model.reaction
+            is_due = is_late and self._closed_at < math.inf
+        if (is_setback or is_due) and self._setbacks <= _MOST_SETBACKS:
+            discs = stalls.with_bumps(costmap.discs, odometry.time)
+            self._plan(goal, with_discs(costmap, discs, odometry.place.position), odometry)
+            self._count_setback(odometry.place, is_its_fault=not (is_due or self.has_dodged))
+            self.has_dodged = False
+            self._advance(model, costmap, odometry.place)
+        leg = self._legs[0]
+        return Course(leg, self._along, min(leg.length, self._closed_at - costmap.wanted_gap))
+
+    def status(self, goal: Place, odometry: Odometry, is_driving: bool) -> Status:
+        if not self.can_arrive:
+            return "unreachable"
+        if is_driving:
+            return "moving"
+        if not self.is_done:
+            return "moving" if not odometry.is_at_rest else "waiting"
+        if odometry.is_at_rest and goals.is_reached(goal, odometry.place, self._tolerance):
+            self._setbacks = 0
+            return "arrived"
+        return "moving"
+
+    def _left(self) -> float:
+        return sum(leg.length for leg in self._legs) - self._along
+
+    def _advance(self, model: Model, costmap: Costmap, place: Place) -> None:
+        """Finds the robot on its path, and drops the legs that it has driven."""
+        while True:
+            leg = self._legs[0]
+            self._along, off, gap = legs.locate(costmap, leg, place.position, self._along)
+            self.is_done = leg.length - self._along <= model.precision / 2
+            if not self.is_done or len(self._legs) == 1:
+                break
+            self._legs, self._along = self._legs[1:], 0.0
+        response = self._handling.response
+        allowed = min(max(gap / 2, response / 4, model.radius / 6), max(response, model.radius))
+        self._has_strayed = off > allowed and not self.is_done
+        self._closed_at = math.inf
+        if len(costmap.discs) and not self.is_done:
+            self._closed_at = legs.closed_at(costmap, leg, self._along)
+
+    def _has_missed(self, goal: Place, odometry: Odometry) -> bool:
+        """Whether it has stopped at the end of its path, but is not where it should be."""
+        if not self.is_done or not odometry.is_at_rest:
+            return False
+        if not self.can_arrive:
+            goal = Place(self._legs[-1].end.position, math.nan)
+        elif not self._handling.turn_radius:  # it has yet to turn
+            goal = Place(goal.position, math.nan)
+        return not goals.is_reached(goal, odometry.place, self._tolerance)
+
+    def _plan(self, goal: Place, costmap: Costmap, odometry: Odometry) -> None:
+        handling, place = self._handling, odometry.place
+        path: list[Leg] = []
+        is_complete = True
+        if not goals.is_reached(goal, place, self._tolerance):
+            gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
+            start = planner.Start(place, gear, odometry.track.table(handling, place))
+            regions = regions_of(self._space, handling.radius)
+            path, is_complete = planner.plan(costmap, regions, handling, start, goal)
+        self._legs, self._along = path or [legs.standing(place)], 0.0
+        self._planned_at = odometry.time
+        short = math.dist(self._legs[-1].end.position, goal.position)
+        self.can_arrive = is_complete and short <= self._tolerance
+
+    def _count_setback(self, place: Place, is_its_fault: bool) -> None:
+        """Too many, and it stops for good rather than go round in circles."""
+        if not is_its_fault or self._left() < self._least_left - self._handling.radius:
+            self._setbacks, self._least_left = 0, self._left()
+            return
+        self._setbacks += 1
+        if self._setbacks > _MOST_SETBACKS:
+            self._legs, self.can_arrive = [legs.standing(place)], False
