@@ -11,10 +11,12 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.navigator import Navigator, is_time_to_decide
+from sightbullet.navigation.navigator import Navigator
+from sightbullet.navigation.pacing import Pace
 from sightbullet.sight.view import View
 
 _THROTTLE = {"wander": 0.5, "flee": 1.0}
+_THINK_TIME = 0.2  # the most seconds between decisions
 _FRIGHT_TIME = 1.5  # seconds; it flees with its back to the threat, so it must remember
 _RETHINK_TIME = 0.6  # seconds between new goals, while it flees or is held up
 _MEANDER = 0.7  # radians: the spread of a wanderer's turns
@@ -31,12 +33,12 @@ class Evader(Navigator):
         self.state = "wander"
         self._range, self._random = space, np.random.default_rng(seed)
         self._threat = self._goal = vectors.ORIGIN
-        self._calm_at = self._chosen_at = self._updated_at = -math.inf
-        self._held = Command()
+        self._calm_at = self._chosen_at = -math.inf
+        self._held, self._thinking = Command(), Pace(_THINK_TIME)
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
-        if not is_time_to_decide(self.handling, self._updated_at, time):
+        if not self._thinking.is_due(self.handling, time):
             return self._held
         checks.instance("pose", pose, Pose)
         checks.instance("view", view, View)
@@ -46,7 +48,6 @@ class Evader(Navigator):
         if state != self.state or self._needs_goal(pose, time):
             self.state, self._chosen_at = state, time
             self._goal = self._next_goal(pose)
-        self._updated_at = time
         self._held = self.toward(self._goal, pose, time, _THROTTLE[state])
         return self._held
 

@@ -14,9 +14,11 @@ from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.free_space import FreeSpace, flattened, place_in
+from sightbullet.navigation.distance_field import clearance_at
+from sightbullet.navigation.free_space import FreeSpace, field_of, flattened, place_in
 from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.navigator import Navigator, is_time_to_decide
+from sightbullet.navigation.navigator import Navigator
+from sightbullet.navigation.pacing import Pace
 from sightbullet.sight.tracker import Track, Tracker
 from sightbullet.sight.view import View
 
@@ -56,7 +58,7 @@ class Hunter(Navigator):
         self._goal: Vec | None = None  # the last that it drove toward
         self._refuge: Vec | None = None
         self._passed, self._chosen_at, self._gives_way_at = 0, -math.inf, math.inf
-        self._held, self._updated_at = Command(), -math.inf
+        self._held, self._thinking = Command(), Pace()
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
@@ -64,9 +66,9 @@ class Hunter(Navigator):
         if view is not self._view or view is None:
             self.tracker.update(view, time)
             self._view = view
-        if is_time_to_decide(self.handling, self._updated_at, time):
+        if self._thinking.is_due(self.handling, time):
             self.state, goal = self._choose(pose, time)
-            self._goal, self._updated_at = self._give_way(pose, time) or goal, time
+            self._goal = self._give_way(pose, time) or goal
             self._held = self.toward(self._goal, pose, time, _THROTTLE[self.state])
             if self._goal is self._waypoint and self.status == "unreachable":
                 self._report(goal)
@@ -93,7 +95,7 @@ class Hunter(Navigator):
             0.4, 0.5 * math.dist(track.position, pose.position) / (self.handling.speed + 1e-9)
         )
         ahead = vectors.along(track.position, track.velocity, lead)
-        is_plausible = math.dist(ahead, track.position) < self._range.clearance(ahead)
+        is_plausible = math.dist(ahead, track.position) < clearance_at(field_of(self._range), ahead)
         return ahead if is_plausible else track.position
 
     def _next_waypoint(self) -> Vec:

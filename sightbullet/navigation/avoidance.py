@@ -17,11 +17,12 @@ from sightbullet.navigation.costmap import Costmap, gap_at
 from sightbullet.navigation.follower import follow, pursue
 from sightbullet.navigation.legs import Course, progress
 from sightbullet.navigation.model import Model, Motion, Twist
-from sightbullet.navigation.movers import RADIUS, VELOCITY
+from sightbullet.navigation.movers import COLUMNS, RADIUS, VELOCITY
 from sightbullet.navigation.speed_limits import gear_limit, lookahead, narrow_limit
 
 _MOST_STEPS = 60
 _AT_FAULT = 4  # how much worse it is to drive into a mover than to be run into
+_WARY = 1.5  # reaction times, for which it allows for a mover stopping dead
 _BUFFER = 0.4  # of the robot's radius: the gap that it keeps to a mover
 _TURNS = np.radians([0, 10, -10, 22, -22, 40, -40, 60, -60, 90, -90, 125, -125, 170, -170])
 _CLIMBS = np.radians([35, -35])
@@ -37,6 +38,11 @@ _MANOEUVRES = np.array(
 )
 
 
+class _Threats(NamedTuple):
+    movers: Floats
+    steps: int  # of one reaction time each, to look ahead
+
+
 class _Outcome(NamedTuple):
     first: Twist
     end: Vec
@@ -49,6 +55,8 @@ def avoid(
     model: Model, costmap: Costmap, motion: Motion, course: Course, movers: Floats
 ) -> tuple[Twist, bool]:
     """What to do now, and whether that leaves the path."""
+    count, steps = _within_reach(model, motion.position, movers)
+    threats = _Threats(movers[:count], max(steps, 1))
     best = _Outcome(Twist(0.0, 0.0, 0.0), motion.position, math.inf, math.inf)
     target, leaves = motion.position, False
     for row in range(len(_MANOEUVRES)):
@@ -56,7 +64,7 @@ def avoid(
         if (share < 0 and model.has_tail) or (climb and costmap.field.is_level):
             continue
         manoeuvre = share, turn, climb
-        outcome = _roll_out(model, costmap, motion, course, movers, manoeuvre, target, best)
+        outcome = _roll_out(model, costmap, motion, course, threats, manoeuvre, target, best)
         if row == 0:
             if not outcome.shortfall:
                 return outcome.first, False
@@ -79,10 +87,21 @@ def _kept_right(model: Model, start: Vec, end: Vec) -> Vec:
 
 
 @scalar
-def _horizon(model: Model, mover_radius: float) -> float:
-    """Seconds enough to react, turn and step out of a mover's way."""
+def _within_reach(model: Model, position: Vec, movers: Floats) -> tuple[int, int]:
+    """Moves the rows that could come near to the top. Returns their count, and the steps needed."""
+    count = steps = 0
     turning = min(model.turn_radius, 10 * model.radius)
-    return 3 * model.reaction + (3 * (model.radius + mover_radius) + 2 * turning) / model.speed
+    for row in range(len(movers)):
+        # The horizon is time enough to react, to turn, and to step out of the mover's way.
+        apart = model.radius + movers[row, RADIUS]
+        horizon = 3 * model.reaction + (3 * apart + 2 * turning) / model.speed
+        travel = vectors.scaled(vec_at(movers, row, VELOCITY), horizon)
+        nearest = _closest(minus(vec_at(movers, row, 0), position), travel)
+        if nearest < model.speed * horizon + apart + _BUFFER * model.radius:
+            for column in range(COLUMNS):
+                movers[count, column] = movers[row, column]
+            count, steps = count + 1, max(steps, math.ceil(horizon / model.reaction))
+    return count, min(steps, _MOST_STEPS)
 
 
 @scalar
@@ -91,18 +110,15 @@ def _roll_out(
     costmap: Costmap,
     motion: Motion,
     course: Course,
-    movers: Floats,
+    threats: _Threats,
     manoeuvre: Vec,
     target: Vec,
     best: _Outcome,
 ) -> _Outcome:
     """It gives up as soon as it is worse than the `best` so far."""
     share, turn, climb = manoeuvre
-    largest = 0.0
-    for row in range(len(movers)):
-        largest = max(largest, movers[row, RADIUS])
+    movers, steps = threats
     dt, start = model.reaction, motion.position
-    steps = min(math.ceil(_horizon(model, largest) / dt), _MOST_STEPS)
     way = vectors.forward(vectors.heading(motion.yaw + turn + math.pi * (share < 0), climb))
     least_gap = min(gap_at(costmap, start), model.radius / 8)
     first, shortfall, detour = Twist(0.0, 0.0, 0.0), 0.0, 0.0
@@ -168,14 +184,24 @@ def _shortfall(
     for row in range(len(movers)):
         position, velocity = vec_at(movers, row, 0), vec_at(movers, row, VELOCITY)
         needed = model.radius * (1 + _BUFFER) + movers[row, RADIUS]
-        needed = min(needed, 0.999 * norm(minus(position, start)))
         offset = minus(before, along(position, velocity, time))
+        relative = along(step, velocity, -dt)
+        is_wary = time < _WARY * model.reaction
+        if not is_wary and _is_far(offset, relative, needed):
+            continue
+        needed = min(needed, 0.999 * norm(minus(position, start)))
         blame = _AT_FAULT if vectors.dot(step, offset) < 0 else 1
-        worst = max(worst, blame * (needed - _closest(offset, along(step, velocity, -dt))))
-        if time < 1.5 * model.reaction:  # the mover may stop dead
+        worst = max(worst, blame * (needed - _closest(offset, relative)))
+        if is_wary:
             touching = min(needed, model.radius + movers[row, RADIUS])
             worst = max(worst, _AT_FAULT * (touching - _closest(minus(before, position), step)))
     return worst
+
+
+@scalar
+def _is_far(offset: Vec, step: Vec, distance: float) -> bool:
+    """A quick test, with no square root, that an offset stays longer than `distance` for a step."""
+    return vectors.dot(offset, offset) > 2 * (distance * distance + vectors.dot(step, step))
 
 
 @scalar

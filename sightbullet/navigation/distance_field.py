@@ -98,6 +98,12 @@ def uncertainty(field: DistanceField) -> float:
 
 
 @kernel
+def clearance_at(field: DistanceField, point: Vec) -> float:
+    """`clearance`, compiled, for a call from Python."""
+    return clearance(field, point)
+
+
+@kernel
 def clearances(field: DistanceField, points: Floats) -> Floats:
     found = np.empty(len(points))
     for row in range(len(points)):

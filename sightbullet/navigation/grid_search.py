@@ -45,7 +45,7 @@ def begin(costmap: Costmap, regions: Regions, first: int, last: int) -> GridSear
     return GridSearch(regions, clearances, first, last, costs, moves, is_settled, frontier, counts)
 
 
-@scalar
+@kernel
 def cost_to_goal(costmap: Costmap, search: GridSearch, cell: int) -> float:
     """Searches on until the cell is settled. The cost is infinite if it cannot be."""
     start, counts = centre_of(costmap.field, search.first), search.counts

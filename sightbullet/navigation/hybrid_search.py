@@ -5,13 +5,14 @@ node to the goal. A robot with a tail reverses only at first, along its own trac
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Floats, vec_at
+from sightbullet.geometry.vectors import Floats, Ints, vec_at
 from sightbullet.limits import MAX_HEADING_NODES
 from sightbullet.navigation import heap
 from sightbullet.navigation.arcs import Arc, Place
@@ -22,12 +23,14 @@ from sightbullet.navigation.sweeping import STEEPEST_SLOPE, Car, State, cheapest
 
 _GREED = 1.4  # weights the heuristic
 _HEADINGS = 72
+_PRIMITIVES = 18  # in a volume; a third of them are level
 _PATIENCE = 300  # nodes expanded in search of a better way, once one is known
 _BUCKETS = 65_521  # a prime. Two states that share a bucket are only expanded again.
 
 # A node's columns: its State, its cost to the goal over the grid, and how it was reached.
 _YAW, _TRAILER_YAW, _GEAR, _COST, _TO_GOAL, _PARENT, _BACKED, _ARC = range(3, 11)
 _COLUMNS = _ARC + 3
+_NODES, _QUEUED = range(2)
 
 
 class Found(NamedTuple):
@@ -39,8 +42,21 @@ class Found(NamedTuple):
 class _Tree(NamedTuple):
     nodes: Floats
     frontier: Floats  # a heap of nodes
-    buckets: Floats  # for each, the key and the least priority of the states seen in it
+    counts: Ints  # of the nodes, and of those in the heap
+    buckets: Floats  # for each, the key of its places and the least claim to it
     track: Floats
+
+
+def direct_arcs(
+    costmap: Costmap, car: Car, track: Floats, gear: float, goal: Place
+) -> Found | None:
+    """A single curve to the goal, if it is nearly as good as in the open. No search is needed."""
+    x, y, z, yaw, trailer_yaw = track[0].tolist()
+    start = State(Place((x, y, z), yaw), trailer_yaw, gear, 0.0)
+    bearing = abs(vectors.wrap(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
+    good_enough = 1.03 * math.dist((x, y, z), goal.position) + car.turn_radius * (1 + bearing)
+    cost, arcs = cheapest_curve(costmap, car, start, goal, good_enough)
+    return Found(0, _without_stubs(costmap, arcs), True) if cost < good_enough else None
 
 
 def find_arcs(
@@ -48,35 +64,41 @@ def find_arcs(
 ) -> Found:
     """`track` is rows of (x, y, z, yaw, trailer's yaw): where the robot is, and then has been."""
     nodes, frontier = np.empty((MAX_HEADING_NODES, _COLUMNS)), np.empty((MAX_HEADING_NODES, 2))
-    tree = _Tree(nodes, frontier, np.zeros((_BUCKETS, 2)), track)
-    node, curve, is_complete = _search(costmap, car, grid, tree, gear, goal)
+    nodes[0], frontier[0] = 0, 0
+    nodes[0, :_GEAR], nodes[0, _GEAR] = track[0], gear
+    nodes[0, _TO_GOAL] = cost_to_goal(costmap, grid, grid.first)
+    if nodes[0, _TO_GOAL] == math.inf:
+        return Found(0, [], False)
+    tree = _Tree(nodes, frontier, np.array([1, 1]), np.zeros((_BUCKETS, 2)), track)
+    node, curve, is_complete = _search(costmap, car, grid, tree, goal)
     arcs = [*reversed(curve)] if is_complete else []
     while nodes[node, _BACKED] < 0:
         arcs.append(Arc(*nodes[node, _ARC:].tolist()))
         node = int(nodes[node, _PARENT])
-    shortest = 1e-6 * costmap.radius
-    arcs = [arc for arc in reversed(arcs) if abs(arc.length) > shortest]
-    return Found(int(nodes[node, _BACKED]), arcs, is_complete)
+    return Found(int(nodes[node, _BACKED]), _without_stubs(costmap, arcs[::-1]), is_complete)
+
+
+def _without_stubs(costmap: Costmap, arcs: Sequence[Arc]) -> list[Arc]:
+    return [arc for arc in arcs if abs(arc.length) > 1e-6 * costmap.radius]
 
 
 @kernel
 def _search(
-    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, gear: float, goal: Place
+    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: Place
 ) -> tuple[int, tuple[Arc, Arc, Arc], bool]:
     """The last node, the curve from there to the goal, and whether there is such a curve."""
-    nodes, nothing = tree.nodes, Arc(0.0, 0.0, 0.0)
-    direct = vectors.norm(vectors.minus(goal.position, car.start))
-    _store(nodes, 0, _on_track(tree.track, 0, gear, 0.0), direct, 0, 0, nothing)
-    count, size = 1, heap.push(tree.frontier, 0, 0.0, 0)
+    nodes, counts, nothing = tree.nodes, tree.counts, Arc(0.0, 0.0, 0.0)
     least, last, curve = math.inf, 0, (nothing, nothing, nothing)
     patience, until_curve = _PATIENCE, 0.0
-    while size and patience and count + 32 < len(nodes):
-        node, size = heap.pop(tree.frontier, size)
-        state, to_goal = _state_of(nodes, node), nodes[node, _TO_GOAL]
+    while counts[_QUEUED] and patience and counts[_NODES] + _PRIMITIVES <= len(nodes):
+        node, counts[_QUEUED] = heap.pop(tree.frontier, counts[_QUEUED])
+        state = _state_of(nodes, node)
         is_first = _claim_bucket(costmap, car, tree.buckets, state.place, 0.0)
         if not is_first and nodes[node, _BACKED] < 0:
             continue
+        _expand(costmap, car, grid, tree, goal, node)
         until_curve -= 1
+        to_goal = nodes[node, _TO_GOAL]
         if until_curve < 0:  # a long curve is slow to check, and less likely to be clear
             until_curve = to_goal / _stride(costmap, car) / 8
             cost, arcs = cheapest_curve(costmap, car, state, goal, least)
@@ -88,25 +110,16 @@ def _search(
             patience -= 1
         elif to_goal < nodes[last, _TO_GOAL]:
             last = node
-        count, size = _expand(costmap, car, grid, tree, goal, node, count, size)
     return last, curve, least < math.inf
 
 
 @scalar
 def _expand(
-    costmap: Costmap,
-    car: Car,
-    grid: GridSearch,
-    tree: _Tree,
-    goal: Place,
-    node: int,
-    count: int,
-    size: int,
-) -> tuple[int, int]:
-    """Adds a node's children. Returns the new number of nodes, and the heap's size."""
-    nodes, labels = tree.nodes, grid.regions.labels
+    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: Place, node: int
+) -> None:
+    nodes, counts, labels = tree.nodes, tree.counts, grid.regions.labels
     parent = _state_of(nodes, node)
-    for choice in range(6 if costmap.field.is_level else 18):
+    for choice in range(_PRIMITIVES // 3 if costmap.field.is_level else _PRIMITIVES):
         arc, backed = _primitive(costmap, car, choice), -1
         if arc.length > 0 or not car.has_tail:
             child, share = swept(costmap, car, parent, arc)
@@ -118,27 +131,26 @@ def _expand(
             child = _backed_up(car, tree.track, backed, parent)
         if not arc.length or disc_gap(costmap, child.place.position) < 0:
             continue
-        # A place can be clear although its cell's centre is not. The nearest answer serves.
+        # A place can be clear although its cell's centre is not. Its parent's answer then serves.
         cell = cell_at(costmap.field, child.place.position)
         is_known = 0 <= cell < len(labels) and labels[cell] == labels[grid.first]
         to_goal = nodes[node, _TO_GOAL] + abs(arc.length)
-        if is_known or node == 0:
-            to_goal = cost_to_goal(costmap, grid, cell if is_known else grid.first)
+        if is_known:
+            to_goal = cost_to_goal(costmap, grid, cell)
         priority = child.cost + _GREED * max(to_goal, _turning_left(car, child.place, goal))
         if priority == math.inf:
             continue
-        if backed > 0 or _claim_bucket(costmap, car, tree.buckets, child.place, priority):
-            _store(nodes, count, child, to_goal, node, backed, arc)
-            count, size = count + 1, heap.push(tree.frontier, size, priority, count)
-    return count, size
+        if _claim_bucket(costmap, car, tree.buckets, child.place, priority) or backed > 0:
+            _store(nodes, counts[_NODES], child, to_goal, node, backed, arc)
+            counts[_QUEUED] = heap.push(tree.frontier, counts[_QUEUED], priority, counts[_NODES])
+            counts[_NODES] += 1
 
 
 @scalar
 def _turning_left(car: Car, place: Place, goal: Place) -> float:
     """The least distance in which it could come to face the goal's way."""
-    return (
-        0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - place.yaw)) * car.turn_radius
-    )
+    angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - place.yaw))
+    return angle * car.turn_radius
 
 
 @scalar

@@ -1,12 +1,10 @@
 """Getting a robot to a goal: plan a path, follow it, avoid what moves, and say how it is going."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
@@ -19,11 +17,10 @@ from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.model import STILL, Model, Motion, command_for
 from sightbullet.navigation.movers import Avoided, Mover
 from sightbullet.navigation.odometry import Odometry
+from sightbullet.navigation.pacing import Pace
 from sightbullet.navigation.stalls import Stalls
 from sightbullet.navigation.trip import Status, Trip
 
-_LONGEST_PERIOD = 0.1  # seconds between decisions, which is short enough for people walking
-_ROUNDING = 1e-6  # of a period; a sum of time steps is not exact
 _LAGS = 1.5  # of its measured lag, that a robot is given to react. Less, and it would weave.
 
 
@@ -46,7 +43,7 @@ class Navigator:
         self._stalls = Stalls()
         self._status: Status = "waiting"
         self._twist, self._command = STILL, Command()
-        self._decided_at, self._height = -math.inf, 0.0
+        self._pace, self._height = Pace(), 0.0
         self.handling, self.avoid = handling, ()
 
     @property
@@ -103,12 +100,12 @@ class Navigator:
         """
         checks.instance("pose", pose, Pose)
         target, share = goals.goal_in(self._space, goal), checks.number("throttle", throttle, 0, 1)
-        is_due = is_time_to_decide(self._handling, self._decided_at, time)
+        is_due = self._pace.is_due(self._handling, time)
         place = Place(flattened(self._space, pose.position), pose.yaw)
         if self._trip and not self._trip.serves(target, place):
             self._trip = None
         if is_due or self._trip is None:
-            self._decided_at, self._height = time, pose.position[2]
+            self._height = pose.position[2]
             if share and self._handling.speed:
                 self._decide(target, self._observed(place, time), share)
             else:
@@ -161,11 +158,3 @@ class Navigator:
             return self._movers, costmap
         moving, discs = movers.sort_out(self._movers, model, place, self._space.level, reach)
         return moving, with_discs(costmap, discs, place.position)
-
-
-def is_time_to_decide(handling: Handling, decided_at: float, time: float) -> bool:
-    """Between decisions a command is held, for half of the robot's response."""
-    if checks.number("time", time) < decided_at:
-        raise invalid("time", time, f"at least the last update's {decided_at:g}")
-    period = min(handling.response / (2 * handling.speed or 1e-300), _LONGEST_PERIOD)
-    return time - decided_at >= period * (1 - _ROUNDING)

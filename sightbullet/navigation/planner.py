@@ -9,7 +9,7 @@ from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.navigation import grid_search, hybrid_search, legs
 from sightbullet.navigation.arcs import Place
 from sightbullet.navigation.costmap import NO_DISCS, Costmap, wall_gap
-from sightbullet.navigation.distance_field import clearances, uncertainty
+from sightbullet.navigation.distance_field import clearance_at, uncertainty
 from sightbullet.navigation.grid_search import GridSearch
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.legs import Leg
@@ -40,16 +40,12 @@ def plan(
     if first < 0 or not _can_leave(costmap, position, first):
         return [], False
     last, end = _nearest_end(costmap, regions, first, goal.position)
-    goal = Place(end, goal.yaw)
-    search = _steer if handling.turn_radius else _turn_on_the_spot
-
-    def attempt(among: Costmap) -> tuple[list[Leg], bool]:
-        return search(among, grid_search.begin(among, regions, first, last), handling, start, goal)
-
+    goal, search = Place(end, goal.yaw), _steer if handling.turn_radius else _turn_on_the_spot
     passable = _without_discs_at(costmap, end)
-    found = attempt(passable)
+    found = search(passable, regions, (first, last), handling, start, goal)
     if not found[1] and len(passable.discs):  # it will have to wait for them
-        found = attempt(costmap._replace(discs=NO_DISCS))
+        bare = costmap._replace(discs=NO_DISCS)
+        found = search(bare, regions, (first, last), handling, start, goal)
     return found
 
 
@@ -65,7 +61,7 @@ def route(costmap: Costmap, regions: Regions, start: Vec, goal: Vec) -> Floats:
 
 
 def _gap_to_walls(costmap: Costmap, point: Vec) -> float:
-    return wall_gap(costmap, float(clearances(costmap.field, np.array([point]))[0]))
+    return wall_gap(costmap, clearance_at(costmap.field, point))
 
 
 def _can_leave(costmap: Costmap, position: Vec, first: int) -> bool:
@@ -95,8 +91,14 @@ def _without_discs_at(costmap: Costmap, point: Vec) -> Costmap:
 
 
 def _turn_on_the_spot(
-    costmap: Costmap, search: GridSearch, handling: Handling, start: Start, goal: Place
+    costmap: Costmap,
+    regions: Regions,
+    cells: tuple[int, int],
+    handling: Handling,
+    start: Start,
+    goal: Place,
 ) -> tuple[list[Leg], bool]:
+    search = grid_search.begin(costmap, regions, *cells)
     corners = _smoothed_route(costmap, search, start.place.position, goal.position)
     return ([legs.through(costmap, corners)], True) if len(corners) else ([], False)
 
@@ -111,7 +113,12 @@ def _smoothed_route(costmap: Costmap, search: GridSearch, start: Vec, end: Vec) 
 
 
 def _steer(
-    costmap: Costmap, search: GridSearch, handling: Handling, start: Start, goal: Place
+    costmap: Costmap,
+    regions: Regions,
+    cells: tuple[int, int],
+    handling: Handling,
+    start: Start,
+    goal: Place,
 ) -> tuple[list[Leg], bool]:
     position = start.place.position
     turn_radius = min(_TURN_RESERVE * handling.turn_radius, _WIDEST_TURN * handling.radius)
@@ -125,7 +132,10 @@ def _steer(
         start=position,
         start_gap=min(gap - costmap.field.cell / 4, 0.0) if gap < 0 else 0.0,
     )
-    found = hybrid_search.find_arcs(costmap, car, search, start.track, start.gear, goal)
+    found = hybrid_search.direct_arcs(costmap, car, start.track, start.gear, goal)
+    if not found:
+        grid = grid_search.begin(costmap, regions, *cells)
+        found = hybrid_search.find_arcs(costmap, car, grid, start.track, start.gear, goal)
     x, y, z, yaw, _ = start.track[found.backed].tolist()
     path = legs.along_arcs(costmap, Place((x, y, z), yaw), found.arcs)
     if found.backed:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.arcs import Arc, Place, driven, dubins
 from sightbullet.navigation.costmap import Costmap, cost_of, gap_at
@@ -59,7 +59,7 @@ def _least_gap(costmap: Costmap, car: Car, point: Vec) -> float:
     return car.start_gap if is_leaving else 0.0
 
 
-@scalar
+@kernel
 def cheapest_curve(
     costmap: Costmap, car: Car, start: State, goal: Place, to_beat: float
 ) -> tuple[float, tuple[Arc, Arc, Arc]]:

@@ -12,7 +12,7 @@ from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.distance_field import clearance, uncertainty
+from sightbullet.navigation.distance_field import clearance_at, uncertainty
 from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.scene import schema
@@ -77,9 +77,9 @@ class Prey:
         checks.instance("command", command, Command)
         end = advanced(start, self._handling, command, seconds, self._spec.swims)
         field = field_of(self._space)
-        room = clearance(field, end.position)
+        room = clearance_at(field, end.position)
         is_at_wall = room < self._spec.radius + uncertainty(field) / 2
-        if is_at_wall and room < clearance(field, start.position):
+        if is_at_wall and room < clearance_at(field, start.position):
             end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot
         self._pose = end
         building.move(client, self.body, (end.position, end.orientation))

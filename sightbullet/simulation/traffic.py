@@ -28,10 +28,10 @@ class Traffic:
         self._links = np.zeros((self._firsts[-1], COLUMNS))
         self._links[:, :VELOCITY] = self._positions()
         self._links[:, RADIUS] = np.repeat([spec.chain.radius for spec in specs.values()], counts)
-        self._bodies = [body for creature in specs for body in creature.bodies]
-        self._owners = [row for row, creature in enumerate(specs) for _ in creature.bodies]
-        # A push out of an obstacle can move a link faster than its head.
-        self._reaches = np.array([[s.chain.radius + 2 * s.speed * period] for s in specs.values()])
+        self._bodies = [creature.bodies for creature in specs]
+        # A push out of an obstacle can move a link a little faster than its head.
+        reaches = [spec.chain.radius + 1.5 * spec.speed * period for spec in specs.values()]
+        self._reaches = np.array(reaches)[:, None]
 
     def point_out(self, prey: Sequence[Prey], loose: Sequence[int]) -> None:
         links, positions = self._links, self._positions()
@@ -64,6 +64,12 @@ class Traffic:
     def _keep_apart(self, positions: Floats) -> None:
         lows = np.minimum.reduceat(positions, self._firsts[:-1]) - self._reaches
         highs = np.maximum.reduceat(positions, self._firsts[:-1]) + self._reaches
-        aabbs = np.hstack([lows, highs])[self._owners]
-        for creature in self._specs:
-            keep_out_of(creature, self._bodies, aabbs)
+        is_near = (lows[:, None] <= highs).all(2)
+        is_near &= is_near.T & ~np.eye(len(lows), dtype=bool)
+        aabbs = np.hstack([lows, highs])
+        for creature, near in zip(self._specs, is_near):
+            rows = near.nonzero()[0].tolist()
+            owners = [row for row in rows for _ in self._bodies[row]]
+            keep_out_of(
+                creature, [body for row in rows for body in self._bodies[row]], aabbs[owners]
+            )
