@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.control import refuges
+from sightbullet.control.giving_way import GivingWay
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
@@ -24,7 +24,6 @@ from sightbullet.sight.view import View
 
 State = Literal["patrol", "chase", "search"]
 _THROTTLE = {"patrol": 0.7, "chase": 1.0, "search": 0.9}
-_PATIENCE = 4, 12  # responses' time that it waits, drawn at random so that only one gives way
 _PAUSE = 1.0  # the least seconds spent on a waypoint that cannot be reached
 
 
@@ -56,8 +55,8 @@ class Hunter(Navigator):
         self._view: View | None = None
         self._waypoint: Vec | None = None
         self._goal: Vec | None = None  # the last that it drove toward
-        self._refuge: Vec | None = None
-        self._passed, self._chosen_at, self._gives_way_at = 0, -math.inf, math.inf
+        self._giving_way = GivingWay(space, self._random)
+        self._passed, self._chosen_at = 0, -math.inf
         self._held, self._thinking = Command(), Pace()
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
@@ -68,7 +67,10 @@ class Hunter(Navigator):
             self._view = view
         if self._thinking.is_due(self.handling, time):
             self.state, goal = self._choose(pose, time)
-            self._goal = self._give_way(pose, time) or goal
+            self._giving_way.update(self, pose, time)
+            if self._giving_way.refuge and self._has_passed(pose, self._giving_way.refuge):
+                self._giving_way.refuge = None
+            self._goal = self._giving_way.refuge or goal
             self._held = self.toward(self._goal, pose, time, _THROTTLE[self.state])
             if self._goal is self._waypoint and self.status == "unreachable":
                 self._report(goal)
@@ -81,7 +83,8 @@ class Hunter(Navigator):
             return "chase", self._intercept(nearest, pose)
         if tracks:
             target = max(tracks, key=lambda key: tracks[key].time)
-            if not self._has_passed(pose, tracks[target].position):
+            is_occupied = self.state == "search" and self.status == "waiting"
+            if not is_occupied and not self._has_passed(pose, tracks[target].position):
                 return "search", tracks[target].position
             self.tracker.forget(target)
         is_pausing = self.status == "unreachable" and time < self._chosen_at + _PAUSE
@@ -105,30 +108,16 @@ class Hunter(Navigator):
         return self._waypoints[(self._passed - 1) % len(self._waypoints)]
 
     def _has_passed(self, pose: Pose, goal: Vec) -> bool:
-        """Whether it is about to brake for a goal, or for the nearest place to it."""
+        """Whether it is too near a goal, or the nearest place to it, to be worth steering for."""
         if goal == self._goal and self.status == "unreachable":
             goal = tuple(self.path[-1].tolist())
-        reach = max(2 * self.handling.response, self.tolerance)
+        handling = self.handling
+        turning = min(handling.turn_radius, 10 * handling.radius)
+        reach = max(2 * handling.response, 1.5 * turning, self.tolerance)
         return self._distance(pose.position, goal) <= reach
 
     def _distance(self, start: Vec, end: Vec) -> float:
         return math.dist(flattened(self._range, start), flattened(self._range, end))
-
-    def _give_way(self, pose: Pose, time: float) -> Vec | None:
-        """Where to back off to, if anywhere. Otherwise two in a passage would wait for ever."""
-        handling = self.handling
-        if self.status != "waiting" or not len(self.path) or not handling.speed:
-            self._gives_way_at = math.inf
-        elif self._gives_way_at == math.inf:
-            patience = self._random.uniform(*_PATIENCE) * handling.response / handling.speed
-            self._gives_way_at = time + patience
-        elif time >= self._gives_way_at:
-            ahead = vectors.along(pose.position, pose.forward, handling.radius)
-            refuge = refuges.farthest_from(ahead, self._range, handling, pose, self._random)
-            self._refuge, self._gives_way_at = None if self._refuge else refuge, math.inf
-        if self._refuge and self._has_passed(pose, self._refuge):
-            self._refuge = None
-        return self._refuge
 
     def _report(self, waypoint: Vec) -> None:
         if waypoint not in self._waypoints or waypoint in self.unreachable:

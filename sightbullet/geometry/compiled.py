@@ -1,6 +1,6 @@
-"""The two decorators through which hot loops reach Numba.
+"""The decorators through which hot loops reach Numba.
 
-Both kinds of function are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
+All these functions are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
 """
 
 import os
@@ -32,6 +32,12 @@ def scalar(function: Function) -> Function:
     """
     _note_source(function)
     return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `scalar`, but called rather than inlined. A long helper compiles sooner this way."""
+    _note_source(function)
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.compiled import scalar, subroutine
 from sightbullet.geometry.vectors import Vec
 
 
@@ -18,7 +18,7 @@ class Arc(NamedTuple):
     slope: float  # the rise in each level metre
 
 
-@scalar
+@subroutine
 def driven(start: Place, arc: Arc, share: float) -> Place:
     """The place that a share of an arc leads to."""
     length = arc.length * share
@@ -29,7 +29,7 @@ def driven(start: Place, arc: Arc, share: float) -> Place:
     return Place(end, middle + half)
 
 
-@scalar
+@subroutine
 def dubins(
     start: Place, goal: Place, first: float, last: float, gear: float
 ) -> tuple[Arc, Arc, Arc]:

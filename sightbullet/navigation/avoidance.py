@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Floats, Vec, along, minus, norm, vec_at
 from sightbullet.navigation.costmap import Costmap, gap_at
 from sightbullet.navigation.follower import follow, pursue
@@ -104,7 +104,7 @@ def _within_reach(model: Model, position: Vec, movers: Floats) -> tuple[int, int
     return count, min(steps, _MOST_STEPS)
 
 
-@scalar
+@subroutine
 def _roll_out(
     model: Model,
     costmap: Costmap,
@@ -145,7 +145,7 @@ def _slowed(twist: Twist, share: float) -> Twist:
     return Twist(twist.speed * share, twist.turn_rate * share, twist.climb_rate * share)
 
 
-@scalar
+@subroutine
 def _head_off(
     model: Model, costmap: Costmap, motion: Motion, way: Vec, share: float, least_gap: float
 ) -> Twist:
@@ -161,7 +161,7 @@ def _head_off(
     return twist
 
 
-@scalar
+@subroutine
 def _stepped(model: Model, motion: Motion, twist: Twist, dt: float) -> Motion:
     """Its speed follows the command with a first-order lag."""
     kept = math.exp(-dt / model.lag) if model.lag else 0.0

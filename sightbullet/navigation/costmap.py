@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.compiled import scalar, subroutine
 from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.navigation.distance_field import DistanceField, clearance, uncertainty
 
@@ -37,7 +37,7 @@ def with_discs(costmap: Costmap, discs: Floats, robot: Vec) -> Costmap:
     return Costmap(costmap.field, grown, costmap.radius, costmap.wanted_gap)
 
 
-@scalar
+@subroutine
 def gap_at(costmap: Costmap, point: Vec) -> float:
     return min(wall_gap(costmap, clearance(costmap.field, point)), disc_gap(costmap, point))
 

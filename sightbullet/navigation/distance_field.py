@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Bools, Floats, Vec
 
 _FAR = 1e12  # in squared cells
@@ -63,7 +63,7 @@ def _transform_rows(rows: NDArray[np.float32]) -> None:
             rows[row, at] = heights[count - 1] + (at - vertices[count - 1]) ** 2
 
 
-@scalar
+@subroutine
 def clearance(field: DistanceField, point: Vec) -> float:
     """Interpolated between the cells' centres. It is 0 in a solid cell, and outside the grid."""
     x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)

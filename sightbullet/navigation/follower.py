@@ -3,7 +3,7 @@
 import math
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Vec, clamp
 from sightbullet.navigation.costmap import Costmap
 from sightbullet.navigation.legs import Course, point_at
@@ -25,7 +25,7 @@ def follow(model: Model, costmap: Costmap, motion: Motion, course: Course) -> Tw
     return pursue(model, motion, aim, course.leg.gear * speed)
 
 
-@scalar
+@subroutine
 def pursue(model: Model, motion: Motion, aim: Vec, speed: float) -> Twist:
     x, y, z = vectors.minus(aim, motion.position)
     distance = max(vectors.norm((x, y, z)), 1e-9 * model.radius)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, subroutine
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Singles, Vec
 from sightbullet.limits import MAX_DETOUR_CELLS
 from sightbullet.navigation import heap
@@ -57,7 +57,7 @@ def cost_to_goal(costmap: Costmap, search: GridSearch, cell: int) -> float:
     return float(search.costs[cell]) if search.is_settled[cell] else math.inf
 
 
-@scalar
+@subroutine
 def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None:
     labels, steps, lengths = search.regions
     gap = disc_gap(costmap, centre_of(costmap.field, cell))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Floats, Ints, vec_at
 from sightbullet.limits import MAX_HEADING_NODES
 from sightbullet.navigation import heap
@@ -25,6 +25,7 @@ _GREED = 1.4  # weights the heuristic
 _HEADINGS = 72
 _PRIMITIVES = 18  # in a volume; a third of them are level
 _PATIENCE = 300  # nodes expanded in search of a better way, once one is known
+_LEAST_BACKED = 4  # rows of its track. Backing up less, it would shuffle to and fro in a crowd.
 _BUCKETS = 65_521  # a prime. Two states that share a bucket are only expanded again.
 
 # A node's columns: its State, its cost to the goal over the grid, and how it was reached.
@@ -113,7 +114,7 @@ def _search(
     return last, curve, least < math.inf
 
 
-@scalar
+@subroutine
 def _expand(
     costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: Place, node: int
 ) -> None:
@@ -121,15 +122,18 @@ def _expand(
     parent = _state_of(nodes, node)
     for choice in range(_PRIMITIVES // 3 if costmap.field.is_level else _PRIMITIVES):
         arc, backed = _primitive(costmap, car, choice), -1
-        if arc.length > 0 or not car.has_tail:
+        if arc.length > 0 or not car.tail:
             child, share = swept(costmap, car, parent, arc)
             arc = Arc(arc.length * share, arc.curvature, arc.slope)
         elif arc.curvature or arc.slope or not 0 <= nodes[node, _BACKED] < len(tree.track) - 1:
             continue
         else:
-            backed = int(nodes[node, _BACKED]) + 1
+            backed = min(max(int(nodes[node, _BACKED]) + 1, _LEAST_BACKED), len(tree.track) - 1)
             child = _backed_up(car, tree.track, backed, parent)
-        if not arc.length or disc_gap(costmap, child.place.position) < 0:
+            tip = min(backed + int(car.tail / costmap.radius), len(tree.track) - 1)
+            if disc_gap(costmap, vec_at(tree.track, tip, 0)) < 0:
+                continue
+        if not arc.length:
             continue
         # A place can be clear although its cell's centre is not. Its parent's answer then serves.
         cell = cell_at(costmap.field, child.place.position)
@@ -166,7 +170,7 @@ def _stride(costmap: Costmap, car: Car) -> float:
     return max(2 * costmap.field.cell, min(car.turn_radius / 4, 4 * costmap.radius))
 
 
-@scalar
+@subroutine
 def _claim_bucket(costmap: Costmap, car: Car, buckets: Floats, place: Place, claim: float) -> bool:
     """Of the places that are nearly the same, only one is worth expanding. The least claim wins."""
     x, y, z = vectors.scaled(vectors.minus(place.position, car.start), 2 / _stride(costmap, car))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Floats, Vec, minus, vec_at
 from sightbullet.navigation.arcs import Arc, Place, driven
 from sightbullet.navigation.costmap import Costmap, disc_gap, gap_at
@@ -83,7 +83,7 @@ def _between(points: Floats, row: int, share: float) -> Vec:
     return vectors.along(start, minus(vec_at(points, row + 1, 0), start), share)
 
 
-@scalar
+@subroutine
 def point_at(leg: Leg, distance: float) -> Vec:
     if distance >= leg.length:
         beyond = Arc(leg.gear * (distance - leg.length), leg.end_curvature, 0.0)
@@ -93,7 +93,7 @@ def point_at(leg: Leg, distance: float) -> Vec:
     return _between(leg.points, row, rows - row)
 
 
-@scalar
+@subroutine
 def progress(leg: Leg, position: Vec, before: float) -> float:
     """How far along a leg a position is. It only looks onward, since a leg can cross itself."""
     if before >= leg.length:

@@ -10,14 +10,10 @@ from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.vectors import Floats, Vec, vec_at
+from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.limits import MAX_DISTANCE
-from sightbullet.navigation.arcs import Place
-from sightbullet.navigation.model import Model
 
 VELOCITY, RADIUS, COLUMNS = 3, 6, 7  # a table of movers has each one's position first
-_SLOW = 0.1  # of the robot's speed; a mover that is slower counts as standing
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -81,27 +77,3 @@ def checked(items: Any) -> tuple[Avoided, Floats]:
     table = vectors.table(rows, COLUMNS)
     is_all_points = bool(np.isnan(table[:, RADIUS]).all())
     return table[:, :VELOCITY].copy() if is_all_points else given, table
-
-
-@kernel
-def sort_out(
-    table: Floats, model: Model, place: Place, is_level: bool, reach: float
-) -> tuple[Floats, Floats]:
-    """A table of those that move, and discs (n, 4) for those that stand within `reach` metres."""
-    moving, discs = np.empty((len(table), COLUMNS)), np.empty((len(table), 4))
-    moving_count = disc_count = 0
-    scales = 1.0, 1.0, 0.0 if is_level else 1.0
-    for row in range(len(table)):
-        at = vectors.stretched(vec_at(table, row, 0), scales)
-        velocity = vectors.stretched(vec_at(table, row, VELOCITY), scales)
-        size = model.radius if math.isnan(table[row, RADIUS]) else table[row, RADIUS]
-        if vectors.norm(velocity) >= _SLOW * model.speed:
-            vectors.put_vec(moving, moving_count, 0, at)
-            vectors.put_vec(moving, moving_count, VELOCITY, velocity)
-            moving[moving_count, RADIUS] = size
-            moving_count += 1
-        elif vectors.norm(vectors.minus(at, place.position)) < reach + size:
-            vectors.put_vec(discs, disc_count, 0, at)
-            discs[disc_count, 3] = size
-            disc_count += 1
-    return moving[:moving_count], discs[:disc_count]

@@ -11,14 +11,16 @@ from sightbullet.geometry.vectors import Floats
 from sightbullet.navigation import avoidance, follower, goals, movers
 from sightbullet.navigation.arcs import Place
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.costmap import Costmap, costmap_for, with_discs
+from sightbullet.navigation.costmap import costmap_for
 from sightbullet.navigation.free_space import FreeSpace, field_of, flattened
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.model import STILL, Model, Motion, command_for
 from sightbullet.navigation.movers import Avoided, Mover
 from sightbullet.navigation.odometry import Odometry
 from sightbullet.navigation.pacing import Pace
+from sightbullet.navigation.speed_limits import lookahead
 from sightbullet.navigation.stalls import Stalls
+from sightbullet.navigation.surroundings import survey
 from sightbullet.navigation.trip import Status, Trip
 
 _LAGS = 1.5  # of its measured lag, that a robot is given to react. Less, and it would weave.
@@ -124,12 +126,19 @@ class Navigator:
     def _decide(self, goal: Place, odometry: Odometry, share: float) -> None:
         place, model = odometry.place, self._model(odometry, share)
         trip = self._trip = self._trip or Trip(self._space, self._handling, self.tolerance, goal)
-        moving, costmap = self._surroundings(model, place, trip.reach(place))
+        walls = costmap_for(field_of(self._space), model.radius, self._handling.margin)
+        costmap, moving = around = survey(walls, self._movers, model, place, trip.reach(place))
         self._stalls.check(model, odometry, self._twist)
-        course = trip.course(goal, model, costmap, odometry, self._stalls)
+        course = trip.course(goal, model, around, odometry, self._stalls)
 
         motion = Motion(place.position, place.yaw, odometry.speed)
-        if len(moving):
+        if model.has_tail and course.leg.gear < 0:
+            # Its head goes where its body is. Only the end of its tail can run into anything.
+            twist = follower.follow(model, walls, motion, course)
+            braking = lookahead(model, twist.speed)
+            if around.touches(odometry.track.beyond_tail(self._handling, place, braking)):
+                twist = STILL
+        elif len(moving):
             twist, has_left_path = avoidance.avoid(model, costmap, motion, course, moving)
             trip.has_dodged |= has_left_path
         else:
@@ -150,11 +159,3 @@ class Navigator:
             reaction=max(handling.response / handling.speed, _LAGS * lag + odometry.interval),
             precision=min(self.tolerance, handling.radius / 3) / 2,
         )
-
-    def _surroundings(self, model: Model, place: Place, reach: float) -> tuple[Floats, Costmap]:
-        """The movers that move, and a costmap with those that stand still within `reach`."""
-        costmap = costmap_for(field_of(self._space), model.radius, self._handling.margin)
-        if not len(self._movers):
-            return self._movers, costmap
-        moving, discs = movers.sort_out(self._movers, model, place, self._space.level, reach)
-        return moving, with_discs(costmap, discs, place.position)

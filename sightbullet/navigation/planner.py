@@ -126,7 +126,7 @@ def _steer(
     car = Car(
         turn_radius,
         handling.trailer,
-        has_tail=handling.tail > 0,
+        tail=handling.tail,
         reverse_cost=_TAILED_REVERSE_COST if handling.tail else _REVERSE_COST,
         gear_cost=turn_radius + handling.response,
         start=position,

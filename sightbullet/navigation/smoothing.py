@@ -3,7 +3,7 @@
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Floats, Vec, vec_at
 from sightbullet.navigation.costmap import Costmap, gap_at
 
@@ -29,7 +29,7 @@ def smooth(costmap: Costmap, points: Floats) -> None:
             span = span * 2 // 3
 
 
-@scalar
+@subroutine
 def _straighten(costmap: Costmap, points: Floats, needed: Floats, first: int, last: int) -> None:
     for row in range(first + 1, last):
         if gap_at(costmap, _on_chord(points, first, last, row)) < needed[row]:

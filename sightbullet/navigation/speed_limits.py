@@ -7,7 +7,7 @@ point is. So each limit is the speed at which that lookahead is short enough.
 import math
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.compiled import scalar, subroutine
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.costmap import Costmap, gap_at
 from sightbullet.navigation.legs import Course, point_at
@@ -60,7 +60,7 @@ def stop_limit(model: Model, distance: float) -> float:
     return _speed_for(model, distance + model.precision) if distance > model.precision / 2 else 0.0
 
 
-@scalar
+@subroutine
 def allowed_speed(model: Model, costmap: Costmap, course: Course) -> float:
     """The highest speed from which it can still slow to every limit ahead."""
     leg, along, stop = course

@@ -22,7 +22,7 @@ class Stalls:
         self.has_stalled = False  # at the last check
         self._start: tuple[Place, float] | None = None  # of the window
         self._asked = self._made = 0.0
-        self._bumps: list[tuple[float, tuple[float, ...]]] = []  # until when, and the disc
+        self._bumps: list[tuple[float, Floats]] = []  # until when, and the disc
 
     def check(self, model: Model, odometry: Odometry, twist: Twist) -> None:
         """`twist` is what the robot was last asked for."""
@@ -35,7 +35,8 @@ class Stalls:
             self.has_stalled = self._made < _STALLED * self._asked
         if self.has_stalled and twist.speed:
             ahead = driven(place, Arc(math.copysign(1.5 * model.radius, twist.speed), 0, 0), 1.0)
-            self._bumps.append((time + _REMEMBERED * window, (*ahead.position, model.radius / 2)))
+            disc = np.array([*ahead.position, model.radius / 2])
+            self._bumps.append((time + _REMEMBERED * window, disc))
         self._start, self._asked, self._made = (place, time), 0.0, 0.0
 
     def _add_step(self, model: Model, odometry: Odometry, twist: Twist, start: Place) -> None:
@@ -46,6 +47,6 @@ class Stalls:
         turn = abs(vectors.wrap(place.yaw - start.yaw))
         self._made = max(self._made, math.dist(place.position, start.position) + turn * rim)
 
-    def with_bumps(self, discs: Floats, time: float) -> Floats:
+    def bumps(self, time: float) -> list[Floats]:
         self._bumps = [(until, disc) for until, disc in self._bumps if until > time]
-        return np.vstack([discs, *(disc for _, disc in self._bumps)]) if self._bumps else discs
+        return [disc for _, disc in self._bumps]

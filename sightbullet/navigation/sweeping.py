@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.arcs import Arc, Place, driven, dubins
 from sightbullet.navigation.costmap import Costmap, cost_of, gap_at
@@ -16,7 +16,7 @@ _TURN_COST = 0.1  # extra, for each metre with the wheels turned
 class Car(NamedTuple):
     turn_radius: float
     trailer: float
-    has_tail: bool
+    tail: float
     reverse_cost: float  # of a metre backward
     gear_cost: float  # of a change of gear, in metres
     # A robot that starts too near a wall may keep as small a gap while it is near the start.
@@ -31,7 +31,7 @@ class State(NamedTuple):
     cost: float  # of getting here
 
 
-@scalar
+@subroutine
 def swept(costmap: Costmap, car: Car, start: State, arc: Arc) -> tuple[State, float]:
     """Drives as much of an arc as is clear. Returns where that ends, and its share of the arc."""
     count = math.ceil(abs(arc.length) / max(costmap.field.cell, costmap.radius / 3))
@@ -70,7 +70,7 @@ def cheapest_curve(
     for gear in (1.0, -1.0):
         for first in (car.turn_radius, -car.turn_radius):
             for side in (1.0, -1.0):
-                if (gear < 0 and car.has_tail) or (is_free and side < 0):
+                if (gear < 0 and car.tail > 0) or (is_free and side < 0):
                     continue
                 last = 0.0 if is_free else side * car.turn_radius
                 arcs = dubins(start.place, goal, first, last, gear)
@@ -80,7 +80,7 @@ def cheapest_curve(
     return to_beat, best
 
 
-@scalar
+@subroutine
 def _curve_cost(
     costmap: Costmap, car: Car, state: State, arcs: tuple[Arc, Arc, Arc], to_beat: float
 ) -> float:

@@ -39,6 +39,13 @@ class Track:
         behind = (row for row in self._rows if row[:3] != place.position)
         return vectors.table([here, *behind], len(here))
 
+    def beyond_tail(self, handling: Handling, place: Place, distance: float) -> Floats:
+        """The known points (n, 3) that its tail would cover in reversing by `distance`."""
+        points = self.table(handling, place)[:, :3]
+        reached = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum() - handling.tail
+        beyond: Floats = points[1:][(reached > 0) & (reached < distance + handling.radius)]
+        return beyond
+
     def _row_for(self, handling: Handling, place: Place) -> _Row:
         trailer_yaw = place.yaw
         if self._rows and handling.trailer:  # a tractrix, from the last row

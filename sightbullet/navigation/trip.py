@@ -15,6 +15,7 @@ from sightbullet.navigation.legs import Course, Leg
 from sightbullet.navigation.model import Model
 from sightbullet.navigation.odometry import Odometry
 from sightbullet.navigation.stalls import Stalls
+from sightbullet.navigation.surroundings import Surroundings
 
 Status = Literal["moving", "waiting", "arrived", "unreachable"]
 
@@ -33,6 +34,7 @@ class Trip:
         self.has_dodged = False  # it has left this path on purpose
         self._legs: list[Leg] = []
         self._along, self._planned_at = 0.0, -math.inf
+        self._headway = math.inf, -math.inf  # the metres left when it last made some, and the time
         self._has_strayed, self._closed_at = False, math.inf
         self._setbacks, self._least_left = 0, math.inf
 
@@ -51,21 +53,28 @@ class Trip:
         return np.concatenate([first.points[passed:], *(leg.points[1:] for leg in rest)])
 
     def course(
-        self, goal: Place, model: Model, costmap: Costmap, odometry: Odometry, stalls: Stalls
+        self, goal: Place, model: Model, around: Surroundings, odometry: Odometry, stalls: Stalls
     ) -> Course:
         """What to follow now. It plans first, if it has to."""
-        is_setback, is_due = False, not self._legs
+        costmap, place, time = around.costmap, odometry.place, odometry.time
+        is_setback = is_closed = is_held_up = False
         if self._legs:
-            self._advance(model, costmap, odometry.place)
+            self._advance(model, costmap, place)
             is_setback = stalls.has_stalled or self._has_strayed or self._has_missed(goal, odometry)
-            is_late = odometry.time - self._planned_at > _RETRY * model.reaction
-            is_due = is_late and self._closed_at < math.inf
+            long_ago = time - _RETRY * model.reaction
+            is_closed = self._closed_at < math.inf and self._planned_at < long_ago
+            if self._left() < self._headway[0] - model.radius:
+                self._headway = self._left(), time
+            is_held_up = self._headway[1] < long_ago and len(around.moving) > 0 and not self.is_done
+        is_due = is_closed or is_held_up or not self._legs
         if (is_setback or is_due) and self._setbacks <= _MOST_SETBACKS:
-            discs = stalls.with_bumps(costmap.discs, odometry.time)
-            self._plan(goal, with_discs(costmap, discs, odometry.place.position), odometry)
-            self._count_setback(odometry.place, is_its_fault=not (is_due or self.has_dodged))
+            discs = [costmap.discs, *stalls.bumps(time)]
+            if is_held_up or odometry.is_at_rest:  # by movers that keep coming, so it looks for a way round them
+                discs.append(around.nearest_as_discs(place.position))
+            self._plan(goal, with_discs(costmap, np.vstack(discs), place.position), odometry)
+            self._count_setback(place, is_its_fault=not (is_due or self.has_dodged))
             self.has_dodged = False
-            self._advance(model, costmap, odometry.place)
+            self._advance(model, costmap, place)
         leg = self._legs[0]
         return Course(leg, self._along, min(leg.length, self._closed_at - costmap.wanted_gap))
 
@@ -97,7 +106,7 @@ class Trip:
         allowed = min(max(gap / 2, response / 4, model.radius / 6), max(response, model.radius))
         self._has_strayed = off > allowed and not self.is_done
         self._closed_at = math.inf
-        if len(costmap.discs) and not self.is_done:
+        if len(costmap.discs) and not self.is_done and not (model.has_tail and leg.gear < 0):
             self._closed_at = legs.closed_at(costmap, leg, self._along)
 
     def _has_missed(self, goal: Place, odometry: Odometry) -> bool:
@@ -120,7 +129,7 @@ class Trip:
             regions = regions_of(self._space, handling.radius)
             path, is_complete = planner.plan(costmap, regions, handling, start, goal)
         self._legs, self._along = path or [legs.standing(place)], 0.0
-        self._planned_at = odometry.time
+        self._planned_at, self._headway = odometry.time, (self._left(), odometry.time)
         short = math.dist(self._legs[-1].end.position, goal.position)
         self.can_arrive = is_complete and short <= self._tolerance
 
