@@ -70,13 +70,13 @@ def test_a_route_takes_the_door_that_fits_and_follows_a_wall_that_moves(client, 
 
     assert crossing(0.15) == pytest.approx((0, 3), abs=0.1)
     assert crossing(0.5) == pytest.approx((4.25, 3), abs=0.25)
-    assert crossing(1)[1] == pytest.approx(-1, abs=0.1)  # as near as it gets
+    assert -1.15 <= crossing(1)[1] <= -1.05  # within two cells of touching the wall
     move(client, world.members("walls")[0], (0, -9, 0))
     space.measure()
     assert crossing(1)[1] == pytest.approx(3, abs=0.1)
     sb.plot_free_space(space, tmp_path / "a.png", space.route((-3, 0), (3, 0), 0.5))
     with Image.open(tmp_path / "a.png") as picture:
-        assert (np.asarray(picture.convert("RGB")) == (232, 89, 12)).all(2).sum() > 500
+        assert (np.asarray(picture.convert("RGB")) == (255, 146, 43)).all(2).sum() > 500
 
 
 def test_a_door_stays_open_and_a_thin_slanted_wall_closed_in_a_200_metre_world(client, world):

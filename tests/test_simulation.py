@@ -299,3 +299,50 @@ def test_a_body_that_takes_a_removed_preys_id_stays_tangible(is_same_ball):
 
         assert is_hit_from_above(gone)
         assert not is_hit_from_above(kept)
+
+
+def walls(*plans):
+    """Each is (x, y, width, depth)."""
+    return [{"shape": "box", "size": [w, d, 1], "position": [x, y, 0.5]} for x, y, w, d in plans]
+
+
+@pytest.mark.parametrize("motion", ["trail", "retrace", "classic"])
+def test_a_snake_passes_a_narrow_door_and_backs_out_of_a_dead_end(motion):
+    door, slot = (
+        [(0, 2.2, 0.15, 3.6), (0, -2.2, 0.15, 3.6)],
+        [(3, -2.5, 0.15, 3), (3.9, -2.5, 0.15, 3)],
+    )
+    snake = {
+        "position": [-2.5, -2],
+        "waypoints": [[3.45, -3.3], [-4, 2]],
+        "chain": {"motion": motion},
+    }
+    scene = {"arena": {"size": [12, 8]}, "obstacles": walls(*door, *slot), "creatures": [snake]}
+    with sb.Simulation.open({"format": 1, **scene}) as sim:
+        heads = np.array([creature.pose.position[:2] for creature in run(sim, 20)])
+    deepest_in = np.linalg.norm(heads - (3.45, -3.3), axis=1).argmin()
+    assert heads[deepest_in, 1] < -2.5 and heads[deepest_in:, 0].min() < -3
+
+
+@pytest.mark.parametrize("width", [0.6, 1.0])
+def test_snakes_that_meet_in_a_passage_both_get_by_and_keep_out_of_each_other(width):
+    """Each is 0.32 m wide, so in the narrower passage one has to back out."""
+    sides = walls(*((0, side * (2 + width / 2), 3, 4) for side in (-1, 1)))
+    snakes = [
+        {"position": [-4 * way, 0], "yaw_deg": 90 - 90 * way, "waypoints": [[5 * way, way]]}
+        for way in (1, -1)
+    ]
+    scene = {"format": 1, "arena": {"size": [14, 8]}, "obstacles": sides, "creatures": snakes}
+    with sb.Simulation.open(scene) as sim:
+        links = np.array([[one.positions for one in sim.creatures] for _ in run(sim, 30)])
+    assert links[:, 0, 0, 0].max() > 4 and links[:, 1, 0, 0].min() < -4
+    assert np.linalg.norm(links[:, 0, :, None] - links[:, 1, None], axis=3).min() > 0.25
+
+
+def test_a_crawler_turns_left_on_command_in_either_gear():
+    for throttle in (1, -0.6):
+        crawler = {"body": "crawling", "position": [0, 0], "speed": 1}
+        with sb.Simulation.open({"format": 1, "creatures": [crawler]}) as sim:
+            sim.creatures[0].command = sb.Command(throttle, turn=1)
+            yaws = np.unwrap([creature.pose.yaw for creature in run(sim, 4)])
+        assert yaws[-1] - yaws[60] > 0.5

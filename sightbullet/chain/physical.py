@@ -170,7 +170,7 @@ class CrawlingBody(HingedBody):
     @property
     def heading(self) -> float:
         """The yaw in radians that the body travels along, with the wave's wobble averaged out."""
-        behind = [0.0, *accumulate(self.angles[: _LINKS_A_WAVE - 1])]
+        behind = [0.0, *accumulate(self.angles[: LINKS_A_WAVE - 1])]
         return float(vectors.wrap(self.head.yaw + sum(behind) / len(behind)))
 
     def drive(self, effort: float, steer: float) -> None:
@@ -189,12 +189,12 @@ class CrawlingBody(HingedBody):
         for link, limit in enumerate(self._limits):
             room = 0.9 * limit
             lean = -self._steer * min(_MOST_LEAN, room / 3)
-            wave = math.sin(self._phase - math.tau * link / _LINKS_A_WAVE)
+            wave = math.sin(self._phase - math.tau * link / LINKS_A_WAVE)
             angles.append(self._ramp * (lean + min(_AMPLITUDE, room - abs(lean)) * wave))
         multibody.set_angles(client, body, self._hinges, angles, self._torque)
 
 
-_LINKS_A_WAVE = 8
+LINKS_A_WAVE = 8
 _WAVES_A_SECOND = 1.0
 _AMPLITUDE = math.radians(25)
 _MOST_LEAN = math.radians(14)

@@ -38,9 +38,10 @@ class Creature:
     unless it `swims`. The engine keeps the other two bodies out of things.
 
     `controller` is any object with `update(pose, view, time) -> Command`; with None it stays still.
-    Set `command` to a `Command` to override it, and to None to hand back. `bodies` are its body
-    ids, `eye` the `Mount` on its head, `view` its latest `View`, and `time` the sum of its time
-    steps. `blocked` says if an obstacle stopped its last move. A `Simulation` counts its `catches`.
+    That pose is the head's, or a `CrawlingBody`'s middle. Set `command` to a `Command` to override
+    it, and to None to hand back. `bodies` are its body ids, `eye` the `Mount` on its head, `view`
+    its latest `View`, and `time` the sum of its time steps. `blocked` says if an obstacle stopped
+    its last move. A `Simulation` counts its `catches`.
     """
 
     def __init__(
@@ -147,7 +148,7 @@ class Creature:
                 raise invalid(
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
-            command = self.controller.update(self._drive.pose(), self.view, self.time)
+            command = self.controller.update(self._drive.steered_pose(), self.view, self.time)
         elif command is None:
             command = _STILL
         checks.instance("the command", command, Command)

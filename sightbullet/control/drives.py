@@ -6,7 +6,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sightbullet.chain.chain import Chain
-from sightbullet.chain.physical import CrawlingBody, DynamicBody, HingedBody, design_of
+from sightbullet.chain.physical import (
+    LINKS_A_WAVE,
+    CrawlingBody,
+    DynamicBody,
+    HingedBody,
+    design_of,
+)
 from sightbullet.chain.posed import PosedBody
 from sightbullet.control.sliding import Slider
 from sightbullet.geometry import vectors
@@ -39,6 +45,10 @@ class Drive(ABC):
     @abstractmethod
     def pose(self) -> Pose:
         """The head's position, and the direction of travel."""
+
+    def steered_pose(self) -> Pose:
+        """The place on the body that answers commands as its `Handling` says."""
+        return self.pose()
 
     @abstractmethod
     def positions(self) -> Floats: ...
@@ -140,16 +150,26 @@ class CrawlingDrive(HingedDrive):
     def __init__(self, body: CrawlingBody) -> None:
         super().__init__(body)
         self._body, self._spacing = body, float(self.chain.spacing.mean())
-        self._top_speed = 8 * self._spacing  # about one wave's length a second
+        self._top_speed = LINKS_A_WAVE * self._spacing  # about one wave's length a second
 
     def handling(self, speed: float, least_turn_radius: float) -> Handling:
         turn_radius = max(self.chain.turning_radius * 3, least_turn_radius)
         speed, sway = min(speed, self._top_speed), 2 * self._spacing
-        return _handling(self.chain, speed, turn_radius, sway, trails=False, sway=sway)
+        response = 4 * self._spacing  # half a wave; steered more sharply, it weaves
+        return _handling(self.chain, speed, turn_radius, response, trails=False, sway=sway)
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        self._body.drive(command.throttle * handling.speed / self._top_speed, command.turn)
+        # The lean that turns it left going forward turns it right going backward.
+        lean = -command.turn if command.throttle < 0 else command.turn
+        self._body.drive(command.throttle * handling.speed / self._top_speed, lean)
         return True
 
     def pose(self) -> Pose:
         return Pose.from_yaw(self._body.head.position, self._body.heading)
+
+    def steered_pose(self) -> Pose:
+        """Its middle. Its head sways with the wave, and swings aside whenever it leans."""
+        positions = self._body.positions
+        wave = min(LINKS_A_WAVE, len(positions) - 1)
+        x, y, _ = (positions[:-wave] - positions[wave:]).sum(0)  # whole waves cancel their sway
+        return Pose.from_yaw(positions.mean(0), math.atan2(y, x))

@@ -11,7 +11,7 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.navigator import Navigator
 
-_PATIENCE = 5, 12  # responses' time; it is drawn at random, so that one gives way first
+_PATIENCE = 3, 8  # responses' time; it is drawn at random, so that one gives way first
 _HEADWAY = 3  # radii that it has to move, for a hold-up to be over
 
 
@@ -33,7 +33,7 @@ class GivingWay:
             patience = self._random.uniform(*_PATIENCE) * handling.response / handling.speed
             self._held_at, self._deadline = pose.position, time + patience
         elif time >= self._deadline:
-            ahead = vectors.along(pose.position, pose.forward, handling.radius)
+            ahead = vectors.along(pose.position, pose.forward, refuges.run_length(handling) / 2)
             refuge = refuges.farthest_from(ahead, self._space, handling, pose, self._random)
             # If the way to a refuge is held up too, it tries its own way again.
             self.refuge, self._deadline = None if self.refuge else refuge, math.inf

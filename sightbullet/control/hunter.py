@@ -71,7 +71,8 @@ class Hunter(Navigator):
             if self._giving_way.refuge and self._has_passed(pose, self._giving_way.refuge):
                 self._giving_way.refuge = None
             self._goal = self._giving_way.refuge or goal
-            self._held = self.toward(self._goal, pose, time, _THROTTLE[self.state])
+            throttle = 1.0 if self._giving_way.refuge else _THROTTLE[self.state]
+            self._held = self.toward(self._goal, pose, time, throttle)
             if self._goal is self._waypoint and self.status == "unreachable":
                 self._report(goal)
         return self._held

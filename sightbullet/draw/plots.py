@@ -61,13 +61,16 @@ def plot_image(
         page.savefig(file, format="png", dpi=110)
 
 
-def plot_free_space(space: FreeSpace, path: str | os.PathLike[str], route: ArrayLike = ()) -> None:
-    """Write a top-down PNG of a free space, with a `route` (n, 3) on it.
+def plot_free_space(
+    space: FreeSpace, path: str | os.PathLike[str], route: ArrayLike = (), driven: ArrayLike = ()
+) -> None:
+    """Write a top-down PNG of a free space, with a planned `route` and the places `driven` on it.
 
-    A volume is shown by its slice at the route's mean height, or else at half its own.
+    Both are (n, 3). A volume is shown by its slice at their mean height, or else at half its own.
     """
     checks.instance("space", space, FreeSpace)
-    points, values = checks.points("route", route), field_of(space).values
+    planned, visited = checks.points("route", route), checks.points("driven", driven)
+    points, values = np.concatenate([planned, visited]), field_of(space).values
     x0, y0, z0, _, _, z1 = space.bounds
     height = points[:, 2].mean() if len(points) else (z0 + z1) / 2
     layer = values[:, :, min(max(int((height - z0) / space.cell), 0), values.shape[2] - 1)].T
@@ -81,8 +84,11 @@ def plot_free_space(space: FreeSpace, path: str | os.PathLike[str], route: Array
             np.ma.masked_equal(layer, 0), shades, vmin=0, origin="lower", extent=extent
         )
         page.colorbar(shown, label="clearance (m)", shrink=0.8)
+        if len(planned):
+            plot.plot(*planned[:, :2].T, color="#ff922b", linewidth=4, label="planned")
+        if len(visited):
+            plot.plot(*visited[:, :2].T, color="#a61e4d", linewidth=1.5, label="driven")
         if len(points):
-            plot.plot(*points[:, :2].T, color="#e8590c", linewidth=2.5, label="route")
             plot.plot(*points[0, :2], "o", color="#e8590c", label="start")
             plot.legend()
         where = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"

@@ -12,7 +12,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.compiled import kernel, scalar, subroutine
-from sightbullet.geometry.vectors import Floats, Ints, vec_at
+from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
 from sightbullet.limits import MAX_HEADING_NODES
 from sightbullet.navigation import heap
 from sightbullet.navigation.arcs import Arc, Place
@@ -128,11 +128,10 @@ def _expand(
         elif arc.curvature or arc.slope or not 0 <= nodes[node, _BACKED] < len(tree.track) - 1:
             continue
         else:
-            backed = min(max(int(nodes[node, _BACKED]) + 1, _LEAST_BACKED), len(tree.track) - 1)
-            child = _backed_up(car, tree.track, backed, parent)
-            tip = min(backed + int(car.tail / costmap.radius), len(tree.track) - 1)
-            if disc_gap(costmap, vec_at(tree.track, tip, 0)) < 0:
+            backed = _next_row_back(costmap, car, tree.track, int(nodes[node, _BACKED]))
+            if backed == nodes[node, _BACKED]:
                 continue
+            child = _backed_up(car, tree.track, backed, parent)
         if not arc.length:
             continue
         # A place can be clear although its cell's centre is not. Its parent's answer then serves.
@@ -181,6 +180,25 @@ def _claim_bucket(costmap: Costmap, car: Car, buckets: Floats, place: Place, cla
         return False
     buckets[slot, 0], buckets[slot, 1] = key, claim
     return True
+
+
+@scalar
+def _next_row_back(costmap: Costmap, car: Car, track: Floats, row: int) -> int:
+    """It stays at `row` if something is behind its tail."""
+    wanted = min(max(row + 1, _LEAST_BACKED), len(track) - 1)
+    while row < wanted and disc_gap(costmap, _tail_end(car, track, row + 1)) >= 0:
+        row += 1
+    return row
+
+
+@scalar
+def _tail_end(car: Car, track: Floats, row: int) -> Vec:
+    """Where it lies, with the head at a row of the track."""
+    left = car.tail
+    while left > 0 and row + 1 < len(track):
+        left -= vectors.norm(vectors.minus(vec_at(track, row, 0), vec_at(track, row + 1, 0)))
+        row += 1
+    return vec_at(track, row, 0)
 
 
 @scalar

@@ -131,7 +131,7 @@ class Navigator:
         self._stalls.check(model, odometry, self._twist)
         course = trip.course(goal, model, around, odometry, self._stalls)
 
-        motion = Motion(place.position, place.yaw, odometry.speed)
+        motion = Motion(place.position, place.yaw, 0.0 if odometry.is_at_rest else odometry.speed)
         if model.has_tail and course.leg.gear < 0:
             # Its head goes where its body is. Only the end of its tail can run into anything.
             twist = follower.follow(model, walls, motion, course)

@@ -65,7 +65,8 @@ def cell_at(field: DistanceField, point: Vec) -> int:
     """The point has to be within the grid."""
     _, depth, height = field.values.shape
     x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
-    return (int(x) * depth + int(y)) * height + (0 if field.is_level else int(z))
+    cell: int = (int(x) * depth + int(y)) * height + (0 if field.is_level else int(z))
+    return cell
 
 
 @kernel

@@ -69,7 +69,7 @@ class Trip:
         is_due = is_closed or is_held_up or not self._legs
         if (is_setback or is_due) and self._setbacks <= _MOST_SETBACKS:
             discs = [costmap.discs, *stalls.bumps(time)]
-            if is_held_up or odometry.is_at_rest:  # by movers that keep coming, so it looks for a way round them
+            if is_held_up or odometry.is_at_rest:  # it looks for a way round those that move, too
                 discs.append(around.nearest_as_discs(place.position))
             self._plan(goal, with_discs(costmap, np.vstack(discs), place.position), odometry)
             self._count_setback(place, is_its_fault=not (is_due or self.has_dodged))
