@@ -4,14 +4,12 @@ from sightbullet.chain.chain import Chain
 from sightbullet.chain.chains import Chains
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
-from sightbullet.colliders.world import World
 from sightbullet.control.creature import Creature
 from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
 from sightbullet.draw.coverage import Coverage, map_coverage
 from sightbullet.draw.overlay import draw_sight
 from sightbullet.draw.plots import plot_free_space, plot_image
-from sightbullet.engine.targets import Link, Point
 from sightbullet.errors import (
     DisconnectedError,
     InvalidValueError,
@@ -27,17 +25,20 @@ from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.movers import Mover
 from sightbullet.navigation.navigator import Navigator
-from sightbullet.sight.camera import Camera
-from sightbullet.sight.eyes import Mount
+from sightbullet.sensors.camera import Camera
+from sightbullet.sensors.image import Detection, Image
+from sightbullet.sensors.lidar import Lidar, Sweep
 from sightbullet.sight.fans import Fan
-from sightbullet.sight.image import Detection, Image
-from sightbullet.sight.lidar import Lidar, Sweep
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.tracker import Event, Track, Tracker
 from sightbullet.sight.view import Reason, Sighting, View, Views
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.version import __version__
+from sightbullet.world.eyes import Mount
+from sightbullet.world.snapshot import Hits, Snapshot
+from sightbullet.world.targets import Link, Point
+from sightbullet.world.world import World
 
 __all__ = [
     "Camera",
@@ -57,6 +58,7 @@ __all__ = [
     "FreeSpace",
     "Frustum",
     "Handling",
+    "Hits",
     "Hunter",
     "Image",
     "InvalidValueError",
@@ -77,6 +79,7 @@ __all__ = [
     "SightBulletWarning",
     "Sighting",
     "Simulation",
+    "Snapshot",
     "Sweep",
     "Track",
     "Tracker",

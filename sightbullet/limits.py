@@ -4,7 +4,9 @@ MAX_DISTANCE = 1e9  # metres; past this, squared lengths lose the millimetres th
 
 MAX_SAMPLES = 1024
 MAX_FAN_RAYS = 100_000
-MAX_LIDAR_RAYS = 4_000_000
+MAX_RAYS = 4_000_000  # of a lidar, or in one cast
+MAX_SURFACE_POINTS = 4_000_000
+MAX_SEEN_PAIRS = 1_000_000_000  # of an eye and a point, for `Sight.sees`
 MAX_OBSERVED = 10_000  # slots, or rays, in an RL observation
 MAX_PIXELS = 4096 * 4096
 MAX_COVERAGE_CELLS = 4_000_000

@@ -60,7 +60,8 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
     )
     code = "from sightbullet.geometry import overlap as o, bvh; import numpy as np\n"
     code += "pairs, boxes = np.empty(1, o.PAIR), np.ones((1, 6))\n"
-    code += "o._near_aabbs(pairs, np.array([[1.0, 1, 4]]), 9.0, boxes, bvh.for_queries(boxes, 1))\n"
+    code += "eyes, tree = np.array([[1.0, 1, 4]]), bvh.for_queries(boxes, 1)\n"
+    code += "o._near_aabbs(pairs, eyes, 9.0, boxes, np.zeros(1), tree)\n"
     code += "print(pairs['distance'][0])"
     assert python("-c", code, cwd=tmp_path).stdout == "3.0\n"
     helper = tmp_path / "sightbullet" / "geometry" / "vectors.py"
@@ -73,10 +74,10 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
 @pytest.mark.parametrize(
     "tests",
     [
-        "tests/test_chain.py -k 'worked or tractrix or roll or backs_along or cannot_pitch'",
-        "tests/test_sight_rule.py -k 'snapshot or disc or inside_a_solid or hides_most'",
-        "tests/test_camera_and_lidar.py -k 'lidar_measures or far_corner or intrinsics'",
-        "tests/test_creatures.py -k 'slides or evader'",
+        "tests/chain/test_chain.py -k 'worked or tractrix or roll or backs_along or cannot_pitch'",
+        "tests/sight/test_sight_rule.py -k 'snapshot or disc or inside_a_solid or hides_most'",
+        "tests/sensors/test_camera_and_lidar.py -k 'lidar_measures or far_corner or intrinsics'",
+        "tests/control/test_creatures.py -k 'slides or evader'",
     ],
     ids=["chain", "sight", "sensors", "control"],
 )

@@ -118,6 +118,19 @@ def test_the_best_view_shows_the_cube_in_the_mug(python, tmp_path):
     assert (tmp_path / "best_view.png").stat().st_size > 10_000
 
 
+def test_a_few_views_inspect_the_mug(python, tmp_path):
+    views, share, _, reachable = map(int, re.findall(r"\d+", python(EXAMPLES / "inspect_a_mug.py")))
+    assert 3 <= views <= 8 and reachable - 2 <= share <= reachable < 95  # it stands on a floor
+    assert (tmp_path / "mug_views.png").stat().st_size > 10_000
+
+
+def test_some_arm_poses_keep_the_duck_in_sight(python, tmp_path):
+    output = python(EXAMPLES / "keep_in_sight.py")
+    good, _, hidden = map(int, re.findall(r"\d+", output.splitlines()[0]))
+    assert 20 < good < 500 and hidden > 5 and " 0% hidden" in output
+    assert (tmp_path / "wrist_view.png").stat().st_size > 10_000
+
+
 def test_coco_boxes_hold_their_objects_colours(python, tmp_path):
     python(EXAMPLES / "coco_labels.py")
     labels = json.loads((tmp_path / "dataset" / "labels.json").read_text())

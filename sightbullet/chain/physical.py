@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.chain import Chain, frames_of
 from sightbullet.chain.linkage import PerLink
 from sightbullet.chain.posed import GREEN, anatomy
-from sightbullet.colliders.world import World
 from sightbullet.engine import bodies, kinematics, multibody, ownership
 from sightbullet.engine.client import client_with
 from sightbullet.errors import invalid
@@ -17,6 +16,7 @@ from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import IDENTITY, Floats
 from sightbullet.limits import CRAWLING_LINKS, DYNAMIC_LINKS
+from sightbullet.world.world import World
 
 
 class HingedBody:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from sightbullet.chain.chain import Chain, frames_of
-from sightbullet.colliders.world import World
 from sightbullet.engine import multibody, ownership
 from sightbullet.engine.client import client_with
 from sightbullet.engine.multibody import MAX_BALL_JOINTS, Part
 from sightbullet.geometry import checks, vectors
+from sightbullet.world.world import World
 
 GREEN = (0.2, 0.65, 0.35)
 

@@ -7,43 +7,41 @@ or a stale broadphase hides it from all of them. Otherwise a probe marches along
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightbullet.colliders import census, terrain
+from sightbullet.colliders import terrain
+from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.solid import TOLERANCE, Contact, Solid
+from sightbullet.colliders.table import ColliderTable
 from sightbullet.engine import bodies, rays
-from sightbullet.engine.rays import Hit
+from sightbullet.engine.rays import EngineHit
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import WHOLE_BODY
+from sightbullet.geometry.rays import WHOLE_BODY
 from sightbullet.geometry.tables import Table, Triple, dtype_of, filled, load, store, zeros
 from sightbullet.geometry.vectors import Floats, Ints, Vec
-
-if TYPE_CHECKING:
-    from sightbullet.colliders.snapshot import Colliders
 
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
 
 
-class Ray:
-    """The stretch of a line that crosses one link's AABB."""
+class Segment:
+    """The stretch of a ray that crosses one link's AABB. The engine casts it."""
 
     start: Triple
     end: Triple
-    row: int  # the link's, in `Colliders`
+    row: int  # the link's, in `ColliderTable`
     fraction: float  # of its length, at which it first hits that link; inf for a miss
     normal: Triple  # of the link's surface there
     from_eye: bool  # so it may start inside the link
-    is_first: bool  # of its line's rays, by `earliest`
-    earliest: float  # how far along its line it could first hit
-    near: float  # how far along its line it starts
+    is_first: bool  # of its ray's segments, by `earliest`
+    earliest: float  # how far along its ray it could first hit
+    near: float  # how far along its ray it starts
     far: float
-    line: int
+    ray: int
 
 
-class _Doubt:
+class _LinkToRecheck:
     """A link whose rays cannot be believed without a check."""
 
     row: int
@@ -53,29 +51,29 @@ class _Doubt:
     is_missed: bool
 
 
-RAY, _DOUBT = dtype_of(Ray), dtype_of(_Doubt)
+SEGMENT, _LINK_TO_RECHECK = dtype_of(Segment), dtype_of(_LinkToRecheck)
 
 # Takes the rays that hit another link before their own, and the nearest hit of every ray.
 # Returns the rays that still have to be cast again to find the hit on their own link.
-Sift = Callable[[Ints, Table[Hit]], Ints]
+RetryFilter = Callable[[Ints, Table[EngineHit]], Ints]
 
 
 class Caster:
     """For a world that stands still meanwhile, so that each check is made once."""
 
-    def __init__(self, colliders: "Colliders") -> None:
+    def __init__(self, colliders: ColliderTable) -> None:
         self._colliders, self._client = colliders, colliders.client
         self._contacts: dict[tuple[int, Vec], Contact | None] = {}
 
-    def cast(self, batch: Table[Ray], sift: Sift | None) -> None:
+    def cast(self, batch: Table[Segment], retry_filter: RetryFilter | None) -> None:
         """Finds each ray's hit on its own link."""
         from_eye = batch["from_eye"].nonzero()[0].tolist()
         buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
-        self._find_own_hits(batch, sift)
+        self._find_own_hits(batch, retry_filter)
         colliders, known = self._colliders, self._client.not_terrain
         arguments = batch, colliders.keys, colliders.aabbs, colliders.known_radii, known
-        doubts = filled(_DOUBT, len(batch), _list_doubts, *arguments)
-        for row, is_new, is_struck, is_missed in doubts.tolist():
+        rechecks = filled(_LINK_TO_RECHECK, len(batch), _list_links_to_recheck, *arguments)
+        for row, is_new, is_struck, is_missed in rechecks.tolist():
             if is_new and self._is_terrain(row):
                 is_struck, is_missed = self._cast_on_terrain(batch, row)
             if is_missed and not self._can_reach(row, is_struck):
@@ -83,30 +81,33 @@ class Caster:
         if buried:
             batch["fraction"][buried] = 0.0
 
-    def _find_own_hits(self, batch: Table[Ray], sift: Sift | None) -> None:
+    def _find_own_hits(self, batch: Table[Segment], retry_filter: RetryFilter | None) -> None:
         """Sees past whatever else is in the way."""
         keys, pending = self._colliders.keys, np.arange(len(batch))
         hits = self._engine_hits(batch, rays.NEAREST)
         if count := _keep_own(batch, pending, hits, keys, True):
-            pending, number = sift(pending[:count], hits) if sift else pending[:count], 0
+            pending, number = (
+                retry_filter(pending[:count], hits) if retry_filter else pending[:count],
+                0,
+            )
             # Restarting just past another link's hit can skip a wall, so list all the hits instead.
             while len(pending):
                 hits = self._engine_hits(batch.take(pending), number)
                 pending = pending[: _keep_own(batch, pending, hits, keys, False)]
                 number += 1
 
-    def _engine_hits(self, batch: Table[Ray], number: int) -> Table[Hit]:
+    def _engine_hits(self, batch: Table[Segment], number: int) -> Table[EngineHit]:
         starts, ends = batch["start"], batch["end"]
         hits = rays.cast(self._client.id, starts, ends, number)
-        if self._colliders.census.maximal:
+        if self._colliders.ids.maximal:
             self._name_hidden_links(hits, starts, ends)
         return hits
 
-    def _name_hidden_links(self, hits: Table[Hit], starts: Floats, ends: Floats) -> None:
+    def _name_hidden_links(self, hits: Table[EngineHit], starts: Floats, ends: Floats) -> None:
         """A link with no id is taken for part of the nearest body that has such links."""
         (nameless,) = ((hits["body"] < 0) & (hits["fraction"] < 1)).nonzero()
         if len(nameless):
-            owners = census.everything(self._client).maximal
+            owners = read_ids(self._client).maximal
             bases = np.array([at for at, _ in bodies.base_poses(self._client.id, owners)])
             spots = (starts + (ends - starts) * hits["fraction"][:, None])[nameless]
             nearest = np.linalg.norm(spots[:, None] - bases, axis=2).argmin(1)
@@ -114,7 +115,7 @@ class Caster:
 
     def _hits_on(self, row: int, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
         """The fractions and the normals of some rays' hits on one link."""
-        batch: Table[Ray] = zeros(len(starts), RAY)
+        batch: Table[Segment] = zeros(len(starts), SEGMENT)
         batch["start"], batch["end"], batch["row"] = starts, ends, row
         self._find_own_hits(batch, None)
         return batch["fraction"], batch["normal"]
@@ -125,7 +126,7 @@ class Caster:
             known[body % len(known)] = 0.0
         return is_terrain
 
-    def _cast_on_terrain(self, batch: Table[Ray], row: int) -> tuple[bool, bool]:
+    def _cast_on_terrain(self, batch: Table[Segment], row: int) -> tuple[bool, bool]:
         """Casts a heightfield's rays again. Returns whether any hit, and whether any missed."""
         own, solid = batch["row"] == row, self._colliders.solid(row)
         fractions, normals = terrain.cast_in_pieces(
@@ -134,7 +135,7 @@ class Caster:
         batch["fraction"][own], batch["normal"][own] = fractions, normals
         return fractions.min() < math.inf, fractions.max() == math.inf
 
-    def _starts_inside(self, batch: Table[Ray], ray: int) -> bool:
+    def _starts_inside(self, batch: Table[Segment], ray: int) -> bool:
         """An eye on a surface is not inside it: its ray is moved to start just outside."""
         row, eye = batch["row"].item(ray), tuple(batch["start"][ray].tolist())
         if (row, eye) not in self._contacts:
@@ -145,7 +146,7 @@ class Caster:
             batch["start"][ray] = vectors.along(contact.point, contact.normal, TOLERANCE)
         return contact is not None and contact.distance < -TOLERANCE
 
-    def _march_misses(self, batch: Table[Ray], row: int) -> None:
+    def _march_misses(self, batch: Table[Segment], row: int) -> None:
         solid, is_miss = self._colliders.solid(row), batch["fraction"] == math.inf
         for index in (is_miss & (batch["row"] == row)).nonzero()[0].tolist():
             ray = batch[index]
@@ -157,8 +158,8 @@ class Caster:
     def _can_reach(self, row: int, is_struck: bool) -> bool:
         solid = self._colliders.solid(row)
         if solid.link == WHOLE_BODY:  # the probe cannot find links in maximal coordinates
-            return solid.body in self._colliders.census.maximal
-        is_fresh = census.is_listed(self._client, (solid.body, solid.link), solid.box, TOLERANCE)
+            return solid.body in self._colliders.ids.maximal
+        is_fresh = _is_in_broadphase(self._client.id, solid)
         if is_fresh and (is_struck or self._passes_filter(row, solid)):
             return True
         return self._colliders.is_soft(solid.body)  # nor can it find a soft body
@@ -181,7 +182,7 @@ class Caster:
 
 @kernel
 def _keep_own(
-    batch: Table[Ray], pending: Ints, hits: Table[Hit], keys: Ints, is_nearest: bool
+    batch: Table[Segment], pending: Ints, hits: Table[EngineHit], keys: Ints, is_nearest: bool
 ) -> int:
     """Takes in a hit for each of the rays `pending`. Keeps those not finished, and counts them."""
     count = 0
@@ -200,15 +201,17 @@ def _keep_own(
 
 
 @kernel
-def _list_doubts(
-    doubts: Table[_Doubt],
-    batch: Table[Ray],
+def _list_links_to_recheck(
+    rechecks: Table[_LinkToRecheck],
+    batch: Table[Segment],
     keys: Ints,
     aabbs: Floats,
     radii: Floats,
     known: Floats,
 ) -> int:
-    """One for each link that a ray has missed, or that is new. It enters the new in `known`."""
+    """One for each link that a ray has missed, or that is new.
+    It caches in `known` the AABBs of bodies not seen before.
+    """
     hits, misses, count = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64), 0
     for ray in batch:
         hits[ray.row] += ray.fraction < np.inf
@@ -220,11 +223,18 @@ def _list_doubts(
                 is_new |= known[slot, side] != aabbs[row, side]
                 known[slot, side] = aabbs[row, side]
         if is_new or misses[row]:
-            doubt = doubts[count]
-            doubt.row, doubt.is_new = row, is_new
-            doubt.is_struck, doubt.is_missed = hits[row] > 0, misses[row] > 0
+            recheck = rechecks[count]
+            recheck.row, recheck.is_new = row, is_new
+            recheck.is_struck, recheck.is_missed = hits[row] > 0, misses[row] > 0
             count += 1
     return count
+
+
+def _is_in_broadphase(client: int, solid: Solid) -> bool:
+    """Whether the broadphase's AABB of a link holds its present one."""
+    low, high = aabb.grown(solid.box, -TOLERANCE)
+    # A query with its corners swapped meets only the AABBs that hold all of it.
+    return (solid.body, solid.link) in bodies.broadphase(client, (high, low))
 
 
 def _test_rays(solid: Solid) -> Iterator[tuple[Vec, Vec]]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import NamedTuple
 
-from sightbullet.colliders import census
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client, read_once
 from sightbullet.geometry import aabb
@@ -18,21 +17,17 @@ class Contact(NamedTuple):
     depth: float
 
 
-def body_aabbs(
-    client: Client, box: aabb.AABB, wanted: frozenset[int] | None
-) -> tuple[list[int], Floats]:
-    """Bodies that may meet a box, and an AABB (n, 6) that holds each one's colliders.
+def body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
+    """Some bodies, or all, and an AABB (n, 6) that holds each one's colliders.
 
-    It is called at every move, so it reads less than a `Colliders` does.
+    It is called at every move, so it reads less than a `ColliderTable` does.
     """
-    if wanted is None or len(wanted) > census.FEW_BODIES:
-        found = census.near(client, box, wanted)
-        wanted = frozenset([*found.plain, *found.jointed])
     return read_once(client, _body_aabbs, wanted)
 
 
-def _body_aabbs(client: Client, wanted: frozenset[int]) -> tuple[list[int], Floats]:
-    counts = dict(zip(wanted, bodies.link_counts(client.id, wanted)))
+def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
+    listed = bodies.all_ids(client.id) if wanted is None else wanted
+    counts = dict(zip(listed, bodies.link_counts(client.id, listed)))
     ids = [body for body, links in counts.items() if links is not None]
     aabbs = bodies.aabbs(client.id, ids, repeat(-1))
     for row, body in enumerate(ids) if any(counts.values()) else ():

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
-from sightbullet.colliders.world import Members, Selection
 from sightbullet.control.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
 from sightbullet.control.sliding import Slider
 from sightbullet.errors import DisconnectedError, invalid
@@ -19,9 +18,10 @@ from sightbullet.limits import MAX_TIME_STEP
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.navigator import Navigator
-from sightbullet.sight.eyes import Mount
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
+from sightbullet.world.eyes import Mount
+from sightbullet.world.members import Members, Selector
 
 _STILL = Command()
 
@@ -48,7 +48,7 @@ class Creature:
         self,
         body: PosedBody | DynamicBody | CrawlingBody,
         sight: Sight,
-        obstacles: Selection | None,
+        obstacles: Selector | None,
         speed: float = 2,
         turn_rate_deg: float = 300,
         *,

@@ -10,14 +10,15 @@ from sightbullet.chain.chain import Chain, assign, frames_of, move_toward, nudge
 from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
-from sightbullet.colliders.world import Members, World, client_of
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.handling import Handling, advanced
-from sightbullet.sight.roster import Listing
+from sightbullet.world.members import Members
+from sightbullet.world.state import LiveState
+from sightbullet.world.world import World, client_of
 
 _SKIN = 0.001  # metres that it may be in an obstacle
 _PUSHES = 5  # tries at getting the links out of the obstacles
@@ -39,11 +40,10 @@ class Slider:
     ) -> None:
         self._world, self._body, self._swims = world, body, swims
         self._bounds = bounds or aabb.EVERYWHERE
-        self._obstacles, self._listing = obstacles, Listing(())
+        self._obstacles = obstacles
         self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
         self._radii = body.chain.radii
         self._head_radius = float(self._radii[0])
-        self._length = float(body.chain.spacing.sum() + self._radii.max())
         self._depths: Depths = {}  # where it was left; it may stay that deep, but go no deeper
         # Where it has been, and how far it then went. It reverses by going back through these.
         self._history: deque[tuple[Floats, float]] = deque(maxlen=_STATES_KEPT)
@@ -60,7 +60,7 @@ class Slider:
             self._history.clear()
         count, has_moved = math.ceil(2 * distance / self._head_radius), True
         if count:
-            self._read_obstacles(chain.head.position, distance)
+            self._read_obstacles()
         for _ in range(count):
             if command.throttle < 0 and self._history:
                 has_moved = self._undo(distance / count)
@@ -70,13 +70,11 @@ class Slider:
         self._left_at = chain.head
         return has_moved
 
-    def _read_obstacles(self, head: Vec, distance: float) -> None:
-        self._client, members = client_of(self._world), self._obstacles
-        if members and members.current() is not self._listing.members:
-            self._listing = Listing(members.current())
-        reach = self._length + 3 * distance
-        box, wanted = aabb.around(head, (reach, reach, reach)), self._listing.bodies
-        self._ids, self._aabbs = contacts.body_aabbs(self._client, box, wanted if members else None)
+    def _read_obstacles(self) -> None:
+        self._client = client_of(self._world)
+        self._chosen = self._obstacles.current() if self._obstacles else None
+        wanted = self._chosen.bodies if self._chosen else None
+        self._ids, self._aabbs = contacts.body_aabbs(self._client, wanted)
         if self.neighbors[0]:
             self._ids = self._ids + self.neighbors[0]
             self._aabbs = np.concatenate([self._aabbs, self.neighbors[1]])
@@ -176,15 +174,16 @@ class Slider:
             self._body.sync()
             for index, body in enumerate(own):
                 for obstacle, link, normal, depth in contacts.overlaps(self._client, body, others):
-                    if (
-                        not self._listing.links
-                        or obstacle[0] in self.neighbors[0]
-                        or self._listing.holds(self._client, np.array([obstacle]))[0]
-                    ):
-                        found.append(
-                            Contact(obstacle, index * MAX_BALL_JOINTS + link + 1, normal, depth)
-                        )
+                    if self._is_obstacle(obstacle):
+                        own_link = index * MAX_BALL_JOINTS + link + 1
+                        found.append(Contact(obstacle, own_link, normal, depth))
         return found
+
+    def _is_obstacle(self, key: tuple[int, int]) -> bool:
+        """For a link of a body that was read, of which only some links may have been chosen."""
+        if not self._chosen or not self._chosen.links or key[0] in self.neighbors[0]:
+            return True
+        return bool(self._chosen.holds(LiveState(lambda: self._client), np.array([key]))[0])
 
     def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
         found = []

@@ -15,16 +15,16 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Bools, Ints
 from sightbullet.limits import MAX_COVERAGE_CELLS
 from sightbullet.sight.coverage import survey
-from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
+from sightbullet.world.eyes import Eye
 
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """A grid over `area` (x min, y min, x max, y max) at `height`, in metres, and its `eyes`.
 
-    `counts` (rows, columns) is how many eyes see each cell's centre, and `solid` marks the cells
-    inside an obstacle. Rows run up in y, and columns up in x.
+    `counts` (rows, columns) is how many eyes see each cell's centre, and `solid` marks the unseen
+    cells that an obstacle touches. Rows run up in y, and columns up in x.
     """
 
     area: tuple[float, ...]
@@ -93,9 +93,9 @@ def map_coverage(
     row, column = np.indices((rows, columns)) + 0.5
     xs, ys = x0 + column * (x1 - x0) / columns, y0 + row * (y1 - y0) / rows
     centers = np.stack([xs, ys, np.full_like(xs, height)], axis=-1)
-    poses, counts, solid = survey(
-        sight, [eyes] if isinstance(eyes, Eye) else _listed(eyes), centers
-    )
+    sides = (x1 - x0) / columns, (y1 - y0) / rows
+    listed = [eyes] if isinstance(eyes, Eye) else _listed(eyes)
+    poses, counts, solid = survey(sight, listed, centers, sides)
     return Coverage(bounds, height, tuple(poses), counts, solid)
 
 

@@ -13,8 +13,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Frustum
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
-from sightbullet.sight.camera import Camera
-from sightbullet.sight.image import Image
+from sightbullet.sensors.camera import Camera
+from sightbullet.sensors.image import Image
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, floor_of, scene_of
 from sightbullet.simulation.stage import viewpoint_of
 

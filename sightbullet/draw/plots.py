@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.draw.files import picture_file
-from sightbullet.engine.targets import Link
 from sightbullet.geometry import checks
 from sightbullet.navigation.free_space import FreeSpace, field_of
-from sightbullet.sight.image import Image
+from sightbullet.sensors.image import Image
+from sightbullet.world.targets import Link
 
 _MOST_BOXES = 20
 

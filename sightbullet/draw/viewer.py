@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.colliders.world import World
 from sightbullet.draw.annotation import Annotation, tint
 from sightbullet.draw.lines import INK
 from sightbullet.engine import building, connection, window
@@ -18,6 +17,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.scene import schema
 from sightbullet.simulation.stage import Stage, viewpoint_of
+from sightbullet.world.world import World
 
 Sliders = dict[str, tuple[float, float, float]]  # the least, the most and the first value
 _TEXELS = 512  # along each side of the floor

@@ -12,7 +12,7 @@ import pybullet_data
 
 from sightbullet.errors import not_found
 from sightbullet.geometry.aabb import AABB, EVERYWHERE
-from sightbullet.geometry.lines import Key
+from sightbullet.geometry.rays import Key
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Frame, Quat, Vec, table
 
 STOCK_FOLDER: str = pybullet_data.getDataPath()
@@ -42,11 +42,6 @@ def count(client: int) -> int:
     """Leaves out bodies made with `batchPositions`, until the host calls `syncBodyInfo`."""
     number: int = pybullet.getNumBodies(client)
     return number
-
-
-def first_id(client: int) -> int:
-    body: int = pybullet.getBodyUniqueId(0, client)
-    return body
 
 
 def counted_ids(client: int) -> list[int]:
@@ -91,9 +86,7 @@ def existing(client: int, ids: Set[int] | None) -> list[int]:
     """Those of the ids that name a body, in order. None gives them all."""
     if ids is None:
         return sorted(all_ids(client))
-    if 2 * len(ids) > count(client):
-        return sorted(all_ids(client) & ids)
-    return sorted(body for body in ids if link_count(client, body) is not None)
+    return sorted(body for body, links in zip(ids, link_counts(client, ids)) if links is not None)
 
 
 def base_names(client: int, bodies: Sequence[int]) -> list[bytes | None]:
@@ -170,6 +163,11 @@ def inertial_frame(info: Any) -> Frame:
 def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
     """The bases' inertial frames in the world."""
     return map(pybullet.getBasePositionAndOrientation, bodies, repeat(client))
+
+
+def base_table(client: int, bodies: Iterable[int]) -> Floats:
+    """`base_poses` as an array (n, 7)."""
+    return table(chain.from_iterable(base_poses(client, bodies)), 7)
 
 
 def base_pose(client: int, body: int) -> Frame:

@@ -7,25 +7,26 @@ trusted on the strength of an id: each entry is checked against the live world b
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sightbullet.geometry.lines import Key
+from sightbullet.engine.skeleton import Skeleton
+from sightbullet.geometry.rays import Key
 from sightbullet.geometry.vectors import Floats, Vec
 
-if TYPE_CHECKING:
-    from sightbullet.engine.kinematics import Skeleton
-    from sightbullet.engine.ownership import OwnBody
 
+class OwnBody(NamedTuple):
+    """A body that we made. Its `mark` is a tiny unique number, the restitution of one `link`.
 
-@dataclass
-class Survey:
-    """For a world too large to read whole: the bodies that its broadphase would not lead us to."""
+    That goes with the body and survives `restoreState`. So would user data, but after
+    `syncBodyInfo` an entry of ours corrupts the host's own.
+    """
 
-    body_count: int = -1
-    seen: set[int] = field(default_factory=set)
-    always_read: set[int] = field(default_factory=set)
+    id: int
+    links: int
+    link: int
+    mark: float
 
 
 @dataclass(eq=False)
@@ -33,8 +34,8 @@ class Client:
     """Get it from `client_with`, so that every World on one id shares it."""
 
     id: int
-    skeletons: dict[int, "Skeleton"] = field(default_factory=dict)
-    chains: dict[int, list["OwnBody"]] = field(default_factory=dict)  # by each of their ids
+    skeletons: dict[int, Skeleton] = field(default_factory=dict)
+    chains: dict[int, list[OwnBody]] = field(default_factory=dict)  # by each of their ids
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
     reset_token: int = -1  # see `probe.Probe`
     witness_rays: dict[Key, tuple[Vec, Vec]] = field(default_factory=dict)
@@ -43,7 +44,6 @@ class Client:
     has_fine_looks: bool = False  # see `building.shapes`
     # The AABBs of bodies known not to be heightfields. A body's row is its id modulo the length.
     not_terrain: Floats = field(default_factory=lambda: np.zeros((4096, 6)))
-    survey: Survey = field(default_factory=Survey)
 
 
 Reading = TypeVar("Reading")

@@ -1,27 +1,13 @@
 """Telling a body that we made from one that has since taken its id."""
 
 from itertools import count
-from typing import NamedTuple
 
 import pybullet
 
-from sightbullet.engine.client import Client
+from sightbullet.engine.client import Client, OwnBody
 from sightbullet.errors import NotFoundError
 
 _serials = count(1)
-
-
-class OwnBody(NamedTuple):
-    """Its `mark` is a tiny unique number, stored as the restitution of one `link`.
-
-    That goes with the body and survives `restoreState`. So would user data, but after
-    `syncBodyInfo` an entry of ours corrupts the host's own.
-    """
-
-    id: int
-    links: int
-    link: int
-    mark: float
 
 
 def mark(client: int, body: int, link: int) -> OwnBody:

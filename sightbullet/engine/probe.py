@@ -4,7 +4,7 @@ from typing import Any
 
 import pybullet
 
-from sightbullet.engine.client import Client, Survey
+from sightbullet.engine.client import Client
 from sightbullet.geometry.vectors import Vec
 
 RADIUS = 0.001  # of the sphere that stands for a point
@@ -28,7 +28,7 @@ class Probe:
         client = self.client
         if not self._is_checked:
             self._is_checked = True
-            forget_if_reset(client, body)
+            _forget_if_reset(client, body)
         shape = client.probe_shapes.get(half)
         if shape is None:
             shape = client.probe_shapes[half] = _new_shape(client.id, half)
@@ -43,7 +43,7 @@ def _new_shape(client: int, half: Vec | None) -> int:
     return shape
 
 
-def forget_if_reset(client: Client, body: int) -> None:
+def _forget_if_reset(client: Client, body: int) -> None:
     """Drops what a reset would make wrong, if there may have been one. `body` keeps no mark.
 
     The engine hands out the user-data id that was freed last, and starts again from 0 after a
@@ -52,7 +52,7 @@ def forget_if_reset(client: Client, body: int) -> None:
     """
     if _borrow_user_data_ids(client.id, body, 1) != client.reset_token:
         client.reset_token = _borrow_user_data_ids(client.id, body, _TOKEN_ENTRIES)
-        client.probe_shapes, client.survey = {}, Survey()
+        client.probe_shapes = {}
 
 
 def _borrow_user_data_ids(client: int, body: int, count: int) -> int:

@@ -13,24 +13,24 @@ NEAREST = -1
 _BATCH = 250
 
 
-class Hit:
+class EngineHit:
     body: int  # -1 need not be a miss: links in maximal coordinates have no id
     link: int
     fraction: float  # of the ray's length; 1 for a miss
     normal: Triple
 
 
-_HIT, _pack_hit = dtype_of(Hit), struct.Struct("qqdddd").pack
+_HIT, _pack_hit = dtype_of(EngineHit), struct.Struct("qqdddd").pack
 
 
-def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> Table[Hit]:
+def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> Table[EngineHit]:
     """Each ray's nearest hit, or its hit with this `number`, in no order of distance."""
     packed: list[bytes] = []
     for first in range(0, len(starts), _BATCH):
         batch = slice(first, first + _BATCH)
         found = pybullet.rayTestBatch(starts[batch], ends[batch], 1, -1, -1, number, -1, -1, client)
         packed += [_pack_hit(body, link, at, x, y, z) for body, link, at, _, (x, y, z) in found]
-    hits: Table[Hit] = from_bytes(bytearray().join(packed), _HIT)
+    hits: Table[EngineHit] = from_bytes(bytearray().join(packed), _HIT)
     return hits
 
 

@@ -7,7 +7,6 @@ from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import (
     Floats,
     Quat,
-    Singles,
     Vec,
     dot,
     minus,
@@ -27,7 +26,7 @@ UNBOUNDED = 1e20  # a half extent past this belongs to a plane, or to EVERYWHERE
 
 
 @scalar
-def at(aabbs: Floats | Singles, row: int) -> AABB:
+def at(aabbs: Floats, row: int) -> AABB:
     return vec_at(aabbs, row, 0), vec_at(aabbs, row, 3)
 
 

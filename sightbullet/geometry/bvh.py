@@ -4,57 +4,57 @@ import numpy as np
 
 from sightbullet.geometry import aabb
 from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
+from sightbullet.geometry.vectors import Floats, Ints, Vec
 
-INTERIOR = -1
 STACK_SIZE = 128  # for a traversal; more than the tree's depth
 _SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth
 _BINS = 12
-_SCENE_LEAF_SIZE = 12  # a scene's tree serves one scan, so it is built coarsely
+_SCENE_LEAF_SIZE = 12  # a tree that serves one scan is built coarsely
 _FEW = 64  # fewer queries or items do not repay building a tree
 
-# The nodes' AABBs, their spans, and the order of the items. Node 0 is the root, and a span is
-# (first, count). A leaf holds the items `order[first : first + count]`. An interior node has the
-# count INTERIOR, and its children are the nodes `first` and `first + 1`.
+# The nodes' AABBs, their spans, and the order of the items. Node 0 is the root. A span is
+# (first, count, child): the node holds the items `order[first : first + count]`, and its children
+# are the nodes `child` and `child + 1`. A leaf's child is 0.
+FIRST, COUNT, CHILD = range(3)
 BVH = tuple[Floats, Ints, Ints]
 
-_NO_TREE: BVH = np.empty((0, 6)), np.empty((0, 2), np.int64), np.empty(0, np.int64)
+_NO_TREE: BVH = np.empty((0, 6)), np.empty((0, 3), np.int64), np.empty(0, np.int64)
 
 
-def build(aabbs: Floats, chosen: Bools | None = None, leaf_size: int = _SCENE_LEAF_SIZE) -> BVH:
-    """A tree over all the items (n, 6), or those `chosen`."""
-    order = np.arange(len(aabbs)) if chosen is None else chosen.nonzero()[0]
+def build(aabbs: Floats, leaf_size: int = _SCENE_LEAF_SIZE) -> BVH:
+    order = np.arange(len(aabbs))
     return *_build(aabbs, order, leaf_size), order
 
 
-def for_queries(aabbs: Floats, queries: int, chosen: Bools | None = None) -> BVH:
+def for_queries(aabbs: Floats, queries: int) -> BVH:
     """As `build`, but for few queries or items there is no tree, and a search finds every item."""
-    return _NO_TREE if min(queries, len(aabbs)) < _FEW else build(aabbs, chosen)
+    return _NO_TREE if min(queries, len(aabbs)) < _FEW else build(aabbs)
 
 
 @kernel
 def _build(items: Floats, order: Ints, leaf_size: int) -> tuple[Floats, Ints]:
     count, capacity = len(order), 2 * len(order) + 1
-    aabbs, spans = np.empty((capacity, 6)), np.empty((capacity, 2), np.int64)
+    aabbs, spans = np.empty((capacity, 6)), np.empty((capacity, 3), np.int64)
     depths = np.empty(capacity, np.int64)
     bins = np.empty((_BINS, 8))
-    spans[0, 0], spans[0, 1], depths[0] = 0, count, 0
+    spans[0, FIRST], spans[0, COUNT], depths[0] = 0, count, 0
     node, nodes = 0, 1
     while node < nodes:
-        first, end = spans[node, 0], spans[node, 0] + spans[node, 1]
+        first, end = spans[node, FIRST], spans[node, FIRST] + spans[node, COUNT]
         box = centers = aabb.NOWHERE
         for slot in range(first, end):
             item_box = aabb.at(items, order[slot])
             center = aabb.center(item_box)
             box, centers = aabb.union(box, item_box), aabb.union(centers, (center, center))
         aabb.put(aabbs, node, box)
+        spans[node, CHILD] = 0
         if end - first > leaf_size:
             middle = _partition(items, order, first, end, centers, bins)
             if middle == first or middle == end or depths[node] >= _SAH_DEPTH:
                 middle = (first + end) // 2
-            spans[node, 0], spans[node, 1] = nodes, INTERIOR
-            spans[nodes, 0], spans[nodes, 1] = first, middle - first
-            spans[nodes + 1, 0], spans[nodes + 1, 1] = middle, end - middle
+            spans[node, CHILD] = nodes
+            spans[nodes, FIRST], spans[nodes, COUNT] = first, middle - first
+            spans[nodes + 1, FIRST], spans[nodes + 1, COUNT] = middle, end - middle
             depths[nodes] = depths[nodes + 1] = depths[node] + 1
             nodes += 2
         node += 1
@@ -104,12 +104,6 @@ def _bin_of(items: Floats, item: int, axis: int, low: float, scale: float) -> in
 
 
 @scalar
-def has_nodes(tree: BVH) -> bool:
-    aabbs, _, _ = tree
-    return len(aabbs) > 0
-
-
-@scalar
 def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
     """Puts the items of the leaves that meet a box in `found`, and returns their number.
 
@@ -119,11 +113,11 @@ def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
     depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
-        first, size = spans[stack[depth], 0], spans[stack[depth], 1]
-        if size != INTERIOR:
-            count = _add_leaf(order, first, size, found, count)
+        node = stack[depth]
+        if not spans[node, CHILD]:
+            count = _add_leaf(order, spans[node, FIRST], spans[node, COUNT], found, count)
             continue
-        for child in (first, first + 1):
+        for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             # A branchless push: the child is always written, but kept only if it meets the box.
             stack[depth] = child
             depth += aabb.meet(aabb.at(aabbs, child), box)
@@ -139,11 +133,11 @@ def along_segment(
     depth, count = _start(len(aabbs), stack, found)
     while depth:
         depth -= 1
-        first, size = spans[stack[depth], 0], spans[stack[depth], 1]
-        if size != INTERIOR:
-            count = _add_leaf(order, first, size, found, count)
+        node = stack[depth]
+        if not spans[node, CHILD]:
+            count = _add_leaf(order, spans[node, FIRST], spans[node, COUNT], found, count)
             continue
-        for child in (first, first + 1):
+        for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             enter, leave = aabb.segment_interval(aabb.at(aabbs, child), origin, inverse, length)
             stack[depth] = child
             depth += enter <= leave

@@ -1,6 +1,7 @@
 """Checks on what users pass in. The engine reads a NaN ray as a miss, which would mean "seen"."""
 
 import math
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -90,3 +91,20 @@ def points(name: str, value: Any) -> Floats:
     except (TypeError, ValueError):
         pass
     raise invalid(name, value, "finite numbers of shape (n, 3)")
+
+
+def vectors(name: str, value: Any) -> Floats:
+    with suppress(TypeError, ValueError):
+        array = np.asarray(value, float)
+        if array.shape[-1:] == (3,) and (np.abs(array) <= MAX_DISTANCE).all():
+            return array
+    raise invalid(name, value, f"finite numbers of shape (..., 3), below {MAX_DISTANCE:g} in size")
+
+
+def directions(name: str, value: Any) -> Floats:
+    """They are made unit vectors."""
+    array = vectors(name, value)
+    lengths: Floats = np.linalg.norm(array, axis=-1, keepdims=True)
+    if (lengths < 1e-12).any():
+        raise invalid(name, value, "directions, none of them zero")
+    return array / lengths

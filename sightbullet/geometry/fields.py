@@ -131,3 +131,9 @@ def contains(optics: Optics, point: Vec) -> bool:
     if optics.is_frustum:
         return optics.right * x < y < optics.left * x and optics.bottom * x < z < optics.top * x
     return x > optics.cosine * norm(point)
+
+
+@scalar
+def depth_of(optics: Optics, point: Vec) -> float:
+    """What `near` and `far` limit, for a point in the eye's frame."""
+    return point[0] if optics.is_flat else norm(point)

@@ -14,6 +14,7 @@ from sightbullet.geometry.compiled import scalar
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Int32s = NDArray[np.int32]
 Bools = NDArray[np.bool_]
 Vec = tuple[float, float, float]
 Quat = tuple[float, float, float, float]
@@ -32,9 +33,8 @@ def table(rows: Iterable[Iterable[float]], width: int) -> Floats:
 
 
 @scalar
-def vec_at(array: Floats | Singles, row: int, column: int) -> Vec:
-    x, y, z = array[row, column], array[row, column + 1], array[row, column + 2]
-    return np.float64(x), np.float64(y), np.float64(z)
+def vec_at(array: Floats, row: int, column: int) -> Vec:
+    return array[row, column], array[row, column + 1], array[row, column + 2]
 
 
 @scalar
@@ -140,6 +140,12 @@ def rotate(q: Quat, v: Vec) -> Vec:
 
 
 @scalar
+def axes(q: Quat) -> tuple[Vec, Vec, Vec]:
+    """Where a rotation takes X, Y and Z."""
+    return rotate(q, (1.0, 0.0, 0.0)), rotate(q, (0.0, 1.0, 0.0)), rotate(q, (0.0, 0.0, 1.0))
+
+
+@scalar
 def forward(q: Quat) -> Vec:
     x, y, z, w = q
     return 1 - 2 * (y * y + z * z), 2 * (x * y + z * w), 2 * (x * z - y * w)
@@ -193,10 +199,15 @@ def clamp(value: float, limit: float) -> float:
     return max(-limit, min(limit, value))
 
 
+def as_frame(row: Floats) -> Frame:
+    """`frame_at` for Python, which is faster with plain floats."""
+    numbers = row.tolist()
+    return tuple(numbers[:3]), tuple(numbers[3:7])
+
+
 def rotated(orientation: Quat, rows: Floats) -> Floats:
     """`rotate` for many vectors (..., 3)."""
-    axes = [rotate(orientation, axis) for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1))]
-    result: Floats = rows @ np.array(axes)
+    result: Floats = rows @ np.array(axes(orientation))
     return result
 
 

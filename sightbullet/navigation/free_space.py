@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.colliders import census, occupancy
-from sightbullet.colliders.snapshot import Colliders
-from sightbullet.colliders.world import Members, Selection, World, client_of
 from sightbullet.engine import bodies, ownership
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
@@ -18,7 +15,10 @@ from sightbullet.navigation import distance_field, planner
 from sightbullet.navigation.costmap import costmap_for
 from sightbullet.navigation.distance_field import DistanceField
 from sightbullet.navigation.regions import Regions, regions_for
-from sightbullet.sight.roster import Listing
+from sightbullet.world.members import Members, Selector
+from sightbullet.world.occupancy import occupied_cells
+from sightbullet.world.reader import SceneReader
+from sightbullet.world.world import World, client_of
 
 _FINE, _COARSE = 0.05, 0.1  # the default cells, in metres
 _LARGEST_FINE_AREA = 10_000  # square metres
@@ -37,7 +37,7 @@ class FreeSpace:
     def __init__(
         self,
         world: World,
-        obstacles: Selection | None,
+        obstacles: Selector | None,
         bounds: ArrayLike,
         level: bool = True,
         cell: float | None = None,
@@ -73,18 +73,11 @@ class FreeSpace:
 
     def measure(self) -> None:
         """Measure the obstacles as they stand now. Call it when they have moved or changed."""
-        client = client_of(self._world)
-        if self._obstacles:
-            listing = Listing(self._obstacles.current())
-            colliders = Colliders(client, census.everything(client, listing.bodies))
-            colliders.is_obstacle = listing.holds(client, colliders.keys)
-        else:
-            fixed = (b for b in bodies.all_ids(client.id) if not bodies.base_mass(client.id, b))
-            walls = [body for body in fixed if not ownership.is_chain(client, body)]
-            colliders = Colliders(client, census.everything(client, walls))
+        obstacles = self._obstacles or Members(self._world, "obstacles", _walls(self._world))
+        scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
         height = self._high[2] - self._low[2] if self._level else self._cell
         sides = np.array([self._cell, self._cell, height])
-        solid = occupancy.occupied_cells(colliders, np.array(self._low), sides, self._shape)
+        solid = occupied_cells(scene.obstacles, np.array(self._low), sides, self._shape)
         if solid.all():
             allowed = "ones that hold some free space; z0 has to be above the floor"
             raise invalid("bounds", self.bounds, allowed)
@@ -139,6 +132,12 @@ class FreeSpace:
             merit += np.minimum(np.linalg.norm(spots[:, None] - others, axis=2).min(1), 5)
         spot: Vec = tuple(spots[merit.argmax()].tolist())
         return spot
+
+
+def _walls(world: World) -> list[int]:
+    client = client_of(world)
+    fixed = (body for body in bodies.all_ids(client.id) if not bodies.base_mass(client.id, body))
+    return [body for body in fixed if not ownership.is_chain(client, body)]
 
 
 def field_of(space: FreeSpace) -> DistanceField:

@@ -12,7 +12,7 @@ from sightbullet.geometry import checks
 from sightbullet.geometry.fields import optics_of
 from sightbullet.rl.game import Animal
 from sightbullet.rl.senses import Observation, Senses
-from sightbullet.sight.eyes import Eye
+from sightbullet.world.eyes import Eye
 
 
 def _eye(animal: Animal) -> Eye:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sightbullet.colliders.world import World, layer_of
-from sightbullet.engine.targets import Target, body_of
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVED
-from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
+from sightbullet.world.eyes import Eye
+from sightbullet.world.targets import Target, body_of
+from sightbullet.world.world import World, layer_of
 
 Observation = dict[str, Any]
 LARGE = MAX_DISTANCE  # finite, as the checkers ask

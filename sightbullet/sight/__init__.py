@@ -1,1 +1,1 @@
-"""Who sees what: eyes, scans, their results, and memory of them."""
+"""Who sees what: the rule, its results, and memory of them."""

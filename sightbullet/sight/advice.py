@@ -5,52 +5,55 @@ from dataclasses import replace
 
 import numpy as np
 
-from sightbullet.colliders import census
-from sightbullet.colliders.snapshot import Colliders
-from sightbullet.colliders.world import Members, client_of
+from sightbullet.colliders.body_ids import read_ids
+from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
-from sightbullet.engine.targets import body_of
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import WHOLE_BODY
-from sightbullet.limits import MAX_DISTANCE
-from sightbullet.sight.eyes import Eye, Mount
-from sightbullet.sight.roster import GeometryName, Roster
-from sightbullet.sight.snapshot import Snapshot
+from sightbullet.geometry.rays import WHOLE_BODY, Key, rays_from
 from sightbullet.sight.view import Sighting, View
-from sightbullet.visuals.catalog import has_collider
-from sightbullet.visuals.snapshot import Visuals
+from sightbullet.world.eyes import Eye, Mount
+from sightbullet.world.members import Members
+from sightbullet.world.model import has_collider
+from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.world.scene import Scene
+from sightbullet.world.targets import body_of
+from sightbullet.world.world import client_of
 
 _AHEAD = np.array([[1.0, 0.0, 0.0]])
 _CLOSE = 0.05  # metres: an obstacle this near fills the view
 _NOTABLE = 0.3  # a difference in `fraction` between the geometries
 
 
-def findings(roster: Roster, optics: Optics, eye: Eye, look: Callable[[Roster], View]) -> list[str]:
-    roster, client = _twin(roster, roster.geometry), client_of(roster.world)
-    whole_world = roster.read([eye], MAX_DISTANCE)
-    found = [*_about_eye(roster, optics, eye), *_about_targets(client, roster, whole_world, eye)]
-    named = roster.targets.bodies | (roster.obstacles.bodies if roster.obstacles else set())
-    present = bodies.existing(client.id, roster.wanted)
-    for body in sorted(named.difference(present)):
+def findings(
+    reader: SceneReader, optics: Optics, eye: Eye, look: Callable[[SceneReader], View]
+) -> list[str]:
+    reader, client = _twin(reader, reader.geometry), client_of(reader.world)
+    (targets, obstacles, wanted), (scene, _) = reader.chosen(), reader.read([eye])
+    found = [*_about_eye(reader, optics, eye), *_about_targets(client, scene, eye)]
+    named_obstacles = obstacles.bodies if obstacles else frozenset()
+    present = bodies.existing(client.id, wanted)
+    for body in sorted((targets.bodies | named_obstacles).difference(present)):
         found.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
-    found += _about_engine_limits(client, present, roster.geometry, eye)
-    found += _about_unreadable_shapes(client, whole_world.visuals)
-    if roster.geometry == "collision":
-        found += _about_colliders(client, roster, present)
-        found += _about_differences(roster, look)
+    found += _about_engine_limits(client, present, reader.geometry, eye)
+    found += _about_unreadable_shapes(client, scene.geometries.unreadable)
+    if reader.geometry == "collision":
+        for body in sorted(Colliders(client, read_ids(client, named_obstacles)).bare):
+            found.append(
+                f'Obstacle {body} has no collider, so it hides nothing unless geometry="visual".'
+            )
+        found += _about_differences(reader, look)
     return found
 
 
-def _twin(roster: Roster, geometry: GeometryName) -> Roster:
+def _twin(reader: SceneReader, geometry: GeometryName) -> SceneReader:
     """One that gives no warnings, since all that they would say is said here."""
-    members = roster.target_members, roster.obstacle_members
-    return Roster(roster.world, geometry, *members, warns=False)
+    return SceneReader(reader.world, geometry, reader.targets, reader.obstacles, warns=False)
 
 
-def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
-    distance, body, link = _straight_ahead(roster, eye, _CLOSE)
+def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
+    distance, body, link = _straight_ahead(reader, eye, _CLOSE)
     if body >= 0:
         where = "inside" if distance == 0 else f"{distance * 1000:.0f} mm from"
         hint = " If that body carries the eye, use a Mount or Pose.carried_by."
@@ -58,13 +61,13 @@ def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
         yield f"The eye is {where} body {body}, link {link}, which blocks it.{hint}"
     if not isinstance(eye, Mount):
         return
-    client = client_of(roster.world)
+    client = client_of(reader.world)
     names = kinematics.link_names(client, eye.body) or [""] * (kinematics.MAX_STATE + 1)
     own_name = names[kinematics.link_index(client, eye.body, eye.link) + 1]
     if "optical" in own_name.lower() and eye.forward == (1, 0, 0):
         yield f"Link {own_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
-    itself = Members(roster.world, "obstacles", [eye.body])
-    robot = Roster(roster.world, roster.geometry, obstacles=itself, warns=False)
+    itself = Members(reader.world, "obstacles", [eye.body])
+    robot = SceneReader(reader.world, reader.geometry, obstacles=itself, warns=False)
     distance, body, link = _straight_ahead(robot, replace(eye, self_occlusion=True), optics.far)
     if body >= 0:
         yield (
@@ -73,21 +76,22 @@ def _about_eye(roster: Roster, optics: Optics, eye: Eye) -> Iterator[str]:
         )
 
 
-def _straight_ahead(roster: Roster, eye: Eye, reach: float) -> tuple[float, int, int]:
+def _straight_ahead(reader: SceneReader, eye: Eye, reach: float) -> tuple[float, int, int]:
     """The distance, the body and the link of the first obstacle. The body is -1 for none."""
-    (line,) = roster.read([eye], reach).cast(_AHEAD, 0.0, reach)
-    return line.distance, line.hit_body, line.hit_link
+    scene, placed = reader.read([eye])
+    (hit,) = scene.cast(rays_from(placed.frame(0), _AHEAD, 0.0, reach), placed.ignored_links)
+    return hit.distance, hit.body, hit.link
 
 
-def _about_targets(client: Client, roster: Roster, snapshot: Snapshot, eye: Eye) -> Iterator[str]:
-    if not roster.targets.members:
+def _about_targets(client: Client, scene: Scene, eye: Eye) -> Iterator[str]:
+    if not scene.selection.members:
         yield "There are no targets."
     try:
-        shaped = set(roster.targets_in(snapshot).rows["column"].tolist())
+        shaped = set(scene.targets.columns.tolist())
     except InvalidValueError:  # a target is too large, which is reported with the engine's limits
         return
     carrier = eye.body if isinstance(eye, Mount) else eye.carrier
-    for column, target in enumerate(roster.targets.members):
+    for column, target in enumerate(scene.selection.members):
         if body_of(target) == carrier:
             yield f"Target {target} carries the eye, so this eye never sees it."
         elif column not in shaped and bodies.link_count(client.id, body_of(target)) is not None:
@@ -97,7 +101,7 @@ def _about_targets(client: Client, roster: Roster, snapshot: Snapshot, eye: Eye)
 def _about_engine_limits(
     client: Client, ids: list[int], geometry: GeometryName, eye: Eye
 ) -> Iterator[str]:
-    found = census.everything(client, ids)
+    found = read_ids(client, ids)
     for body in found.maximal:
         yield (
             f"Body {body} uses maximal coordinates, so PyBullet does not name its links: as a "
@@ -121,9 +125,9 @@ def _about_engine_limits(
             )
 
 
-def _about_unreadable_shapes(client: Client, visuals: Visuals | None) -> Iterator[str]:
+def _about_unreadable_shapes(client: Client, unreadable: dict[Key, str]) -> Iterator[str]:
     faults: dict[tuple[int, str, bool], list[int]] = {}
-    for key, why in visuals.unreadable.items() if visuals else ():
+    for key, why in unreadable.items():
         faults.setdefault((key[0], why, has_collider(client, key)), []).append(key[1])
     for (body, why, is_solid), links in faults.items():
         part = f"Body {body}" + ("" if links == [WHOLE_BODY] else f", links {links},")
@@ -131,22 +135,9 @@ def _about_unreadable_shapes(client: Client, visuals: Visuals | None) -> Iterato
         yield f"{part} {outcome}: {why}."
 
 
-def _about_colliders(client: Client, roster: Roster, ids: list[int]) -> Iterator[str]:
-    bare = Colliders(client, census.everything(client, ids)).bare
-    for body in sorted(bare & roster.obstacles.bodies) if roster.obstacles else ():
-        yield f'Obstacle {body} has no collider, so it hides nothing unless geometry="visual".'
-    if census.uses_broadphase(client, roster.wanted):
-        lost = census.overlooked(client, ids) - client.survey.always_read
-        for body in sorted(lost - (bare - roster.targets.bodies)):
-            yield (
-                f"PyBullet's broadphase is out of date for body {body}, so among over "
-                f"{census.FEW_BODIES} bodies a scan could overlook it. Call world.refresh()."
-            )
-
-
-def _about_differences(roster: Roster, look: Callable[[Roster], View]) -> Iterator[str]:
+def _about_differences(reader: SceneReader, look: Callable[[SceneReader], View]) -> Iterator[str]:
     try:
-        solid, drawn = look(roster), look(_twin(roster, "visual"))
+        solid, drawn = look(reader), look(_twin(reader, "visual"))
     except InvalidValueError:  # a body or a mesh is too large to compare
         return
     for target in solid.targets:

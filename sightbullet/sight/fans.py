@@ -6,11 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from sightbullet.engine.targets import Link
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.rays import rays_from
 from sightbullet.geometry.vectors import Floats
-from sightbullet.sight.snapshot import Snapshot
+from sightbullet.world.eyes import PlacedEyes
+from sightbullet.world.scene import Scene
+from sightbullet.world.targets import Link
 
 _FIRST_SPACING = math.radians(1)
 _PRECISION = 0.005  # metres
@@ -28,12 +31,12 @@ class Fan:
     hits: tuple[Link | None, ...]
 
 
-def fan(snapshot: Snapshot, optics: Optics, count: int) -> Fan:
+def fan(scene: Scene, eyes: PlacedEyes, eye: int, optics: Optics, count: int) -> Fan:
     bearings, directions, near, far = _fan_rays(optics, count)
-    lines = snapshot.cast(directions, near, far)
-    keys = zip(lines["hit_body"].tolist(), lines["hit_link"].tolist())
+    hits = scene.cast(rays_from(eyes.frame(eye), directions, near, far, eye), eyes.ignored_links)
+    keys = zip(hits["body"].tolist(), hits["link"].tolist())
     links = tuple(Link(body, link) if body >= 0 else None for body, link in keys)
-    return Fan(bearings.copy(), np.minimum(lines["distance"], far), links)
+    return Fan(bearings.copy(), np.minimum(hits["distance"], far), links)
 
 
 @lru_cache(maxsize=8)
@@ -49,15 +52,16 @@ def _stretch(optics: Optics, bearings: Floats) -> Floats | float:
     return 1 / np.cos(bearings) if optics.is_flat else 1.0
 
 
-def outline(snapshot: Snapshot, optics: Optics) -> Floats:
-    eye = snapshot.eyes.poses[0]
+def outline(scene: Scene, eyes: PlacedEyes, optics: Optics) -> Floats:
+    eye = eyes.poses[0]
 
     def cast(bearings: Floats) -> Floats:
         directions, far = vectors.directions(bearings), optics.far * _stretch(optics, bearings)
-        distances = np.minimum(snapshot.cast(directions, 0.0, far)["distance"], far)
+        hits = scene.cast(rays_from(eyes.frame(0), directions, 0.0, far), eyes.ignored_links)
+        distances = np.minimum(hits["distance"], far)
         return vectors.rotated(eye.orientation, directions * distances[:, None]) + eye.position
 
-    bearings = _first_bearings(snapshot, optics)
+    bearings = _first_bearings(scene, eye, optics)
     points, doubtful = cast(bearings), np.arange(len(bearings) - 1)
     # Halve each gap for as long as its middle ray shows that the edge across it is bent.
     while len(doubtful):
@@ -73,13 +77,12 @@ def outline(snapshot: Snapshot, optics: Optics) -> Floats:
     return _douglas_peucker(np.vstack([eye.position, points]))
 
 
-def _first_bearings(snapshot: Snapshot, optics: Optics) -> Floats:
+def _first_bearings(scene: Scene, eye: Pose, optics: Optics) -> Floats:
     """Evenly spaced, and one more at each obstacle, so that a thin pole is not passed by."""
-    (right, left), eye = bearing_span(optics), snapshot.eyes.poses[0]
+    right, left = bearing_span(optics)
     bearings = [np.linspace(right, left, math.ceil((left - right) / _FIRST_SPACING) + 1)]
-    for geometry in snapshot.geometries:
-        aabbs = geometry.aabbs[geometry.is_obstacle]
-        offsets = (aabbs[:, :3] + aabbs[:, 3:]) / 2 - eye.position
+    for geometry in scene.obstacles:
+        offsets = (geometry.aabbs[:, :3] + geometry.aabbs[:, 3:]) / 2 - eye.position
         x, y, _ = vectors.rotated(vectors.inverse(eye.orientation), offsets).T
         bearings.append(np.arctan2(y, x)[np.hypot(x, y) < optics.reach].clip(right, left))
     return np.unique(np.concatenate(bearings))

@@ -8,35 +8,27 @@ import math
 from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.lines import LINE, Line
 from sightbullet.geometry.overlap import Pair
-from sightbullet.geometry.tables import Table, filled, load, store
+from sightbullet.geometry.tables import Table, filled, store
 from sightbullet.geometry.vectors import Floats, Frame, Quat, Vec, dot, norm, vec_at
-from sightbullet.sight.targets import TargetRow, lay_to_target
+from sightbullet.sight.aims import AIM, Aim, Pairs
+from sightbullet.world.target_table import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
 _MOST_TRIED = 200  # directions for each one wanted; a wire fills little of its cone
 _MOST_TRIED_IN_VIEW = 30
-_LONGEST = 100  # times the field's reach: the limit on a line, since a plane is infinite
+_LONGEST = 100  # times the field's reach: the limit on a ray, since a plane is infinite
 
 Cone = tuple[Quat, float]  # an orientation whose +X is the axis, and the half angle
 View = tuple[Optics, Frame]
 
 
-def spread(
-    optics: Optics,
-    frames: Floats,
-    pairs: Table[Pair],
-    targets: Table[TargetRow],
-    obbs: Floats,
-    goals: Floats,
-    samples: int,
-) -> Table[Line]:
-    """About `goals[pair]` lines for each pair, in order. They end just past the OBBs."""
-    arguments = tuple(optics), frames, pairs, targets, obbs, goals, samples
-    lines: Table[Line] = filled(LINE, _room_for(goals), _spread, *arguments)
-    return lines
+def spread(optics: Optics, pairs: Pairs, obbs: Floats, goals: Floats, samples: int) -> Table[Aim]:
+    """About `goals[pair]` aims for each pair, in order. They lie just past the OBBs."""
+    seen_from = tuple(optics), pairs.eyes.frames, pairs.rows, pairs.targets.rows
+    aims: Table[Aim] = filled(AIM, _room_for(goals), _spread, *seen_from, obbs, goals, samples)
+    return aims
 
 
 @kernel
@@ -49,7 +41,7 @@ def _room_for(goals: Floats) -> int:
 
 @kernel
 def _spread(
-    lines: Table[Line],
+    aims: Table[Aim],
     numbers: fields.Numbers,
     frames: Floats,
     pairs: Table[Pair],
@@ -63,7 +55,7 @@ def _spread(
         if not goals[pair]:
             continue
         frame, target = vectors.frame_at(frames, pairs[pair].eye), targets[pairs[pair].row]
-        first, end, start = target.first_obb, target.first_obb + target.parts, count
+        first, end, start = target.first_part, target.first_part + target.parts, count
         cone = _cone_about(frame[0], obbs, first, end)
         cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
         if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.widest:
@@ -71,17 +63,17 @@ def _spread(
         is_sphere = target.parts == 1 and obbs[first, obb.RADIUS] > 0
         goal = float(samples) if is_sphere else goals[pair]
         for only_in_view in (False, True):
-            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, lines, count)
+            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, aims, count)
             in_view = 0
             for index in range(start, count):
-                in_view += lines[index].in_view
+                in_view += aims[index].in_view
             if only_in_view or in_view >= goal / 3:
                 break
-            # Most of the target is out of view, so the rest is given lines of its own.
-            count = _drop_those_in_view(lines, start, count)
+            # Most of the target is out of view, so the rest is given aims of its own.
+            count = _drop_those_in_view(aims, start, count)
             cone = cone if cone[1] < optics.widest else (frame[1], optics.widest)
         for index in range(start, count):
-            lay_to_target(lines[index], pairs, pair, targets, frame[0], load(lines[index].end))
+            aims[index].pair, aims[index].is_center = pair, False
     return count
 
 
@@ -114,10 +106,10 @@ def _fill(
     end: int,
     goal: float,
     only_in_view: bool,
-    out: Table[Line],
+    out: Table[Aim],
     start: int,
 ) -> int:
-    """Finds a spiral dense enough to give about `goal` lines. Returns where they end in `out`."""
+    """Finds a spiral dense enough to give about `goal` aims. Returns where they end in `out`."""
     size, most = int(goal), int(goal * (_MOST_TRIED_IN_VIEW if only_in_view else _MOST_TRIED))
     room, count = _room(goal), 0
     for _ in range(8):
@@ -137,7 +129,7 @@ def _spiral(
     first: int,
     end: int,
     only_in_view: bool,
-    out: Table[Line],
+    out: Table[Aim],
     start: int,
     room: int,
 ) -> int:
@@ -164,9 +156,9 @@ def _spiral(
         if count < room:
             # A camera spreads a solid angle over more pixels the farther it is off axis.
             stretch = max(local[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
-            line = out[start + count]
-            store(line.end, vectors.along(origin, direction, leave + 1e-3))
-            line.weight, line.in_view = cap / size * stretch, in_view
+            aim = out[start + count]
+            store(aim.point, vectors.along(origin, direction, leave + 1e-3))
+            aim.weight, aim.in_view = cap / size * stretch, in_view
         count += 1
     return count
 
@@ -175,7 +167,7 @@ def _spiral(
 def _through(
     obbs: Floats, first: int, end: int, origin: Vec, direction: Vec, length: float
 ) -> tuple[float, float]:
-    """Where a line enters the first of some OBBs, and leaves the last."""
+    """Where a ray enters the first of some OBBs, and leaves the last."""
     enter, leave = math.inf, -math.inf
     for row in range(first, end):
         offset = vectors.minus(vec_at(obbs, row, 0), origin)
@@ -188,10 +180,10 @@ def _through(
 
 
 @scalar
-def _drop_those_in_view(lines: Table[Line], start: int, end: int) -> int:
+def _drop_those_in_view(aims: Table[Aim], start: int, end: int) -> int:
     count = start
     for index in range(start, end):
-        if not lines[index].in_view:
-            lines[count] = lines[index]
+        if not aims[index].in_view:
+            aims[count] = aims[index]
             count += 1
     return count

@@ -3,18 +3,23 @@
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from sightbullet.colliders.world import Members, Selection, World, refuse_copy
+from numpy.typing import ArrayLike
+
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.fields import Cone, Field, Frustum, optics_of
-from sightbullet.geometry.vectors import Floats
-from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES
+from sightbullet.geometry.vectors import Bools, Floats
+from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
 from sightbullet.sight import advice, fans
-from sightbullet.sight.eyes import Eye
 from sightbullet.sight.fans import Fan
-from sightbullet.sight.roster import GeometryName, Roster
+from sightbullet.sight.points import sees
 from sightbullet.sight.rule import apply_rule
 from sightbullet.sight.view import Scan, View, Views
+from sightbullet.world.eyes import Eye
+from sightbullet.world.members import Members, Selector
+from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.world import World, refuse_copy
 
 
 class Sight:
@@ -26,14 +31,15 @@ class Sight:
     visible when any is clear, or at least the share `min_fraction` of them.
 
     `geometry` is "collision" for the colliders, or "visual" for what `getCameraImage` draws.
+    On visual geometry, a query that is given a `snapshot` looks at that, and not the live world.
     """
 
     def __init__(
         self,
         world: World,
         field: Field,
-        targets: Selection,
-        obstacles: Selection | None = None,
+        targets: Selector,
+        obstacles: Selector | None = None,
         samples: int = 1,
         min_fraction: float | None = None,
         geometry: GeometryName = "collision",
@@ -42,14 +48,14 @@ class Sight:
         least = 0 if min_fraction is None else min_fraction
         self._min_fraction = checks.number("min_fraction", least, 0, 1)
         blockers = None if obstacles is None else Members(world, "obstacles", obstacles)
-        self._roster = Roster(world, geometry, obstacles=blockers)
+        self._reader = SceneReader(world, geometry, obstacles=blockers)
         self.field = field
         self.targets = targets
 
     @property
     def world(self) -> World:
         """The world that is looked at."""
-        return self._roster.world
+        return self._reader.world
 
     @property
     def field(self) -> Field:
@@ -62,63 +68,72 @@ class Sight:
         self._field, self._optics = field, optics_of(field)
 
     @property
-    def targets(self) -> Selection:
+    def targets(self) -> Selector:
         """The layers and targets looked for. They can be replaced between scans."""
-        return self._targets.selection
+        return self._targets.selector
 
     @targets.setter
-    def targets(self, targets: Selection) -> None:
-        self._targets = self._roster.target_members = Members(self.world, "targets", targets)
+    def targets(self, targets: Selector) -> None:
+        self._targets = self._reader.targets = Members(self.world, "targets", targets)
 
-    def scan(self, eye: Eye) -> View:
+    def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> View:
         """Look once from a `Pose` or a `Mount`."""
-        scan = self._scan([eye], self._roster)
+        scan = self._scan([eye], self._reader, snapshot)
         return View(scan, 0, scan.pairs, scan.verdicts)
 
-    def scan_many(self, eyes: Iterable[Eye]) -> Views:
+    def scan_many(self, eyes: Iterable[Eye], snapshot: Snapshot | None = None) -> Views:
         """Look from many eyes at once, which is much faster than one by one."""
-        if not hasattr(eyes, "__iter__"):
-            raise invalid("eyes", eyes, "a list of Poses or Mounts")
-        return Views(self._scan(eyes, self._roster))
+        return Views(self._scan(_listed(eyes), self._reader, snapshot))
 
-    def _scan(self, eyes: Iterable[Eye], roster: Roster) -> Scan:
-        snapshot = roster.read(eyes, self._optics.reach)
-        targets = roster.targets_in(snapshot)
-        found = apply_rule(self._optics, snapshot, targets, self._samples, self._min_fraction)
-        placed, listing = snapshot.eyes, roster.targets
-        columns = targets.rows["column"]
+    def _scan(self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None) -> Scan:
+        scene, placed = reader.read(eyes, snapshot)
+        found = apply_rule(self._optics, scene, placed, self._samples, self._min_fraction)
+        table = scene.targets
         return Scan(
-            placed.sources,
-            placed.poses,
-            listing.members,
-            listing.columns,
-            columns,
-            targets.aabbs,
-            *found,
+            placed.sources, placed.poses, scene.selection, table.columns, table.aabbs, *found
         )
 
-    def fan(self, eye: Eye, rays: int = 16) -> Fan:
+    def sees(
+        self,
+        eyes: Iterable[Eye],
+        points: ArrayLike,
+        normals: ArrayLike | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> Bools:
+        """(eyes, points): whether each eye sees each of the `points` (n, 3), past the obstacles.
+
+        A point may lie on a surface. With `normals` (n, 3), one that faces away is unseen.
+        """
+        sources, places = _listed(eyes), checks.points("points", points)
+        facing = checks.points("normals", () if normals is None else normals)
+        if normals is not None and len(facing) != len(places):
+            raise invalid("the number of normals", len(facing), f"{len(places)}, as of points")
+        if (pairs := len(sources) * len(places)) > MAX_SEEN_PAIRS:
+            raise invalid("eyes x points", pairs, f"at most {MAX_SEEN_PAIRS:,}")
+        return sees(self._optics, *self._reader.read(sources, snapshot), places, facing)
+
+    def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
         """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.
 
         They are the centres of equal bins, so none lies on the field's edge.
         """
         count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
-        return fans.fan(self._roster.read([eye], self._optics.reach), self._optics, count)
+        return fans.fan(*self._reader.read([eye], snapshot), 0, self._optics, count)
 
-    def outline(self, eye: Eye) -> Floats:
+    def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
         """The polygon (n, 3) that the eye can see in its own level plane, cut by obstacles.
 
         It starts at the eye and runs right to left. Corners are placed to about a centimetre.
         """
-        return fans.outline(self._roster.read([eye], self._optics.reach), self._optics)
+        return fans.outline(*self._reader.read([eye], snapshot), self._optics)
 
     def check(self, eye: Eye) -> list[str]:
         """What would mislead a scan from this eye, in plain words. Empty when all is well."""
 
-        def look(roster: Roster) -> View:
-            return Views(self._scan([eye], roster))[0]
+        def look(reader: SceneReader) -> View:
+            return Views(self._scan([eye], reader, None))[0]
 
-        return advice.findings(self._roster, self._optics, eye, look)
+        return advice.findings(self._reader, self._optics, eye, look)
 
     def __reduce__(self) -> NoReturn:
         refuse_copy(self)
@@ -126,5 +141,11 @@ class Sight:
 
 def fan_many(sight: Sight, eyes: Sequence[Eye], rays: int) -> list[Fan]:
     """`Sight.fan` for each eye, with the world read only once."""
-    snapshot = sight._roster.read(eyes, sight._optics.reach)
-    return [fans.fan(snapshot._replace(eye=eye), sight._optics, rays) for eye in range(len(eyes))]
+    scene, placed = sight._reader.read(eyes)
+    return [fans.fan(scene, placed, eye, sight._optics, rays) for eye in range(len(eyes))]
+
+
+def _listed(eyes: Iterable[Eye]) -> list[Eye]:
+    if not hasattr(eyes, "__iter__"):
+        raise invalid("eyes", eyes, "a list of Poses or Mounts")
+    return [*eyes]

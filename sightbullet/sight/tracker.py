@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.targets import Target
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.vectors import ORIGIN, Vec
 from sightbullet.sight.view import Sighting, View
+from sightbullet.world.targets import Target
 
 _ROUNDING = 1e-9  # seconds; a sum of time steps is not exact
 

@@ -1,7 +1,7 @@
 """The results of a scan. Only pairs in range are stored; the rest is made on request."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.targets import Link, Target
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.tables import Table, Triple, dtype_of
 from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
-from sightbullet.sight.eyes import Eye
+from sightbullet.world.eyes import Eye
+from sightbullet.world.selection import Selection
+from sightbullet.world.targets import Link, Target
 
 
 class Reason(StrEnum):
@@ -64,7 +65,7 @@ class Verdict:
 
     reason: int
     fraction: float
-    outline: float  # the weight of all its lines
+    outline: float  # the weight of all its aims
     # The rest are set for BLOCKED and TOO_LITTLE.
     body: int  # with `link`, the blocker's key; -1 if it is the field alone that cuts the target
     link: int
@@ -77,8 +78,7 @@ VERDICT = dtype_of(Verdict)
 class Scan(NamedTuple):
     sources: Sequence[Eye]
     poses: Sequence[Pose]
-    targets: tuple[Target, ...]
-    column_of: Mapping[Target, int]
+    targets: Selection
     columns: Ints  # for each target that was read, its place among `targets`
     aabbs: Floats
     pairs: Table[Pair]  # each eye with each target near it, in order of eye
@@ -94,7 +94,7 @@ class Views:
     @property
     def targets(self) -> tuple[Target, ...]:
         """Every target, in the order of the arrays' columns."""
-        return self._scan.targets
+        return self._scan.targets.members
 
     @cached_property
     def visible(self) -> Bools:
@@ -158,13 +158,16 @@ class View:
     @property
     def targets(self) -> tuple[Target, ...]:
         """Every target that was looked for."""
-        return self._scan.targets
+        return self._scan.targets.members
 
     @property
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
         if self._seen is None:
-            targets, found = self._scan.targets, self._nearest_first(self._reasons == VISIBLE)
+            targets, found = (
+                self._scan.targets.members,
+                self._nearest_first(self._reasons == VISIBLE),
+            )
             self._seen = [targets[column] for _, column, _ in found]
         return self._seen.copy()
 
@@ -178,11 +181,11 @@ class View:
     @cached_property
     def _in_range(self) -> dict[Target, int]:
         found = self._nearest_first(self._reasons != OUT_OF_RANGE)
-        return {self._scan.targets[column]: row for _, column, row in found}
+        return {self._scan.targets.members[column]: row for _, column, row in found}
 
     def __getitem__(self, target: Target) -> Sighting:
-        if target not in self._scan.column_of:
-            raise not_found("target", target, self._scan.targets)
+        if target not in self._scan.targets.columns:
+            raise not_found("target", target, self._scan.targets.members)
         if target not in self._in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
         row = self._in_range[target]

@@ -8,12 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from sightbullet.colliders import contacts
-from sightbullet.colliders.world import World
 from sightbullet.control.creature import Creature
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies
 from sightbullet.engine.client import client_with
-from sightbullet.engine.targets import Link, Target, body_of
 from sightbullet.errors import InvalidValueError, SightBulletWarning
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
@@ -22,6 +20,8 @@ from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.stage import WALL, Stage
+from sightbullet.world.targets import Link, Target, body_of
+from sightbullet.world.world import World
 
 FIXED = "sightbullet.fixed"  # the layer of those obstacles that have no mass
 _HOVER = 0.01  # metres; a towed body must not drag on the floor

@@ -8,23 +8,23 @@ from typing import NoReturn, Self
 
 import numpy as np
 
-from sightbullet.colliders.world import World, close_when_collected, refuse_copy
 from sightbullet.control.creature import Creature
 from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
-from sightbullet.engine.targets import Point, Target, body_of
 from sightbullet.errors import InvalidValueError, NotFoundError, SceneError
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, schema
-from sightbullet.sight.eyes import Eye
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.stage import Stage, viewpoint_of
 from sightbullet.simulation.traffic import Traffic
+from sightbullet.world.eyes import Eye
+from sightbullet.world.targets import Point, Target, body_of
+from sightbullet.world.world import World, close_when_collected, refuse_copy
 
 STEPS_PER_SECOND = 60
 THINK_EVERY = 6  # steps

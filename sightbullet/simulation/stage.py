@@ -9,7 +9,6 @@ import numpy as np
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
-from sightbullet.colliders.world import World
 from sightbullet.engine import building
 from sightbullet.engine.connection import EngineError
 from sightbullet.engine.window import Viewpoint
@@ -19,6 +18,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.scene import schema
 from sightbullet.visuals import files
+from sightbullet.world.world import World
 
 WALL = 0.3  # its thickness in metres
 _NECK_SHARE, _TAIL_SHARE = 0.85, 0.35  # of the head's radius

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from sightbullet.colliders.world import World
 from sightbullet.control.creature import Creature, keep_out_of
 from sightbullet.engine import bodies
 from sightbullet.geometry.vectors import Floats
@@ -13,6 +12,7 @@ from sightbullet.navigation.movers import COLUMNS, RADIUS, VELOCITY, Crowd
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.scene import schema
 from sightbullet.simulation.prey import Prey
+from sightbullet.world.world import World
 
 
 class Traffic:

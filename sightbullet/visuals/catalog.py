@@ -1,135 +1,119 @@
 """The visual shapes of a world, kept between calls and checked against it at each one."""
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import chain, repeat
 from operator import eq, itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import bodies
 from sightbullet.engine.client import Client
-from sightbullet.errors import SightBulletWarning
 from sightbullet.geometry import aabb, obb, vectors
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lines import WHOLE_BODY, Key
+from sightbullet.geometry.rays import Key
 from sightbullet.geometry.vectors import Floats, Ints, frame_at, table
-from sightbullet.visuals import meshes, reading
+from sightbullet.visuals import files, meshes, reading
+from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.meshes import Pool
 from sightbullet.visuals.reading import Appearance, Description, Shape
 from sightbullet.visuals.shapes import ROUND, Shapes
-from sightbullet.visuals.snapshot import Visuals
 
 _INERTIAL = itemgetter(3, 4, 10)  # of `getDynamicsInfo`: the inertial frame, and the body's type
+_LAYOUTS_KEPT = 16
 
 
-class _Layout(NamedTuple):
-    """All that does not change as bodies move."""
+class Layout(NamedTuple):
+    """All that does not change as some bodies move."""
 
     shapes: Shapes  # whose frames are in their link's, and whose AABBs are in their own
-    frame_rows: Ints  # of each shape's link, among the bases and then each jointed body's links
-    bases: list[int]
+    pool: Pool
+    frame_rows: Ints  # of each shape's link, among the bases and then the `jointed` bodies' links
     jointed: dict[int, int]  # how many links each needs: up to the last with a shape
-    unreadable: dict[Key, str]
+    unreadable: dict[Key, str]  # why a link's shapes are not all here
+    rows: list[Any]  # these two are the engine's, for each body, to tell when it has changed
+    inertials: list[Any]
+
+    def posed(self, bases: Floats, links: Mapping[int, Floats]) -> Visuals:
+        """By the bases' inertial frames (n, 7), and the URDF frames of each jointed body."""
+        frames = [bases, *(links[body][1 : used + 1] for body, used in self.jointed.items())]
+        posed, aabbs, obbs = _pose(self.shapes, self.frame_rows, np.concatenate(frames))
+        return Visuals(self.shapes._replace(frames=posed, aabbs=aabbs, obbs=obbs), self.pool)
 
 
 class Catalog:
     """Ids are reused without notice, so a body is known by everything that describes its looks."""
 
-    def __init__(self, warns: bool = True) -> None:
-        self._warns = warns
+    def __init__(self, folders: tuple[str, ...]) -> None:
+        self._folders = *folders, bodies.STOCK_FOLDER
         self._known: dict[int, tuple[Description, Appearance]] = {}
-        self._warned: set[tuple[int, str]] = set()
-        self._ids: Sequence[int] | None = None
-        self._folders: tuple[str, ...] = ()
+        self._layouts: dict[tuple[int, ...], Layout] = {}
         self._pool, self._roots = meshes.pooled([])
 
-    def read(self, client: Client, ids: Sequence[int], folders: tuple[str, ...]) -> Visuals:
-        """The shapes of some bodies that exist, posed as they are now."""
-        if folders != self._folders:
-            self._folders, self._known, self._ids = folders, {}, None
-        if ids != self._ids or not self._is_unchanged(client, ids):
-            self._ids, rows = None, [*bodies.many_visual_rows(client.id, ids)]
-            infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
-            types, inertials = [info[10] for info in infos], [*map(bodies.inertial_frame, infos)]
-            if self._describe(client, dict(zip(ids, zip(rows, types, inertials)))) or not ids:
-                self._layout = self._lay_out()
-            if bodies.SOFT_BODY not in types:  # soft bodies change shape, so are always re-read
-                self._ids, self._rows, self._inertials = ids, rows, [*map(_INERTIAL, infos)]
-        layout = self._layout
-        frames = [table(chain.from_iterable(bodies.base_poses(client.id, layout.bases)), 7)]
-        for body, used in layout.jointed.items():
-            links = bodies.require(client.id, body)
-            frames.append(kinematics.link_frames(client, body, links)[1 : used + 1])
-        posed, aabbs, obbs = _pose(layout.shapes, layout.frame_rows, np.concatenate(frames))
-        shapes = layout.shapes._replace(frames=posed, aabbs=aabbs)
-        return Visuals(shapes, self._pool, obbs, layout.unreadable)
-
-    def _is_unchanged(self, client: Client, ids: Sequence[int]) -> bool:
-        inertials = map(_INERTIAL, bodies.dynamics(client.id, ids, repeat(-1)))
-        rows = bodies.many_visual_rows(client.id, ids)
-        return all(map(eq, rows, self._rows)) and all(map(eq, inertials, self._inertials))
-
-    def _describe(self, client: Client, descriptions: dict[int, Description]) -> bool:
-        """Returns whether anything has changed."""
-        known, folders = {}, (*self._folders, bodies.STOCK_FOLDER)
-        for body, description in descriptions.items():
+    def layout(self, client: Client, ids: tuple[int, ...]) -> Layout:
+        """For some bodies that exist."""
+        known = self._layouts.get(ids)
+        if known and _is_current(client, ids, known):
+            return known
+        rows = [*bodies.many_visual_rows(client.id, ids)]
+        infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
+        types = [info[10] for info in infos]
+        for body, description in zip(ids, zip(rows, types, map(bodies.inertial_frame, infos))):
             old = self._known.get(body)
-            if old and old[0] == description and description[1] != bodies.SOFT_BODY:
-                known[body] = old
-                continue
-            appearance = reading.appearance_of(client, body, description, folders)
-            known[body] = description, appearance
-            if self._warns and description[1] == bodies.MULTIBODY:
-                self._warn_if_unseen(client, body, appearance)
-        has_changed = known.keys() != self._known.keys() or any(
-            known[b] is not self._known[b] for b in known
-        )
-        self._known = known
-        return has_changed
+            if not old or old[0] != description or description[1] == bodies.SOFT_BODY:
+                appearance = reading.appearance_of(client, body, description, self._folders)
+                self._known[body] = description, appearance
+        self._update_pool(bodies.all_ids(client.id).union(ids))
+        layout = self._lay_out(ids, rows, [*map(_INERTIAL, infos)])
+        if len(self._layouts) >= _LAYOUTS_KEPT:
+            self._layouts.clear()
+        if bodies.SOFT_BODY not in types:  # soft bodies change shape, so are always read again
+            self._layouts[ids] = layout
+        return layout
 
-    def _warn_if_unseen(self, client: Client, body: int, appearance: Appearance) -> None:
-        for link, why in appearance.unreadable.items():
-            if not has_collider(client, (body, link)):
-                if (body, why) not in self._warned:
-                    self._warned.add((body, why))
-                    text = f"body {body} cannot be seen in full: {why}, and no collider stands in"
-                    warnings.warn(text, SightBulletWarning, stacklevel=2)
-                return
+    def check_files(self) -> None:
+        """Forgets the bodies whose meshes have been rewritten, or could not be read."""
+        rewritten = {mesh for mesh in self._roots if mesh.file and files.has_changed(mesh.file)}
+        for body, (_, look) in [*self._known.items()]:
+            if look.unreadable or any(shape.mesh in rewritten for shape in look.shapes):
+                del self._known[body]
+                self._layouts.clear()
 
-    def _lay_out(self) -> _Layout:
-        looks = {body: appearance for body, (_, appearance) in self._known.items()}
-        bases = [body for body, look in looks.items() if look.shapes]
-        linked = (body for body in bases if looks[body].shapes[-1].link >= 0)
-        jointed = {body: looks[body].shapes[-1].link + 1 for body in linked}
-        links = [(body, link) for body, count in jointed.items() for link in range(count)]
-        frame_row = {key: row for row, key in enumerate([*zip(bases, repeat(-1)), *links])}
-        keys = [(body, shape.link) for body in bases for shape in looks[body].shapes]
-        every = [shape for body in bases for shape in looks[body].shapes]
-        used = dict.fromkeys(shape.mesh for shape in every if shape.mesh)
+    def _update_pool(self, existing: set[int]) -> None:
+        self._known = {body: known for body, known in self._known.items() if body in existing}
+        shapes = (shape for _, look in self._known.values() for shape in look.shapes)
+        used = dict.fromkeys(shape.mesh for shape in shapes if shape.mesh)
         if used.keys() != self._roots.keys():
             self._pool, self._roots = meshes.pooled([*used])
+            self._layouts.clear()
+
+    def _lay_out(self, ids: tuple[int, ...], rows: list[Any], inertials: list[Any]) -> Layout:
+        looks = {body: self._known[body][1] for body in ids}
+        keys = [(body, shape.link) for body, look in looks.items() for shape in look.shapes]
+        every = [shape for look in looks.values() for shape in look.shapes]
+        jointed = {body: link + 1 for body, link in keys if link >= 0}
+        links = [(body, link) for body, count in jointed.items() for link in range(count)]
+        frame_row = {key: row for row, key in enumerate([*zip(ids, repeat(-1)), *links])}
         shapes = Shapes(
             np.array(keys, np.int64).reshape(-1, 2),
             np.array([shape.kind for shape in every], np.int64),
             table((shape.size for shape in every), 3),
             np.array([self._roots[s.mesh] if s.mesh else ROUND for s in every], np.int64),
-            np.array([len(s.mesh.tree.triangles) if s.mesh else 0 for s in every], np.int64),
             np.array([*map(_front, every)], np.float64),
             table((chain(*shape.offset) for shape in every), 7),
             table((chain(*_own_aabb(shape)) for shape in every), 6),
+            np.empty((0, obb.WIDTH)),
         )
         unreadable = {(b, link): why for b in looks for link, why in looks[b].unreadable.items()}
         frame_rows = np.array([frame_row[key] for key in keys], np.int64)
-        return _Layout(shapes, frame_rows, bases, jointed, unreadable)
+        return Layout(shapes, self._pool, frame_rows, jointed, unreadable, rows, inertials)
 
 
-def has_collider(client: Client, key: Key) -> bool:
-    body, link = key
-    count = min(bodies.require(client.id, body), kinematics.MAX_STATE - 1)
-    links = range(-1, count) if link == WHOLE_BODY else [link]
-    return any(bodies.collider_size(client.id, body, own) > bodies.EMPTY_SIZE for own in links)
+def _is_current(client: Client, ids: tuple[int, ...], layout: Layout) -> bool:
+    inertials = map(_INERTIAL, bodies.dynamics(client.id, ids, repeat(-1)))
+    rows = bodies.many_visual_rows(client.id, ids)
+    return all(map(eq, rows, layout.rows)) and all(map(eq, inertials, layout.inertials))
 
 
 def _front(shape: Shape) -> float:

@@ -10,6 +10,8 @@ from sightbullet.errors import invalid
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_DISTANCE, MAX_MESH_BYTES, MAX_MESH_TRIANGLES
 
+Version = tuple[Path, int, int]
+
 
 class UnreadableError(Exception):
     """A visual shape that cannot be read back. The message says why."""
@@ -21,6 +23,16 @@ def locate(name: str, folders: Iterable[str]) -> Path:
         if (path := Path(folder, name)).is_file():
             return path.resolve()
     raise UnreadableError(f"its mesh {name!r} was not found (see World.mesh_folders)")
+
+
+def version_of(path: Path) -> Version:
+    status = path.stat()
+    return path, status.st_mtime_ns, status.st_size
+
+
+def has_changed(file: Version) -> bool:
+    """A file that has only been deleted is still what the engine loaded."""
+    return file[0].is_file() and version_of(file[0]) != file
 
 
 def read_triangles(path: Path) -> Floats:

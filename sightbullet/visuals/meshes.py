@@ -8,56 +8,67 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sightbullet.geometry import bvh
 from sightbullet.geometry.cache import BoundedCache
-from sightbullet.geometry.vectors import Floats, Singles
+from sightbullet.geometry.compiled import scalar
+from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec
 from sightbullet.limits import MAX_CACHED_TRIANGLES
 from sightbullet.visuals import files
 
 _PLANE_SIDE = 256  # metres, as the renderer draws it
+_LEAF_SIZE = 8
 
 
 class Pool(NamedTuple):
-    """The nodes of several BVHs (see `geometry.bvh`), whose leaves index `triangles` (n, 9).
+    """The nodes of several BVHs (see `geometry.bvh`), whose spans index the triangles.
 
-    It is in single precision, as tracing is bound by the speed of memory.
+    `corners` (9, n) has a row for each coordinate, so that a loop over triangles vectorises.
     """
 
-    aabbs: Singles
-    spans: NDArray[np.int32]
-    triangles: Singles
+    aabbs: Floats
+    spans: Ints
+    corners: Singles
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
     tree: Pool
     is_two_sided: bool = False
+    file: files.Version | None = None
 
 
 # The constant stands for the cost of an entry, so that tiny meshes are bounded too.
 _meshes: BoundedCache[Mesh] = BoundedCache(
-    MAX_CACHED_TRIANGLES, lambda mesh: len(mesh.tree.triangles) + 100
+    MAX_CACHED_TRIANGLES, lambda mesh: mesh.tree.corners.shape[1] + 100
 )
 
 
-def from_triangles(triangles: Floats, is_two_sided: bool = False) -> Mesh:
+def from_triangles(
+    triangles: Floats, is_two_sided: bool = False, file: files.Version | None = None
+) -> Mesh:
     corners = triangles.astype(np.float32)
     a, b, c = corners[:, :3], corners[:, 3:6], corners[:, 6:]
-    lows, highs = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    # Rounded outward, so that a ray along the edge of a flat box still meets it.
-    boxes = np.hstack([np.nextafter(lows, -np.inf), np.nextafter(highs, np.inf)])
-    aabbs, spans, order = bvh.build(boxes.astype(np.float64), leaf_size=4)
-    return Mesh(
-        Pool(aabbs.astype(np.float32), spans.astype(np.int32), corners[order]), is_two_sided
-    )
+    boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
+    aabbs, spans, order = bvh.build(boxes.astype(np.float64), _LEAF_SIZE)
+    # Copied, since the builder's arrays have room for more nodes than it used.
+    return Mesh(Pool(aabbs.copy(), spans.copy(), corners[order].T.copy()), is_two_sided, file)
 
 
 def from_file(path: Path) -> Mesh:
-    status = path.stat()
-    version = path, status.st_mtime_ns, status.st_size
-    return _meshes.get(version, lambda: from_triangles(files.read_triangles(path)))
+    file = files.version_of(path)
+    return _meshes.get(file, lambda: from_triangles(files.read_triangles(path), file=file))
+
+
+@scalar
+def triangle_at(pool: Pool, index: int) -> tuple[Vec, Vec, Vec]:
+    return _corner(pool, 0, index), _corner(pool, 3, index), _corner(pool, 6, index)
+
+
+@scalar
+def _corner(pool: Pool, row: int, index: int) -> Vec:
+    x, y, z = pool.corners[row, index], pool.corners[row + 1, index], pool.corners[row + 2, index]
+    return np.float64(x), np.float64(y), np.float64(z)
 
 
 @cache
@@ -78,12 +89,14 @@ def plane() -> Mesh:
 
 def pooled(meshes: Sequence[Mesh]) -> tuple[Pool, dict[Mesh, int]]:
     """One pool, and the root node of each mesh in it."""
-    parts = [Pool(np.empty((0, 6), "f4"), np.empty((0, 2), "i4"), np.empty((0, 9), "f4"))]
+    parts = [Pool(np.empty((0, 6)), np.empty((0, 3), np.int64), np.empty((9, 0), np.float32))]
     roots, nodes, triangles = {}, 0, 0
     for mesh in meshes:
         spans = mesh.tree.spans.copy()
-        spans[:, 0] += np.where(spans[:, 1] == bvh.INTERIOR, nodes, triangles)
+        spans[:, bvh.FIRST] += triangles
+        spans[spans[:, bvh.CHILD] > 0, bvh.CHILD] += nodes
         parts.append(mesh.tree._replace(spans=spans))
         roots[mesh] = nodes
-        nodes, triangles = nodes + len(spans), triangles + len(mesh.tree.triangles)
-    return Pool(*map(np.concatenate, zip(*parts))), roots
+        nodes, triangles = nodes + len(spans), triangles + mesh.tree.corners.shape[1]
+    aabbs, all_spans, corners = zip(*parts)
+    return Pool(np.vstack(aabbs), np.vstack(all_spans), np.hstack(corners)), roots

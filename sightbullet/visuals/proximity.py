@@ -8,7 +8,7 @@ from sightbullet.engine.bodies import BOX, CYLINDER
 from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.vectors import Vec, cross, dot, minus, norm, stretched, vec_at
-from sightbullet.visuals.meshes import Pool
+from sightbullet.visuals.meshes import Pool, triangle_at
 from sightbullet.visuals.shapes import ROUND, Shapes
 
 
@@ -31,15 +31,17 @@ def touches(shapes: Shapes, pool: Pool, row: int, center: Vec, radius: float) ->
         node = stack[depth]
         if aabb.gap_squared(aabb.stretched(aabb.at(pool.aabbs, node), size), point) > radius**2:
             continue
-        first, count = pool.spans[node, 0], pool.spans[node, 1]
-        if count == bvh.INTERIOR:
-            stack[depth], stack[depth + 1] = first, first + 1
+        child = pool.spans[node, bvh.CHILD]
+        if child:
+            stack[depth], stack[depth + 1] = child, child + 1
             depth += 2
             continue
-        for triangle in range(first, first + count):
-            a = minus(stretched(vec_at(pool.triangles, triangle, 0), size), point)
-            b = minus(stretched(vec_at(pool.triangles, triangle, 3), size), point)
-            c = minus(stretched(vec_at(pool.triangles, triangle, 6), size), point)
+        first = pool.spans[node, bvh.FIRST]
+        for triangle in range(first, first + pool.spans[node, bvh.COUNT]):
+            corners = triangle_at(pool, triangle)
+            a = minus(stretched(corners[0], size), point)
+            b = minus(stretched(corners[1], size), point)
+            c = minus(stretched(corners[2], size), point)
             if _distance_to_triangle(a, b, c) <= radius:
                 return True
     return False

@@ -10,7 +10,7 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import VisualShape
 from sightbullet.engine.client import Client
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.lines import WHOLE_BODY
+from sightbullet.geometry.rays import WHOLE_BODY
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Vec
 from sightbullet.visuals import files, meshes
 from sightbullet.visuals.files import UnreadableError

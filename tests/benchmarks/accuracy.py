@@ -10,10 +10,18 @@ import pybullet_data
 from tqdm import tqdm
 
 import sightbullet as sb
-from tests import mesh_files
 from tests.benchmarks.timing import finish, misses
-from tests.rendering import MODELS, add_model, compare, projection, random_eye, render, tumble
-from tests.shapes import Shape, move
+from tests.support import mesh_files
+from tests.support.rendering import (
+    MODELS,
+    add_model,
+    compare,
+    projection,
+    random_eye,
+    render,
+    tumble,
+)
+from tests.support.shapes import Shape, move
 
 SIGHTS = [("collision", 1), ("collision", 9), ("collision", 32), ("collision", 256)]
 SIGHTS += [("visual", 9), ("visual", 32), ("visual", 256)]

@@ -6,7 +6,7 @@ import numpy as np
 import pybullet as p
 
 import sightbullet as sb
-from tests.shapes import Shape, move
+from tests.support.shapes import Shape, move
 
 FOV, RANGE, RADIUS, HEIGHT = 110, 15, 0.3, 0.5
 STATIC = 2  # the collision group of static bases
@@ -40,6 +40,7 @@ class Crowd:
 
     def watch(self, **options):
         self.sight = sb.Sight(sb.World(self.client), sb.Cone(FOV, RANGE), self.balls, **options)
+        self.snapshot = None
 
     def spot(self, radius):
         while True:
@@ -52,6 +53,10 @@ class Crowd:
         jitter = self.rng.uniform(-0.1, 0.1, self.homes.shape) * (1, 1, 0)
         for ball, position in zip(self.balls, (self.homes + jitter).tolist()):
             move(self.client, ball, position)
+
+    def next_snapshot(self):
+        self.next_frame()
+        self.snapshot = self.sight.world.snapshot()
 
     def baseline(self):
         """What each eye sees."""
@@ -74,10 +79,17 @@ class Crowd:
         return everyone
 
     def one_by_one(self):
-        return [self.sight.scan(eye).seen for eye in self.eyes]
+        return [self.sight.scan(eye, self.snapshot).seen for eye in self.eyes]
 
     def all_at_once(self):
-        return self.sight.scan_many(self.eyes).seen_pairs
+        return self.sight.scan_many(self.eyes, self.snapshot).seen_pairs
+
+    def snapshot_and_scan(self):
+        self.snapshot = self.sight.world.snapshot()
+        return self.all_at_once()
+
+    def read_aabbs(self):
+        return [p.getAABB(body, -1, self.client) for body in self.boxes + self.balls]
 
     def pairs(self, seen_by_eye):
         first = self.balls[0]

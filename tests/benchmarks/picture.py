@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import sightbullet as sb
 from tests.benchmarks.sensors import new_world
 from tests.benchmarks.timing import race
-from tests.rendering import busy_table, projection, render, view_matrix
+from tests.support.rendering import busy_table, projection, render, view_matrix
 
 SIZE = 640, 480
 

@@ -4,7 +4,7 @@ import argparse
 import statistics
 from multiprocessing import Pool
 
-from tests import contract
+from tests.support import contract
 
 SECONDS = 60
 LEAST_SPEED = {"arena": 10}  # times real time; 1 for the rest

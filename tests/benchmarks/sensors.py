@@ -9,12 +9,11 @@ import pybullet as p
 import pybullet_data
 
 import sightbullet as sb
-from sightbullet.engine.client import client_with
-from sightbullet.visuals.catalog import Catalog
+from sightbullet.world.snapshot import geometries_in
 from tests.benchmarks import rivals
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.rendering import TABLE_EYE, busy_table, projection, view_matrix
-from tests.shapes import load, matrix, random_turn, step
+from tests.support.rendering import TABLE_EYE, busy_table, projection, view_matrix
+from tests.support.shapes import load, matrix, random_turn, step
 
 LIDAR_EYE = sb.Pose((0.1, -0.6, 0.85))
 
@@ -27,15 +26,11 @@ def new_world():
 
 def triangles_of(client):
     """(n, 3, 3) in the world, for the rivals. The few round shapes are left out."""
-    seen = Catalog().read(client_with(client), range(p.getNumBodies(client)), ())
-    (_, spans, corners), found = seen.pool, []
+    (seen,), found = geometries_in(sb.World(client).snapshot(), None).seen, []
     for root, size, frame in zip(seen.shapes.roots, seen.shapes.sizes, seen.shapes.frames):
-        nodes, rows = [root] * int(root >= 0), []
-        while nodes:
-            first, count = spans[nodes.pop()]
-            nodes += [first, first + 1] * int(count < 0)
-            rows += range(first, first + count)
-        found.append(corners[rows].reshape(-1, 3, 3) * size @ matrix(frame[3:]).T + frame[:3])
+        first, count, _ = seen.pool.spans[root] * (root >= 0)
+        corners = seen.pool.corners[:, first : first + count].T.reshape(-1, 3, 3)
+        found.append(corners * size @ matrix(frame[3:]).T + frame[:3])
     return np.concatenate(found)
 
 
@@ -51,6 +46,11 @@ def first_look():
     if seconds / count > 1.5 / 200_000:
         misses.append("first look")
     return f"The table has {count:,} triangles. The first look took {seconds:.2f} s."
+
+
+def race_points(camera):
+    images = []
+    return race(lambda: images.append(camera.capture(TABLE_EYE)), lambda: images.pop().points, 20)
 
 
 def table():
@@ -73,7 +73,9 @@ def table():
             image = camera.capture(TABLE_EYE)
             return image.depth, image.body
 
-        report(f"Camera, {width} x {height}", race(render, capture, 20, wave), 10)
+        report(f"Camera, {width} x {height}", race(render, capture, 20, wave), 30)
+        if width > 128:
+            report("Its `points`, against a capture", race_points(camera), 1)
         (fx, _, cx), (_, fy, cy), _ = camera.intrinsics
         row, column = np.indices((height, width)).reshape(2, -1)
         rays = np.stack([np.ones(len(row)), (cx - column) / fx, (cy - row) / fy], 1)
@@ -94,7 +96,7 @@ def table():
             [hit[2] for hit in p.rayTestBatch(*half, physicsClientId=client)] for half in halves
         ]
 
-    report("Lidar, 16 x 1,024", race(batches, lambda: lidar.scan(LIDAR_EYE).ranges, 20, wave), 20)
+    report("Lidar, 16 x 1,024", race(batches, lambda: lidar.scan(LIDAR_EYE).ranges, 20, wave), 45)
     for name, cast in casters.items():
         report(f"The same, {name}", race(batches, lambda: cast(LIDAR_EYE.position, rays), 5))  # noqa: B023
 
@@ -123,6 +125,29 @@ def pile():
         report(f"32 samples, 10 meshes in a pile, {geometry}", result, target, per=10)
 
 
+def arm_poses():
+    (world, client), rng = new_world(), np.random.default_rng(0)
+    arm, objects = busy_table(client)
+    poses = rng.normal((0, -0.3, 0, -2, 0, 1.8, 0.8), 0.3, (1000, 7)).tolist()
+    sight = sb.Sight(world, sb.Frustum(70, 70, 3), objects[:1], samples=32, geometry="visual")
+    wrist = sb.Mount(arm, "panda_hand", (0, 0, 0.05), forward=(0, 0, 1))
+
+    def by_resetting():
+        for angles in poses:
+            for joint, angle in enumerate(angles):
+                p.resetJointState(arm, joint, angle, 0, client)
+            yield sight.scan(wrist).seen
+
+    def by_moved():
+        snapshot = world.snapshot()
+        for angles in poses:
+            yield sight.scan(wrist, snapshot.moved(arm, joints=dict(enumerate(angles)))).seen
+
+    assert [*by_resetting()] == [*by_moved()]
+    result = race(lambda: [*by_resetting()], lambda: [*by_moved()], 5)
+    report("1,000 arm poses by `moved`, against live scans", result, 3)
+
+
 def resets():
     (world, client), sizes = new_world(), []
     camera, sight = (
@@ -148,6 +173,7 @@ def main():
     print(HEADER)
     table()
     pile()
+    arm_poses()
     finish(note, resets())
 
 

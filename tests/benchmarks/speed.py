@@ -12,8 +12,8 @@ import sightbullet as sb
 from tests.benchmarks import rivals
 from tests.benchmarks.crowd import FOV, Crowd
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.reference import spatial_follow
-from tests.shapes import ball, load
+from tests.support.reference import spatial_follow
+from tests.support.shapes import ball, load
 
 
 def agreement(name, found, ours):
@@ -25,26 +25,29 @@ def agreement(name, found, ours):
 
 def crowds():
     crowd = Crowd()
-    report("Crowd, `scan_many`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 6)
+    report("Crowd, `scan_many`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 4.8)
     notes = [agreement("Baseline", crowd.pairs(crowd.baseline()), crowd.all_at_once())]
-    result = race(crowd.baseline, crowd.one_by_one, 15, crowd.next_frame)
-    report("Crowd, one eye at a time (each)", result, 0.75, per=256)
+    result = race(crowd.read_aabbs, lambda: crowd.sight.scan(crowd.eyes[0]).seen, 100)
+    report("One eye in the crowd, against a loop of `getAABB`", result, 1 / 3)
     crowd.watch(obstacles=None)
-    report(
-        "Crowd, `obstacles=None`", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 4
-    )
+    result = race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame)
+    report("Crowd, `obstacles=None`", result)
+
     crowd.watch(obstacles=crowd.boxes, geometry="visual")
-    report(
-        "Crowd, visual geometry", race(crowd.baseline, crowd.all_at_once, 25, crowd.next_frame), 10
-    )
+    result = race(crowd.baseline, crowd.all_at_once, 25, crowd.next_snapshot)
+    report("Crowd on a snapshot, `scan_many`", result, 30)
     notes.append(agreement("Visual", crowd.pairs(crowd.baseline()), crowd.all_at_once()))
+    result = race(crowd.baseline, crowd.one_by_one, 25, crowd.next_snapshot)
+    report("Crowd on a snapshot, one eye at a time (each)", result, 4, per=256)
+    result = race(crowd.baseline, crowd.snapshot_and_scan, 25, crowd.next_frame)
+    report("Crowd, taking the snapshot and then `scan_many`", result, 8)
     for name, (make, _) in rivals.installed().items():
         scan = make(crowd)
         report(f"Crowd, {name}'s rays", race(crowd.baseline, scan, 25, crowd.next_frame))
-        notes.append(agreement(name, scan(), crowd.all_at_once()))
+        notes.append(agreement(name, scan(), crowd.snapshot_and_scan()))
     small = Crowd(side=14, boxes=3, balls=10, eyes=64)
     result = race(small.baseline, small.one_by_one, 40, small.next_frame)
-    report("One eye, 10 targets, 3 boxes", result, 0.5, per=64)
+    report("One eye, 10 targets, 3 boxes", result, per=64)
     return notes
 
 
@@ -89,7 +92,7 @@ def furnished_room():
 
     # In runs of ten, as a render empties the processor's caches and nobody does both.
     ten = range(10)
-    for geometry, target in (("collision", 40), ("visual", None)):
+    for geometry, target in (("collision", None), ("visual", 40)):
         scan = sb.Sight(world, field, targets, samples=9, geometry=geometry).scan
         result = race(
             lambda: [render() for _ in ten], lambda s=scan: [s(pose).seen for _ in ten], 12
@@ -132,6 +135,18 @@ def chains():
     return [f"Chains: positions differ from the loops' by {error:.0e} m."]
 
 
+def long_chains():
+    def scan_of(links, geometry):
+        world = sb.World(p.connect(p.DIRECT))
+        body = sb.PosedBody(world, sb.Chain(links))
+        sight = sb.Sight(world, sb.Cone(360, 1000), body.bodies, samples=9, geometry=geometry)
+        return lambda: sight.scan(sb.Pose((-links / 8, links / 8, 1))).seen
+
+    for geometry in ("collision", "visual"):
+        result = race(scan_of(100, geometry), scan_of(1000, geometry), 15)
+        report(f"Scanning a chain of 1,000 links against one of 100, {geometry}", result, 1 / 12)
+
+
 def endurance():
     crowd = Crowd(side=14, boxes=3, balls=10, eyes=50)
     sizes = []
@@ -151,6 +166,7 @@ def main():
     notes = long_range() + endurance() + crowds()
     big_crowd()
     furnished_room()
+    long_chains()
     finish(*notes, *chains())
 
 

@@ -28,7 +28,7 @@ def report(case, result, target=None, per=1):
     if target and ratio < target:
         misses.append(case)
     times = " | ".join(f"{seconds / per * 1000:.4g} ms" for seconds in (theirs, ours))
-    print(f"| {case} | {times} | {ratio:.2f} | {target or ''} |", flush=True)
+    print(f"| {case} | {times} | {ratio:.2f} | {f'{target:.3g}' if target else ''} |", flush=True)
 
 
 def resident_mb():

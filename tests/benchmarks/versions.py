@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests import contract
+from tests.support import contract
 
 SEEDS, SECONDS = 3, 30
 

@@ -1,0 +1,32 @@
+"""Arm poses that keep a duck in sight, found without moving the arm. It needs the viz extra."""
+
+import numpy as np
+import pybullet as p
+import pybullet_data
+
+import sightbullet as sb
+
+world = sb.World(p.connect(p.DIRECT))
+p.setAdditionalSearchPath(pybullet_data.getDataPath())
+p.loadURDF("plane.urdf")
+arm = p.loadURDF("franka_panda/panda.urdf", useFixedBase=True)
+duck = p.loadURDF("duck_vhacd.urdf", (0.7, 0, 0), (0.7071, 0, 0, 0.7071))
+crate = p.loadURDF("cube.urdf", (0.52, 0, 0.11), globalScaling=0.22)
+
+wrist = sb.Mount(arm, "panda_hand", (0.06, 0, 0.04), forward=(0, 0, 1), up=(1, 0, 0))
+field = sb.Frustum(70, 55, range=2)
+sight = sb.Sight(world, field, [duck], samples=32, geometry="visual")
+
+snapshot = world.snapshot()
+poses = np.random.default_rng(0).normal((0, 0, 0, -1.8, 0, 2.2, 0.8), 0.35, (1000, 7))
+snapshots = [snapshot.moved(arm, joints=dict(enumerate(angles))) for angles in poses]
+sightings = [sight.scan(wrist, snapshot=one)[duck] for one in snapshots]
+
+good = [index for index, sighting in enumerate(sightings) if sighting.fraction > 0.9]
+blocked = sum(sighting.reason == "blocked" for sighting in sightings)
+print(f"{len(good)} of {len(poses)} poses see the duck, and in {blocked} it is hidden")
+
+best = min(good, key=lambda index: np.hypot(sightings[index].bearing, sightings[index].elevation))
+image = sb.Camera(world, field, 320, 240).capture(wrist, snapshot=snapshots[best])
+print(f"the most centred: {poses[best].round(2)}, {image.detect(duck).occlusion:.0%} hidden")
+sb.plot_image(image, "wrist_view.png", {duck: "duck", crate: "crate"})

@@ -1,0 +1,54 @@
+"""Colliders as a geometry that rays are cast at. They are good only until the world moves."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from sightbullet.colliders.table import ColliderTable
+from sightbullet.colliders.tracing import Tracer
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, covered, misses, rays_from
+from sightbullet.geometry.screen import Buffers, Screen, Silhouette, pixel_ray
+from sightbullet.geometry.tables import Table
+from sightbullet.geometry.vectors import Frame, Ints
+
+_RAYS_AT_ONCE = 8192  # bounds the memory of their segments
+
+
+class Colliders(ColliderTable):
+    """A `world.geometry.Geometry`, with a row for each link."""
+
+    def cast(
+        self, rays: Table[Ray], hits: Table[Hit], ignored: IgnoredLinks, on_target: bool
+    ) -> None:
+        tracer = Tracer(self, ignored, on_target)
+        for first in range(0, len(rays) if len(self.keys) else 0, _RAYS_AT_ONCE):
+            some = slice(first, first + _RAYS_AT_ONCE)
+            tracer.first_hits(rays[some], hits[some])
+
+    def draw(
+        self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
+    ) -> tuple[Ints, Silhouette]:
+        """By a ray for each pixel. Hidden hits are kept, since they cannot be found later."""
+        tracer, optics = Tracer(self, ignored, on_target=False), screen.optics
+        inverses, parts = buffers.inverse_depth.ravel(), buffers.part.ravel()
+        met = []
+        for first in range(0, len(parts), _RAYS_AT_ONCE):
+            pixels = np.arange(first, min(first + _RAYS_AT_ONCE, len(parts)))
+            rows, columns = cast(Any, divmod(pixels, screen.width))
+            ahead = np.stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
+            lengths = np.linalg.norm(ahead, axis=0)
+            stretch = lengths if optics.is_flat else 1.0
+            limits = optics.near * stretch, optics.far * stretch
+            rays, hits = rays_from(eye, (ahead / lengths).T.copy(), *limits), misses(len(pixels))
+            segments = tracer.all_hits(rays, hits)
+            met.append(np.stack([segments["ray"] + first, segments["row"]]))
+
+            with np.errstate(divide="ignore"):  # an eye inside a solid has a depth of 0
+                inverse = lengths / hits["distance"]
+            struck = np.column_stack([hits["body"], hits["link"]])
+            is_winner = (self.keys[segments["row"]].clip(min=-1) == struck[segments["ray"]]).all(1)
+            drawn = segments.compress(is_winner & (inverse > inverses[pixels])[segments["ray"]])
+            inverses[first + drawn["ray"]] = inverse[drawn["ray"]]
+            parts[first + drawn["ray"]] = first_part + drawn["row"]
+        (met_pixels, met_rows), keys = np.hstack(met), self.keys.clip(min=-1)
+        return keys, lambda key: met_pixels[covered(keys, [key])[met_rows]]

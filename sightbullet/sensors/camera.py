@@ -1,0 +1,99 @@
+"""A depth and segmentation camera."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sightbullet.errors import invalid
+from sightbullet.geometry import checks
+from sightbullet.geometry.fields import Frustum, optics_of
+from sightbullet.geometry.screen import Screen
+from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_PIXELS
+from sightbullet.sensors.image import Image
+from sightbullet.world.eyes import Eye
+from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.world import World
+
+
+class Camera:
+    """Takes images of `width` by `height` pixels in a `world`, through a `Frustum`. No colour.
+
+    The pixels are `getCameraImage`'s in DIRECT, row 0 at the top. `geometry` is "visual" for what
+    that draws, or "collision" for the colliders, which is slower.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        field: Frustum,
+        width: int = 128,
+        height: int = 128,
+        geometry: GeometryName = "visual",
+    ) -> None:
+        checks.instance("field", field, Frustum)
+        width, height = _checked_size(width, height)
+        optics = optics_of(field)
+        across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
+        # The renderer samples a pixel at its lower left corner.
+        self._screen = Screen(width, height, optics.left, across, optics.top - down, down, optics)
+        self._field, self._reader = field, SceneReader(world, geometry)
+
+    @classmethod
+    def from_intrinsics(
+        cls,
+        world: World,
+        matrix: ArrayLike,
+        width: int,
+        height: int,
+        range: float = 10,
+        near: float = 0,
+        geometry: GeometryName = "visual",
+    ) -> "Camera":
+        """The camera of an OpenCV `matrix` (3, 3), with flat planes at `near` and `range`."""
+        width, height = _checked_size(width, height)
+        numbers = checks.numbers("matrix", np.array(matrix, object).ravel(), 9)
+        fx, skew, cx, zero, fy, cy, *last_row = numbers
+        if fx <= 0 or fy <= 0 or skew or zero or last_row != [0, 0, 1]:
+            raise invalid(
+                "matrix", matrix, "[[fx, 0, cx], [0, fy, cy], [0, 0, 1]], fx and fy above 0"
+            )
+        h_fov, v_fov = (math.degrees(2 * math.atan(side / 2)) for side in (width / fx, height / fy))
+        shift = (cx - width / 2) / fx, (cy + 1 - height / 2) / fy
+        field = Frustum(h_fov, v_fov, range, near, shift, flat=True)
+        return cls(world, field, width, height, geometry)
+
+    @property
+    def field(self) -> Frustum:
+        """Its field of view, which a `Sight` can share."""
+        return self._field
+
+    @property
+    def width(self) -> int:
+        """In pixels."""
+        return self._screen.width
+
+    @property
+    def height(self) -> int:
+        """In pixels."""
+        return self._screen.height
+
+    @property
+    def intrinsics(self) -> Floats:
+        """The OpenCV matrix (3, 3) that is true for these pixels."""
+        screen = self._screen
+        fx, fy = 1 / screen.across, 1 / screen.down
+        return np.array([[fx, 0, screen.left * fx], [0, fy, screen.top * fy], [0, 0, 1]])
+
+    def capture(self, eye: Eye, snapshot: Snapshot | None = None) -> Image:
+        """Take an `Image` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
+        return Image(*self._reader.read([eye], snapshot), self._screen)
+
+
+def _checked_size(width: int, height: int) -> tuple[int, int]:
+    width, height = checks.integer("width", width, 1), checks.integer("height", height, 1)
+    if width * height > MAX_PIXELS:
+        raise invalid("width x height", width * height, f"at most {MAX_PIXELS:,} pixels")
+    return width, height

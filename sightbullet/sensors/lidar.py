@@ -1,0 +1,147 @@
+"""A scanning range finder."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import length_hint
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sightbullet.errors import invalid
+from sightbullet.geometry import checks, vectors
+from sightbullet.geometry.fields import Cone
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.rays import rays_from
+from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_RAYS
+from sightbullet.world.eyes import Eye
+from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.world import World
+
+_RAYS_AT_ONCE = 4096  # so that they stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One scan from the Pose `eye`. Its arrays are (elevations, bearings).
+
+    `ranges` is in metres, and inf for no return. `body` and `link` say what was hit, and are -1
+    for no return.
+    """
+
+    eye: Pose
+    ranges: Floats
+    body: NDArray[np.int32]
+    link: NDArray[np.int32]
+    _directions: Floats = field(repr=False)
+
+    @cached_property
+    def points(self) -> Floats:
+        """(elevations, bearings, 3) in the world, and NaN for no return."""
+        ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
+        return vectors.rotated(self.eye.orientation, self._directions) * ranges + self.eye.position
+
+
+class Lidar:
+    """Casts a ray at each of `bearings_deg` (left) on each of `elevations_deg` (up), as given.
+
+    Rays run from `near` to `range` metres. Each return has a Gaussian error of `noise` metres, and
+    is lost at the rate `dropout`, both drawn from `seed`. `geometry` is "visual" or "collision".
+    """
+
+    def __init__(
+        self,
+        world: World,
+        bearings_deg: ArrayLike,
+        elevations_deg: ArrayLike = (0,),
+        range: float = 30,
+        near: float = 0,
+        geometry: GeometryName = "visual",
+        *,
+        noise: float = 0,
+        dropout: float = 0,
+        seed: int = 0,
+    ) -> None:
+        self._bearings = _angles("bearings_deg", bearings_deg, 360)
+        self._elevations = _angles("elevations_deg", elevations_deg, 90)
+        _check_count(len(self._bearings) * len(self._elevations))
+        self._limits = Cone(360, range, near)
+        self._noise = checks.number("noise", noise, 0)
+        self._dropout = checks.number("dropout", dropout, 0, 1)
+        self._random = np.random.default_rng(checks.seed(seed))
+        self._reader = SceneReader(world, geometry)
+        angles = np.radians(self._bearings), np.radians(self._elevations)[:, None]
+        self._directions = vectors.directions(*angles)
+
+    @classmethod
+    def rings(
+        cls,
+        world: World,
+        rings: int = 16,
+        rays: int = 1024,
+        lowest_deg: float = -15,
+        highest_deg: float = 15,
+        **options: Any,
+    ) -> "Lidar":
+        """Evenly spaced `rings` of `rays` all the way round, from -180 degrees leftward.
+
+        A single ring is midway between `lowest_deg` and `highest_deg`. `options` are `Lidar`'s.
+        """
+        _check_count(checks.integer("rings", rings, 1) * checks.integer("rays", rays, 1))
+        low = checks.number("lowest_deg", lowest_deg, -90, 90)
+        high = checks.number("highest_deg", highest_deg, low, 90)
+        elevations = np.linspace(low, high, rings) if rings > 1 else [(low + high) / 2]
+        return cls(world, np.linspace(-180, 180, rays, endpoint=False), elevations, **options)
+
+    @property
+    def bearings_deg(self) -> Floats:
+        """(bearings,): the angle of each column of a sweep."""
+        return self._bearings.copy()
+
+    @property
+    def elevations_deg(self) -> Floats:
+        """(elevations,): the angle of each row of a sweep."""
+        return self._elevations.copy()
+
+    @property
+    def range(self) -> float:
+        """The farthest return, in metres."""
+        return self._limits.range
+
+    def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> Sweep:
+        """Take a `Sweep` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
+        near, far, shape = self._limits.near, self._limits.range, self._directions.shape[:2]
+        scene, placed = self._reader.read([eye], snapshot)
+        directions = self._directions.reshape(-1, 3)
+        ranges, (body, link) = np.empty(len(directions)), np.empty((2, len(directions)), np.int32)
+        for first in range(0, len(directions), _RAYS_AT_ONCE):
+            some = slice(first, first + _RAYS_AT_ONCE)
+            rays = rays_from(placed.frame(0), directions[some], near, far)
+            hits = scene.cast(rays, placed.ignored_links)
+            ranges[some], body[some], link[some] = hits["distance"], hits["body"], hits["link"]
+        if self._noise:
+            noisy = ranges + self._random.normal(0, self._noise, len(ranges))
+            ranges = np.where(np.isfinite(ranges), noisy.clip(near, far), np.inf)
+        if self._dropout:
+            lost = self._random.random(len(ranges)) < self._dropout
+            ranges[lost], body[lost], link[lost] = np.inf, -1, -1
+        grids = ranges.reshape(shape), body.reshape(shape), link.reshape(shape)
+        return Sweep(placed.poses[0], *grids, self._directions)
+
+
+def _angles(name: str, value: Any, limit: float) -> Floats:
+    _check_count(length_hint(value))
+    try:
+        angles = np.array(value, float)
+        if angles.ndim == 1 and len(angles) and np.abs(angles).max() <= limit:
+            return angles
+    except (TypeError, ValueError):
+        pass
+    raise invalid(name, value, f"a list of at least one angle from {-limit} to {limit}")
+
+
+def _check_count(rays: int) -> None:
+    if rays > MAX_RAYS:
+        raise invalid("the number of rays", rays, f"at most {MAX_RAYS:,}")

@@ -1,0 +1,51 @@
+"""The sight rule for bare points, with a yes or a no for each eye and point."""
+
+import numpy as np
+
+from sightbullet.geometry import fields, vectors
+from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.fields import Optics
+from sightbullet.geometry.rays import NO_KEY, RAY, Ray, init_ray
+from sightbullet.geometry.tables import Table, filled
+from sightbullet.geometry.vectors import Bools, Floats
+from sightbullet.world.eyes import PlacedEyes
+from sightbullet.world.scene import Scene
+
+_PAIRS_AT_ONCE = 32_768  # bounds the memory of their rays
+
+
+def sees(optics: Optics, scene: Scene, eyes: PlacedEyes, points: Floats, normals: Floats) -> Bools:
+    """(eyes, points). `normals` has no rows if the points face every way."""
+    is_seen = np.zeros(len(eyes.frames) * len(points), bool)
+    for first in range(0, len(is_seen), _PAIRS_AT_ONCE):
+        some = is_seen[first : first + _PAIRS_AT_ONCE]
+        arguments = some, first, tuple(optics), eyes.frames, points, normals
+        rays = filled(RAY, len(some), _test_field, *arguments)
+        some[some.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
+    return is_seen.reshape(len(eyes.frames), len(points))
+
+
+@kernel
+def _test_field(
+    rays: Table[Ray],
+    in_view: Bools,
+    first: int,
+    numbers: fields.Numbers,
+    frames: Floats,
+    points: Floats,
+    normals: Floats,
+) -> int:
+    """Marks the pairs, from the `first`, that are `in_view`. Gives each a ray, and counts them."""
+    optics, count = Optics(*numbers), 0
+    for slot in range(len(in_view)):
+        eye, index = divmod(first + slot, len(points))
+        frame, point = vectors.frame_at(frames, eye), vectors.vec_at(points, index, 0)
+        to_eye, local = vectors.minus(frame[0], point), vectors.to_local(frame, point)
+        if len(normals) and vectors.dot(vectors.vec_at(normals, index, 0), to_eye) <= 0:
+            continue
+        is_in_range = optics.near <= fields.depth_of(optics, local) <= optics.far
+        if is_in_range and fields.contains(optics, local):
+            init_ray(rays[count], eye, frame[0], point, NO_KEY)
+            in_view[slot] = True
+            count += 1
+    return count

@@ -1,0 +1,57 @@
+"""All that a sensor sees of a world. It does not know which geometry is behind it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sightbullet.engine import kinematics
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, misses
+from sightbullet.geometry.screen import Buffers, Screen, Silhouette, blank
+from sightbullet.geometry.tables import Table
+from sightbullet.geometry.vectors import Frame, Ints
+from sightbullet.world.geometry import Geometries
+from sightbullet.world.selection import Selection
+from sightbullet.world.state import State
+from sightbullet.world.target_table import TargetTable
+
+
+class Scene:
+    """`obstacles=None` means everything."""
+
+    def __init__(
+        self, geometries: Geometries, state: State, targets: Selection, obstacles: Selection | None
+    ) -> None:
+        self.geometries, self.state, self.selection = geometries, state, targets
+        self.obstacles = [
+            geometry.only(obstacles.holds(state, geometry.keys)) if obstacles else geometry
+            for geometry in geometries.blocking
+        ]
+
+    @cached_property
+    def targets(self) -> TargetTable:
+        for body in self.selection.bodies.intersection(self.geometries.oversized):
+            raise kinematics.oversized(body)
+        return TargetTable(self.geometries.seen, self.selection, self.state)
+
+    def cast(self, rays: Table[Ray], ignored: IgnoredLinks) -> Table[Hit]:
+        """The first obstacle on each ray."""
+        hits = misses(len(rays))
+        for geometry in self.obstacles:
+            geometry.cast(rays, hits, ignored, on_target=False)
+        return hits
+
+    def draw(
+        self, eye: Frame, ignored: IgnoredLinks, screen: Screen
+    ) -> tuple[Buffers, Ints, Silhouette]:
+        """The obstacles as one eye sees them, the key of each part, and their silhouettes."""
+        buffers, silhouettes = blank(screen), []
+        keys: list[Ints] = []
+        for geometry in self.obstacles:
+            own, silhouette = geometry.draw(eye, ignored, screen, buffers, sum(map(len, keys)))
+            keys.append(own)
+            silhouettes.append(silhouette)
+
+        def whole_silhouette(key: Key) -> Ints:
+            return np.concatenate([silhouette(key) for silhouette in silhouettes])
+
+        return buffers, np.concatenate(keys), whole_silhouette

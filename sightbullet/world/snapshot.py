@@ -1,0 +1,176 @@
+"""A world's visual geometry at one moment."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sightbullet.colliders.geometry import Colliders
+from sightbullet.engine import bodies
+from sightbullet.engine.client import Client
+from sightbullet.errors import InvalidValueError, SightBulletError, invalid
+from sightbullet.geometry import checks
+from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.rays import NO_KEY, RAY, covered, misses
+from sightbullet.geometry.tables import zeros
+from sightbullet.geometry.vectors import Floats
+from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
+from sightbullet.visuals.catalog import Layout
+from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.surface import spread_over
+from sightbullet.world.geometry import Geometries
+from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
+from sightbullet.world.state import FrozenState
+from sightbullet.world.targets import Link, key_of
+
+_NONE_IGNORED = np.empty((1, 0, 2), np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """Where some rays first hit. Each array has the rays' shape, with 3 more for a vector.
+
+    `distances` are in metres, and inf for a miss. `body` and `link` are then -1, and the `points`
+    and their unit outward `normals`, in the world, are NaN.
+    """
+
+    distances: Floats
+    body: NDArray[np.int32]
+    link: NDArray[np.int32]
+    points: Floats
+    normals: Floats
+
+
+class _StandIns(NamedTuple):
+    """The colliders that the engine answers for, and where each of their bodies was."""
+
+    client: Callable[[], Client]
+    places: dict[int, Any]
+
+
+class Snapshot:
+    """The visual geometry of a world as it stood at `World.snapshot()`. It never changes.
+
+    Pass it as `snapshot=` to any sensor on visual geometry. It needs no engine, so it can be
+    pickled and shared by threads. The exception is a collider that stands in for a shape that
+    cannot be read: the engine answers for that, and a query raises once it has moved or gone.
+    """
+
+    def __init__(self, layout: Layout, state: FrozenState, live: _StandIns | None) -> None:
+        self._layout, self._state, self._live = layout, state, live
+
+    @cached_property
+    def _visuals(self) -> Visuals:
+        return self._layout.posed(self._state.bases, self._state.frames)
+
+    def moved(
+        self, body: int, pose: Pose | None = None, joints: Mapping[Any, Any] | None = None
+    ) -> "Snapshot":
+        """Another snapshot, in which a body has a new base `pose`, or new `joints`, or both.
+
+        The pose is as for `resetBasePositionAndOrientation`. `joints` maps names or indices to
+        radians or metres, or to a quaternion for a ball joint. Mounts on the body follow it.
+        """
+        body = checks.integer("body", body, 0)
+        if pose is not None:
+            checks.instance("pose", pose, Pose)
+        if joints is not None:
+            checks.instance("joints", joints, Mapping)
+        self._refuse_stand_in(body, "be moved")
+        return Snapshot(self._layout, self._state.moved(body, pose, joints or {}), self._live)
+
+    def cast(self, origins: ArrayLike, directions: ArrayLike, range: float = 30) -> Hits:
+        """The first hits within `range` metres, of rays whose arrays (..., 3) broadcast together.
+
+        Directions may have any length. Neighbouring rays from one origin are the fastest.
+        """
+        starts, ways = (
+            checks.vectors("origins", origins),
+            checks.directions("directions", directions),
+        )
+        try:
+            shape = np.broadcast_shapes(starts.shape, ways.shape)
+        except ValueError:
+            allowed = f"one that broadcasts with the origins' {starts.shape}"
+            raise invalid("the shape of directions", ways.shape, allowed) from None
+        if (count := math.prod(shape[:-1])) > MAX_RAYS:
+            raise invalid("the number of rays", count, f"at most {MAX_RAYS:,}")
+        rays, hits = zeros(count, RAY), misses(count)
+        rays["origin"].reshape(shape)[:], rays["direction"].reshape(shape)[:] = starts, ways
+        rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
+        for geometry in geometries_in(self, None).blocking:
+            geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
+        distances, normals = hits["distance"].reshape(shape[:-1]), hits["normal"].reshape(shape)
+        points = starts + ways * np.where(np.isinf(distances), np.nan, distances)[..., None]
+        body, link = (hits[name].astype(np.int32).reshape(shape[:-1]) for name in ("body", "link"))
+        with np.errstate(invalid="ignore"):  # a ray from inside a collider meets no surface
+            normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
+        return Hits(distances.copy(), body, link, points, normals)
+
+    def surface(self, target: int | Link, count: int) -> tuple[Floats, Floats]:
+        """Points (count, 3) spread evenly by area over a body or a `Link`, and their unit normals.
+
+        They are the same every time. Faces that other parts cover get their share too.
+        """
+        count = checks.integer("count", count, 1, MAX_SURFACE_POINTS)
+        key = key_of(self._state, target)
+        for unreadable, why in self._layout.unreadable.items():
+            if covered(np.array([unreadable]), [key])[0]:
+                raise InvalidValueError(f"the surface of {target} is not known: {why}")
+        own = self._visuals.only(covered(self._visuals.keys, [key]))
+        if not len(own.keys):
+            raise invalid("target", target, "one with a visual shape whose alpha is above 0")
+        return spread_over(own, count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        for body in self._live.places if self._live else ():
+            self._refuse_stand_in(body, "be pickled in a snapshot")
+        return Snapshot, (self._layout, self._state, None)
+
+    def _refuse_stand_in(self, body: int, action: str) -> None:
+        if self._live and body in self._live.places:
+            why = next(why for key, why in self._layout.unreadable.items() if key[0] == body)
+            raise InvalidValueError(
+                f"body {body} cannot {action}, since its collider stands in for it: {why}"
+            )
+
+
+def take_snapshot(model: Model, live_client: Callable[[], Client]) -> Snapshot:
+    client = live_client()
+    ids = tuple(bodies.existing(client.id, None))
+    layout = model.layout(client, ids, warns=True)
+    solid = {key[0] for key in layout.unreadable if has_collider(client, key)}
+    colliders = stand_ins(client, [key for key in layout.unreadable if key[0] in solid])
+    live = _StandIns(live_client, {b: _place(colliders, b) for b in solid}) if colliders else None
+    return Snapshot(layout, FrozenState.read(client, ids, layout.inertials), live)
+
+
+def state_of(snapshot: Snapshot) -> FrozenState:
+    return snapshot._state
+
+
+def needs_engine(snapshot: Snapshot) -> bool:
+    return snapshot._live is not None
+
+
+def geometries_in(snapshot: Snapshot, wanted: Wanted) -> Geometries:
+    live, colliders = snapshot._live, None
+    if live and (solid := live.places.keys() if wanted is None else live.places.keys() & wanted):
+        keys = [key for key in snapshot._layout.unreadable if key[0] in solid]
+        colliders = stand_ins(live.client(), keys)
+        for body in solid:
+            if not colliders or _place(colliders, body) != live.places[body]:
+                raise SightBulletError(
+                    f"body {body} has moved or gone since the snapshot, and its collider stands in "
+                    f"for shapes that cannot be read. Take a new snapshot"
+                )
+    return with_stand_ins(snapshot._visuals, colliders, snapshot._layout)
+
+
+def _place(colliders: Colliders, body: int) -> Any:
+    aabbs = colliders.aabbs[colliders.keys[:, 0] == body].tolist()
+    return aabbs and (aabbs, bodies.base_pose(colliders.client.id, body))
