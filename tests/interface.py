@@ -7,7 +7,8 @@ import re
 import sightbullet as sb
 from sightbullet import cli, rl
 
-MADE_BY_US = sb.Image, sb.Prey, sb.Simulation, sb.Sweep, sb.View, sb.Views  # with no constructor
+# These have no public constructor.
+MADE_BY_US = sb.Hits, sb.Image, sb.Prey, sb.Simulation, sb.Snapshot, sb.Sweep, sb.View, sb.Views
 
 
 def instances():

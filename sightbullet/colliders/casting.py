@@ -5,7 +5,7 @@ or a stale broadphase hides it from all of them. Otherwise a probe marches along
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,7 @@ from sightbullet.engine.rays import EngineHit
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.rays import WHOLE_BODY
-from sightbullet.geometry.tables import Table, Triple, dtype_of, filled, load, store, zeros
+from sightbullet.geometry.tables import Table, Triple, dtype_of, load, store, zeros
 from sightbullet.geometry.vectors import Floats, Ints, Vec
 
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
@@ -34,28 +34,12 @@ class Segment:
     fraction: float  # of its length, at which it first hits that link; inf for a miss
     normal: Triple  # of the link's surface there
     from_eye: bool  # so it may start inside the link
-    is_first: bool  # of its ray's segments, by `earliest`
-    earliest: float  # how far along its ray it could first hit
     near: float  # how far along its ray it starts
     far: float
     ray: int
 
 
-class _LinkToRecheck:
-    """A link whose rays cannot be believed without a check."""
-
-    row: int
-    # It may be a heightfield, as no body with its id and its AABB has been asked about yet.
-    is_new: bool
-    is_struck: bool  # by some ray
-    is_missed: bool
-
-
-SEGMENT, _LINK_TO_RECHECK = dtype_of(Segment), dtype_of(_LinkToRecheck)
-
-# Takes the rays that hit another link before their own, and the nearest hit of every ray.
-# Returns the rays that still have to be cast again to find the hit on their own link.
-RetryFilter = Callable[[Ints, Table[EngineHit]], Ints]
+SEGMENT = dtype_of(Segment)
 
 
 class Caster:
@@ -65,36 +49,34 @@ class Caster:
         self._colliders, self._client = colliders, colliders.client
         self._contacts: dict[tuple[int, Vec], Contact | None] = {}
 
-    def cast(self, batch: Table[Segment], retry_filter: RetryFilter | None) -> None:
-        """Finds each ray's hit on its own link."""
+    def cast(self, batch: Table[Segment]) -> None:
+        """Finds each segment's hit on its own link."""
         from_eye = batch["from_eye"].nonzero()[0].tolist()
         buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
-        self._find_own_hits(batch, retry_filter)
-        colliders, known = self._colliders, self._client.not_terrain
-        arguments = batch, colliders.keys, colliders.aabbs, colliders.known_radii, known
-        rechecks = filled(_LINK_TO_RECHECK, len(batch), _list_links_to_recheck, *arguments)
-        for row, is_new, is_struck, is_missed in rechecks.tolist():
-            if is_new and self._is_terrain(row):
-                is_struck, is_missed = self._cast_on_terrain(batch, row)
-            if is_missed and not self._can_reach(row, is_struck):
+        self._find_own_hits(batch)
+        rows = batch["row"]
+        for row in set(rows.tolist()):
+            body, link = self._colliders.keys[row].tolist()
+            if link == -1 and bodies.is_heightfield(self._client.id, body):
+                self._cast_on_terrain(batch, row)
+        is_miss = batch["fraction"] == math.inf
+        struck = set(rows[~is_miss].tolist())
+        for row in set(rows[is_miss].tolist()):
+            if not self._can_reach(row, row in struck):
                 self._march_misses(batch, row)
         if buried:
             batch["fraction"][buried] = 0.0
 
-    def _find_own_hits(self, batch: Table[Segment], retry_filter: RetryFilter | None) -> None:
-        """Sees past whatever else is in the way."""
-        keys, pending = self._colliders.keys, np.arange(len(batch))
-        hits = self._engine_hits(batch, rays.NEAREST)
-        if count := _keep_own(batch, pending, hits, keys, True):
-            pending, number = (
-                retry_filter(pending[:count], hits) if retry_filter else pending[:count],
-                0,
-            )
-            # Restarting just past another link's hit can skip a wall, so list all the hits instead.
-            while len(pending):
-                hits = self._engine_hits(batch.take(pending), number)
-                pending = pending[: _keep_own(batch, pending, hits, keys, False)]
-                number += 1
+    def _find_own_hits(self, batch: Table[Segment]) -> None:
+        """Sees past whatever else is in the way.
+
+        Restarting just past another link's hit can skip a wall, so all the hits are listed instead.
+        """
+        pending, number = np.arange(len(batch)), rays.NEAREST
+        while len(pending):
+            hits, keys = self._engine_hits(batch.take(pending), number), self._colliders.keys
+            pending = pending[: _keep_own(batch, pending, hits, keys, number == rays.NEAREST)]
+            number += 1
 
     def _engine_hits(self, batch: Table[Segment], number: int) -> Table[EngineHit]:
         starts, ends = batch["start"], batch["end"]
@@ -117,23 +99,16 @@ class Caster:
         """The fractions and the normals of some rays' hits on one link."""
         batch: Table[Segment] = zeros(len(starts), SEGMENT)
         batch["start"], batch["end"], batch["row"] = starts, ends, row
-        self._find_own_hits(batch, None)
+        self._find_own_hits(batch)
         return batch["fraction"], batch["normal"]
 
-    def _is_terrain(self, row: int) -> bool:
-        body, known = self._colliders.keys.item(row, 0), self._client.not_terrain
-        if is_terrain := bodies.is_heightfield(self._client.id, body):
-            known[body % len(known)] = 0.0
-        return is_terrain
-
-    def _cast_on_terrain(self, batch: Table[Segment], row: int) -> tuple[bool, bool]:
-        """Casts a heightfield's rays again. Returns whether any hit, and whether any missed."""
+    def _cast_on_terrain(self, batch: Table[Segment], row: int) -> None:
+        """Casts a heightfield's rays again."""
         own, solid = batch["row"] == row, self._colliders.solid(row)
         fractions, normals = terrain.cast_in_pieces(
             solid, batch["start"][own], batch["end"][own], partial(self._hits_on, row)
         )
         batch["fraction"][own], batch["normal"][own] = fractions, normals
-        return fractions.min() < math.inf, fractions.max() == math.inf
 
     def _starts_inside(self, batch: Table[Segment], ray: int) -> bool:
         """An eye on a surface is not inside it: its ray is moved to start just outside."""
@@ -165,19 +140,9 @@ class Caster:
         return self._colliders.is_soft(solid.body)  # nor can it find a soft body
 
     def _passes_filter(self, row: int, solid: Solid) -> bool:
-        """Filters cannot be read back, so try to hit the link, and remember a ray that does."""
-        key, witnesses = (solid.body, solid.link), self._client.witness_rays
-        last = witnesses.get(key)
-        if last and rays.first_link(self._client.id, *last) == key:
-            return True
-        for start, end in _test_rays(solid):
-            fraction = self._hits_on(row, np.array([start]), np.array([end]))[0].item()
-            if fraction < math.inf:
-                span = vectors.minus(end, start)
-                hit, back = vectors.along(start, span, fraction), vectors.unit(span)
-                witnesses[key] = vectors.along(hit, back, -RUN_UP), vectors.along(hit, back, RUN_UP)
-                return True
-        return False
+        """Filters cannot be read back, so try to hit the link."""
+        tries = (self._hits_on(row, np.array([a]), np.array([b])) for a, b in _test_rays(solid))
+        return any(fractions[0] < math.inf for fractions, _ in tries)
 
 
 @kernel
@@ -197,36 +162,6 @@ def _keep_own(
             store(ray.normal, load(hit.normal))
         pending[count] = pending[slot]
         count += hit.fraction < 1 and not (is_own and is_nearest)
-    return count
-
-
-@kernel
-def _list_links_to_recheck(
-    rechecks: Table[_LinkToRecheck],
-    batch: Table[Segment],
-    keys: Ints,
-    aabbs: Floats,
-    radii: Floats,
-    known: Floats,
-) -> int:
-    """One for each link that a ray has missed, or that is new.
-    It caches in `known` the AABBs of bodies not seen before.
-    """
-    hits, misses, count = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64), 0
-    for ray in batch:
-        hits[ray.row] += ray.fraction < np.inf
-        misses[ray.row] += ray.fraction == np.inf
-    for row in range(len(keys)):
-        slot, is_new = keys[row, 0] % len(known), False
-        if hits[row] + misses[row] and keys[row, 1] == -1 and radii[row] <= 0:
-            for side in range(6):
-                is_new |= known[slot, side] != aabbs[row, side]
-                known[slot, side] = aabbs[row, side]
-        if is_new or misses[row]:
-            recheck = rechecks[count]
-            recheck.row, recheck.is_new = row, is_new
-            recheck.is_struck, recheck.is_missed = hits[row] > 0, misses[row] > 0
-            count += 1
     return count
 
 

@@ -58,6 +58,7 @@ class Slider:
         chain, distance = self._body.chain, abs(command.throttle) * handling.speed * seconds
         if chain.head is not self._left_at:  # the host has moved it
             self._history.clear()
+        self._synced = b""  # the host may have moved or removed the body
         count, has_moved = math.ceil(2 * distance / self._head_radius), True
         if count:
             self._read_obstacles()
@@ -66,9 +67,16 @@ class Slider:
                 has_moved = self._undo(distance / count)
             else:
                 has_moved = self._advance(handling, command, seconds / count, distance / count)
-        self._body.sync()
+        self._sync()
         self._left_at = chain.head
         return has_moved
+
+    def _sync(self) -> None:
+        """A move that has checked its contacts has mostly put the body in place already."""
+        place = frames_of(self._body.chain).tobytes()
+        if place != self._synced:
+            self._body.sync()
+            self._synced = place
 
     def _read_obstacles(self) -> None:
         self._client = client_of(self._world)
@@ -171,7 +179,7 @@ class Slider:
         rows, is_out = _near(frames, self._radii, self._aabbs, self._bounds)
         found = self._contacts_with_bounds(frames) if is_out else []
         if others := [self._ids[row] for row in rows.tolist() if self._ids[row] not in own]:
-            self._body.sync()
+            self._sync()
             for index, body in enumerate(own):
                 for obstacle, link, normal, depth in contacts.overlaps(self._client, body, others):
                     if self._is_obstacle(obstacle):

@@ -9,11 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from sightbullet.engine.skeleton import Skeleton
-from sightbullet.geometry.rays import Key
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Vec
 
 
 class OwnBody(NamedTuple):
@@ -38,12 +35,9 @@ class Client:
     chains: dict[int, list[OwnBody]] = field(default_factory=dict)  # by each of their ids
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
     reset_token: int = -1  # see `probe.Probe`
-    witness_rays: dict[Key, tuple[Vec, Vec]] = field(default_factory=dict)
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
     readings: dict[Hashable, Any] | None = None  # see `standing_still`
     has_fine_looks: bool = False  # see `building.shapes`
-    # The AABBs of bodies known not to be heightfields. A body's row is its id modulo the length.
-    not_terrain: Floats = field(default_factory=lambda: np.zeros((4096, 6)))
 
 
 Reading = TypeVar("Reading")

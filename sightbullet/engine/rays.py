@@ -5,7 +5,7 @@ import struct
 import pybullet
 
 from sightbullet.geometry.tables import Table, Triple, dtype_of, from_bytes
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Floats
 
 NEAREST = -1
 
@@ -32,8 +32,3 @@ def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> Ta
         packed += [_pack_hit(body, link, at, x, y, z) for body, link, at, _, (x, y, z) in found]
     hits: Table[EngineHit] = from_bytes(bytearray().join(packed), _HIT)
     return hits
-
-
-def first_link(client: int, start: Vec, end: Vec) -> tuple[int, int]:
-    key: tuple[int, int] = pybullet.rayTest(start, end, -1, NEAREST, client)[0][:2]
-    return key

@@ -35,10 +35,9 @@ def main():
         )
 
     print(HEADER)
-    for (width, height), (name, flags) in itertools.product(
-        [(128, 128), (640, 480)], modes.items()
-    ):
-        report(f"Camera, {width} x {height}, against {name}", compare(width, height, flags))
+    for width, height in ((128, 128), (640, 480)):
+        for name, flags in modes.items():
+            report(f"Camera, {width} x {height}, against {name}", compare(width, height, flags))
 
 
 if __name__ == "__main__":

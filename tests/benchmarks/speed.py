@@ -139,8 +139,8 @@ def long_chains():
     def scan_of(links, geometry):
         world = sb.World(p.connect(p.DIRECT))
         body = sb.PosedBody(world, sb.Chain(links))
-        sight = sb.Sight(world, sb.Cone(360, 1000), body.bodies, samples=9, geometry=geometry)
-        return lambda: sight.scan(sb.Pose((-links / 8, links / 8, 1))).seen
+        sight = sb.Sight(world, sb.Cone(360, 1000), body.bodies, geometry=geometry)
+        return lambda: sight.scan(sb.Pose((1, 2, 1))).seen  # along it, which is the hardest
 
     for geometry in ("collision", "visual"):
         result = race(scan_of(100, geometry), scan_of(1000, geometry), 15)
