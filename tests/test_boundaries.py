@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "sightbullet"
-NAMED_TUPLES_OWN = {"_replace"}
+NAMED_TUPLES_OWN = {"_make", "_replace"}
 NOT_OURS = {("engine", "_client")}  # of a BulletClient
 
 

@@ -1,6 +1,5 @@
 """Some bodies' colliders, read from the engine as they stand now."""
 
-import copy
 import math
 from collections.abc import Container, Iterator
 from itertools import repeat
@@ -54,7 +53,8 @@ class ColliderTable:
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        some = copy.copy(self)
+        some = object.__new__(type(self))  # several times faster than `copy.copy`
+        vars(some).update(vars(self))
         some.keys, some.known_radii = self.keys.take(rows, 0), self.known_radii.take(rows)
         some.aabbs, some.ray_aabbs = self.aabbs.take(rows, 0), self.ray_aabbs.take(rows, 0)
         return some

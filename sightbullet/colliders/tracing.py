@@ -33,9 +33,10 @@ class Tracer:
     def first_hits(self, rays: Table[Ray], hits: Table[Hit]) -> None:
         """In rounds from near to far, since a hit spares the segments behind it."""
         done, most = np.full(len(rays), -np.inf), _FIRST_ROUND
-        while done.min() < np.inf:
-            self._round(rays, hits, done, most)
+        self._round(rays, hits, done, most)
+        while np.count_nonzero(done < np.inf):
             most *= 2
+            self._round(rays, hits, done, most)
 
     def all_hits(self, rays: Table[Ray], hits: Table[Hit]) -> Table[Segment]:
         """As `first_hits`. It returns the segments that hit, hidden ones too."""

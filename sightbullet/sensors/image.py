@@ -92,6 +92,7 @@ def _unproject(points: Floats, depths: Singles, eye: Frame, screen: Screen) -> N
         line = points[row]
         for column in range(screen.width):
             _, y, z = pixel_ray(screen, row, column)
-            ray, depth = vectors.along(vectors.along(forward, up, z), left, y), depths[row, column]
+            ray = vectors.along(vectors.along(forward, up, z), left, y)
+            depth = np.float64(depths[row, column])
             point = vectors.along(eye[0], ray, depth if depth < np.inf else np.nan)
             vectors.put_vec(line, column, 0, point)
