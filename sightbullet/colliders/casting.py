@@ -55,8 +55,8 @@ class Caster:
         buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
         self._find_own_hits(batch)
         rows = batch["row"]
-        for row in set(rows.tolist()):
-            body, link = self._colliders.keys[row].tolist()
+        crossed = [*set(rows.tolist())]
+        for row, (body, link) in zip(crossed, self._colliders.keys[crossed].tolist()):
             if link == -1 and bodies.is_heightfield(self._client.id, body):
                 self._cast_on_terrain(batch, row)
         is_miss = batch["fraction"] == math.inf

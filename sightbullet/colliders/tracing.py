@@ -19,7 +19,6 @@ from sightbullet.geometry.tables import Table, filled, load, store
 from sightbullet.geometry.vectors import Floats, Ints
 
 _MANY_RAYS = 300  # for fewer, reading OBBs costs more than it spares
-_FIRST_ROUND = 4  # segments of one ray; each later round has twice as many
 _USUAL_CROSSINGS = 16  # of one ray; more cost a second pass, and spare rows cost nothing
 _NO_OBBS = np.empty((0, obb.WIDTH))
 # A ray that ends on a surface is not blocked by it: the end is this near the hit, and no deeper.
@@ -32,7 +31,7 @@ class Tracer:
 
     def first_hits(self, rays: Table[Ray], hits: Table[Hit]) -> None:
         """In rounds from near to far, since a hit spares the segments behind it."""
-        done, most = np.full(len(rays), -np.inf), _FIRST_ROUND
+        done, most = np.full(len(rays), -np.inf), 1
         self._round(rays, hits, done, most)
         while np.count_nonzero(done < np.inf):
             most *= 2
