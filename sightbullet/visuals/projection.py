@@ -107,7 +107,7 @@ def cull(
         a = _pixel_of(corners, 0, index, middle, to_pixels)
         b = _pixel_of(corners, 3, index, middle, to_pixels)
         c = _pixel_of(corners, 6, index, middle, to_pixels)
-        kept[index - first] = is_unsure | _may_cover_a_pixel(a, b, c, slack)
+        kept[np.uint64(index) - first] = is_unsure | _may_cover_a_pixel(a, b, c, slack)
 
 
 @scalar

@@ -88,10 +88,8 @@ class Snapshot:
 
         Directions may have any length. Neighbouring rays from one origin are the fastest.
         """
-        starts, ways = (
-            checks.vectors("origins", origins),
-            checks.directions("directions", directions),
-        )
+        starts = checks.vectors("origins", origins)
+        ways = checks.directions("directions", directions)
         try:
             shape = np.broadcast_shapes(starts.shape, ways.shape)
         except ValueError:
