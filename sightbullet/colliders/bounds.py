@@ -20,7 +20,6 @@ from sightbullet.geometry.vectors import (
     frame_at,
     put_frame,
     quat_at,
-    rotate,
 )
 
 _SINGULAR = 1e-4  # at 45 degrees, many boxes have the same AABB
@@ -30,9 +29,8 @@ _SINGULAR = 1e-4  # at 45 degrees, many boxes have the same AABB
 def _local_half_extents(box: AABB, orientation: Quat) -> Vec:
     """Solves |R| h = H. Where that is singular, it bounds the AABB itself."""
     world = aabb.half_extents(box)
-    x = aabb.absolute(rotate(orientation, (1.0, 0.0, 0.0)))
-    y = aabb.absolute(rotate(orientation, (0.0, 1.0, 0.0)))
-    z = aabb.absolute(rotate(orientation, (0.0, 0.0, 1.0)))
+    x, y, z = vectors.axes(orientation)
+    x, y, z = aabb.absolute(x), aabb.absolute(y), aabb.absolute(z)
     determinant = dot(x, cross(y, z))
     if abs(determinant) > _SINGULAR:
         half = vectors.solve(x, y, z, world)

@@ -1,5 +1,6 @@
 """Some bodies' colliders, read from the engine as they stand now."""
 
+import copy
 import math
 from collections.abc import Container, Iterator
 from itertools import repeat
@@ -22,7 +23,7 @@ from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Bools, Floats, Ints, 
 _EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
 _NO_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.EVERYWHERE[1], 0, 0]])
 _POINT_SIZE = 2e-9  # metres: an AABB this small has no collider in it
-_TOUCHING = 0.000175  # metres
+_TOUCHING = 0.000175  # metres: a probe this near to a collider counts as touching it
 
 
 class ColliderTable:
@@ -53,8 +54,7 @@ class ColliderTable:
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        some = object.__new__(type(self))  # several times faster than `copy.copy`
-        vars(some).update(vars(self))
+        some = copy.copy(self)
         some.keys, some.known_radii = self.keys.take(rows, 0), self.known_radii.take(rows)
         some.aabbs, some.ray_aabbs = self.aabbs.take(rows, 0), self.ray_aabbs.take(rows, 0)
         return some

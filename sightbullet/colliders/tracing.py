@@ -110,7 +110,7 @@ def _cut(
 
 @scalar
 def _place(cut: Segment, ray: Ray, box: aabb.AABB) -> None:
-    """By the AABB alone, so that a segment is the same in any batch."""
+    """Sets a segment's ends. It ignores the OBB, which only large batches have, so all agree."""
     inverse = aabb.reciprocal(load(ray.direction))
     enter, leave = aabb.segment_interval(box, load(ray.origin), inverse, ray.far)
     cut.near, cut.far = max(enter - RUN_UP, ray.near), min(leave + RUN_UP, ray.far)

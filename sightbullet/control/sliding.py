@@ -72,7 +72,7 @@ class Slider:
         return has_moved
 
     def _sync(self) -> None:
-        """A move that has checked its contacts has mostly put the body in place already."""
+        """Puts the body where the chain is, unless a check of contacts has just done so."""
         place = frames_of(self._body.chain).tobytes()
         if place != self._synced:
             self._body.sync()

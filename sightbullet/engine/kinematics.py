@@ -32,13 +32,14 @@ def skeleton_of(client: Client, body: int, links: int) -> Skeleton:
         kinds = [info[2] for info in infos]
         *starts, coordinates = accumulate((COORDINATES.get(kind, 0) for kind in kinds), initial=0)
         is_oversized = len(infos) >= MAX_STATE or _BASE_COORDINATES + coordinates > MAX_STATE
-        link_names, names = (
-            [info[at].decode(errors="replace") for info in infos] for at in (12, 1)
-        )
+        link_names = [info[12].decode(errors="replace") for info in infos]
+        joint_names = [info[1].decode(errors="replace") for info in infos]
         joints = np.array([(info[2], info[16]) for info in infos], np.int64).reshape(-1, 2)
         rest = table((_rest(client.id, body, info) for info in infos), 10)
         is_exact = PLANAR not in kinds
-        known = Skeleton(infos, joints, rest, is_oversized, is_exact, link_names, names, starts)
+        known = Skeleton(
+            infos, joints, rest, is_oversized, is_exact, link_names, joint_names, starts
+        )
         client.skeletons[body] = known
     return known if len(infos) == links else known._replace(is_exact=False)
 
@@ -58,7 +59,7 @@ def _rest(client: int, body: int, info: Any) -> tuple[float, ...]:
 def index_of(
     body: int, link: int | str | None, links: int, names: Callable[[int], list[str]]
 ) -> int:
-    """Among a body's `links`. `names` gives a body's, with the base's first."""
+    """A link's index, in a body with that many `links`. `names` lists them, the base first."""
     if link is None or (isinstance(link, int) and -1 <= link < links):
         return -1 if link is None else link
     known = names(body) if isinstance(link, str) else []
@@ -84,7 +85,11 @@ def link_index(client: Client, body: int, link: int | str | None) -> int:
 def base_frame(client: int, body: int) -> Frame:
     """The base's URDF frame in the world."""
     inertial = bodies.inertial_frame(pybullet.getDynamicsInfo(body, -1, client))
-    pose = bodies.base_pose(client, body)
+    return urdf_frame(bodies.base_pose(client, body), inertial)
+
+
+def urdf_frame(pose: Frame, inertial: Frame) -> Frame:
+    """From the pose that the engine gives a base, which is that of its `inertial` frame."""
     if inertial == (vectors.ORIGIN, vectors.IDENTITY):
         return pose
     return vectors.compose(pose, vectors.inverse_frame(inertial))

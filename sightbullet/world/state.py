@@ -110,9 +110,8 @@ class FrozenState:
 
     def _urdf_frame(self, row: int, base: Frame) -> Frame:
         position, orientation, kind = self.inertials[row]
-        if kind != bodies.MULTIBODY or (position, orientation) == (ORIGIN, IDENTITY):
-            return base
-        return vectors.compose(base, vectors.inverse_frame((position, orientation)))
+        inertial = (position, orientation) if kind == bodies.MULTIBODY else (ORIGIN, IDENTITY)
+        return kinematics.urdf_frame(base, inertial)
 
     def _link_names(self, body: int) -> list[str]:
         base, skeleton = self.base_names[self._row_of(body)], self.skeletons.get(body)
