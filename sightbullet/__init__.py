@@ -17,6 +17,7 @@ from sightbullet.errors import (
     SceneError,
     SightBulletError,
     SightBulletWarning,
+    UnknownShapeError,
 )
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.pose import Pose
@@ -83,6 +84,7 @@ __all__ = [
     "Sweep",
     "Track",
     "Tracker",
+    "UnknownShapeError",
     "View",
     "Views",
     "World",

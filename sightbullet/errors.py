@@ -20,6 +20,10 @@ class SceneError(InvalidValueError):
     """A scene file that cannot be used. The message names the file and the key."""
 
 
+class UnknownShapeError(SightBulletError):
+    """A body whose shape cannot be known. The message names it, the cause and the remedy."""
+
+
 class DisconnectedError(SightBulletError):
     """The PyBullet client is closed, or could not be opened."""
 

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from sightbullet.colliders import terrain
+from sightbullet.colliders import soft, terrain
 from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.solid import TOLERANCE, Contact, Solid
 from sightbullet.colliders.table import ColliderTable
@@ -23,6 +23,7 @@ from sightbullet.geometry.tables import Table, Triple, dtype_of, load, store, ze
 from sightbullet.geometry.vectors import Floats, Ints, Vec
 
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
+_SLANTS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
 
 
 class Segment:
@@ -53,12 +54,13 @@ class Caster:
         """Finds each segment's hit on its own link."""
         from_eye = batch["from_eye"].nonzero()[0].tolist()
         buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
-        self._find_own_hits(batch)
-        rows = batch["row"]
+        rows, is_plain = batch["row"], np.ones(len(batch), bool)
         crossed = [*set(rows.tolist())]
         for row, (body, link) in zip(crossed, self._colliders.keys[crossed].tolist()):
             if link == -1 and bodies.is_heightfield(self._client.id, body):
                 self._cast_on_terrain(batch, row)
+                is_plain &= rows != row
+        self._find_own_hits(batch, is_plain.nonzero()[0])
         is_miss = batch["fraction"] == math.inf
         struck = set(rows[~is_miss].tolist())
         for row in set(rows[is_miss].tolist()):
@@ -67,12 +69,12 @@ class Caster:
         if buried:
             batch["fraction"][buried] = 0.0
 
-    def _find_own_hits(self, batch: Table[Segment]) -> None:
+    def _find_own_hits(self, batch: Table[Segment], pending: Ints) -> None:
         """Sees past whatever else is in the way.
 
         Restarting just past another link's hit can skip a wall, so all the hits are listed instead.
         """
-        pending, number = np.arange(len(batch)), rays.NEAREST
+        number = rays.NEAREST
         while len(pending):
             hits, keys = self._engine_hits(batch.take(pending), number), self._colliders.keys
             pending = pending[: _keep_own(batch, pending, hits, keys, number == rays.NEAREST)]
@@ -99,11 +101,10 @@ class Caster:
         """The fractions and the normals of some rays' hits on one link."""
         batch: Table[Segment] = zeros(len(starts), SEGMENT)
         batch["start"], batch["end"], batch["row"] = starts, ends, row
-        self._find_own_hits(batch)
+        self._find_own_hits(batch, np.arange(len(batch)))
         return batch["fraction"], batch["normal"]
 
     def _cast_on_terrain(self, batch: Table[Segment], row: int) -> None:
-        """Casts a heightfield's rays again."""
         own, solid = batch["row"] == row, self._colliders.solid(row)
         fractions, normals = terrain.cast_in_pieces(
             solid, batch["start"][own], batch["end"][own], partial(self._hits_on, row)
@@ -137,7 +138,20 @@ class Caster:
         is_fresh = _is_in_broadphase(self._client.id, solid)
         if is_fresh and (is_struck or self._passes_filter(row, solid)):
             return True
-        return self._colliders.is_soft(solid.body)  # nor can it find a soft body
+        if not self._colliders.is_soft(solid.body):
+            return False
+        if is_struck or self._answers_rays(row, solid.body):  # the probe cannot find a soft body
+            return True
+        raise soft.not_stepped(solid.body)
+
+    def _answers_rays(self, row: int, soft_body: int) -> bool:
+        """Whether any hits it, of rays that pass close by some of its nodes."""
+        nodes = bodies.soft_nodes(self._client.id, soft_body)
+        spots = (nodes[:: len(nodes) // 16 + 1, None] + 1e-4 * np.roll(_SLANTS, 1, 0)).reshape(
+            -1, 3
+        )
+        runs = RUN_UP * np.resize(_SLANTS, spots.shape)
+        return bool((self._hits_on(row, spots + runs, spots - runs)[0] < math.inf).any())
 
     def _passes_filter(self, row: int, solid: Solid) -> bool:
         """Filters cannot be read back, so try to hit the link."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
+from sightbullet.colliders.soft import Sheet
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client, read_once
-from sightbullet.geometry import aabb
+from sightbullet.engine.probe import Probe
+from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Floats, Vec
 
 
@@ -42,5 +45,23 @@ def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int
 
 def overlaps(client: Client, body: int, others: Iterable[int]) -> Iterator[Contact]:
     for other in others:
+        if sheet := read_once(client, _sheet_of, other):
+            yield from _overlaps_with_sheet(client, body, other, sheet)
         for spot in bodies.contacts(client.id, body, other, 0.0):
             yield Contact((other, spot[4]), spot[3], spot[7], -spot[8])
+
+
+def _sheet_of(client: Client, body: int) -> Sheet | None:
+    return Sheet(client.id, body) if bodies.types(client.id, [body]) == [bodies.SOFT_BODY] else None
+
+
+def _overlaps_with_sheet(client: Client, body: int, other: int, sheet: Sheet) -> Iterator[Contact]:
+    """By the deepest of the sheet's points that are inside each link."""
+    probe = Probe(client)
+    for link in range(-1, bodies.require(client.id, body)):
+        box = bodies.aabb_of(client.id, body, link)
+        if (width := min(aabb.half_extents(box))) > bodies.EMPTY_SIZE:
+            points = sheet.points_in(box, width / 4).tolist()
+            spots = (spot for point in points for spot in probe.contacts(body, link, point, 0.0))
+            if deepest := min(spots, key=itemgetter(8), default=None):
+                yield Contact((other, -1), link, vectors.scaled(deepest[7], -1), -deepest[8])

@@ -6,12 +6,23 @@ import numpy as np
 
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.colliders.tracing import Tracer
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, covered, misses, rays_from
-from sightbullet.geometry.screen import Buffers, Screen, Silhouette, pixel_ray
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, covered, misses, rays_from
+from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.tables import Table
 from sightbullet.geometry.vectors import Frame, Ints
 
 _RAYS_AT_ONCE = 8192  # bounds the memory of their segments
+
+
+class ColliderDrawing:
+    """A `geometry.screen.Drawing`. `met` (2, n) has the pixel and the part of every hit."""
+
+    def __init__(self, keys: Ints, met: Ints) -> None:
+        self.keys, self._met = keys, met
+
+    def silhouette(self, key: Key) -> Ints:
+        pixels: Ints = self._met[0, covered(self.keys, [key])[self._met[1]]]
+        return pixels
 
 
 class Colliders(ColliderTable):
@@ -27,7 +38,7 @@ class Colliders(ColliderTable):
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
-    ) -> tuple[Ints, Silhouette]:
+    ) -> ColliderDrawing:
         """By a ray for each pixel. Hidden hits are kept, since they cannot be found later."""
         tracer, optics = Tracer(self, ignored, on_target=False), screen.optics
         inverses, parts = buffers.inverse_depth.ravel(), buffers.part.ravel()
@@ -50,5 +61,4 @@ class Colliders(ColliderTable):
             drawn = segments.compress(is_winner & (inverse > inverses[pixels])[segments["ray"]])
             inverses[first + drawn["ray"]] = inverse[drawn["ray"]]
             parts[first + drawn["ray"]] = first_part + drawn["row"]
-        (met_pixels, met_rows), keys = np.hstack(met), self.keys.clip(min=-1)
-        return keys, lambda key: met_pixels[covered(keys, [key])[met_rows]]
+        return ColliderDrawing(self.keys.clip(min=-1), np.hstack(met))

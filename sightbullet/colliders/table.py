@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sightbullet.colliders import bounds
+from sightbullet.colliders import bounds, heights, soft
 from sightbullet.colliders.body_ids import BodyIds
+from sightbullet.colliders.soft import Sheet
 from sightbullet.colliders.solid import TOLERANCE, Solid
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import EMPTY_SIZE
@@ -40,7 +41,9 @@ class ColliderTable:
         self.bare: set[int] = set()  # the bodies that turned out to have no collider
         self._link_obbs: dict[int, Floats] = {}
         self._obbs: dict[Key, Any] = {}
+        self._sheets: dict[int, Sheet | None] = {}
         self.aabbs = bodies.aabbs(client.id, ids.plain, repeat(-1))
+        heights.widen_aabbs(client, ids.plain, self.aabbs)
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
         self.keys[:, 0], self.keys[:, 1] = ids.plain, -1
         if ids.jointed or ids.maximal:
@@ -130,8 +133,7 @@ class ColliderTable:
         if aabb.gap_squared(solid.box, center) > radius * radius:
             return False
         if self.is_soft(solid.body):  # the probe finds no closest points on these
-            nodes = bodies.soft_nodes(self.client.id, solid.body)
-            return bool(np.linalg.norm(nodes - center, axis=1).min() <= radius)
+            return soft.distance(self.client.id, solid.body, center) <= radius
         if (key := (solid.body, solid.link)) not in self._obbs:
             self._obbs[key] = self.obbs_of(np.array([row]))[0].tolist()
         box = self._obbs[key]
@@ -142,6 +144,10 @@ class ColliderTable:
 
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
         body, link = self.keys[row].tolist()
+        if body not in self._sheets:
+            self._sheets[body] = Sheet(self.client.id, body) if self.is_soft(body) else None
+        if sheet := self._sheets[body]:
+            return sheet.triangles_touching(center, half)
         return len(self.probe.contacts(body, link, center, _TOUCHING, half))
 
     def is_soft(self, body: int) -> bool:

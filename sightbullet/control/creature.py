@@ -10,6 +10,7 @@ from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
 from sightbullet.control.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
 from sightbullet.control.sliding import Slider
+from sightbullet.engine.client import exclusive
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
@@ -76,7 +77,10 @@ class Creature:
         self._pose = self._drive.pose()
         self.bodies, self.sight = body.bodies, sight
         self.eye = Mount(
-            body.bodies[0], self._drive.head_link, level=isinstance(body, CrawlingBody)
+            body.bodies[0],
+            self._drive.head_link,
+            level=isinstance(body, CrawlingBody),
+            self_occlusion=False,
         )
         self.controller: Controller | None = None
         self.command: Command | None = None
@@ -134,6 +138,7 @@ class Creature:
         if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
 
+    @exclusive
     def update(self, dt: float, look: bool = True) -> None:
         """Look, decide and move, for a step of `dt` seconds. Call it before each of the host's.
 

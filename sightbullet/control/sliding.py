@@ -18,7 +18,7 @@ from sightbullet.navigation.command import Command
 from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.world.members import Members
 from sightbullet.world.state import LiveState
-from sightbullet.world.world import World, client_of
+from sightbullet.world.world import World, client_of, model_of
 
 _SKIN = 0.001  # metres that it may be in an obstacle
 _PUSHES = 5  # tries at getting the links out of the obstacles
@@ -42,6 +42,7 @@ class Slider:
         self._bounds = bounds or aabb.EVERYWHERE
         self._obstacles = obstacles
         self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
+        self._located: list[int] = []  # the obstacles, when they were last checked
         self._radii = body.chain.radii
         self._head_radius = float(self._radii[0])
         self._depths: Depths = {}  # where it was left; it may stay that deep, but go no deeper
@@ -83,6 +84,9 @@ class Slider:
         self._chosen = self._obstacles.current() if self._obstacles else None
         wanted = self._chosen.bodies if self._chosen else None
         self._ids, self._aabbs = contacts.body_aabbs(self._client, wanted)
+        if self._ids != self._located:
+            model_of(self._world).require_located(self._client, wanted)
+            self._located = self._ids
         if self.neighbors[0]:
             self._ids = self._ids + self.neighbors[0]
             self._aabbs = np.concatenate([self._aabbs, self.neighbors[1]])

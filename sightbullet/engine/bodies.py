@@ -1,5 +1,6 @@
 """Reading bodies. None of these calls prints, or changes anything, for a body that exists."""
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence, Set
 from itertools import chain, repeat
@@ -11,6 +12,7 @@ import pybullet
 import pybullet_data
 
 from sightbullet.errors import not_found
+from sightbullet.geometry import aabb
 from sightbullet.geometry.aabb import AABB, EVERYWHERE
 from sightbullet.geometry.rays import Key
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Frame, Quat, Vec, table
@@ -77,9 +79,18 @@ def link_count(client: int, body: int) -> int | None:
     try:
         pybullet.getBodyInfo(body, client)
     except pybullet.error:  # missing, or made in a batch, which only its visual shapes reveal
-        return max((row[1] + 1 for row in visual_rows(client, body)), default=None)
+        links = max((row[1] + 1 for row in visual_rows(client, body)), default=None)
+        return links if links is None or _has_pose(client, body) else None
     joints: int = pybullet.getNumJoints(body, client)
     return joints
+
+
+def _has_pose(client: int, body: int) -> bool:
+    """The EGL plugin keeps the visual shapes of a body that is gone."""
+    try:
+        return bool(base_pose(client, body))
+    except pybullet.error:
+        return False
 
 
 def existing(client: int, ids: Set[int] | None) -> list[int]:
@@ -135,6 +146,10 @@ def collider_size(client: int, body: int, link: int) -> float:
     """The longest side of a link's AABB. Compare it with EMPTY_SIZE."""
     low, high = aabb_of(client, body, link)
     return float(max(b - a for a, b in zip(low, high)))
+
+
+def has_collider(client: int, body: int, links: Iterable[int]) -> bool:
+    return any(collider_size(client, body, link) > EMPTY_SIZE for link in links)
 
 
 def dynamics(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterable[Any]:
@@ -195,9 +210,14 @@ def soft_nodes(client: int, body: int) -> Floats:
     return table(pybullet.getMeshData(body, flags=flags, physicsClientId=client)[1], 3)
 
 
-def soft_triangles(client: int, body: int) -> Floats:
-    """The vertices (n, 3) that are drawn, in the world, three to a triangle."""
-    return table(pybullet.getMeshData(body, physicsClientId=client)[1], 3)
+def soft_triangles(client: int, body: int) -> Floats | None:
+    """(n, 3, 3) in the world. None if they are not in place, as before the first step."""
+    corners = table(pybullet.getMeshData(body, physicsClientId=client)[1], 3)
+    if not len(corners) or len(corners) % 3 or not np.isfinite(corners).all():
+        return None
+    drawn, nodes = aabb.of_points(corners), aabb.of_points(soft_nodes(client, body))
+    is_in_place = np.abs(np.subtract(drawn, nodes)).max() <= 0.05 * math.dist(*nodes)
+    return corners.reshape(-1, 3, 3) if is_in_place else None
 
 
 def contacts(client: int, body: int, other: int, reach: float) -> Any:

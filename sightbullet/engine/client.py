@@ -4,13 +4,16 @@ The engine reuses body, shape and client ids at once, and gives no notice. So no
 trusted on the strength of an id: each entry is checked against the live world before it is used.
 """
 
+import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from functools import wraps
+from threading import RLock
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sightbullet.engine.skeleton import Skeleton
-from sightbullet.geometry.vectors import Vec
+from sightbullet.geometry.vectors import Floats, Vec
 
 
 class OwnBody(NamedTuple):
@@ -35,14 +38,39 @@ class Client:
     chains: dict[int, list[OwnBody]] = field(default_factory=dict)  # by each of their ids
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
     reset_token: int = -1  # see `probe.Probe`
+    resets: int = 0  # how often there may have been one
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
+    terrain_bounds: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
+    not_terrain: set[bytes] = field(default_factory=set)  # see `heights.widen_aabbs`
     readings: dict[Hashable, Any] | None = None  # see `standing_still`
     has_fine_looks: bool = False  # see `building.shapes`
 
 
 Reading = TypeVar("Reading")
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 _clients: dict[int, Client] = {}
+# One query is many engine calls, and another thread's between them can crash the process. PyBullet
+# holds the interpreter's lock anyway, so one lock for all clients costs nothing more.
+ENGINE_LOCK = RLock()
+if hasattr(os, "register_at_fork"):  # or a child could start with it held by a thread that it lacks
+    os.register_at_fork(
+        before=ENGINE_LOCK.acquire,
+        after_in_parent=ENGINE_LOCK.release,
+        after_in_child=ENGINE_LOCK.release,
+    )
+
+
+def exclusive(query: Function) -> Function:
+    """Lets one thread at a time into any query that reads the engine."""
+
+    @wraps(query)
+    def locked(*arguments: Any, **options: Any) -> Any:
+        with ENGINE_LOCK:
+            return query(*arguments, **options)
+
+    return cast(Function, locked)
 
 
 def client_with(client_id: int) -> Client:

@@ -46,6 +46,20 @@ def is_connected(client: int) -> bool:
     return client >= 0 and bool(pybullet.isConnected(client))
 
 
+def searches_stock_folder() -> bool:
+    """Whether the engine's search path, which cannot be read, leads to `pybullet_data`.
+
+    The whole process shares that path, and a texture that is not found fails without a word.
+    """
+    scratch = pybullet.connect(pybullet.DIRECT)
+    try:
+        return bool(pybullet.loadTexture("../pybullet_data/colors16.png", scratch) >= 0)
+    except EngineError:
+        return False
+    finally:
+        pybullet.disconnect(scratch)
+
+
 def is_gui(client: int) -> bool:
     return bool(pybullet.getConnectionInfo(client)["connectionMethod"] != pybullet.DIRECT)
 

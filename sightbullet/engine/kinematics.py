@@ -70,12 +70,12 @@ def index_of(
 
 
 def link_names(client: Client, body: int) -> list[str]:
-    """The base's name first. Empty for a body made in a batch, whose names are not reported."""
-    (base,) = bodies.base_names(client.id, [body])
+    """The base's name first. They are empty for a body made in a batch, which reports none."""
+    (base,), links = bodies.base_names(client.id, [body]), bodies.require(client.id, body)
     if base is None:
-        return []
-    skeleton = skeleton_of(client, body, bodies.require(client.id, body))
-    return [base.decode(errors="replace"), *skeleton.link_names]
+        return [""] * (links + 1)
+    names = skeleton_of(client, body, links).link_names if links else []
+    return [base.decode(errors="replace"), *names]
 
 
 def link_index(client: Client, body: int, link: int | str | None) -> int:

@@ -25,9 +25,12 @@ def claim(client: Client, links: dict[int, int]) -> list[OwnBody]:
 
 
 def exists(client: int, body: OwnBody) -> bool:
-    return pybullet.getNumJoints(body.id, client) == body.links and bool(
-        pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark
-    )
+    try:
+        return pybullet.getNumJoints(body.id, client) == body.links and bool(
+            pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark
+        )
+    except pybullet.error:  # a body with no links counts no joints when it is gone, too
+        return False
 
 
 def require(client: int, own: list[OwnBody]) -> None:

@@ -37,6 +37,12 @@ class Probe:
         )
 
 
+def resets(client: Client, body: int) -> int:
+    """A number that changes at every `resetSimulation`, and at times without one."""
+    _forget_if_reset(client, body)
+    return client.resets
+
+
 def _new_shape(client: int, half: Vec | None) -> int:
     options = (pybullet.GEOM_BOX, 0, half) if half else (pybullet.GEOM_SPHERE, RADIUS)
     shape: int = pybullet.createCollisionShape(*options, physicsClientId=client)
@@ -52,7 +58,7 @@ def _forget_if_reset(client: Client, body: int) -> None:
     """
     if _borrow_user_data_ids(client.id, body, 1) != client.reset_token:
         client.reset_token = _borrow_user_data_ids(client.id, body, _TOKEN_ENTRIES)
-        client.probe_shapes = {}
+        client.probe_shapes, client.resets = {}, client.resets + 1
 
 
 def _borrow_user_data_ids(client: int, body: int, count: int) -> int:

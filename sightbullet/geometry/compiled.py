@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import register_jitable, typeof_impl
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,9 +47,30 @@ def kernel(function: Function) -> Function:
     # the cache's name makes an edit to any of them recompile the kernel.
     function.__qualname__ += f"_{zlib.crc32(repr([*_source_times.values()]).encode()):08x}"
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+    return cast(Function, _Kernel(compiled))
+
+
+class _Kernel:
+    """Ctrl-C, while Numba is making a kernel's results, would arrive as a SystemError."""
+
+    def __init__(self, compiled: Callable[..., Any]) -> None:
+        self.compiled = compiled
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.compiled(*arguments)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
+# So that one kernel can call another.
+typeof_impl.register(_Kernel, lambda kernel, context: typeof_impl(kernel.compiled, context))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
@@ -55,6 +56,8 @@ class Frustum:
     def from_projection(cls, matrix: ArrayLike) -> "Frustum":
         """The field of the (16,) `projectionMatrix` that you pass to `getCameraImage`."""
         m = checks.numbers("matrix", matrix, 16)
+        if m[11] == -1 and m[10] == -1 and m[14] == 0:
+            raise invalid("the matrix's near plane", 0, "above 0, or it does not tell the far one")
         perspective = m[0] > 0 and m[5] > 0 and m[10] < -1 and m[11] == -1 and m[14] < 0
         if not perspective or any(m[i] for i in (1, 2, 3, 4, 6, 7, 12, 13, 15)):
             raise invalid("matrix", matrix, "a perspective, as from computeProjectionMatrixFOV")
@@ -113,6 +116,16 @@ def optics_of(field: Field) -> Optics:
     edges = left - wide, left + wide, up - high, up + high
     flags = 1.0, float(field.flat)
     return Optics(field.near, field.range, reach, widest, math.cos(widest), *flags, *edges)
+
+
+def projection_of(field: Frustum) -> tuple[float, ...]:
+    """(16,), as `getCameraImage` takes it."""
+    optics, near, far = optics_of(field), field.near, field.range
+    wide, high = (optics.left - optics.right) / 2, (optics.top - optics.bottom) / 2
+    columns = np.zeros((4, 4))
+    columns[0, 0], columns[1, 1], columns[3, 2] = 1 / wide, 1 / high, 2 * far * near / (near - far)
+    columns[2] = -field.shift[0] / wide, field.shift[1] / high, (far + near) / (near - far), -1
+    return tuple(columns.ravel().tolist())
 
 
 def bearing_span(optics: Optics) -> tuple[float, float]:

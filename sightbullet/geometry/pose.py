@@ -68,6 +68,15 @@ class Pose:
         return vectors.forward(self.orientation)
 
     @property
+    def view_matrix(self) -> tuple[float, ...]:
+        """(16,): the `viewMatrix` with which `getCameraImage` looks from here."""
+        forward, left, up = np.array(vectors.axes(self.orientation))
+        columns = np.eye(4)
+        columns[:3, :3] = np.column_stack([-left, up, -forward])
+        columns[3, :3] = -(self.position @ columns[:3, :3])
+        return tuple(columns.ravel().tolist())
+
+    @property
     def yaw(self) -> float:
         """Radians to the left of +X. A pose that faces straight up or down uses its left side."""
         x, y, _ = self.forward

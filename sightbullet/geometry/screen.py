@@ -1,18 +1,14 @@
 """A camera's pixels, and the buffers that both geometries draw into."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry.compiled import scalar
-from sightbullet.geometry.fields import Optics
+from sightbullet.geometry.fields import Frustum, Optics, optics_of
 from sightbullet.geometry.rays import Key
 from sightbullet.geometry.vectors import Ints, Singles, Vec
-
-# For a key, the flat indices of the pixels that it would cover with nothing in the way.
-Silhouette = Callable[[Key], Ints]
 
 
 class Screen(NamedTuple):
@@ -25,9 +21,25 @@ class Screen(NamedTuple):
     optics: Optics
 
 
+def screen_for(field: Frustum, width: int, height: int) -> Screen:
+    optics = optics_of(field)
+    across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
+    # The renderer samples a pixel at its lower left corner.
+    return Screen(width, height, optics.left, across, optics.top - down, down, optics)
+
+
 class Buffers(NamedTuple):
     inverse_depth: Singles  # (height, width); 0 where nothing is
     part: NDArray[np.int32]  # the number of what is drawn there, or -1
+
+
+class Drawing(Protocol):
+    """What one geometry drew. It needs no engine, and its parts are numbered as its `keys`."""
+
+    keys: Ints
+
+    def silhouette(self, key: Key) -> Ints:
+        """The flat indices of the pixels that a key would cover with nothing in the way."""
 
 
 def blank(screen: Screen) -> Buffers:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.engine import bodies, ownership
+from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Floats, Vec
@@ -18,7 +19,7 @@ from sightbullet.navigation.regions import Regions, regions_for
 from sightbullet.world.members import Members, Selector
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.reader import SceneReader
-from sightbullet.world.world import World, client_of
+from sightbullet.world.world import World, client_of, model_of
 
 _FINE, _COARSE = 0.05, 0.1  # the default cells, in metres
 _LARGEST_FINE_AREA = 10_000  # square metres
@@ -71,9 +72,11 @@ class FreeSpace:
         """The side of a cell in metres, to within which every distance is right."""
         return self._cell
 
+    @exclusive
     def measure(self) -> None:
         """Measure the obstacles as they stand now. Call it when they have moved or changed."""
         obstacles = self._obstacles or Members(self._world, "obstacles", _walls(self._world))
+        model_of(self._world).require_located(client_of(self._world), obstacles.current().bodies)
         scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
         height = self._high[2] - self._low[2] if self._level else self._cell
         sides = np.array([self._cell, self._cell, height])

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
-from sightbullet.geometry.fields import Frustum, optics_of
-from sightbullet.geometry.screen import Screen
+from sightbullet.geometry.fields import Frustum
+from sightbullet.geometry.screen import screen_for
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.sensors.image import Image
@@ -34,12 +35,8 @@ class Camera:
         geometry: GeometryName = "visual",
     ) -> None:
         checks.instance("field", field, Frustum)
-        width, height = _checked_size(width, height)
-        optics = optics_of(field)
-        across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
-        # The renderer samples a pixel at its lower left corner.
-        self._screen = Screen(width, height, optics.left, across, optics.top - down, down, optics)
-        self._field, self._reader = field, SceneReader(world, geometry)
+        self._field, self._screen = field, screen_for(field, *_checked_size(width, height))
+        self._reader = SceneReader(world, geometry, sees_carrier=True)
 
     @classmethod
     def from_intrinsics(
@@ -87,6 +84,7 @@ class Camera:
         fx, fy = 1 / screen.across, 1 / screen.down
         return np.array([[fx, 0, screen.left * fx], [0, fy, screen.top * fy], [0, 0, 1]])
 
+    @exclusive
     def capture(self, eye: Eye, snapshot: Snapshot | None = None) -> Image:
         """Take an `Image` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
         return Image(*self._reader.read([eye], snapshot), self._screen)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import NO_KEY, WHOLE_BODY, Key, covered
+from sightbullet.geometry.rays import NO_KEY, covered
 from sightbullet.geometry.screen import Screen, pixel_ray
 from sightbullet.geometry.vectors import Floats, Frame, Singles
 from sightbullet.world.eyes import PlacedEyes
@@ -33,18 +33,22 @@ class Detection:
 
 
 class Image:
-    """What a camera saw from the Pose `eye`. It reads the same after the world has moved on.
+    """What a camera saw from the Pose `eye`. It needs no engine, and can be pickled.
 
     `depth` (height, width) is in metres along the forward axis, and inf where nothing is.
     """
 
     def __init__(self, scene: Scene, eyes: PlacedEyes, screen: Screen) -> None:
         self.eye: Pose = eyes.poses[0]
-        self._state, self._screen, self._frame = scene.state, screen, eyes.frame(0)
-        buffers, keys, self._silhouette = scene.draw(self._frame, eyes.ignored_links, screen)
+        self._names, self._screen, self._frame = scene.names(), screen, eyes.frame(0)
+        self._buffers, self._drawings = scene.draw(self._frame, eyes.ignored_links, screen)
+        self.depth: NDArray[np.float32] = self._depth()
+        keys = [*(drawing.keys for drawing in self._drawings), np.array([NO_KEY])]
+        self._parts, self._keys = self._buffers.part, np.vstack(keys).astype(np.int32)
+
+    def _depth(self) -> Singles:
         with np.errstate(divide="ignore"):
-            self.depth: NDArray[np.float32] = np.reciprocal(buffers.inverse_depth)
-        self._parts, self._keys = buffers.part, np.vstack([keys, NO_KEY]).astype(np.int32)
+            return np.reciprocal(self._buffers.inverse_depth)
 
     @cached_property
     def body(self) -> NDArray[np.int32]:
@@ -60,29 +64,22 @@ class Image:
     def points(self) -> Floats:
         """(height, width, 3): the point of each pixel in the world, and NaN where nothing is."""
         points = np.empty((*self.depth.shape, 3))
-        _unproject(points, self.depth, self._frame, self._screen)
+        _unproject(points, self._depth(), self._frame, self._screen)
         return points
 
     def detect(self, target: int | Link) -> Detection:
         """Where a body or a `Link` is in this image, and how much of it is hidden."""
-        key = self._key_of(target)
+        key = key_of(self._names, target)
         mask = covered(self._keys, [key]).take(self._parts)
         whole = np.zeros(mask.size, bool)
-        whole[self._silhouette(key)] = True
+        for drawing in self._drawings:
+            whole[drawing.silhouette(key)] = True
         pixels, unhidden = int(np.count_nonzero(mask)), int(np.count_nonzero(whole))
         (rows,), (columns,) = np.nonzero(mask.any(1)), np.nonzero(mask.any(0))
         box = None
         if pixels:
             box = int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
         return Detection(target, pixels, box, 1 - pixels / unhidden if unhidden else math.nan)
-
-    def _key_of(self, target: int | Link) -> Key:
-        """The world is asked only about what was not drawn, since it may have changed."""
-        body, link = target if isinstance(target, Link) else (target, WHOLE_BODY)
-        if isinstance(link, int) and isinstance(body, int | np.integer):
-            key = int(body), link
-            return key if covered(self._keys[:-1], [key]).any() else key_of(self._state, target)
-        return key_of(self._state, target)
 
 
 @kernel

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.fields import Cone
@@ -110,6 +111,7 @@ class Lidar:
         """The farthest return, in metres."""
         return self._limits.range
 
+    @exclusive
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> Sweep:
         """Take a `Sweep` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
         near, far, shape = self._limits.near, self._limits.range, self._directions.shape[:2]

@@ -9,17 +9,18 @@ from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
-from sightbullet.errors import InvalidValueError
+from sightbullet.errors import InvalidValueError, UnknownShapeError
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.rays import WHOLE_BODY, Key, rays_from
 from sightbullet.sight.view import Sighting, View
+from sightbullet.visuals.unknown import Unreadable
 from sightbullet.world.eyes import Eye, Mount
 from sightbullet.world.members import Members
 from sightbullet.world.model import has_collider
 from sightbullet.world.reader import GeometryName, SceneReader
 from sightbullet.world.scene import Scene
 from sightbullet.world.targets import body_of
-from sightbullet.world.world import client_of
+from sightbullet.world.world import World, client_of
 
 _AHEAD = np.array([[1.0, 0.0, 0.0]])
 _CLOSE = 0.05  # metres: an obstacle this near fills the view
@@ -37,7 +38,7 @@ def findings(
     for body in sorted((targets.bodies | named_obstacles).difference(present)):
         found.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
     found += _about_engine_limits(client, present, reader.geometry, eye)
-    found += _about_unreadable_shapes(client, scene.geometries.unreadable)
+    found += _about_unreadable_shapes(client, scene.geometries.unreadable, reader.world)
     if reader.geometry == "collision":
         for body in sorted(Colliders(client, read_ids(client, named_obstacles)).bare):
             found.append(
@@ -48,8 +49,10 @@ def findings(
 
 
 def _twin(reader: SceneReader, geometry: GeometryName) -> SceneReader:
-    """One that gives no warnings, since all that they would say is said here."""
-    return SceneReader(reader.world, geometry, reader.targets, reader.obstacles, warns=False)
+    """One that does not raise for an unknown shape, since that is said here."""
+    twin = SceneReader(reader.world, geometry, reader.targets, reader.obstacles, is_strict=False)
+    twin.sees_own_link &= reader.sees_own_link
+    return twin
 
 
 def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
@@ -59,21 +62,32 @@ def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
         hint = " If that body carries the eye, use a Mount or Pose.carried_by."
         hint = "" if isinstance(eye, Mount) else hint
         yield f"The eye is {where} body {body}, link {link}, which blocks it.{hint}"
+    elif reader.geometry == "visual":
+        yield from _about_solids_round(reader, eye)
     if not isinstance(eye, Mount):
         return
     client = client_of(reader.world)
-    names = kinematics.link_names(client, eye.body) or [""] * (kinematics.MAX_STATE + 1)
+    names = kinematics.link_names(client, eye.body)
     own_name = names[kinematics.link_index(client, eye.body, eye.link) + 1]
     if "optical" in own_name.lower() and eye.forward == (1, 0, 0):
         yield f"Link {own_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
     itself = Members(reader.world, "obstacles", [eye.body])
-    robot = SceneReader(reader.world, reader.geometry, obstacles=itself, warns=False)
+    robot = SceneReader(reader.world, reader.geometry, obstacles=itself, is_strict=False)
+    robot.sees_own_link &= bool(eye.self_occlusion)
     distance, body, link = _straight_ahead(robot, replace(eye, self_occlusion=True), optics.far)
     if body >= 0:
         yield (
             f"The eye looks into its own robot: link {names[link + 1]!r} is {distance:.2f} m "
             f"straight ahead. Check `forward`, which is in the link's URDF frame."
         )
+
+
+def _about_solids_round(reader: SceneReader, eye: Eye) -> Iterator[str]:
+    """Back faces are not seen, so only a collider can tell that the eye is within a shape."""
+    solid = _twin(reader, "collision")
+    distance, body, link = _straight_ahead(solid, eye, _CLOSE)
+    if distance == 0:
+        yield f"The eye is inside the collider of body {body}, link {link}, and may see through it."
 
 
 def _straight_ahead(reader: SceneReader, eye: Eye, reach: float) -> tuple[float, int, int]:
@@ -118,27 +132,27 @@ def _about_engine_limits(
             )
     for body, kind in zip(ids, bodies.types(client.id, ids)):
         if kind == bodies.SOFT_BODY and geometry == "collision":
-            yield (
-                f"Body {body} is soft: an eye inside it is not noticed, its range is that of its "
-                f"nodes, and in a deformable world it hides nothing until the first step. "
-                f'geometry="visual" has none of these limits but the first.'
-            )
+            yield (f"Body {body} is soft: an eye inside it is not noticed.")
 
 
-def _about_unreadable_shapes(client: Client, unreadable: dict[Key, str]) -> Iterator[str]:
-    faults: dict[tuple[int, str, bool], list[int]] = {}
-    for key, why in unreadable.items():
-        faults.setdefault((key[0], why, has_collider(client, key)), []).append(key[1])
-    for (body, why, is_solid), links in faults.items():
+def _about_unreadable_shapes(
+    client: Client, unreadable: dict[Key, Unreadable], world: World
+) -> Iterator[str]:
+    faults: dict[tuple[int, Unreadable, bool], list[int]] = {}
+    for key, shape in unreadable.items():
+        faults.setdefault((key[0], shape, has_collider(client, key)), []).append(key[1])
+    for (body, shape, is_solid), links in faults.items():
         part = f"Body {body}" + ("" if links == [WHOLE_BODY] else f", links {links},")
         outcome = "is seen by its colliders" if is_solid else "is not seen and hides nothing"
-        yield f"{part} {outcome}: {why}."
+        if not (shape.is_collider or world.collider_fallback):
+            outcome = "makes a scan raise UnknownShapeError"
+        yield f"{part} {outcome}: {shape.cause}. {shape.remedy}."
 
 
 def _about_differences(reader: SceneReader, look: Callable[[SceneReader], View]) -> Iterator[str]:
     try:
         solid, drawn = look(reader), look(_twin(reader, "visual"))
-    except InvalidValueError:  # a body or a mesh is too large to compare
+    except (InvalidValueError, UnknownShapeError):  # too large to compare, or not yet placed
         return
     for target in solid.targets:
         ours, theirs = solid[target], drawn[target]

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from numpy.typing import ArrayLike
 
+from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.fields import Cone, Field, Frustum, optics_of
@@ -85,6 +86,7 @@ class Sight:
         """Look from many eyes at once, which is much faster than one by one."""
         return Views(self._scan(_listed(eyes), self._reader, snapshot))
 
+    @exclusive
     def _scan(self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None) -> Scan:
         scene, placed = reader.read(eyes, snapshot)
         found = apply_rule(self._optics, scene, placed, self._samples, self._min_fraction)
@@ -93,6 +95,7 @@ class Sight:
             placed.sources, placed.poses, scene.selection, table.columns, table.aabbs, *found
         )
 
+    @exclusive
     def sees(
         self,
         eyes: Iterable[Eye],
@@ -112,6 +115,7 @@ class Sight:
             raise invalid("eyes x points", pairs, f"at most {MAX_SEEN_PAIRS:,}")
         return sees(self._optics, *self._reader.read(sources, snapshot), places, facing)
 
+    @exclusive
     def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
         """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.
 
@@ -120,6 +124,7 @@ class Sight:
         count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
         return fans.fan(*self._reader.read([eye], snapshot), 0, self._optics, count)
 
+    @exclusive
     def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
         """The polygon (n, 3) that the eye can see in its own level plane, cut by obstacles.
 
@@ -127,6 +132,7 @@ class Sight:
         """
         return fans.outline(*self._reader.read([eye], snapshot), self._optics)
 
+    @exclusive
     def check(self, eye: Eye) -> list[str]:
         """What would mislead a scan from this eye, in plain words. Empty when all is well."""
 
@@ -139,6 +145,7 @@ class Sight:
         refuse_copy(self)
 
 
+@exclusive
 def fan_many(sight: Sight, eyes: Sequence[Eye], rays: int) -> list[Fan]:
     """`Sight.fan` for each eye, with the world read only once."""
     scene, placed = sight._reader.read(eyes)

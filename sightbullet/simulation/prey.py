@@ -8,6 +8,7 @@ import numpy as np
 from sightbullet.control.creature import Controller
 from sightbullet.control.evader import Evader
 from sightbullet.engine import bodies, building, ownership
+from sightbullet.errors import NotFoundError
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
@@ -65,10 +66,12 @@ class Prey:
             self._world.client_id, self.body, (self._pose.position, self._pose.orientation)
         )
 
-    def _make_intangible(self, client: int) -> None:
-        """Does nothing if the ball was removed and another body has taken its id."""
-        if ownership.exists(client, self._own):
-            building.make_intangible(client, self.body)
+    def _require_body(self, client: int) -> None:
+        """Another body may have taken its id, and must not be driven about."""
+        if not ownership.exists(client, self._own):
+            raise NotFoundError(
+                f"the prey's body {self.body} has been removed or altered; call reset()"
+            )
 
     def _move(self, client: int, time: float, seconds: float) -> None:
         # Read back from the engine, so that a prey moved with plain pybullet stays moved.

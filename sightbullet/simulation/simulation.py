@@ -13,7 +13,7 @@ from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
-from sightbullet.errors import InvalidValueError, NotFoundError, SceneError
+from sightbullet.errors import InvalidValueError, SceneError
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, schema
@@ -129,8 +129,6 @@ class Simulation:
         """Takes in the bodies that the user has added, removed, moved or tagged."""
         client, own_prey = self.world.client_id, {prey.body for prey in self.prey}
         present = bodies.all_ids(client)
-        if gone := own_prey - present:
-            raise NotFoundError(f"the prey's body {min(gone)} has been removed; call reset()")
         self._loose = self._spaces.follow_obstacles()
         self._guests = [target for target in self.world.members("prey") if target not in own_prey]
         ours = {self._floor, *own_prey, *(body for c in self.creatures for body in c.bodies)}
@@ -142,7 +140,7 @@ class Simulation:
         if (can_move or self._physical) and not self._has_physics:
             self._has_physics = True
             for prey in self.prey:  # or a creature could feel a prey that it has not seen
-                prey._make_intangible(client)
+                building.make_intangible(client, prey.body)
 
     def step(self, count: int = 1) -> None:
         """Advance by `count` steps of 1/60 s: decide, move, catch, then look.
@@ -156,6 +154,8 @@ class Simulation:
     def _stride(self, count: int) -> None:
         client = self.world.client_id
         seconds = count / STEPS_PER_SECOND
+        for prey in self.prey:
+            prey._require_body(client)
         layers = self._layer_state()
         if layers != self._layers or (self.steps + count) % STEPS_PER_SECOND == 0:
             self._notice_changes()

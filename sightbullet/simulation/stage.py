@@ -18,6 +18,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.scene import schema
 from sightbullet.visuals import files
+from sightbullet.visuals.unknown import UnreadableError
 from sightbullet.world.world import World
 
 WALL = 0.3  # its thickness in metres
@@ -67,8 +68,8 @@ class Stage:
         """A copy as a plain OBJ, since the engine crashes on an ASCII STL and on damaged files."""
         if file not in self._clean_meshes:
             try:
-                corners = files.read_triangles(Path(file)).reshape(-1, 3)
-            except files.UnreadableError as error:
+                corners = files.read_triangles(Path(file)).corners.reshape(-1, 3)
+            except UnreadableError as error:
                 raise invalid(key, file, f"an OBJ, STL or COLLADA mesh, but {error}") from None
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="sightbullet-")
             path = self._clean_meshes[file] = Path(

@@ -3,18 +3,17 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-import numpy as np
-
 from sightbullet.engine.bodies import BOX
 from sightbullet.geometry import bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, covered
-from sightbullet.geometry.screen import Buffers, Screen, Silhouette, blank
+from sightbullet.geometry.screen import Buffers, Screen
 from sightbullet.geometry.tables import Table
 from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
 from sightbullet.visuals import proximity, raster, tracing
+from sightbullet.visuals.drawing import ShapeDrawing
 from sightbullet.visuals.meshes import Pool
-from sightbullet.visuals.shapes import ROUND, Shapes
+from sightbullet.visuals.shapes import ROUND, Shapes, rows_of
 
 
 class Visuals:
@@ -29,7 +28,7 @@ class Visuals:
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        return Visuals(Shapes._make([column.take(rows, 0) for column in self.shapes]), self.pool)
+        return Visuals(rows_of(self.shapes, rows), self.pool)
 
     def obbs_of(self, rows: Ints) -> Floats:
         return self.shapes.obbs.take(rows, 0)
@@ -60,13 +59,7 @@ class Visuals:
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
-    ) -> tuple[Ints, Silhouette]:
+    ) -> ShapeDrawing:
         drawn = self.only(~covered(self.keys, ignored[0].tolist()))
         raster.draw(drawn.shapes, self.pool, eye, screen, buffers, first_part)
-
-        def silhouette(key: Key) -> Ints:
-            alone, shapes = blank(screen), drawn.only(covered(drawn.keys, [key])).shapes
-            raster.draw(shapes, self.pool, eye, screen, alone, 0)
-            return np.flatnonzero(alone.part >= 0)
-
-        return drawn.keys, silhouette
+        return ShapeDrawing(drawn.shapes, self.pool, eye, screen)

@@ -15,6 +15,7 @@ from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec
 from sightbullet.limits import MAX_CACHED_TRIANGLES
 from sightbullet.visuals import files
+from sightbullet.visuals.formats.triangles import Triangles, flat
 
 _PLANE_SIDE = 256  # metres, as the renderer draws it
 _LEAF_SIZE = 8
@@ -45,19 +46,31 @@ _meshes: BoundedCache[Mesh] = BoundedCache(
 
 
 def from_triangles(
-    triangles: Floats, is_two_sided: bool = False, file: files.Version | None = None
+    triangles: Triangles, is_two_sided: bool = False, file: files.Version | None = None
 ) -> Mesh:
-    corners = triangles.astype(np.float32)
-    a, b, c = corners[:, :3], corners[:, 3:6], corners[:, 6:]
+    corners = triangles.corners.astype(np.float32)
+    a, b, c = corners.transpose(1, 0, 2)
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     aabbs, spans, order = bvh.build(boxes.astype(np.float64), _LEAF_SIZE)
     # Copied, since the builder's arrays have room for more nodes than it used.
-    return Mesh(Pool(aabbs.copy(), spans.copy(), corners[order].T.copy()), is_two_sided, file)
+    tree = Pool(aabbs.copy(), spans.copy(), corners.reshape(-1, 9)[order].T.copy())
+    return Mesh(tree, is_two_sided, file)
 
 
-def from_file(path: Path) -> Mesh:
-    file = files.version_of(path)
-    return _meshes.get(file, lambda: from_triangles(files.read_triangles(path), file=file))
+def versions_of(path: str) -> list[Mesh]:
+    """A file's mesh as it is now. Then as it first was, which the engine's cache may hold."""
+    file = files.settled_version_of(path)
+    now = _meshes.get(file, lambda: from_triangles(files.read_triangles(Path(path)), file=file))
+    return [now, _meshes.get(path, lambda: now)] if files.may_change(file) else [now]
+
+
+def distinct(meshes: Sequence[Mesh]) -> list[Mesh]:
+    """Without those whose triangles are an earlier one's."""
+    kept: list[Mesh] = []
+    for mesh in dict.fromkeys(meshes):
+        if not any(np.array_equal(mesh.tree.corners, other.tree.corners) for other in kept):
+            kept.append(mesh)
+    return kept
 
 
 @scalar
@@ -78,13 +91,13 @@ def unit_cube() -> Mesh:
         face = np.roll([(side, -1, -1), (side, 1, -1), (side, 1, 1), (side, -1, 1)], axis, 1)
         corners = face[::side] / 2  # reversed on the low side, to face outward
         triangles += [corners[[0, 1, 2]], corners[[0, 2, 3]]]
-    return from_triangles(np.reshape(triangles, (-1, 9)))
+    return from_triangles(flat(np.array(triangles)))
 
 
 @cache
 def plane() -> Mesh:
     corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _PLANE_SIDE / 2
-    return from_triangles(corners[[0, 1, 2, 0, 2, 3]].reshape(-1, 9))
+    return from_triangles(flat(corners[[[0, 1, 2], [0, 2, 3]]]))
 
 
 def pooled(meshes: Sequence[Mesh]) -> tuple[Pool, dict[Mesh, int]]:

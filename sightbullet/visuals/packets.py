@@ -107,7 +107,7 @@ def meet_triangle(
     packet: Singles,
     span: Span,
     corners: tuple[Vec, Vec, Vec],
-    front: float,
+    is_two_sided: bool,
     lengths: Vec,
     triangles: Int32s,
     triangle: int,
@@ -120,7 +120,7 @@ def meet_triangle(
     a, b, c = corners
     normal = cross(minus(c, a), minus(b, a))
     volume = dot(a, normal)  # positive if its corners run counter-clockwise
-    side = front or np.sign(volume)
+    side = np.sign(volume) if is_two_sided else 1.0
     if side * volume <= 0 or volume * volume < _EDGE_ON**2 * dot(a, a) * dot(normal, normal):
         return
     first, first_limit = _edge_plane(c, b, side, lengths)

@@ -83,12 +83,13 @@ def cull(
     cluster: Span,
     box: aabb.AABB,
     matrix: Affine,
-    is_two_sided: bool,
+    front: float,
     screen: Screen,
     kept: Int32s,
 ) -> None:
     """Marks in `kept` the triangles of a cluster that may cover a pixel.
 
+    `front` is 1 if it runs counter-clockwise, -1 if clockwise, and 0 if both sides are seen.
     Most triangles of a fine mesh fall between the pixels. This loop is vectorised and in single
     precision. It measures from the middle of the cluster's `box`, and leaves room for its errors.
     """
@@ -102,11 +103,12 @@ def cull(
     depth_ratio = aabb.farthest(seen, vectors.ORIGIN) / max(seen[0][0], _NEAREST)
     scale = (1 + abs(screen.left)) / screen.across + (1 + abs(screen.top)) / screen.down
     slack = np.float32(_ROUNDING * scale * depth_ratio**2)
-    is_unsure, first = is_two_sided or seen[0][0] < _NEAREST, np.uint64(cluster[0])
+    is_unsure, first = front == 0 or seen[0][0] < _NEAREST, np.uint64(cluster[0])
+    second, third = (6, 3) if front < 0 else (3, 6)
     for index in slots(cluster):
         a = _pixel_of(corners, 0, index, middle, to_pixels)
-        b = _pixel_of(corners, 3, index, middle, to_pixels)
-        c = _pixel_of(corners, 6, index, middle, to_pixels)
+        b = _pixel_of(corners, second, index, middle, to_pixels)
+        c = _pixel_of(corners, third, index, middle, to_pixels)
         kept[np.uint64(index) - first] = is_unsure | _may_cover_a_pixel(a, b, c, slack)
 
 

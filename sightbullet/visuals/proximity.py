@@ -6,8 +6,9 @@ import numpy as np
 
 from sightbullet.engine.bodies import BOX, CYLINDER
 from sightbullet.geometry import aabb, bvh, vectors
-from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Vec, cross, dot, minus, norm, stretched, vec_at
+from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.triangles import distance_to_triangle
+from sightbullet.geometry.vectors import Vec, minus, stretched, vec_at
 from sightbullet.visuals.meshes import Pool, triangle_at
 from sightbullet.visuals.shapes import ROUND, Shapes
 
@@ -42,22 +43,6 @@ def touches(shapes: Shapes, pool: Pool, row: int, center: Vec, radius: float) ->
             a = minus(stretched(corners[0], size), point)
             b = minus(stretched(corners[1], size), point)
             c = minus(stretched(corners[2], size), point)
-            if _distance_to_triangle(a, b, c) <= radius:
+            if distance_to_triangle(a, b, c) <= radius:
                 return True
     return False
-
-
-@scalar
-def _distance_to_triangle(a: Vec, b: Vec, c: Vec) -> float:
-    """From the origin."""
-    normal = cross(minus(b, a), minus(c, a))
-    if min(dot(normal, cross(a, b)), min(dot(normal, cross(b, c)), dot(normal, cross(c, a)))) > 0:
-        return abs(dot(normal, a)) / norm(normal)
-    return min(_distance_to_edge(a, b), min(_distance_to_edge(b, c), _distance_to_edge(c, a)))
-
-
-@scalar
-def _distance_to_edge(a: Vec, b: Vec) -> float:
-    edge = minus(b, a)
-    share = max(0.0, min(1.0, -dot(a, edge) / (dot(edge, edge) + 1e-300)))
-    return norm(vectors.along(a, edge, share))

@@ -32,8 +32,9 @@ def draw(
         if shapes.roots[row] == ROUND:
             _draw_round(shapes, row, frame, first_part + row, screen, buffers)
             continue
-        matrix = projection.affine(frame, vec_at(shapes.sizes, row, 0))
-        stack[0], depth, is_two_sided = shapes.roots[row], 1, shapes.fronts[row] == 0
+        scale, is_two_sided = vec_at(shapes.sizes, row, 0), shapes.is_two_sided[row]
+        matrix, is_mirrored = projection.affine(frame, scale), scale[0] * scale[1] * scale[2] < 0
+        stack[0], depth = shapes.roots[row], 1
         while depth:
             depth -= 1
             node = stack[depth]
@@ -47,7 +48,8 @@ def draw(
                 depth += 2
                 continue
             cluster = first, first + count
-            projection.cull(pool.corners, cluster, box, matrix, is_two_sided, screen, kept)
+            front = 0.0 if is_two_sided else -1.0 if is_mirrored else 1.0
+            projection.cull(pool.corners, cluster, box, matrix, front, screen, kept)
             survivors = 0
             for index in range(count):
                 is_kept, kept[survivors] = kept[index], index
@@ -55,6 +57,8 @@ def draw(
             for slot in range(survivors):
                 a, b, c = triangle_at(pool, first + kept[slot])
                 a, b, c = apply(matrix, a), apply(matrix, b), apply(matrix, c)
+                if is_mirrored:  # which has turned its winding round
+                    b, c = c, b
                 _draw_triangle(a, b, c, is_two_sided, first_part + row, screen, buffers)
 
 
@@ -102,11 +106,16 @@ def _draw_round(
     extents = aabb.rotated_half_extents((0.0, 0.0, half), frame[1])
     window = box_window(aabb.grown(aabb.around(frame[0], extents), radius), screen)
     origin, to_shape = vectors.inverse_frame(frame)
+    forward, left, up = vectors.axes(to_shape)
     for row in range(window[2], window[3] + 1):
         for column in range(window[0], window[1] + 1):
             ray = pixel_ray(screen, row, column)
-            distance = ray_round(shapes, shape, origin, vectors.rotate(to_shape, vectors.unit(ray)))
-            _plot(row, column, ray, vectors.norm(ray) / distance, part, screen, buffers)
+            x, y, z = vectors.along(vectors.along(forward, up, ray[2]), left, ray[1])
+            # Most of a slanted shape's window is wide of its axis.
+            if (origin[0] * y - origin[1] * x) ** 2 <= radius * radius * (x * x + y * y):
+                length = vectors.norm(ray)
+                distance = ray_round(shapes, shape, origin, vectors.scaled((x, y, z), 1 / length))
+                _plot(row, column, ray, length / distance, part, screen, buffers)
 
 
 @scalar

@@ -6,7 +6,17 @@ from typing import NamedTuple
 from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import scalar, subroutine
-from sightbullet.geometry.vectors import Floats, Ints, Vec, cross, dot, minus, stretched, vec_at
+from sightbullet.geometry.vectors import (
+    Bools,
+    Floats,
+    Ints,
+    Vec,
+    cross,
+    dot,
+    minus,
+    stretched,
+    vec_at,
+)
 from sightbullet.visuals.meshes import Pool, triangle_at
 
 ROUND = -1  # the root of a shape that is no mesh
@@ -19,10 +29,14 @@ class Shapes(NamedTuple):
     kinds: Ints  # the engine's GEOM_ constants
     sizes: Floats  # (n, 3): a mesh's scale, or a round shape's radius and half its length
     roots: Ints  # in the pool; boxes and planes are meshes too
-    fronts: Floats  # 1 where counter-clockwise is the front, -1 where mirrored, 0 for both sides
+    is_two_sided: Bools  # or else only faces that run counter-clockwise in the file are seen
     frames: Floats  # (n, 7), in the world
     aabbs: Floats  # (n, 6), in the world
     obbs: Floats
+
+
+def rows_of(shapes: Shapes, rows: Ints) -> Shapes:
+    return Shapes._make([column.take(rows, 0) for column in shapes])
 
 
 @subroutine

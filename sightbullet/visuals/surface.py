@@ -40,6 +40,7 @@ class _Mesh:
         corners = corners * visuals.shapes.sizes[row]
         self._starts, self._sides = corners[:, 0], corners[:, 1:] - corners[:, :1]
         self._normals = np.cross(self._sides[:, 0], self._sides[:, 1])
+        self._normals *= np.sign(visuals.shapes.sizes[row].prod())  # mirroring turns the winding
         self._ends = np.linalg.norm(self._normals, axis=1).cumsum() / 2
         self.area = float(self._ends[-1])
 

@@ -131,7 +131,7 @@ def _meet_mesh(
         local[FAR, slot] = far if _counts_for(work, slot, key, on_target) else _BLIND
 
     origin = stretched(vectors.to_local(frame, origin), unscale)
-    front, lengths = shapes.fronts[row], aabb.absolute(unscale)
+    is_two_sided, lengths = shapes.is_two_sided[row], aabb.absolute(unscale)
     depth = packets.push(stack, 0, shapes.roots[row], span)
     while depth:
         depth, leaf, some = packets.next_leaf(pool.aabbs, pool.spans, local, origin, stack, depth)
@@ -141,7 +141,9 @@ def _meet_mesh(
         for triangle in range(first, first + pool.spans[leaf, bvh.COUNT]):
             a, b, c = triangle_at(pool, triangle)
             corners = minus(a, origin), minus(b, origin), minus(c, origin)
-            packets.meet_triangle(local, some, corners, front, lengths, work.triangles, triangle)
+            packets.meet_triangle(
+                local, some, corners, is_two_sided, lengths, work.triangles, triangle
+            )
 
     for slot in lanes(span):
         found, far, known = local[FAR, slot], packet[FAR, slot], work.rows[slot]

@@ -21,8 +21,8 @@ class Mount:
 
     `offset` (3,) in metres, `forward` (3,) and `up` (3,) are in the link's URDF frame. `up` rolls
     a frustum, and by default leans toward +Z. `level=True` keeps only the eye's yaw. The body is
-    no target and hides nothing; with `self_occlusion=True` it blocks the view, except for this
-    link and any link that encloses the eye.
+    no target. `self_occlusion` says whether it is in the view and blocks it, which by default is so
+    for a `Camera` alone. On colliders, this link and any that encloses the eye never block.
     """
 
     body: int
@@ -30,7 +30,7 @@ class Mount:
     offset: ArrayLike = (0, 0, 0)
     forward: ArrayLike = (1, 0, 0)
     level: bool = False
-    self_occlusion: bool = False
+    self_occlusion: bool | None = None
     up: ArrayLike | None = None
     _frame: Frame = field(init=False, repr=False, compare=False)
 
@@ -49,7 +49,7 @@ class Mount:
         body: int,
         link: int | str | None,
         offset: ArrayLike = (0, 0, 0),
-        self_occlusion: bool = False,
+        self_occlusion: bool | None = None,
     ) -> "Mount":
         """An eye on a ROS optical frame, in which +Z is forward and +Y is down."""
         return cls(body, link, offset, (0, 0, 1), self_occlusion=self_occlusion, up=(0, -1, 0))
@@ -61,7 +61,7 @@ Eye = Pose | Mount
 class PlacedEyes:
     """Where some eyes are now, and what carries them."""
 
-    def __init__(self, state: State, eyes: Iterable[Eye]) -> None:
+    def __init__(self, state: State, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
         self.sources = [*eyes]
         self.poses: list[Pose] = []
         # By eye: the link that it is on, or the WHOLE_BODY if it looks through all of that.
@@ -69,7 +69,7 @@ class PlacedEyes:
         self._state = state
         for eye in self.sources:
             if isinstance(eye, Mount):
-                self._add_mount(eye)
+                self._add_mount(eye, sees_carrier)
                 continue
             if not isinstance(eye, Pose):
                 raise invalid("an eye", eye, "a Pose or a Mount")
@@ -83,11 +83,12 @@ class PlacedEyes:
     def frame(self, eye: int) -> Frame:
         return self.poses[eye].position, self.poses[eye].orientation
 
-    def _add_mount(self, mount: Mount) -> None:
+    def _add_mount(self, mount: Mount, sees_carrier: bool) -> None:
         link = self._state.link_index(mount.body, mount.link)
         frame = self._state.link_frame(mount.body, link)
         pose = unchecked_pose(*vectors.compose(frame, mount._frame))
-        self._carriers[len(self.poses)] = mount.body, link if mount.self_occlusion else WHOLE_BODY
+        is_seen = sees_carrier if mount.self_occlusion is None else mount.self_occlusion
+        self._carriers[len(self.poses)] = mount.body, link if is_seen else WHOLE_BODY
         self.poses.append(Pose.from_yaw(pose.position, pose.yaw) if mount.level else pose)
 
     def unseen_body(self) -> int:
@@ -97,12 +98,14 @@ class PlacedEyes:
             return body if link == WHOLE_BODY else -1
         return -1
 
-    def look_through(self, geometries: Sequence[Geometry]) -> None:
+    def look_through(self, geometries: Sequence[Geometry], sees_own_link: bool) -> None:
         """Sets `ignored_links`."""
         if not self._carriers:
             return
         keys: list[list[Key]] = [[] for _ in self.poses]
         for eye, carrier in self._carriers.items():
+            if not sees_own_link:
+                keys[eye].append(carrier)
             keys[eye] += self._ignored_by(self.poses[eye], carrier, geometries)
         most = max(map(len, keys))
         self.ignored_links = np.array(
@@ -110,7 +113,6 @@ class PlacedEyes:
         )
 
     def _ignored_by(self, eye: Pose, carrier: Key, geometries: Sequence[Geometry]) -> Iterator[Key]:
-        yield carrier
         for body in self._state.whole_chain(carrier[0]):
             yield body, WHOLE_BODY if carrier[1] == WHOLE_BODY else NO_LINK
             for geometry in geometries if carrier[1] != WHOLE_BODY else ():

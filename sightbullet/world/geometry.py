@@ -1,12 +1,13 @@
 """The one interface of colliders and visual shapes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, Self
 
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray
-from sightbullet.geometry.screen import Buffers, Screen, Silhouette
+from sightbullet.geometry.screen import Buffers, Drawing, Screen
 from sightbullet.geometry.tables import Table
 from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
+from sightbullet.visuals.unknown import Unreadable
 
 
 class Parts(Protocol):
@@ -39,8 +40,8 @@ class Geometry(Parts, Protocol):
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
-    ) -> tuple[Ints, Silhouette]:
-        """Draws its parts, numbered from `first_part`. Returns their keys and silhouettes."""
+    ) -> Drawing:
+        """Draws its parts, numbered from `first_part`."""
 
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
         """0 if a part is clear of a box, 1 if one convex piece of it touches that, or else more."""
@@ -55,4 +56,5 @@ class Geometries(NamedTuple):
     seen: list[Geometry]  # targets are made of these
     blocking: list[Geometry]
     oversized: list[int]  # the bodies whose links the engine cannot locate
-    unreadable: dict[Key, str]  # why some links' visual shapes are missing
+    unreadable: dict[Key, Unreadable]  # the links whose visual shapes are missing
+    link_names: Callable[[], dict[int, list[str]]]  # of every body, for as long as it stands still

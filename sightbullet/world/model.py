@@ -1,20 +1,24 @@
 """The model that a world's sensors share. It decides which geometry answers for each link.
 
-On visual geometry, a collider stands in for a link whose shapes cannot be read. On collision
-geometry, a target with no collider is seen by its visual shapes, which hide nothing.
+On visual geometry, a link whose shapes cannot be read is an error, unless its collider is the same
+shape or the user lets it stand in. On collision geometry, a target with no collider is seen by its
+visual shapes, which hide nothing.
 """
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import partial
 
 from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
-from sightbullet.errors import SightBulletWarning
+from sightbullet.errors import SightBulletWarning, UnknownShapeError
 from sightbullet.geometry.rays import WHOLE_BODY, Key, covered
-from sightbullet.visuals.catalog import Catalog, Layout
+from sightbullet.visuals.catalog import Catalog
 from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.layout import Layout
+from sightbullet.visuals.locating import Locator
 from sightbullet.world.geometry import Geometries, Geometry
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LiveState
@@ -23,18 +27,18 @@ Wanted = frozenset[int] | None  # the bodies to read; None for all
 
 
 class Model:
-    def __init__(self, mesh_folders: tuple[str, ...]) -> None:
-        self.catalog = Catalog(mesh_folders)
+    def __init__(self, locator: Locator, collider_fallback: bool) -> None:
+        self._catalog, self.collider_fallback = Catalog(locator), collider_fallback
         self._warned: set[tuple[int, str]] = set()
 
-    def visual(self, client: Client, wanted: Wanted, warns: bool) -> Geometries:
-        ids = tuple(bodies.existing(client.id, wanted))
-        layout = self.layout(client, ids, warns)
+    def visual(self, client: Client, wanted: Wanted, skipped: int, is_strict: bool) -> Geometries:
+        """The shapes of the body `skipped` need not be known."""
+        layout = self.layout(client, tuple(bodies.existing(client.id, wanted)), is_strict, skipped)
         colliders = stand_ins(client, layout.unreadable)
-        return with_stand_ins(_posed(client, ids, layout), colliders, layout)
+        return with_stand_ins(layout.posed_now(client), colliders, layout)
 
     def collision(
-        self, client: Client, wanted: Wanted, targets: Selection, skipped: int, warns: bool
+        self, client: Client, wanted: Wanted, targets: Selection, skipped: int, is_strict: bool
     ) -> Geometries:
         """The links of the body `skipped` are not needed."""
         found = read_ids(client, wanted)
@@ -44,22 +48,52 @@ class Model:
         for _, key in targets.link_keys(LiveState(lambda: client)):
             if key[0] in found.jointed and not covered(colliders.keys, [key]).any():
                 bare.append(key)
+        names = partial(_link_names, client)
         if not bare:
-            return Geometries([colliders], [colliders], colliders.oversized, {})
+            return Geometries([colliders], [colliders], colliders.oversized, {}, names)
         ids = tuple(sorted(dict(bare)))
-        layout = self.layout(client, ids, warns)
-        visuals = _posed(client, ids, layout)
+        layout = self.layout(client, ids, is_strict)
+        visuals = layout.posed_now(client)
         seen: list[Geometry] = [colliders, visuals.only(covered(visuals.keys, bare))]
-        return Geometries(seen, [colliders], colliders.oversized, layout.unreadable)
+        return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, names)
 
-    def layout(self, client: Client, ids: tuple[int, ...], warns: bool) -> Layout:
-        layout = self.catalog.layout(client, ids)
-        for body, why in _unseen(client, layout) if warns else ():
-            if (body, why) not in self._warned:
-                self._warned.add((body, why))
-                text = f"body {body} cannot be seen in full: {why}, and no collider stands in"
+    def layout(
+        self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped: int = -1
+    ) -> Layout:
+        """Unless it `is_strict`, nothing is said of the shapes that are not known."""
+        layout = self._catalog.layout(client, ids)
+        for (body, link), shape in layout.unreadable.items() if is_strict else ():
+            if shape.is_collider or body == skipped:
+                continue
+            if not self.collider_fallback:
+                self._catalog.read_again(body)  # since the user may mend its file
+                raise UnknownShapeError(
+                    f"the shape of body {body} is not known: {shape.cause}. {shape.remedy}. Or "
+                    f"let its colliders stand in, with World(client, collider_fallback=True)"
+                )
+            if (body, shape.cause) not in self._warned and not has_collider(client, (body, link)):
+                self._warned.add((body, shape.cause))
+                text = (
+                    f"body {body} cannot be seen in full: {shape.cause}, and no collider stands in"
+                )
                 warnings.warn(text, SightBulletWarning, stacklevel=2)
         return layout
+
+    def require_located(self, client: Client, wanted: Wanted) -> None:
+        """Raises if any of some bodies has links in maximal coordinates, which only rays can find.
+
+        PyBullet reports their shapes as the base's, so the sign is that they are drawn elsewhere.
+        """
+        suspects = tuple(read_ids(client, wanted).maximal)
+        for (body, link), shape in self._catalog.layout(client, suspects).unreadable.items():
+            if link == WHOLE_BODY:
+                raise UnknownShapeError(
+                    f"body {body} cannot be kept clear of: {shape.cause}. {shape.remedy}"
+                )
+
+
+def _link_names(client: Client) -> dict[int, list[str]]:
+    return {body: kinematics.link_names(client, body) for body in bodies.all_ids(client.id)}
 
 
 def stand_ins(client: Client, unreadable: Collection[Key]) -> Colliders | None:
@@ -72,25 +106,12 @@ def stand_ins(client: Client, unreadable: Collection[Key]) -> Colliders | None:
 def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout) -> Geometries:
     # The visual shapes come first, as a hit on them spares the engine's rays.
     both: list[Geometry] = [visuals, colliders] if colliders else [visuals]
-    return Geometries(both, both, colliders.oversized if colliders else [], layout.unreadable)
+    oversized = colliders.oversized if colliders else []
+    return Geometries(both, both, oversized, layout.unreadable, lambda: layout.link_names)
 
 
 def has_collider(client: Client, key: Key) -> bool:
     body, link = key
     count = min(bodies.require(client.id, body), kinematics.MAX_STATE - 1)
     links = range(-1, count) if link == WHOLE_BODY else [link]
-    return any(bodies.collider_size(client.id, body, own) > bodies.EMPTY_SIZE for own in links)
-
-
-def _unseen(client: Client, layout: Layout) -> Iterator[tuple[int, str]]:
-    for key, why in layout.unreadable.items():
-        if not has_collider(client, key) and bodies.types(client.id, key[:1]) == [bodies.MULTIBODY]:
-            yield key[0], why
-
-
-def _posed(client: Client, ids: tuple[int, ...], layout: Layout) -> Visuals:
-    links = {
-        body: kinematics.link_frames(client, body, bodies.require(client.id, body))
-        for body in layout.jointed
-    }
-    return layout.posed(bodies.base_table(client.id, ids), links)
+    return bodies.has_collider(client.id, body, links)

@@ -20,7 +20,10 @@ _NOTHING = Selection(())
 
 
 class SceneReader:
-    """`obstacles=None` means everything. It follows edits of the world's layers."""
+    """`obstacles=None` means everything. It follows edits of the world's layers.
+
+    `sees_carrier` is for a mount that does not say whether its own body blocks it.
+    """
 
     def __init__(
         self,
@@ -28,27 +31,28 @@ class SceneReader:
         geometry: GeometryName,
         targets: Members | None = None,
         obstacles: Members | None = None,
-        warns: bool = True,
+        sees_carrier: bool = False,
+        is_strict: bool = True,
     ) -> None:
         checks.instance("world", world, World)
         checks.choice("geometry", geometry, ("collision", "visual"))
-        self.world, self.geometry, self._warns = world, geometry, warns
+        self.world, self.geometry, self._is_strict = world, geometry, is_strict
+        self._sees_carrier, self.sees_own_link = sees_carrier, geometry == "visual"
         self.targets, self.obstacles = targets, obstacles
         self._live = LiveState(partial(client_of, world))
         self._chosen: tuple[Selection, Selection | None, Wanted] = _NOTHING, None, None
         self._last: tuple[Any, Any, Any] = None, None, None  # a snapshot, a choice, and their scene
-        model_of(world).catalog.check_files()
 
     def read(
         self, eyes: Iterable[Eye], snapshot: Snapshot | None = None
     ) -> tuple[Scene, PlacedEyes]:
         if snapshot is None:
-            placed = PlacedEyes(self._live, eyes)
+            placed = PlacedEyes(self._live, eyes, self._sees_carrier)
             scene = self._live_scene(placed)
         else:
             scene = self._scene_in(snapshot)
-            placed = PlacedEyes(scene.state, eyes)
-        placed.look_through(scene.geometries.blocking)
+            placed = PlacedEyes(scene.state, eyes, self._sees_carrier)
+        placed.look_through(scene.geometries.blocking, self.sees_own_link)
         return scene, placed
 
     def chosen(self) -> tuple[Selection, Selection | None, Wanted]:
@@ -64,9 +68,11 @@ class SceneReader:
         model, client = model_of(self.world), client_of(self.world)
         targets, obstacles, wanted = self.chosen()
         if self.geometry == "visual":
-            geometries = model.visual(client, wanted, self._warns)
+            geometries = model.visual(client, wanted, eyes.unseen_body(), self._is_strict)
         else:
-            geometries = model.collision(client, wanted, targets, eyes.unseen_body(), self._warns)
+            geometries = model.collision(
+                client, wanted, targets, eyes.unseen_body(), self._is_strict
+            )
         return Scene(geometries, self._live, targets, obstacles)
 
     def _scene_in(self, snapshot: Snapshot) -> Scene:

@@ -2,14 +2,13 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from sightbullet.engine import kinematics
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, misses
-from sightbullet.geometry.screen import Buffers, Screen, Silhouette, blank
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses
+from sightbullet.geometry.screen import Buffers, Drawing, Screen, blank
 from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Frame, Ints
+from sightbullet.geometry.vectors import Frame
 from sightbullet.world.geometry import Geometries
+from sightbullet.world.names import LinkNames
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import State
 from sightbullet.world.target_table import TargetTable
@@ -33,6 +32,9 @@ class Scene:
             raise kinematics.oversized(body)
         return TargetTable(self.geometries.seen, self.selection, self.state)
 
+    def names(self) -> LinkNames:
+        return LinkNames(self.geometries.link_names())
+
     def cast(self, rays: Table[Ray], ignored: IgnoredLinks) -> Table[Hit]:
         """The first obstacle on each ray."""
         hits = misses(len(rays))
@@ -42,16 +44,11 @@ class Scene:
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen
-    ) -> tuple[Buffers, Ints, Silhouette]:
-        """The obstacles as one eye sees them, the key of each part, and their silhouettes."""
-        buffers, silhouettes = blank(screen), []
-        keys: list[Ints] = []
+    ) -> tuple[Buffers, list[Drawing]]:
+        """The obstacles as one eye sees them. Parts are numbered through all the drawings."""
+        buffers = blank(screen)
+        drawings: list[Drawing] = []
         for geometry in self.obstacles:
-            own, silhouette = geometry.draw(eye, ignored, screen, buffers, sum(map(len, keys)))
-            keys.append(own)
-            silhouettes.append(silhouette)
-
-        def whole_silhouette(key: Key) -> Ints:
-            return np.concatenate([silhouette(key) for silhouette in silhouettes])
-
-        return buffers, np.concatenate(keys), whole_silhouette
+            first_part = sum(len(drawing.keys) for drawing in drawings)
+            drawings.append(geometry.draw(eye, ignored, screen, buffers, first_part))
+        return buffers, drawings

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies
-from sightbullet.engine.client import Client
+from sightbullet.engine.client import ENGINE_LOCK, Client
 from sightbullet.errors import InvalidValueError, SightBulletError, invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
@@ -19,8 +19,8 @@ from sightbullet.geometry.rays import NO_KEY, RAY, covered, misses
 from sightbullet.geometry.tables import zeros
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
-from sightbullet.visuals.catalog import Layout
 from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.layout import Layout
 from sightbullet.visuals.surface import spread_over
 from sightbullet.world.geometry import Geometries
 from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
@@ -100,8 +100,9 @@ class Snapshot:
         rays, hits = zeros(count, RAY), misses(count)
         rays["origin"].reshape(shape)[:], rays["direction"].reshape(shape)[:] = starts, ways
         rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
-        for geometry in geometries_in(self, None).blocking:
-            geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
+        with ENGINE_LOCK:
+            for geometry in geometries_in(self, None).blocking:
+                geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
         distances, normals = hits["distance"].reshape(shape[:-1]), hits["normal"].reshape(shape)
         points = starts + ways * np.where(np.isinf(distances), np.nan, distances)[..., None]
         body, link = (hits[name].astype(np.int32).reshape(shape[:-1]) for name in ("body", "link"))
@@ -118,7 +119,7 @@ class Snapshot:
         key = key_of(self._state, target)
         for unreadable, why in self._layout.unreadable.items():
             if covered(np.array([unreadable]), [key])[0]:
-                raise InvalidValueError(f"the surface of {target} is not known: {why}")
+                raise InvalidValueError(f"the surface of {target} is not known: {why.cause}")
         own = self._visuals.only(covered(self._visuals.keys, [key]))
         if not len(own.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
@@ -133,14 +134,14 @@ class Snapshot:
         if self._live and body in self._live.places:
             why = next(why for key, why in self._layout.unreadable.items() if key[0] == body)
             raise InvalidValueError(
-                f"body {body} cannot {action}, since its collider stands in for it: {why}"
+                f"body {body} cannot {action}, since its collider stands in for it: {why.cause}"
             )
 
 
 def take_snapshot(model: Model, live_client: Callable[[], Client]) -> Snapshot:
     client = live_client()
     ids = tuple(bodies.existing(client.id, None))
-    layout = model.layout(client, ids, warns=True)
+    layout = model.layout(client, ids)
     solid = {key[0] for key in layout.unreadable if has_collider(client, key)}
     colliders = stand_ins(client, [key for key in layout.unreadable if key[0] in solid])
     live = _StandIns(live_client, {b: _place(colliders, b) for b in solid}) if colliders else None

@@ -11,13 +11,11 @@ from sightbullet.engine.skeleton import COORDINATES, SPHERICAL, Skeleton, forwar
 from sightbullet.errors import InvalidValueError, invalid, not_found
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Frame
+from sightbullet.geometry.vectors import ORIGIN, Floats, Frame
+from sightbullet.world.names import Naming
 
 
-class State(Protocol):
-    def link_index(self, body: int, link: int | str | None) -> int:
-        """Raises `NotFoundError` if there is no such body or link."""
-
+class State(Naming, Protocol):
     def link_frame(self, body: int, link: int) -> Frame:
         """Its URDF frame in the world."""
 
@@ -42,7 +40,7 @@ class LiveState(NamedTuple):
 class FrozenState:
     ids: tuple[int, ...]  # in order; the next three have a row for each
     bases: Floats  # (n, 7): their inertial frames
-    inertials: list[Any]  # those frames in the URDF's, and the bodies' types
+    inertials: list[Frame]  # those frames in the URDF's
     base_names: list[bytes | None]
     link_counts: dict[int, int]  # of the bodies that have links, as are the rest
     skeletons: dict[int, Skeleton]
@@ -51,7 +49,7 @@ class FrozenState:
     chains: dict[int, list[int]]
 
     @classmethod
-    def read(cls, client: Client, ids: tuple[int, ...], inertials: list[Any]) -> "FrozenState":
+    def read(cls, client: Client, ids: tuple[int, ...], inertials: list[Frame]) -> "FrozenState":
         names = bodies.base_names(client.id, ids)
         count = bodies.link_counts if None in names else bodies.joint_counts
         counts = {body: links for body, links in zip(ids, count(client.id, ids)) if links}
@@ -109,9 +107,7 @@ class FrozenState:
         return row
 
     def _urdf_frame(self, row: int, base: Frame) -> Frame:
-        position, orientation, kind = self.inertials[row]
-        inertial = (position, orientation) if kind == bodies.MULTIBODY else (ORIGIN, IDENTITY)
-        return kinematics.urdf_frame(base, inertial)
+        return kinematics.urdf_frame(base, self.inertials[row])
 
     def _link_names(self, body: int) -> list[str]:
         base, skeleton = self.base_names[self._row_of(body)], self.skeletons.get(body)

@@ -10,7 +10,7 @@ from sightbullet.geometry import checks
 from sightbullet.geometry.rays import WHOLE_BODY, Key
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DISTANCE
-from sightbullet.world.state import State
+from sightbullet.world.names import Naming
 
 
 class Link(NamedTuple):
@@ -54,11 +54,11 @@ def body_of(target: Target) -> int:
     return target if isinstance(target, int) else getattr(target, "body", -1)
 
 
-def key_of(state: State, value: object) -> Key:
+def key_of(naming: Naming, value: object) -> Key:
     """Of a body or a Link, which has to exist."""
     target = as_target(value)
     if isinstance(target, Point):
         raise invalid("target", target, "a body id or a Link")
     body, link = target if isinstance(target, Link) else (target, None)
-    index = state.link_index(body, link)
+    index = naming.link_index(body, link)
     return body, WHOLE_BODY if link is None else index

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, connection, kinematics
-from sightbullet.engine.client import Client, client_with, is_current
+from sightbullet.engine.client import Client, client_with, exclusive, is_current
 from sightbullet.errors import DisconnectedError, SightBulletError, invalid, not_found
 from sightbullet.geometry import checks
 from sightbullet.geometry.overlap import overlap_spheres
+from sightbullet.visuals.locating import Locator
 from sightbullet.world.model import Model
 from sightbullet.world.snapshot import Snapshot, take_snapshot
 from sightbullet.world.targets import Link, Target, as_target
@@ -28,10 +29,15 @@ class World:
 
     `client` is a client id, a `BulletClient`, or a function returning either, for a host that
     replaces its client. Sensing never changes a borrowed world. `mesh_folders` are searched for
-    visual meshes whose names are relative. A World cannot be copied or pickled.
+    visual meshes whose names are relative. With `collider_fallback=True`, a visual shape that
+    cannot be known is seen by its collider, and is no error. A World cannot be copied or pickled.
     """
 
-    def __init__(self, client: Any, mesh_folders: Folders = ()) -> None:
+    def __init__(
+        self, client: Any, mesh_folders: Folders = (), collider_fallback: bool = False
+    ) -> None:
+        checks.instance("collider_fallback", collider_fallback, bool)
+        self._home, self._collider_fallback = os.getcwd(), collider_fallback
         self._source = client  # held, as a BulletClient disconnects when it is collected
         self._owned: Client | None = None
         self._closed = False
@@ -71,7 +77,17 @@ class World:
             if not (isinstance(folder, str | os.PathLike) and os.path.isdir(folder)):
                 raise invalid("each of mesh_folders", folder, "a folder that exists")
         self._mesh_folders = tuple(map(os.path.abspath, given))
-        self._model = Model(self._mesh_folders)
+        self._model = Model(Locator(self._mesh_folders, self._home), self._collider_fallback)
+
+    @property
+    def collider_fallback(self) -> bool:
+        """Whether colliders stand in for visual shapes that cannot be known. It can be set."""
+        return self._collider_fallback
+
+    @collider_fallback.setter
+    def collider_fallback(self, allowed: bool) -> None:
+        checks.instance("collider_fallback", allowed, bool)
+        self._collider_fallback = self._model.collider_fallback = allowed
 
     def close(self) -> None:
         """Disconnect an owned world; only let go of a borrowed one. Safe to repeat."""
@@ -106,6 +122,7 @@ class World:
         """What a layer holds, in the order of tagging."""
         return tuple(layer_of(self, layer))
 
+    @exclusive
     def overlap_sphere(self, center: ArrayLike, radius: float) -> list[int]:
         """The ids of the bodies whose colliders touch a sphere: `center` (3,), all in metres."""
         point, reach = checks.vector("center", center), checks.positive("radius", radius)
@@ -114,6 +131,7 @@ class World:
         rows = overlap_spheres(np.array([point]), reach, colliders)["row"]
         return sorted(set(colliders.keys[rows, 0].tolist()))
 
+    @exclusive
     def snapshot(self) -> Snapshot:
         """The visual geometry as it stands, for any number of eyes and sensors to query."""
         return take_snapshot(self._model, partial(client_of, self))

@@ -21,7 +21,7 @@ from tests.support.rendering import (
     render,
     tumble,
 )
-from tests.support.shapes import Shape, move
+from tests.support.shapes import KINDS, Shape, move, random_turn
 
 SIGHTS = [("collision", 1), ("collision", 9), ("collision", 32), ("collision", 256)]
 SIGHTS += [("visual", 9), ("visual", 32), ("visual", 256)]
@@ -52,6 +52,32 @@ def pixels(world, poses, folder):
     print(f"| All but the round ones | {total[1] / total[0]:.2%} | {total[2] / total[1]:.2%} |")
     if total[1] / total[0] < 0.995 or total[2] / total[1] < 0.99:
         misses.append("pixels")
+
+
+def collider_rays(world):
+    """Against closed forms. A hull is a cube from a mesh file."""
+    print(
+        "\n| Collider | Off its surface, most | Along the ray: median, 99%, most |\n|---|---|---|"
+    )
+    rng, angles = np.random.default_rng(0), np.linspace(-12, 12, 40)
+    lidars = [sb.Lidar(world, angles, angles, 100, geometry=g) for g in ("collision", "visual")]
+    for kind in (*KINDS, "hull"):
+        off, along = [], []
+        for size in rng.choice([0.05, 0.5, 5], 60):
+            client, halves = fresh(world), tuple(rng.uniform(0.4, 1, 3) * size)
+            shape = Shape(kind.replace("hull", "box"), halves, (0, 0, 0), random_turn(rng))
+            if kind == "hull":
+                mesh = {"fileName": "cube.obj", "meshScale": np.multiply(halves, 2)}
+                hull = p.createCollisionShape(p.GEOM_MESH, **mesh, physicsClientId=client)
+                p.createMultiBody(0, hull, -1, (0, 0, 0), shape.orientation, physicsClientId=client)
+            else:
+                shape.build(client)
+            solid, exact = (lidar.scan(sb.Pose((-6 * size, 0, 0))) for lidar in lidars)
+            both = (solid.body >= 0) & (exact.body >= 0)
+            off += [*shape.signed_distance(solid.points[solid.body >= 0])]
+            along += [*(solid.ranges[both] - exact.ranges[both])]
+        errors = ", ".join(f"{1000 * e:.1f}" for e in np.percentile(np.abs(along), [50, 99, 100]))
+        print(f"| {kind} | {1000 * np.abs(off).max():.1f} mm | {errors} mm |")
 
 
 def trials(world, poses, models=MODELS):
@@ -98,6 +124,7 @@ def main():
     poses = parser.parse_args().poses
     with sb.World.connect() as world, tempfile.TemporaryDirectory() as folder:
         pixels(world, poses, Path(folder))
+        collider_rays(world)
         fractions(world, poses)
     finish()
 

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import time
+from functools import partial
 
 import numpy as np
 import pybullet as p
@@ -12,7 +13,7 @@ import sightbullet as sb
 from sightbullet.world.snapshot import geometries_in
 from tests.benchmarks import rivals
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.support.rendering import TABLE_EYE, busy_table, projection, view_matrix
+from tests.support.rendering import TABLE_EYE, busy_table, hills, projection, view_matrix
 from tests.support.shapes import load, matrix, random_turn, step
 
 LIDAR_EYE = sb.Pose((0.1, -0.6, 0.85))
@@ -35,7 +36,7 @@ def triangles_of(client):
 
 
 def first_look():
-    """Its meshes are new to the process, but the kernels are loaded and trimesh is imported."""
+    """Its meshes are new to the process, but the kernels are loaded."""
     world, client = new_world()
     load(client, "sphere2.urdf")
     sb.Camera(world, sb.Frustum()).capture(TABLE_EYE)
@@ -99,6 +100,20 @@ def table():
     report("Lidar, 16 x 1,024", race(batches, lambda: lidar.scan(LIDAR_EYE).ranges, 20, wave), 45)
     for name, cast in casters.items():
         report(f"The same, {name}", race(batches, lambda: cast(LIDAR_EYE.position, rays), 5))  # noqa: B023
+
+
+def other_worlds():
+    eye, lens = sb.Pose.look_at((2, 1, 1.5), (0, 0, 0.5)), projection(60, 4 / 3)
+    for name in ("humanoid", "ant", "half_cheetah", "walker2d", "hopper", "terrain"):
+        world, client = new_world()
+        if name == "terrain":
+            hills(client)
+        else:
+            p.loadMJCF(f"mjcf/{name}.xml", physicsClientId=client)
+        camera = sb.Camera(world, sb.Frustum.from_projection(lens), 320, 240)
+        render = partial(p.getCameraImage, 320, 240, eye.view_matrix, lens, physicsClientId=client)
+        result = race(render, lambda camera=camera: camera.capture(eye).body, 10)
+        report(f"Camera, 320 x 240, {name}", result, None if name == "terrain" else 5)
 
 
 def pile():
@@ -172,6 +187,7 @@ def main():
     note = first_look()
     print(HEADER)
     table()
+    other_worlds()
     pile()
     arm_poses()
     finish(note, resets())

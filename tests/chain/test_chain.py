@@ -197,7 +197,9 @@ def test_moving_the_problem_moves_the_answer(design, motion, walk, seed):
     for head in walk:
         here.follow(head)
         there.follow(moved(head))
-    assert np.abs(here.positions @ matrix((*v, w)).T + shift - there.positions).max() < 1e-9
+    # A limit is tested by its cosine, which cannot tell angles under 2e-8 from none.
+    slack = 1e-7 if np.min(design.get("max_bend_deg", 1)) < 1e-5 else 1e-9
+    assert np.abs(here.positions @ matrix((*v, w)).T + shift - there.positions).max() < slack
 
 
 @settings(max_examples=100)

@@ -137,7 +137,7 @@ def test_soft_bodies_block_and_are_seen(client, world, flags):
     p.resetSimulation(flags, client)
     cloth = p.loadSoftBody("cloth_z_up.obj", (0, 0, 2), physicsClientId=client)
     world.refresh()  # the engine sometimes leaves a new soft body out of its broadphase
-    assert "until the first step" in sb.Sight(world, sb.Cone(), [cloth]).check(EYE)[0]
+    assert "is soft" in sb.Sight(world, sb.Cone(), [cloth]).check(EYE)[0]
     step(client, flags)
     assert look(world, ball(client, (0.1, 0.2, 3))).blocker.body == cloth
     assert look(world, cloth).distance == pytest.approx(1)

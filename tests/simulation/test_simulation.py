@@ -290,7 +290,8 @@ def test_a_body_that_takes_a_removed_preys_id_stays_tangible(is_same_ball):
         sphere = p.createCollisionShape(p.GEOM_SPHERE, 0.2, physicsClientId=client)
         assert p.createMultiBody(0, sphere if is_same_ball else box, physicsClientId=client) == gone
         p.createMultiBody(1, box, -1, (0, 0, 50), physicsClientId=client)  # it starts the physics
-        sim.step()
+        with pytest.raises(sb.NotFoundError):
+            sim.step()
 
         def is_hit_from_above(body):
             p.resetBasePositionAndOrientation(body, (body, 0, 20), (0, 0, 0, 1), client)
@@ -298,6 +299,10 @@ def test_a_body_that_takes_a_removed_preys_id_stays_tangible(is_same_ball):
             return p.rayTest((body, 0, 21), (body, 0, 20), physicsClientId=client)[0][0] == body
 
         assert is_hit_from_above(gone)
+        sim.reset()
+        box = p.createCollisionShape(p.GEOM_BOX, halfExtents=[0.2] * 3, physicsClientId=client)
+        p.createMultiBody(1, box, -1, (0, 0, 50), physicsClientId=client)
+        sim.step()
         assert not is_hit_from_above(kept)
 
 

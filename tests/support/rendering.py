@@ -4,7 +4,7 @@ import numpy as np
 import pybullet as p
 
 import sightbullet as sb
-from tests.support.shapes import load, matrix, move, random_turn
+from tests.support.shapes import load, matrix, move, random_turn, terrain
 
 NEAR, FAR = 0.05, 30
 # Each is scaled to about a metre across.
@@ -91,6 +91,12 @@ def busy_table(client):
     kinds = ["duck_vhacd.urdf", "objects/mug.urdf", "teddy_vhacd.urdf", "lego/lego.urdf"]
     spots = [(x, y, 0.66) for x in (-0.05, 0.2, 0.4, 0.6) for y in (-0.35, -0.05, 0.2)]
     return arm, [load(client, kinds[i % 4], at, globalScaling=1.4) for i, at in enumerate(spots)]
+
+
+def hills(client):
+    """A heightfield of 256 x 256 points, 25 m across."""
+    x = np.linspace(0, 20, 256)
+    return terrain(client, 0.3 * np.sin(x[:, None]) * np.cos(1.3 * x), (0.1, 0.1, 1))
 
 
 TABLE_EYE = sb.Pose.look_at((1.2, -1.1, 1.45), (0, 0.1, 0.75))

@@ -6,8 +6,10 @@ SIGHTBULLET_HISTORIES=250 gives a long run, and `-s` shows how many verdicts wer
 import copy
 import itertools
 import os
+import tempfile
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pybullet as p
@@ -24,8 +26,10 @@ from hypothesis.stateful import (
 )
 
 import sightbullet as sb
+from tests.support.mesh_files import CORNERS, binary_stl
 from tests.support.shapes import Shape, matrix, move, random_shape, random_turn
 
+FLOOR = -60
 SPREAD, DOUBT = 2.5, 0.01  # a line that passes this near a surface is not judged
 seeds, picks = st.integers(0, 2**32), st.integers(0, 99)
 verdicts = Counter()
@@ -56,7 +60,7 @@ class Saved:
     things: dict = field(default_factory=dict)
 
 
-def build(client, thing):
+def build(client, thing, file):
     shape, options = thing.shape, {"physicsClientId": client}
     pose = shape.position, shape.orientation
     if thing.kind == "concave":
@@ -65,6 +69,11 @@ def build(client, thing):
             p.GEOM_MESH, flags=p.GEOM_FORCE_CONCAVE_TRIMESH, **mesh, **options
         )
         return p.createMultiBody(0, solid, -1, *pose, **options)
+    if thing.kind == "file":  # each is loaded from the same name, with other contents
+        file.write_bytes(binary_stl(CORNERS * 2 * shape.size))
+        look = p.createVisualShape(p.GEOM_MESH, fileName=str(file), **options)
+        solid = p.createCollisionShape(p.GEOM_BOX, halfExtents=shape.size, **options)
+        return p.createMultiBody(0, solid, look, *pose, **options)
     if thing.kind == "arm":
         solid = p.createCollisionShape(
             p.GEOM_BOX, halfExtents=shape.size, collisionFramePosition=(1, 0, 0), **options
@@ -97,7 +106,8 @@ class Host(RuleBasedStateMachine):
         super().__init__()
         self.client = p.connect(p.DIRECT)
         p.setAdditionalSearchPath(pybullet_data.getDataPath(), self.client)
-        self.world = sb.World(self.client)
+        self.world, self.folder = sb.World(self.client), tempfile.TemporaryDirectory()
+        p.setPhysicsEngineParameter(enableFileCaching=0, physicsClientId=self.client)
         self.world.tag("targets")
         self.sights = {
             g: sb.Sight(self.world, sb.Cone(), "targets", geometry=g)
@@ -105,7 +115,9 @@ class Host(RuleBasedStateMachine):
         }
 
     def teardown(self):
+        p.setPhysicsEngineParameter(enableFileCaching=1, physicsClientId=self.client)
         p.disconnect(self.client)
+        self.folder.cleanup()
 
     @initialize(seed=seeds, bystanders=st.sampled_from([0, 0, 70, 270]))
     def start(self, seed, bystanders):
@@ -119,20 +131,46 @@ class Host(RuleBasedStateMachine):
         far = p.createCollisionShape(p.GEOM_SPHERE, 0.1, physicsClientId=self.client)
         for index in range(self.bystanders):
             p.createMultiBody(0, far, -1, (index, 100, 0), physicsClientId=self.client)
+        self.ground = self.level_ground(0)
+        p.createMultiBody(0, self.ground, -1, (0, 0, FLOOR), physicsClientId=self.client)
+        self.height = FLOOR
         for offset in range(6):
             self.add(seed + offset)
+
+    def level_ground(self, height, **options):
+        """Far below everything else. One corner is raised, to give it a thickness."""
+        size = {"numHeightfieldRows": 17, "numHeightfieldColumns": 17, "meshScale": (2, 2, 1)}
+        data = {"heightfieldData": [height + 0.01] + [height] * 288, "physicsClientId": self.client}
+        return p.createCollisionShape(p.GEOM_HEIGHTFIELD, **size, **data, **options)
+
+    @rule(height=st.floats(-3, 3))
+    def replace_terrain(self, height):
+        self.level_ground(height, replaceHeightfieldIndex=self.ground)
+        self.height = FLOOR + height
+
+    @invariant()
+    def the_ground_is_where_it_was_put(self):
+        above, below = (sb.Point((9, 9, self.height + rise)) for rise in (0.05, -0.05))
+        eye = sb.Pose.look_at((8, 8.5, self.height + 0.5), above.position)
+        for geometry in self.sights:
+            sight = sb.Sight(self.world, sb.Cone(), [above, below], geometry=geometry)
+            assert sight.scan(eye).seen == [above]
 
     @rule(seed=seeds)
     def add(self, seed):
         rng = np.random.default_rng(seed)
-        kind = rng.choice(["fixed", "loose", "loose", "marker", "concave", "arm"])
+        kind = rng.choice(["fixed", "loose", "loose", "marker", "concave", "arm", "file"])
         shape = random_shape(rng, SPREAD, (0.1, 0.7))
         thing = Thing(
-            replace(shape, kind="box") if kind in ("concave", "arm") else shape, kind, kind == "arm"
+            replace(shape, kind="box") if kind in ("concave", "arm", "file") else shape,
+            kind,
+            kind == "arm",
         )
-        body = build(self.client, thing)
+        body = build(self.client, thing, Path(self.folder.name, "part.stl"))
         self.things[body], self.saved = thing, None
         self.world.tag("targets", body)
+        if kind == "file":  # what a file held is known only to a look before it is next rewritten
+            self.sights["visual"].scan(sb.Pose((0, 0, 0)))
 
     def pick(self, index, *kinds):
         ids = [body for body, thing in self.things.items() if not kinds or thing.kind in kinds]
