@@ -46,6 +46,7 @@ for number in range(1, 6):
                 }
             )
 categories = [{"id": n, "name": name} for n, name in enumerate(KINDS, 1)]
-labels = {"images": images, "annotations": annotations, "categories": categories}
+info = {"description": "Stock objects on a floor"}
+labels = {"info": info, "images": images, "annotations": annotations, "categories": categories}
 (folder / "labels.json").write_text(json.dumps(labels, indent=1))
 print(f"{len(annotations)} boxes in {len(images)} images, in {folder}")
