@@ -20,12 +20,14 @@ from sightbullet.errors import (
     UnknownShapeError,
 )
 from sightbullet.geometry.fields import Cone, Frustum
+from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.movers import Mover
 from sightbullet.navigation.navigator import Navigator
+from sightbullet.patch.patching import Patch, patch_pybullet
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Detection, Image
 from sightbullet.sensors.lidar import Lidar, Sweep
@@ -64,11 +66,13 @@ __all__ = [
     "Image",
     "InvalidValueError",
     "Lidar",
+    "Light",
     "Link",
     "Mount",
     "Mover",
     "Navigator",
     "NotFoundError",
+    "Patch",
     "Point",
     "Pose",
     "PosedBody",
@@ -91,6 +95,7 @@ __all__ = [
     "__version__",
     "draw_sight",
     "map_coverage",
+    "patch_pybullet",
     "plot_free_space",
     "plot_image",
 ]

@@ -17,6 +17,8 @@ MAX_DETOUR_CELLS = 1_000_000  # searched for a way round movers that stand still
 MAX_MESH_BYTES = 500_000_000
 MAX_MESH_TRIANGLES = 5_000_000
 MAX_MESH_INSTANCES = 200_000  # nodes and their children, in the scene of one COLLADA file
+MAX_TEXTURE_BYTES = 300_000_000
+MAX_TEXTURE_PIXELS = 8192 * 8192
 MAX_CACHED_TRIANGLES = 5_000_000  # of meshes that are kept for reuse
 
 MAX_CHAIN_LINKS = 1000

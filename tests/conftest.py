@@ -28,5 +28,18 @@ def client():
 
 
 @pytest.fixture
+def patched(recwarn):
+    """A client that was connected under the patch. No warning may be left unclaimed."""
+    with sb.patch_pybullet():
+        decoy, host = p.connect(p.DIRECT), p.connect(p.DIRECT)
+        p.disconnect(decoy)
+        p.setAdditionalSearchPath(pybullet_data.getDataPath(), host)
+        yield host
+        if p.isConnected(host):
+            p.disconnect(host)
+    assert not [str(w.message) for w in recwarn if w.category is sb.SightBulletWarning]
+
+
+@pytest.fixture
 def world(client):
     return sb.World(client)

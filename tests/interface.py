@@ -8,7 +8,17 @@ import sightbullet as sb
 from sightbullet import cli, rl
 
 # These have no public constructor.
-MADE_BY_US = sb.Hits, sb.Image, sb.Prey, sb.Simulation, sb.Snapshot, sb.Sweep, sb.View, sb.Views
+MADE_BY_US = (
+    sb.Hits,
+    sb.Image,
+    sb.Patch,
+    sb.Prey,
+    sb.Simulation,
+    sb.Snapshot,
+    sb.Sweep,
+    sb.View,
+    sb.Views,
+)
 
 
 def instances():

@@ -78,8 +78,8 @@ def test_bad_input_is_status_2_and_costs_no_file(run, tmp_path, words, cause):
 
 
 def test_a_missing_extra_gives_the_install_command(run):
-    code = "import sys; sys.modules['PIL'] = None; from sightbullet.cli import main; main()"
-    done = run("--record a.gif", ["-c", f"import sys; sys.path[0] = {str(ROOT)!r}; {code}"], 2)
+    code = "import sys; sys.modules['matplotlib'] = None; from sightbullet.cli import main; main()"
+    done = run("--coverage a.png", ["-c", f"import sys; sys.path[0] = {str(ROOT)!r}; {code}"], 2)
     assert 'pip install ".[viz]"' in done.stderr
 
 

@@ -1,4 +1,4 @@
-"""Label a dataset: PyBullet renders the colours, and a Camera gives each box and its occlusion."""
+"""Label a dataset: a Camera gives each picture, and each box and its occlusion."""
 
 import json
 from pathlib import Path
@@ -26,11 +26,9 @@ for number in range(1, 6):
     for body in category_of:
         turn = p.getQuaternionFromEuler((0, 0, random.uniform(0, 6.28)))
         p.resetBasePositionAndOrientation(body, (*random.uniform(-0.2, 0.2, 2), 0.05), turn)
-    view = p.computeViewMatrix((0.6, random.uniform(-0.3, 0.3), 0.3), (0, 0, 0.05), (0, 0, 1))
-    colors = np.reshape(p.getCameraImage(WIDTH, HEIGHT, view, lens)[2], (HEIGHT, WIDTH, 4))
-    Image.fromarray(colors.astype(np.uint8)).save(folder / f"{number}.png")
+    image = camera.capture(sb.Pose.look_at((0.6, random.uniform(-0.3, 0.3), 0.3), (0, 0, 0.05)))
+    Image.fromarray(image.rgb).save(folder / f"{number}.png")
     images.append({"id": number, "file_name": f"{number}.png", "width": WIDTH, "height": HEIGHT})
-    image = camera.capture(sb.Pose.from_view_matrix(view))
     for found in map(image.detect, category_of):
         if found.box:
             left, top, right, bottom = found.box

@@ -1,28 +1,20 @@
 """Colliders as a geometry that rays are cast at. They are good only until the world moves."""
 
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 
+from sightbullet.colliders.drawing import ColliderDrawing
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.colliders.tracing import Tracer
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, covered, misses, rays_from
+from sightbullet.engine import bodies
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses, rays_from
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Frame, Ints
+from sightbullet.geometry.vectors import Floats, Frame, Ints, table
 
 _RAYS_AT_ONCE = 8192  # bounds the memory of their segments
-
-
-class ColliderDrawing:
-    """A `geometry.screen.Drawing`. `met` (2, n) has the pixel and the part of every hit."""
-
-    def __init__(self, keys: Ints, met: Ints) -> None:
-        self.keys, self._met = keys, met
-
-    def silhouette(self, key: Key) -> Ints:
-        pixels: Ints = self._met[0, covered(self.keys, [key])[self._met[1]]]
-        return pixels
 
 
 class Colliders(ColliderTable):
@@ -42,7 +34,7 @@ class Colliders(ColliderTable):
         """By a ray for each pixel. Hidden hits are kept, since they cannot be found later."""
         tracer, optics = Tracer(self, ignored, on_target=False), screen.optics
         inverses, parts = buffers.inverse_depth.ravel(), buffers.part.ravel()
-        met = []
+        met, normals = [], np.empty((len(parts), 3))
         for first in range(0, len(parts), _RAYS_AT_ONCE):
             pixels = np.arange(first, min(first + _RAYS_AT_ONCE, len(parts)))
             rows, columns = cast(Any, divmod(pixels, screen.width))
@@ -55,10 +47,20 @@ class Colliders(ColliderTable):
             met.append(np.stack([segments["ray"] + first, segments["row"]]))
 
             with np.errstate(divide="ignore"):  # an eye inside a solid has a depth of 0
-                inverse = lengths / hits["distance"]
+                inverse = lengths / hits["distance"] - screen.least
+            normals[pixels] = hits["normal"]
             struck = np.column_stack([hits["body"], hits["link"]])
             is_winner = (self.keys[segments["row"]].clip(min=-1) == struck[segments["ray"]]).all(1)
             drawn = segments.compress(is_winner & (inverse > inverses[pixels])[segments["ray"]])
             inverses[first + drawn["ray"]] = inverse[drawn["ray"]]
             parts[first + drawn["ray"]] = first_part + drawn["row"]
-        return ColliderDrawing(self.keys.clip(min=-1), np.hstack(met))
+        keys = self.keys.clip(min=-1)
+        colors = _colors(self.client.id, keys)
+        return ColliderDrawing(keys, colors, np.hstack(met), normals, buffers.part, first_part)
+
+
+def _colors(client: int, keys: Ints) -> Floats:
+    """(n, 3): that of each link's first visual shape, or white."""
+    rows = chain.from_iterable(bodies.many_visual_rows(client, set(keys[:, 0].tolist())))
+    known = {row[:2]: row[7][:3] for row in reversed([*rows])}
+    return table((known.get((body, link), (1, 1, 1)) for body, link in keys.tolist()), 3).clip(0, 1)

@@ -15,8 +15,8 @@ from sightbullet.errors import InvalidValueError, SightBulletError, invalid, mis
 def picture_file(path: str | os.PathLike[str], *suffixes: str) -> Iterator[BinaryIO]:
     """Refuses at once what it could not write later, and replaces `path` only on success."""
     try:
-        import_module("PIL")
-        import_module("matplotlib")
+        if ".gif" not in suffixes:
+            import_module("matplotlib")
     except ImportError as error:
         raise SightBulletError(missing_extra("viz", error)) from None
     if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in suffixes:

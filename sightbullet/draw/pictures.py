@@ -7,10 +7,10 @@ import numpy as np
 
 from sightbullet.draw import lines
 from sightbullet.draw.annotation import annotate, tint
-from sightbullet.engine import bodies, connection
-from sightbullet.errors import SightBulletError, missing_extra
+from sightbullet.engine import connection
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Frustum
+from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.sensors.camera import Camera
@@ -25,7 +25,7 @@ WIDTH, HEIGHT = 720, 480
 _FINE = 2  # it is drawn this much larger and shrunk, to smooth its edges
 _SLOPE = 0.3  # of the frame's top edge from the camera's axis
 _FILL = 0.99, 0.9  # the share of the frame's width and height that the arena may take
-_LIGHT = vectors.unit((-0.4, -0.7, 1.5))
+_LIGHT = Light((-0.4, -0.7, 1.5), ambient=0.35, diffuse=0.78, specular=0, shadows=True)
 _INSET = 256, 80
 _MOST_FRAMES = 300
 
@@ -38,22 +38,20 @@ class Photographer:
         viewpoint = viewpoint_of(scene_of(sim), wide * _FILL[0], _SLOPE * _FILL[1])
         self._eye = Pose(viewpoint.position, viewpoint.orientation)
         field = _frustum(wide, _SLOPE, 2 * viewpoint.distance + 300)
-        self._camera = Camera(sim.world, field, WIDTH * _FINE, HEIGHT * _FINE)
+        self._camera = Camera(sim.world, field, WIDTH * _FINE, HEIGHT * _FINE, light=_LIGHT)
         self._inset = None
         if inset:
             cone, (width, height) = sim.creatures[0].sight.field, _INSET
             slope = math.tan(math.radians(min(getattr(cone, "fov_deg", 90), 120)) / 2)
             field = _frustum(slope, slope * height / width, cone.range)
-            self._inset = Camera(sim.world, field, width * _FINE, height * _FINE)
+            self._inset = Camera(sim.world, field, width * _FINE, height * _FINE, light=_LIGHT)
 
     def take(self) -> "PIL.Image.Image":
-        try:
-            from PIL import ImageDraw, ImageFont
-        except ImportError as error:
-            raise SightBulletError(missing_extra("viz", error)) from None
+        from PIL import ImageDraw, ImageFont
+
         sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
         patches, drawing = annotate(sim)
-        colors = _shaded(sim, self._camera, image)
+        colors = _colors(image)
         is_floor = image.body == floor_of(sim)
         floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
         tint(floor, x, y, patches)
@@ -72,7 +70,7 @@ class Photographer:
         """The inset gets a strip of its own, so that it hides nothing."""
         from PIL import ImageDraw, ImageFont, ImageOps
 
-        seen = _as_picture(_shaded(self._sim, camera, camera.capture(self._sim.creatures[0].eye)))
+        seen = _as_picture(_colors(camera.capture(self._sim.creatures[0].eye)))
         seen, ink = ImageOps.expand(seen, _FINE, _ink(lines.INK)), _ink(lines.INK)
         ImageDraw.Draw(seen).text(
             (4 * _FINE, _FINE), "its camera", ink, ImageFont.load_default(11 * _FINE)
@@ -106,26 +104,10 @@ def _frustum(wide: float, high: float, far: float) -> Frustum:
     )
 
 
-def _shaded(sim: Simulation, camera: Camera, image: Image) -> Floats:
-    """(height, width, 3): each link's colour, lit by the slope of the depth image."""
-    client = sim.world.client_id
-    rows = [row for body in bodies.all_ids(client) for row in bodies.visual_rows(client, body)]
-    palette = np.empty((max(row[0] for row in rows) + 2, max(row[1] for row in rows) + 2, 3), "f4")
-    palette[:] = connection.BACKGROUND
-    for body, link, *_, rgba in rows:
-        palette[body, link] = rgba[:3]
-    # Inverse depth is linear across a plane, and its slopes give that plane's normal.
-    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics.tolist()
-    nearness = 1 / image.depth
-    down, across = np.gradient(nearness)
-    row, column = (axis.astype("f4") for axis in np.ogrid[: camera.height, : camera.width])
-    normal = across * (column - cx) + down * (row - cy) - nearness, across * fx, down * fy
-    light = vectors.rotate(vectors.inverse(image.eye.orientation), _LIGHT)
-    lit = sum(n * part for n, part in zip(normal, light)) / (
-        np.sqrt(sum(n * n for n in normal)) + 1e-9
-    )
-    brightness = np.where(image.body >= 0, 0.55 + 0.52 * np.maximum(lit, 0), 1)
-    colors: Floats = palette[image.body, image.link] * brightness[..., None]
+def _colors(image: Image) -> Floats:
+    """(height, width, 3) from 0 to 1, on the window's background."""
+    colors: Floats = image.rgb / np.float32(255)
+    colors[image.body < 0] = connection.BACKGROUND
     return colors
 
 

@@ -18,7 +18,7 @@ _MOST_BOXES = 20
 def plot_image(
     image: Image, path: str | os.PathLike[str], labels: Mapping[int | Link, str] | None = None
 ) -> None:
-    """Write a PNG of an image's depth, beside its bodies in a colour each.
+    """Write a PNG of an image's colours, beside its depth and its bodies in a colour each.
 
     `labels` names the bodies or Links to draw boxes round. By default it is the 20 that take the
     most pixels, by id.
@@ -33,14 +33,16 @@ def plot_image(
         from matplotlib import figure, patches
 
         height, width = image.depth.shape
-        page = figure.Figure((12, min(5.4 * height / width + 0.7, 12)), layout="constrained")
-        depths, ids_plot = page.subplots(1, 2)
+        page = figure.Figure((15, min(4.4 * height / width + 0.7, 12)), layout="constrained")
+        picture, depths, ids_plot = page.subplots(1, 3)
+        picture.imshow(image.rgb, interpolation="nearest")
+        picture.set_title("Colour")
         finite = image.depth[np.isfinite(image.depth)]
         farthest = np.percentile(finite, 90) if finite.size else 1  # or a horizon takes the scale
         shown = depths.imshow(
             np.ma.masked_invalid(image.depth), "viridis_r", vmax=farthest, interpolation="nearest"
         )
-        page.colorbar(shown, label="metres", extend="max", shrink=0.8)
+        page.colorbar(shown, ax=depths, label="metres", extend="max", shrink=0.8)
         colors = np.ma.masked_where(image.body < 0, image.body * 7 % 20)
         ids_plot.imshow(colors, "tab20", vmin=-0.5, vmax=19.5, interpolation="nearest")
         for detection, label in found:

@@ -24,6 +24,7 @@ SPHERE, BOX, CYLINDER, MESH, PLANE, CAPSULE, HEIGHTFIELD = (
     for name in ("SPHERE", "BOX", "CYLINDER", "MESH", "PLANE", "CAPSULE", "HEIGHTFIELD")
 )
 EMPTY_SIZE = 0.0035  # metres: the AABB of a link with no collider is no larger
+_WITH_TEXTURES = pybullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS
 _TOP_SPEED = 100  # m/s; the engine's default cap
 
 
@@ -38,6 +39,7 @@ class VisualShape(NamedTuple):
     position: Vec
     orientation: Quat
     rgba: tuple[float, float, float, float]
+    texture: int  # 0 or more if it was loaded with one
 
 
 def count(client: int) -> int:
@@ -192,12 +194,12 @@ def base_pose(client: int, body: int) -> Frame:
 
 def visual_rows(client: int, body: int) -> tuple[Any, ...]:
     """Plain tuples with the fields of `VisualShape`; none for a missing body."""
-    rows: tuple[Any, ...] = pybullet.getVisualShapeData(body, 0, client)
+    rows: tuple[Any, ...] = pybullet.getVisualShapeData(body, _WITH_TEXTURES, client)
     return rows
 
 
 def many_visual_rows(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, ...]]:
-    return map(pybullet.getVisualShapeData, bodies, repeat(0), repeat(client))
+    return map(pybullet.getVisualShapeData, bodies, repeat(_WITH_TEXTURES), repeat(client))
 
 
 def is_heightfield(client: int, body: int) -> bool:

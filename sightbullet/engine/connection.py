@@ -12,6 +12,8 @@ from sightbullet.engine.client import forget
 from sightbullet.errors import DisconnectedError, invalid
 
 EngineError: type[Exception] = pybullet.error
+# The real ones, even after `patch_pybullet`.
+_connect, _load_texture, _disconnect = pybullet.connect, pybullet.loadTexture, pybullet.disconnect
 WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768
 BACKGROUND = 0.93, 0.95, 0.98
 _WINDOW = f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT}" + "".join(
@@ -51,13 +53,13 @@ def searches_stock_folder() -> bool:
 
     The whole process shares that path, and a texture that is not found fails without a word.
     """
-    scratch = pybullet.connect(pybullet.DIRECT)
+    scratch = _connect(pybullet.DIRECT)
     try:
-        return bool(pybullet.loadTexture("../pybullet_data/colors16.png", scratch) >= 0)
+        return bool(_load_texture("../pybullet_data/colors16.png", scratch) >= 0)
     except EngineError:
         return False
     finally:
-        pybullet.disconnect(scratch)
+        _disconnect(scratch)
 
 
 def is_gui(client: int) -> bool:

@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pybullet
@@ -20,6 +21,11 @@ def render(
     options = {"renderer": pybullet.ER_TINY_RENDERER, "physicsClientId": client}
     *_, depth, ids = _get_camera_image(side, side, view, projection, **options)
     return np.array(depth, np.float64).reshape(side, side), np.reshape(ids, (side, side))
+
+
+def set_lights(client: int, arguments: dict[str, Any]) -> None:
+    """The engine keeps the light arguments of each image for the next."""
+    _get_camera_image(1, 1, **arguments, physicsClientId=client)
 
 
 def has_loaded_egl() -> bool:

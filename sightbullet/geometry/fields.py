@@ -12,6 +12,7 @@ from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import Vec, norm
+from sightbullet.limits import MAX_DISTANCE
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Frustum:
 
     `shift` moves the image's centre off the forward axis: metres (left, up) on a plane 1 m ahead.
     `range` and `near` are distances from the eye, or with `flat=True` along its forward axis.
+
+    With `size`, a (width, height) in metres, it is orthographic, which only a `Camera` takes. The
+    openings then mean nothing, `shift` is in metres, and the planes are flat and may be behind.
     """
 
     h_fov_deg: float = 70
@@ -41,6 +45,7 @@ class Frustum:
     near: float = 0
     shift: tuple[float, float] = (0.0, 0.0)
     flat: bool = False
+    size: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         checks.instance("flat", self.flat, bool)
@@ -50,17 +55,30 @@ class Frustum:
             v_fov_deg=checks.number("v_fov_deg", self.v_fov_deg, 0, 179.99, above=True),
             shift=checks.numbers("shift", self.shift, 2),
         )
-        _check_depths(self)
+        if self.size is not None:
+            sides = (checks.positive("size", side) for side in checks.numbers("size", self.size, 2))
+            checks.settle(self, size=tuple(sides), flat=True)
+        _check_depths(self, 0 if self.size is None else -MAX_DISTANCE)
 
     @classmethod
     def from_projection(cls, matrix: ArrayLike) -> "Frustum":
-        """The field of the (16,) `projectionMatrix` that you pass to `getCameraImage`."""
+        """The field of a (16,) `projectionMatrix` for `getCameraImage`, or an orthographic one."""
         m = checks.numbers("matrix", matrix, 16)
         if m[11] == -1 and m[10] == -1 and m[14] == 0:
             raise invalid("the matrix's near plane", 0, "above 0, or it does not tell the far one")
-        perspective = m[0] > 0 and m[5] > 0 and m[10] < -1 and m[11] == -1 and m[14] < 0
-        if not perspective or any(m[i] for i in (1, 2, 3, 4, 6, 7, 12, 13, 15)):
-            raise invalid("matrix", matrix, "a perspective, as from computeProjectionMatrixFOV")
+        is_upright = m[0] > 0 and m[5] > 0 and not any(m[i] for i in (1, 2, 3, 4, 6, 7))
+        if is_upright and m[10] < 0 and m[15] == 1 and not any(m[i] for i in (8, 9, 11)):
+            near, far = (m[14] + 1) / m[10], (m[14] - 1) / m[10]
+            return cls(
+                range=far, near=near, shift=(m[12] / m[0], -m[13] / m[5]), size=(2 / m[0], 2 / m[5])
+            )
+        perspective = is_upright and m[10] < -1 and m[11] == -1 and m[14] < 0
+        if not perspective or any(m[i] for i in (12, 13, 15)):
+            raise invalid(
+                "matrix",
+                matrix,
+                "a perspective, as from computeProjectionMatrixFOV, or orthographic",
+            )
         return cls(
             h_fov_deg=math.degrees(2 * math.atan(1 / m[0])),
             v_fov_deg=math.degrees(2 * math.atan(1 / m[5])),
@@ -74,9 +92,9 @@ class Frustum:
 Field = Cone | Frustum
 
 
-def _check_depths(field: Field) -> None:
+def _check_depths(field: Field, nearest: float = 0) -> None:
     far = checks.positive("range", field.range)
-    near = checks.number("near", field.near, 0)
+    near = checks.number("near", field.near, nearest)
     if near >= far:
         raise invalid("near", field.near, f"less than the range of {far:g}")
     checks.settle(field, range=far, near=near)
@@ -119,12 +137,19 @@ def optics_of(field: Field) -> Optics:
 
 
 def projection_of(field: Frustum) -> tuple[float, ...]:
-    """(16,), as `getCameraImage` takes it."""
-    optics, near, far = optics_of(field), field.near, field.range
-    wide, high = (optics.left - optics.right) / 2, (optics.top - optics.bottom) / 2
-    columns = np.zeros((4, 4))
-    columns[0, 0], columns[1, 1], columns[3, 2] = 1 / wide, 1 / high, 2 * far * near / (near - far)
-    columns[2] = -field.shift[0] / wide, field.shift[1] / high, (far + near) / (near - far), -1
+    """(16,), as `getCameraImage` takes it. A perspective cannot have a near plane of 0."""
+    columns, (left, up), near, far = np.zeros((4, 4)), field.shift, field.near, field.range
+    if field.size:
+        x, y, z = 2 / field.size[0], 2 / field.size[1], 2 / (near - far)
+        columns[:3, :3], columns[3] = (
+            np.diag([x, y, z]),
+            (left * x, -up * y, z * (far + near) / 2, 1),
+        )
+    else:
+        x, y = (1 / math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
+        near = near or far / 10_000
+        columns[0, 0], columns[1, 1], columns[3, 2] = x, y, 2 * far * near / (near - far)
+        columns[2] = -left * x, up * y, (far + near) / (near - far), -1
     return tuple(columns.ravel().tolist())
 
 

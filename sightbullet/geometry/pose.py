@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
 from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.vectors import IDENTITY, Quat, Vec
+from sightbullet.geometry.vectors import IDENTITY, Floats, Quat, Vec
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -50,13 +50,16 @@ class Pose:
     @classmethod
     def from_view_matrix(cls, matrix: ArrayLike) -> "Pose":
         """The eye of the (16,) `viewMatrix` that you pass to `getCameraImage`."""
-        columns = np.reshape(checks.numbers("matrix", matrix, 16), (4, 4))
-        axes = columns[:3, :3]  # its columns are the camera's right, up and back
-        is_rotation = np.allclose(axes @ axes.T, np.eye(3), atol=1e-3) and np.linalg.det(axes) > 0
-        if not is_rotation or columns[:, 3].tolist() != [0, 0, 0, 1]:
-            raise invalid("matrix", matrix, "a view matrix, as from computeViewMatrix")
-        forward = checks.direction("forward", -axes[:, 2])
-        return cls(-axes @ columns[3, :3], facing(forward, axes[:, 1]))
+        m = checks.numbers("matrix", matrix, 16)
+        rows = [m[0::4], m[1::4], m[2::4], m[3::4]]
+        return _from_rows(rows, 1, matrix, "a view matrix, as from computeViewMatrix")
+
+    @classmethod
+    def from_extrinsics(cls, matrix: ArrayLike) -> "Pose":
+        """The eye of OpenCV's (4, 4) from the world to a camera: +X right, +Y down, +Z forward."""
+        m = checks.numbers("matrix", np.array(matrix, object).ravel(), 16)
+        rows = [m[0:4], m[4:8], m[8:12], m[12:]]
+        return _from_rows(rows, -1, matrix, "a rotation and a translation, of shape (4, 4)")
 
     def carried_by(self, body: int) -> "Pose":
         """The same pose, as an eye that `body` carries: the body is no target and hides nothing."""
@@ -75,6 +78,13 @@ class Pose:
         columns[:3, :3] = np.column_stack([-left, up, -forward])
         columns[3, :3] = -(self.position @ columns[:3, :3])
         return tuple(columns.ravel().tolist())
+
+    @property
+    def extrinsics(self) -> Floats:
+        """(4, 4): OpenCV's matrix from the world to a camera here."""
+        matrix = np.array(self.view_matrix).reshape(4, 4).T.copy()
+        matrix[1:3] *= -1
+        return matrix
 
     @property
     def yaw(self) -> float:
@@ -99,6 +109,19 @@ def unchecked_pose(position: Vec, orientation: Quat) -> Pose:
     _set_orientation(pose, orientation)
     _set_carrier(pose, None)
     return pose
+
+
+def _from_rows(rows: list[tuple[float, ...]], sign: float, given: object, allowed: str) -> Pose:
+    """From a matrix into a camera's right, up and back, the last two of them times `sign`."""
+    right, second, third = ((row[0], row[1], row[2]) for row in rows[:3])
+    crossed = vectors.cross(right, second), vectors.cross(second, third)
+    errors = math.dist(crossed[0], third), math.dist(crossed[1], right), vectors.norm(third) - 1
+    if max(map(abs, errors)) > 1e-3 or rows[3] != (0, 0, 0, 1):
+        raise invalid("matrix", given, allowed)
+    position = vectors.ORIGIN
+    for row, axis in zip(rows, (right, second, third)):
+        position = vectors.along(position, axis, -row[3])
+    return Pose(position, facing(vectors.scaled(third, -sign), vectors.scaled(second, sign)))
 
 
 def facing(forward: Vec, up: ArrayLike | None) -> Quat:

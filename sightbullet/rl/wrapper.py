@@ -35,6 +35,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
     - `sight_count` (1,): how many targets are seen, which may be more than `slots`.
     - `sight_rays` (rays, 2), if `rays` is above 0: `Sight.fan`'s distances, and layer indices.
     - `camera_depth` and `camera_body`, if `camera` gives the image's (height, width).
+    - `camera_rgb` (height, width, 3) of uint8 too, with `color=True`.
     - `lidar_ranges`, if `lidar` gives the sweep's (elevations, bearings).
 
     A pixel or a ray with no return holds the sensor's range. With no `Sight`, pass `slots=0`.
@@ -49,6 +50,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
         rays: int = 0,
         camera: Shape | None = None,
         lidar: Shape | None = None,
+        color: bool = False,
     ) -> None:
         if not callable(setup):
             raise invalid("setup", setup, "a function of the environment")
@@ -66,6 +68,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
             rays=rays,
             camera=camera,
             lidar=lidar,
+            color=color,
         )
         super().__init__(env)
         self._setup, self._senses = call_setup, Senses(layers, slots, rays)
@@ -78,6 +81,12 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
         if camera:
             ours["camera_depth"] = spaces.Box(0, LARGE, camera)
             ours["camera_body"] = spaces.Box(-1, 2**31 - 2, camera, np.int32)
+        checks.instance("color", color, bool)
+        if color:
+            if not camera:
+                raise invalid("camera", camera, "the image's (height, width), with color=True")
+            ours["camera_rgb"] = spaces.Box(0, 255, (*camera, 3), np.uint8)
+        self._has_color = color
         if lidar:
             ours["lidar_ranges"] = spaces.Box(0, LARGE, lidar)
         host = env.observation_space
@@ -118,6 +127,8 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
                 image = sensor.capture(eye)
                 found["camera_depth"] = np.minimum(image.depth, np.float32(sensor.field.range))
                 found["camera_body"] = image.body
+                if self._has_color:
+                    found["camera_rgb"] = image.rgb
             else:
                 found["lidar_ranges"] = np.minimum(sensor.scan(eye).ranges, sensor.range).astype(
                     np.float32

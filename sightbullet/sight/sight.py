@@ -66,6 +66,8 @@ class Sight:
     @field.setter
     def field(self, field: Field) -> None:
         checks.instance("field", field, Cone, Frustum)
+        if isinstance(field, Frustum) and field.size:
+            raise invalid("field", field, "one that spreads from an eye, and not orthographic")
         self._field, self._optics = field, optics_of(field)
 
     @property

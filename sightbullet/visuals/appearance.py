@@ -5,7 +5,14 @@ from typing import NamedTuple
 from sightbullet.geometry.vectors import Floats, Frame, Vec
 from sightbullet.visuals.files import Version
 from sightbullet.visuals.meshes import Mesh
+from sightbullet.visuals.textures import Texture
 from sightbullet.visuals.unknown import Unreadable
+
+
+class Paint(NamedTuple):
+    color: Vec
+    texture: Texture | None
+    is_two_sided: bool
 
 
 class Shape(NamedTuple):
@@ -15,6 +22,7 @@ class Shape(NamedTuple):
     size: Vec  # a mesh's scale, or a round shape's radius and half its length
     mesh: Mesh | None
     offset: Frame  # from the link's URDF frame
+    paint: Paint = Paint((1.0, 1.0, 1.0), None, False)
 
 
 class Appearance(NamedTuple):
@@ -23,6 +31,7 @@ class Appearance(NamedTuple):
     unreadable: dict[int, Unreadable]  # by link, or for the WHOLE_BODY
     link_names: list[str]  # the base's first
     meshes: dict[bytes, Mesh]  # by the file names in its rows, those with alpha 0 too
+    unpainted: str = ""  # why it lacks the renderer's textures, if it does
     # What follows tells when a body with the same rows has taken its id.
     files: frozenset[Version] = frozenset()  # as they were when it was read
     is_outdated: bool = False  # it wears a mesh that its file no longer holds

@@ -6,14 +6,21 @@ from typing import Any, NamedTuple
 
 from sightbullet.engine import bodies, probe
 from sightbullet.engine.client import Client
-from sightbullet.visuals import files, meshes, recovery
+from sightbullet.visuals import files, meshes, records, recovery
 from sightbullet.visuals.appearance import Appearance
 from sightbullet.visuals.layout import Layout, lay_out
 from sightbullet.visuals.locating import Locator
-from sightbullet.visuals.reading import BodyReader, Description
+from sightbullet.visuals.reading import BodyReader, Description, described, painted
+from sightbullet.visuals.records import NO_RECORDS, BodyRecord
 
 _INERTIAL = itemgetter(3, 4, 10)  # of `getDynamicsInfo`: the inertial frame, and the body's type
 _LAYOUTS_KEPT = 16
+
+
+class _Known(NamedTuple):
+    description: Description
+    look: Appearance
+    reported: Any  # all that it was made from
 
 
 class _Kept(NamedTuple):
@@ -22,6 +29,7 @@ class _Kept(NamedTuple):
     layout: Layout
     rows: list[Any]
     inertials: list[Any]
+    revision: object  # of the patch's records
 
 
 class Catalog:
@@ -29,7 +37,7 @@ class Catalog:
 
     def __init__(self, locator: Locator) -> None:
         self._locator, self._reader = locator, BodyReader(locator)
-        self._known: dict[int, tuple[Description, Appearance]] = {}
+        self._known: dict[int, _Known] = {}
         self._suspect: set[int] = set()  # to be read again, whatever their descriptions
         self._layouts: dict[tuple[int, ...], _Kept] = {}
         self._pool, self._roots = meshes.pooled([])
@@ -42,20 +50,20 @@ class Catalog:
         """For some bodies that exist."""
         if ids:
             self._look_for_hidden_changes(client, ids)
-        kept = self._layouts.get(ids)
-        if kept and _is_current(client, ids, kept):
+        kept, recorded = self._layouts.get(ids), records.by_client.get(client.id, NO_RECORDS)
+        if kept and kept.revision is recorded.revision and _is_current(client, ids, kept):
             return kept.layout
         rows = [*bodies.many_visual_rows(client.id, ids)]
         infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
         self._locator.forget_search_path()
         for body, own, info in zip(ids, rows, infos):
-            self._read(client, body, Description(own, info[10], bodies.inertial_frame(info)))
+            self._read(client, body, own, info, recorded.of(body, own))
         self._take_stock(client, bodies.all_ids(client.id).union(ids))
-        layout = lay_out({body: self._known[body][1] for body in ids}, self._pool, self._roots)
+        layout = lay_out({body: self._known[body].look for body in ids}, self._pool, self._roots)
         if len(self._layouts) >= _LAYOUTS_KEPT:
             self._layouts.clear()
         if all(info[10] != bodies.SOFT_BODY for info in infos):  # these change shape
-            self._layouts[ids] = _Kept(layout, rows, [*map(_INERTIAL, infos)])
+            self._layouts[ids] = _Kept(layout, rows, [*map(_INERTIAL, infos)], recorded.revision)
         return layout
 
     def read_again(self, *suspects: int) -> None:
@@ -63,17 +71,23 @@ class Catalog:
             self._suspect.update(suspects)
             self._layouts.clear()
 
-    def _read(self, client: Client, body: int, description: Description) -> None:
-        known = self._known.get(body)
-        is_sure = body not in self._suspect and description.body_type != bodies.SOFT_BODY
-        if not (known and is_sure and known[0] == description):
-            look = self._reader.read(client, body, description, known[1] if known else None)
-            self._known[body] = description, look
-            self._suspect.discard(body)
+    def _read(
+        self, client: Client, body: int, rows: Any, dynamics: Any, record: BodyRecord | None
+    ) -> None:
+        known, is_soft = self._known.get(body), dynamics[10] == bodies.SOFT_BODY
+        reported = rows, dynamics[10], bodies.inertial_frame(dynamics), record
+        is_sure = body not in self._suspect and not is_soft
+        if known and is_sure and known.reported == reported:
+            return
+        description, look = described(rows, dynamics, record), known.look if known else None
+        if not (known and look and is_sure and known.description == description):
+            look = self._reader.read(client, body, rows, description, look)
+        self._known[body] = _Known(description, painted(look, rows, record, is_soft), reported)
+        self._suspect.discard(body)
 
     def _look_for_hidden_changes(self, client: Client, ids: tuple[int, ...]) -> None:
         """A body can be replaced by one with the same rows, from another file or collider."""
-        looks = ((body, known[1]) for body, known in self._known.items())
+        looks = ((body, known.look) for body, known in self._known.items())
         if self._locator.has_moved():
             self.read_again(*(body for body, look in looks if look.files))
         elif changed := {file for file in self._files if files.version_of(file[0]) != file}:
@@ -83,14 +97,14 @@ class Catalog:
             self._resets = resets
             self.read_again(*self._outdated)
         for body in self._probed:
-            if body in ids and not recovery.is_unchanged(client, body, self._known[body][1]):
+            if body in ids and not recovery.is_unchanged(client, body, self._known[body].look):
                 self.read_again(body)
 
     def _take_stock(self, client: Client, existing: set[int]) -> None:
         """Forgets the bodies that are gone, and notes what to watch about the rest."""
         self._known = {body: known for body, known in self._known.items() if body in existing}
         self._suspect &= existing
-        looks = {body: look for body, (_, look) in self._known.items()}
+        looks = {body: known.look for body, known in self._known.items()}
         trusted = (look for body, look in looks.items() if body not in self._suspect)
         self._files = {file for look in trusted for file in look.files if files.may_change(file)}
         self._probed = [body for body, look in looks.items() if look.probed]

@@ -14,13 +14,14 @@ from sightbullet.visuals import proximity, raster, tracing
 from sightbullet.visuals.drawing import ShapeDrawing
 from sightbullet.visuals.meshes import Pool
 from sightbullet.visuals.shapes import ROUND, Shapes, rows_of
+from sightbullet.visuals.textures import Texture
 
 
 class Visuals:
     """A `world.geometry.Geometry`, with a row for each shape."""
 
-    def __init__(self, shapes: Shapes, pool: Pool) -> None:
-        self.shapes, self.pool = shapes, pool
+    def __init__(self, shapes: Shapes, pool: Pool, textures: list[Texture]) -> None:
+        self.shapes, self.pool, self._textures = shapes, pool, textures
         self.keys, self.aabbs, self.ray_aabbs = shapes.keys, shapes.aabbs, shapes.aabbs
         self.known_radii = shapes.obbs[:, obb.RADIUS].copy()
 
@@ -28,7 +29,7 @@ class Visuals:
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        return Visuals(rows_of(self.shapes, rows), self.pool)
+        return Visuals(rows_of(self.shapes, rows), self.pool, self._textures)
 
     def obbs_of(self, rows: Ints) -> Floats:
         return self.shapes.obbs.take(rows, 0)
@@ -62,4 +63,6 @@ class Visuals:
     ) -> ShapeDrawing:
         drawn = self.only(~covered(self.keys, ignored[0].tolist()))
         raster.draw(drawn.shapes, self.pool, eye, screen, buffers, first_part)
-        return ShapeDrawing(drawn.shapes, self.pool, eye, screen)
+        return ShapeDrawing(
+            drawn.shapes, self.pool, self._textures, (eye, screen, buffers), first_part
+        )

@@ -16,6 +16,7 @@ from sightbullet.visuals.appearance import Appearance, Shape
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.meshes import Mesh, Pool
 from sightbullet.visuals.shapes import ROUND, Shapes
+from sightbullet.visuals.textures import Texture
 from sightbullet.visuals.unknown import Unreadable
 
 
@@ -25,17 +26,21 @@ class Layout(NamedTuple):
     ids: tuple[int, ...]
     shapes: Shapes  # whose frames are in their link's, and whose AABBs are in their own
     pool: Pool
+    textures: list[Texture]
     frame_rows: Ints  # of each shape's link, among the bases and then the `jointed` bodies' links
     jointed: dict[int, int]  # how many links each needs: up to the last with a shape
     unreadable: dict[Key, Unreadable]
     link_names: dict[int, list[str]]
     inertials: list[Frame]  # of the bases
+    unpainted: str  # why some body lacks the renderer's textures, if any does
 
     def posed(self, bases: Floats, links: Mapping[int, Floats]) -> Visuals:
         """By the bases' inertial frames (n, 7), and the URDF frames of each jointed body."""
         frames = [bases, *(links[body][1 : used + 1] for body, used in self.jointed.items())]
         posed, aabbs, obbs = _pose(self.shapes, self.frame_rows, np.concatenate(frames))
-        return Visuals(self.shapes._replace(frames=posed, aabbs=aabbs, obbs=obbs), self.pool)
+        return Visuals(
+            self.shapes._replace(frames=posed, aabbs=aabbs, obbs=obbs), self.pool, self.textures
+        )
 
     def posed_now(self, client: Client) -> Visuals:
         links = {
@@ -52,12 +57,16 @@ def lay_out(looks: dict[int, Appearance], pool: Pool, roots: dict[Mesh, int]) ->
     jointed = {body: link + 1 for body, link in keys if link >= 0}
     links = [(body, link) for body, count in jointed.items() for link in range(count)]
     frame_row = {key: row for row, key in enumerate([*zip(looks, repeat(-1)), *links])}
+    textures = [*{texture: None for shape in every if (texture := shape.paint.texture)}]
+    slots = {texture: slot for slot, texture in enumerate([None, *textures], -1)}
     shapes = Shapes(
         np.array(keys, np.int64).reshape(-1, 2),
         np.array([shape.kind for shape in every], np.int64),
         table((shape.size for shape in every), 3),
         np.array([roots[shape.mesh] if shape.mesh else ROUND for shape in every], np.int64),
-        np.array([shape.mesh and shape.mesh.is_two_sided for shape in every], bool),
+        np.array([shape.paint.is_two_sided for shape in every], bool),
+        table((shape.paint.color for shape in every), 3).clip(0, 1),
+        np.array([slots[shape.paint.texture] for shape in every], np.int64),
         table((chain(*offset) for offset in offsets), 7),
         table((chain(*_own_aabb(shape)) for shape in every), 6),
         np.empty((0, obb.WIDTH)),
@@ -65,8 +74,24 @@ def lay_out(looks: dict[int, Appearance], pool: Pool, roots: dict[Mesh, int]) ->
     unreadable = {(b, link): why for b in looks for link, why in looks[b].unreadable.items()}
     frame_rows = np.array([frame_row[key] for key in keys], np.int64)
     names = {body: look.link_names for body, look in looks.items()}
+    causes = [
+        *(shape.cause for shape in unreadable.values()),
+        *(look.unpainted for look in looks.values()),
+    ]
+    unpainted = next(filter(None, causes), "")
     inertials = [look.inertial for look in looks.values()]
-    return Layout(tuple(looks), shapes, pool, frame_rows, jointed, unreadable, names, inertials)
+    return Layout(
+        tuple(looks),
+        shapes,
+        pool,
+        textures,
+        frame_rows,
+        jointed,
+        unreadable,
+        names,
+        inertials,
+        unpainted,
+    )
 
 
 def _offset(shape: Shape, look: Appearance) -> Frame:

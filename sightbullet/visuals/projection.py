@@ -101,8 +101,9 @@ def cull(
         singles(_in_pixels(apply(matrix, middle), screen)),
     )
     depth_ratio = aabb.farthest(seen, vectors.ORIGIN) / max(seen[0][0], _NEAREST)
-    scale = (1 + abs(screen.left)) / screen.across + (1 + abs(screen.top)) / screen.down
-    slack = np.float32(_ROUNDING * scale * depth_ratio**2)
+    spread = aabb.farthest(seen, (seen[0][0], 0.0, 0.0)) / max(seen[0][0], _NEAREST)
+    scale = (spread + abs(screen.left)) / screen.across + (spread + abs(screen.top)) / screen.down
+    slack = np.float32(_ROUNDING * 2 * scale * depth_ratio**2)
     is_unsure, first = front == 0 or seen[0][0] < _NEAREST, np.uint64(cluster[0])
     second, third = (6, 3) if front < 0 else (3, 6)
     for index in slots(cluster):

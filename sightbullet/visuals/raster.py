@@ -18,6 +18,7 @@ from sightbullet.visuals.packets import slots
 from sightbullet.visuals.projection import apply, box_window, is_empty
 from sightbullet.visuals.shapes import ROUND, Shapes, ray_round
 
+Drawn = tuple[int, int]  # the number of a part, and of its triangle in the pool
 _CLUSTER = 1024  # the most triangles that are culled in one loop
 _LEVEL = 1e-100  # stands in for the slope of an edge that runs along a row
 
@@ -55,16 +56,17 @@ def draw(
                 is_kept, kept[survivors] = kept[index], index
                 survivors += is_kept
             for slot in range(survivors):
-                a, b, c = triangle_at(pool, first + kept[slot])
+                drawn = first_part + row, first + kept[slot]
+                a, b, c = triangle_at(pool, drawn[1])
                 a, b, c = apply(matrix, a), apply(matrix, b), apply(matrix, c)
                 if is_mirrored:  # which has turned its winding round
                     b, c = c, b
-                _draw_triangle(a, b, c, is_two_sided, first_part + row, screen, buffers)
+                _draw_triangle(a, b, c, is_two_sided, drawn, screen, buffers)
 
 
 @scalar
 def _draw_triangle(
-    a: Vec, b: Vec, c: Vec, is_two_sided: bool, part: int, screen: Screen, buffers: Buffers
+    a: Vec, b: Vec, c: Vec, is_two_sided: bool, drawn: Drawn, screen: Screen, buffers: Buffers
 ) -> None:
     normal = cross(vectors.minus(c, a), vectors.minus(b, a))
     volume = dot(a, normal)  # positive if the front faces the eye
@@ -84,7 +86,7 @@ def _draw_triangle(
         if first <= last:
             for column in slots((int(first), int(last) + 1)):
                 ray = pixel_ray(screen, row, np.int32(column))  # type: ignore[arg-type]
-                _plot(row, column, ray, dot(plane, ray), part, screen, buffers)
+                _plot(row, column, ray, dot(plane, ray), drawn, screen, buffers)
 
 
 @scalar
@@ -114,19 +116,23 @@ def _draw_round(
             # Most of a slanted shape's window is wide of its axis.
             if (origin[0] * y - origin[1] * x) ** 2 <= radius * radius * (x * x + y * y):
                 length = vectors.norm(ray)
-                distance = ray_round(shapes, shape, origin, vectors.scaled((x, y, z), 1 / length))
-                _plot(row, column, ray, length / distance, part, screen, buffers)
+                way = vectors.scaled((x, y, z), 1 / length)
+                ahead = -dot(origin, way)  # starting beside the shape keeps a far eye's precision
+                distance = ahead + ray_round(shapes, shape, vectors.along(origin, way, ahead), way)
+                _plot(row, column, ray, length / distance, (part, 0), screen, buffers)
 
 
 @scalar
 def _plot(
-    row: int, column: int, ray: Vec, inverse: float, part: int, screen: Screen, buffers: Buffers
+    row: int, column: int, ray: Vec, inverse: float, drawn: Drawn, screen: Screen, buffers: Buffers
 ) -> None:
     """`inverse` is that of the depth. It has no branch, so that a row of pixels vectorises."""
-    optics, (inverses, parts) = screen.optics, buffers
+    optics, (inverses, parts, triangles) = screen.optics, buffers
     length_squared = 1.0 if optics.is_flat else dot(ray, ray)
     is_in_range = (optics.near * inverse) ** 2 <= length_squared
     is_in_range &= (optics.far * inverse) ** 2 >= length_squared
-    before, known = inverses[row, column], parts[row, column]
-    after = inverses[row, column] = max(before, np.float32(inverse if is_in_range else 0.0))
-    parts[row, column] = np.int32(part) if after > before else known
+    before, part, triangle = inverses[row, column], parts[row, column], triangles[row, column]
+    stored = np.float32(inverse - screen.least if is_in_range else 0.0)
+    after = inverses[row, column] = max(before, stored)
+    parts[row, column] = np.int32(drawn[0]) if after > before else part
+    triangles[row, column] = np.int32(drawn[1]) if after > before else triangle

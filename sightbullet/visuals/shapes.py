@@ -30,6 +30,8 @@ class Shapes(NamedTuple):
     sizes: Floats  # (n, 3): a mesh's scale, or a round shape's radius and half its length
     roots: Ints  # in the pool; boxes and planes are meshes too
     is_two_sided: Bools  # or else only faces that run counter-clockwise in the file are seen
+    colors: Floats  # (n, 3), from 0 to 1
+    textures: Ints  # among those of the layout, or -1
     frames: Floats  # (n, 7), in the world
     aabbs: Floats  # (n, 6), in the world
     obbs: Floats
@@ -73,7 +75,7 @@ def exact_hit(
     direction = vectors.rotate(vectors.inverse(frame[1]), direction)
     if shapes.roots[row] == ROUND:
         distance = ray_round(shapes, row, origin, direction)
-        normal = _round_normal(shapes.kinds[row], size, vectors.along(origin, direction, distance))
+        normal = round_normal(shapes, row, vectors.along(origin, direction, distance))
     else:
         a, b, c = triangle_at(pool, triangle)
         normal = cross(stretched(minus(b, a), size), stretched(minus(c, a), size))
@@ -84,9 +86,9 @@ def exact_hit(
 
 
 @scalar
-def _round_normal(kind: int, size: Vec, point: Vec) -> Vec:
-    (radius, half, _), (x, y, z) = size, point
-    if kind != CYLINDER:
+def round_normal(shapes: Shapes, row: int, point: Vec) -> Vec:
+    (radius, half, _), (x, y, z) = vec_at(shapes.sizes, row, 0), point
+    if shapes.kinds[row] != CYLINDER:
         return x, y, z - vectors.clamp(z, half)
     is_on_cap = half - abs(z) < radius - math.sqrt(x * x + y * y)
     return (0.0, 0.0, z) if is_on_cap else (x, y, 0.0)

@@ -58,3 +58,4 @@ class Geometries(NamedTuple):
     oversized: list[int]  # the bodies whose links the engine cannot locate
     unreadable: dict[Key, Unreadable]  # the links whose visual shapes are missing
     link_names: Callable[[], dict[int, list[str]]]  # of every body, for as long as it stands still
+    unpainted: str = ""  # why some body lacks the renderer's textures, if any does

@@ -107,7 +107,9 @@ def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout
     # The visual shapes come first, as a hit on them spares the engine's rays.
     both: list[Geometry] = [visuals, colliders] if colliders else [visuals]
     oversized = colliders.oversized if colliders else []
-    return Geometries(both, both, oversized, layout.unreadable, lambda: layout.link_names)
+    return Geometries(
+        both, both, oversized, layout.unreadable, lambda: layout.link_names, layout.unpainted
+    )
 
 
 def has_collider(client: Client, key: Key) -> bool:

@@ -112,7 +112,7 @@ def other_worlds():
             p.loadMJCF(f"mjcf/{name}.xml", physicsClientId=client)
         camera = sb.Camera(world, sb.Frustum.from_projection(lens), 320, 240)
         render = partial(p.getCameraImage, 320, 240, eye.view_matrix, lens, physicsClientId=client)
-        result = race(render, lambda camera=camera: camera.capture(eye).body, 10)
+        result = race(render, lambda camera=camera: camera.capture(eye).depth, 10)
         report(f"Camera, 320 x 240, {name}", result, None if name == "terrain" else 5)
 
 

@@ -271,3 +271,20 @@ def test_the_wrapper_takes_a_camera_and_a_lidar_and_never_copies_its_setup(clien
     assert ((seen["camera_body"] == wall).all(), seen["lidar_ranges"].tolist()) == (True, [[2, 7]])
     with pytest.raises(sb.InvalidValueError, match=r"a Camera of \(6, 4\)"):
         SightObservation(Still(), Owner().setup, slots=0, camera=(6, 4), lidar=(1, 2)).reset()
+
+
+def test_colour_is_an_image_space_that_holds_the_cameras_rgb():
+    def setup(env):
+        camera = sb.Camera(sb.World(env.unwrapped.sim.physics_client), sb.Frustum(), 48, 36)
+        return camera, sb.Pose.look_at((0.6, 0, 0.5), (0, 0, 0))
+
+    host = gymnasium.make("panda_gym:PandaPush-v3")
+    with SightObservation(host, setup, slots=0, camera=(36, 48), color=True) as env:
+        observation, (camera, eye) = env.reset(seed=0)[0], setup(env)
+        assert env.observation_space["camera_rgb"] == gymnasium.spaces.Box(
+            0, 255, (36, 48, 3), np.uint8
+        )
+        assert np.array_equal(observation["camera_rgb"], camera.capture(eye).rgb)
+        assert observation in env.observation_space and observation["camera_rgb"].std() > 10
+        with pytest.raises(sb.InvalidValueError, match="with color=True"):
+            SightObservation(host, setup, color=True)

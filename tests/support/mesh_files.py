@@ -82,3 +82,14 @@ def wearing(client, path, content, position=(0, 0, 0), collider="", scale="1 1 1
     urdf = path.with_name(f"{path.name}.urdf")
     urdf.write_text(f'<robot name="r"><link name="a">{visual}{solid}</link></robot>')
     return load(client, str(urdf), position)
+
+
+def textured_square(client, folder, skin):
+    """It faces the origin from 3 m along X. `skin` is an image, a file's bytes, or None."""
+    if skin is not None:
+        file = folder / "skin.png"
+        file.write_bytes(skin) if isinstance(skin, bytes) else skin.save(file)
+    (folder / "square.mtl").write_text("newmtl skin\nmap_Kd skin.png\n")
+    corners = "v 3 1 -1\nv 3 -1 -1\nv 3 -1 1\nv 3 1 1\nvt -1 0\nvt 1 0\nvt 1 1\nvt -1 1\n"
+    text = f"mtllib square.mtl\nusemtl skin\n{corners}f 1/1 2/2 3/3 4/4\n"
+    return wearing(client, folder / "square.obj", text.encode())

@@ -6,6 +6,7 @@ import pybullet as p
 import sightbullet as sb
 from tests.support.shapes import load, matrix, move, random_turn, terrain
 
+RENDERER = p.getCameraImage  # the real one, even under the patch
 NEAR, FAR = 0.05, 30
 # Each is scaled to about a metre across.
 MODELS = {
@@ -73,6 +74,13 @@ def compare(world, eye, lens=None, size=(128, 128)):
     return np.array(
         [drawn.sum(), same.sum(), (np.abs(depth[same] - image.depth[same]) < 0.002).sum()]
     )
+
+
+def agreement(theirs, ours):
+    """Of the pixels that either reply draws: how many, and how many agree to 3 levels."""
+    drawn = (theirs[4] >= 0) | (ours[4] >= 0)
+    is_close = np.abs(theirs[2].astype(int) - ours[2]).max(2) <= 3
+    return np.array([drawn.sum(), (drawn & is_close).sum()])
 
 
 def random_eye(rng, distance=2.2):

@@ -1,0 +1,223 @@
+"""The patched `getCameraImage` against the real one, on the same client."""
+
+import os
+
+import numpy as np
+import pybullet as p
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import sightbullet as sb
+from tests.support.mesh_files import CORNERS, TRIANGLES, obj
+from tests.support.rendering import RENDERER, agreement, projection
+from tests.support.shapes import box, load, step
+
+EYE = sb.Pose.look_at((1.3, 0.9, 1.1), (0, 0, 0))
+RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)
+
+
+def both(client, view=EYE.view_matrix, lens=None, **options):
+    arguments = 96, 72, view, lens or projection(aspect=4 / 3)
+    ours = p.getCameraImage(*arguments, **options, physicsClientId=client)
+    return RENDERER(*arguments, **options, physicsClientId=client), ours
+
+
+def assert_alike(theirs, ours):
+    drawn, close = agreement(theirs, ours)
+    assert close > 0.985 * drawn > 200
+    assert (theirs[4] == ours[4]).mean() > 0.995
+    assert np.percentile(np.abs(theirs[3] - ours[3]), 99) < 1e-5
+
+
+@pytest.mark.parametrize("flags", [0, p.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX])
+def test_the_reply_is_the_renderers(patched, flags):
+    load(patched, "plane.urdf"), load(patched, "kuka_iiwa/model.urdf")
+    theirs, ours = both(patched, flags=flags, renderer=p.ER_BULLET_HARDWARE_OPENGL)
+    assert_alike(theirs, ours)
+    assert type(ours) is tuple and ours[:2] == theirs[:2] and (ours[2][..., 3] == 255).all()
+    assert [(a.shape, a.dtype) for a in ours[2:]] == [(a.shape, a.dtype) for a in theirs[2:]]
+    assert_alike(*both(patched))
+
+
+@settings(max_examples=32)
+@given(st.tuples(*[st.sampled_from([1, -1])] * 4))
+def test_mirrored_matrices_give_the_renderers_image(patched, signs):
+    p.resetSimulation(physicsClientId=patched)
+    load(patched, "duck_vhacd.urdf", globalScaling=9)
+    view = np.reshape(EYE.view_matrix, (4, 4)) * (*signs[:2], 1, 1)
+    lens = np.reshape(p.computeProjectionMatrix(-0.04, 0.06, -0.03, 0.05, 0.1, 9), (4, 4)) * (
+        *signs[2:],
+        1,
+        1,
+    )
+    assert_alike(*both(patched, view.ravel(), tuple(lens.ravel())))
+
+
+def test_light_arguments_last_and_are_handed_back(patched):
+    box(patched, (0, 0, 0), (0.4, 0.4, 0.4))
+    light, arguments = (
+        {"lightDirection": (1, 0, 0.2), "lightAmbientCoeff": 0.2},
+        (32, 32, EYE.view_matrix, projection()),
+    )
+    plain = p.getCameraImage(*arguments, physicsClientId=patched)[2]
+    first = p.getCameraImage(*arguments, **light, physicsClientId=patched)
+    p.resetSimulation(physicsClientId=patched), box(patched, (0, 0, 0), (0.4, 0.4, 0.4))
+    assert np.array_equal(p.getCameraImage(*arguments, physicsClientId=patched)[2], first[2])
+    sb.patch_pybullet().undo()
+    assert_alike(RENDERER(*arguments, physicsClientId=patched), first)
+    assert not np.array_equal(first[2], plain)
+
+
+def test_shadow_darkens_the_floor_behind_a_box_and_nowhere_else(patched):
+    box(patched, (0, 0, -0.5), (9, 9, 0.5)), box(patched, (0, 0, 0.1), (0.1, 0.1, 0.1))
+    arguments = 64, 64, sb.Pose.look_at((0, 0, 1), (0, 0, 0), (0, 1, 0)).view_matrix, projection()
+    lit, shaded = (
+        p.getCameraImage(*arguments, (1, 0, 1), shadow=on, physicsClientId=patched) for on in (0, 1)
+    )
+    rows, columns = np.nonzero((lit[2] != shaded[2]).any(2))
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx(
+        (25, 37, 12, 23), abs=1
+    )
+
+
+def test_textures_and_single_shapes_colours_are_followed(patched):
+    parts = {
+        "halfExtents": [(0.2, 0.2, 0.2)] * 2,
+        "visualFramePositions": [(0, -0.3, 0), (0, 0.3, 0)],
+    }
+    look = p.createVisualShapeArray([p.GEOM_BOX] * 2, **parts, physicsClientId=patched)
+    body, skin = (
+        p.createMultiBody(0, -1, look, physicsClientId=patched),
+        p.loadTexture("uvmap.png", patched),
+    )
+    for change in (
+        {"textureUniqueId": skin},
+        {"shapeIndex": 1, "rgbaColor": RED},
+        {"shapeIndex": 0, "textureUniqueId": -1, "rgbaColor": GREEN},
+        {"shapeIndex": 1, "rgbaColor": (1, 1, 1, 0)},
+        {"rgbaColor": (0.5, 0.7, 1, 1)},
+        {"textureUniqueId": 99},
+    ):
+        p.changeVisualShape(body, -1, **change, physicsClientId=patched)
+        assert_alike(*both(patched))
+
+
+@pytest.mark.parametrize("caching", [0, 1])
+def test_a_texture_file_that_is_rewritten_gives_what_the_engine_loaded(patched, tmp_path, caching):
+    p.setPhysicsEngineParameter(enableFileCaching=caching, physicsClientId=patched)
+    for color in ("red", "blue", "green"):
+        if color != "blue":
+            p.resetSimulation(physicsClientId=patched)
+            body = box(patched, (0, 0, 0), (0.4, 0.4, 0.4))
+        Image.new("RGB", (2, 2), color).save(tmp_path / "a.png")
+        skin = p.loadTexture(str(tmp_path / "a.png"), patched)
+        os.remove(tmp_path / "a.png")
+        p.changeVisualShape(body, -1, -1, skin, (1, 1, 1, 1), physicsClientId=patched)
+        assert_alike(*both(patched))
+    p.setPhysicsEngineParameter(enableFileCaching=1, physicsClientId=patched)
+
+
+def test_meshes_from_vertices_are_on_the_right_links(patched):
+    """The engine renumbers links depth first, and draws no collider that is made from vertices."""
+    mesh = {"vertices": CORNERS, "indices": TRIANGLES.ravel().tolist(), "physicsClientId": patched}
+    looks = [
+        p.createVisualShape(
+            p.GEOM_MESH, meshScale=(0.3, 0.3, 0.3), **{**mesh, "vertices": CORNERS * (1, k, 1 / k)}
+        )
+        for k in (0.5, 1, 2)
+    ]
+    solid, turns, zeros = (
+        p.createCollisionShape(p.GEOM_MESH, **mesh),
+        [(0, 0, 0, 1)] * 3,
+        [(0, 0, 0)] * 3,
+    )
+    places = (0, -0.4, 0), (0, 0.4, 0), (0.4, 0, 0)
+    links = (
+        [1] * 3,
+        [-1] * 3,
+        looks,
+        places,
+        turns,
+        zeros,
+        turns,
+        [0, 0, 1],
+        [p.JOINT_FIXED] * 3,
+        zeros,
+    )
+    p.createMultiBody(
+        0, solid, -1, zeros[0], turns[0], zeros[0], turns[0], *links, physicsClientId=patched
+    )
+    assert_alike(*both(patched, flags=1))
+
+
+def test_a_mesh_is_kept_though_its_file_goes_at_once_or_is_on_the_search_path(patched, tmp_path):
+    (tmp_path / "cube.obj").write_bytes(obj(corners=CORNERS * 0.7))
+    p.setAdditionalSearchPath(str(tmp_path), patched)
+    look = p.createVisualShape(p.GEOM_MESH, fileName="cube.obj", physicsClientId=patched)
+    p.createMultiBody(0, -1, look, physicsClientId=patched)
+    os.remove(tmp_path / "cube.obj")
+    assert_alike(*both(patched))
+    assert sb.Lidar(sb.World(patched), [0]).scan(sb.Pose((-1, 0, 0))).ranges[0, 0] == pytest.approx(
+        0.65
+    )
+
+
+@pytest.mark.parametrize(
+    "source", ["data", "heightmaps/wm_height_out.png", "heightmaps/ground0.txt"]
+)
+def test_a_heightfield_is_the_renderers(patched, source):
+    heights = np.random.default_rng(0).uniform(0, 0.1, 12 * 9)
+    data = {"heightfieldData": heights, "numHeightfieldRows": 12, "numHeightfieldColumns": 9}
+    given = data | {"meshScale": (0.2, 0.3, 1)} if source == "data" else {"fileName": source}
+    given = {"meshScale": (0.02, 0.02, 0.05)} | given
+    shape = p.createCollisionShape(p.GEOM_HEIGHTFIELD, **given, physicsClientId=patched)
+    p.createMultiBody(0, shape, physicsClientId=patched)
+    assert_alike(*both(patched))
+
+
+def test_every_sensor_sees_recorded_terrain_with_no_engine_even_once_it_is_replaced(patched):
+    size = {"numHeightfieldRows": 3, "numHeightfieldColumns": 3, "physicsClientId": patched}
+    peak, world = np.eye(9)[4], sb.World(patched)
+    shape = p.createCollisionShape(
+        p.GEOM_HEIGHTFIELD, heightfieldData=peak, meshScale=(1, 1, 2), **size
+    )
+    p.createMultiBody(0, shape, -1, (0, 0, 1), physicsClientId=patched)
+    before = world.snapshot()
+    p.createCollisionShape(
+        p.GEOM_HEIGHTFIELD, heightfieldData=3 * peak, replaceHeightfieldIndex=shape, **size
+    )
+    after = world.snapshot()
+    p.disconnect(patched)
+    assert [one.cast((0, 0, 9), (0, 0, -1)).distances for one in (before, after)] == [7, 3]
+
+
+def cloth(client):
+    p.loadSoftBody("cloth_z_up.obj", physicsClientId=client), step(client)
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "why"),
+    [
+        (cloth, {}, "soft body"),
+        (lambda c: load(c, "r2d2.urdf", useMaximalCoordinates=True), {}, "maximal coordinates"),
+        (id, {"flags": p.ER_USE_PROJECTIVE_TEXTURE}, "projective texture"),
+        (id, {"lens": tuple(np.diag([1, 1, -0.2, 1]).ravel())}, "no perspective"),
+        (id, {"lens": (1, 0.3, *projection()[2:])}, "must be a perspective"),
+    ],
+)
+def test_what_it_cannot_draw_goes_to_the_renderer_with_one_warning(
+    patched, recwarn, make, options, why
+):
+    box(patched, (0, 0, 0), (0.3, 0.3, 0.3))
+    p.getCameraImage(
+        4, 4, EYE.view_matrix, projection(), lightColor=(1, 0, 0), physicsClientId=patched
+    )
+    make(patched)
+    for _ in range(2):
+        ours = both(patched, **options)[1]
+        theirs = both(patched, lightColor=(1, 0, 0), **options)[0]
+        assert all(np.array_equal(a, b, equal_nan=True) for a, b in zip(theirs, ours))
+    warning = recwarn.pop(sb.SightBulletWarning)
+    assert why in str(warning.message) and warning.filename == __file__
