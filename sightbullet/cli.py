@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print the summary as one JSON object")
     add("--record", metavar="FILE", help="run headless, and write a .gif, or the end as a .png")
     add("--inset", action="store_true", help="with --record, add the first creature's camera view")
+    add("--belief", action="store_true", help="with --record, tint where it thinks prey may be")
     add("--coverage", metavar="FILE", help="plot, as a .png, the floor that the creatures see")
     add("--list", action="store_true", help="list the shipped scenes")
     add("--version", action="version", version=f"sightbullet {__version__}")
@@ -58,8 +59,9 @@ def main() -> None:
     outputs = [os.path.realpath(p) for p in (options.record, options.coverage) if p is not None]
     if len(set(outputs)) < len(outputs):
         parser.error("--record and --coverage must name different files")
-    if options.inset and options.record is None:
-        parser.error("--inset needs --record")
+    for flag in ("inset", "belief"):
+        if getattr(options, flag) and options.record is None:
+            parser.error(f"--{flag} needs --record")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     gc.set_threshold(100_000)  # at the default, collecting takes a tenth of the time of compiling
@@ -135,7 +137,7 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
 def _run_headless(
     sim: Simulation, steps: int, film: BinaryIO | None, options: argparse.Namespace
 ) -> None:
-    photographer = pictures.Photographer(sim, options.inset)
+    photographer = pictures.Photographer(sim, options.inset, options.belief)
     recording = pictures.Recording(photographer, steps)
     is_gif = film and options.record.lower().endswith(".gif")
     for step in trange(steps + 1, unit="step", leave=False, disable=None, delay=1):

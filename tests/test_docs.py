@@ -178,3 +178,8 @@ def test_rollouts_over_ray_give_the_serial_results(python):
     assert len(set(re.findall(r"\d+", serial))) > 1  # so that a mix-up of seeds would show
     assert python(*command, "--address", "local") == serial
     assert python("-c", JOIN_A_LOCAL_CLUSTER, *command) == serial
+
+
+def test_the_husky_maps_its_flat(python, tmp_path):
+    share = int(re.search(r"(\d+)% of the bounds", python(EXAMPLES / "map_a_flat.py"))[1])
+    assert share >= 88 and (tmp_path / "flat.png").stat().st_size > 10_000  # walls are the rest

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.control.creature import Creature
+from sightbullet.control.hunter import Hunter
 from sightbullet.draw import lines
 from sightbullet.engine.building import Color
 from sightbullet.engine.window import Line
@@ -18,8 +19,10 @@ from sightbullet.sight.sight import fan_many
 from sightbullet.simulation.simulation import Simulation, spec_of
 
 TINTS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
+_BELIEF = np.array([0.5, 0.3, 0.75], np.float32)
 _STRENGTH = 0.5
 _RAYS_IN_ALL, _LEAST_RAYS = 300, 40
+_FINE = 512  # points a side, between which a belief is interpolated
 _EDGE_HEIGHT = 0.03  # metres, so that the edges lie on the tint
 
 
@@ -36,10 +39,14 @@ class Patch(NamedTuple):
 class Annotation(NamedTuple):
     patches: list[Patch]
     lines: list[Line]
+    belief: Floats | None = None  # (y, x) over the arena, from 0 to 1
 
 
-def annotate(sim: Simulation, wedges: bool = False) -> Annotation:
-    """From a scan of its own, so that all of it is as of this step."""
+def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Annotation:
+    """From a scan of its own, so that all of it is as of this step.
+
+    `belief` adds the first creature's.
+    """
     found, rays = Annotation([], []), max(_RAYS_IN_ALL // len(sim.creatures), _LEAST_RAYS)
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
         group = [creature for creature in sim.creatures if creature.sight is sight]
@@ -52,6 +59,10 @@ def annotate(sim: Simulation, wedges: bool = False) -> Annotation:
                 found.lines.extend(_edges(found.patches[-1]))
             found.lines.extend(lines.sight_lines(view))
             found.lines.extend(lines.joint_lines(creature, wedges))
+    if belief and isinstance(hunter := sim.creatures[0].controller, Hunter):
+        grid = hunter.belief
+        chances = grid.reshape(-1, *grid.shape[-2:]).sum(0)
+        return found._replace(belief=np.sqrt(chances / chances.max()))
     return found
 
 
@@ -71,9 +82,14 @@ def _edges(patch: Patch) -> list[Line]:
     return [Line(start, end, lines.BLUE, 3) for end in ends]
 
 
-def tint(colors: Floats, x: Floats, y: Floats, patches: list[Patch]) -> None:
-    """Tints `colors` (n, 3), which are those of the floor at the places `x` and `y` (n,)."""
-    for eye, (right, left), bearings, distances, color in patches:
+def tint(
+    colors: Floats, x: Floats, y: Floats, size: tuple[float, float], annotation: Annotation
+) -> None:
+    """Tints `colors` (n, 3), which are those of a floor of that `size` at `x` and `y` (n,)."""
+    if annotation.belief is not None:
+        shares = _smoothly(annotation.belief, x / size[0] + 0.5, y / size[1] + 0.5)
+        colors += _STRENGTH * shares[:, None] * (_BELIEF - colors)
+    for eye, (right, left), bearings, distances, color in annotation.patches:
         (across, up), far = (x - eye.position[0], y - eye.position[1]), distances.max()
         (near,) = ((np.abs(across) < far) & (np.abs(up) < far)).nonzero()
         across, up = across[near], up[near]
@@ -81,3 +97,15 @@ def tint(colors: Floats, x: Floats, y: Floats, patches: list[Patch]) -> None:
         is_seen = np.hypot(across, up) < np.interp(bearing, bearings, distances)
         seen = near[is_seen & (right < bearing) & (bearing < left)]
         colors[seen] += _STRENGTH * (color - colors[seen])
+
+
+def _smoothly(grid: Floats, across: Floats, up: Floats) -> Floats:
+    """A grid's values at shares of its width and its height."""
+    from PIL import Image
+
+    fine = np.asarray(
+        Image.fromarray(grid.astype(np.float32)).resize((_FINE, _FINE), Image.Resampling.BILINEAR)
+    )
+    rows, columns = ((share * _FINE).astype(np.int32).clip(0, _FINE - 1) for share in (up, across))
+    values: Floats = fine[rows, columns]
+    return values

@@ -52,6 +52,7 @@ class Demo:
     def _obey_keys(self, held: set[str], pressed: set[str]) -> None:
         self._paused ^= " " in pressed
         self._display.wedges ^= "j" in pressed
+        self._display.belief ^= "b" in pressed
         self._display.outline ^= "o" in pressed
         self._display.sliders ^= "s" in pressed
         if "r" in pressed:

@@ -24,6 +24,7 @@ class Display:
     def __init__(self, sim: Simulation, sliders: Sliders) -> None:
         self._sim, self.is_open = sim, True
         self.wedges = self.outline = self.sliders = False
+        self.belief = scene_of(sim).camera.belief
         self._process = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *sys.path],
             stdin=subprocess.PIPE,
@@ -50,7 +51,7 @@ class Display:
 
     def _picture(self, captions: tuple[str, ...]) -> Picture:
         sim, first = self._sim, self._sim.creatures[0]
-        client, annotation = sim.world.client_id, annotate(sim, self.wedges)
+        client, annotation = sim.world.client_id, annotate(sim, self.wedges, self.belief)
         if self.outline:
             annotation.lines.extend(lines.outline_lines(first.sight, first.view))
         moving = [body for creature in sim.creatures for body in creature.bodies]

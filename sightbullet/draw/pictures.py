@@ -31,9 +31,10 @@ _MOST_FRAMES = 300
 
 
 class Photographer:
-    """`inset` adds what the first creature's `Camera` sees."""
+    """`inset` adds what the first creature's `Camera` sees, and `belief` tints what it believes."""
 
-    def __init__(self, sim: Simulation, inset: bool = False) -> None:
+    def __init__(self, sim: Simulation, inset: bool = False, belief: bool = False) -> None:
+        self._shows_belief = belief or scene_of(sim).camera.belief
         wide, self._sim = _SLOPE * WIDTH / HEIGHT, sim
         viewpoint = viewpoint_of(scene_of(sim), wide * _FILL[0], _SLOPE * _FILL[1])
         self._eye = Pose(viewpoint.position, viewpoint.orientation)
@@ -50,15 +51,15 @@ class Photographer:
         from PIL import ImageDraw, ImageFont
 
         sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
-        patches, drawing = annotate(sim)
+        annotation = annotate(sim, belief=self._shows_belief)
         colors = _colors(image)
         is_floor = image.body == floor_of(sim)
         floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
-        tint(floor, x, y, patches)
+        tint(floor, x, y, scene_of(sim).arena.size, annotation)
         colors[is_floor] = floor
         picture = _as_picture(colors)
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15 * _FINE)
-        for start, end, color, width in drawing:
+        for start, end, color, width in annotation.lines:
             pen.line(self._projected(start, end), _ink(color), round(width * _FINE * 0.65))
         if self._inset:
             picture = self._under_inset(picture, self._inset)

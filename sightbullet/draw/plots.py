@@ -2,17 +2,25 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.draw.files import picture_file
+from sightbullet.errors import invalid
 from sightbullet.geometry import checks
+from sightbullet.geometry.vectors import Floats
 from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.sensors.image import Image
 from sightbullet.world.targets import Link
 
 _MOST_BOXES = 20
+_SOLID, _UNKNOWN, _UNKNOWN_OVER_BELIEF = (
+    (0.24, 0.25, 0.28, 1),
+    (0.75, 0.75, 0.75, 1),
+    (0.5, 0.5, 0.5, 0.3),
+)
 
 
 def plot_image(
@@ -64,28 +72,40 @@ def plot_image(
 
 
 def plot_free_space(
-    space: FreeSpace, path: str | os.PathLike[str], route: ArrayLike = (), driven: ArrayLike = ()
+    space: FreeSpace,
+    path: str | os.PathLike[str],
+    route: ArrayLike = (),
+    driven: ArrayLike = (),
+    belief: ArrayLike | None = None,
 ) -> None:
     """Write a top-down PNG of a free space, with a planned `route` and the places `driven` on it.
 
     Both are (n, 3). A volume is shown by its slice at their mean height, or else at half its own.
+    What is not `known` is grey. A hunter's `belief` is shown in place of the clearance.
     """
     checks.instance("space", space, FreeSpace)
     planned, visited = checks.points("route", route), checks.points("driven", driven)
     points, values = np.concatenate([planned, visited]), field_of(space).values
-    x0, y0, z0, _, _, z1 = space.bounds
+    x0, y0, z0, x1, y1, z1 = space.bounds
+    chances = None if belief is None else _from_above(belief)
     height = points[:, 2].mean() if len(points) else (z0 + z1) / 2
     layer = values[:, :, min(max(int((height - z0) / space.cell), 0), values.shape[2] - 1)].T
     with picture_file(path, ".png") as file:
-        from matplotlib import colormaps, figure
+        from matplotlib import figure
 
         page = figure.Figure((9, 6), layout="constrained")
-        plot, shades = page.subplots(), colormaps["Blues"].with_extremes(bad="#3c4048")
+        plot = page.subplots()
         extent = x0, x0 + layer.shape[1] * space.cell, y0, y0 + layer.shape[0] * space.cell
-        shown = plot.imshow(
-            np.ma.masked_equal(layer, 0), shades, vmin=0, origin="lower", extent=extent
-        )
-        page.colorbar(shown, label="clearance (m)", shrink=0.8)
+        if chances is None:
+            shown = plot.imshow(layer, "Blues", vmin=0, origin="lower", extent=extent)
+        else:
+            shown = plot.imshow(chances, "Purples", vmin=0, origin="lower", extent=(x0, x1, y0, y1))
+        page.colorbar(shown, label="clearance (m)" if chances is None else "belief", shrink=0.8)
+        cover = np.zeros((*layer.shape, 4))
+        if space.level:
+            cover[~space.known] = _UNKNOWN if chances is None else _UNKNOWN_OVER_BELIEF
+        cover[layer == 0] = _SOLID
+        plot.imshow(cover, origin="lower", extent=extent)
         if len(planned):
             plot.plot(*planned[:, :2].T, color="#ff922b", linewidth=4, label="planned")
         if len(visited):
@@ -96,3 +116,12 @@ def plot_free_space(
         where = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"
         plot.set(title=f"Free space {where}", xlabel="x (m)", ylabel="y (m)")
         page.savefig(file, format="png", dpi=110, bbox_inches="tight")
+
+
+def _from_above(belief: ArrayLike) -> Floats:
+    with suppress(TypeError, ValueError):
+        grid = np.array(belief, float)
+        if grid.ndim in (2, 3) and grid.size and np.isfinite(grid).all():
+            chances: Floats = grid.reshape(-1, *grid.shape[-2:]).sum(0)
+            return chances
+    raise invalid("belief", belief, "a grid of finite numbers, such as a Hunter's")

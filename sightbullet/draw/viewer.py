@@ -105,10 +105,11 @@ class _Floor:
     def __init__(self, client: int, arena: schema.Arena, plain_floor: int) -> None:
         building.move(client, plain_floor, ((0, 0, -0.23), IDENTITY))  # out from under the paint
         self._canvas, self._color = window.Canvas(client, arena.size, _TEXELS), arena.color
+        self._size = arena.size
         shares = (np.indices((_TEXELS, _TEXELS), "f4").reshape(2, -1) + 0.5) / _TEXELS - 0.5
         self._x, self._y = shares[1] * arena.size[0], shares[0] * arena.size[1]
 
     def paint(self, annotation: Annotation) -> None:
         colors = np.full((_TEXELS**2, 3), self._color, "f4")
-        tint(colors, self._x, self._y, annotation.patches)
+        tint(colors, self._x, self._y, self._size, annotation)
         self._canvas.paint((colors * (255 / _DIMMING)).clip(max=255).astype(np.uint8))

@@ -1,6 +1,8 @@
-"""Where there is room to move, measured from a world's colliders."""
+"""Where there is room to move, measured from a world's colliders or observed by its sensors."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,18 @@ from numpy.typing import ArrayLike
 
 from sightbullet.engine import bodies, ownership
 from sightbullet.engine.client import exclusive
-from sightbullet.errors import invalid
+from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry import checks
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Bools, Floats, Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
 from sightbullet.navigation import distance_field, planner
 from sightbullet.navigation.costmap import costmap_for
 from sightbullet.navigation.distance_field import DistanceField
-from sightbullet.navigation.regions import Regions, regions_for
+from sightbullet.navigation.lattice import Lattice, lattice_over
+from sightbullet.navigation.mapping import ObservedCells
+from sightbullet.navigation.regions import ANY_REGION, Regions, nearest_cell, regions_for
+from sightbullet.sensors.image import Image, returns_of_image
+from sightbullet.sensors.lidar import Sweep, returns_of_sweep
 from sightbullet.world.members import Members, Selector
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.reader import SceneReader
@@ -26,6 +32,22 @@ _LARGEST_FINE_AREA = 10_000  # square metres
 _RADII_KEPT = 8
 
 
+class _Maps:
+    """All that follows from the solid cells, each made when it is first needed."""
+
+    def __init__(self, make_field: Callable[[], DistanceField]) -> None:
+        self._make_field = make_field
+        self.regions: dict[float, Regions] = {}
+
+    @cached_property
+    def field(self) -> DistanceField:
+        return self._make_field()
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return lattice_over(self.field)
+
+
 class FreeSpace:
     """The distance to the nearest of some `obstacles`, anywhere within `bounds`.
 
@@ -34,6 +56,8 @@ class FreeSpace:
     `level=True` it is a floor plan, in which anything between z0 and z1 is solid; otherwise it
     is a volume. `cell` is 0.05 m for a plan of up to 10,000 square metres, and else 0.1 m.
     """
+
+    _observed: ObservedCells | None
 
     def __init__(
         self,
@@ -46,7 +70,24 @@ class FreeSpace:
         checks.instance("world", world, World)
         checks.instance("level", level, bool)
         self._obstacles = None if obstacles is None else Members(world, "obstacles", obstacles)
-        self._world, self._level, (self._low, self._high) = world, level, checks.bounds(bounds)
+        self._world, self._observed = world, None
+        self._lay_out(bounds, level, cell)
+        self.measure()
+
+    @classmethod
+    def unknown(cls, bounds: ArrayLike, cell: float | None = None) -> "FreeSpace":
+        """A floor plan that has measured nothing, for `observe` to fill in.
+
+        Until then everything counts as free. z0 is the height of the floor, or a little above it.
+        """
+        space = cls.__new__(cls)
+        space._lay_out(bounds, True, cell)
+        space._observed = ObservedCells(space._low, space._high, space._cell, space._shape)
+        space._take(space._observed.solid())
+        return space
+
+    def _lay_out(self, bounds: ArrayLike, level: bool, cell: float | None) -> None:
+        self._level, (self._low, self._high) = level, checks.bounds(bounds)
         x, y, z = np.subtract(self._high, self._low).tolist()
         default = _FINE if level and x * y <= _LARGEST_FINE_AREA else _COARSE
         self._cell = default if cell is None else checks.number("cell", cell, 0.001, MAX_DISTANCE)
@@ -55,7 +96,6 @@ class FreeSpace:
         if math.prod(self._shape) > MAX_FREE_SPACE_CELLS:
             allowed = f"at most {MAX_FREE_SPACE_CELLS:,}: give smaller bounds or a larger cell"
             raise invalid("the number of cells", math.prod(self._shape), allowed)
-        self.measure()
 
     @property
     def bounds(self) -> tuple[float, ...]:
@@ -75,6 +115,8 @@ class FreeSpace:
     @exclusive
     def measure(self) -> None:
         """Measure the obstacles as they stand now. Call it when they have moved or changed."""
+        if self._observed:
+            raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
         obstacles = self._obstacles or Members(self._world, "obstacles", _walls(self._world))
         model_of(self._world).require_located(client_of(self._world), obstacles.current().bodies)
         scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
@@ -84,10 +126,34 @@ class FreeSpace:
         if solid.all():
             allowed = "ones that hold some free space; z0 has to be above the floor"
             raise invalid("bounds", self.bounds, allowed)
-        self._field = distance_field.from_cells(
-            solid, self._low, self._high, self._cell, self._level
+        self._take(solid)
+
+    def observe(self, reading: Sweep | Image) -> None:
+        """Mark what a lidar's `Sweep` or a camera's `Image` hit, and clear what it saw through.
+
+        It is for a `FreeSpace.unknown`. The sensor's own robot is left out.
+        """
+        checks.instance("reading", reading, Sweep, Image)
+        if not self._observed:
+            raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
+        if self._observed.observe(
+            returns_of_sweep(reading) if isinstance(reading, Sweep) else returns_of_image(reading)
+        ):
+            self._take(self._observed.solid())
+
+    @property
+    def known(self) -> Bools:
+        """(y, x), or (z, y, x) in a volume: whether each cell has been measured or observed."""
+        if self._observed:
+            return self._observed.known.T.copy()
+        return np.ones(self._shape[: 2 if self._level else 3][::-1], bool)
+
+    def _take(self, solid: Bools) -> None:
+        self._maps = _Maps(
+            partial(
+                distance_field.from_cells, solid, self._low, self._high, self._cell, self._level
+            )
         )
-        self._regions: dict[float, Regions] = {}
 
     def clearance(self, points: ArrayLike) -> Floats:
         """For `points` (..., 3), or (..., 2) on a plan: metres to the nearest obstacle, or 0."""
@@ -97,7 +163,7 @@ class FreeSpace:
                 places = np.concatenate([places, np.zeros_like(places[..., :1])], axis=-1)
             if places.shape[-1] == 3 and np.isfinite(places).all():
                 rows = np.ascontiguousarray(places.reshape(-1, 3))
-                return distance_field.clearances(self._field, rows).reshape(places.shape[:-1])
+                return distance_field.clearances(field_of(self), rows).reshape(places.shape[:-1])
         except (TypeError, ValueError, IndexError):
             pass
         raise invalid(
@@ -114,7 +180,7 @@ class FreeSpace:
         size = checks.positive("radius", radius)
         wanted = 2 * size if margin is None else checks.positive("margin", margin)
         first, last = place_in(self, "start", start), place_in(self, "goal", goal)
-        costmap = costmap_for(self._field, size, wanted)
+        costmap = costmap_for(field_of(self), size, wanted)
         ends = flattened(self, first), flattened(self, last)
         points = planner.route(costmap, regions_of(self, size), *ends)
         if self._level:
@@ -144,15 +210,33 @@ def _walls(world: World) -> list[int]:
 
 
 def field_of(space: FreeSpace) -> DistanceField:
-    return space._field
+    return space._maps.field
+
+
+def lattice_of(space: FreeSpace) -> Lattice:
+    return space._maps.lattice
+
+
+def known_cells(space: FreeSpace) -> Bools | None:
+    """(x, y), or None if the whole of it is measured."""
+    return space._observed.known if space._observed else None
 
 
 def regions_of(space: FreeSpace, radius: float) -> Regions:
-    if radius not in space._regions:
-        if len(space._regions) == _RADII_KEPT:
-            space._regions.clear()
-        space._regions[radius] = regions_for(space._field, radius)
-    return space._regions[radius]
+    known = space._maps.regions
+    if radius not in known:
+        if len(known) == _RADII_KEPT:
+            known.clear()
+        known[radius] = regions_for(field_of(space), radius)
+    return known[radius]
+
+
+def standing_room(space: FreeSpace, radius: float, position: Vec) -> Bools:
+    """Whether a robot that is at a position can get to each point of the lattice."""
+    labels = regions_of(space, radius).labels
+    first = nearest_cell(field_of(space), labels, position, ANY_REGION)
+    fits: Bools = labels[lattice_of(space).fine_cells] == (labels[first] if first >= 0 else -1)
+    return fits
 
 
 def flattened(space: FreeSpace, point: Vec) -> Vec:

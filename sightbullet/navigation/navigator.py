@@ -104,7 +104,7 @@ class Navigator:
         target, share = goals.goal_in(self._space, goal), checks.number("throttle", throttle, 0, 1)
         is_due = self._pace.is_due(self._handling, time)
         place = Place(flattened(self._space, pose.position), pose.yaw)
-        if self._trip and not self._trip.serves(target, place):
+        if self._trip and not self._trip.serves(target, place, time):
             self._trip = None
         if is_due or self._trip is None:
             self._height = pose.position[2]

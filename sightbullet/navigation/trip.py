@@ -9,7 +9,8 @@ from sightbullet.geometry.vectors import Floats
 from sightbullet.navigation import goals, legs, planner
 from sightbullet.navigation.arcs import Place
 from sightbullet.navigation.costmap import Costmap, with_discs
-from sightbullet.navigation.free_space import FreeSpace, field_of, regions_of
+from sightbullet.navigation.distance_field import clearances
+from sightbullet.navigation.free_space import FreeSpace, field_of, known_cells, regions_of
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.legs import Course, Leg
 from sightbullet.navigation.model import Model
@@ -20,6 +21,7 @@ from sightbullet.navigation.surroundings import Surroundings
 Status = Literal["moving", "waiting", "arrived", "unreachable"]
 
 _RETRY = 4  # reaction times between searches for a way round what stands in the path
+_PATH_LIFE = 3  # seconds, after which a map that has changed may have a shorter way
 _MOST_SETBACKS = 10  # with no gain on the goal between them
 
 
@@ -38,9 +40,19 @@ class Trip:
         self._has_strayed, self._closed_at = False, math.inf
         self._setbacks, self._least_left = 0, math.inf
 
-    def serves(self, goal: Place, place: Place) -> bool:
-        is_same_map = self._field is field_of(self._space)
-        return is_same_map and goals.is_same(goal, self._goal, place, self._tolerance)
+    def serves(self, goal: Place, place: Place, time: float) -> bool:
+        is_same_goal = goals.is_same(goal, self._goal, place, self._tolerance)
+        return is_same_goal and (self._field is field_of(self._space) or self._suits_map(time))
+
+    def _suits_map(self, time: float) -> bool:
+        """An observed map changes all the time, and a new path for each change would dither."""
+        is_fresh = time < self._planned_at + _PATH_LIFE and known_cells(self._space) is not None
+        if not (is_fresh and self._legs and self.can_arrive):
+            return False
+        points, handling = self.points(), self._handling
+        then, now = (clearances(field, points) for field in (self._field, field_of(self._space)))
+        kept = np.minimum(then, handling.margin)
+        return bool((now >= kept - np.maximum(kept - handling.radius, 0) / 3).all())
 
     def reach(self, place: Place) -> float:
         """Metres from the robot, beyond which nothing that stands still can be in its way."""

@@ -36,6 +36,7 @@ class Camera(Table, frozen=True):
     distance: Length | None = None
     yaw_deg: Angle = 0
     pitch_deg: Annotated[float, Meta(ge=-89, le=89)] = -60
+    belief: bool = False
 
 
 class Placed(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import NO_KEY, covered
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Bools, Floats, Frame, Singles
+from sightbullet.sensors.returns import Returns
 from sightbullet.world.eyes import PlacedEyes
 from sightbullet.world.scene import Scene
 from sightbullet.world.targets import Link, key_of
@@ -45,7 +47,7 @@ class Image:
     def __init__(self, scene: Scene, eyes: PlacedEyes, screen: Screen, light: Light) -> None:
         self.eye: Pose = eyes.poses[0]
         self._names, self._screen, self._light = scene.names(), screen, light
-        self._unpainted = scene.geometries.unpainted
+        self._unpainted, self._carriers = scene.geometries.unpainted, eyes.carrying(0)
         position = vectors.along(self.eye.position, self.eye.forward, -screen.setback)
         self._frame = position, self.eye.orientation
         self._buffers, self._drawings = scene.draw(self._frame, eyes.ignored_links, screen)
@@ -130,6 +132,20 @@ def colors_of(image: Image, channels: int) -> Pixels:
     for drawing in image._drawings:
         drawing.paint(colors, light, in_shadow)
     return colors
+
+
+def returns_of_image(image: Image) -> Returns:
+    (position, orientation), screen, is_hit = image._frame, image._screen, image._parts.ravel() >= 0
+    rows, columns = cast(Any, np.indices(image._parts.shape).reshape(2, -1))
+    ways = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
+    if not screen.optics.is_flat:
+        ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    ways = vectors.rotated(orientation, ways)
+    ends = np.where(
+        is_hit[:, None], image.points.reshape(-1, 3), position + ways * screen.optics.far
+    )
+    is_hit &= ~np.isin(image.body.ravel(), image._carriers)
+    return Returns(position + ways * screen.optics.near, ends, is_hit)
 
 
 def why_not_as_drawn(image: Image) -> str:

@@ -14,8 +14,9 @@ from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import rays_from
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry.vectors import Bools, Floats
 from sightbullet.limits import MAX_RAYS
+from sightbullet.sensors.returns import Returns
 from sightbullet.world.eyes import Eye
 from sightbullet.world.reader import GeometryName, SceneReader
 from sightbullet.world.snapshot import Snapshot
@@ -37,12 +38,24 @@ class Sweep:
     body: NDArray[np.int32]
     link: NDArray[np.int32]
     _directions: Floats = field(repr=False)
+    _limits: Cone = field(repr=False)
+    _is_lost: Bools | bool = field(repr=False)  # to dropout, which says nothing of what is there
+    _carriers: list[int] = field(repr=False)
 
     @cached_property
     def points(self) -> Floats:
         """(elevations, bearings, 3) in the world, and NaN for no return."""
         ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
         return vectors.rotated(self.eye.orientation, self._directions) * ranges + self.eye.position
+
+
+def returns_of_sweep(sweep: Sweep) -> Returns:
+    is_kept = ~np.broadcast_to(sweep._is_lost, sweep.ranges.size)
+    ways = vectors.rotated(sweep.eye.orientation, sweep._directions.reshape(-1, 3)[is_kept])
+    ranges, body = sweep.ranges.ravel()[is_kept], sweep.body.ravel()[is_kept]
+    reaches = sweep._limits.near, np.minimum(ranges, sweep._limits.range)[:, None]
+    starts, ends = (sweep.eye.position + ways * reach for reach in reaches)
+    return Returns(starts, ends, (ranges < np.inf) & ~np.isin(body, sweep._carriers))
 
 
 class Lidar:
@@ -126,11 +139,14 @@ class Lidar:
         if self._noise:
             noisy = ranges + self._random.normal(0, self._noise, len(ranges))
             ranges = np.where(np.isfinite(ranges), noisy.clip(near, far), np.inf)
+        lost: Bools | bool = False
         if self._dropout:
             lost = self._random.random(len(ranges)) < self._dropout
             ranges[lost], body[lost], link[lost] = np.inf, -1, -1
         grids = ranges.reshape(shape), body.reshape(shape), link.reshape(shape)
-        return Sweep(placed.poses[0], *grids, self._directions)
+        return Sweep(
+            placed.poses[0], *grids, self._directions, self._limits, lost, placed.carrying(0)
+        )
 
 
 def _angles(name: str, value: Any, limit: float) -> Floats:

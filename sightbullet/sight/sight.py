@@ -94,7 +94,13 @@ class Sight:
         found = apply_rule(self._optics, scene, placed, self._samples, self._min_fraction)
         table = scene.targets
         return Scan(
-            placed.sources, placed.poses, scene.selection, table.columns, table.aabbs, *found
+            placed.sources,
+            placed.poses,
+            scene.selection,
+            table.columns,
+            table.aabbs,
+            self._field,
+            *found,
         )
 
     @exclusive

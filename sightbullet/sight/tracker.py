@@ -148,3 +148,8 @@ class Tracker:
             return None
         decay = min(elapsed, overdue) / max(self._memory, _ROUNDING)
         return replace(track, awareness=max(0.0, track.awareness - decay))
+
+
+def limits_of(tracker: Tracker) -> tuple[float, float]:
+    """Its `gain_range`, which may be inf, and its `notice_time`."""
+    return tracker._gain, tracker._notice

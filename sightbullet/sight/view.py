@@ -11,6 +11,7 @@ import numpy as np
 
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb, vectors
+from sightbullet.geometry.fields import Field
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.tables import Table, Triple, dtype_of
@@ -81,6 +82,7 @@ class Scan(NamedTuple):
     targets: Selection
     columns: Ints  # for each target that was read, its place among `targets`
     aabbs: Floats
+    field: Field
     pairs: Table[Pair]  # each eye with each target near it, in order of eye
     verdicts: Table[Verdict]
 
@@ -159,6 +161,11 @@ class View:
     def targets(self) -> tuple[Target, ...]:
         """Every target that was looked for."""
         return self._scan.targets.members
+
+    @property
+    def field(self) -> Field:
+        """The `Cone` or `Frustum` that it was seen through."""
+        return self._scan.field
 
     @property
     def seen(self) -> list[Target]:

@@ -91,6 +91,10 @@ class PlacedEyes:
         self._carriers[len(self.poses)] = mount.body, link if is_seen else WHOLE_BODY
         self.poses.append(Pose.from_yaw(pose.position, pose.yaw) if mount.level else pose)
 
+    def carrying(self, eye: int) -> list[int]:
+        """The bodies that carry an eye."""
+        return self._state.whole_chain(self._carriers[eye][0]) if eye in self._carriers else []
+
     def unseen_body(self) -> int:
         """A body that every eye looks through, and so need not be read, or -1."""
         if len(self._carriers) == len(self.poses) and len(keys := {*self._carriers.values()}) == 1:

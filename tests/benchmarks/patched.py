@@ -112,7 +112,7 @@ def pyflyt_steps():
     from PyFlyt.core import Aviary
 
     camera = {"use_camera": True, "camera_resolution": (84, 84), "camera_fps": 120}
-    sky = Aviary(np.array([[0, 0, 1.0]]), np.zeros((1, 3)), "quadx", drone_options=camera, seed=0)
+    sky = Aviary(np.array([[0, 0, 1.0]]), np.zeros((1, 3)), "quadx", drone_options=camera, seed=1)
     sky.set_mode(7), sky.set_setpoint(0, np.array([1, 0, 0, 1.5]))
     while True:
         sky.step()

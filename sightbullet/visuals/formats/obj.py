@@ -15,17 +15,19 @@ _PADDING = ["0"] * 3
 def read(path: Path) -> Triangles:
     values: dict[str, list[str]] = {kind: [] for kind in _WIDTHS}
     v, vt, vn = values.values()
-    faces, sides, listed = [], [], []  # `listed` counts the values before each face
+    faces, sides = [], []
+    listed: list[int] = []  # how many values of each kind come before each face
     libraries, materials = [], [""]  # the engine takes the last material of each group
     for line in _lines(path):
-        kind, *words = line.split() or [""]
-        if kind in values:
-            values[kind] += (words + _PADDING)[: _WIDTHS[kind]]
+        words = line.split()
+        kind = words.pop(0) if words else ""
+        if width := _WIDTHS.get(kind):
+            values[kind] += words if len(words) == width else (words + _PADDING)[:width]
         elif kind == "f":
             corners = line.partition("#")[0].split()[1:] if "#" in line else words
             faces.append(" ".join(corners))
             sides.append(len(corners))
-            listed.append((len(v), len(vt), len(vn)))
+            listed += len(v), len(vt), len(vn)
         elif kind == "mtllib":
             libraries += words[:1]
         elif kind == "usemtl" and words:
@@ -54,8 +56,8 @@ def _indices(corners: str) -> Ints:
     codes = np.frombuffer(text.encode(errors="replace"), np.uint8)
     separators = codes[(codes == ord("/")) | (codes == ord(" "))]
     counts = np.diff(np.flatnonzero(separators == ord(" ")), prepend=-1)
-    fields = np.loadtxt([text.replace("/", " ")], np.float64, ndmin=1)
-    if counts.max() > 3 or len(fields) != len(separators) or not np.abs(fields).max() < 2**53:
+    fields = np.fromiter(map(int, text.replace("/", " ").split()), np.int64)
+    if counts.max() > 3 or len(fields) != len(separators):
         raise ValueError("a face has a corner that is not of the form v/vt/vn")
     indices = np.zeros((len(counts), 3), np.int64)
     indices[np.arange(3) < counts[:, None]] = fields
