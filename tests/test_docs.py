@@ -104,12 +104,13 @@ def test_the_ridge_hides_the_far_marker_from_the_drone(python):
     ]
 
 
-def test_the_arms_eye_finds_the_duck_behind_the_wall(python):
-    assert re.search(r"visible from \[0\.[6-8].*, 0\.0 mm", python(EXAMPLES / "arm_with_an_eye.py"))
+def test_the_arms_eye_finds_the_duck_behind_the_wall(python, tmp_path):
+    assert re.search(r"first (?!visible)\w+, then 100%", python(EXAMPLES / "arm_with_an_eye.py"))
+    assert (tmp_path / "arm.gif").stat().st_size > 10_000
 
 
 def test_a_chain_poses_a_users_urdf(python):
-    assert "within 0.00 mm" in python(EXAMPLES / "own_urdf.py")
+    assert "is 0.0 mm" in python(EXAMPLES / "own_urdf.py")
 
 
 def test_the_best_view_shows_the_cube_in_the_mug(python, tmp_path):

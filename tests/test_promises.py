@@ -109,7 +109,7 @@ def test_the_frozen_scenes_use_every_key_and_lose_no_value():
     read = [pair for file in files for pair in loaded(file)]
     assert dict(written).keys() == dict(read).keys()
     changed = {key for key, value in written if (key, value) not in read}
-    assert changed == {"obstacles.urdf.file", "obstacles.mesh.file"}  # found, and made absolute
+    assert changed == {f"obstacles.{shape}.file" for shape in ("urdf", "mesh", "terrain")}  # found
 
 
 def test_the_manual_lists_every_scene_key():
@@ -123,6 +123,7 @@ def test_scene_defaults_are_as_frozen(tmp_path):
     (tmp_path / "bare.toml").write_text(
         "format = 1\ncreatures = [{}]\nprey = [{}]\nobstacles = [\n"
         '{ shape = "sphere", radius = 1, position = [0, 0, 0] },\n'
+        '{ shape = "terrain", size = [4, 4, 1], seed = 0 },\n'
         '{ shape = "mesh", file = "cube.obj", position = [0, 0, 0] },\n'
         '{ shape = "urdf", file = "cube.urdf", position = [0, 0, 0] }]'
     )

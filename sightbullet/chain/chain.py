@@ -1,13 +1,16 @@
 """One jointed chain."""
 
+import math
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.chain import reaching
+from sightbullet.chain.keeping_clear import Clearance, Volume
 from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
 from sightbullet.chain.path import Paths
+from sightbullet.errors import invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Floats
@@ -68,16 +71,28 @@ class Chain(Linkage):
         checks.instance("head", head, Pose)
         self._straighten(np.array([head.position + head.orientation]))
 
-    def reach(self, point: ArrayLike) -> float:
+    def reach(
+        self, point: ArrayLike, direction: ArrayLike | None = None, space: Volume | None = None
+    ) -> float:
         """Bend like an arm: the head stays, and the last link goes to `point` (3,), within limits.
 
-        It returns the distance left in metres, which is near 0 unless the point is out of reach.
-        It moves as little as it can from where it is, and takes no notice of obstacles.
+        `direction` (3,) is from that link's parent to it. The whole arm keeps clear of the
+        obstacles of a `FreeSpace` volume. It returns the distance left in metres, which is near 0
+        unless no such pose was found. It moves as little as it can from where it is.
         """
         goal = checks.vector("point", point)
-        frames, gap = reaching.reach(self._frames[0], self._joints, self.joint_angles, goal)
+        way = None if direction is None else checks.direction("direction", direction)
+        if space is not None and (not isinstance(space, Volume) or space.level):
+            given = "a floor plan" if isinstance(space, Volume) else space
+            raise invalid("space", given, "a FreeSpace volume, made with level=False")
+        clearance = (
+            Clearance(space, self.head.position, self.spacing, self.radii) if space else None
+        )
+        frames = reaching.reach(
+            self._frames[0], self._joints, self.joint_angles, (goal, way), clearance
+        )
         self._lay(frames[None])
-        return gap
+        return math.dist(frames[-1, :3], goal)
 
     def copy(self) -> Self:
         """An independent chain in the same state. It is cheap enough to take at every step."""
@@ -101,6 +116,11 @@ def frames_of(chain: Chain) -> Floats:
     """(links + 1, 7). It is the chain's own array, which its next move changes."""
     frames: Floats = chain._frames[0]
     return frames
+
+
+def joints_of(chain: Chain) -> Floats:
+    """As `chain.rule` describes them."""
+    return chain._joints
 
 
 def move_toward(chain: Chain, frames: Floats, share: float) -> None:

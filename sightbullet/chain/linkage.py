@@ -107,9 +107,21 @@ class Linkage:
     def joint_angles(self) -> Floats:
         """(links, 3): each link's signed yaw (left), pitch (up) and twist in its parent's frame.
 
-        All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`.
+        All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`: one
+        turn about one axis, as of a ball joint. For two hinges, use `universal_angles`.
         """
         return self._joint_states()[1][self._shown].copy()
+
+    @property
+    def universal_angles(self) -> Floats:
+        """(links, 2): radians of yaw about Z, and then of pitch upward about the new Y.
+
+        They put the links of an arm of universal joints where these are. Its links roll as such
+        joints make them, and so not quite as `orientations` do.
+        """
+        angles = np.empty((len(self._frames), len(self._joints), 2))
+        rule.universal_angles(self._frames, angles)
+        return angles[self._shown]
 
     @property
     def bends(self) -> Floats:

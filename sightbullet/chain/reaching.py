@@ -1,128 +1,94 @@
-"""Inverse kinematics for a chain, by damped least squares (Levenberg-Marquardt).
-
-A joint's bend is held as a point in the unit disc, whose rim is the joint's limit.
-"""
+"""Taking a chain's tip to a goal: where to start each descent, and which result to keep."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
-from sightbullet.chain.rule import BEND, PITCH, SPACING, swing
+from sightbullet.chain.arm import Arm, Wishes, joined, moving
+from sightbullet.chain.keeping_clear import Clearance
+from sightbullet.chain.rule import BEND, PITCH, SPACING
+from sightbullet.errors import InvalidValueError
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Floats, Vec, along, cross, dot, frame_at, minus, vec_at
+from sightbullet.geometry.vectors import Floats, Vec
 
-_ARRIVED = 1e-6  # of the chain's length
-_WORTH_A_JUMP = 1e-4  # of its length: a fresh start has to get this much nearer
-_MOST_STEPS = 200
-_RESTARTS = 24
+_WORTH_A_JUMP = 1e-4  # of the chain's length: a fresh start has to get this much nearer
+_RESTARTS = 48
 
 
-def reach(frames: Floats, joints: Floats, angles: Floats, goal: Vec) -> tuple[Floats, float]:
-    """New frames, and the gap left. It starts afresh only if it cannot get there from `angles`."""
-    length, twists = float(joints[:, SPACING].sum()), angles[:, 2].copy()
+class _Goal:
+    """A direction is met by taking the last link's parent to the right place too."""
+
+    def __init__(self, point: Vec, direction: Vec | None, spacings: Floats) -> None:
+        targets = [point, vectors.along(point, direction, -spacings[-1])] if direction else [point]
+        self.point, self._targets = point, np.array(targets)
+        self._links, self._weights = len(spacings) - np.arange(len(targets)), np.ones(len(targets))
+
+    def wishes(self, frames: Floats) -> Wishes:
+        return moving(frames, self._links, self._targets, self._weights)
+
+    def error(self, frames: Floats) -> float:
+        return float(np.linalg.norm(frames[self._links, :3] - self._targets))
+
+
+def reach(
+    frames: Floats,
+    joints: Floats,
+    angles: Floats,
+    target: tuple[Vec, Vec | None],
+    clearance: Clearance | None,
+) -> Floats:
+    """New frames, for a point and a direction. It starts afresh only if `angles` lead nowhere."""
+    arm, goal = Arm(frames, joints, angles[:, 2].copy()), _Goal(*target, joints[:, SPACING])
     present = angles[:, :2] / np.maximum(joints[:, [BEND, PITCH]], 1e-12)
-    best, gap = _descend(frames, joints, twists, np.ascontiguousarray(present), goal, length)
-    nearest_possible = max(math.dist(goal, frames[0, :3]) - length, 0.0)
-    for start in _fresh_starts(len(joints)):
-        if gap <= nearest_possible + _WORTH_A_JUMP * length:
+    starts = _fresh_starts(len(joints))
+    if clearance:
+        starts = _along_a_route(arm, goal, clearance, starts)
+
+    def wishes(frames: Floats) -> Wishes:
+        own = goal.wishes(frames)
+        return joined(own, clearance.wishes(frames)) if clearance else own
+
+    best, least, worthwhile = None, math.inf, _WORTH_A_JUMP * arm.length
+    nearest_possible = max(math.dist(goal.point, frames[0, :3]) - arm.length, 0.0)
+    for start in chain([present], starts):
+        postures = sorted(arm.descend(start, wishes), key=lambda one: goal.error(one.frames))
+        found = next(
+            (one for one in postures if not clearance or clearance.holds(one.frames)), None
+        )
+        if found and goal.error(found.frames) < least - worthwhile / 2:
+            best, least = found.frames, goal.error(found.frames)
+        if least <= nearest_possible + worthwhile:
             break
-        found, new_gap = _descend(frames, joints, twists, start, goal, length)
-        if new_gap < gap - _WORTH_A_JUMP * length / 2:
-            best, gap = found, new_gap
-    return best, gap
+    if best is None:
+        raise InvalidValueError(
+            "no pose of this chain was found that is clear of the space's obstacles and within its "
+            "bounds, so it has not moved. Check where its head is, or give the space a smaller cell"
+        )
+    return best
 
 
 def _fresh_starts(links: int) -> Iterator[Floats]:
     """Arcs and spirals to every side, the gentlest first."""
     for index in range(_RESTARTS):
         side = 2.4 * index + (index % 3) * math.pi * np.arange(links) / links
-        yield np.stack([np.cos(side), np.sin(side)], axis=1) * (index + 1) / _RESTARTS
+        yield np.stack([np.cos(side), np.sin(side)], axis=1) * (index % 24 + 1) / 24
 
 
-@kernel
-def _descend(
-    start: Floats, joints: Floats, twists: Floats, bends: Floats, goal: Vec, length: float
-) -> tuple[Floats, float]:
-    frames, trial_frames, trial = start.copy(), start.copy(), bends.copy()
-    jacobian, damping = np.empty((len(joints), 6)), 1e-3
-    error = minus(goal, _pose(frames, joints, twists, bends))
-    for _ in range(_MOST_STEPS):
-        gap = vectors.norm(error)
-        if gap < _ARRIVED * length or damping > 1e6:
-            break
-        _fill_jacobian(jacobian, frames, joints, bends)
-        pull = _solve(jacobian, error, damping * length * length)
-        # A joint that is pulled against its limit can only move along it.
-        for _ in range(3):
-            _hold_at_limits(jacobian, bends, pull)
-            pull = _solve(jacobian, error, damping * length * length)
-        for link in range(len(joints)):
-            trial[link, 0] = bends[link, 0] + dot(vec_at(jacobian, link, 0), pull)
-            trial[link, 1] = bends[link, 1] + dot(vec_at(jacobian, link, 3), pull)
-        trial_error = minus(goal, _pose(trial_frames, joints, twists, trial))
-        if vectors.norm(trial_error) < gap - 1e-12 * length:
-            frames, trial_frames, bends, trial = trial_frames, frames, trial, bends
-            error, damping = trial_error, max(damping / 3, 1e-9)
-        else:
-            damping *= 5
-    return frames, vectors.norm(error)
+def _along_a_route(
+    arm: Arm, goal: _Goal, clearance: Clearance, starts: Iterator[Floats]
+) -> Iterator[Floats]:
+    """Each start, drawn toward a route through the free space, most firmly where that is tight."""
+    route, tightness = clearance.route(goal.point)
+    for index, start in enumerate(starts):
+        tilt = 12 * math.sin(2.4 * index)
+        places, weights = clearance.guide(route, tightness, tilt)
+        links = np.arange(len(places)) + 1
 
+        def wishes(frames: Floats) -> Wishes:
+            guided = moving(frames, links, places, weights**2)  # noqa: B023, used before the next
+            return joined(goal.wishes(frames), guided)
 
-@scalar
-def _pose(frames: Floats, joints: Floats, twists: Floats, bends: Floats) -> Vec:
-    """Forward kinematics, after bringing `bends` within the limits. Returns the tip."""
-    position, orientation = frame_at(frames, 0)
-    for link in range(len(joints)):
-        size = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
-        bends[link, 0], bends[link, 1] = bends[link, 0] / size, bends[link, 1] / size
-        bend = swing(bends[link, 0] * joints[link, BEND], bends[link, 1] * joints[link, PITCH])
-        twist = vectors.about((1.0, 0.0, 0.0), twists[link])
-        orientation = vectors.multiply(orientation, vectors.multiply(bend, twist))
-        position = along(position, vectors.forward(orientation), -joints[link, SPACING])
-        vectors.put_frame(frames, link + 1, (position, orientation))
-    return position
-
-
-@scalar
-def _fill_jacobian(jacobian: Floats, frames: Floats, joints: Floats, bends: Floats) -> None:
-    """A row holds the tip's velocity for each of a joint's two coordinates."""
-    tip = vec_at(frames, len(joints), 0)
-    for link in range(len(joints)):
-        pivot, orientation = frame_at(frames, link)
-        most_yaw, most_pitch = joints[link, BEND], joints[link, PITCH]
-        rotation = 0.0, -bends[link, 1] * most_pitch, bends[link, 0] * most_yaw
-        for column, change in ((0, (0.0, 0.0, most_yaw)), (3, (0.0, -most_pitch, 0.0))):
-            spin = vectors.rotate(orientation, _angular_velocity(rotation, change))
-            vectors.put_vec(jacobian, link, column, cross(spin, minus(tip, pivot)))
-
-
-@scalar
-def _angular_velocity(rotation: Vec, change: Vec) -> Vec:
-    """For a change in a rotation vector: the left Jacobian of SO(3)."""
-    angle, once = max(vectors.norm(rotation), 1e-4), cross(rotation, change)
-    first = along(change, once, (1 - math.cos(angle)) / angle**2)
-    return along(first, cross(rotation, once), (angle - math.sin(angle)) / angle**3)
-
-
-@scalar
-def _hold_at_limits(jacobian: Floats, bends: Floats, pull: Vec) -> None:
-    for link in range(len(bends)):
-        u, v = bends[link, 0], bends[link, 1]
-        by_u, by_v = vec_at(jacobian, link, 0), vec_at(jacobian, link, 3)
-        outward = along(vectors.scaled(by_u, u), by_v, v)
-        if u * u + v * v > 1 - 1e-9 and dot(outward, pull) > 0:
-            vectors.put_vec(jacobian, link, 0, along(by_u, outward, -u))
-            vectors.put_vec(jacobian, link, 3, along(by_v, outward, -v))
-
-
-@scalar
-def _solve(jacobian: Floats, error: Vec, damping: float) -> Vec:
-    """Solves (J J' + damping I) x = error."""
-    a, b, c = (damping, 0.0, 0.0), (0.0, damping, 0.0), (0.0, 0.0, damping)
-    for link in range(len(jacobian)):
-        for column in (0, 3):
-            v = vec_at(jacobian, link, column)
-            a, b, c = along(a, v, v[0]), along(b, v, v[1]), along(c, v, v[2])
-    return vectors.solve(a, b, c, error)
+        yield deque(arm.descend(start, wishes), 1)[0].bends

@@ -223,3 +223,15 @@ def joint_states(chains: Floats, rotations: Floats, angles: Floats) -> None:
             vectors.put_vec(
                 angles[chain], link, 0, (bend * math.cos(toward), bend * math.sin(toward), twist)
             )
+
+
+@kernel
+def universal_angles(chains: Floats, angles: Floats) -> None:
+    """Fills in `angles` (chains, links, 2). Each is in the frame that the hinges before it make."""
+    for chain in range(len(chains)):
+        parent = frame_at(chains[chain], 0)[1]
+        for link in range(angles.shape[1]):
+            facing = forward(frame_at(chains[chain], link + 1)[1])
+            yaw, pitch = vectors.yaw_and_pitch(rotate(inverse(parent), facing))
+            angles[chain, link, 0], angles[chain, link, 1] = yaw, pitch
+            parent = multiply(parent, vectors.heading(yaw, pitch))

@@ -15,7 +15,7 @@ from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.fields import Optics, contains, depth_of
 from sightbullet.geometry.vectors import Floats, Frame, Ints, Vec, vec_at
 from sightbullet.navigation.free_space import FreeSpace, flattened, known_cells, lattice_of
-from sightbullet.navigation.lattice import Lattice, cell_of, cells_near, sees, travel_from
+from sightbullet.navigation.lattice import Lattice, cell_of, cells_near, floor_at, sees, travel_from
 from sightbullet.sight.tracker import Track
 
 _SPREAD_PERIOD = 0.5  # seconds
@@ -119,7 +119,8 @@ def _clear(
         if lattice.field.is_level:  # the height that is nearest to the eye's axis
             ahead = max(offset[0] * forward[0] + offset[1] * forward[1], 0.0)
             rise = ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
-            offset = offset[0], offset[1], min(max(rise, heights[0] - z), heights[1] - z)
+            floor = floor_at(lattice.field, lattice.floors, vec_at(lattice.points, cell, 0)) - z
+            offset = offset[0], offset[1], min(max(rise, floor + heights[0]), floor + heights[1])
         local = vectors.dot(offset, forward), vectors.dot(offset, left), vectors.dot(offset, up)
         is_in_field = (
             contains(optics, local) and optics.near <= depth_of(optics, local) <= optics.far

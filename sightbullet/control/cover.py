@@ -64,7 +64,7 @@ def _first_hidden(
             across = aside if side < 3 else vectors.cross(line, aside)
             offset = 0.0 if side == 0 else depth if side % 2 else -depth
             is_hidden = is_hidden and not is_clear(
-                lattice.field, eye, vectors.along(point, across, offset)
+                lattice, eye, vectors.along(point, across, offset)
             )
         if is_hidden:
             return int(cell)

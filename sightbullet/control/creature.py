@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.posed import PosedBody
 from sightbullet.control.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
+from sightbullet.control.riding import Rider
 from sightbullet.control.sliding import Slider
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import DisconnectedError, invalid
@@ -38,6 +39,9 @@ class Creature:
     enters `obstacles` (as for `Sight`) or leaves `bounds` (as for `FreeSpace`), and stays level
     unless it `swims`. The engine keeps the other two bodies out of things.
 
+    Given `ground`, a selection as for obstacles, a `PosedBody` rides on that. It stops at a slope
+    of more than `max_slope_deg`, and at a step or a drop of more than `max_step` metres.
+
     `controller` is any object with `update(pose, view, time) -> Command`; with None it stays still.
     That pose is the head's, or a `CrawlingBody`'s middle. Set `command` to a `Command` to override
     it, and to None to hand back. `bodies` are its body ids, `eye` the `Mount` on its head, `view`
@@ -55,6 +59,9 @@ class Creature:
         *,
         swims: bool = False,
         bounds: ArrayLike | None = None,
+        ground: Selector | None = None,
+        max_slope_deg: float = 30,
+        max_step: float = 0.1,
     ) -> None:
         checks.instance("body", body, PosedBody, DynamicBody, CrawlingBody)
         checks.instance("sight", sight, Sight)
@@ -63,10 +70,16 @@ class Creature:
         self._speed = checks.number("speed", speed, 0, 1000)
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
         self._drive: Drive
+        if ground is not None and (swims or not isinstance(body, PosedBody)):
+            raise invalid("ground", ground, "None for a swimmer, and for a body with mass")
         if isinstance(body, PosedBody):
-            self._drive = PosedDrive(
-                body, Slider(sight.world, body, members, box, bool(swims)), swims
-            )
+            rider = None
+            if ground is not None:
+                chosen = Members(sight.world, "ground", ground)
+                rider = Rider(sight.world, chosen, body.chain, max_slope_deg, max_step)
+                body.sync()
+            slider = Slider(sight.world, body, members, box, bool(swims), rider)
+            self._drive = PosedDrive(body, slider, swims)
         elif swims:
             raise invalid("swims", swims, "False for a body with mass")
         else:

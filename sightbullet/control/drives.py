@@ -83,7 +83,8 @@ class PosedDrive(Drive):
     def handling(self, speed: float, least_turn_radius: float) -> Handling:
         radius = float(self.chain.radii.max())
         turn_radius = max(
-            self.chain.turning_radius * (1.25 if self._swims else 1.02), least_turn_radius
+            self.chain.turning_radius * (1.25 if self._swims or self._slider.rider else 1.02),
+            least_turn_radius,
         )
         response = max(0.12 * speed, radius / 4)
         return _handling(self.chain, speed, turn_radius, response, self.chain.motion != "retrace")

@@ -67,7 +67,8 @@ class Hunter(Navigator):
         self._goal: Vec | Pose | None = None  # the last that it drove toward
         self._giving_way = GivingWay(space, self._random)
         self._belief = Belief(space)
-        self._search, self._search_ends = Search(space, self._belief, self._random), -math.inf
+        self._search = Search(space, self._belief, self._random)
+        self._due_there = -math.inf  # when it could be where it lost a target
         self._sought: Target | None = None  # the lost target, while its tracker knows of it
         self._passed, self._chosen_at = 0, -math.inf
         self._held, self._thinking = Command(), Pace()
@@ -121,9 +122,7 @@ class Hunter(Navigator):
         self._belief.lose(track, _LEAST_TARGET_SPEED * speed)
         self._search.restart()
         self._sought = target
-        self._search_ends = (
-            time + self._distance(eye.position, track.position) / speed + _SEARCH_TIME
-        )
+        self._due_there = time + self._distance(eye.position, track.position) / speed
 
     def _end_search(self) -> None:
         self._belief.trail = self._sought = None
@@ -141,7 +140,11 @@ class Hunter(Navigator):
             nearest = min(seen, key=lambda track: math.dist(track.position, pose.position))
             return "chase", self._intercept(nearest, pose)
         if self._belief.trail:
-            is_spent = time > self._search_ends or self._belief.share_left() < _SPENT
+            # A fresh belief is narrow, and may lie almost wholly in view.
+            overdue = time - self._due_there
+            is_spent = overdue > _SEARCH_TIME or (
+                overdue > 0 and self._belief.share_left() < _SPENT
+            )
             if not is_spent and (goal := self._next_look(pose, optics, time)):
                 return "search", goal
             self._end_search()

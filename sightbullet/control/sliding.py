@@ -10,9 +10,11 @@ from sightbullet.chain.chain import Chain, assign, frames_of, move_toward, nudge
 from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
+from sightbullet.control.riding import Rider
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
+from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.handling import Handling, advanced
@@ -37,9 +39,13 @@ class Slider:
         obstacles: Members | None,
         bounds: aabb.AABB | None,
         swims: bool,
+        rider: Rider | None,
     ) -> None:
         self._world, self._body, self._swims = world, body, swims
-        self._bounds = bounds or aabb.EVERYWHERE
+        self.rider, self._bounds = rider, bounds or aabb.EVERYWHERE
+        if rider:  # the ground decides its height
+            (low, high), (bottom, top) = self._bounds, aabb.EVERYWHERE
+            self._bounds = (low[0], low[1], bottom[2]), (high[0], high[1], top[2])
         self._obstacles = obstacles
         self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
         self._located: list[int] = []  # the obstacles, when they were last checked
@@ -61,6 +67,8 @@ class Slider:
             self._history.clear()
         self._synced = b""  # the host may have moved or removed the body
         count, has_moved = math.ceil(2 * distance / self._head_radius), True
+        if self.rider and (self.rider.read() or chain.head is not self._left_at):
+            self.rider.settle()
         if count:
             self._read_obstacles()
         for _ in range(count):
@@ -84,6 +92,11 @@ class Slider:
         self._chosen = self._obstacles.current() if self._obstacles else None
         wanted = self._chosen.bodies if self._chosen else None
         self._ids, self._aabbs = contacts.body_aabbs(self._client, wanted)
+        if self.rider:  # closest points on a whole terrain are slow, and of no use
+            ground = self.rider.ground.current()
+            whole = ground.bodies - {link.body for link in ground.links}
+            rows = [row for row, body in enumerate(self._ids) if body not in whole]
+            self._ids, self._aabbs = [self._ids[row] for row in rows], self._aabbs[rows]
         if self._ids != self._located:
             model_of(self._world).require_located(self._client, wanted)
             self._located = self._ids
@@ -114,12 +127,13 @@ class Slider:
     ) -> bool:
         chain = self._body.chain
         before, start = chain.copy(), chain.head
-        chain.follow(advanced(start, handling, command, seconds, self._swims))
+        steep = self.rider.steep_spots(command.throttle < 0) if self.rider else 0
+        self._follow(advanced(start, handling, command, seconds, self._swims))
         found, has_moved = self._contacts(), True
         if found and (deep := _too_deep(found, self._depths)):
             if deflected := self._deflected(command, deep, start.forward):
                 assign(chain, before)
-                chain.follow(advanced(start, handling, deflected, seconds, self._swims))
+                self._follow(advanced(start, handling, deflected, seconds, self._swims))
                 found = self._contacts()
             found = self._pushed_out(found, distance)
             if _too_deep(found, self._depths) and _too_deep(found, self._depths_at(before)):
@@ -128,10 +142,18 @@ class Slider:
             has_moved = math.dist(start.position, chain.head.position) >= _STOPPED * distance
         elif not found:
             self._side = 0.0
+        if self.rider and self.rider.steep_spots(command.throttle < 0) > steep:
+            assign(chain, before)
+            return False
         self._depths = _depths(found) if found else {}
         if command.throttle > 0:
             self._remember(before, distance)
         return has_moved
+
+    def _follow(self, head: Pose) -> None:
+        self._body.chain.follow(self.rider.lifted(head) if self.rider else head)
+        if self.rider:
+            self.rider.settle()
 
     def _deflected(self, command: Command, found: list[Contact], ahead: Vec) -> Command | None:
         """A head that runs into a wall is turned along it. Head-on, only steering picks a side."""
@@ -160,6 +182,8 @@ class Slider:
                     short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
                     offsets[link] = vectors.along(offsets[link], normal, max(short, 0.0))
             nudge(self._body.chain, vectors.table(offsets, 3))
+            if self.rider:
+                self.rider.settle()
             found = self._contacts()
         return found
 
@@ -193,9 +217,12 @@ class Slider:
 
     def _is_obstacle(self, key: tuple[int, int]) -> bool:
         """For a link of a body that was read, of which only some links may have been chosen."""
+        state = LiveState(lambda: self._client)
+        if self.rider and self.rider.ground.current().holds(state, np.array([key]))[0]:
+            return False
         if not self._chosen or not self._chosen.links or key[0] in self.neighbors[0]:
             return True
-        return bool(self._chosen.holds(LiveState(lambda: self._client), np.array([key]))[0])
+        return bool(self._chosen.holds(state, np.array([key]))[0])
 
     def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
         found = []

@@ -15,7 +15,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image
-from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, floor_of, scene_of
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, floors_of, scene_of
 from sightbullet.simulation.stage import viewpoint_of
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Photographer:
         sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
         annotation = annotate(sim, belief=self._shows_belief)
         colors = _colors(image)
-        is_floor = image.body == floor_of(sim)
+        is_floor = np.isin(image.body, floors_of(sim))
         floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
         tint(floor, x, y, scene_of(sim).arena.size, annotation)
         colors[is_floor] = floor

@@ -73,8 +73,8 @@ def clearance(field: DistanceField, point: Vec) -> float:
         return 0.0
     if not field.values[int(x), int(y), int(z)]:
         return 0.0
-    (x0, x1, across), (y0, y1, up) = _neighbors(x, width), _neighbors(y, depth)
-    z0, z1, above = _neighbors(z, height)
+    (x0, x1, across), (y0, y1, up) = neighbors(x, width), neighbors(y, depth)
+    z0, z1, above = neighbors(z, height)
     total = 0.0
     for layer in range(z0, z1 + 1):
         near = field.values[x0, y0, layer] * (1 - across) + field.values[x1, y0, layer] * across
@@ -84,7 +84,7 @@ def clearance(field: DistanceField, point: Vec) -> float:
 
 
 @scalar
-def _neighbors(place: float, size: int) -> tuple[int, int, float]:
+def neighbors(place: float, size: int) -> tuple[int, int, float]:
     """The two cells whose centres lie either side of a place, and the second one's weight."""
     centre = min(max(place - 0.5, 0.0), size - 1.0)
     first = int(centre)

@@ -12,31 +12,39 @@ from sightbullet.engine import bodies, ownership
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry import checks
-from sightbullet.geometry.vectors import Bools, Floats, Vec
+from sightbullet.geometry.vectors import Bools, Floats, Singles, Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
 from sightbullet.navigation import distance_field, planner
 from sightbullet.navigation.costmap import costmap_for
 from sightbullet.navigation.distance_field import DistanceField
-from sightbullet.navigation.lattice import Lattice, lattice_over
+from sightbullet.navigation.lattice import Lattice, floors_at, lattice_over
 from sightbullet.navigation.mapping import ObservedCells
 from sightbullet.navigation.regions import ANY_REGION, Regions, nearest_cell, regions_for
+from sightbullet.navigation.slopes import over_ground
 from sightbullet.sensors.image import Image, returns_of_image
 from sightbullet.sensors.lidar import Sweep, returns_of_sweep
+from sightbullet.world.ground import steepness_for
 from sightbullet.world.members import Members, Selector
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.reader import SceneReader
 from sightbullet.world.world import World, client_of, model_of
 
-_FINE, _COARSE = 0.05, 0.1  # the default cells, in metres
-_LARGEST_FINE_AREA = 10_000  # square metres
+# For a plan and for a volume: a cell in metres, and the largest area or volume that it is for.
+_DEFAULT_CELLS = {
+    True: [(0.05, 10_000), (0.1, math.inf)],
+    False: [(0.025, 30), (0.05, 240), (0.1, math.inf)],
+}
+_NO_FLOORS = np.empty((0, 0), np.float32)
 _RADII_KEPT = 8
 
 
 class _Maps:
     """All that follows from the solid cells, each made when it is first needed."""
 
-    def __init__(self, make_field: Callable[[], DistanceField]) -> None:
-        self._make_field = make_field
+    def __init__(
+        self, make_field: Callable[[], DistanceField], floors: Singles, eye_height: float
+    ) -> None:
+        self._make_field, self.floors, self.eye_height = make_field, floors, eye_height
         self.regions: dict[float, Regions] = {}
 
     @cached_property
@@ -45,7 +53,7 @@ class _Maps:
 
     @cached_property
     def lattice(self) -> Lattice:
-        return lattice_over(self.field)
+        return lattice_over(self.field, self.floors, self.eye_height)
 
 
 class FreeSpace:
@@ -54,7 +62,12 @@ class FreeSpace:
     `obstacles` are as for `Sight`, but None means every body whose base is fixed, except chains.
     `bounds` is (x0, y0, z0, x1, y1, z1) in metres, and its sides count as obstacles. With
     `level=True` it is a floor plan, in which anything between z0 and z1 is solid; otherwise it
-    is a volume. `cell` is 0.05 m for a plan of up to 10,000 square metres, and else 0.1 m.
+    is a volume. `cell` is 0.05 m for a plan of up to 10,000 square metres, and 0.025 m or 0.05 m
+    for a volume of up to 30 or 240 cubic metres. Otherwise it is 0.1 m.
+
+    On a plan with `ground`, a selection as for obstacles, z0 and z1 are heights above that. Where
+    there is none, or a slope of more than `max_slope_deg`, or a step of more than `max_step`
+    metres, is an obstacle too.
     """
 
     _observed: ObservedCells | None
@@ -66,12 +79,24 @@ class FreeSpace:
         bounds: ArrayLike,
         level: bool = True,
         cell: float | None = None,
+        *,
+        ground: Selector | None = None,
+        max_slope_deg: float = 30,
+        max_step: float = 0.1,
     ) -> None:
         checks.instance("world", world, World)
         checks.instance("level", level, bool)
         self._obstacles = None if obstacles is None else Members(world, "obstacles", obstacles)
         self._world, self._observed = world, None
+        self._ground = None if ground is None else Members(world, "ground", ground)
+        if self._ground and not level:
+            raise invalid(
+                "ground", ground, "None for a volume, in which it is one of the obstacles"
+            )
         self._lay_out(bounds, level, cell)
+        self._steepness = (
+            steepness_for(max_slope_deg, max_step, self._cell) if self._ground else None
+        )
         self.measure()
 
     @classmethod
@@ -89,7 +114,7 @@ class FreeSpace:
     def _lay_out(self, bounds: ArrayLike, level: bool, cell: float | None) -> None:
         self._level, (self._low, self._high) = level, checks.bounds(bounds)
         x, y, z = np.subtract(self._high, self._low).tolist()
-        default = _FINE if level and x * y <= _LARGEST_FINE_AREA else _COARSE
+        default = next(cell for cell, most in _DEFAULT_CELLS[level] if x * y * (level or z) <= most)
         self._cell = default if cell is None else checks.number("cell", cell, 0.001, MAX_DISTANCE)
         sides = x, y, self._cell if level else z
         self._shape = tuple(math.ceil(side / self._cell - 1e-9) or 1 for side in sides)
@@ -120,13 +145,18 @@ class FreeSpace:
         obstacles = self._obstacles or Members(self._world, "obstacles", _walls(self._world))
         model_of(self._world).require_located(client_of(self._world), obstacles.current().bodies)
         scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
-        height = self._high[2] - self._low[2] if self._level else self._cell
-        sides = np.array([self._cell, self._cell, height])
-        solid = occupied_cells(scene.obstacles, np.array(self._low), sides, self._shape)
+        height, floors = self._high[2] - self._low[2] if self._level else self._cell, _NO_FLOORS
+        low, sides = np.array(self._low), np.array([self._cell, self._cell, height])
+        if self._ground and self._steepness:
+            ground = SceneReader(self._world, "collision", obstacles=self._ground).read([])[0]
+            solid, floors = over_ground(scene, ground, low, sides, self._shape, self._steepness)
+        else:
+            solid = occupied_cells(scene.obstacles, low, sides, self._shape)
         if solid.all():
-            allowed = "ones that hold some free space; z0 has to be above the floor"
+            remedy = "some ground that is not too steep" if self._ground else "z0 above the floor"
+            allowed = f"ones that hold some free space, with {remedy}"
             raise invalid("bounds", self.bounds, allowed)
-        self._take(solid)
+        self._take(solid, floors)
 
     def observe(self, reading: Sweep | Image) -> None:
         """Mark what a lidar's `Sweep` or a camera's `Image` hit, and clear what it saw through.
@@ -148,11 +178,13 @@ class FreeSpace:
             return self._observed.known.T.copy()
         return np.ones(self._shape[: 2 if self._level else 3][::-1], bool)
 
-    def _take(self, solid: Bools) -> None:
+    def _take(self, solid: Bools, floors: Singles = _NO_FLOORS) -> None:
         self._maps = _Maps(
             partial(
                 distance_field.from_cells, solid, self._low, self._high, self._cell, self._level
-            )
+            ),
+            floors,
+            (max(self._low[2], 0) + self._high[2]) / 2,
         )
 
     def clearance(self, points: ArrayLike) -> Floats:
@@ -184,7 +216,9 @@ class FreeSpace:
         ends = flattened(self, first), flattened(self, last)
         points = planner.route(costmap, regions_of(self, size), *ends)
         if self._level:
-            points[:, 2] = first[2]
+            points[:, 2] = (
+                first[2] + floors_under(self, points) - floors_under(self, np.array([first]))
+            )
         return points
 
     def random_spot(
@@ -195,7 +229,7 @@ class FreeSpace:
         spots = random.uniform(self._low, self._high, (200, 3))
         others = checks.points("away_from", away_from)
         if self._level:
-            spots[:, 2] = (self._low[2] + self._high[2]) / 2
+            spots[:, 2] = (self._low[2] + self._high[2]) / 2 + floors_under(self, spots)
         merit = 100 * np.minimum(self.clearance(spots), checks.positive("room", room))
         if len(others):
             merit += np.minimum(np.linalg.norm(spots[:, None] - others, axis=2).min(1), 5)
@@ -215,6 +249,12 @@ def field_of(space: FreeSpace) -> DistanceField:
 
 def lattice_of(space: FreeSpace) -> Lattice:
     return space._maps.lattice
+
+
+def floors_under(space: FreeSpace, points: Floats) -> Floats:
+    """The height of the ground under `points` (n, 3), interpolated. It is 0 with no ground."""
+    floors = space._maps.floors
+    return floors_at(field_of(space), floors, points) if len(floors) else np.zeros(len(points))
 
 
 def known_cells(space: FreeSpace) -> Bools | None:

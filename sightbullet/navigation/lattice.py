@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, subroutine
-from sightbullet.geometry.vectors import Floats, Ints, Vec, vec_at
+from sightbullet.geometry.compiled import kernel, scalar, subroutine
+from sightbullet.geometry.vectors import Floats, Ints, Singles, Vec, vec_at
 from sightbullet.navigation import heap
-from sightbullet.navigation.distance_field import DistanceField, uncertainty
+from sightbullet.navigation.distance_field import DistanceField, neighbors, uncertainty
 
 _LEAST_STRIDE = 5  # of the field's cells, along a side of one of these
 _MOST_CELLS = {True: 100_000, False: 20_000}  # on a plan, and in a volume
@@ -31,6 +31,8 @@ class Lattice(NamedTuple):
     fine_cells: Ints  # the field's cell at each point
     rooms: Floats  # the clearance at each point, which is 0 for a cell that is all solid
     neighbors: NDArray[np.int32]  # (n, moves): those in a clear line, or -1
+    floors: Singles  # the ground's height in each of the field's cells; empty with no ground
+    eye_height: float  # above that, of a line of sight
 
 
 class Travel(NamedTuple):
@@ -41,7 +43,7 @@ class Travel(NamedTuple):
     order: Ints  # the cells that were reached, the cheapest first
 
 
-def lattice_over(field: DistanceField) -> Lattice:
+def lattice_over(field: DistanceField, floors: Singles, eye_height: float) -> Lattice:
     counts = np.array(field.values.shape)
     axes = 2 if field.is_level else 3
     stride = max(_LEAST_STRIDE, (counts.prod() / _MOST_CELLS[field.is_level]) ** (1 / axes))
@@ -54,8 +56,8 @@ def lattice_over(field: DistanceField) -> Lattice:
     moves = [m for m in moves if (m[2] == 0 if field.is_level else sum(map(abs, m)) == 1)]
     rooms = field.values.ravel()[fine_cells].astype(np.float64)
     sides = tuple((counts / (x, y, z) * field.cell).tolist())
-    neighbors = np.full((len(points), len(moves)), -1, np.int32)
-    lattice = Lattice(field, (x, y, z), sides, points, fine_cells, rooms, neighbors)
+    links = np.full((len(points), len(moves)), -1, np.int32)
+    lattice = Lattice(field, (x, y, z), sides, points, fine_cells, rooms, links, floors, eye_height)
     _link(lattice, np.array(moves))
     return lattice
 
@@ -98,8 +100,9 @@ def _link(lattice: Lattice, moves: Ints) -> None:
 
 
 @subroutine
-def is_clear(field: DistanceField, start: Vec, end: Vec) -> bool:
-    """Whether no solid cell lies between two points. It steps by the clearance at each place."""
+def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
+    """Whether no solid cell or hill lies between two points. It steps by the clearance."""
+    field = lattice.field
     (width, depth, height), span = field.values.shape, vectors.minus(end, start)
     length, way = vectors.norm(span), vectors.scaled(vectors.unit(span), 1 / field.cell)
     origin, done = vectors.scaled(vectors.minus(start, field.low), 1 / field.cell), 0.0
@@ -112,12 +115,36 @@ def is_clear(field: DistanceField, start: Vec, end: Vec) -> bool:
         if not room:
             return False
         done += max(room - 2 * uncertainty(field), field.cell / 2)
+    steps = int(length / lattice.sides[0]) + 1 if len(lattice.floors) else 0
+    first, last = floor_at(field, lattice.floors, start), floor_at(field, lattice.floors, end)
+    for step in range(1, steps):
+        height = first + (last - first) * step / steps + lattice.eye_height
+        if floor_at(field, lattice.floors, vectors.along(start, span, step / steps)) > height:
+            return False
     return True
+
+
+@scalar
+def floor_at(field: DistanceField, floors: Singles, point: Vec) -> float:
+    if not len(floors):
+        return 0.0
+    x, y, _ = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
+    (x0, x1, across), (y0, y1, up) = neighbors(x, len(floors)), neighbors(y, floors.shape[1])
+    near = floors[x0, y0] * (1 - across) + floors[x1, y0] * across
+    return float(near * (1 - up) + (floors[x0, y1] * (1 - across) + floors[x1, y1] * across) * up)
+
+
+@kernel
+def floors_at(field: DistanceField, floors: Singles, points: Floats) -> Floats:
+    found = np.empty(len(points))
+    for row in range(len(points)):
+        found[row] = floor_at(field, floors, vec_at(points, row, 0))
+    return found
 
 
 @subroutine
 def sees(lattice: Lattice, eye: Vec, cell: int) -> bool:
-    return is_clear(lattice.field, eye, vec_at(lattice.points, cell, 0))
+    return is_clear(lattice, eye, vec_at(lattice.points, cell, 0))
 
 
 def cells_near(lattice: Lattice, point: Vec, reach: float) -> Ints:

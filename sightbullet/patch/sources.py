@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sightbullet.errors import InvalidValueError, invalid
+from sightbullet.geometry import grids
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_MESH_TRIANGLES
 from sightbullet.visuals import meshes, textures
@@ -70,17 +71,10 @@ class Heightfield:
         rows, columns = self._heights.shape
         if (count := 2 * (rows - 1) * (columns - 1)) > MAX_MESH_TRIANGLES:
             raise invalid("a heightfield's triangles", count, f"at most {MAX_MESH_TRIANGLES:,}")
-        y, x = np.indices((rows, columns))
-        points = np.dstack([x, y, self._heights]) - (
-            (columns - 1) / 2,
-            (rows - 1) / 2,
-            self._middle,
-        )
-        uvs = 1 - np.dstack([x / (columns - 1), y / (rows - 1)])
-        cells = (x + y * columns)[:-1, :-1].reshape(-1, 1, 1)
-        corners = (cells + np.array([(0, 1, columns), (1, columns + 1, columns)])).reshape(-1, 3)
-        triangles = flat((points.reshape(-1, 3) * self._scale)[corners])
-        mesh = meshes.from_triangles(triangles._replace(uvs=uvs.reshape(-1, 2)[corners]))
+        size = columns - 1, rows - 1
+        points, _, corners = grids.surface_over(self._heights - self._middle, size)
+        triangles, uvs = flat((points * self._scale)[corners]), 0.5 - points[:, :2] / size
+        mesh = meshes.from_triangles(triangles._replace(uvs=uvs[corners]))
         return replace(mesh, texture=textures.CHEQUER)
 
 

@@ -121,7 +121,12 @@ def _tidied(value: Any, budget: Iterator[int], key: str = "", depth: int = 0) ->
 
 
 def _located(home: Path, index: int, obstacle: schema.Obstacle) -> schema.Obstacle:
-    if not isinstance(obstacle, schema.Urdf | schema.Mesh):
+    if isinstance(obstacle, schema.Terrain) and (obstacle.file is None) == (obstacle.seed is None):
+        raise ValueError(f"obstacles[{index}] is terrain, which needs either a seed or a file")
+    if (
+        not isinstance(obstacle, schema.Urdf | schema.Mesh | schema.Terrain)
+        or obstacle.file is None
+    ):
         return obstacle
     if isinstance(obstacle, schema.Mesh) and obstacle.concave and obstacle.mass:
         raise invalid(f"obstacles[{index}].mass", obstacle.mass, "0 for a concave mesh")
@@ -145,6 +150,15 @@ def _cross_check(scene: Scene) -> None:
         least, most = _LINKS.get(creature.body, (1, links))
         if not least <= links <= most:
             raise invalid(f"{key}.chain.links", links, f"{least} to {most} for this body")
+    for index, item in enumerate(scene.obstacles):
+        if item.ground and isinstance(item, schema.Solid) and item.mass:
+            raise invalid(f"obstacles[{index}].mass", item.mass, "0 for ground")
+        for number, creature in enumerate(scene.creatures if item.ground else ()):
+            if creature.body in _LINKS:
+                allowed = (
+                    "'posed' or 'swimming' in a scene with ground, since the others stay level"
+                )
+                raise invalid(f"creatures[{number}].body", creature.body, allowed)
     for name, groups, most in (
         ("creatures", scene.creatures, limits.MAX_CREATURES),
         ("prey", scene.prey, limits.MAX_PREY),

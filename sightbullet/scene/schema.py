@@ -44,6 +44,7 @@ class Placed(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower)
     yaw_deg: Angle = 0
     pitch_deg: Angle = 0
     roll_deg: Angle = 0
+    ground: bool = False
 
 
 class Solid(Placed, frozen=True, kw_only=True):
@@ -80,7 +81,19 @@ class Urdf(Placed, frozen=True):
     scale: Length = 1
 
 
-Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf
+class Terrain(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
+    size: tuple[Side, Side, Length]
+    position: tuple[Coordinate, Coordinate, Coordinate] = (0, 0, 0)
+    seed: Annotated[int, Meta(ge=0, le=2**32)] | None = None
+    hill_width: Side = 8
+    file: str | None = None
+
+    @property
+    def ground(self) -> bool:
+        return True
+
+
+Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf | Terrain
 
 
 class Eyesight(Table, frozen=True):

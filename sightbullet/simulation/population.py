@@ -24,6 +24,7 @@ from sightbullet.world.targets import Link, Target, body_of
 from sightbullet.world.world import World
 
 FIXED = "sightbullet.fixed"  # the layer of those obstacles that have no mass
+GROUND = "sightbullet.ground"  # a layer, which is empty in a scene that has only its flat floor
 _HOVER = 0.01  # metres; a towed body must not drag on the floor
 _MOST_VOLUME_CELLS = 2_000_000
 
@@ -64,8 +65,15 @@ class Spaces:
                 else max(0.1, (width * depth * high / _MOST_VOLUME_CELLS) ** (1 / 3))
             )
             bounds = -width / 2, -depth / 2, low, width / 2, depth / 2, high
-            self._spaces[heights] = FreeSpace(self._world, FIXED, bounds, bool(heights), cell)
+            ground = _ground(self._world) if heights else None
+            self._spaces[heights] = FreeSpace(
+                self._world, FIXED, bounds, bool(heights), cell, ground=ground
+            )
         return self._spaces[heights]
+
+
+def _ground(world: World) -> str | None:
+    return GROUND if world.members(GROUND) else None
 
 
 def replace_layer(world: World, layer: str, members: Sequence[Target]) -> None:
@@ -139,15 +147,25 @@ def _creature(
         head = _random_start(spec, space, random, others)
     x, y = (side / 2 + WALL for side in arena.size)
     limits = -x, -y, -0.001, x, y, arena.height + WALL
-    body = stage.add_creature(spec, head)
+    body, ground = stage.add_creature(spec, head), None if spec.swims else _ground(stage.world)
     creature = Creature(
-        body, sight, "obstacles", spec.speed, spec.turn_rate_deg, swims=spec.swims, bounds=limits
+        body,
+        sight,
+        "obstacles",
+        spec.speed,
+        spec.turn_rate_deg,
+        swims=spec.swims,
+        bounds=limits,
+        ground=ground,
     )
     low, high = (
         np.reshape(space.bounds, (2, 3)) + np.outer((1, -1), (1, 1, spec.swims)) * spec.chain.radius
     )
-    is_inside = ((low <= creature.positions) & (creature.positions <= high)).all()
-    if not is_inside or _depth_in_walls(stage.world, creature.bodies) > 0.002:
+    is_inside = (low <= creature.positions) & (creature.positions <= high)
+    if (
+        not is_inside[:, : 2 if ground else 3].all()
+        or _depth_in_walls(stage.world, creature.bodies, spec.swims) > 0.002
+    ):
         raise _no_room(spec)
     creature.controller = Hunter(
         space, creature.handling, spec.waypoints, int(random.integers(2**63))
@@ -182,8 +200,9 @@ def _no_room(spec: schema.Creature) -> InvalidValueError:
     )
 
 
-def _depth_in_walls(world: World, ids: Sequence[int]) -> float:
+def _depth_in_walls(world: World, ids: Sequence[int], swims: bool) -> float:
     client, walls = client_with(world.client_id), {body_of(item) for item in world.members(FIXED)}
+    walls -= set() if swims else {*map(body_of, world.members(GROUND))}
     found = (contact for body in ids for contact in contacts.overlaps(client, body, walls))
     return max((contact.depth for contact in found), default=0.0)
 
@@ -195,7 +214,7 @@ def _check_prey(spec: schema.Prey, prey: Prey, stage: Stage) -> None:
     if (
         spec.position
         and spec.radius > slack / 2
-        and _depth_in_walls(stage.world, [prey.body]) > slack
+        and _depth_in_walls(stage.world, [prey.body], spec.swims) > slack
     ):
         raise InvalidValueError(f"position must be clear of obstacles; got {[*spec.position]}")
 

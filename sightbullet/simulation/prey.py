@@ -9,17 +9,20 @@ from sightbullet.control.creature import Controller
 from sightbullet.control.evader import Evader
 from sightbullet.engine import bodies, building, ownership
 from sightbullet.errors import NotFoundError
-from sightbullet.geometry import checks
+from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.distance_field import clearance_at, uncertainty
-from sightbullet.navigation.free_space import FreeSpace, field_of
+from sightbullet.navigation.free_space import FreeSpace, field_of, floors_under
 from sightbullet.navigation.handling import Handling, advanced
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.simulation.stage import Stage
+
+# Points on the lower half of a unit ball.
+_UNDERSIDE = vectors.directions(np.linspace(0, 24 * 2.4, 25), np.linspace(-math.pi / 2, -0.6, 25))
 
 
 class Prey:
@@ -41,6 +44,7 @@ class Prey:
         hunters: Sequence[Vec],
     ) -> None:
         self._spec, self._world, self._space, self._random = spec, stage.world, space, random
+        self._is_on_ground = bool(stage.ground) and not spec.swims
         self._handling = Handling(
             spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4, response=0.2 * spec.speed
         )
@@ -57,8 +61,15 @@ class Prey:
 
     def _new_pose(self, hunters: Sequence[Vec], place: Sequence[float] | None = None) -> Pose:
         at = place or self._space.random_spot(self._random, self._handling.margin + 0.2, hunters)
-        height = at[2] if self._spec.swims else self._spec.radius
-        return Pose.from_yaw((at[0], at[1], height), self._random.uniform(0, math.tau))
+        position = (at[0], at[1], at[2]) if self._spec.swims else self._resting_at(at[0], at[1])
+        return Pose.from_yaw(position, self._random.uniform(0, math.tau))
+
+    def _resting_at(self, x: float, y: float) -> Vec:
+        radius = self._spec.radius
+        if not self._is_on_ground:
+            return x, y, radius
+        floors = floors_under(self._space, _UNDERSIDE * radius + (x, y, 0))
+        return x, y, float((floors - _UNDERSIDE[:, 2] * radius).max())
 
     def _reappear(self, hunters: Sequence[Vec]) -> None:
         self._pose = self._new_pose(hunters)
@@ -84,5 +95,7 @@ class Prey:
         is_at_wall = room < self._spec.radius + uncertainty(field) / 2
         if is_at_wall and room < clearance_at(field, start.position):
             end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot
+        if self._is_on_ground:
+            end = unchecked_pose(self._resting_at(*end.position[:2]), end.orientation)
         self._pose = end
         building.move(client, self.body, (end.position, end.orientation))

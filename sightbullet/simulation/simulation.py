@@ -101,6 +101,7 @@ class Simulation:
             try:
                 self._floor, self.obstacles = self._stage.build()
                 population.replace_layer(self.world, "obstacles", self.obstacles)
+                population.replace_layer(self.world, population.GROUND, self._stage.ground)
                 self._spaces.follow_obstacles()
                 self.creatures, self.prey = population.populate(
                     self._stage, self._spaces, self._seed
@@ -257,5 +258,6 @@ def spec_of(sim: Simulation, animal: Creature | Prey) -> schema.Creature | schem
     return animal._spec if isinstance(animal, Prey) else sim._specs[animal]
 
 
-def floor_of(sim: Simulation) -> int:
-    return sim._floor
+def floors_of(sim: Simulation) -> list[int]:
+    """The floor, and any ground."""
+    return sim._stage.ground or [sim._floor]

@@ -13,15 +13,16 @@ from sightbullet.engine import building
 from sightbullet.engine.connection import EngineError
 from sightbullet.engine.window import Viewpoint
 from sightbullet.errors import invalid
-from sightbullet.geometry import vectors
+from sightbullet.geometry import grids, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
-from sightbullet.scene import schema
+from sightbullet.scene import schema, terrain
 from sightbullet.visuals import files
 from sightbullet.visuals.unknown import UnreadableError
 from sightbullet.world.world import World
 
 WALL = 0.3  # its thickness in metres
+_ABOVE_FLOOR = 0.002  # metres, so that flat terrain and the floor do not flicker
 _NECK_SHARE, _TAIL_SHARE = 0.85, 0.35  # of the head's radius
 
 Body = PosedBody | DynamicBody | CrawlingBody
@@ -31,8 +32,9 @@ _BODIES: dict[str, type[Body]] = {"dynamic": DynamicBody, "crawling": CrawlingBo
 class Stage:
     def __init__(self, scene: schema.Scene, world: World) -> None:
         self.scene, self.world = scene, world
+        self.ground: list[int] = []  # with the floor, if the scene has any
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._clean_meshes: dict[str, Path] = {}
+        self._clean_meshes: dict[str | schema.Terrain, Path] = {}
 
     def build(self) -> tuple[int, list[int]]:
         """Adds the floor and the obstacles, walls last, and returns their ids."""
@@ -40,11 +42,16 @@ class Stage:
         size, frame = (width + 2 * WALL, depth + 2 * WALL, 0.4), ((0, 0, -0.2), IDENTITY)
         floor = building.add_primitive(self.world.client_id, "box", size, frame, arena.color)
         items = [*self.scene.obstacles, *_walls(arena)]
-        return floor, [
-            self._add(item, f"obstacles[{index}].file") for index, item in enumerate(items)
-        ]
+        ids = [self._add(item, f"obstacles[{index}].file") for index, item in enumerate(items)]
+        marked = [body for body, item in zip(ids, items) if item.ground]
+        self.ground = [floor, *marked] if marked else []
+        return floor, ids
 
     def _add(self, item: schema.Obstacle, key: str) -> int:
+        if isinstance(item, schema.Terrain):
+            place, color = (item.position, IDENTITY), self.scene.arena.color
+            path = self._terrain_mesh(item, key)
+            return building.add_mesh(self.world.client_id, path, place, color, 0, 1, concave=True)
         yaw, pitch, roll = map(math.radians, (item.yaw_deg, item.pitch_deg, item.roll_deg))
         orientation = vectors.multiply(vectors.heading(yaw, pitch), vectors.about((1, 0, 0), roll))
         client, frame = self.world.client_id, (item.position, orientation)
@@ -71,14 +78,29 @@ class Stage:
                 corners = files.read_triangles(Path(file)).corners.reshape(-1, 3)
             except UnreadableError as error:
                 raise invalid(key, file, f"an OBJ, STL or COLLADA mesh, but {error}") from None
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="sightbullet-")
-            path = self._clean_meshes[file] = Path(
-                self._folder.name, f"{len(self._clean_meshes)}.obj"
-            )
-            with path.open("w") as text:
+            with self._new_mesh(file).open("w") as text:
                 np.savetxt(text, corners, "v %.9g %.9g %.9g")
                 np.savetxt(text, np.arange(len(corners)).reshape(-1, 3) + 1, "f %d %d %d")
         return self._clean_meshes[file]
+
+    def _terrain_mesh(self, item: schema.Terrain, key: str) -> Path:
+        """A mesh, since the engine leaks rays through a heightfield and will not report one."""
+        if item not in self._clean_meshes:
+            try:
+                heights = terrain.heights_of(item) * item.size[2]
+            except ValueError as error:
+                raise invalid(key, item.file, f"a grey-scale image, but {error}") from None
+            points, normals, corners = grids.surface_over(heights, item.size[:2], has_skirt=True)
+            with self._new_mesh(item).open("w") as text:
+                np.savetxt(text, points + np.array([0, 0, _ABOVE_FLOOR]), "v %.6f %.6f %.6f")
+                np.savetxt(text, normals, "vn %.4f %.4f %.4f")
+                np.savetxt(text, corners.repeat(2, axis=1) + 1, "f %d//%d %d//%d %d//%d")
+        return self._clean_meshes[item]
+
+    def _new_mesh(self, source: str | schema.Terrain) -> Path:
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="sightbullet-")
+        self._clean_meshes[source] = Path(self._folder.name, f"{len(self._clean_meshes)}.obj")
+        return self._clean_meshes[source]
 
     def add_creature(self, spec: schema.Creature, head: Pose) -> Body:
         spine = spec.chain

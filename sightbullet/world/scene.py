@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from sightbullet.engine import kinematics
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses
 from sightbullet.geometry.screen import Buffers, Drawing, Screen, blank
 from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Frame
+from sightbullet.geometry.vectors import Bools, Frame, Ints
 from sightbullet.world.geometry import Geometries
 from sightbullet.world.names import LinkNames
 from sightbullet.world.selection import Selection
@@ -21,6 +23,7 @@ class Scene:
         self, geometries: Geometries, state: State, targets: Selection, obstacles: Selection | None
     ) -> None:
         self.geometries, self.state, self.selection = geometries, state, targets
+        self._chosen = obstacles
         self.obstacles = [
             geometry.only(obstacles.holds(state, geometry.keys)) if obstacles else geometry
             for geometry in geometries.blocking
@@ -31,6 +34,9 @@ class Scene:
         for body in self.selection.bodies.intersection(self.geometries.oversized):
             raise kinematics.oversized(body)
         return TargetTable(self.geometries.seen, self.selection, self.state)
+
+    def holds_as_obstacle(self, keys: Ints) -> Bools:
+        return self._chosen.holds(self.state, keys) if self._chosen else np.ones(len(keys), bool)
 
     def names(self) -> LinkNames:
         return LinkNames(self.geometries.link_names())

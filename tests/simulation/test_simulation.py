@@ -96,16 +96,16 @@ def test_moving_a_hidden_prey_does_not_change_the_path(open_scene):
     assert path([(-1, -1, 0.2)])[0] != still  # a prey that it sees does change it
 
 
-def test_it_chases_then_searches_where_it_last_saw_then_patrols(open_scene):
+def test_it_chases_then_searches_beyond_where_it_last_saw_then_patrols(open_scene):
     hunter = "{ position = [-5, 0], waypoints = [[-5, -5]], cone = { range = 8 } }"
     sim = open_scene(hunter, "{ position = [1, 2], speed = 0 }")
     states, nearest = [creature.state for creature in run(sim, 0.5)], math.inf
-    move(sim.world.client_id, sim.prey[0].body, (-9.5, 6.5, 0.2))
-    for creature in run(sim, 5):
+    move(sim.world.client_id, sim.prey[0].body, (30, 30, 0.2))
+    for creature in run(sim, 25):
         states.append(creature.state)
         nearest = min(nearest, math.dist(creature.pose.position[:2], (1, 2)))
     assert [state for state, _ in groupby(states)] == ["chase", "search", "patrol"]
-    assert nearest < 0.8
+    assert nearest < 3.5  # it lost sight at 5.4 m, and can see that the place itself is empty
 
 
 def test_it_catches_the_nearer_prey_which_reappears_elsewhere(open_scene):
