@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sightbullet.chain.chain import Chain, frames_of, joints_of, nudge
-from sightbullet.chain.rule import PITCH, SPACING
+from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.compiled import kernel, scalar, subroutine
@@ -25,6 +25,7 @@ _TILE = 16  # cells a side
 _IN_A_TILE = np.indices((_TILE, _TILE)).transpose(1, 2, 0)
 _CELLS = 4, 12  # to the thinnest link's radius, and at most to the thickest's
 _PITCH_SHARE = 0.6  # of a joint's limit, that following the ground may take
+_STEEPEST = 0.9  # the sine of a link's slope
 _CHANGED = 0.002  # metres of height, by which the ground is known to have changed
 _FRONT = np.radians([-80, -40, 0, 40, 80])  # bearings on the rim of the leading end
 
@@ -84,19 +85,18 @@ class Rider:
 
     def settle(self) -> None:
         """Each link rests on the ground or bridges a dip. If a limit forbids that, all rise."""
-        chain, offsets = self._chain, np.zeros((len(self._radii), 3))
-        for is_last in (False, False, True):
+        chain = self._chain
+        for _ in range(2):  # laying it moves its links to other ground
             self._measure()
             frames = frames_of(chain)
-            if is_last:
-                offsets[:, 2] = _deepest(self._heights, self._cell, frames, self._radii)
-            else:
-                rests = _resting_heights(self._heights, self._cell, frames, self._radii)
-                _bridge(rests, joints_of(chain))
-                offsets[:, 2] = rests - frames[:, 2]
-                pitch = math.atan2(rests[0] - rests[1], math.dist(frames[0, :2], frames[1, :2]))
-                frames[0, 3:] = vectors.heading(chain.head.yaw, pitch)
-            nudge(chain, offsets)
+            rests = _resting_heights(self._heights, self._cell, frames, self._radii)
+            _bridge(rests, joints_of(chain))
+            rise = vectors.clamp((rests[0] - rests[1]) / joints_of(chain)[0, SPACING], _STEEPEST)
+            frames[0, 3:] = vectors.heading(chain.head.yaw, math.asin(rise))
+            nudge(chain, _offsets_to(rests, frames, joints_of(chain)))
+        self._measure()
+        depth = _deepest(self._heights, self._cell, frames_of(chain), self._radii)
+        nudge(chain, np.tile((0.0, 0.0, depth), (len(self._radii), 1)))
 
     def _measure(self) -> None:
         side, count = _TILE * self._cell, len(self._heights) // _TILE
@@ -170,6 +170,29 @@ def _resting_heights(heights: Singles, cell: float, frames: Floats, radii: Float
         depth = max(_depth(heights, cell, start, end, radii[link]), 0.0)
         rests[link - 1], rests[link] = start[2] + depth, end[2] + depth
     return rests
+
+
+@kernel
+def _offsets_to(rests: Floats, frames: Floats, joints: Floats) -> Floats:
+    """Takes each link to its height. Its joint bends for that first, and sideways with what is left.
+
+    If the two shared the limit, a chain in a tight curl would coil up off the ground.
+    """
+    offsets = np.empty((len(frames), 3))
+    place = frames[0, 0], frames[0, 1], rests[0]
+    yaw, pitch = vectors.yaw_and_pitch(vectors.forward(vectors.frame_at(frames, 0)[1]))
+    for link in range(len(frames)):
+        if link:
+            spacing, limit = joints[link - 1, SPACING], joints[link - 1, BEND]
+            wanted = math.asin(vectors.clamp((place[2] - rests[link]) / spacing, _STEEPEST))
+            own = pitch + vectors.clamp(wanted - pitch, min(joints[link - 1, PITCH], limit))
+            cosine = math.cos(limit) - math.sin(pitch) * math.sin(own)
+            room = math.acos(vectors.clamp(cosine / (math.cos(pitch) * math.cos(own)), 1.0))
+            bearing = math.atan2(place[1] - frames[link, 1], place[0] - frames[link, 0])
+            yaw, pitch = yaw + vectors.clamp(vectors.wrap(bearing - yaw), room), own
+            place = vectors.along(place, vectors.forward(vectors.heading(yaw, pitch)), -spacing)
+        vectors.put_vec(offsets, link, 0, vectors.minus(place, vec_at(frames, link, 0)))
+    return offsets
 
 
 @kernel

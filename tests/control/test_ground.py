@@ -99,3 +99,12 @@ def test_headroom_is_measured_from_the_ground(world, under, passes):
 @pytest.mark.parametrize("course", [grounds.snake_to_a_platform, grounds.husky_to_a_platform])
 def test_a_robot_takes_the_ramp_to_a_platform(course):
     assert course(0) == (True, False)
+
+
+@pytest.mark.parametrize("motion", ["trail", "retrace"])
+def test_pressed_into_a_tight_curl_on_a_hill_it_stays_on_the_ground(world, motion):
+    ground = grounds.hills(world.client_id, np.random.default_rng(3))
+    snake = grounds.snake_on(world, ground, (0, 0), motion=motion)
+    snake._handling, snake.command = sb.Handling(1.5, 0.1, turn_radius=0.2), sb.Command(1, 1)
+    ride = grounds.ride(world, snake, ground, lambda: False, 5)
+    assert ride.depth < 0.005 and ride.near_share > 0.9 and ride.overbend < 1e-9
