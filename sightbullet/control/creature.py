@@ -11,6 +11,7 @@ from sightbullet.chain.posed import PosedBody
 from sightbullet.control.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
 from sightbullet.control.riding import Rider
 from sightbullet.control.sliding import Slider
+from sightbullet.control.slither import Slither
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry import checks
@@ -37,7 +38,8 @@ class Creature:
 
     It moves at up to `speed` m/s and turns at up to `turn_rate_deg` a second. A `PosedBody` never
     enters `obstacles` (as for `Sight`) or leaves `bounds` (as for `FreeSpace`), and stays level
-    unless it `swims`. The engine keeps the other two bodies out of things.
+    unless it `swims`. If it `slithers`, a wave runs behind its head as it moves. The engine
+    keeps the other two bodies out of things.
 
     Given `ground`, a selection as for obstacles, a `PosedBody` rides on that. It stops at a slope
     of more than `max_slope_deg`, and at a step or a drop of more than `max_step` metres.
@@ -62,6 +64,7 @@ class Creature:
         ground: Selector | None = None,
         max_slope_deg: float = 30,
         max_step: float = 0.1,
+        slithers: bool = False,
     ) -> None:
         checks.instance("body", body, PosedBody, DynamicBody, CrawlingBody)
         checks.instance("sight", sight, Sight)
@@ -78,10 +81,11 @@ class Creature:
                 chosen = Members(sight.world, "ground", ground)
                 rider = Rider(sight.world, chosen, body.chain, max_slope_deg, max_step)
                 body.sync()
-            slider = Slider(sight.world, body, members, box, bool(swims), rider)
+            slither = Slither(body.chain) if slithers else None
+            slider = Slider(sight.world, body, members, box, bool(swims), rider, slither)
             self._drive = PosedDrive(body, slider, swims)
-        elif swims:
-            raise invalid("swims", swims, "False for a body with mass")
+        elif swims or slithers:
+            raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
         else:
             self._drive = (
                 DynamicDrive(body) if isinstance(body, DynamicBody) else CrawlingDrive(body)

@@ -5,6 +5,7 @@ chain comes to them.
 """
 
 import math
+from itertools import cycle
 
 import numpy as np
 
@@ -22,12 +23,16 @@ from sightbullet.world.reader import SceneReader
 from sightbullet.world.world import World
 
 _TILE = 16  # cells a side
+_LEEWAY = 8  # cells that a link may move before more ground is measured
+_MOST_PASSES = 3
 _IN_A_TILE = np.indices((_TILE, _TILE)).transpose(1, 2, 0)
 _CELLS = 4, 12  # to the thinnest link's radius, and at most to the thickest's
 _PITCH_SHARE = 0.6  # of a joint's limit, that following the ground may take
 _STEEPEST = 0.9  # the sine of a link's slope
 _CHANGED = 0.002  # metres of height, by which the ground is known to have changed
 _FRONT = np.radians([-80, -40, 0, 40, 80])  # bearings on the rim of the leading end
+
+_Tile = tuple[int, int]
 
 
 class Rider:
@@ -39,15 +44,14 @@ class Rider:
         self._cell = float(max(self._radii.min() / _CELLS[0], self._radii.max() / _CELLS[1]))
         self._steepness = steepness_for(max_slope_deg, max_step, self._cell)
         # About a link's centre, heights are needed as far as this.
-        self._reach = (
-            self._radii.max() + chain.spacing.max() / 2 + (self._steepness.reach + 2) * self._cell
-        )
+        cells = self._steepness.reach + 2 + _LEEWAY
+        self._reach = self._radii.max() + chain.spacing.max() / 2 + cells * self._cell
         tiles = math.ceil((chain.spacing.sum() + 2 * self._reach) / self._cell / _TILE) + 3
         self._heights = np.empty((tiles * _TILE,) * 2, np.float32)
-        self._tiles: dict[
-            tuple[int, int], tuple[int, int]
-        ] = {}  # which is in each slot of the grid
+        self._tiles: dict[_Tile, _Tile] = {}  # which is in each slot of the grid
+        self._measured_at = np.zeros(2)  # where the links then were
         self._aabbs = b""
+        self._is_probing = cycle([True, False, False, False])  # a ray costs more than the rest
         self.read()
         if math.isnan(heights_under(self._geometries, np.array(chain.head.position[:2]))):
             raise invalid("the head's position", chain.head.position, "one with ground under it")
@@ -57,13 +61,16 @@ class Rider:
         """Whether the ground has moved, or changed under the head. It then forgets the heights."""
         self._geometries: list[Geometry] = self._reader.read([])[0].obstacles
         aabbs = b"".join(geometry.aabbs.tobytes() for geometry in self._geometries)
-        x, y = cells = np.floor(frames_of(self._chain)[0, :2] / self._cell).astype(int)
-        height = heights_under(self._geometries, (cells + 0.5) * self._cell)
-        known = self._heights[x % len(self._heights), y % len(self._heights)]
-        has_changed = aabbs != self._aabbs or not abs(height - known) < _CHANGED
+        has_changed = aabbs != self._aabbs or (next(self._is_probing) and self._is_reshaped())
         if has_changed:
             self._tiles, self._aabbs = {}, aabbs
         return has_changed
+
+    def _is_reshaped(self) -> bool:
+        x, y = cells = np.floor(frames_of(self._chain)[0, :2] / self._cell).astype(int)
+        height = heights_under(self._geometries, (cells + 0.5) * self._cell)
+        known = self._heights[x % len(self._heights), y % len(self._heights)]
+        return not abs(height - known) < _CHANGED
 
     def lifted(self, level: Pose) -> Pose:
         """The head's next pose, from one that has moved on the level."""
@@ -85,15 +92,16 @@ class Rider:
 
     def settle(self) -> None:
         """Each link rests on the ground or bridges a dip. If a limit forbids that, all rise."""
-        chain = self._chain
-        for _ in range(2):  # laying it moves its links to other ground
+        chain, frames, joints = self._chain, frames_of(self._chain), joints_of(self._chain)
+        for _ in range(_MOST_PASSES):
             self._measure()
-            frames = frames_of(chain)
             rests = _resting_heights(self._heights, self._cell, frames, self._radii)
-            _bridge(rests, joints_of(chain))
-            rise = vectors.clamp((rests[0] - rests[1]) / joints_of(chain)[0, SPACING], _STEEPEST)
+            _bridge(rests, joints)
+            rise = vectors.clamp((rests[0] - rests[1]) / joints[0, SPACING], _STEEPEST)
             frames[0, 3:] = vectors.heading(chain.head.yaw, math.asin(rise))
-            nudge(chain, _offsets_to(rests, frames, joints_of(chain)))
+            nudge(chain, offsets := _offsets_to(rests, frames, joints))
+            if np.abs(offsets[:, :2]).max() < self._cell:  # else its links are over other ground
+                break
         self._measure()
         depth = _deepest(self._heights, self._cell, frames_of(chain), self._radii)
         nudge(chain, np.tile((0.0, 0.0, depth), (len(self._radii), 1)))
@@ -101,6 +109,9 @@ class Rider:
     def _measure(self) -> None:
         side, count = _TILE * self._cell, len(self._heights) // _TILE
         places = frames_of(self._chain)[:, :2]
+        if self._tiles and np.abs(places - self._measured_at).max() < _LEEWAY * self._cell:
+            return
+        self._measured_at = places.copy()
         spans = np.floor(np.hstack([places - self._reach, places + self._reach]) / side).astype(int)
         wanted = {
             (x, y)
@@ -174,7 +185,7 @@ def _resting_heights(heights: Singles, cell: float, frames: Floats, radii: Float
 
 @kernel
 def _offsets_to(rests: Floats, frames: Floats, joints: Floats) -> Floats:
-    """Takes each link to its height. Its joint bends for that first, and sideways with what is left.
+    """Takes each link to its height. A joint bends for that first, and sideways with the rest.
 
     If the two shared the limit, a chain in a tight curl would coil up off the ground.
     """

@@ -11,6 +11,7 @@ from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
 from sightbullet.control.riding import Rider
+from sightbullet.control.slither import Slither
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.compiled import kernel
@@ -40,6 +41,7 @@ class Slider:
         bounds: aabb.AABB | None,
         swims: bool,
         rider: Rider | None,
+        slither: Slither | None,
     ) -> None:
         self._world, self._body, self._swims = world, body, swims
         self.rider, self._bounds = rider, bounds or aabb.EVERYWHERE
@@ -55,30 +57,58 @@ class Slider:
         # Where it has been, and how far it then went. It reverses by going back through these.
         self._history: deque[tuple[Floats, float]] = deque(maxlen=_STATES_KEPT)
         self._left_at = body.chain.head
+        self._slither = slither
+        self._unwaved: Chain | None = None  # as it was before the slither bent it
         self._side = 0.0  # the way that a wall is turning it; kept, so as to get out of a corner
 
     def forget_history(self) -> None:
         self._history.clear()
+        self._unwaved = None
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         """False if an obstacle stopped it. Substeps keep it from jumping through a thin wall."""
         chain, distance = self._body.chain, abs(command.throttle) * handling.speed * seconds
-        if chain.head is not self._left_at:  # the host has moved it
-            self._history.clear()
+        if is_misplaced := chain.head is not self._left_at:  # the host has moved it
+            self.forget_history()
+        if self._unwaved:
+            assign(chain, self._unwaved)
+        start = chain.head.position
         self._synced = b""  # the host may have moved or removed the body
         count, has_moved = math.ceil(2 * distance / self._head_radius), True
-        if self.rider and (self.rider.read() or chain.head is not self._left_at):
+        if self.rider and (self.rider.read() or is_misplaced):
             self.rider.settle()
-        if count:
+        if count or self._unwaved:
             self._read_obstacles()
         for _ in range(count):
             if command.throttle < 0 and self._history:
                 has_moved = self._undo(distance / count)
             else:
                 has_moved = self._advance(handling, command, seconds / count, distance / count)
+        if self._slither:
+            travel = math.copysign(math.dist(start, chain.head.position), command.throttle)
+            self._wave(self._slither, travel, seconds, handling.speed)
         self._sync()
         self._left_at = chain.head
         return has_moved
+
+    def _wave(self, slither: Slither, travel: float, seconds: float, top_speed: float) -> None:
+        """It dies down near other creatures, which could close in on the room that it needs."""
+        chain, self._unwaved = self._body.chain, None
+        is_crowded = len(
+            _near(frames_of(chain), 2 * self._radii, self.neighbors[1], self._bounds)[0]
+        )
+        effort = min(1.5 * abs(travel) / (seconds * top_speed), 1) if travel else 0
+        slither.advance(travel, seconds, 0 if is_crowded else effort)
+        unwaved = chain.copy()
+        for weaker in (0.7, 0.5, 0) if slither.strength else ():
+            slither.bend()
+            if self.rider:
+                self.rider.settle()
+            if not _too_deep(self._contacts(), self._depths):
+                self._unwaved = unwaved
+                return
+            assign(chain, unwaved)
+            slither.strength *= weaker
 
     def _sync(self) -> None:
         """Puts the body where the chain is, unless a check of contacts has just done so."""

@@ -1,18 +1,18 @@
 """Placing a scene's animals, and the free space that they steer by."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
+from sightbullet.chain.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.control.creature import Creature
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies
 from sightbullet.engine.client import client_with
-from sightbullet.errors import InvalidValueError, SightBulletWarning
+from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.free_space import FreeSpace
@@ -157,6 +157,7 @@ def _creature(
         swims=spec.swims,
         bounds=limits,
         ground=ground,
+        slithers=isinstance(body, PosedBody),
     )
     low, high = (
         np.reshape(space.bounds, (2, 3)) + np.outer((1, -1), (1, 1, spec.swims)) * spec.chain.radius
@@ -219,9 +220,8 @@ def _check_prey(spec: schema.Prey, prey: Prey, stage: Stage) -> None:
         raise InvalidValueError(f"position must be clear of obstacles; got {[*spec.position]}")
 
 
-def warn_of_buried_waypoints(scene: schema.Scene, spaces: Spaces, name: str) -> None:
+def buried_waypoints(scene: schema.Scene, spaces: Spaces) -> Iterator[str]:
     for index, spec in enumerate(scene.creatures):
         for number, waypoint in enumerate(spec.waypoints):
             if _space(spec, spaces).clearance(waypoint) == 0:
-                text = f"{name}: creatures[{index}].waypoints[{number}] is inside an obstacle"
-                warnings.warn(text, SightBulletWarning, stacklevel=4)
+                yield f"creatures[{index}].waypoints[{number}] is inside an obstacle"

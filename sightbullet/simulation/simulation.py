@@ -1,7 +1,8 @@
 """A running scene."""
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from operator import lt
 from typing import NoReturn, Self
@@ -13,10 +14,10 @@ from sightbullet.control.evader import Evader
 from sightbullet.control.hunter import Hunter
 from sightbullet.engine import bodies, building, window
 from sightbullet.engine.client import standing_still
-from sightbullet.errors import InvalidValueError, SceneError
+from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning
 from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
-from sightbullet.scene import loading, schema
+from sightbullet.scene import loading, oddities, schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
 from sightbullet.simulation.prey import Prey
@@ -56,10 +57,20 @@ class Simulation:
         try:
             window.dress(self.world.client_id, viewpoint_of(self._scene, *window.PANELLED_SLOPES))
             self.reset()
-            population.warn_of_buried_waypoints(self._scene, self._spaces, self._name)
+            for oddity in self._oddities():
+                warnings.warn(f"{self._name}: {oddity}", SightBulletWarning, stacklevel=3)
         except BaseException:
             self.close()
             raise
+
+    def _oddities(self) -> Iterator[str]:
+        yield from oddities.oddities(self._scene)
+        yield from population.buried_waypoints(self._scene, self._spaces)
+        for index, body in enumerate(self.obstacles[: len(self._scene.obstacles)]):
+            links = range(-1, bodies.link_count(self.world.client_id, body) or 0)
+            boxes = (bodies.aabb_of(self.world.client_id, body, link) for link in links)
+            if all(oddities.is_far_outside(self._scene.arena, *box) for box in boxes):
+                yield f"obstacles[{index}] lies far outside the arena"
 
     @classmethod
     def open(cls, scene: loading.SceneSource = "arena", gui: bool = False, seed: int = 0) -> Self:

@@ -105,6 +105,7 @@ def test_a_robot_takes_the_ramp_to_a_platform(course):
 def test_pressed_into_a_tight_curl_on_a_hill_it_stays_on_the_ground(world, motion):
     ground = grounds.hills(world.client_id, np.random.default_rng(3))
     snake = grounds.snake_on(world, ground, (0, 0), motion=motion)
-    snake._handling, snake.command = sb.Handling(1.5, 0.1, turn_radius=0.2), sb.Command(1, 1)
+    snake.command = sb.Command(1, 1)
+    snake._handling = sb.Handling(1.5, 0.1, turn_radius=0.05)  # as when a post turns its head
     ride = grounds.ride(world, snake, ground, lambda: False, 5)
     assert ride.depth < 0.005 and ride.near_share > 0.9 and ride.overbend < 1e-9

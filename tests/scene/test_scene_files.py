@@ -109,3 +109,26 @@ def test_a_urdf_beside_the_file_comes_before_pybullets_own(tmp_path):
 def test_an_unknown_name_lists_the_shipped_scenes():
     with pytest.raises(sb.SceneError, match=r"no such file.*arena, corridors"):
         sb.Simulation.open("arenna")
+
+
+FAR_BALL = {"shape": "sphere", "radius": 1, "position": [40, 0, 0]}
+ODDITIES = {
+    r"creatures\[0\] and creatures\[1\] start on one spot": {
+        "creatures": [{"position": [0, 0]}, {"position": [0.1, 0], "yaw_deg": 90}]
+    },
+    r"obstacles\[1\] lies far outside": {"obstacles": [FAR_BALL | {"radius": 31}, FAR_BALL]},
+    r"creatures\[0\].chain.motion has no effect": {
+        "creatures": [{"body": "dynamic", "chain": {"motion": "retrace"}}]
+    },
+}
+
+
+@pytest.mark.parametrize("text", ODDITIES)
+def test_a_likely_slip_is_named_and_the_scene_still_opens(text):
+    scene = {"format": 1, "creatures": [{}]} | ODDITIES[text]
+    with (
+        pytest.warns(sb.SightBulletWarning, match=text) as caught,
+        sb.Simulation.open(scene) as sim,
+    ):
+        sim.step()
+    assert len(caught) == 1
