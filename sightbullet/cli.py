@@ -21,13 +21,17 @@ from sightbullet.draw.coverage import Coverage, map_coverage, write_plot
 from sightbullet.draw.demo import Demo
 from sightbullet.draw.files import picture_file
 from sightbullet.errors import DisconnectedError, SightBulletError
-from sightbullet.geometry.compiled import on_first_compile
+from sightbullet.geometry.compiled import watching_compiler
 from sightbullet.scene import loading
 from sightbullet.simulation.simulation import Simulation, scene_of
 from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
-_COMPILING = "compiling its inner loops, which takes about 20 s and is kept for later runs"
+_COMPILING = (
+    "compiling the inner loops that no earlier run has used. That takes about 35 s the first "
+    "time, 25 s for a first recording, and a few seconds for a new kind of scene"
+)
+_COMPILED = "compiling took {:.0f} s, and is kept for later runs"
 
 
 def _count(text: str) -> int:
@@ -68,7 +72,8 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
     stdout = os.dup(1)
-    with open(os.devnull, "w") as nowhere, on_first_compile(lambda: _say(_COMPILING)):
+    watch = watching_compiler(lambda: _say(_COMPILING), lambda s: _say(_COMPILED.format(s)))
+    with open(os.devnull, "w") as nowhere, watch:
         os.dup2(nowhere.fileno(), 1)
         try:
             text, status = (_listing(options.json), 0) if options.list else _run(options)

@@ -37,7 +37,7 @@ def test_importing_compiles_nothing_and_a_chain_only_its_own_kernel():
 def test_the_first_run_says_why_it_waits_and_the_second_compiles_nothing(tmp_path):
     words = "run_demo.py", "minimal", "--direct", "--steps", "0"
     said = [python(*words, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2)]
-    assert [text.count("compiling") for text in said] == [1, 0]
+    assert [text.count("compiling") for text in said] == [2, 0]  # before, and how long it took
 
 
 def test_it_runs_where_no_folder_can_be_written(tmp_path):

@@ -16,9 +16,10 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats
 from sightbullet.sight.fans import Fan
 from sightbullet.sight.sight import fan_many
-from sightbullet.simulation.simulation import Simulation, spec_of
+from sightbullet.simulation.simulation import Simulation, floors_of, spec_of
 
 TINTS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
+_CONES = {"patrol": lines.BLUE, "chase": (0.85, 0.15, 0.1), "search": (0.85, 0.6, 0.0)}
 _BELIEF = np.array([0.5, 0.3, 0.75], np.float32)
 _STRENGTH = 0.5
 _RAYS_IN_ALL, _LEAST_RAYS = 300, 40
@@ -45,7 +46,7 @@ class Annotation(NamedTuple):
 def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Annotation:
     """From a scan of its own, so that all of it is as of this step.
 
-    `belief` adds the first creature's.
+    `wedges` and `belief` add the first creature's.
     """
     found, rays = Annotation([], []), max(_RAYS_IN_ALL // len(sim.creatures), _LEAST_RAYS)
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
@@ -53,12 +54,14 @@ def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Ann
         eyes = [creature.eye for creature in group]
         for creature, view, fan in zip(group, sight.scan_many(eyes), fan_many(sight, eyes, rays)):
             if spec_of(sim, creature).swims:
-                found.lines.extend(lines.field_lines(sight.field, view.eye))
+                found.lines.extend(
+                    lines.field_lines(sight.field, view.eye, _CONES[_mood(creature)])
+                )
             else:
                 found.patches.append(_patch(creature, view.eye, fan))
-                found.lines.extend(_edges(found.patches[-1]))
+                found.lines.extend(_edges(found.patches[-1]) if len(floors_of(sim)) == 1 else ())
             found.lines.extend(lines.sight_lines(view))
-            found.lines.extend(lines.joint_lines(creature, wedges))
+            found.lines.extend(lines.joint_lines(creature, wedges and creature is sim.creatures[0]))
     if belief and isinstance(hunter := sim.creatures[0].controller, Hunter):
         grid = hunter.belief
         chances = grid.reshape(-1, *grid.shape[-2:]).sum(0)
@@ -66,8 +69,12 @@ def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Ann
     return found
 
 
+def _mood(creature: Creature) -> str:
+    return "patrol" if creature.command or creature.state not in TINTS else creature.state
+
+
 def _patch(creature: Creature, eye: Pose, fan: Fan) -> Patch:
-    color = TINTS["patrol" if creature.command or creature.state not in TINTS else creature.state]
+    color = TINTS[_mood(creature)]
     return Patch(
         eye, bearing_span(optics_of(creature.sight.field)), fan.bearings, fan.distances, color
     )

@@ -11,8 +11,8 @@ from sightbullet.navigation.command import Command
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, scene_of
 
 _LEGEND = (
-    "blue: patrol   red: chase   yellow: search        "
-    "arrows: steer   A: auto   space: pause   R: reset   S: sliders   J: limits   O: outline"
+    "blue: patrol   red: chase   yellow: search       arrows: steer   A: auto   space: pause",
+    "R: reset   F: follow   B: belief   J: limits   O: outline   S: sliders",
 )
 _MOST_LAG = 0.25  # seconds; past this a slow machine slows the world
 
@@ -38,7 +38,7 @@ class Demo:
             while display.is_open and sim.steps != steps:
                 if not self._paused:
                     sim.step()  # before drawing: a first run's first step waits for the compiler
-                if controls := display.show(self._status(), _LEGEND):
+                if controls := display.show(self._status(), *_LEGEND):
                     self._obey_keys(controls.held, controls.pressed)
                     self._obey_sliders(controls.sliders)
                 due = max(due + 1 / STEPS_PER_SECOND, time.monotonic() - _MOST_LAG)
@@ -53,6 +53,7 @@ class Demo:
         self._paused ^= " " in pressed
         self._display.wedges ^= "j" in pressed
         self._display.belief ^= "b" in pressed
+        self._display.follows ^= "f" in pressed
         self._display.outline ^= "o" in pressed
         self._display.sliders ^= "s" in pressed
         if "r" in pressed:

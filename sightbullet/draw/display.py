@@ -23,7 +23,7 @@ _SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.draw import view
 class Display:
     def __init__(self, sim: Simulation, sliders: Sliders) -> None:
         self._sim, self.is_open = sim, True
-        self.wedges = self.outline = self.sliders = False
+        self.wedges = self.outline = self.sliders = self.follows = False
         self.belief = scene_of(sim).camera.belief
         self._process = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *sys.path],
@@ -58,7 +58,8 @@ class Display:
         moving += [prey.body for prey in sim.prey]
         moving += [body for body in sim.obstacles if bodies.base_mass(client, body)]
         postures = {body: building.posture(client, body) for body in moving}
-        return Picture(postures, annotation, captions, self.sliders)
+        followed = first.pose.position if self.follows else None
+        return Picture(postures, annotation, captions, self.sliders, followed)
 
     def _exchange(self, message: object) -> Controls | None:
         assert self._process.stdin and self._process.stdout

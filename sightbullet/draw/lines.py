@@ -26,7 +26,7 @@ def polyline(points: Sequence[Vec], color: Color, width: float = 2) -> list[Line
     return [Line(start, end, color, width) for start, end in pairwise(points)]
 
 
-def field_lines(field: Field, eye: Pose) -> list[Line]:
+def field_lines(field: Field, eye: Pose, color: Color = BLUE) -> list[Line]:
     optics = optics_of(field)
 
     def reach(direction: Vec) -> Vec:
@@ -36,15 +36,15 @@ def field_lines(field: Field, eye: Pose) -> list[Line]:
     if optics.is_frustum:
         sides = optics.right, optics.left, optics.left, optics.right
         corners = [reach((1, y, z)) for y, z in zip(sides, [optics.bottom] * 2 + [optics.top] * 2)]
-        edges = [Line(eye.position, corner, BLUE) for corner in corners]
-        return edges + polyline([*corners, corners[0]], BLUE)
+        edges = [Line(eye.position, corner, color) for corner in corners]
+        return edges + polyline([*corners, corners[0]], color)
     half = optics.widest
     bearings = np.linspace(-half, half, math.ceil(2 * half / _ARC_STEP) + 1)
     arc = [reach((math.cos(bearing), math.sin(bearing), 0)) for bearing in bearings]
-    lines = polyline(arc if half == math.pi else [eye.position, *arc, eye.position], BLUE)
+    lines = polyline(arc if half == math.pi else [eye.position, *arc, eye.position], color)
     if abs(eye.forward[2]) > 0.01:  # tilted, the flat sector alone would hide that it is round
         spins, x, r = np.linspace(0, math.tau, 19), math.cos(half), math.sin(half)
-        lines += polyline([reach((x, r * math.cos(s), r * math.sin(s))) for s in spins], BLUE, 1)
+        lines += polyline([reach((x, r * math.cos(s), r * math.sin(s))) for s in spins], color, 1)
     return lines
 
 
@@ -64,7 +64,7 @@ def outline_lines(sight: Sight, view: View) -> list[Line]:
 def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
     """An amber bar across each joint that is at its limit.
 
-    `wedges` adds, at every joint, the two edges of where its link may lie.
+    `wedges` adds, at every joint, the sector in which its link may lie.
     """
     radius = creature.handling.radius
     places = (creature.positions + np.array([0, 0, 1.05 * radius])).tolist()
@@ -75,7 +75,9 @@ def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
         if bend > limit - _AT_LIMIT:
             across = vectors.rotate(orientation, (0, 1.1 * radius, 0))
             yield Line(vectors.minus(parent, across), vectors.plus(parent, across), AMBER, 6)
-        for side in (-1, 1) if wedges else ():
-            edge = vectors.rotate(orientation, (-math.cos(limit), side * math.sin(limit), 0))
-            yield Line(parent, vectors.along(parent, edge, 0.9 * math.dist(parent, child)), INK, 1)
+        if wedges:
+            ways = (vectors.forward(vectors.heading(side * limit)) for side in (-1, 0, 1))
+            length = 0.85 * math.dist(parent, child)
+            rim = [vectors.along(parent, vectors.rotate(orientation, way), -length) for way in ways]
+            yield from polyline([parent, *rim, parent], INK, 2)
         ahead = vectors.minus(parent, child)

@@ -73,13 +73,15 @@ class Photographer:
 
         seen = _as_picture(_colors(camera.capture(self._sim.creatures[0].eye)))
         seen, ink = ImageOps.expand(seen, _FINE, _ink(lines.INK)), _ink(lines.INK)
-        ImageDraw.Draw(seen).text(
-            (4 * _FINE, _FINE), "its camera", ink, ImageFont.load_default(11 * _FINE)
-        )
         page = ImageOps.expand(
             picture, (0, seen.height - 8 * _FINE, 0, 0), _ink(connection.BACKGROUND)
         )
-        page.paste(seen, ((page.width - seen.width) // 2, 6 * _FINE))
+        page.paste(seen, (left := (page.width - seen.width) // 2, 6 * _FINE))
+        beside, font = (
+            (left + seen.width + 6 * _FINE, 6 * _FINE),
+            ImageFont.load_default(13 * _FINE),
+        )
+        ImageDraw.Draw(page).text(beside, "its camera", ink, font)
         return page
 
     def _projected(self, *ends: vectors.Vec) -> list[float]:
@@ -138,9 +140,13 @@ class Recording:
     def save(self, file: BinaryIO) -> None:
         from PIL import Image
 
-        # One palette for all, so that a frame stores only what changed.
-        samples = [*map(np.asarray, self._frames[:: math.ceil(len(self._frames) / 12)])]
-        palette = Image.fromarray(np.vstack(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
+        # One palette for all, so that a frame stores only what changed. A colour counts by the
+        # root of its area, so that small prey keep theirs as well as the floor.
+        some = self._frames[:: math.ceil(len(self._frames) / 12)]
+        samples = Image.fromarray(np.vstack([*map(np.asarray, some)]))
+        areas, colors = zip(*samples.getcolors(samples.width * samples.height) or ())
+        votes = np.repeat(np.array(colors, np.uint8), np.sqrt(areas).astype(int), axis=0)
+        palette = Image.fromarray(votes[None]).quantize(255)
         first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in self._frames)
         duration = 1000 * self._every // STEPS_PER_SECOND
         first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

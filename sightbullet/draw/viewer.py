@@ -1,5 +1,6 @@
 """The process behind a `Display`: it poses a twin of the scene, and reports keys and sliders."""
 
+import math
 import os
 import pickle
 import sys
@@ -13,17 +14,19 @@ from sightbullet.draw.annotation import Annotation, tint
 from sightbullet.draw.lines import INK
 from sightbullet.engine import building, connection, window
 from sightbullet.engine.client import client_with
+from sightbullet.geometry import grids
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import IDENTITY
-from sightbullet.scene import schema
+from sightbullet.geometry.vectors import IDENTITY, Vec
+from sightbullet.scene import schema, terrain
 from sightbullet.simulation.stage import Stage, viewpoint_of
 from sightbullet.world.world import World
 
 Sliders = dict[str, tuple[float, float, float]]  # the least, the most and the first value
 _TEXELS = 512  # along each side of the floor
-_FILL = 0.98, 0.88  # the share of the window's width and height that the arena may take
+_MARGINS = 0.04, 0.16  # as slopes: beside the arena, and above and below it for the captions
 _DIMMING = 0.89  # of a level surface, by the window's light
-_CAPTION_HEIGHTS = 0.93, -0.96  # as shares of the window's half height
+_CAPTION_RISES = -0.07, 0.1, 0.04  # as slopes: the status from the top, the rest from the bottom
+_CLOSE_UP = 0.45  # of the camera's distance, while it follows
 
 
 class Picture(NamedTuple):
@@ -31,6 +34,7 @@ class Picture(NamedTuple):
     annotation: Annotation
     captions: tuple[str, ...]
     has_sliders: bool
+    followed: Vec | None
 
 
 class Controls(NamedTuple):
@@ -63,17 +67,20 @@ def _open_window() -> Iterator[Controls]:
 
 
 def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Controls]:
-    wide, high = window.SLOPES
-    viewpoint = viewpoint_of(stage.scene, wide * _FILL[0], high * _FILL[1])
-    window.dress(client, viewpoint)
+    scene, has_sliders = stage.scene, False
+    overviews = [
+        viewpoint_of(scene, wide - _MARGINS[0], high - _MARGINS[1])
+        for wide, high in (window.SLOPES, window.PANELLED_SLOPES)
+    ]
+    window.dress(client, viewpoint := overviews[has_sliders])
     window.show_panels(client, False)
-    captions = [window.Caption(client, INK) for _ in _CAPTION_HEIGHTS]
-    captions[0].write("Loading...", viewpoint.on_screen(-0.1, 0))
+    if any(spec.swims for spec in scene.creatures):  # they show heights, but cost frames
+        window.cast_shadows(client, max(scene.arena.size))
+    floor = _Floor(client, scene, *_build(stage))
+    captions = window.Captions(client, INK, len(_CAPTION_RISES))
+    captions.write(viewpoint, [("Loading...", -0.1, 0)])
     window.draw_one_frame(client)
-    floor = _Floor(client, stage.scene.arena, _build(stage))
-    pool = window.LinePool(spare=12)
-    has_sliders = False
-    sliders = window.add_sliders(client, ranges)
+    pool, sliders = window.LinePool(spare=12), window.add_sliders(client, ranges)
     for held, pressed in window.keys(client):
         values = {name: window.read_slider(client, item) for name, item in sliders.items()}
         yield Controls(held, pressed, values)
@@ -82,30 +89,51 @@ def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Contr
             building.take_posture(client, body, posture)
         pool.draw(client, picture.annotation.lines)
         floor.paint(picture.annotation)
-        for caption, text, height in zip(captions, picture.captions, _CAPTION_HEIGHTS):
-            caption.write(text, viewpoint.on_screen(-0.98 * wide, height * high))
         if has_sliders != picture.has_sliders:
             window.show_panels(client, has_sliders := picture.has_sliders)
+        wanted = overviews[has_sliders]
+        if picture.followed:
+            wanted = wanted._replace(target=picture.followed, distance=_CLOSE_UP * wanted.distance)
+        if wanted != viewpoint:  # otherwise the mouse has the camera
+            window.look_from(client, viewpoint := wanted)
+        captions.write(viewpoint, _laid_out(picture.captions, has_sliders))
         window.draw_one_frame(client)
 
 
-def _build(stage: Stage) -> int:
-    """The same bodies as a `Simulation` has, and so the same ids. Returns the floor's."""
-    floor, anywhere = stage.build()[0], Pose((0, 0, 0))
+def _laid_out(captions: tuple[str, ...], has_sliders: bool) -> list[tuple[str, float, float]]:
+    wide, high = window.PANELLED_SLOPES if has_sliders else window.SLOPES
+    return [
+        (text, -0.98 * wide, rise - math.copysign(high, rise))
+        for text, rise in zip(captions, _CAPTION_RISES)
+    ]
+
+
+def _build(stage: Stage) -> tuple[int, list[int]]:
+    """The same bodies as a `Simulation` has, and so the same ids."""
+    scenery, anywhere = stage.build(), Pose((0, 0, 0))
     for creature in stage.scene.creatures:
         for _ in range(creature.count):
             stage.add_creature(creature, anywhere)
     for prey in stage.scene.prey:
         for _ in range(prey.count):
             stage.add_prey(prey, anywhere)
-    return floor
+    return scenery
 
 
 class _Floor:
-    def __init__(self, client: int, arena: schema.Arena, plain_floor: int) -> None:
-        building.move(client, plain_floor, ((0, 0, -0.23), IDENTITY))  # out from under the paint
-        self._canvas, self._color = window.Canvas(client, arena.size, _TEXELS), arena.color
-        self._size = arena.size
+    """Painted copies of the floor and the terrain. The plain ones are moved out of their way."""
+
+    def __init__(self, client: int, scene: schema.Scene, floor: int, obstacles: list[int]) -> None:
+        arena = scene.arena
+        self._canvas = window.Canvas(client, arena.size, _TEXELS)
+        self._color, self._size = arena.color, arena.size
+        building.move(client, floor, ((0, 0, -0.23), IDENTITY))
+        self._canvas.add_surface(*grids.surface_over(np.zeros((2, 2)), arena.size))
+        for item, body in zip(scene.obstacles, obstacles):
+            if isinstance(item, schema.Terrain):
+                building.move(client, body, ((0, 0, -1e4), IDENTITY))
+                points, normals, triangles = terrain.surface_of(item)
+                self._canvas.add_surface(points + item.position, normals, triangles)
         shares = (np.indices((_TEXELS, _TEXELS), "f4").reshape(2, -1) + 0.5) / _TEXELS - 0.5
         self._x, self._y = shares[1] * arena.size[0], shares[0] * arena.size[1]
 

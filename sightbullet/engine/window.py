@@ -12,10 +12,10 @@ import numpy as np
 import pybullet
 from numpy.typing import NDArray
 
-from sightbullet.engine.building import Color
+from sightbullet.engine.building import Color, move
 from sightbullet.engine.connection import WINDOW_HEIGHT, WINDOW_WIDTH
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Quat, Vec
+from sightbullet.geometry.vectors import Floats, Ints, Quat, Vec
 
 # Half the width and half the height of what shows, as slopes from the camera's axis. The window
 # opens 90 degrees high, and its panels cover 250 pixels at each side and 122 at the bottom.
@@ -55,11 +55,6 @@ class Viewpoint(NamedTuple):
     def position(self) -> Vec:
         return vectors.along(self.target, vectors.forward(self.orientation), -self.distance)
 
-    def on_screen(self, right: float, up: float) -> Vec:
-        """The point that shows at these slopes from the camera's axis, as far as its target."""
-        offset = vectors.rotate(self.orientation, (0, -right, up))
-        return vectors.along(self.target, offset, self.distance)
-
 
 def _configure(client: int, flag: int, on: bool) -> None:
     pybullet.configureDebugVisualizer(flag, on, physicsClientId=client)
@@ -97,8 +92,25 @@ def dress(client: int, viewpoint: Viewpoint) -> None:
         pybullet.COV_ENABLE_SHADOWS,
     ):
         _configure(client, flag, False)
+    look_from(client, viewpoint)
+
+
+def look_from(client: int, viewpoint: Viewpoint) -> None:
     target, distance, yaw, pitch = viewpoint
     pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, target, client)
+
+
+def cast_shadows(client: int, width: float) -> None:
+    """From nearly overhead, on a floor that wide about the origin."""
+    pybullet.configureDebugVisualizer(
+        pybullet.COV_ENABLE_SHADOWS,
+        True,
+        lightPosition=(-0.1 * width, -0.25 * width, 1.5 * width),
+        shadowMapResolution=2048,
+        shadowMapWorldSize=math.ceil(0.6 * width),
+        shadowMapIntensity=0.7,
+        physicsClientId=client,
+    )
 
 
 def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
@@ -145,21 +157,37 @@ def read_slider(client: int, slider: int) -> float:
     return value
 
 
-class Caption:
-    """A line of text that is rewritten in place."""
+class Captions:
+    """Lines of text that stay where they are on the screen while the camera's target moves.
 
-    def __init__(self, client: int, color: Color) -> None:
-        self._client, self._color, self._text = client, color, " "
-        self._item = _retry_for_id(lambda: self._add((0, 0, 0), -1))
+    Text is slow to write, so it rides on a speck that is kept at that target.
+    """
 
-    def write(self, text: str, position: Vec) -> None:
-        if text != self._text:  # text is slow to write
-            self._text = text
-            self._add(position, self._item)
+    def __init__(self, client: int, color: Color, count: int) -> None:
+        self._client, self._color = client, color
+        speck = pybullet.createVisualShape(pybullet.GEOM_SPHERE, 1e-4, physicsClientId=client)
+        self._speck = pybullet.createMultiBody(0, -1, speck, physicsClientId=client)
+        self._written = [(" ", vectors.ORIGIN)] * count
+        self._items = [
+            _retry_for_id(lambda: self._add(" ", vectors.ORIGIN, -1)) for _ in range(count)
+        ]
 
-    def _add(self, position: Vec, replacing: int) -> int:
+    def write(self, viewpoint: Viewpoint, lines: Sequence[tuple[str, float, float]]) -> None:
+        """Each line is its text, and its slopes to the right of the camera's axis and above it."""
+        move(self._client, self._speck, (viewpoint.target, vectors.IDENTITY))
+        for index, (text, right, up) in enumerate(lines):
+            # Near the camera, since whatever is nearer hides it.
+            offset = vectors.scaled((-0.9, -0.1 * right, 0.1 * up), viewpoint.distance)
+            line = text, vectors.rotate(viewpoint.orientation, offset)
+            if line != self._written[index]:
+                self._written[index] = line
+                self._add(*line, self._items[index])
+
+    def _add(self, text: str, offset: Vec, replacing: int) -> int:
         options = {"replaceItemUniqueId": replacing, "physicsClientId": self._client}
-        item: int = pybullet.addUserDebugText(self._text, position, self._color, 1.2, **options)
+        item: int = pybullet.addUserDebugText(
+            text, offset, self._color, 1.2, parentObjectUniqueId=self._speck, **options
+        )
         return item
 
 
@@ -198,29 +226,30 @@ class LinePool:
 
 
 class Canvas:
-    """A level quad about the origin, whose picture can be repainted."""
+    """A picture that can be repainted, cast straight down on a floor's `size` about the origin."""
 
     def __init__(self, client: int, size: tuple[float, float], texels: int) -> None:
-        self._client, self._texels = client, texels
-        uvs = [(0, 0), (1, 0), (1, 1), (0, 1)]
-        quad = pybullet.createVisualShape(
-            pybullet.GEOM_MESH,
-            vertices=[((u - 0.5) * size[0], (v - 0.5) * size[1], 0) for u, v in uvs],
-            indices=[0, 1, 2, 0, 2, 3],
-            uvs=[(u, 1 - v) for u, v in uvs],
-            normals=[(0, 0, 1)] * 4,
-            physicsClientId=client,
-        )
-        body = pybullet.createMultiBody(0, -1, quad, physicsClientId=client)
+        self._client, self._size, self._texels = client, size, texels
         with tempfile.TemporaryDirectory() as folder:  # a texture has to start as a file
             blank = Path(folder, "blank.tga")
             blank.write_bytes(
                 struct.pack("<2xB9xHHBx", 2, texels, texels, 24) + bytes(3 * texels**2)
             )
             self._texture = pybullet.loadTexture(str(blank), client)
+
+    def add_surface(self, points: Floats, normals: Floats, triangles: Ints) -> None:
+        shape = pybullet.createVisualShape(
+            pybullet.GEOM_MESH,
+            vertices=points.tolist(),
+            indices=triangles.ravel().tolist(),
+            uvs=(points[:, :2] / self._size * (1, -1) + 0.5).tolist(),
+            normals=normals.tolist(),
+            physicsClientId=self._client,
+        )
+        body = pybullet.createMultiBody(0, -1, shape, physicsClientId=self._client)
         looks = {"rgbaColor": (1, 1, 1, 1), "specularColor": (0, 0, 0)}
         pybullet.changeVisualShape(
-            body, -1, textureUniqueId=self._texture, **looks, physicsClientId=client
+            body, -1, textureUniqueId=self._texture, **looks, physicsClientId=self._client
         )
 
     def paint(self, pixels: NDArray[np.uint8]) -> None:

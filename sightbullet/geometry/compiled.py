@@ -4,6 +4,7 @@ All these functions are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
 """
 
 import os
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -74,17 +75,27 @@ typeof_impl.register(_Kernel, lambda kernel, context: typeof_impl(kernel.compile
 
 
 @contextmanager
-def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
-    """Calls `notify` once, if anything has to be compiled rather than loaded from the cache."""
-    pending = [notify]
+def watching_compiler(
+    on_start: Callable[[], object], on_exit: Callable[[float], object]
+) -> Iterator[None]:
+    """Neither is called if all is loaded from the cache. `on_exit` gets the seconds in all."""
+
+    times: list[float] = []  # at which compiling began and ended, in turn
 
     class Listener(event.Listener):
+        depth = 0  # a kernel compiles those that it calls
+
         def on_start(self, event: Any) -> None:
-            if pending:
-                pending.pop()()
+            if not times:
+                on_start()
+            times.extend([] if self.depth else [time.monotonic()])
+            self.depth += 1
 
         def on_end(self, event: Any) -> None:
-            pass
+            self.depth -= 1
+            times.extend([] if self.depth else [time.monotonic()])
 
     with event.install_listener("numba:compile", Listener()):
         yield
+    if times:
+        on_exit(sum(times[1::2]) - sum(times[::2]))

@@ -1,22 +1,28 @@
-"""A scene's terrain as a grid of heights, from a seed or from a grey-scale image."""
+"""A scene's terrain as a surface, from a seed or from a grey-scale image."""
 
 import warnings
 
 import numpy as np
 
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry import grids
+from sightbullet.geometry.vectors import Floats, Ints
 from sightbullet.limits import MAX_TEXTURE_PIXELS
 from sightbullet.scene import schema
 
 _CELL = 0.2  # metres, of generated hills
 _MOST_POINTS = 192  # along a side
+_ABOVE_FLOOR = 0.002  # metres, so that flat terrain and the floor do not flicker
 _WAVES = 12
 _FOOT = 0.5  # hill widths, over which generated hills come down to the floor at the edges
 
 
-def heights_of(terrain: schema.Terrain) -> Floats:
-    """(y, x), from 0 to 1. A bad image raises ValueError."""
-    return _from_image(terrain.file) if terrain.file else _from_seed(terrain)
+def surface_of(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
+    """Points about its position, their normals, and triangles. A bad image raises ValueError."""
+    shares = _from_image(terrain.file) if terrain.file else _from_seed(terrain)
+    points, normals, corners = grids.surface_over(
+        shares * terrain.size[2], terrain.size[:2], has_skirt=True
+    )
+    return points + np.array([0, 0, _ABOVE_FLOOR]), normals, corners
 
 
 def _from_seed(terrain: schema.Terrain) -> Floats:

@@ -13,7 +13,7 @@ from sightbullet.engine import building
 from sightbullet.engine.connection import EngineError
 from sightbullet.engine.window import Viewpoint
 from sightbullet.errors import invalid
-from sightbullet.geometry import grids, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.scene import schema, terrain
@@ -22,7 +22,6 @@ from sightbullet.visuals.unknown import UnreadableError
 from sightbullet.world.world import World
 
 WALL = 0.3  # its thickness in metres
-_ABOVE_FLOOR = 0.002  # metres, so that flat terrain and the floor do not flicker
 _NECK_SHARE, _TAIL_SHARE = 0.85, 0.35  # of the head's radius
 
 Body = PosedBody | DynamicBody | CrawlingBody
@@ -87,12 +86,11 @@ class Stage:
         """A mesh, since the engine leaks rays through a heightfield and will not report one."""
         if item not in self._clean_meshes:
             try:
-                heights = terrain.heights_of(item) * item.size[2]
+                points, normals, corners = terrain.surface_of(item)
             except ValueError as error:
                 raise invalid(key, item.file, f"a grey-scale image, but {error}") from None
-            points, normals, corners = grids.surface_over(heights, item.size[:2], has_skirt=True)
             with self._new_mesh(item).open("w") as text:
-                np.savetxt(text, points + np.array([0, 0, _ABOVE_FLOOR]), "v %.6f %.6f %.6f")
+                np.savetxt(text, points, "v %.6f %.6f %.6f")
                 np.savetxt(text, normals, "vn %.4f %.4f %.4f")
                 np.savetxt(text, corners.repeat(2, axis=1) + 1, "f %d//%d %d//%d %d//%d")
         return self._clean_meshes[item]
@@ -143,7 +141,7 @@ def viewpoint_of(scene: schema.Scene, wide: float, high: float) -> Viewpoint:
     framed = Viewpoint(camera.target, camera.distance or 0, camera.yaw_deg, camera.pitch_deg)
     if camera.distance:
         return framed
-    top = scene.arena.height * 0.5 if any(spec.swims for spec in scene.creatures) else 0
+    top = scene.arena.height if any(spec.swims for spec in scene.creatures) else 0
     corners = [
         (a * x, b * y, z)
         for a in (-1, 1)

@@ -128,6 +128,9 @@ def test_the_drawing_toggles_and_sliders_then_closing_the_window(screen, tmp_pat
         wait_for(lambda: screen.count(TEAL) > 500)
         screen.press("o")
         wait_for(lambda: screen.count(TEAL) == 0)
+        screen.press("f")  # the head, where the blue edges meet, comes to the middle
+        wait_for(lambda: abs(screen.mask(BLUE).nonzero()[1].min() - 680) < 40)
+        screen.press("f")
         screen.press("s")
         wait_for(lambda: screen.count(PANEL) > 50_000)
         screen.xdotool(
