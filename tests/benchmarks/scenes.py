@@ -7,7 +7,7 @@ from multiprocessing import Pool
 from tests.support import contract
 
 SECONDS = 60
-LEAST_SPEED = {"arena": 10}  # times real time; 1 for the rest
+LEAST_SPEED = {"arena": 10, "hills": 5}  # times real time; 1 for the rest
 
 
 def trial(scene, seed):
