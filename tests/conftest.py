@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pybullet as p
 import pybullet_data
 import pytest
@@ -16,9 +18,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture
-def client():
-    """A host's own client. It is never client 0, so a call without its id goes astray."""
+@contextmanager
+def host_client():
+    """It is never client 0, so a call without its id goes astray."""
     decoy, host = p.connect(p.DIRECT), p.connect(p.DIRECT)
     p.disconnect(decoy)
     p.setAdditionalSearchPath(pybullet_data.getDataPath(), host)
@@ -28,15 +30,16 @@ def client():
 
 
 @pytest.fixture
+def client():
+    with host_client() as host:
+        yield host
+
+
+@pytest.fixture
 def patched(recwarn):
     """A client that was connected under the patch. No warning may be left unclaimed."""
-    with sb.patch_pybullet():
-        decoy, host = p.connect(p.DIRECT), p.connect(p.DIRECT)
-        p.disconnect(decoy)
-        p.setAdditionalSearchPath(pybullet_data.getDataPath(), host)
+    with sb.patch_pybullet(), host_client() as host:
         yield host
-        if p.isConnected(host):
-            p.disconnect(host)
     assert not [str(w.message) for w in recwarn if w.category is sb.SightBulletWarning]
 
 

@@ -60,10 +60,8 @@ class Belief:
 
     def look(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
         """Clears what is in view, over `notice_time` seconds."""
-        lattice, elapsed = (
-            lattice_of(self._space),
-            time - self.time if self.time > -math.inf else 0.0,
-        )
+        lattice = lattice_of(self._space)
+        elapsed = time - self.time if self.time > -math.inf else 0.0
         if time >= self._spread_at + _SPREAD_PERIOD:
             self.unseen, self._spread_at = _spread(lattice, self.unseen), time
         cells = cells_near(lattice, eye[0], optics.reach)

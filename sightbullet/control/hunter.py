@@ -152,11 +152,8 @@ class Hunter(Navigator):
             return "patrol", self._next_look(pose, optics, time) or pose.position
         is_pausing = self.status == "unreachable" and time < self._chosen_at + _PAUSE
         if not self._waypoint or (self._has_passed(pose, self._waypoint) and not is_pausing):
-            self._waypoint, self._chosen_at = (
-                self._waypoints[self._passed % len(self._waypoints)],
-                time,
-            )
-            self._passed += 1
+            self._waypoint = self._waypoints[self._passed % len(self._waypoints)]
+            self._passed, self._chosen_at = self._passed + 1, time
         return "patrol", self._waypoint
 
     def _next_look(self, pose: Pose, optics: Optics, time: float) -> Vec | Pose | None:

@@ -94,12 +94,8 @@ def map_coverage(
     xs, ys = x0 + column * (x1 - x0) / columns, y0 + row * (y1 - y0) / rows
     centers = np.stack([xs, ys, np.full_like(xs, height)], axis=-1)
     sides = (x1 - x0) / columns, (y1 - y0) / rows
-    listed = [eyes] if isinstance(eyes, Eye) else _listed(eyes)
+    if not isinstance(eyes, Eye | Iterable):
+        raise invalid("eyes", eyes, "a Pose, a Mount, or a list of them")
+    listed = [eyes] if isinstance(eyes, Eye) else [*eyes]
     poses, counts, solid = survey(sight, listed, centers, sides)
     return Coverage(bounds, height, tuple(poses), counts, solid)
-
-
-def _listed(eyes: Iterable[Eye]) -> list[Eye]:
-    if not isinstance(eyes, Iterable):
-        raise invalid("eyes", eyes, "a Pose, a Mount, or a list of them")
-    return [*eyes]

@@ -25,19 +25,14 @@ _NONE_IGNORED = np.empty((1, 0, 2), np.int64)
 def heights_under(ground: Sequence[Geometry], places: Floats) -> Floats:
     """For `places` (..., 2). It is NaN where there is no ground."""
     flat, boxes = places.reshape(-1, 2), np.vstack([one.ray_aabbs for one in ground])
-    top, bottom = (
-        min(boxes[:, 5].max(initial=0), _REACH) + 1,
-        max(boxes[:, 2].min(initial=0), -_REACH) - 1,
-    )
+    top = min(boxes[:, 5].max(initial=0), _REACH) + 1
+    bottom = max(boxes[:, 2].min(initial=0), -_REACH) - 1
     heights = np.empty(len(flat))
     for first in range(0, len(flat), _RAYS_AT_ONCE):
         some = flat[first : first + _RAYS_AT_ONCE]
         rays, hits = zeros(len(some), RAY), misses(len(some))
-        rays["origin"][:, :2], rays["origin"][:, 2], rays["direction"] = (
-            some + _OFF_LINE,
-            top,
-            (0, 0, -1),
-        )
+        rays["origin"][:, :2], rays["origin"][:, 2] = some + _OFF_LINE, top
+        rays["direction"] = 0, 0, -1
         rays["far"], rays["body"], rays["link"] = top - bottom, *NO_KEY
         for geometry in ground:
             geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
@@ -63,9 +58,8 @@ def steepness_for(max_slope_deg: float, max_step: float, cell: float) -> Steepne
     slope = math.tan(math.radians(checks.number("max_slope_deg", max_slope_deg, 1, 89)))
     step = checks.number("max_step", max_step, 0, _MOST_RUN * cell * slope)
     angles, cells = np.arange(_AXES) * math.pi / _AXES, max(step / slope / 2 / cell, 1)
-    offsets = np.ceil(
-        np.abs(ways := np.c_[np.cos(angles), np.sin(angles)]) * cells - 0.5
-    ) * np.sign(ways)
+    ways = np.c_[np.cos(angles), np.sin(angles)]
+    offsets = np.ceil(np.abs(ways) * cells - 0.5) * np.sign(ways)
     runs = 2 * cell * np.linalg.norm(offsets, axis=1)
     return Steepness(offsets.astype(np.int64), np.maximum(runs * slope, step) + _SLACK)
 

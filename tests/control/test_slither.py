@@ -12,9 +12,9 @@ import sightbullet as sb
 from tests.support.shapes import box
 
 
-def snake_in(world, walls=None, motion="trail", limit=30, slithers=True):
+def snake_in(world, walls=None, motion="trail", limit=30):
     body = sb.PosedBody(world, sb.Chain(12, 0.2, limit, motion=motion, radius=0.1))
-    return sb.Creature(body, sb.Sight(world, sb.Cone(90, 1), []), walls, slithers=slithers)
+    return sb.Creature(body, sb.Sight(world, sb.Cone(90, 1), []), walls, slithers=True)
 
 
 def sway(snake, throttle, steps=60):
