@@ -28,8 +28,8 @@ from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
 _COMPILING = (
-    "compiling the inner loops that no earlier run has used. That takes about 35 s the first "
-    "time, 25 s for a first recording, and a few seconds for a new kind of scene"
+    "compiling the inner loops that no earlier run has used. That takes about 25 s the first "
+    "time, 20 s for a first recording, and 5 s for a new kind of scene"
 )
 _COMPILED = "compiling took {:.0f} s, and is kept for later runs"
 
