@@ -27,7 +27,7 @@ def surface_of(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
 
 def _from_seed(terrain: schema.Terrain) -> Floats:
     """A sum of waves. They come from the bit generator, whose stream numpy never changes."""
-    draws = np.random.PCG64(terrain.seed or 0).random_raw((3, _WAVES)) / 2**64
+    draws = np.random.PCG64(terrain.seed or 0).random_raw((3, _WAVES)) / 2.0**64
     bearings, phases, lengths = draws[0] * np.pi, draws[1] * 2 * np.pi, 0.7 + 0.8 * draws[2]
     x, y = (
         np.linspace(0, side, min(int(side / _CELL) + 2, _MOST_POINTS)) / terrain.hill_width
