@@ -21,13 +21,13 @@ from sightbullet.sight.tracker import Track
 _SPREAD_PERIOD = 0.5  # seconds
 _SEEPAGE = 0.01  # of a difference between neighbours, that is evened out in a period
 _LEAN = 0.6  # a way straight ahead of a lost target counts as this much shorter
-_WIDENING = 0.6  # seconds' travel of a lost target that its belief has spread after 1 s
+_WIDENING = 0.6  # a lost target's belief is this times speed * sqrt(seconds) wide
 
 
 class Trail(NamedTuple):
-    """Of a lost target."""
+    """How far each cell is from where a lost target was last seen."""
 
-    distances: Floats  # to each cell, as leaned
+    distances: Floats  # through free space, and shortened in the direction that it was going
     speed: float
     time: float
 

@@ -22,11 +22,8 @@ def way_to_cover(
     space: FreeSpace, handling: Handling, position: Vec, threat: Vec, threat_speed: float
 ) -> Floats:
     """Points (n, 3) to the nearest cover that it can get to first. There may be none."""
-    lattice, position, threat = (
-        lattice_of(space),
-        flattened(space, position),
-        flattened(space, threat),
-    )
+    lattice = lattice_of(space)
+    position, threat = flattened(space, position), flattened(space, threat)
     if (start := cell_of(lattice, position)) < 0:
         return np.empty((0, 3))
     gap, reach = math.dist(position, threat) + 1e-9, _FARTHEST * handling.speed

@@ -4,14 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sightbullet.control import cover, refuges
 from sightbullet.geometry import checks, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.command import Command
-from sightbullet.navigation.free_space import FreeSpace, flattened
+from sightbullet.navigation.free_space import FreeSpace, distance_in, flattened
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.pacing import Pace
@@ -19,7 +18,7 @@ from sightbullet.sight.view import Sighting, View
 from sightbullet.world.targets import Target
 
 _THROTTLE = {"wander": 0.5, "flee": 1.0, "hide": 0.5}
-_THINK_TIME = 0.2  # the most seconds between decisions, unless it spins, which needs more
+_THINK_TIME = 0.2  # the most seconds between decisions; a robot that spins decides more often
 _FRIGHT_TIME = 1.5  # seconds; it flees with its back to the threat, so it must remember
 _MOVING_MEMORY, _STILL_MEMORY = 4, 60  # seconds for which it keeps to cover from an unseen threat
 _STILL = 0.05  # of its own speed; a slower threat counts as standing
@@ -49,10 +48,8 @@ class Evader(Navigator):
         self._threat, self._goal = _Threat(None, vectors.ORIGIN, 0.0, -math.inf), vectors.ORIGIN
         self._way = np.empty((0, 3))  # to cover
         self._chosen_at = self._sought_at = -math.inf
-        self._held, self._thinking = (
-            Command(),
-            Pace(_THINK_TIME) if handling.turn_radius else Pace(),
-        )
+        self._held = Command()
+        self._thinking = Pace(_THINK_TIME) if handling.turn_radius else Pace()
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
@@ -65,8 +62,8 @@ class Evader(Navigator):
         since, is_still = time - self._threat.time, not self._threat.speed
         if len(self._way) and since < (_STILL_MEMORY if is_still else _MOVING_MEMORY):
             self._goal = self._along_the_way(pose)
-            is_there = self._distance(pose, self._way[-1]) <= self.handling.radius
-            self.state = "hide" if is_there else "flee"
+            left = distance_in(self._range, pose.position, tuple(self._way[-1]))
+            self.state = "hide" if left <= self.handling.radius else "flee"
         else:
             state, self._way = "flee" if since < _FRIGHT_TIME else "wander", self._way[:0]
             if state != self.state or self._needs_goal(pose, time):
@@ -93,15 +90,12 @@ class Evader(Navigator):
         self._way, ahead = self._way[distances.argmin() :], refuges.run_length(self.handling) / 2
         if (
             self._goal in map(tuple, self._way.tolist())
-            and self._distance(pose, self._goal) > ahead / 2
+            and distance_in(self._range, pose.position, self._goal) > ahead / 2
         ):
             return self._goal
         beyond = np.flatnonzero(distances[distances.argmin() :] > ahead)
         goal: Vec = tuple(self._way[beyond[0] if len(beyond) else -1].tolist())
         return goal
-
-    def _distance(self, pose: Pose, point: ArrayLike) -> float:
-        return float(np.linalg.norm(np.subtract(point, flattened(self._range, pose.position))))
 
     def _needs_goal(self, pose: Pose, time: float) -> bool:
         if time < self._chosen_at + _RETHINK_TIME:

@@ -18,7 +18,13 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Floats, Vec
 from sightbullet.navigation.command import Command
 from sightbullet.navigation.distance_field import clearance_at
-from sightbullet.navigation.free_space import FreeSpace, field_of, flattened, lattice_of, place_in
+from sightbullet.navigation.free_space import (
+    FreeSpace,
+    distance_in,
+    field_of,
+    lattice_of,
+    place_in,
+)
 from sightbullet.navigation.handling import Handling
 from sightbullet.navigation.lattice import as_grid
 from sightbullet.navigation.navigator import Navigator
@@ -122,7 +128,7 @@ class Hunter(Navigator):
         self._belief.lose(track, _LEAST_TARGET_SPEED * speed)
         self._search.restart()
         self._sought = target
-        self._due_there = time + self._distance(eye.position, track.position) / speed
+        self._due_there = time + distance_in(self._range, eye.position, track.position) / speed
 
     def _end_search(self) -> None:
         self._belief.trail = self._sought = None
@@ -185,15 +191,12 @@ class Hunter(Navigator):
         handling = self.handling
         turning = min(handling.turn_radius, 10 * handling.radius)
         reach = max(2 * handling.response, 1.5 * turning, self.tolerance)
-        return self._distance(pose.position, goal) <= reach
-
-    def _distance(self, start: Vec, end: Vec) -> float:
-        return math.dist(flattened(self._range, start), flattened(self._range, end))
+        return distance_in(self._range, pose.position, goal) <= reach
 
     def _report(self, waypoint: Vec) -> None:
         if waypoint not in self._waypoints or waypoint in self.unreachable:
             return
-        radius, gap = self.handling.radius, self._distance(tuple(self.path[-1]), waypoint)
+        radius, gap = self.handling.radius, distance_in(self._range, tuple(self.path[-1]), waypoint)
         if gap > radius + 2 * self._range.cell:
             self.unreachable.append(waypoint)
             place = waypoint[:2] if self._range.level else waypoint

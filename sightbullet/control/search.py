@@ -50,7 +50,7 @@ class Search:
         self._look = None
 
     def give_up(self) -> None:
-        """On the spot in hand."""
+        """Counts the spot that it is making for as seen, so that it chooses another."""
         if self._look:
             self._belief.write_off(self.spot())
         self._look = None
@@ -130,11 +130,8 @@ def _appraise(
     lattice: Lattice, travel: Travel, fits: Bools, spots: Ints, looker: _Looker
 ) -> tuple[Ints, Floats, Floats]:
     """For each spot: where to drive, or -1; the metres until it shows; and the belief seen then."""
-    stands, costs, gains = (
-        np.empty(len(spots), np.int64),
-        np.empty(len(spots)),
-        np.empty(len(spots)),
-    )
+    stands = np.empty(len(spots), np.int64)
+    costs, gains = np.empty(len(spots)), np.empty(len(spots))
     for index, spot in enumerate(spots):
         stands[index], viewpoint, onward = _way_back(lattice, travel, fits, spot, looker)
         eye, target = vec_at(lattice.points, viewpoint, 0), vec_at(lattice.points, spot, 0)

@@ -92,18 +92,19 @@ class Slider:
         return has_moved
 
     def _wave(self, slither: Slither, travel: float, seconds: float, top_speed: float) -> None:
-        """It dies down near other creatures, which could close in on the room that it needs."""
+        """Adds the slither. It fades near other creatures, which could take the room it needs."""
         chain, self._unwaved = self._body.chain, None
         is_crowded = len(
             _near(frames_of(chain), 2 * self._radii, self.neighbors[1], self._bounds)[0]
         )
         effort = min(1.5 * abs(travel) / (seconds * top_speed), 1) if travel else 0
         slither.advance(travel, seconds, 0 if is_crowded else effort)
+        if not slither.strength:
+            return
         unwaved = chain.copy()
-        for weaker in (0.7, 0.5, 0) if slither.strength else ():
+        for weaker in (0.7, 0.5, 0):
             slither.bend()
-            if self.rider:
-                self.rider.settle()
+            self._settle()
             if not _too_deep(self._contacts(), self._depths):
                 self._unwaved = unwaved
                 return
@@ -182,6 +183,9 @@ class Slider:
 
     def _follow(self, head: Pose) -> None:
         self._body.chain.follow(self.rider.lifted(head) if self.rider else head)
+        self._settle()
+
+    def _settle(self) -> None:
         if self.rider:
             self.rider.settle()
 
@@ -212,8 +216,7 @@ class Slider:
                     short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
                     offsets[link] = vectors.along(offsets[link], normal, max(short, 0.0))
             nudge(self._body.chain, vectors.table(offsets, 3))
-            if self.rider:
-                self.rider.settle()
+            self._settle()
             found = self._contacts()
         return found
 

@@ -11,7 +11,8 @@ from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.vectors import Floats
 
 _PHASE_A_LINK = math.tau / 8
-_BEND = math.radians(17), 0.55  # the most that it adds to a joint, and as a share of its limit
+_MOST_BEND = math.radians(17)  # that the wave adds to a joint
+_LIMIT_SHARE = 0.55  # the most of a joint's limit that the wave may take
 _NECK = 3  # links, over which it grows from nothing at the head
 _EASING = 0.15  # seconds
 
@@ -39,7 +40,7 @@ def _offsets(frames: Floats, joints: Floats, phase: float, strength: float) -> F
     offsets = np.empty((len(frames), 3))
     for link in range(len(frames)):
         joint = max(link - 1, 0)
-        bend = strength * min(link / _NECK, 1) * min(_BEND[0], _BEND[1] * joints[joint, BEND])
+        bend = strength * min(link / _NECK, 1) * min(_MOST_BEND, _LIMIT_SHARE * joints[joint, BEND])
         amplitude = bend * joints[joint, SPACING] / _PHASE_A_LINK**2
         x, y, _ = vectors.forward(vectors.frame_at(frames, link)[1])
         aside = amplitude * math.sin(phase - _PHASE_A_LINK * link)

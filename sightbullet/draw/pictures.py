@@ -77,10 +77,8 @@ class Photographer:
             picture, (0, seen.height - 8 * _FINE, 0, 0), _ink(connection.BACKGROUND)
         )
         page.paste(seen, (left := (page.width - seen.width) // 2, 6 * _FINE))
-        beside, font = (
-            (left + seen.width + 6 * _FINE, 6 * _FINE),
-            ImageFont.load_default(13 * _FINE),
-        )
+        beside = left + seen.width + 6 * _FINE, 6 * _FINE
+        font = ImageFont.load_default(13 * _FINE)
         ImageDraw.Draw(page).text(beside, "its camera", ink, font)
         return page
 

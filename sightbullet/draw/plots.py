@@ -16,11 +16,9 @@ from sightbullet.sensors.image import Image
 from sightbullet.world.targets import Link
 
 _MOST_BOXES = 20
-_SOLID, _UNKNOWN, _UNKNOWN_OVER_BELIEF = (
-    (0.24, 0.25, 0.28, 1),
-    (0.75, 0.75, 0.75, 1),
-    (0.5, 0.5, 0.5, 0.3),
-)
+_SOLID = 0.24, 0.25, 0.28, 1
+_UNKNOWN = 0.75, 0.75, 0.75, 1
+_UNKNOWN_OVER_BELIEF = 0.5, 0.5, 0.5, 0.3
 
 
 def plot_image(

@@ -160,7 +160,7 @@ def read_slider(client: int, slider: int) -> float:
 class Captions:
     """Lines of text that stay where they are on the screen while the camera's target moves.
 
-    Text is slow to write, so it rides on a speck that is kept at that target.
+    Text is slow to write, so it is attached to a tiny body, which is moved with that target.
     """
 
     def __init__(self, client: int, color: Color, count: int) -> None:

@@ -4,7 +4,6 @@ All these functions are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
 """
 
 import os
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -80,22 +79,18 @@ def watching_compiler(
 ) -> Iterator[None]:
     """Neither is called if all is loaded from the cache. `on_exit` gets the seconds in all."""
 
-    times: list[float] = []  # at which compiling began and ended, in turn
+    pending = [on_start]
 
     class Listener(event.Listener):
-        depth = 0  # a kernel compiles those that it calls
-
         def on_start(self, event: Any) -> None:
-            if not times:
-                on_start()
-            times.extend([] if self.depth else [time.monotonic()])
-            self.depth += 1
+            if pending:
+                pending.pop()()
 
         def on_end(self, event: Any) -> None:
-            self.depth -= 1
-            times.extend([] if self.depth else [time.monotonic()])
+            pass
 
-    with event.install_listener("numba:compile", Listener()):
+    with (
+        event.install_listener("numba:compile", Listener()),
+        event.install_timer("numba:compile", on_exit),
+    ):
         yield
-    if times:
-        on_exit(sum(times[1::2]) - sum(times[::2]))

@@ -141,10 +141,8 @@ def projection_of(field: Frustum) -> tuple[float, ...]:
     columns, (left, up), near, far = np.zeros((4, 4)), field.shift, field.near, field.range
     if field.size:
         x, y, z = 2 / field.size[0], 2 / field.size[1], 2 / (near - far)
-        columns[:3, :3], columns[3] = (
-            np.diag([x, y, z]),
-            (left * x, -up * y, z * (far + near) / 2, 1),
-        )
+        columns[:3, :3] = np.diag([x, y, z])
+        columns[3] = left * x, -up * y, z * (far + near) / 2, 1
     else:
         x, y = (1 / math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
         near = near or far / 10_000

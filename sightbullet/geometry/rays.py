@@ -15,6 +15,7 @@ from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
 
 Key = tuple[int, int]
 IgnoredLinks = Ints  # (eyes, n, 2): the keys that each eye looks through, padded with NO_KEY
+NONE_IGNORED = np.empty((1, 0, 2), np.int64)  # for one eye
 
 WHOLE_BODY = -2
 NO_LINK = -3  # marks an eye's carrier without ignoring any link

@@ -33,11 +33,8 @@ def screen_for(field: Frustum, width: int, height: int) -> Screen:
         depth, (wide, high), (left, up) = field.range - field.near, field.size, field.shift
         setback = _SETBACK * depth
         edges = left - wide / 2, left + wide / 2, up - high / 2, up + high / 2
-        near, far, least = (
-            setback + field.near,
-            setback + field.range,
-            1 / (setback + field.range + depth),
-        )
+        near, far = setback + field.near, setback + field.range
+        least = 1 / (far + depth)
         optics = Optics(near, far, far, 0.0, 1.0, 1.0, 1.0, *(edge / setback for edge in edges))
     across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
     # The renderer samples a pixel at its lower left corner.

@@ -279,6 +279,11 @@ def standing_room(space: FreeSpace, radius: float, position: Vec) -> Bools:
     return fits
 
 
+def distance_in(space: FreeSpace, start: Vec, end: Vec) -> float:
+    """In a straight line. On a floor plan, heights are ignored."""
+    return math.dist(flattened(space, start), flattened(space, end))
+
+
 def flattened(space: FreeSpace, point: Vec) -> Vec:
     """Heights mean nothing on a floor plan, so planning and following make them all 0."""
     return (point[0], point[1], 0.0) if space._level else point

@@ -36,11 +36,11 @@ class Lattice(NamedTuple):
 
 
 class Travel(NamedTuple):
-    """The cheapest ways from one cell."""
+    """The ways from one cell."""
 
     costs: Floats  # inf for a cell that was not reached
     parents: Ints
-    order: Ints  # the cells that were reached, the cheapest first
+    order: Ints  # the cells that were reached, in that order
 
 
 def lattice_over(field: DistanceField, floors: Singles, eye_height: float) -> Lattice:
@@ -87,10 +87,8 @@ def _link(lattice: Lattice, moves: Ints) -> None:
     width, depth, height = lattice.shape
     for cell in range(len(lattice.points)):
         for move in range(len(moves) // 2):
-            x, y = (
-                cell // (depth * height) + moves[move, 0],
-                cell // height % depth + moves[move, 1],
-            )
+            x = cell // (depth * height) + moves[move, 0]
+            y = cell // height % depth + moves[move, 1]
             z = cell % height + moves[move, 2]
             if 0 <= x < width and 0 <= y < depth and 0 <= z < height:
                 other = (x * depth + y) * height + z
@@ -188,7 +186,8 @@ def travel_from(
 ) -> Travel:
     """Dijkstra's search, in which a metre into a cell costs its toll.
 
-    It stops once the `prizes` of the cells that it has reached add up to `enough`.
+    A cell is queued once, at its first cost. That bounds the heap, but a way may be a little
+    dearer than the best. It stops once the `prizes` of the cells reached add up to `enough`.
     """
     count = len(lattice.points)
     costs, parents = np.full(count, np.inf), np.empty(count, np.int64)
@@ -205,9 +204,7 @@ def travel_from(
                 step = vectors.norm(vectors.minus(vec_at(lattice.points, near, 0), here))
                 cost = costs[cell] + tolls[near] * step
                 if cost < costs[near]:
-                    if (
-                        costs[near] == np.inf
-                    ):  # each cell is queued only once, which bounds the heap
+                    if costs[near] == np.inf:
                         size = heap.push(frontier, size, cost, near)
                     costs[near], parents[near] = cost, cell
     return Travel(costs, parents, order[:reached])

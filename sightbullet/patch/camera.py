@@ -91,7 +91,7 @@ class Cameras:
 
 
 def _lights_in(call: Call) -> dict[str, Any]:
-    """The light arguments that the engine would keep. It raises for a call that that may refuse."""
+    """The light arguments that the engine would keep. Raises if the engine may refuse the call."""
     given = call.given
     if not call.is_well_formed or not {"width", "height"} <= given.keys():
         raise TypeError

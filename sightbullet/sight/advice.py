@@ -132,7 +132,7 @@ def _about_engine_limits(
             )
     for body, kind in zip(ids, bodies.types(client.id, ids)):
         if kind == bodies.SOFT_BODY and geometry == "collision":
-            yield (f"Body {body} is soft: an eye inside it is not noticed.")
+            yield f"Body {body} is soft: an eye inside it is not noticed."
 
 
 def _about_unreadable_shapes(

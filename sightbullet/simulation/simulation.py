@@ -138,7 +138,10 @@ class Simulation:
         return bodies.count(world.client_id), world.members("obstacles"), world.members("prey")
 
     def _notice_changes(self) -> None:
-        """Takes in the bodies that the user has added, removed, moved or tagged."""
+        """Takes in the bodies that the user has added, removed, moved or tagged.
+
+        The prey's bodies must be new, or checked to be ours, since it may set their filters.
+        """
         client, own_prey = self.world.client_id, {prey.body for prey in self.prey}
         present = bodies.all_ids(client)
         self._loose = self._spaces.follow_obstacles()

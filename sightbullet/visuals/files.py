@@ -13,9 +13,8 @@ from sightbullet.visuals.formats import collada, obj, stl
 from sightbullet.visuals.formats.triangles import Triangles
 from sightbullet.visuals.unknown import UnreadableError
 
-Version = tuple[
-    str, int, int
-]  # a path, and its time of change and its size, or zeros if it is gone
+# A path, with its time of change and its size, or zeros if it is gone.
+Version = tuple[str, int, int]
 
 _READERS = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
 _STOCK = os.path.join(os.path.realpath(STOCK_FOLDER), "")

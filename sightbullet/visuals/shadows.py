@@ -8,7 +8,7 @@ import numpy as np
 
 from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.rays import NO_KEY, RAY, Ray, init_ray, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, Ray, init_ray, misses
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.tables import Table, empty
 from sightbullet.geometry.vectors import Bools, Frame, Ints, Vec
@@ -20,7 +20,6 @@ _TILE = 8  # pixels a side
 _SPREAD = 16  # pixels' widths from the first point of a tile, within which the rest share its light
 _PRECISION = 1e-5  # of a ray's length; it stops this short, so that no surface shadows itself
 _RAYS_AT_ONCE = 8192
-_NONE_IGNORED = np.empty((1, 0, 2), np.int64)
 
 
 def in_shadow(
@@ -39,7 +38,7 @@ def in_shadow(
         rows = top, min(top + band, screen.height)
         count = _aim(rays, pixels, rows, eye, screen, buffers, toward, bounds)
         hits = misses(count)
-        tracing.trace(rays[:count], hits, shapes, pool, tree, _NONE_IGNORED, False)
+        tracing.trace(rays[:count], hits, shapes, pool, tree, NONE_IGNORED, False)
         found.ravel()[pixels[:count]] = hits["distance"] < np.inf
     return found
 

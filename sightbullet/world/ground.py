@@ -8,7 +8,7 @@ import numpy as np
 
 from sightbullet.geometry import checks
 from sightbullet.geometry.compiled import scalar
-from sightbullet.geometry.rays import NO_KEY, RAY, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, misses
 from sightbullet.geometry.tables import zeros
 from sightbullet.geometry.vectors import Floats, Ints, Singles
 from sightbullet.world.geometry import Geometry
@@ -19,7 +19,6 @@ _OFF_LINE = 3.1e-5, 1.7e-5  # metres; a ray along a seam of a heightfield can sl
 _SLACK = 0.003  # metres, by which the engine's rays may overstate a rise
 _AXES = 8
 _MOST_RUN = 1000  # cells
-_NONE_IGNORED = np.empty((1, 0, 2), np.int64)
 
 
 def heights_under(ground: Sequence[Geometry], places: Floats) -> Floats:
@@ -35,7 +34,7 @@ def heights_under(ground: Sequence[Geometry], places: Floats) -> Floats:
         rays["direction"] = 0, 0, -1
         rays["far"], rays["body"], rays["link"] = top - bottom, *NO_KEY
         for geometry in ground:
-            geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
+            geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
         heights[first : first + len(some)] = top - hits["distance"]
     return np.where(heights > -np.inf, heights, np.nan).reshape(places.shape[:-1])
 

@@ -60,7 +60,7 @@ class Model:
     def layout(
         self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped: int = -1
     ) -> Layout:
-        """Unless it `is_strict`, nothing is said of the shapes that are not known."""
+        """With `is_strict`, a shape that is not known gives an error or a warning."""
         layout = self._catalog.layout(client, ids)
         for (body, link), shape in layout.unreadable.items() if is_strict else ():
             if shape.is_collider or body == skipped:

@@ -15,7 +15,7 @@ from sightbullet.engine.client import ENGINE_LOCK, Client
 from sightbullet.errors import InvalidValueError, SightBulletError, invalid
 from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import NO_KEY, RAY, covered, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, covered, misses
 from sightbullet.geometry.tables import zeros
 from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
@@ -26,8 +26,6 @@ from sightbullet.world.geometry import Geometries
 from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
 from sightbullet.world.state import FrozenState
 from sightbullet.world.targets import Link, key_of
-
-_NONE_IGNORED = np.empty((1, 0, 2), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +100,7 @@ class Snapshot:
         rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
         with ENGINE_LOCK:
             for geometry in geometries_in(self, None).blocking:
-                geometry.cast(rays, hits, _NONE_IGNORED, on_target=False)
+                geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
         distances, normals = hits["distance"].reshape(shape[:-1]), hits["normal"].reshape(shape)
         points = starts + ways * np.where(np.isinf(distances), np.nan, distances)[..., None]
         body, link = (hits[name].astype(np.int32).reshape(shape[:-1]) for name in ("body", "link"))
