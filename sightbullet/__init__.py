@@ -1,13 +1,12 @@
 """Eyes and a body for anything in a PyBullet world."""
 
+from sightbullet.behavior.evader import Evader
+from sightbullet.behavior.hunter import Hunter
+from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
+from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.chains import Chains
-from sightbullet.chain.physical import CrawlingBody, DynamicBody
-from sightbullet.chain.posed import PosedBody
-from sightbullet.control.creature import Creature
-from sightbullet.control.evader import Evader
-from sightbullet.control.hunter import Hunter
-from sightbullet.draw.coverage import Coverage, map_coverage
+from sightbullet.creature.creature import Creature
 from sightbullet.draw.overlay import draw_sight
 from sightbullet.draw.plots import plot_free_space, plot_image
 from sightbullet.errors import (
@@ -22,15 +21,16 @@ from sightbullet.errors import (
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation.command import Command
+from sightbullet.navigation.following.movers import Mover
 from sightbullet.navigation.free_space import FreeSpace
-from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.movers import Mover
 from sightbullet.navigation.navigator import Navigator
+from sightbullet.navigation.robot.command import Command
+from sightbullet.navigation.robot.handling import Handling
 from sightbullet.patch.patching import Patch, patch_pybullet
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Detection, Image
 from sightbullet.sensors.lidar import Lidar, Sweep
+from sightbullet.sight.coverage import Coverage, map_coverage
 from sightbullet.sight.fans import Fan
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.tracker import Event, Track, Tracker
@@ -38,7 +38,7 @@ from sightbullet.sight.view import Reason, Sighting, View, Views
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.version import __version__
-from sightbullet.world.eyes import Mount
+from sightbullet.world.query.eyes import Mount
 from sightbullet.world.snapshot import Hits, Snapshot
 from sightbullet.world.targets import Link, Point
 from sightbullet.world.world import World

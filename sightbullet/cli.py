@@ -16,14 +16,14 @@ from typing import Any, BinaryIO
 
 from tqdm import tqdm, trange
 
-from sightbullet.draw import pictures
-from sightbullet.draw.coverage import Coverage, map_coverage, write_plot
-from sightbullet.draw.demo import Demo
-from sightbullet.draw.files import picture_file
+from sightbullet.demo.app import Demo
+from sightbullet.demo.recording import Photographer, Recording
 from sightbullet.errors import DisconnectedError, SightBulletError
-from sightbullet.geometry.compiled import watching_compiler
 from sightbullet.scene import loading
+from sightbullet.sight.coverage import Coverage, map_coverage, write_plot
 from sightbullet.simulation.simulation import Simulation, scene_of
+from sightbullet.support.compiled import watching_compiler
+from sightbullet.support.picture_files import picture_file
 from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
@@ -142,8 +142,8 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
 def _run_headless(
     sim: Simulation, steps: int, film: BinaryIO | None, options: argparse.Namespace
 ) -> None:
-    photographer = pictures.Photographer(sim, options.inset, options.belief)
-    recording = pictures.Recording(photographer, steps)
+    photographer = Photographer(sim, options.inset, options.belief)
+    recording = Recording(photographer, steps)
     is_gif = film and options.record.lower().endswith(".gif")
     for step in trange(steps + 1, unit="step", leave=False, disable=None, delay=1):
         if step:

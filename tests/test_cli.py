@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from tests.support.contract import SCENES
+from tests.helpers.contract import SCENES
 
 ROOT = Path(__file__).parents[1]
 NO_DISPLAY = {name: value for name, value in os.environ.items() if name != "DISPLAY"}

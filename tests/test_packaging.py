@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.contract import SCENES
+from tests.helpers.contract import SCENES
 
 ROOT = Path(__file__).parents[1]
 PIP = sys.executable, "-m", "pip"

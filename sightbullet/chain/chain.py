@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain import reaching
-from sightbullet.chain.keeping_clear import Clearance, Volume
+from sightbullet.chain.head_path import Paths
+from sightbullet.chain.ik import reaching
+from sightbullet.chain.ik.clearance import Clearance, Volume
 from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
-from sightbullet.chain.path import Paths
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose, unchecked_pose
-from sightbullet.geometry.vectors import Floats
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
 
 
 class Chain(Linkage):

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from sightbullet.chain.linkage import Linkage, Motion, PerLink
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
-from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Floats, frame_at, put_frame
+from sightbullet.geometry.vectors import frame_at, put_frame
 from sightbullet.limits import MAX_DISTANCE
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel
 
 
 class Chains(Linkage):

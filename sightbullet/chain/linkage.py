@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sightbullet.chain import path, rule
+from sightbullet.chain import head_path, rule
 from sightbullet.chain.rule import BEND, SPACING
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_CHAIN_LINKS
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
 
 Motion = Literal["trail", "retrace", "classic"]
 PerLink = float | Sequence[float] | Floats
@@ -38,7 +39,7 @@ def _joint_table(*columns: Sequence[float] | Floats) -> Floats:
 
 class Linkage:
     _frames: Floats  # (chains, links + 1, 7)
-    _paths: path.Paths | None
+    _paths: head_path.Paths | None
     # These two are worked out from the frames, and kept until those change.
     _states: tuple[Floats, Floats] | None
     _head: Pose | None
@@ -150,7 +151,7 @@ class Linkage:
         self._frames, self._paths = frames, None
         self._states = self._head = None
         if self._motion == "retrace":
-            self._paths = path.along_chains(frames, self._joints[:, SPACING])
+            self._paths = head_path.along_chains(frames, self._joints[:, SPACING])
 
     def _follow(self, heads: Floats, motion: Motion | None = None) -> None:
         rule.follow(

@@ -6,12 +6,10 @@ and cosine of half its bend limit.
 
 import math
 
-from sightbullet.chain import path
-from sightbullet.chain.path import Paths
+from sightbullet.chain import head_path
+from sightbullet.chain.head_path import Paths
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.vectors import (
-    Floats,
     Frame,
     Quat,
     Vec,
@@ -25,6 +23,8 @@ from sightbullet.geometry.vectors import (
     put_frame,
     rotate,
 )
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel, scalar
 
 SPACING, BEND, PITCH, TWIST, HALF_SINE, HALF_COSINE = range(6)
 TRAIL, RETRACE, CLASSIC = range(3)
@@ -48,7 +48,9 @@ def place(
         if motion == TRAIL:
             wanted = _dragged(minus(was, child), minus(parent, was), spacing)
         elif paths is not None and motion == RETRACE:
-            wanted, cursor = path.next_aim(paths, chain, cursor, parent, spacing, minus(was, child))
+            wanted, cursor = head_path.next_aim(
+                paths, chain, cursor, parent, spacing, minus(was, child)
+            )
         else:
             wanted = minus(parent, child)
 
@@ -189,7 +191,7 @@ def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Pa
                 turned = vectors.about(vectors.unit((x, y, z)), angle * done / count)
                 head = along(start[0], move, done / count), multiply(start[1], turned)
             if paths is not None and motion == RETRACE:
-                path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
+                head_path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
             place(frames, joints, head, motion, paths, chain)
 
 
@@ -204,7 +206,7 @@ def _skip_long_jump(
         for row in range(len(frames)):
             vectors.put_vec(frames, row, 0, vectors.plus(vectors.vec_at(frames, row, 0), shift))
         if paths is not None:
-            path.shift(paths, chain, shift)
+            head_path.shift(paths, chain, shift)
 
 
 @kernel

@@ -8,11 +8,9 @@ import numpy as np
 
 from sightbullet.geometry import aabb, obb, vectors
 from sightbullet.geometry.aabb import AABB
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.obb import HALF, PADDING, RADIUS, WIDTH
 from sightbullet.geometry.vectors import (
     IDENTITY,
-    Floats,
     Quat,
     Vec,
     cross,
@@ -21,6 +19,8 @@ from sightbullet.geometry.vectors import (
     put_frame,
     quat_at,
 )
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel, scalar
 
 _SINGULAR = 1e-4  # at 45 degrees, many boxes have the same AABB
 

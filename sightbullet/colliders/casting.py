@@ -10,17 +10,18 @@ from functools import partial
 
 import numpy as np
 
-from sightbullet.colliders import soft, terrain
+from sightbullet.colliders import heightfield_rays, soft_bodies
 from sightbullet.colliders.body_ids import read_ids
-from sightbullet.colliders.solid import TOLERANCE, Contact, Solid
+from sightbullet.colliders.link_collider import TOLERANCE, Contact, Solid
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.engine import bodies, rays
 from sightbullet.engine.rays import EngineHit
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.rays import WHOLE_BODY
-from sightbullet.geometry.tables import Table, Triple, dtype_of, load, store, zeros
-from sightbullet.geometry.vectors import Floats, Ints, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel
+from sightbullet.support.tables import Table, Triple, dtype_of, load, store, zeros
 
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
 _SLANTS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
@@ -106,7 +107,7 @@ class Caster:
 
     def _cast_on_terrain(self, batch: Table[Segment], row: int) -> None:
         own, solid = batch["row"] == row, self._colliders.solid(row)
-        fractions, normals = terrain.cast_in_pieces(
+        fractions, normals = heightfield_rays.cast_in_pieces(
             solid, batch["start"][own], batch["end"][own], partial(self._hits_on, row)
         )
         batch["fraction"][own], batch["normal"][own] = fractions, normals
@@ -142,7 +143,7 @@ class Caster:
             return False
         if is_struck or self._answers_rays(row, solid.body):  # the probe cannot find a soft body
             return True
-        raise soft.not_stepped(solid.body)
+        raise soft_bodies.not_stepped(solid.body)
 
     def _answers_rays(self, row: int, soft_body: int) -> bool:
         """Whether any hits it, of rays that pass close by some of its nodes."""

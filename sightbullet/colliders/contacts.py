@@ -5,12 +5,13 @@ from itertools import repeat
 from operator import itemgetter
 from typing import NamedTuple
 
-from sightbullet.colliders.soft import Sheet
+from sightbullet.colliders.soft_bodies import Sheet
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client, read_once
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Floats
 
 
 class Contact(NamedTuple):

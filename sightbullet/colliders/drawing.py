@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lighting import IN_SHADOW, Lighting, Pixels, direct_light, shaded
+from sightbullet.geometry.lighting import IN_SHADOW, Lighting, direct_light, shaded
 from sightbullet.geometry.rays import Key, covered
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
+from sightbullet.support.compiled import kernel
 
 
 class ColliderDrawing:

@@ -11,8 +11,9 @@ from sightbullet.colliders.tracing import Tracer
 from sightbullet.engine import bodies
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses, rays_from
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
-from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Floats, Frame, Ints, table
+from sightbullet.geometry.vectors import Frame
+from sightbullet.support.arrays import Floats, Ints, float_array
+from sightbullet.support.tables import Table
 
 _RAYS_AT_ONCE = 8192  # bounds the memory of their segments
 
@@ -63,4 +64,6 @@ def _colors(client: int, keys: Ints) -> Floats:
     """(n, 3): that of each link's first visual shape, or white."""
     rows = chain.from_iterable(bodies.many_visual_rows(client, set(keys[:, 0].tolist())))
     known = {row[:2]: row[7][:3] for row in reversed([*rows])}
-    return table((known.get((body, link), (1, 1, 1)) for body, link in keys.tolist()), 3).clip(0, 1)
+    return float_array(
+        (known.get((body, link), (1, 1, 1)) for body, link in keys.tolist()), 3
+    ).clip(0, 1)

@@ -8,18 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from sightbullet.colliders import bounds, heights, soft
+from sightbullet.colliders import bounds, heightfield_bounds, soft_bodies
 from sightbullet.colliders.body_ids import BodyIds
-from sightbullet.colliders.soft import Sheet
-from sightbullet.colliders.solid import TOLERANCE, Solid
+from sightbullet.colliders.link_collider import TOLERANCE, Solid
+from sightbullet.colliders.soft_bodies import Sheet
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import EMPTY_SIZE
 from sightbullet.engine.client import Client, read_once
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, obb, vectors
-from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.rays import WHOLE_BODY, Key
-from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Bools, Floats, Ints, Vec
+from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Vec
+from sightbullet.support import arrays
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.compiled import kernel
 
 _EVERYWHERE = np.reshape(aabb.EVERYWHERE, (1, 6))
 _NO_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.EVERYWHERE[1], 0, 0]])
@@ -43,7 +45,7 @@ class ColliderTable:
         self._obbs: dict[Key, Any] = {}
         self._sheets: dict[int, Sheet | None] = {}
         self.aabbs = bodies.aabbs(client.id, ids.plain, repeat(-1))
-        heights.widen_aabbs(client, ids.plain, self.aabbs)
+        heightfield_bounds.widen_aabbs(client, ids.plain, self.aabbs)
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
         self.keys[:, 0], self.keys[:, 1] = ids.plain, -1
         if ids.jointed or ids.maximal:
@@ -133,7 +135,7 @@ class ColliderTable:
         if aabb.gap_squared(solid.box, center) > radius * radius:
             return False
         if self.is_soft(solid.body):  # the probe finds no closest points on these
-            return soft.distance(self.client.id, solid.body, center) <= radius
+            return soft_bodies.distance(self.client.id, solid.body, center) <= radius
         if (key := (solid.body, solid.link)) not in self._obbs:
             self._obbs[key] = self.obbs_of(np.array([row]))[0].tolist()
         box = self._obbs[key]
@@ -174,7 +176,7 @@ def _base_orientations(client: Client, ids: list[int]) -> Floats:
     """(n, 4). A soft body's AABB does not turn with it."""
     bases = zip(bodies.base_poses(client.id, ids), bodies.types(client.id, ids))
     turns = [IDENTITY if kind == bodies.SOFT_BODY else pose[1] for pose, kind in bases]
-    return vectors.table(turns, 4)
+    return arrays.float_array(turns, 4)
 
 
 @kernel

@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from sightbullet.colliders.casting import RUN_UP, SEGMENT, Caster, Segment
-from sightbullet.colliders.solid import TOLERANCE
+from sightbullet.colliders.link_collider import TOLERANCE
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, can_stop, key_at, point_on, record
-from sightbullet.geometry.tables import Table, filled, load, store
-from sightbullet.geometry.vectors import Floats, Ints
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.tables import Table, filled, load, store
 
 _MANY_RAYS = 300  # for fewer, reading OBBs costs more than it spares
 _USUAL_CROSSINGS = 16  # of one ray; more cost a second pass, and spare rows cost nothing

@@ -1,1 +1,1 @@
-"""Showing sight: debug lines in a window, recordings, and coverage maps."""
+"""Debug lines and plots for users' own programs."""

@@ -6,9 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sightbullet.control.creature import Creature
 from sightbullet.engine.building import Color
-from sightbullet.engine.window import Line
+from sightbullet.engine.gui.debug_items import Line
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Field, optics_of
 from sightbullet.geometry.pose import Pose
@@ -18,7 +17,6 @@ from sightbullet.sight.view import View, source_of
 
 BLUE, RED, DIM = (0.1, 0.35, 1.0), (1.0, 0.1, 0.1), (0.55, 0.45, 0.45)
 AMBER, INK, TEAL = (1.0, 0.55, 0.0), (0.15, 0.15, 0.2), (0.0, 0.65, 0.7)
-_AT_LIMIT = math.radians(1)
 _ARC_STEP = math.radians(10)
 
 
@@ -59,25 +57,3 @@ def sight_lines(view: View) -> Iterator[Line]:
 def outline_lines(sight: Sight, view: View) -> list[Line]:
     corners = sight.outline(source_of(view)).tolist()
     return polyline([*corners, corners[0]], TEAL, 3)
-
-
-def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
-    """An amber bar across each joint that is at its limit.
-
-    `wedges` adds, at every joint, the sector in which its link may lie.
-    """
-    radius = creature.handling.radius
-    places = (creature.positions + np.array([0, 0, 1.05 * radius])).tolist()
-    limits, bends = np.radians(creature.max_bend_deg), np.hypot(*creature.joint_angles.T)
-    ahead = creature.pose.forward
-    for (parent, child), limit, bend in zip(pairwise(places), limits, bends):
-        orientation = vectors.heading(*vectors.yaw_and_pitch(ahead))
-        if bend > limit - _AT_LIMIT:
-            across = vectors.rotate(orientation, (0, 1.1 * radius, 0))
-            yield Line(vectors.minus(parent, across), vectors.plus(parent, across), AMBER, 6)
-        if wedges:
-            ways = (vectors.forward(vectors.heading(side * limit)) for side in (-1, 0, 1))
-            length = 0.85 * math.dist(parent, child)
-            rim = [vectors.along(parent, vectors.rotate(orientation, way), -length) for way in ways]
-            yield from polyline([parent, *rim, parent], INK, 2)
-        ahead = vectors.minus(parent, child)

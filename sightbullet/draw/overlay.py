@@ -4,10 +4,10 @@ from weakref import WeakKeyDictionary
 
 from sightbullet.draw import lines
 from sightbullet.engine import connection
-from sightbullet.engine.window import LinePool
-from sightbullet.geometry import checks
+from sightbullet.engine.gui.debug_items import LinePool
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View, Views
+from sightbullet.support import checks
 
 _pools: WeakKeyDictionary[Sight, LinePool] = WeakKeyDictionary()
 

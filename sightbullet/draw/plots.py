@@ -7,12 +7,12 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.draw.files import picture_file
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
-from sightbullet.geometry.vectors import Floats
 from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.sensors.image import Image
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
+from sightbullet.support.picture_files import picture_file
 from sightbullet.world.targets import Link
 
 _MOST_BOXES = 20

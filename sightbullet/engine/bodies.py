@@ -15,7 +15,8 @@ from sightbullet.errors import not_found
 from sightbullet.geometry import aabb
 from sightbullet.geometry.aabb import AABB, EVERYWHERE
 from sightbullet.geometry.rays import Key
-from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Floats, Frame, Quat, Vec, table
+from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
+from sightbullet.support.arrays import Floats, float_array
 
 STOCK_FOLDER: str = pybullet_data.getDataPath()
 RIGID_BODY, MULTIBODY, SOFT_BODY = 1, 2, 3  # a rigid body is one in maximal coordinates
@@ -136,7 +137,7 @@ def require(client: int, body: int) -> int:
 
 def aabbs(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
     """(n, 6). A base's is current, and any other link's is as it was one step ago."""
-    return table(chain.from_iterable(map(pybullet.getAABB, bodies, links, repeat(client))), 6)
+    return float_array(chain.from_iterable(map(pybullet.getAABB, bodies, links, repeat(client))), 6)
 
 
 def aabb_of(client: int, body: int, link: int) -> AABB:
@@ -184,7 +185,7 @@ def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
 
 def base_table(client: int, bodies: Iterable[int]) -> Floats:
     """`base_poses` as an array (n, 7)."""
-    return table(chain.from_iterable(base_poses(client, bodies)), 7)
+    return float_array(chain.from_iterable(base_poses(client, bodies)), 7)
 
 
 def base_pose(client: int, body: int) -> Frame:
@@ -209,12 +210,12 @@ def is_heightfield(client: int, body: int) -> bool:
 
 def soft_nodes(client: int, body: int) -> Floats:
     flags = pybullet.MESH_DATA_SIMULATION_MESH
-    return table(pybullet.getMeshData(body, flags=flags, physicsClientId=client)[1], 3)
+    return float_array(pybullet.getMeshData(body, flags=flags, physicsClientId=client)[1], 3)
 
 
 def soft_triangles(client: int, body: int) -> Floats | None:
     """(n, 3, 3) in the world. None if they are not in place, as before the first step."""
-    corners = table(pybullet.getMeshData(body, physicsClientId=client)[1], 3)
+    corners = float_array(pybullet.getMeshData(body, physicsClientId=client)[1], 3)
     if not len(corners) or len(corners) % 3 or not np.isfinite(corners).all():
         return None
     drawn, nodes = aabb.of_points(corners), aabb.of_points(soft_nodes(client, body))

@@ -13,7 +13,8 @@ from threading import RLock
 from typing import Any, NamedTuple, TypeVar, cast
 
 from sightbullet.engine.skeleton import Skeleton
-from sightbullet.geometry.vectors import Floats, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Floats
 
 
 class OwnBody(NamedTuple):

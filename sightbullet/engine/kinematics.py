@@ -17,7 +17,8 @@ from sightbullet.engine.client import Client
 from sightbullet.engine.skeleton import COORDINATES, PLANAR, REVOLUTE, Skeleton, forward_kinematics
 from sightbullet.errors import InvalidValueError, not_found
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Floats, Frame, table
+from sightbullet.geometry.vectors import Frame
+from sightbullet.support.arrays import Floats, float_array
 
 # The engine's state buffers hold this many links, and this many position coordinates.
 MAX_STATE = 128
@@ -35,7 +36,7 @@ def skeleton_of(client: Client, body: int, links: int) -> Skeleton:
         link_names = [info[12].decode(errors="replace") for info in infos]
         joint_names = [info[1].decode(errors="replace") for info in infos]
         joints = np.array([(info[2], info[16]) for info in infos], np.int64).reshape(-1, 2)
-        rest = table((_rest(client.id, body, info) for info in infos), 10)
+        rest = float_array((_rest(client.id, body, info) for info in infos), 10)
         is_exact = PLANAR not in kinds
         known = Skeleton(
             infos, joints, rest, is_oversized, is_exact, link_names, joint_names, starts
@@ -100,7 +101,7 @@ def reported_frames(client: int, body: int, links: int) -> Floats:
     states = map(pybullet.getLinkState, repeat(body), range(links), *map(repeat, (0, 0, client)))
     if pybullet.getNumJoints(body, client):  # one call for all, which a batch's bodies refuse
         states = pybullet.getLinkStates(body, range(links), 0, 0, client)
-    return table((state[4] + state[5] + state[1] for state in states), 11)
+    return float_array((state[4] + state[5] + state[1] for state in states), 11)
 
 
 def link_frames(client: Client, body: int, links: int, skeleton: Skeleton | None = None) -> Floats:

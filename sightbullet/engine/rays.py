@@ -4,8 +4,8 @@ import struct
 
 import pybullet
 
-from sightbullet.geometry.tables import Table, Triple, dtype_of, from_bytes
-from sightbullet.geometry.vectors import Floats
+from sightbullet.support.arrays import Floats
+from sightbullet.support.tables import Table, Triple, dtype_of, from_bytes
 
 NEAREST = -1
 

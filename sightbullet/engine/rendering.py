@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pybullet
 
-from sightbullet.geometry.vectors import Floats, Ints
+from sightbullet.support.arrays import Floats, Ints
 
 _get_camera_image = pybullet.getCameraImage  # the real one, even after `patch_pybullet`
 

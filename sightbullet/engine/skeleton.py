@@ -6,8 +6,9 @@ import numpy as np
 import pybullet
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.vectors import Floats, Frame, Ints, frame_at, put_frame, vec_at
+from sightbullet.geometry.vectors import Frame, frame_at, put_frame, vec_at
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel
 
 REVOLUTE, PRISMATIC = pybullet.JOINT_REVOLUTE, pybullet.JOINT_PRISMATIC
 SPHERICAL, PLANAR = pybullet.JOINT_SPHERICAL, pybullet.JOINT_PLANAR

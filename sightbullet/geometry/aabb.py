@@ -3,9 +3,7 @@
 import math
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import (
-    Floats,
     Quat,
     Vec,
     dot,
@@ -17,6 +15,8 @@ from sightbullet.geometry.vectors import (
     scaled,
     vec_at,
 )
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import scalar
 
 AABB = tuple[Vec, Vec]
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from sightbullet.geometry import aabb
-from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.vectors import Floats, Ints, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel, scalar
 
 STACK_SIZE = 128  # for a traversal; more than the tree's depth
 _SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
-from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import Vec, norm
 from sightbullet.limits import MAX_DISTANCE
+from sightbullet.support import checks
+from sightbullet.support.compiled import scalar
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
-from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.vectors import Vec, dot
-
-Pixels = NDArray[np.uint8]  # (height, width, channels)
+from sightbullet.support import checks
+from sightbullet.support.compiled import scalar
 
 IN_SHADOW = 0.8  # the share of the direct light that a shadow keeps, as in the renderer
 

@@ -5,8 +5,9 @@ padding for how far the shape may have moved unseen.
 """
 
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import scalar
-from sightbullet.geometry.vectors import Floats, Frame, Vec, frame_at, put_frame, put_vec, rotate
+from sightbullet.geometry.vectors import Frame, Vec, frame_at, put_frame, put_vec, rotate
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import scalar
 
 HALF, RADIUS, PADDING, WIDTH = 7, 10, 11, 12
 

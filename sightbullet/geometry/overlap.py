@@ -6,9 +6,10 @@ import numpy as np
 
 from sightbullet.geometry import aabb, bvh
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.tables import Table, dtype_of, filled
-from sightbullet.geometry.vectors import Floats, Ints, Vec, minus, norm, vec_at
+from sightbullet.geometry.vectors import Vec, minus, norm, vec_at
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel
+from sightbullet.support.tables import Table, dtype_of, filled
 
 _USUAL_ITEMS = 256  # in one sphere; more only cost a second pass
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.vectors import IDENTITY, Floats, Quat, Vec
+from sightbullet.geometry import vectors
+from sightbullet.geometry.vectors import IDENTITY, Quat, Vec
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
 
 
 @dataclass(frozen=True, slots=True, init=False)

@@ -4,14 +4,16 @@ A key is a pair (body, link). It names a link, or with WHOLE_BODY every link of 
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
-from sightbullet.geometry.tables import Table, Triple, dtype_of, empty, from_bytes, load, store
-from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
+from sightbullet.geometry.vectors import Frame, Vec
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.tables import Table, Triple, dtype_of, empty, from_bytes, load, store
 
 Key = tuple[int, int]
 IgnoredLinks = Ints  # (eyes, n, 2): the keys that each eye looks through, padded with NO_KEY
@@ -135,3 +137,11 @@ def record(hit: Hit, distance: float, key: Key, normal: Vec) -> None:
     if distance < hit.distance or (distance == hit.distance and is_lower):
         hit.distance, hit.body, hit.link = distance, body, max(link, -1)
         store(hit.normal, normal)
+
+
+class RangeReturns(NamedTuple):
+    """The rays of one lidar sweep or camera image, as a map needs them."""
+
+    starts: Floats  # (n, 3) in the world
+    ends: Floats
+    is_hit: Bools  # on anything but the sensor's own robot

@@ -5,11 +5,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.fields import Frustum, Optics, optics_of
-from sightbullet.geometry.lighting import Lighting, Pixels
+from sightbullet.geometry.lighting import Lighting
 from sightbullet.geometry.rays import Key
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Singles, Vec
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Bools, Floats, Ints, Pixels, Singles
+from sightbullet.support.compiled import scalar
 
 # An orthographic camera is drawn as a perspective one from this many times its depth of field away.
 _SETBACK = 1e6

@@ -1,35 +1,18 @@
 """Vectors and (x, y, z, w) quaternions as plain tuples, for Python and for kernels alike."""
 
 import math
-import struct
-from collections.abc import Iterable
-from functools import reduce
-from operator import iadd
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sightbullet.geometry.compiled import scalar
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import scalar
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Ints = NDArray[np.int64]
-Int32s = NDArray[np.int32]
-Bools = NDArray[np.bool_]
 Vec = tuple[float, float, float]
 Quat = tuple[float, float, float, float]
 Frame = tuple[Vec, Quat]
 
 ORIGIN: Vec = (0.0, 0.0, 0.0)
 IDENTITY: Quat = (0.0, 0.0, 0.0, 1.0)
-
-
-def table(rows: Iterable[Iterable[float]], width: int) -> Floats:
-    """The numbers as an array (n, width). This is several times faster than `np.array`."""
-    numbers: list[float] = reduce(iadd, rows, [])
-    array = np.empty((len(numbers) // width, width))
-    struct.pack_into(f"{len(numbers)}d", array, 0, *numbers)  # type: ignore[arg-type]
-    return array
 
 
 @scalar

@@ -1,1 +1,1 @@
-"""How to get there: free space, planning, following and avoiding."""
+"""Driving a robot to a goal: maps, path planning, path following and collision avoidance."""

@@ -11,22 +11,24 @@ from numpy.typing import ArrayLike
 from sightbullet.engine import bodies, ownership
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.geometry import checks
-from sightbullet.geometry.vectors import Bools, Floats, Singles, Vec
+from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
-from sightbullet.navigation import distance_field, planner
-from sightbullet.navigation.costmap import costmap_for
-from sightbullet.navigation.distance_field import DistanceField
-from sightbullet.navigation.lattice import Lattice, floors_at, lattice_over
-from sightbullet.navigation.mapping import ObservedCells
-from sightbullet.navigation.regions import ANY_REGION, Regions, nearest_cell, regions_for
-from sightbullet.navigation.slopes import over_ground
+from sightbullet.navigation.maps import distance_field
+from sightbullet.navigation.maps.costmap import costmap_for
+from sightbullet.navigation.maps.distance_field import DistanceField
+from sightbullet.navigation.maps.lattice import Lattice, floors_at, lattice_over
+from sightbullet.navigation.maps.observed_cells import ObservedCells
+from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell, regions_for
+from sightbullet.navigation.maps.slopes import over_ground
+from sightbullet.navigation.planning import planner
 from sightbullet.sensors.image import Image, returns_of_image
 from sightbullet.sensors.lidar import Sweep, returns_of_sweep
+from sightbullet.support import checks
+from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.world.ground import steepness_for
-from sightbullet.world.members import Members, Selector
 from sightbullet.world.occupancy import occupied_cells
-from sightbullet.world.reader import SceneReader
+from sightbullet.world.query.scene_reader import SceneReader
+from sightbullet.world.query.selectors import Members, Selector
 from sightbullet.world.world import World, client_of, model_of
 
 # For a plan and for a volume: a cell in metres, and the largest area or volume that it is for.

@@ -5,23 +5,23 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Floats
-from sightbullet.navigation import avoidance, follower, goals, movers
-from sightbullet.navigation.arcs import Place
-from sightbullet.navigation.command import Command
-from sightbullet.navigation.costmap import costmap_for
+from sightbullet.navigation.following import avoidance, goal_checks, movers, pure_pursuit
+from sightbullet.navigation.following.control_rate import Pace
+from sightbullet.navigation.following.movers import Avoided, Mover
+from sightbullet.navigation.following.speed_limits import lookahead
+from sightbullet.navigation.following.stalls import Stalls
+from sightbullet.navigation.following.surroundings import survey
+from sightbullet.navigation.following.trip import Status, Trip
 from sightbullet.navigation.free_space import FreeSpace, field_of, flattened
-from sightbullet.navigation.handling import Handling
-from sightbullet.navigation.model import STILL, Model, Motion, command_for
-from sightbullet.navigation.movers import Avoided, Mover
-from sightbullet.navigation.odometry import Odometry
-from sightbullet.navigation.pacing import Pace
-from sightbullet.navigation.speed_limits import lookahead
-from sightbullet.navigation.stalls import Stalls
-from sightbullet.navigation.surroundings import survey
-from sightbullet.navigation.trip import Status, Trip
+from sightbullet.navigation.maps.costmap import costmap_for
+from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.robot.command import Command
+from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.motion_model import STILL, Model, Motion, command_for
+from sightbullet.navigation.robot.odometry import Odometry
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
 
 _LAGS = 1.5  # of its measured lag, that a robot is given to react. Less, and it would weave.
 
@@ -101,7 +101,10 @@ class Navigator:
         at up to the share `throttle` of its top speed.
         """
         checks.instance("pose", pose, Pose)
-        target, share = goals.goal_in(self._space, goal), checks.number("throttle", throttle, 0, 1)
+        target, share = (
+            goal_checks.goal_in(self._space, goal),
+            checks.number("throttle", throttle, 0, 1),
+        )
         is_due = self._pace.is_due(self._handling, time)
         place = Place(flattened(self._space, pose.position), pose.yaw)
         if self._trip and not self._trip.serves(target, place, time):
@@ -134,7 +137,7 @@ class Navigator:
         motion = Motion(place.position, place.yaw, 0.0 if odometry.is_at_rest else odometry.speed)
         if model.has_tail and course.leg.gear < 0:
             # Its head goes where its body is. Only the end of its tail can run into anything.
-            twist = follower.follow(model, walls, motion, course)
+            twist = pure_pursuit.follow(model, walls, motion, course)
             braking = lookahead(model, twist.speed)
             if around.touches(odometry.track.beyond_tail(self._handling, place, braking)):
                 twist = STILL
@@ -142,9 +145,9 @@ class Navigator:
             twist, has_left_path = avoidance.avoid(model, costmap, motion, course, moving)
             trip.has_dodged |= has_left_path
         else:
-            twist = follower.follow(model, costmap, motion, course)
+            twist = pure_pursuit.follow(model, costmap, motion, course)
         if trip.is_done and trip.can_arrive and not any(twist):
-            twist = goals.last_turn(model, goal, odometry)
+            twist = goal_checks.last_turn(model, goal, odometry)
         self._twist, self._status = twist, trip.status(goal, odometry, is_driving=any(twist))
 
     def _model(self, odometry: Odometry, share: float) -> Model:

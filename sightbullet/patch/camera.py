@@ -11,13 +11,14 @@ from sightbullet.engine import connection, hooks, rendering
 from sightbullet.engine.client import exclusive
 from sightbullet.engine.hooks import Call
 from sightbullet.errors import InvalidValueError, SightBulletError, SightBulletWarning
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Frustum
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.patch.recording import Recorder
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image, by_part, colors_of, why_not_as_drawn
+from sightbullet.support import checks
 from sightbullet.world.world import World
 
 _VECTORS = {"lightDirection": "direction", "lightColor": "color"}

@@ -5,9 +5,9 @@ from typing import Self
 
 from sightbullet.engine import hooks
 from sightbullet.engine.client import exclusive
-from sightbullet.geometry import checks
 from sightbullet.patch.camera import Cameras
 from sightbullet.patch.recording import Recorder
+from sightbullet.support import checks
 
 
 class _State:

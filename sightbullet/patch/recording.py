@@ -13,10 +13,11 @@ from sightbullet.engine.client import ENGINE_LOCK, forget
 from sightbullet.engine.hooks import Call
 from sightbullet.patch import sources
 from sightbullet.patch.sources import Heightfield
-from sightbullet.visuals import records, textures
-from sightbullet.visuals.locating import Locator
-from sightbullet.visuals.records import BodyRecord, Records, Source, form_of
-from sightbullet.visuals.textures import Texture
+from sightbullet.visuals.assets import textures
+from sightbullet.visuals.assets.textures import Texture
+from sightbullet.visuals.readback import records
+from sightbullet.visuals.readback.file_lookup import Locator
+from sightbullet.visuals.readback.records import BodyRecord, Records, Source, form_of
 
 
 @dataclass(eq=False)

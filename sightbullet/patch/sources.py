@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.geometry import grids
-from sightbullet.geometry.vectors import Floats
+from sightbullet.geometry.triangles import heightmap_mesh
 from sightbullet.limits import MAX_MESH_TRIANGLES
-from sightbullet.visuals import meshes, textures
-from sightbullet.visuals.formats.triangles import Triangles, flat
-from sightbullet.visuals.meshes import Mesh
-from sightbullet.visuals.records import Source
-from sightbullet.visuals.unknown import UnreadableError
+from sightbullet.support.arrays import Floats
+from sightbullet.visuals.assets import meshes, textures
+from sightbullet.visuals.assets.meshes import Mesh
+from sightbullet.visuals.assets.triangles import Triangles, flat
+from sightbullet.visuals.readback.records import Source
+from sightbullet.visuals.unreadable import UnreadableError
 
 
 def from_file(path: str | None) -> Source | None:
@@ -72,7 +72,7 @@ class Heightfield:
         if (count := 2 * (rows - 1) * (columns - 1)) > MAX_MESH_TRIANGLES:
             raise invalid("a heightfield's triangles", count, f"at most {MAX_MESH_TRIANGLES:,}")
         size = columns - 1, rows - 1
-        points, _, corners = grids.surface_over(self._heights - self._middle, size)
+        points, _, corners = heightmap_mesh(self._heights - self._middle, size)
         triangles, uvs = flat((points * self._scale)[corners]), 0.5 - points[:, :2] / size
         mesh = meshes.from_triangles(triangles._replace(uvs=uvs[corners]))
         return replace(mesh, texture=textures.CHEQUER)

@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sightbullet.control.creature import Creature
-from sightbullet.draw.display import Display
-from sightbullet.draw.pictures import Photographer
+from sightbullet.creature.creature import Creature
+from sightbullet.demo.display import Display
+from sightbullet.demo.recording import Photographer
 from sightbullet.errors import DisconnectedError, SceneError, invalid, not_found
-from sightbullet.geometry import checks
-from sightbullet.navigation.command import Command
+from sightbullet.navigation.robot.command import Command
 from sightbullet.scene import loading
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, THINK_EVERY, Simulation, spec_of
+from sightbullet.support import checks
 
 ACTIONS_PER_SECOND = STEPS_PER_SECOND // THINK_EVERY
 METADATA: dict[str, Any] = {

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from sightbullet.errors import invalid, not_found
-from sightbullet.geometry import checks
 from sightbullet.rl.game import METADATA, Animal, Game, Reward, as_command, check_options
 from sightbullet.rl.observers import DictObserver, FlatObserver
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import Simulation, scene_of
+from sightbullet.support import checks
 
 ByAgent = dict[str, Any]
 

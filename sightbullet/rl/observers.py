@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from sightbullet.control.creature import Creature
-from sightbullet.geometry import checks
+from sightbullet.creature.creature import Creature
 from sightbullet.geometry.fields import optics_of
 from sightbullet.rl.game import Animal
 from sightbullet.rl.senses import Observation, Senses
-from sightbullet.world.eyes import Eye
+from sightbullet.support import checks
+from sightbullet.world.query.eyes import Eye
 
 
 def _eye(animal: Animal) -> Eye:

@@ -7,11 +7,12 @@ import numpy as np
 from gymnasium import spaces
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVED
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
-from sightbullet.world.eyes import Eye
+from sightbullet.support import checks
+from sightbullet.world.query.eyes import Eye
 from sightbullet.world.targets import Target, body_of
 from sightbullet.world.world import World, layer_of
 

@@ -9,13 +9,13 @@ from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.rl.senses import LARGE, Observation, Senses
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.lidar import Lidar
 from sightbullet.sight.sight import Sight
-from sightbullet.world.eyes import Eye
+from sightbullet.support import checks
+from sightbullet.world.query.eyes import Eye
 
 Sensor = tuple[Sight | Camera | Lidar, Eye]
 Setup = Callable[[gymnasium.Env[Any, Any]], Sensor | Sequence[Sensor]]

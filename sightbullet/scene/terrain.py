@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 
-from sightbullet.geometry import grids
-from sightbullet.geometry.vectors import Floats, Ints
+from sightbullet.geometry import triangles
 from sightbullet.limits import MAX_TEXTURE_PIXELS
 from sightbullet.scene import schema
+from sightbullet.support.arrays import Floats, Ints
 
 _CELL = 0.2  # metres, of generated hills
 _MOST_POINTS = 192  # along a side
@@ -19,7 +19,7 @@ _FOOT = 0.5  # hill widths, over which generated hills come down to the floor at
 def surface_of(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
     """Points about its position, their normals, and triangles. A bad image raises ValueError."""
     shares = _from_image(terrain.file) if terrain.file else _from_seed(terrain)
-    points, normals, corners = grids.surface_over(
+    points, normals, corners = triangles.heightmap_mesh(
         shares * terrain.size[2], terrain.size[:2], has_skirt=True
     )
     return points + np.array([0, 0, _ABOVE_FLOOR]), normals, corners

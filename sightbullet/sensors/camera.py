@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.geometry import checks
 from sightbullet.geometry.fields import Frustum, projection_of
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.screen import screen_for
-from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.sensors.image import Image
-from sightbullet.world.eyes import Eye
-from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
+from sightbullet.world.query.eyes import Eye
+from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.world import World
 

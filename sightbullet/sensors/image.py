@@ -8,16 +8,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sightbullet.geometry import checks, vectors
-from sightbullet.geometry.compiled import kernel
-from sightbullet.geometry.lighting import Light, Pixels, lighting_of
+from sightbullet.geometry import vectors
+from sightbullet.geometry.lighting import Light, lighting_of
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import NO_KEY, covered
+from sightbullet.geometry.rays import NO_KEY, RangeReturns, covered
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
-from sightbullet.geometry.vectors import Bools, Floats, Frame, Singles
-from sightbullet.sensors.returns import Returns
-from sightbullet.world.eyes import PlacedEyes
-from sightbullet.world.scene import Scene
+from sightbullet.geometry.vectors import Frame
+from sightbullet.support import checks
+from sightbullet.support.arrays import Bools, Floats, Pixels, Singles
+from sightbullet.support.compiled import kernel
+from sightbullet.world.query.eyes import PlacedEyes
+from sightbullet.world.query.sensor_scene import Scene
 from sightbullet.world.targets import Link, key_of
 
 
@@ -134,7 +135,7 @@ def colors_of(image: Image, channels: int) -> Pixels:
     return colors
 
 
-def returns_of_image(image: Image) -> Returns:
+def returns_of_image(image: Image) -> RangeReturns:
     (position, orientation), screen, is_hit = image._frame, image._screen, image._parts.ravel() >= 0
     rows, columns = cast(Any, np.indices(image._parts.shape).reshape(2, -1))
     ways = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
@@ -145,7 +146,7 @@ def returns_of_image(image: Image) -> Returns:
         is_hit[:, None], image.points.reshape(-1, 3), position + ways * screen.optics.far
     )
     is_hit &= ~np.isin(image.body.ravel(), image._carriers)
-    return Returns(position + ways * screen.optics.near, ends, is_hit)
+    return RangeReturns(position + ways * screen.optics.near, ends, is_hit)
 
 
 def why_not_as_drawn(image: Image) -> str:

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import rays_from
-from sightbullet.geometry.vectors import Bools, Floats
+from sightbullet.geometry.rays import RangeReturns, rays_from
 from sightbullet.limits import MAX_RAYS
-from sightbullet.sensors.returns import Returns
-from sightbullet.world.eyes import Eye
-from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.support import checks
+from sightbullet.support.arrays import Bools, Floats
+from sightbullet.world.query.eyes import Eye
+from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.world import World
 
@@ -49,13 +49,13 @@ class Sweep:
         return vectors.rotated(self.eye.orientation, self._directions) * ranges + self.eye.position
 
 
-def returns_of_sweep(sweep: Sweep) -> Returns:
+def returns_of_sweep(sweep: Sweep) -> RangeReturns:
     is_kept = ~np.broadcast_to(sweep._is_lost, sweep.ranges.size)
     ways = vectors.rotated(sweep.eye.orientation, sweep._directions.reshape(-1, 3)[is_kept])
     ranges, body = sweep.ranges.ravel()[is_kept], sweep.body.ravel()[is_kept]
     reaches = sweep._limits.near, np.minimum(ranges, sweep._limits.range)[:, None]
     starts, ends = (sweep.eye.position + ways * reach for reach in reaches)
-    return Returns(starts, ends, (ranges < np.inf) & ~np.isin(body, sweep._carriers))
+    return RangeReturns(starts, ends, (ranges < np.inf) & ~np.isin(body, sweep._carriers))
 
 
 class Lidar:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.rays import Ray, point_on
-from sightbullet.geometry.tables import Table, empty, joined, load, store
-from sightbullet.geometry.vectors import Bools, Floats
 from sightbullet.sight import sampling
 from sightbullet.sight.aims import AIM, Aim, Pairs
+from sightbullet.support.arrays import Bools, Floats
+from sightbullet.support.compiled import kernel
+from sightbullet.support.tables import Table, empty, joined, load, store
 
 _SPARE = 1.6  # rays tried for each one wanted, since a target seldom fills its OBBs
 _ENOUGH = 0.5  # of the rays wanted must hit, or the pair is sampled again more densely

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.rays import RAY, Ray, init_ray
-from sightbullet.geometry.tables import Table, Triple, dtype_of, empty, load
-from sightbullet.geometry.vectors import Floats
-from sightbullet.world.eyes import PlacedEyes
-from sightbullet.world.target_table import TargetRow, TargetTable
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.tables import Table, Triple, dtype_of, empty, load
+from sightbullet.world.query.eyes import PlacedEyes
+from sightbullet.world.query.target_table import TargetRow, TargetTable
 
 
 class Aim:

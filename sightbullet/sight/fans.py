@@ -10,9 +10,9 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import rays_from
-from sightbullet.geometry.vectors import Floats
-from sightbullet.world.eyes import PlacedEyes
-from sightbullet.world.scene import Scene
+from sightbullet.support.arrays import Floats
+from sightbullet.world.query.eyes import PlacedEyes
+from sightbullet.world.query.sensor_scene import Scene
 from sightbullet.world.targets import Link
 
 _FIRST_SPACING = math.radians(1)

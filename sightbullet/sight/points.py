@@ -3,13 +3,13 @@
 import numpy as np
 
 from sightbullet.geometry import fields, vectors
-from sightbullet.geometry.compiled import kernel
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.rays import NO_KEY, RAY, Ray, init_ray
-from sightbullet.geometry.tables import Table, filled
-from sightbullet.geometry.vectors import Bools, Floats
-from sightbullet.world.eyes import PlacedEyes
-from sightbullet.world.scene import Scene
+from sightbullet.support.arrays import Bools, Floats
+from sightbullet.support.compiled import kernel
+from sightbullet.support.tables import Table, filled
+from sightbullet.world.query.eyes import PlacedEyes
+from sightbullet.world.query.sensor_scene import Scene
 
 _PAIRS_AT_ONCE = 32_768  # bounds the memory of their rays
 

@@ -3,18 +3,18 @@
 import numpy as np
 
 from sightbullet.geometry import aabb, fields, vectors
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair, overlap_spheres
 from sightbullet.geometry.rays import RAY, Hit, IgnoredLinks, Ray, is_carrier, point_on
-from sightbullet.geometry.tables import Table, filled, load, store, zeros
-from sightbullet.geometry.vectors import Floats, Ints
 from sightbullet.sight.aiming import at_centers, at_outlines
 from sightbullet.sight.aims import Aim, Pairs, init_ray_to
 from sightbullet.sight.view import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
-from sightbullet.world.eyes import PlacedEyes
-from sightbullet.world.scene import Scene
-from sightbullet.world.target_table import TargetRow, TargetTable
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.tables import Table, filled, load, store, zeros
+from sightbullet.world.query.eyes import PlacedEyes
+from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.target_table import TargetRow, TargetTable
 
 _AIMS_AT_ONCE = 32_768  # bounds the memory of a large scan
 

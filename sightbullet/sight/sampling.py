@@ -6,13 +6,14 @@ They are a Fibonacci spiral over a cone that holds the target, less those that m
 import math
 
 from sightbullet.geometry import aabb, fields, obb, vectors
-from sightbullet.geometry.compiled import kernel, scalar
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair
-from sightbullet.geometry.tables import Table, filled, store
-from sightbullet.geometry.vectors import Floats, Frame, Quat, Vec, dot, norm, vec_at
+from sightbullet.geometry.vectors import Frame, Quat, Vec, dot, norm, vec_at
 from sightbullet.sight.aims import AIM, Aim, Pairs
-from sightbullet.world.target_table import TargetRow
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.tables import Table, filled, store
+from sightbullet.world.query.target_table import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)

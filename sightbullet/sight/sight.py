@@ -7,18 +7,18 @@ from numpy.typing import ArrayLike
 
 from sightbullet.engine.client import exclusive
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
 from sightbullet.geometry.fields import Cone, Field, Frustum, optics_of
-from sightbullet.geometry.vectors import Bools, Floats
 from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
-from sightbullet.sight import advice, fans
+from sightbullet.sight import diagnostics, fans
 from sightbullet.sight.fans import Fan
 from sightbullet.sight.points import sees
 from sightbullet.sight.rule import apply_rule
 from sightbullet.sight.view import Scan, View, Views
-from sightbullet.world.eyes import Eye
-from sightbullet.world.members import Members, Selector
-from sightbullet.world.reader import GeometryName, SceneReader
+from sightbullet.support import checks
+from sightbullet.support.arrays import Bools, Floats
+from sightbullet.world.query.eyes import Eye
+from sightbullet.world.query.scene_reader import GeometryName, SceneReader
+from sightbullet.world.query.selectors import Members, Selector
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.world import World, refuse_copy
 
@@ -147,7 +147,7 @@ class Sight:
         def look(reader: SceneReader) -> View:
             return Views(self._scan([eye], reader, None))[0]
 
-        return advice.findings(self._reader, self._optics, eye, look)
+        return diagnostics.findings(self._reader, self._optics, eye, look)
 
     def __reduce__(self) -> NoReturn:
         refuse_copy(self)

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import ORIGIN, Vec
 from sightbullet.sight.view import Sighting, View
+from sightbullet.support import checks
 from sightbullet.world.targets import Target
 
 _ROUNDING = 1e-9  # seconds; a sum of time steps is not exact

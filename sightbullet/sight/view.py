@@ -14,9 +14,10 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.fields import Field
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.tables import Table, Triple, dtype_of
-from sightbullet.geometry.vectors import Bools, Floats, Ints, Vec
-from sightbullet.world.eyes import Eye
+from sightbullet.geometry.vectors import Vec
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.tables import Table, Triple, dtype_of
+from sightbullet.world.query.eyes import Eye
 from sightbullet.world.selection import Selection
 from sightbullet.world.targets import Link, Target
 

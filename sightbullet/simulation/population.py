@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sightbullet.chain.posed import PosedBody
+from sightbullet.behavior.hunter import Hunter
+from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.colliders import contacts
-from sightbullet.control.creature import Creature
-from sightbullet.control.hunter import Hunter
+from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies
 from sightbullet.engine.client import client_with
 from sightbullet.errors import InvalidValueError

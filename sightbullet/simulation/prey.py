@@ -5,21 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sightbullet.control.creature import Controller
-from sightbullet.control.evader import Evader
+from sightbullet.behavior.evader import Evader
+from sightbullet.creature.creature import Controller
 from sightbullet.engine import bodies, building, ownership
 from sightbullet.errors import NotFoundError
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.command import Command
-from sightbullet.navigation.distance_field import clearance_at, uncertainty
 from sightbullet.navigation.free_space import FreeSpace, field_of, floors_under
-from sightbullet.navigation.handling import Handling, advanced
+from sightbullet.navigation.maps.distance_field import clearance_at, uncertainty
+from sightbullet.navigation.robot.command import Command
+from sightbullet.navigation.robot.handling import Handling, advanced
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.simulation.stage import Stage
+from sightbullet.support import checks
 
 # Points on the lower half of a unit ball.
 _UNDERSIDE = vectors.directions(np.linspace(0, 24 * 2.4, 25), np.linspace(-math.pi / 2, -0.6, 25))

@@ -9,21 +9,22 @@ from typing import NoReturn, Self
 
 import numpy as np
 
-from sightbullet.control.creature import Creature
-from sightbullet.control.evader import Evader
-from sightbullet.control.hunter import Hunter
-from sightbullet.engine import bodies, building, window
+from sightbullet.behavior.evader import Evader
+from sightbullet.behavior.hunter import Hunter
+from sightbullet.creature.creature import Creature
+from sightbullet.engine import bodies, building
 from sightbullet.engine.client import standing_still
+from sightbullet.engine.gui import window
 from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning
-from sightbullet.geometry import checks
 from sightbullet.geometry.vectors import Vec
-from sightbullet.scene import loading, oddities, schema
+from sightbullet.scene import loading, plausibility, schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.stage import Stage, viewpoint_of
 from sightbullet.simulation.traffic import Traffic
-from sightbullet.world.eyes import Eye
+from sightbullet.support import checks
+from sightbullet.world.query.eyes import Eye
 from sightbullet.world.targets import Point, Target, body_of
 from sightbullet.world.world import World, close_when_collected, refuse_copy
 
@@ -64,12 +65,12 @@ class Simulation:
             raise
 
     def _oddities(self) -> Iterator[str]:
-        yield from oddities.oddities(self._scene)
+        yield from plausibility.oddities(self._scene)
         yield from population.buried_waypoints(self._scene, self._spaces)
         for index, body in enumerate(self.obstacles[: len(self._scene.obstacles)]):
             links = range(-1, bodies.link_count(self.world.client_id, body) or 0)
             boxes = (bodies.aabb_of(self.world.client_id, body, link) for link in links)
-            if all(oddities.is_far_outside(self._scene.arena, *box) for box in boxes):
+            if all(plausibility.is_far_outside(self._scene.arena, *box) for box in boxes):
                 yield f"obstacles[{index}] lies far outside the arena"
 
     @classmethod

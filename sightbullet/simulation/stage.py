@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
+from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
-from sightbullet.chain.physical import CrawlingBody, DynamicBody
-from sightbullet.chain.posed import PosedBody
 from sightbullet.engine import building
 from sightbullet.engine.connection import EngineError
-from sightbullet.engine.window import Viewpoint
+from sightbullet.engine.gui.window import Viewpoint
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.scene import schema, terrain
-from sightbullet.visuals import files
-from sightbullet.visuals.unknown import UnreadableError
+from sightbullet.visuals.assets import files
+from sightbullet.visuals.unreadable import UnreadableError
 from sightbullet.world.world import World
 
 WALL = 0.3  # its thickness in metres

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from sightbullet.control.creature import Creature, keep_out_of
+from sightbullet.creature.creature import Creature, keep_out_of
 from sightbullet.engine import bodies
-from sightbullet.geometry.vectors import Floats
-from sightbullet.navigation.movers import COLUMNS, RADIUS, VELOCITY, Crowd
+from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY, Crowd
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.scene import schema
 from sightbullet.simulation.prey import Prey
+from sightbullet.support.arrays import Floats
 from sightbullet.world.world import World
 
 

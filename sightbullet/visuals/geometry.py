@@ -8,13 +8,15 @@ from sightbullet.geometry import bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, covered
 from sightbullet.geometry.screen import Buffers, Screen
-from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
-from sightbullet.visuals import proximity, raster, tracing
-from sightbullet.visuals.drawing import ShapeDrawing
-from sightbullet.visuals.meshes import Pool
+from sightbullet.geometry.vectors import Frame, Vec
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.tables import Table
+from sightbullet.visuals.assets.meshes import Pool
+from sightbullet.visuals.assets.textures import Texture
+from sightbullet.visuals.raycast import proximity, tracing
+from sightbullet.visuals.render import raster
+from sightbullet.visuals.render.drawing import ShapeDrawing
 from sightbullet.visuals.shapes import ROUND, Shapes, rows_of
-from sightbullet.visuals.textures import Texture
 
 
 class Visuals:

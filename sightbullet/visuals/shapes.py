@@ -5,19 +5,10 @@ from typing import NamedTuple
 
 from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.compiled import scalar, subroutine
-from sightbullet.geometry.vectors import (
-    Bools,
-    Floats,
-    Ints,
-    Vec,
-    cross,
-    dot,
-    minus,
-    stretched,
-    vec_at,
-)
-from sightbullet.visuals.meshes import Pool, triangle_at
+from sightbullet.geometry.vectors import Vec, cross, dot, minus, stretched, vec_at
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.compiled import scalar, subroutine
+from sightbullet.visuals.assets.meshes import Pool, triangle_at
 
 ROUND = -1  # the root of a shape that is no mesh
 

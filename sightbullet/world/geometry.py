@@ -5,9 +5,10 @@ from typing import NamedTuple, Protocol, Self
 
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray
 from sightbullet.geometry.screen import Buffers, Drawing, Screen
-from sightbullet.geometry.tables import Table
-from sightbullet.geometry.vectors import Bools, Floats, Frame, Ints, Vec
-from sightbullet.visuals.unknown import Unreadable
+from sightbullet.geometry.vectors import Frame, Vec
+from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.tables import Table
+from sightbullet.visuals.unreadable import Unreadable
 
 
 class Parts(Protocol):

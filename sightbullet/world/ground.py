@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.geometry import checks
-from sightbullet.geometry.compiled import scalar
 from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, misses
-from sightbullet.geometry.tables import zeros
-from sightbullet.geometry.vectors import Floats, Ints, Singles
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats, Ints, Singles
+from sightbullet.support.compiled import scalar
+from sightbullet.support.tables import zeros
 from sightbullet.world.geometry import Geometry
 
 _RAYS_AT_ONCE = 65_536

@@ -15,10 +15,10 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.errors import SightBulletWarning, UnknownShapeError
 from sightbullet.geometry.rays import WHOLE_BODY, Key, covered
-from sightbullet.visuals.catalog import Catalog
 from sightbullet.visuals.geometry import Visuals
-from sightbullet.visuals.layout import Layout
-from sightbullet.visuals.locating import Locator
+from sightbullet.visuals.readback.catalog import Catalog
+from sightbullet.visuals.readback.file_lookup import Locator
+from sightbullet.visuals.readback.layout import Layout
 from sightbullet.world.geometry import Geometries, Geometry
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LiveState

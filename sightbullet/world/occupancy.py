@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from sightbullet.colliders.solid import TOLERANCE
-from sightbullet.geometry.vectors import Bools, Floats
+from sightbullet.colliders.link_collider import TOLERANCE
+from sightbullet.support.arrays import Bools, Floats
 from sightbullet.world.geometry import Geometry
 
 _LARGEST_TILE = 16  # cells a side; a larger box could meet too many triangles at once

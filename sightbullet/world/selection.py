@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sightbullet.errors import NotFoundError
-from sightbullet.geometry import obb, vectors
+from sightbullet.geometry import obb
 from sightbullet.geometry.rays import NO_KEY, Key, covered
-from sightbullet.geometry.vectors import IDENTITY, Bools, Floats, Ints, Vec
+from sightbullet.geometry.vectors import IDENTITY, Vec
+from sightbullet.support import arrays
+from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.world.state import State
 from sightbullet.world.targets import Link, Point, Target, body_of
 
@@ -51,7 +53,7 @@ class Points:
 
     def __init__(self, points: Sequence[Point], columns: Sequence[int]) -> None:
         self.columns, self.keys = np.array(columns), np.full((len(points), 2), NO_KEY)
-        self._centers = vectors.table((point.position for point in points), 3)
+        self._centers = arrays.float_array((point.position for point in points), 3)
         self.known_radii = np.array([point.radius for point in points], np.float64)
         half = self.known_radii[:, None]
         self.aabbs = np.hstack([self._centers - half, self._centers + half])

@@ -13,15 +13,15 @@ from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies
 from sightbullet.engine.client import ENGINE_LOCK, Client
 from sightbullet.errors import InvalidValueError, SightBulletError, invalid
-from sightbullet.geometry import checks
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, covered, misses
-from sightbullet.geometry.tables import zeros
-from sightbullet.geometry.vectors import Floats
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
+from sightbullet.support.tables import zeros
 from sightbullet.visuals.geometry import Visuals
-from sightbullet.visuals.layout import Layout
-from sightbullet.visuals.surface import spread_over
+from sightbullet.visuals.raycast.surface_points import spread_over
+from sightbullet.visuals.readback.layout import Layout
 from sightbullet.world.geometry import Geometries
 from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
 from sightbullet.world.state import FrozenState
@@ -121,7 +121,7 @@ class Snapshot:
         own = self._visuals.only(covered(self._visuals.keys, [key]))
         if not len(own.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
-        return spread_over(own, count)
+        return spread_over(own.shapes, own.pool, count)
 
     def __reduce__(self) -> tuple[Any, ...]:
         for body in self._live.places if self._live else ():

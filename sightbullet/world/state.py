@@ -9,13 +9,31 @@ from sightbullet.engine import bodies, kinematics, ownership
 from sightbullet.engine.client import Client
 from sightbullet.engine.skeleton import COORDINATES, SPHERICAL, Skeleton, forward_kinematics
 from sightbullet.errors import InvalidValueError, invalid, not_found
-from sightbullet.geometry import checks, vectors
+from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import ORIGIN, Floats, Frame
-from sightbullet.world.names import Naming
+from sightbullet.geometry.vectors import ORIGIN, Frame
+from sightbullet.support import checks
+from sightbullet.support.arrays import Floats
 
 
-class State(Naming, Protocol):
+class LinkLookup(Protocol):
+    def link_index(self, body: int, link: int | str | None) -> int:
+        """Raises `NotFoundError` if there is no such body or link."""
+
+
+class LinkNames(NamedTuple):
+    """Those of each body at one moment, the base's first."""
+
+    by_body: dict[int, list[str]]
+
+    def link_index(self, body: int, link: int | str | None) -> int:
+        if body not in self.by_body:
+            raise not_found("body", body, self.by_body)
+        names = self.by_body[body]
+        return kinematics.index_of(body, link, len(names) - 1, lambda _: names)
+
+
+class State(LinkLookup, Protocol):
     def link_frame(self, body: int, link: int) -> Frame:
         """Its URDF frame in the world."""
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.geometry import checks
 from sightbullet.geometry.rays import WHOLE_BODY, Key
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DISTANCE
-from sightbullet.world.names import Naming
+from sightbullet.support import checks
+from sightbullet.world.state import LinkLookup
 
 
 class Link(NamedTuple):
@@ -54,7 +54,7 @@ def body_of(target: Target) -> int:
     return target if isinstance(target, int) else getattr(target, "body", -1)
 
 
-def key_of(naming: Naming, value: object) -> Key:
+def key_of(naming: LinkLookup, value: object) -> Key:
     """Of a body or a Link, which has to exist."""
     target = as_target(value)
     if isinstance(target, Point):

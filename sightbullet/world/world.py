@@ -14,9 +14,9 @@ from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, connection, kinematics
 from sightbullet.engine.client import Client, client_with, exclusive, is_current
 from sightbullet.errors import DisconnectedError, SightBulletError, invalid, not_found
-from sightbullet.geometry import checks
 from sightbullet.geometry.overlap import overlap_spheres
-from sightbullet.visuals.locating import Locator
+from sightbullet.support import checks
+from sightbullet.visuals.readback.file_lookup import Locator
 from sightbullet.world.model import Model
 from sightbullet.world.snapshot import Snapshot, take_snapshot
 from sightbullet.world.targets import Link, Target, as_target

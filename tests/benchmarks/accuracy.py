@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 import sightbullet as sb
 from tests.benchmarks.timing import finish, misses
-from tests.support import mesh_files
-from tests.support.rendering import (
+from tests.helpers import mesh_files
+from tests.helpers.rendering import (
     MODELS,
     add_model,
     compare,
@@ -21,7 +21,7 @@ from tests.support.rendering import (
     render,
     tumble,
 )
-from tests.support.shapes import KINDS, Shape, move, random_turn
+from tests.helpers.shapes import KINDS, Shape, move, random_turn
 
 SIGHTS = [("collision", 1), ("collision", 9), ("collision", 32), ("collision", 256)]
 SIGHTS += [("visual", 9), ("visual", 32), ("visual", 256)]

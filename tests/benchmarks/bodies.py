@@ -1,7 +1,7 @@
 """How true a dynamic body stays: python -m tests.benchmarks.bodies"""
 
 import sightbullet as sb
-from tests.support import driving
+from tests.helpers import driving
 
 
 def in_a_new_world(course, links):

@@ -6,7 +6,7 @@ import numpy as np
 import pybullet as p
 
 import sightbullet as sb
-from tests.support.shapes import Shape, move
+from tests.helpers.shapes import Shape, move
 
 FOV, RANGE, RADIUS, HEIGHT = 110, 15, 0.3, 0.5
 STATIC = 2  # the collision group of static bases

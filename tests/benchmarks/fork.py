@@ -11,7 +11,7 @@ import pybullet as p
 import sightbullet as sb
 from tests.benchmarks.sensors import new_world
 from tests.benchmarks.timing import HEADER, race, report
-from tests.support.rendering import TABLE_EYE, busy_table, projection, view_matrix
+from tests.helpers.rendering import TABLE_EYE, busy_table, projection, view_matrix
 
 
 def main():

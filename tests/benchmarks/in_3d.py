@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.benchmarks.search import FIRST_SEED, row
 from tests.benchmarks.timing import finish
-from tests.support import grounds, holes
+from tests.helpers import grounds, holes
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + 20)
 

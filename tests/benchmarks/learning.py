@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from sightbullet.rl import parallel_env
 from tests.benchmarks.timing import HEADER, finish, misses, race, report
-from tests.support.policies import HUNT, TARGETS, scripted, stuck_share
+from tests.helpers.policies import HUNT, TARGETS, scripted, stuck_share
 
 EXAMPLE = runpy.run_path(Path(__file__).parents[2] / "docs" / "examples" / "train_hunt.py")
 

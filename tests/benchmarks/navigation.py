@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks import timing
-from tests.support import courses, vehicles
+from tests.helpers import courses, vehicles
 
 FIRST_SEED = 1000  # the tests and the tuning use lower ones
 SCALES = 1, 0.1, 10

@@ -20,7 +20,7 @@ from PIL import Image
 import sightbullet as sb
 from tests.benchmarks.sensors import new_world
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.support.rendering import (
+from tests.helpers.rendering import (
     MODELS,
     RENDERER,
     TABLE_EYE,
@@ -32,7 +32,7 @@ from tests.support.rendering import (
     random_eye,
     tumble,
 )
-from tests.support.shapes import Shape, box, load
+from tests.helpers.shapes import Shape, box, load
 
 
 def textured(client, body, name="uvmap.png"):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import sightbullet as sb
 from tests.benchmarks.sensors import new_world
 from tests.benchmarks.timing import race
-from tests.support.rendering import RENDERER, agreement, busy_table, projection
+from tests.helpers.rendering import RENDERER, agreement, busy_table, projection
 
 SIZE = 640, 480
 

@@ -9,7 +9,7 @@ import numpy as np
 import pybullet as p
 
 from tests.benchmarks.crowd import FOV, RADIUS, RANGE
-from tests.support.shapes import matrix
+from tests.helpers.shapes import matrix
 
 
 @numba.njit

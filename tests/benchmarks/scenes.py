@@ -4,7 +4,7 @@ import argparse
 import statistics
 from multiprocessing import Pool
 
-from tests.support import contract
+from tests.helpers import contract
 
 SECONDS = 60
 LEAST_SPEED = {"arena": 10, "hills": 5}  # times real time; 1 for the rest

@@ -18,7 +18,7 @@ import pybullet as p
 
 import sightbullet as sb
 from tests.benchmarks.timing import finish, misses, race
-from tests.support import houses
+from tests.helpers import houses
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "map_a_flat.py"
 ROBOTS = {"turning on the spot": houses.WALKER, "a car": sb.Handling(1, 0.25, 0.5)}

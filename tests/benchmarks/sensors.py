@@ -13,8 +13,8 @@ import sightbullet as sb
 from sightbullet.world.snapshot import geometries_in
 from tests.benchmarks import rivals
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.support.rendering import TABLE_EYE, busy_table, hills, projection, view_matrix
-from tests.support.shapes import load, matrix, random_turn, step
+from tests.helpers.rendering import TABLE_EYE, busy_table, hills, projection, view_matrix
+from tests.helpers.shapes import load, matrix, random_turn, step
 
 LIDAR_EYE = sb.Pose((0.1, -0.6, 0.85))
 

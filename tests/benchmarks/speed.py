@@ -12,8 +12,8 @@ import sightbullet as sb
 from tests.benchmarks import rivals
 from tests.benchmarks.crowd import FOV, Crowd
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
-from tests.support.reference import spatial_follow
-from tests.support.shapes import ball, load
+from tests.helpers.reference import spatial_follow
+from tests.helpers.shapes import ball, load
 
 
 def agreement(name, found, ours):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import contract
+from tests.helpers import contract
 
 SEEDS, SECONDS = 3, 30
 

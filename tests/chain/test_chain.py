@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from tests.support.reference import planar_follow
-from tests.support.shapes import matrix, random_turn
+from tests.helpers.reference import planar_follow
+from tests.helpers.shapes import matrix, random_turn
 
 MOTIONS = ("classic", "trail", "retrace")
 L = 0.25

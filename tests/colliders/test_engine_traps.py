@@ -6,8 +6,8 @@ import pytest
 
 import sightbullet as sb
 from sightbullet.engine import rays
-from tests.support.looking import EYE, crowd, look
-from tests.support.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
+from tests.helpers.looking import EYE, crowd, look
+from tests.helpers.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
 
 
 def ray(client, start, end):

@@ -5,7 +5,7 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
-from tests.support.shapes import load, step
+from tests.helpers.shapes import load, step
 
 BOUNDS = (-3, -3, 0.05, 3, 3, 1)
 UPRIGHT_SHEET = p.getQuaternionFromEuler((0, np.pi / 2, 0))

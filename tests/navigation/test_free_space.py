@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sightbullet as sb
-from tests.support.shapes import Shape, ball, box, concave, load, move, random_shape
+from tests.helpers.shapes import Shape, ball, box, concave, load, move, random_shape
 
 ROOM = (-5, -5, 0, 5, 5, 0.4)
 

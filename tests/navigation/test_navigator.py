@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sightbullet as sb
-from tests.support import courses, vehicles
-from tests.support.courses import DT, Robot, doorway, drive, post, space_of, wall
-from tests.support.shapes import Shape
+from tests.helpers import courses, vehicles
+from tests.helpers.courses import DT, Robot, doorway, drive, post, space_of, wall
+from tests.helpers.shapes import Shape
 
 SEEDS, SCALES = st.integers(0, 2**31), st.sampled_from([0.1, 1, 10])
 YARD = (-6, -6, 6, 6)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sightbullet as sb
-from tests.support.mesh_files import CORNERS, TRIANGLES, obj
-from tests.support.rendering import RENDERER, agreement, projection
-from tests.support.shapes import box, load, step
+from tests.helpers.mesh_files import CORNERS, TRIANGLES, obj
+from tests.helpers.rendering import RENDERER, agreement, projection
+from tests.helpers.shapes import box, load, step
 
 EYE = sb.Pose.look_at((1.3, 0.9, 1.1), (0, 0, 0))
 RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)

@@ -14,9 +14,9 @@ import pytest
 from pybullet_utils.bullet_client import BulletClient
 
 import sightbullet as sb
-from sightbullet.visuals import records
-from tests.support.rendering import RENDERER, projection
-from tests.support.shapes import ball, box
+from sightbullet.visuals.readback import records
+from tests.helpers.rendering import RENDERER, projection
+from tests.helpers.shapes import ball, box
 
 VIEW = sb.Pose((0, 0, 0)).view_matrix
 SHOT = 16, 16, VIEW, projection(20)

@@ -14,9 +14,9 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import sightbullet as sb
 from sightbullet.rl import FlatHuntEnv, HuntEnv, SightObservation, parallel_env
-from tests.support import policies
-from tests.support.contract import SCENES
-from tests.support.shapes import ball, box, move
+from tests.helpers import policies
+from tests.helpers.contract import SCENES
+from tests.helpers.shapes import ball, box, move
 
 HUNT = "sightbullet.rl:sightbullet/Hunt-v0"
 pytestmark = pytest.mark.filterwarnings("ignore:.*Hunt-v0 is out of date")

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import sightbullet as sb
-from tests.support.rendering import projection, render
-from tests.support.shapes import ball, box, load, matrix, move, random_turn
+from tests.helpers.rendering import projection, render
+from tests.helpers.shapes import ball, box, load, matrix, move, random_turn
 
 EYE = sb.Pose((0, 0, 0))
 both_geometries = pytest.mark.parametrize("geometry", ["visual", "collision"])

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sightbullet as sb
-from sightbullet.visuals import textures
-from tests.support.mesh_files import textured_square
-from tests.support.rendering import MODELS, add_model, projection, random_eye, tumble
-from tests.support.shapes import KINDS, Shape, ball, box, load, random_turn
+from sightbullet.visuals.assets import textures
+from tests.helpers.mesh_files import textured_square
+from tests.helpers.rendering import MODELS, add_model, projection, random_eye, tumble
+from tests.helpers.shapes import KINDS, Shape, ball, box, load, random_turn
 
 EYE, FIELD = sb.Pose((0, 0, 0)), sb.Frustum.from_projection(projection())
 ABOVE = sb.Pose.look_at((0, 0, 6), (0, 0, 0), up=(1, 0, 0))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from tests.support.shapes import ball, box, concave, load
+from tests.helpers.shapes import ball, box, concave, load
 
 EYE = sb.Pose((0, 0, 1))
 

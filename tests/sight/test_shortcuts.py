@@ -8,8 +8,8 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
-from tests.support.reference import analytic_sighting
-from tests.support.shapes import Shape, ball, box, random_shape, terrain
+from tests.helpers.reference import analytic_sighting
+from tests.helpers.shapes import Shape, ball, box, random_shape, terrain
 
 EYE = sb.Pose((0, 0, 0))
 GEOMETRIES = ["collision", "visual"]

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from tests.support.reference import analytic_sighting, engine_sighting
-from tests.support.shapes import KINDS, Shape, ball, box, load, move, random_shape, random_turn
+from tests.helpers.reference import analytic_sighting, engine_sighting
+from tests.helpers.shapes import KINDS, Shape, ball, box, load, move, random_shape, random_turn
 
 EYE = sb.Pose((0, 0, 0))
 

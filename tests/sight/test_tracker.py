@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sightbullet as sb
-from tests.support.shapes import ball, box, move
+from tests.helpers.shapes import ball, box, move
 
 EYE = sb.Pose((0, 0, 0))
 AWAY = (-5, 0, 0)

@@ -13,10 +13,10 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
-from tests.support import contract
-from tests.support.driving import deepest
-from tests.support.mesh_files import ascii_stl, collada, obj
-from tests.support.shapes import ball, box, move
+from tests.helpers import contract
+from tests.helpers.driving import deepest
+from tests.helpers.mesh_files import ascii_stl, collada, obj
+from tests.helpers.shapes import ball, box, move
 
 WALL = '{ shape = "box", size = [0.3, 5, 1], position = [0, 0, 0.5] }'
 

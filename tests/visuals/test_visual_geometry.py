@@ -11,17 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from sightbullet.visuals import files
-from tests.support import mesh_files
-from tests.support.mesh_files import wearing
-from tests.support.rendering import (
+from sightbullet.visuals.assets import files
+from tests.helpers import mesh_files
+from tests.helpers.mesh_files import wearing
+from tests.helpers.rendering import (
     MODELS,
     add_model,
     compare,
     random_eye,
     tumble,
 )
-from tests.support.shapes import (
+from tests.helpers.shapes import (
     KINDS,
     Shape,
     ball,

@@ -6,8 +6,8 @@ import pytest
 from pybullet_utils.bullet_client import BulletClient
 
 import sightbullet as sb
-from tests.support.looking import EYE, crowd
-from tests.support.shapes import ball, box, load, move, printed, step
+from tests.helpers.looking import EYE, crowd
+from tests.helpers.shapes import ball, box, load, move, printed, step
 
 
 def test_a_robot_blocks_the_same_before_and_after_a_refresh(client, world):

@@ -9,7 +9,7 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
-from tests.support.shapes import box, load
+from tests.helpers.shapes import box, load
 
 SETUP = """
 import signal, sys, threading, numpy as np, pybullet as p, pybullet_data, sightbullet as sb

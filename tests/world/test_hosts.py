@@ -9,7 +9,7 @@ from pybullet_utils.bullet_client import BulletClient
 
 import sightbullet as sb
 from tests.benchmarks import accuracy
-from tests.support.shapes import ball, box, load, printed, step
+from tests.helpers.shapes import ball, box, load, printed, step
 
 
 def sense_everything(sight, eyes):

@@ -5,7 +5,7 @@ import pybullet as p
 import pytest
 
 import sightbullet as sb
-from tests.support.shapes import ball, box, load, matrix, move, random_turn, step
+from tests.helpers.shapes import ball, box, load, matrix, move, random_turn, step
 
 ROBOTS = {
     "panda": lambda c: load(c, "franka_panda/panda.urdf"),

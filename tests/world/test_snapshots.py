@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import sightbullet as sb
 from sightbullet.world.snapshot import geometries_in
-from tests.support import mesh_files
-from tests.support.rendering import TABLE_EYE, busy_table
-from tests.support.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
+from tests.helpers import mesh_files
+from tests.helpers.rendering import TABLE_EYE, busy_table
+from tests.helpers.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
 
 EYE = sb.Pose((0, 0, 0))
 SEEDS = st.integers(0, 2**32)

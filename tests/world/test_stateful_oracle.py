@@ -26,8 +26,8 @@ from hypothesis.stateful import (
 )
 
 import sightbullet as sb
-from tests.support.mesh_files import CORNERS, binary_stl
-from tests.support.shapes import Shape, matrix, move, random_shape, random_turn
+from tests.helpers.mesh_files import CORNERS, binary_stl
+from tests.helpers.shapes import Shape, matrix, move, random_shape, random_turn
 
 FLOOR = -60
 SPREAD, DOUBT = 2.5, 0.01  # a line that passes this near a surface is not judged

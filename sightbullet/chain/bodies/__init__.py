@@ -1,0 +1,1 @@
+"""PyBullet multibodies in the shape of a chain."""

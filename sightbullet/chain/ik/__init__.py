@@ -1,0 +1,1 @@
+"""Inverse kinematics, which bends a chain so that its tip reaches a goal."""

@@ -1,1 +1,0 @@
-"""What to do: creatures, and the controllers that hunt and evade."""

@@ -1,0 +1,1 @@
+"""A creature joins a body, a sight and a controller. This package moves the body."""

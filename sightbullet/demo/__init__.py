@@ -1,0 +1,1 @@
+"""The demo's window, its keys and sliders, and its recordings."""

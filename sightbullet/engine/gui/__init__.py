@@ -1,0 +1,1 @@
+"""PyBullet's GUI window, and what can be drawn in the window."""

@@ -1,0 +1,1 @@
+"""Local control: pure pursuit, speed limits, avoidance, replanning and goal checks."""

@@ -1,0 +1,49 @@
+"""The goal checker. A goal is a `Place`, whose yaw is NaN if it may be faced any way."""
+
+import math
+from typing import Any
+
+from sightbullet.geometry import vectors
+from sightbullet.geometry.pose import Pose
+from sightbullet.navigation.following.pure_pursuit import turn_rate_for
+from sightbullet.navigation.free_space import FreeSpace, flattened, place_in
+from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.robot.motion_model import STILL, Model, Twist
+from sightbullet.navigation.robot.odometry import Odometry
+
+YAW_TOLERANCE = 0.1  # radians
+_DRIFT = 0.15  # of its distance, that a goal may move before it counts as a new one
+
+
+def goal_in(space: FreeSpace, goal: Any) -> Place:
+    if isinstance(goal, Pose):
+        return Place(flattened(space, goal.position), goal.yaw)
+    return Place(flattened(space, place_in(space, "goal", goal)), math.nan)
+
+
+def turn_left(goal: Place, place: Place) -> float:
+    """The turn that would face a place the goal's way."""
+    return 0.0 if math.isnan(goal.yaw) else vectors.wrap(goal.yaw - place.yaw)
+
+
+def last_turn(model: Model, goal: Place, odometry: Odometry) -> Twist:
+    """Turns a robot on the spot, if it can, to face the goal's way."""
+    angle = turn_left(goal, odometry.place)
+    # Once it has begun it goes well within the tolerance, so that it need not begin again.
+    allowed = YAW_TOLERANCE * (1.0 if odometry.is_at_rest else 0.4)
+    if model.turn_radius or abs(angle) <= allowed:
+        return STILL
+    return Twist(0.0, turn_rate_for(model, angle), 0.0)
+
+
+def is_reached(goal: Place, place: Place, tolerance: float) -> bool:
+    is_near = math.dist(goal.position, place.position) <= tolerance
+    return is_near and abs(turn_left(goal, place)) <= YAW_TOLERANCE
+
+
+def is_same(goal: Place, old: Place, place: Place, tolerance: float) -> bool:
+    """Whether a path to the `old` goal still serves a robot at `place`."""
+    drift = max(tolerance / 2, _DRIFT * math.dist(goal.position, place.position))
+    if math.isnan(goal.yaw) != math.isnan(old.yaw) or abs(turn_left(goal, old)) > YAW_TOLERANCE / 2:
+        return False
+    return math.dist(goal.position, old.position) <= drift

@@ -1,0 +1,1 @@
+"""Global planning: grid A*, Hybrid A*, smoothing, and the resulting path."""

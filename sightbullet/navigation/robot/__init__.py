@@ -1,0 +1,1 @@
+"""The robot's kinematics and limits, its commands, and its measured motion."""

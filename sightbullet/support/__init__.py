@@ -1,0 +1,1 @@
+"""Helpers that know nothing of robots: argument checks, the Numba decorators, tables and caches."""

@@ -1,0 +1,1 @@
+"""Ray casts, distance tests and surface sampling on visual shapes."""

@@ -1,0 +1,1 @@
+"""Reading each body's visual shapes from PyBullet, including those it reports ambiguously."""

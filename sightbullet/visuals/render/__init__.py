@@ -1,0 +1,1 @@
+"""The software renderer: projection, rasterisation, shading and shadows."""

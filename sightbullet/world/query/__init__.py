@@ -1,0 +1,1 @@
+"""The inputs of one sensor query: its eyes, its targets and its obstacles."""

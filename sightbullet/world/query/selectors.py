@@ -1,0 +1,37 @@
+"""What a user has chosen as targets or as obstacles."""
+
+from collections.abc import Iterable
+
+from sightbullet.errors import invalid
+from sightbullet.support import checks
+from sightbullet.world.selection import Selection
+from sightbullet.world.targets import Link, Point, Target
+from sightbullet.world.world import World, existing, layer_of
+
+Selector = str | Iterable[str | Target]
+
+
+class Members:
+    """Some layers and targets, which follow later edits of those layers."""
+
+    def __init__(self, world: World, name: str, selector: Selector) -> None:
+        checks.instance("world", world, World)
+        if isinstance(selector, str):
+            selector = [selector]
+        if isinstance(selector, Link) or not isinstance(selector, Iterable):
+            raise invalid(name, selector, "a layer name, or a list")
+        self.selector = tuple(i if isinstance(i, str) else existing(world, i) for i in selector)
+        self._world, self._name, self._edits = world, name, -1
+        self.current()
+
+    def current(self) -> Selection:
+        """The same object for as long as no layer is edited."""
+        world = self._world
+        if self._edits != world._layer_edits:
+            groups = (layer_of(world, i) if isinstance(i, str) else [i] for i in self.selector)
+            members = tuple(dict.fromkeys(member for group in groups for member in group))
+            for member in members if self._name == "obstacles" else ():
+                if isinstance(member, Point):
+                    raise invalid("an obstacle", member, "a body id or a Link")
+            self._selection, self._edits = Selection(members), world._layer_edits
+        return self._selection
