@@ -21,8 +21,9 @@ from sightbullet.demo.recording import Photographer, Recording
 from sightbullet.errors import DisconnectedError, SightBulletError
 from sightbullet.scene import loading
 from sightbullet.sight.coverage import Coverage, map_coverage, write_plot
-from sightbullet.simulation.simulation import Simulation, scene_of
+from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.compiled import watching_compiler
+from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.version import __version__
 
@@ -169,7 +170,7 @@ def _show(sim: Simulation, steps: int | None) -> bool:
 
 
 def _coverage(sim: Simulation) -> Coverage:
-    (width, depth), height = scene_of(sim).arena.size, sim.creatures[0].pose.position[2]
+    (width, depth), height = internal(sim).scene.arena.size, sim.creatures[0].pose.position[2]
     grid = (-width / 2, -depth / 2, width / 2, depth / 2), height, max(width, depth) / 300
     maps = [
         map_coverage(sight, [c.eye for c in sim.creatures if c.sight is sight], *grid)

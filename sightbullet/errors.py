@@ -48,3 +48,10 @@ def missing_extra(extra: str, cause: ImportError) -> str:
         f"this needs the '{extra}' extra ({cause}). "
         f'In a clone of sightbullet, run: pip install ".[{extra}]"'
     )
+
+
+def not_copyable(thing: object) -> SightBulletError:
+    return SightBulletError(
+        f"a {type(thing).__name__} cannot be copied or pickled, because both would share one "
+        f"PyBullet client. Make a new one instead"
+    )

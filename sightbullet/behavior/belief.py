@@ -13,7 +13,6 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, contains, depth_of
 from sightbullet.geometry.vectors import Frame, Vec, vec_at
-from sightbullet.navigation.free_space import FreeSpace, flattened, known_cells, lattice_of
 from sightbullet.navigation.maps.lattice import (
     Lattice,
     cell_of,
@@ -22,6 +21,7 @@ from sightbullet.navigation.maps.lattice import (
     sees,
     travel_from,
 )
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.sight.tracker import Track
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
@@ -41,9 +41,9 @@ class Trail(NamedTuple):
 
 
 class Belief:
-    def __init__(self, space: FreeSpace) -> None:
+    def __init__(self, space: SpaceMaps) -> None:
         self._space = space
-        self.unseen = np.ones(len(lattice_of(space).points))
+        self.unseen = np.ones(len(space.lattice.points))
         self.trail: Trail | None = None
         self.time, self._spread_at = -math.inf, -math.inf
 
@@ -57,10 +57,10 @@ class Belief:
         return float((prior * self.unseen).sum() / max(prior.sum(), 1e-300))
 
     def lose(self, track: Track, least_speed: float) -> None:
-        lattice, place = lattice_of(self._space), flattened(self._space, track.position)
+        lattice, place = self._space.lattice, self._space.flattened(track.position)
         if (start := cell_of(lattice, place)) < 0:
             return
-        ones, velocity = np.ones(len(self.unseen)), flattened(self._space, track.velocity)
+        ones, velocity = np.ones(len(self.unseen)), self._space.flattened(track.velocity)
         offsets, speed = lattice.points - place, max(vectors.norm(velocity), least_speed, 1e-9)
         ahead = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
         distances = travel_from(lattice, start, ones, ones, math.inf).costs * (1 - _LEAN * ahead)
@@ -68,24 +68,24 @@ class Belief:
 
     def look(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
         """Clears what is in view, over `notice_time` seconds."""
-        lattice = lattice_of(self._space)
+        lattice = self._space.lattice
         elapsed = time - self.time if self.time > -math.inf else 0.0
         if time >= self._spread_at + _SPREAD_PERIOD:
             self.unseen, self._spread_at = _spread(lattice, self.unseen), time
         cells = cells_near(lattice, eye[0], optics.reach)
-        if (known := known_cells(self._space)) is not None:  # the rest may be behind a wall
-            cells = cells[known.ravel()[lattice.fine_cells[cells]]]
-        heights = self._space.bounds[2], self._space.bounds[5]
+        if observed := self._space.observed:  # the rest may be behind a wall
+            cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
+        heights = self._space.low[2], self._space.high[2]
         share, self.time = elapsed / notice_time if notice_time else 1.0, time
         _clear(self.unseen, lattice, cells, eye, optics, heights, share)
 
     def write_off(self, point: Vec) -> None:
         """For a place that it has failed to see."""
-        lattice = lattice_of(self._space)
+        lattice = self._space.lattice
         self.unseen[cells_near(lattice, point, 1.5 * lattice.sides[0])] = 0
 
     def _prior(self) -> Floats:
-        lattice = lattice_of(self._space)
+        lattice = self._space.lattice
         prior = (lattice.rooms > 0).astype(np.float64)
         if self.trail:
             distances, speed, since = self.trail

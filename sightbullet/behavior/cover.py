@@ -6,9 +6,9 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.free_space import FreeSpace, flattened, lattice_of, standing_room
 from sightbullet.navigation.maps.distance_field import clearance_at
 from sightbullet.navigation.maps.lattice import Lattice, cell_of, is_clear, travel_from
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
@@ -20,18 +20,18 @@ _DEPTH = 1.6  # radii, by which it has to be within the threat's blind spot
 
 
 def way_to_cover(
-    space: FreeSpace, handling: Handling, position: Vec, threat: Vec, threat_speed: float
+    space: SpaceMaps, handling: Handling, position: Vec, threat: Vec, threat_speed: float
 ) -> Floats:
     """Points (n, 3) to the nearest cover that it can get to first. There may be none."""
-    lattice = lattice_of(space)
-    position, threat = flattened(space, position), flattened(space, threat)
+    lattice = space.lattice
+    position, threat = space.flattened(position), space.flattened(threat)
     if (start := cell_of(lattice, position)) < 0:
         return np.empty((0, 3))
     gap, reach = math.dist(position, threat) + 1e-9, _FARTHEST * handling.speed
     from_threat, from_here = (
         np.linalg.norm(lattice.points - at, axis=1) for at in (threat, position)
     )
-    fits = standing_room(space, handling.radius, position)
+    fits = space.reachable_lattice_cells(handling.radius, position)
     is_allowed = (fits | (from_here < 2 * handling.radius + lattice.sides[0])) & (from_here < reach)
     is_allowed &= from_threat > _NEAREST * gap
     is_allowed &= from_here * min(threat_speed, handling.speed) <= from_threat * handling.speed

@@ -10,12 +10,13 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following.control_rate import Pace
-from sightbullet.navigation.free_space import FreeSpace, distance_in, flattened
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.sight.view import Sighting, View
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 from sightbullet.world.targets import Target
 
 _THROTTLE = {"wander": 0.5, "flee": 1.0, "hide": 0.5}
@@ -45,7 +46,8 @@ class Evader(Navigator):
     def __init__(self, space: FreeSpace, handling: Handling, seed: int = 0) -> None:
         super().__init__(space, handling, seed)
         self.state = "wander"
-        self._range, self._random = space, np.random.default_rng(seed)
+        self._space = internal(space)
+        self._random = np.random.default_rng(seed)
         self._threat, self._goal = _Threat(None, vectors.ORIGIN, 0.0, -math.inf), vectors.ORIGIN
         self._way = np.empty((0, 3))  # to cover
         self._chosen_at = self._sought_at = -math.inf
@@ -63,7 +65,7 @@ class Evader(Navigator):
         since, is_still = time - self._threat.time, not self._threat.speed
         if len(self._way) and since < (_STILL_MEMORY if is_still else _MOVING_MEMORY):
             self._goal = self._along_the_way(pose)
-            left = distance_in(self._range, pose.position, tuple(self._way[-1]))
+            left = self._space.distance(pose.position, tuple(self._way[-1]))
             self.state = "hide" if left <= self.handling.radius else "flee"
         else:
             state, self._way = "flee" if since < _FRIGHT_TIME else "wander", self._way[:0]
@@ -83,15 +85,15 @@ class Evader(Navigator):
         if is_news and (self.state != "flee" or time >= self._sought_at + _RETHINK_TIME):
             self._sought_at = time
             threat = self._threat.position, self._threat.speed
-            self._way = cover.way_to_cover(self._range, self.handling, pose.position, *threat)
+            self._way = cover.way_to_cover(self._space, self.handling, pose.position, *threat)
 
     def _along_the_way(self, pose: Pose) -> Vec:
         """A point near enough that the navigator takes this way, and no shorter one."""
-        distances = np.linalg.norm(self._way - flattened(self._range, pose.position), axis=1)
+        distances = np.linalg.norm(self._way - self._space.flattened(pose.position), axis=1)
         self._way, ahead = self._way[distances.argmin() :], refuges.run_length(self.handling) / 2
         if (
             self._goal in map(tuple, self._way.tolist())
-            and distance_in(self._range, pose.position, self._goal) > ahead / 2
+            and self._space.distance(pose.position, self._goal) > ahead / 2
         ):
             return self._goal
         beyond = np.flatnonzero(distances[distances.argmin() :] > ahead)
@@ -110,6 +112,6 @@ class Evader(Navigator):
         if self.state == "wander":
             facing = vectors.heading(pose.yaw + self._random.normal(0, _MEANDER))
             shunned = vectors.along(pose.position, vectors.forward(facing), -self.handling.margin)
-        elif self._range.level:
+        elif self._space.is_level:
             shunned = *shunned[:2], pose.position[2]
-        return refuges.farthest_from(shunned, self._range, self.handling, pose, self._random)
+        return refuges.farthest_from(shunned, self._space, self.handling, pose, self._random)

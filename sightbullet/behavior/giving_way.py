@@ -8,7 +8,7 @@ from sightbullet.behavior import refuges
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.free_space import FreeSpace
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.navigator import Navigator
 
 _PATIENCE = 3, 8  # responses' time; it is drawn at random, so that one gives way first
@@ -18,7 +18,7 @@ _HEADWAY = 3  # radii that it has to move, for a hold-up to be over
 class GivingWay:
     """`refuge` is where it is backing off to, or None."""
 
-    def __init__(self, space: FreeSpace, random: np.random.Generator) -> None:
+    def __init__(self, space: SpaceMaps, random: np.random.Generator) -> None:
         self.refuge: Vec | None = None
         self._space, self._random = space, random
         self._held_at, self._deadline = vectors.ORIGIN, math.inf

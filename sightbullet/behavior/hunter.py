@@ -19,20 +19,17 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following.control_rate import Pace
 from sightbullet.navigation.free_space import (
     FreeSpace,
-    distance_in,
-    field_of,
-    lattice_of,
-    place_in,
 )
 from sightbullet.navigation.maps.distance_field import clearance_at
 from sightbullet.navigation.maps.lattice import as_grid
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.sight.tracker import Track, Tracker, limits_of
+from sightbullet.sight.tracker import Track, Tracker
 from sightbullet.sight.view import View
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 from sightbullet.world.targets import Target
 
 State = Literal["patrol", "chase", "search"]
@@ -65,17 +62,18 @@ class Hunter(Navigator):
         super().__init__(space, handling, seed)
         if not isinstance(waypoints, Iterable):
             raise invalid("waypoints", waypoints, "a list of places")
-        self._waypoints = [place_in(space, "a waypoint", point) for point in waypoints]
+        self._space = internal(space)
+        self._waypoints = [self._space.checked_point("a waypoint", point) for point in waypoints]
         self.tracker = Tracker(grace_time=0.3, memory_time=6)
         self.state: State = "patrol"
         self.unreachable: list[Vec] = []
-        self._range, self._random = space, np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed)
         self._view: View | None = None
         self._waypoint: Vec | None = None
         self._goal: Vec | Pose | None = None  # the last that it drove toward
-        self._giving_way = GivingWay(space, self._random)
-        self._belief = Belief(space)
-        self._search = Search(space, self._belief, self._random)
+        self._giving_way = GivingWay(self._space, self._random)
+        self._belief = Belief(self._space)
+        self._search = Search(self._space, self._belief, self._random)
         self._due_there = -math.inf  # when it could be where it lost a target
         self._sought: Target | None = None  # the lost target, while its tracker knows of it
         self._passed, self._chosen_at = 0, -math.inf
@@ -89,8 +87,8 @@ class Hunter(Navigator):
         """
         weights = self._belief.weights()
         if not weights.sum() > 0:  # it has just seen everything
-            weights = np.sign(lattice_of(self._range).rooms) + 1e-300
-        return as_grid(lattice_of(self._range), weights / weights.sum())
+            weights = np.sign(self._space.lattice.rooms) + 1e-300
+        return as_grid(self._space.lattice, weights / weights.sum())
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
@@ -99,7 +97,7 @@ class Hunter(Navigator):
             self._take_in(view, time)
         if self._thinking.is_due(self.handling, time):
             optics, eye = self._optics(view), (view.eye.position, view.eye.orientation)
-            self._belief.look(eye, optics, time, limits_of(self.tracker)[1])
+            self._belief.look(eye, optics, time, internal(self.tracker).notice_time)
             self.state, goal = self._choose(pose, optics, time)
             self._giving_way.update(self, pose, time)
             if self._giving_way.refuge and self._has_passed(pose, self._giving_way.refuge):
@@ -130,7 +128,7 @@ class Hunter(Navigator):
         self._belief.lose(track, _LEAST_TARGET_SPEED * speed)
         self._search.restart()
         self._sought = target
-        self._due_there = time + distance_in(self._range, eye.position, track.position) / speed
+        self._due_there = time + self._space.distance(eye.position, track.position) / speed
 
     def _end_search(self) -> None:
         self._belief.trail = self._sought = None
@@ -139,7 +137,7 @@ class Hunter(Navigator):
     def _optics(self, view: View) -> Optics:
         """Its field, as far as its tracker gains targets."""
         optics = optics_of(view.field)
-        return optics._replace(far=min(optics.far, limits_of(self.tracker)[0]))
+        return optics._replace(far=min(optics.far, internal(self.tracker).gain_range))
 
     def _choose(self, pose: Pose, optics: Optics, time: float) -> tuple[State, Vec | Pose]:
         if seen := [track for track in self.tracker.tracks.values() if track.state == "seen"]:
@@ -183,7 +181,7 @@ class Hunter(Navigator):
             0.4, 0.5 * math.dist(track.position, pose.position) / (self.handling.speed + 1e-9)
         )
         ahead = vectors.along(track.position, track.velocity, lead)
-        is_plausible = math.dist(ahead, track.position) < clearance_at(field_of(self._range), ahead)
+        is_plausible = math.dist(ahead, track.position) < clearance_at(self._space.field, ahead)
         return ahead if is_plausible else track.position
 
     def _has_passed(self, pose: Pose, goal: Vec) -> bool:
@@ -193,14 +191,14 @@ class Hunter(Navigator):
         handling = self.handling
         turning = min(handling.turn_radius, 10 * handling.radius)
         reach = max(2 * handling.response, 1.5 * turning, self.tolerance)
-        return distance_in(self._range, pose.position, goal) <= reach
+        return self._space.distance(pose.position, goal) <= reach
 
     def _report(self, waypoint: Vec) -> None:
         if waypoint not in self._waypoints or waypoint in self.unreachable:
             return
-        radius, gap = self.handling.radius, distance_in(self._range, tuple(self.path[-1]), waypoint)
-        if gap > radius + 2 * self._range.cell:
+        radius, gap = self.handling.radius, self._space.distance(tuple(self.path[-1]), waypoint)
+        if gap > radius + 2 * self._space.cell:
             self.unreachable.append(waypoint)
-            place = waypoint[:2] if self._range.level else waypoint
+            place = waypoint[:2] if self._space.is_level else waypoint
             why = f"a body of radius {radius:g} m gets within {gap:.2f} m"
             warnings.warn(f"the waypoint {place} cannot be reached: {why}", SightBulletWarning, 4)

@@ -7,8 +7,8 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.free_space import FreeSpace, field_of
 from sightbullet.navigation.maps.distance_field import clearances
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 
@@ -22,11 +22,11 @@ def run_length(handling: Handling) -> float:
 
 
 def farthest_from(
-    point: Vec, space: FreeSpace, handling: Handling, pose: Pose, random: np.random.Generator
+    point: Vec, space: SpaceMaps, handling: Handling, pose: Pose, random: np.random.Generator
 ) -> Vec:
     """Of the ends of the clear lines that fan out from a pose, the farthest from a point."""
     bearings = (np.arange(_LINES) + random.random()) * math.tau / _LINES
-    climbs = 0.0 if space.level else random.uniform(-_STEEPEST, _STEEPEST, _LINES)
+    climbs = 0.0 if space.is_level else random.uniform(-_STEEPEST, _STEEPEST, _LINES)
     ends = _clear_ends(space, handling, pose.position, vectors.directions(bearings, climbs))
     distances = np.linalg.norm(ends - point, axis=1)
     # A line that goes past the point is a last resort.
@@ -35,11 +35,11 @@ def farthest_from(
     return end
 
 
-def _clear_ends(space: FreeSpace, handling: Handling, start: Vec, directions: Floats) -> Floats:
+def _clear_ends(space: SpaceMaps, handling: Handling, start: Vec, directions: Floats) -> Floats:
     """Each line ends before it has less than the margin, or than the start has."""
     reaches = np.linspace(0, run_length(handling), _SAMPLES)
     points = start + directions[:, None] * reaches[:, None]
-    room = clearances(field_of(space), points.reshape(-1, 3)).reshape(_LINES, _SAMPLES)
+    room = clearances(space.field, points.reshape(-1, 3)).reshape(_LINES, _SAMPLES)
     is_clear = room >= min(handling.margin, room[0, 0])
     ends: Floats = points[np.arange(_LINES), is_clear.cumprod(1).sum(1) - 1]
     return ends

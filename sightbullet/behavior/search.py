@@ -10,8 +10,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.free_space import FreeSpace, flattened, lattice_of, standing_room
 from sightbullet.navigation.maps.lattice import Lattice, Travel, cell_of, sees, travel_from
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
@@ -42,7 +42,7 @@ class Look(NamedTuple):
 
 
 class Search:
-    def __init__(self, space: FreeSpace, belief: Belief, random: np.random.Generator) -> None:
+    def __init__(self, space: SpaceMaps, belief: Belief, random: np.random.Generator) -> None:
         self._space, self._belief, self._random = space, belief, random
         self._look: Look | None = None
         self._chosen_at = -math.inf
@@ -57,7 +57,7 @@ class Search:
         self._look = None
 
     def spot(self) -> Vec:
-        return vec_at(lattice_of(self._space).points, self._look.spot if self._look else 0, 0)
+        return vec_at(self._space.lattice.points, self._look.spot if self._look else 0, 0)
 
     def goal(self, pose: Pose, handling: Handling, optics: Optics, time: float) -> Vec | None:
         """Where to drive. None if there is nothing that it can go and see."""
@@ -70,10 +70,10 @@ class Search:
         return self._look.stand if self._look else None
 
     def _choose(self, pose: Pose, handling: Handling, optics: Optics, time: float) -> Look | None:
-        lattice, looker = lattice_of(self._space), _looker(self._space, pose, handling, optics)
+        lattice, looker = self._space.lattice, _looker(self._space, pose, handling, optics)
         if (start := cell_of(lattice, looker.position)) < 0:
             return None
-        fits = standing_room(self._space, handling.radius, looker.position)
+        fits = self._space.reachable_lattice_cells(handling.radius, looker.position)
         travel, weights = self._survey(lattice, start, fits, looker)
         spots = self._sample(travel, weights, looker)
         if not len(spots):
@@ -99,7 +99,7 @@ class Search:
     ) -> tuple[Travel, Floats]:
         """The ways to enough of the belief, and its weights."""
         weights, tolls = self._belief.weights(), np.where(fits, 1.0, _SQUEEZE_TOLL)
-        circle = math.pi * (looker.range / lattice.sides[0]) ** (2 if self._space.level else 3)
+        circle = math.pi * (looker.range / lattice.sides[0]) ** (2 if self._space.is_level else 3)
         enough = min(0.99 * weights.sum(), _VIEWS_SEARCHED * circle) + 1e-300
         travel = travel_from(lattice, start, tolls, weights, enough)
         if not self._belief.trail and weights[travel.order].mean() < _ALL_SEEN:
@@ -117,11 +117,11 @@ class Search:
         return spots
 
 
-def _looker(space: FreeSpace, pose: Pose, handling: Handling, optics: Optics) -> _Looker:
+def _looker(space: SpaceMaps, pose: Pose, handling: Handling, optics: Optics) -> _Looker:
     right, left = bearing_span(optics)
-    reach = min(optics.far, math.dist(space.bounds[:3], space.bounds[3:]))
+    reach = min(optics.far, math.dist(space.low, space.high))
     turn_cost = handling.radius + 1.5 * min(handling.turn_radius, 10 * handling.radius)
-    place, forward = flattened(space, pose.position), vectors.unit(flattened(space, pose.forward))
+    place, forward = space.flattened(pose.position), vectors.unit(space.flattened(pose.forward))
     cosine = math.cos((left - right) / 2)
     return _Looker(place, forward, reach, cosine, turn_cost, reach / 3, handling.margin)
 

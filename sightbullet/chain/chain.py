@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.head_path import Paths
 from sightbullet.chain.ik import reaching
 from sightbullet.chain.ik.clearance import Clearance, Volume
 from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
 from sightbullet.errors import invalid
-from sightbullet.geometry.pose import Pose, unchecked_pose
+from sightbullet.geometry.pose import Pose
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
@@ -50,10 +49,7 @@ class Chain(Linkage):
     @property
     def head(self) -> Pose:
         """Where the head is."""
-        if self._head is None:
-            x, y, z, i, j, k, w = self._frames[0, 0].tolist()
-            self._head = unchecked_pose((x, y, z), (i, j, k, w))
-        return self._head
+        return self._internal.head
 
     @property
     def radii(self) -> Floats:
@@ -63,13 +59,12 @@ class Chain(Linkage):
     def follow(self, head: Pose) -> None:
         """Move the head to a pose, and the links after it."""
         checks.instance("head", head, Pose)
-        self._follow(np.array([head.position + head.orientation]))
-        self._head = head if head.carrier is None else None
+        self._internal.follow_pose(head)
 
     def reset(self, head: Pose) -> None:
         """Lay the chain straight behind a pose."""
         checks.instance("head", head, Pose)
-        self._straighten(np.array([head.position + head.orientation]))
+        self._internal.straighten(np.array([head.position + head.orientation]))
 
     def reach(
         self, point: ArrayLike, direction: ArrayLike | None = None, space: Volume | None = None
@@ -89,53 +84,16 @@ class Chain(Linkage):
             Clearance(space, self.head.position, self.spacing, self.radii) if space else None
         )
         frames = reaching.reach(
-            self._frames[0], self._joints, self.joint_angles, (goal, way), clearance
+            self._internal.frames, self._internal.joints, self.joint_angles, (goal, way), clearance
         )
-        self._lay(frames[None])
+        self._internal.set_frames(frames[None])
         return math.dist(frames[-1, :3], goal)
 
     def copy(self) -> Self:
         """An independent chain in the same state. It is cheap enough to take at every step."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        assign(twin, self)
+        twin._internal = self._internal.copy()
         return twin
 
     __copy__ = copy
-
-
-def assign(chain: Chain, other: Chain) -> None:
-    """Puts a chain in the state of one of its copies."""
-    chain._frames, chain._states, chain._head = other._frames.copy(), other._states, other._head
-    if other._paths is not None:
-        points, newest, counts, gap = other._paths
-        chain._paths = Paths(points.copy(), newest.copy(), counts.copy(), gap)
-
-
-def frames_of(chain: Chain) -> Floats:
-    """(links + 1, 7). It is the chain's own array, which its next move changes."""
-    frames: Floats = chain._frames[0]
-    return frames
-
-
-def joints_of(chain: Chain) -> Floats:
-    """As `chain.rule` describes them."""
-    return chain._joints
-
-
-def move_toward(chain: Chain, frames: Floats, share: float) -> None:
-    """Takes it a share of the way to nearby frames that it once had."""
-    now = chain._frames[0]
-    step = frames - now
-    opposite = (frames[:, 3:] * now[:, 3:]).sum(1) < 0  # q and -q are one orientation
-    step[opposite, 3:] = -frames[opposite, 3:] - now[opposite, 3:]
-    blend = now + share * step
-    blend[:, 3:] /= np.linalg.norm(blend[:, 3:], axis=1, keepdims=True)
-    chain._lay(blend[None])
-    nudge(chain, np.zeros((len(blend), 3)))
-
-
-def nudge(chain: Chain, offsets: Floats) -> None:
-    """Moves the head and the links by `offsets` (links + 1, 3), as far as the rule allows."""
-    chain._frames[0, :, :3] += offsets
-    chain._follow(chain._frames[:, 0].copy(), "classic")

@@ -46,11 +46,11 @@ class Chains(Linkage):
 
     def follow(self, positions: ArrayLike, orientations: ArrayLike) -> None:
         """Move the heads to `positions` (chains, 3) and `orientations` (chains, 4)."""
-        self._follow(self._heads(positions, orientations))
+        self._internal.follow(self._heads(positions, orientations))
 
     def reset(self, positions: ArrayLike, orientations: ArrayLike) -> None:
         """Lay every chain straight behind `positions` (chains, 3), `orientations` (chains, 4)."""
-        self._straighten(self._heads(positions, orientations))
+        self._internal.straighten(self._heads(positions, orientations))
 
     def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> Floats:
         heads = np.empty((self._count, 7))

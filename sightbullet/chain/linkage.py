@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sightbullet.chain import head_path, rule
+from sightbullet.chain import rule
 from sightbullet.chain.rule import BEND, SPACING
+from sightbullet.chain.state import ChainState
 from sightbullet.errors import invalid
-from sightbullet.geometry import vectors
-from sightbullet.geometry.pose import Pose
 from sightbullet.limits import MAX_CHAIN_LINKS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import Facade
 
 Motion = Literal["trail", "retrace", "classic"]
 PerLink = float | Sequence[float] | Floats
@@ -37,12 +37,7 @@ def _joint_table(*columns: Sequence[float] | Floats) -> Floats:
     return np.column_stack([*columns, np.sin(half_bends), np.cos(half_bends)])
 
 
-class Linkage:
-    _frames: Floats  # (chains, links + 1, 7)
-    _paths: head_path.Paths | None
-    # These two are worked out from the frames, and kept until those change.
-    _states: tuple[Floats, Floats] | None
-    _head: Pose | None
+class Linkage(Facade[ChainState]):
     _shown: int | slice  # the chains that the arrays give: 0 for one with no first axis
 
     def __init__(
@@ -63,7 +58,9 @@ class Linkage:
         )
         spacings = per_link("spacing", spacing, count, checks.positive)
         twists = per_link("max_twist_deg", max_twist_deg, count, _limit)
-        self._joints = _joint_table(spacings, bends, pitches, twists)
+        self._internal = ChainState(
+            _joint_table(spacings, bends, pitches, twists), _MOTIONS[motion]
+        )
 
     @property
     def motion(self) -> Motion:
@@ -73,36 +70,38 @@ class Linkage:
     @property
     def spacing(self) -> Floats:
         """(links,): each link's distance from its parent, in metres."""
-        return self._joints[:, SPACING].copy()
+        return self._internal.joints[:, SPACING].copy()
 
     @property
     def max_bend_deg(self) -> Floats:
         """(links,): each joint's limit in degrees. A new one holds from the next `follow`."""
-        return np.degrees(self._joints[:, BEND])
+        return np.degrees(self._internal.joints[:, BEND])
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
-        bends = per_link("max_bend_deg", value, len(self._joints), _limit)
-        spacings, _, pitches, twists = self._joints.T[:4]
-        self._joints = _joint_table(spacings, bends, bends if self._is_round else pitches, twists)
+        bends = per_link("max_bend_deg", value, len(self._internal.joints), _limit)
+        spacings, _, pitches, twists = self._internal.joints.T[:4]
+        self._internal.joints = _joint_table(
+            spacings, bends, bends if self._is_round else pitches, twists
+        )
 
     @property
     def turning_radius(self) -> float:
         """The radius in metres of the tightest level circle that every joint can follow."""
         return max(
             spacing / (2 * math.sin(bend / 2)) if bend else math.inf
-            for spacing, bend in self._joints[:, [SPACING, BEND]].tolist()
+            for spacing, bend in self._internal.joints[:, [SPACING, BEND]].tolist()
         )
 
     @property
     def positions(self) -> Floats:
         """(links + 1, 3) in metres, the head first. A batch adds a first axis, here and below."""
-        return self._frames[self._shown, :, :3].copy()
+        return self._internal.all_frames[self._shown, :, :3].copy()
 
     @property
     def orientations(self) -> Floats:
         """(links + 1, 4): quaternions (x, y, z, w). Each link's +X faces its parent."""
-        return self._frames[self._shown, :, 3:].copy()
+        return self._internal.all_frames[self._shown, :, 3:].copy()
 
     @property
     def joint_angles(self) -> Floats:
@@ -111,7 +110,7 @@ class Linkage:
         All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`: one
         turn about one axis, as of a ball joint. For two hinges, use `universal_angles`.
         """
-        return self._joint_states()[1][self._shown].copy()
+        return self._internal.joint_states()[1][self._shown].copy()
 
     @property
     def universal_angles(self) -> Floats:
@@ -120,8 +119,8 @@ class Linkage:
         They put the links of an arm of universal joints where these are. Its links roll as such
         joints make them, and so not quite as `orientations` do.
         """
-        angles = np.empty((len(self._frames), len(self._joints), 2))
-        rule.universal_angles(self._frames, angles)
+        angles = np.empty((len(self._internal.all_frames), len(self._internal.joints), 2))
+        rule.universal_angles(self._internal.all_frames, angles)
         return angles[self._shown]
 
     @property
@@ -130,31 +129,3 @@ class Linkage:
         angles = self.joint_angles
         result: Floats = np.hypot(angles[..., 0], angles[..., 1])
         return result
-
-    def _joint_states(self) -> tuple[Floats, Floats]:
-        if self._states is None:
-            size = len(self._frames), len(self._joints)
-            self._states = np.empty((*size, 4)), np.empty((*size, 3))
-            rule.joint_states(self._frames, *self._states)
-        return self._states
-
-    def _straighten(self, heads: Floats) -> None:
-        """`heads` is (chains, 7)."""
-        ahead = vectors.forwards(heads)
-        behind = np.append(0, self._joints[:, SPACING].cumsum())
-        frames = heads[:, None].repeat(len(behind), axis=1)
-        frames[..., :3] -= ahead[:, None] * behind[:, None]
-        self._lay(frames)
-
-    def _lay(self, frames: Floats) -> None:
-        """Takes new frames, and forgets the way that the heads came."""
-        self._frames, self._paths = frames, None
-        self._states = self._head = None
-        if self._motion == "retrace":
-            self._paths = head_path.along_chains(frames, self._joints[:, SPACING])
-
-    def _follow(self, heads: Floats, motion: Motion | None = None) -> None:
-        rule.follow(
-            self._frames, self._joints, heads, _MOTIONS[motion or self._motion], self._paths
-        )
-        self._states = self._head = None

@@ -23,6 +23,7 @@ from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Mount
 from sightbullet.world.query.selectors import Members, Selector
 
@@ -33,7 +34,7 @@ class Controller(Protocol):
     def update(self, pose: Pose, view: View, time: float) -> Command: ...
 
 
-class Creature:
+class Creature(Facade[Drive]):
     """A chain's `body` that looks with a `sight`, and goes where its `controller` says.
 
     It moves at up to `speed` m/s and turns at up to `turn_rate_deg` a second. A `PosedBody` never
@@ -72,7 +73,6 @@ class Creature:
         box = None if bounds is None else checks.bounds(bounds)
         self._speed = checks.number("speed", speed, 0, 1000)
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
-        self._drive: Drive
         if ground is not None and (swims or not isinstance(body, PosedBody)):
             raise invalid("ground", ground, "None for a swimmer, and for a body with mass")
         if isinstance(body, PosedBody):
@@ -83,19 +83,19 @@ class Creature:
                 body.sync()
             slither = Slither(body.chain) if slithers else None
             slider = Slider(sight.world, body, members, box, bool(swims), rider, slither)
-            self._drive = PosedDrive(body, slider, swims)
+            self._internal = PosedDrive(body, slider, swims)
         elif swims or slithers:
             raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
         else:
-            self._drive = (
+            self._internal = (
                 DynamicDrive(body) if isinstance(body, DynamicBody) else CrawlingDrive(body)
             )
-        self._handling = self._drive.handling(self._speed, self._speed / self._turn_rate)
-        self._pose = self._drive.pose()
+        self._handling = self._internal.handling(self._speed, self._speed / self._turn_rate)
+        self._pose = self._internal.pose()
         self.bodies, self.sight = body.bodies, sight
         self.eye = Mount(
             body.bodies[0],
-            self._drive.head_link,
+            self._internal.head_link,
             level=isinstance(body, CrawlingBody),
             self_occlusion=False,
         )
@@ -130,28 +130,28 @@ class Creature:
     def pose(self) -> Pose:
         """Its head's position, facing the way it travels."""
         with suppress(DisconnectedError):  # after the world is closed, keep the last pose read
-            self._pose = self._drive.pose()
+            self._pose = self._internal.pose()
         return self._pose
 
     @property
     def positions(self) -> Floats:
         """(links + 1, 3): its links' centres in metres, the head first."""
-        return self._drive.positions()
+        return self._internal.positions()
 
     @property
     def joint_angles(self) -> Floats:
         """(links, 2): each link's yaw and pitch in its parent's frame, in radians."""
-        return self._drive.joint_angles()
+        return self._internal.joint_angles()
 
     @property
     def max_bend_deg(self) -> Floats:
         """(links,): its joints' limits in degrees. Setting them also changes its `handling`."""
-        return self._drive.chain.max_bend_deg
+        return self._internal.chain.max_bend_deg
 
     @max_bend_deg.setter
     def max_bend_deg(self, degrees: float) -> None:
-        self._drive.limit_bends(degrees)
-        self._handling = self._drive.handling(self._speed, self._speed / self._turn_rate)
+        self._internal.limit_bends(degrees)
+        self._handling = self._internal.handling(self._speed, self._speed / self._turn_rate)
         if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
 
@@ -170,14 +170,9 @@ class Creature:
                 raise invalid(
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
-            command = self.controller.update(self._drive.steered_pose(), self.view, self.time)
+            command = self.controller.update(self._internal.steered_pose(), self.view, self.time)
         elif command is None:
             command = _STILL
         checks.instance("the command", command, Command)
-        self.blocked = not self._drive.move(self._handling, command, seconds)
+        self.blocked = not self._internal.move(self._handling, command, seconds)
         self.time += seconds
-
-
-def keep_out_of(creature: Creature, bodies: list[int], aabbs: Floats) -> None:
-    """Other creatures' bodies, which stay within their `aabbs` (n, 6) until the next call."""
-    creature._drive.keep_out_of(bodies, aabbs)

@@ -10,7 +10,6 @@ from sightbullet.chain.bodies.physical import (
     CrawlingBody,
     DynamicBody,
     HingedBody,
-    design_of,
 )
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
@@ -20,6 +19,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 
 _ACCELERATION = 4.8  # m/s², of a towed body; a jerk would whip its tail past its limits
 
@@ -113,7 +113,7 @@ class HingedDrive(Drive):
     """The engine moves it."""
 
     def __init__(self, body: HingedBody) -> None:
-        self._hinged, self.chain, self.head_link = body, design_of(body), body.head_link
+        self._hinged, self.chain, self.head_link = body, internal(body), body.head_link
 
     def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
         """The engine sees to that."""

@@ -9,7 +9,7 @@ from itertools import cycle
 
 import numpy as np
 
-from sightbullet.chain.chain import Chain, frames_of, joints_of, nudge
+from sightbullet.chain.chain import Chain
 from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
@@ -17,6 +17,7 @@ from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.support.arrays import Floats, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.support.internals import internal
 from sightbullet.world.geometry import Geometry
 from sightbullet.world.ground import Steepness, heights_under, is_too_steep, steepness_for
 from sightbullet.world.query.scene_reader import SceneReader
@@ -40,7 +41,9 @@ class Rider:
     def __init__(
         self, world: World, ground: Members, chain: Chain, max_slope_deg: float, max_step: float
     ) -> None:
-        self.ground, self._chain, self._radii = ground, chain, chain.radii
+        self.ground = ground
+        self._chain = internal(chain)
+        self._radii = chain.radii
         self._reader = SceneReader(world, "collision", obstacles=ground)
         self._cell = float(max(self._radii.min() / _CELLS[0], self._radii.max() / _CELLS[1]))
         self._steepness = steepness_for(max_slope_deg, max_step, self._cell)
@@ -68,7 +71,7 @@ class Rider:
         return has_changed
 
     def _is_reshaped(self) -> bool:
-        x, y = cells = np.floor(frames_of(self._chain)[0, :2] / self._cell).astype(int)
+        x, y = cells = np.floor(self._chain.frames[0, :2] / self._cell).astype(int)
         height = heights_under(self._geometries, (cells + 0.5) * self._cell)
         known = self._heights[x % len(self._heights), y % len(self._heights)]
         return not abs(height - known) < _CHANGED
@@ -86,30 +89,30 @@ class Rider:
         """How much of the rim of its leading end is on ground that is too much for it."""
         self._measure()
         end = -1 if is_reversing else 0
-        position, orientation = vectors.as_frame(frames_of(self._chain)[end])
+        position, orientation = vectors.as_frame(self._chain.frames[end])
         yaw = vectors.yaw_and_pitch(vectors.forward(orientation))[0] + math.pi * is_reversing
         rim = position + self._radii[end] * vectors.directions(yaw + _FRONT)
         return _count_steep(self._heights, rim / self._cell, self._steepness)
 
     def settle(self) -> None:
         """Each link rests on the ground or bridges a dip. If a limit forbids that, all rise."""
-        chain, frames, joints = self._chain, frames_of(self._chain), joints_of(self._chain)
+        chain, frames, joints = self._chain, self._chain.frames, self._chain.joints
         for _ in range(_MOST_PASSES):
             self._measure()
             rests = _resting_heights(self._heights, self._cell, frames, self._radii)
             _bridge(rests, joints)
             rise = vectors.clamp((rests[0] - rests[1]) / joints[0, SPACING], _STEEPEST)
             frames[0, 3:] = vectors.heading(chain.head.yaw, math.asin(rise))
-            nudge(chain, offsets := _offsets_to(rests, frames, joints))
+            chain.nudge(offsets := _offsets_to(rests, frames, joints))
             if np.abs(offsets[:, :2]).max() < self._cell:  # else its links are over other ground
                 break
         self._measure()
-        depth = _deepest(self._heights, self._cell, frames_of(chain), self._radii)
-        nudge(chain, np.tile((0.0, 0.0, depth), (len(self._radii), 1)))
+        depth = _deepest(self._heights, self._cell, chain.frames, self._radii)
+        chain.nudge(np.tile((0.0, 0.0, depth), (len(self._radii), 1)))
 
     def _measure(self) -> None:
         side, count = _TILE * self._cell, len(self._heights) // _TILE
-        places = frames_of(self._chain)[:, :2]
+        places = self._chain.frames[:, :2]
         if self._tiles and np.abs(places - self._measured_at).max() < _LEEWAY * self._cell:
             return
         self._measured_at = places.copy()

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from sightbullet.chain.bodies.posed import PosedBody
-from sightbullet.chain.chain import Chain, assign, frames_of, move_toward, nudge
+from sightbullet.chain.state import ChainState
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
 from sightbullet.creature.ground_following import Rider
@@ -21,9 +21,10 @@ from sightbullet.navigation.robot.handling import Handling, advanced
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
+from sightbullet.support.internals import internal
 from sightbullet.world.query.selectors import Members
 from sightbullet.world.state import LiveState
-from sightbullet.world.world import World, client_of, model_of
+from sightbullet.world.world import World
 
 _SKIN = 0.001  # metres that it may be in an obstacle
 _PUSHES = 5  # tries at getting the links out of the obstacles
@@ -53,6 +54,7 @@ class Slider:
         self._obstacles = obstacles
         self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
         self._located: list[int] = []  # the obstacles, when they were last checked
+        self._chain = internal(body.chain)
         self._radii = body.chain.radii
         self._head_radius = float(self._radii[0])
         self._depths: Depths = {}  # where it was left; it may stay that deep, but go no deeper
@@ -60,7 +62,7 @@ class Slider:
         self._history: deque[tuple[Floats, float]] = deque(maxlen=_STATES_KEPT)
         self._left_at = body.chain.head
         self._slither = slither
-        self._unwaved: Chain | None = None  # as it was before the slither bent it
+        self._unwaved: ChainState | None = None  # as it was before the slither bent it
         self._side = 0.0  # the way that a wall is turning it; kept, so as to get out of a corner
 
     def forget_history(self) -> None:
@@ -69,11 +71,11 @@ class Slider:
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         """False if an obstacle stopped it. Substeps keep it from jumping through a thin wall."""
-        chain, distance = self._body.chain, abs(command.throttle) * handling.speed * seconds
+        chain, distance = self._chain, abs(command.throttle) * handling.speed * seconds
         if is_misplaced := chain.head is not self._left_at:  # the host has moved it
             self.forget_history()
         if self._unwaved:
-            assign(chain, self._unwaved)
+            chain.restore(self._unwaved)
         start = chain.head.position
         self._synced = b""  # the host may have moved or removed the body
         count, has_moved = math.ceil(2 * distance / self._head_radius), True
@@ -95,10 +97,8 @@ class Slider:
 
     def _wave(self, slither: Slither, travel: float, seconds: float, top_speed: float) -> None:
         """Adds the slither. It fades near other creatures, which could take the room it needs."""
-        chain, self._unwaved = self._body.chain, None
-        is_crowded = len(
-            _near(frames_of(chain), 2 * self._radii, self.neighbors[1], self._bounds)[0]
-        )
+        chain, self._unwaved = self._chain, None
+        is_crowded = len(_near(chain.frames, 2 * self._radii, self.neighbors[1], self._bounds)[0])
         effort = min(1.5 * abs(travel) / (seconds * top_speed), 1) if travel else 0
         slither.advance(travel, seconds, 0 if is_crowded else effort)
         if not slither.strength:
@@ -110,18 +110,18 @@ class Slider:
             if not _too_deep(self._contacts(), self._depths):
                 self._unwaved = unwaved
                 return
-            assign(chain, unwaved)
+            chain.restore(unwaved)
             slither.strength *= weaker
 
     def _sync(self) -> None:
         """Puts the body where the chain is, unless a check of contacts has just done so."""
-        place = frames_of(self._body.chain).tobytes()
+        place = self._chain.frames.tobytes()
         if place != self._synced:
             self._body.sync()
             self._synced = place
 
     def _read_obstacles(self) -> None:
-        self._client = client_of(self._world)
+        self._client = internal(self._world).client()
         self._chosen = self._obstacles.current() if self._obstacles else None
         wanted = self._chosen.bodies if self._chosen else None
         self._ids, self._aabbs = contacts.body_aabbs(self._client, wanted)
@@ -131,24 +131,24 @@ class Slider:
             rows = [row for row, body in enumerate(self._ids) if body not in whole]
             self._ids, self._aabbs = [self._ids[row] for row in rows], self._aabbs[rows]
         if self._ids != self._located:
-            model_of(self._world).require_located(self._client, wanted)
+            internal(self._world).model.require_located(self._client, wanted)
             self._located = self._ids
         if self.neighbors[0]:
             self._ids = self._ids + self.neighbors[0]
             self._aabbs = np.concatenate([self._aabbs, self.neighbors[1]])
 
     def _undo(self, distance: float) -> bool:
-        chain = self._body.chain
+        chain = self._chain
         before, undone = chain.copy(), []
         while self._history and distance > 0:
             frames, length = self._history.pop()
             undone.append((frames, length))
-            move_toward(chain, frames, min(distance / length, 1.0))
+            chain.move_toward(frames, min(distance / length, 1.0))
             distance -= length
         found = self._contacts()
         if found and _too_deep(found, self._depths_at(before)):  # something has come in behind it
             self._history.extend(reversed(undone))
-            assign(chain, before)
+            chain.restore(before)
             return False
         if distance < 0:
             self._history.append((frames, -distance))
@@ -158,25 +158,25 @@ class Slider:
     def _advance(
         self, handling: Handling, command: Command, seconds: float, distance: float
     ) -> bool:
-        chain = self._body.chain
+        chain = self._chain
         before, start = chain.copy(), chain.head
         steep = self.rider.steep_spots(command.throttle < 0) if self.rider else 0
         self._follow(advanced(start, handling, command, seconds, self._swims))
         found, has_moved = self._contacts(), True
         if found and (deep := _too_deep(found, self._depths)):
             if deflected := self._deflected(command, deep, start.forward):
-                assign(chain, before)
+                chain.restore(before)
                 self._follow(advanced(start, handling, deflected, seconds, self._swims))
                 found = self._contacts()
             found = self._pushed_out(found, distance)
             if _too_deep(found, self._depths) and _too_deep(found, self._depths_at(before)):
-                assign(chain, before)
+                chain.restore(before)
                 return False
             has_moved = math.dist(start.position, chain.head.position) >= _STOPPED * distance
         elif not found:
             self._side = 0.0
         if self.rider and self.rider.steep_spots(command.throttle < 0) > steep:
-            assign(chain, before)
+            chain.restore(before)
             return False
         self._depths = _depths(found) if found else {}
         if command.throttle > 0:
@@ -184,7 +184,7 @@ class Slider:
         return has_moved
 
     def _follow(self, head: Pose) -> None:
-        self._body.chain.follow(self.rider.lifted(head) if self.rider else head)
+        self._chain.follow_pose(self.rider.lifted(head) if self.rider else head)
         self._settle()
 
     def _settle(self) -> None:
@@ -217,28 +217,28 @@ class Slider:
                 for link in {contact.link, contact.link - (contact.link > 1)}:
                     short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
                     offsets[link] = vectors.along(offsets[link], normal, max(short, 0.0))
-            nudge(self._body.chain, arrays.float_array(offsets, 3))
+            self._chain.nudge(arrays.float_array(offsets, 3))
             self._settle()
             found = self._contacts()
         return found
 
-    def _remember(self, before: Chain, distance: float) -> None:
+    def _remember(self, before: ChainState, distance: float) -> None:
         if self._history and self._history[-1][1] < self._head_radius / 4:
             self._history[-1] = self._history[-1][0], self._history[-1][1] + distance
         else:
-            self._history.append((frames_of(before), distance))
+            self._history.append((before.frames, distance))
 
-    def _depths_at(self, before: Chain) -> Depths:
+    def _depths_at(self, before: ChainState) -> Depths:
         """How deep it already was in each obstacle, such as one that has been moved onto it."""
-        now = self._body.chain.copy()
-        assign(self._body.chain, before)
+        now = self._chain.copy()
+        self._chain.restore(before)
         depths = _depths(self._contacts())
-        assign(self._body.chain, now)
+        self._chain.restore(now)
         return depths
 
     def _contacts(self) -> list[Contact]:
         """As the chain is now. A contact's link is 0 for the head, and then the chain's."""
-        frames, own = frames_of(self._body.chain), self._body.bodies
+        frames, own = self._chain.frames, self._body.bodies
         rows, is_out = _near(frames, self._radii, self._aabbs, self._bounds)
         found = self._contacts_with_bounds(frames) if is_out else []
         if others := [self._ids[row] for row in rows.tolist() if self._ids[row] not in own]:

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from sightbullet.chain.chain import Chain, frames_of, joints_of, nudge
+from sightbullet.chain.chain import Chain
 from sightbullet.chain.rule import BEND, SPACING
 from sightbullet.geometry import vectors
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
+from sightbullet.support.internals import internal
 
 _PHASE_A_LINK = math.tau / 8
 _MOST_BEND = math.radians(17)  # that the wave adds to a joint
@@ -19,7 +20,8 @@ _EASING = 0.15  # seconds
 
 class Slither:
     def __init__(self, chain: Chain) -> None:
-        self._chain, self._spacing = chain, float(chain.spacing.mean())
+        self._chain = internal(chain)
+        self._spacing = float(chain.spacing.mean())
         self._phase = 0.0
         self.strength = 0.0  # from 0 to 1
 
@@ -32,7 +34,7 @@ class Slither:
     def bend(self) -> None:
         """Adds the wave to the chain, as far as its limits allow. The head stays."""
         chain = self._chain
-        nudge(chain, _offsets(frames_of(chain), joints_of(chain), self._phase, self.strength))
+        chain.nudge(_offsets(chain.frames, chain.joints, self._phase, self.strength))
 
 
 @kernel

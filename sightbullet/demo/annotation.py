@@ -16,9 +16,9 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import bearing_span, optics_of
 from sightbullet.geometry.pose import Pose
 from sightbullet.sight.fans import Fan
-from sightbullet.sight.sight import fan_many
-from sightbullet.simulation.simulation import Simulation, floors_of, spec_of
+from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 
 TINTS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
 _CONES = {"patrol": lines.BLUE, "chase": (0.85, 0.15, 0.1), "search": (0.85, 0.6, 0.0)}
@@ -55,14 +55,17 @@ def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Ann
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
         group = [creature for creature in sim.creatures if creature.sight is sight]
         eyes = [creature.eye for creature in group]
-        for creature, view, fan in zip(group, sight.scan_many(eyes), fan_many(sight, eyes, rays)):
-            if spec_of(sim, creature).swims:
+        fans = internal(sight).fan_many(eyes, rays)
+        for creature, view, fan in zip(group, sight.scan_many(eyes), fans):
+            if internal(sim).specs[creature].swims:
                 found.lines.extend(
                     lines.field_lines(sight.field, view.eye, _CONES[_mood(creature)])
                 )
             else:
                 found.patches.append(_patch(creature, view.eye, fan))
-                found.lines.extend(_edges(found.patches[-1]) if len(floors_of(sim)) == 1 else ())
+                found.lines.extend(
+                    _edges(found.patches[-1]) if len(internal(sim).floors) == 1 else ()
+                )
             found.lines.extend(lines.sight_lines(view))
             found.lines.extend(joint_lines(creature, wedges and creature is sim.creatures[0]))
     if belief and isinstance(hunter := sim.creatures[0].controller, Hunter):

@@ -8,7 +8,8 @@ from sightbullet.demo.display import Display
 from sightbullet.engine.gui import window
 from sightbullet.geometry.fields import Cone
 from sightbullet.navigation.robot.command import Command
-from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, scene_of
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation
+from sightbullet.support.internals import internal
 
 _LEGEND = (
     "blue: patrol   red: chase   yellow: search       arrows: steer   A: auto   space: pause",
@@ -20,7 +21,7 @@ _MOST_LAG = 0.25  # seconds; past this a slow machine slows the world
 class Demo:
     def __init__(self, sim: Simulation) -> None:
         self._sim, self._paused = sim, False
-        first = scene_of(sim).creatures[0]
+        first = internal(sim).scene.creatures[0]
         cone, spine = first.cone, first.chain
         ranges = {
             "view angle": (1, 360, cone.fov_deg),

@@ -15,7 +15,8 @@ from sightbullet.demo.viewer import Controls, Picture, Sliders
 from sightbullet.draw import lines
 from sightbullet.engine import bodies, building
 from sightbullet.errors import DisconnectedError
-from sightbullet.simulation.simulation import Simulation, scene_of
+from sightbullet.simulation.simulation import Simulation
+from sightbullet.support.internals import internal
 
 _SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.demo import viewer; viewer.serve()"
 
@@ -24,7 +25,7 @@ class Display:
     def __init__(self, sim: Simulation, sliders: Sliders) -> None:
         self._sim, self.is_open = sim, True
         self.wedges = self.outline = self.sliders = self.follows = False
-        self.belief = scene_of(sim).camera.belief
+        self.belief = internal(sim).scene.camera.belief
         self._process = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *sys.path],
             stdin=subprocess.PIPE,
@@ -34,7 +35,7 @@ class Display:
         self._courier = ThreadPoolExecutor(1)
         self._reply: Future[Controls | None] = Future()
         try:
-            self._reply.set_result(self._exchange((scene_of(sim), sliders)))
+            self._reply.set_result(self._exchange((internal(sim).scene, sliders)))
             if not self.is_open:
                 raise DisconnectedError("the window closed as it opened")
         except BaseException:

@@ -14,9 +14,10 @@ from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image
-from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation, floors_of, scene_of
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation
 from sightbullet.simulation.stage import viewpoint_of
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -34,9 +35,9 @@ class Photographer:
     """`inset` adds what the first creature's `Camera` sees, and `belief` tints what it believes."""
 
     def __init__(self, sim: Simulation, inset: bool = False, belief: bool = False) -> None:
-        self._shows_belief = belief or scene_of(sim).camera.belief
+        self._shows_belief = belief or internal(sim).scene.camera.belief
         wide, self._sim = _SLOPE * WIDTH / HEIGHT, sim
-        viewpoint = viewpoint_of(scene_of(sim), wide * _FILL[0], _SLOPE * _FILL[1])
+        viewpoint = viewpoint_of(internal(sim).scene, wide * _FILL[0], _SLOPE * _FILL[1])
         self._eye = Pose(viewpoint.position, viewpoint.orientation)
         field = _frustum(wide, _SLOPE, 2 * viewpoint.distance + 300)
         self._camera = Camera(sim.world, field, WIDTH * _FINE, HEIGHT * _FINE, light=_LIGHT)
@@ -53,9 +54,9 @@ class Photographer:
         sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
         annotation = annotate(sim, belief=self._shows_belief)
         colors = _colors(image)
-        is_floor = np.isin(image.body, floors_of(sim))
+        is_floor = np.isin(image.body, internal(sim).floors)
         floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
-        tint(floor, x, y, scene_of(sim).arena.size, annotation)
+        tint(floor, x, y, internal(sim).scene.arena.size, annotation)
         colors[is_floor] = floor
         picture = _as_picture(colors)
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15 * _FINE)

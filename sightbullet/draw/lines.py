@@ -13,7 +13,8 @@ from sightbullet.geometry.fields import Field, optics_of
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.sight.sight import Sight
-from sightbullet.sight.view import View, source_of
+from sightbullet.sight.view import View
+from sightbullet.support.internals import internal
 
 BLUE, RED, DIM = (0.1, 0.35, 1.0), (1.0, 0.1, 0.1), (0.55, 0.45, 0.45)
 AMBER, INK, TEAL = (1.0, 0.55, 0.0), (0.15, 0.15, 0.2), (0.0, 0.65, 0.7)
@@ -55,5 +56,5 @@ def sight_lines(view: View) -> Iterator[Line]:
 
 
 def outline_lines(sight: Sight, view: View) -> list[Line]:
-    corners = sight.outline(source_of(view)).tolist()
+    corners = sight.outline(internal(view).source).tolist()
     return polyline([*corners, corners[0]], TEAL, 3)

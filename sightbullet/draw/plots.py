@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.navigation.free_space import FreeSpace, field_of
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.sensors.image import Image
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.world.targets import Link
 
@@ -83,7 +84,7 @@ def plot_free_space(
     """
     checks.instance("space", space, FreeSpace)
     planned, visited = checks.points("route", route), checks.points("driven", driven)
-    points, values = np.concatenate([planned, visited]), field_of(space).values
+    points, values = np.concatenate([planned, visited]), internal(space).field.values
     x0, y0, z0, x1, y1, z1 = space.bounds
     chances = None if belief is None else _from_above(belief)
     height = points[:, 2].mean() if len(points) else (z0 + z1) / 2

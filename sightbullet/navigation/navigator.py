@@ -13,7 +13,7 @@ from sightbullet.navigation.following.speed_limits import lookahead
 from sightbullet.navigation.following.stalls import Stalls
 from sightbullet.navigation.following.surroundings import survey
 from sightbullet.navigation.following.trip import Status, Trip
-from sightbullet.navigation.free_space import FreeSpace, field_of, flattened
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.costmap import costmap_for
 from sightbullet.navigation.robot.arcs import Place
 from sightbullet.navigation.robot.command import Command
@@ -22,6 +22,7 @@ from sightbullet.navigation.robot.motion_model import STILL, Model, Motion, comm
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 
 _LAGS = 1.5  # of its measured lag, that a robot is given to react. Less, and it would weave.
 
@@ -38,7 +39,7 @@ class Navigator:
     ) -> None:
         checks.instance("space", space, FreeSpace)
         checks.seed(seed)
-        self._space = space
+        self._maps = internal(space)
         self._tolerance = None if tolerance is None else checks.positive("tolerance", tolerance)
         self._odometry: Odometry | None = None
         self._trip: Trip | None = None
@@ -88,7 +89,7 @@ class Navigator:
     def path(self) -> Floats:
         """(n, 3): what is left of the path that it means to follow."""
         points = self._trip.points() if self._trip else np.empty((0, 3))
-        if self._space.level:
+        if self._maps.is_level:
             points[:, 2] = self._height
         return points
 
@@ -102,11 +103,11 @@ class Navigator:
         """
         checks.instance("pose", pose, Pose)
         target, share = (
-            goal_checks.goal_in(self._space, goal),
+            goal_checks.goal_in(self._maps, goal),
             checks.number("throttle", throttle, 0, 1),
         )
         is_due = self._pace.is_due(self._handling, time)
-        place = Place(flattened(self._space, pose.position), pose.yaw)
+        place = Place(self._maps.flattened(pose.position), pose.yaw)
         if self._trip and not self._trip.serves(target, place, time):
             self._trip = None
         if is_due or self._trip is None:
@@ -128,8 +129,8 @@ class Navigator:
 
     def _decide(self, goal: Place, odometry: Odometry, share: float) -> None:
         place, model = odometry.place, self._model(odometry, share)
-        trip = self._trip = self._trip or Trip(self._space, self._handling, self.tolerance, goal)
-        walls = costmap_for(field_of(self._space), model.radius, self._handling.margin)
+        trip = self._trip = self._trip or Trip(self._maps, self._handling, self.tolerance, goal)
+        walls = costmap_for(self._maps.field, model.radius, self._handling.margin)
         costmap, moving = around = survey(walls, self._movers, model, place, trip.reach(place))
         self._stalls.check(model, odometry, self._twist)
         course = trip.course(goal, model, around, odometry, self._stalls)

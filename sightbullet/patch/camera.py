@@ -17,8 +17,9 @@ from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.patch.recording import Recorder
 from sightbullet.sensors.camera import Camera
-from sightbullet.sensors.image import Image, by_part, colors_of, why_not_as_drawn
+from sightbullet.sensors.image import Image
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
 _VECTORS = {"lightDirection": "direction", "lightColor": "color"}
@@ -118,14 +119,15 @@ def _draw(rig: _Rig, given: dict[str, Any]) -> tuple[Any, ...]:
         raise InvalidValueError("it is given no matrices")
     view, projection = (checks.numbers(n, given[n], 16) for n in ("viewMatrix", "projectionMatrix"))
     lens, eye, is_mirrored = _upright(view, projection, checks.integer("width", width, 1), height)
-    image = rig.capture(lens, eye)
-    if why := why_not_as_drawn(image):
+    image = internal(rig.capture(lens, eye))
+    if why := image.unpainted:
         raise InvalidValueError(why)
-    (keys, buffers), near, far = by_part(image), lens.field.near, lens.field.range
+    keys, buffers = image.keys, image.buffers
+    near, far = lens.field.near, lens.field.range
     ids = keys[:, 0] + ((keys[:, 1] + 1) << 24) if flags & hooks.LINK_IDS else keys[:, 0]
     depth = buffers.inverse_depth * np.float32(-near * far / (far - near))
     depth += np.float32(far / (far - near))
-    planes = colors_of(image, 4), np.minimum(depth, 1, out=depth), ids.take(buffers.part)
+    planes = image.colors(4), np.minimum(depth, 1, out=depth), ids.take(buffers.part)
     if is_mirrored:
         return width, height, *(_as_engine_gives(plane[:, ::-1].copy()) for plane in planes)
     return width, height, *map(_as_engine_gives, planes)

@@ -16,8 +16,9 @@ from sightbullet.errors import DisconnectedError, SceneError, invalid, not_found
 from sightbullet.navigation.robot.command import Command
 from sightbullet.scene import loading
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.simulation import STEPS_PER_SECOND, THINK_EVERY, Simulation, spec_of
+from sightbullet.simulation.simulation import STEPS_PER_SECOND, THINK_EVERY, Simulation
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 
 ACTIONS_PER_SECOND = STEPS_PER_SECOND // THINK_EVERY
 METADATA: dict[str, Any] = {
@@ -57,7 +58,7 @@ class Game:
             print(f"sightbullet: {error}, so nothing is shown.", file=sys.stderr)
 
     def action_size(self, animal: Animal) -> int:
-        return 2 + spec_of(self.sim, animal).swims
+        return 2 + internal(self.sim).specs[animal].swims
 
     def reward(self, default: float, info: Info) -> float:
         if self._reward is None:

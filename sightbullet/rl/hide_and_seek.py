@@ -13,8 +13,9 @@ from sightbullet.rl.game import METADATA, Animal, Game, Reward, as_command, chec
 from sightbullet.rl.observers import DictObserver, FlatObserver
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.simulation import Simulation, scene_of
+from sightbullet.simulation.simulation import Simulation
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 
 ByAgent = dict[str, Any]
 
@@ -112,7 +113,7 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         return {name: self._observer.observe(animal) for name, animal in self._animals().items()}
 
     def state(self) -> NDArray[np.float32]:
-        arena = scene_of(self.simulation).arena
+        arena = internal(self.simulation).scene.arena
         scale = arena.size[0] / 2, arena.size[1] / 2, arena.height, 1, 1, 1
         rows = [animal.pose.position + animal.pose.forward for animal in self._animals().values()]
         state: NDArray[np.float32] = np.divide(rows, scale).clip(-1, 1).astype(np.float32).ravel()

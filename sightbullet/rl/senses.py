@@ -12,9 +12,10 @@ from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVED
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.targets import Target, body_of
-from sightbullet.world.world import World, layer_of
+from sightbullet.world.world import World
 
 Observation = dict[str, Any]
 LARGE = MAX_DISTANCE  # finite, as the checkers ask
@@ -64,7 +65,7 @@ class Senses:
 
     def _layer_of(self, world: World, target: Target) -> int:
         for index, layer in enumerate(self._layers):
-            members = layer_of(world, layer)
+            members = internal(world).layer(layer)
             if target in members or body_of(target) in members:
                 return index
         return -1

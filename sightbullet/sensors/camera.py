@@ -12,6 +12,7 @@ from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.screen import screen_for
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.sensors.image import Image
+from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.world.query.eyes import Eye
@@ -115,7 +116,7 @@ class Camera:
     @exclusive
     def capture(self, eye: Eye, snapshot: Snapshot | None = None) -> Image:
         """Take an `Image` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
-        return Image(*self._reader.read([eye], snapshot), self._screen, self._light)
+        return Image(RenderedImage(*self._reader.read([eye], snapshot), self._screen, self._light))
 
 
 def _checked_size(width: int, height: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import length_hint
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from sightbullet.geometry.rays import RangeReturns, rays_from
 from sightbullet.limits import MAX_RAYS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
+from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.snapshot import Snapshot
@@ -25,8 +26,28 @@ from sightbullet.world.world import World
 _RAYS_AT_ONCE = 4096  # so that they stay in the processor's cache
 
 
+class SweepRays(NamedTuple):
+    """The internal object behind a `Sweep`. Its arrays have a row for each ray."""
+
+    eye: Pose
+    directions: Floats  # unit vectors in the eye's frame
+    limits: Cone
+    ranges: Floats
+    body: NDArray[np.int32]
+    is_lost: Bools | bool  # to dropout, which says nothing of what is there
+    carriers: list[int]
+
+    def returns(self) -> RangeReturns:
+        is_kept = ~np.broadcast_to(self.is_lost, len(self.ranges))
+        ways = vectors.rotated(self.eye.orientation, self.directions[is_kept])
+        ranges, body = self.ranges[is_kept], self.body[is_kept]
+        starts = self.eye.position + ways * self.limits.near
+        ends = self.eye.position + ways * np.minimum(ranges, self.limits.range)[:, None]
+        return RangeReturns(starts, ends, (ranges < np.inf) & ~np.isin(body, self.carriers))
+
+
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(Facade[SweepRays]):
     """One scan from the Pose `eye`. Its arrays are (elevations, bearings).
 
     `ranges` is in metres, and inf for no return. `body` and `link` say what was hit, and are -1
@@ -37,25 +58,14 @@ class Sweep:
     ranges: Floats
     body: NDArray[np.int32]
     link: NDArray[np.int32]
-    _directions: Floats = field(repr=False)
-    _limits: Cone = field(repr=False)
-    _is_lost: Bools | bool = field(repr=False)  # to dropout, which says nothing of what is there
-    _carriers: list[int] = field(repr=False)
+    _internal: SweepRays = field(repr=False)
 
     @cached_property
     def points(self) -> Floats:
         """(elevations, bearings, 3) in the world, and NaN for no return."""
         ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
-        return vectors.rotated(self.eye.orientation, self._directions) * ranges + self.eye.position
-
-
-def returns_of_sweep(sweep: Sweep) -> RangeReturns:
-    is_kept = ~np.broadcast_to(sweep._is_lost, sweep.ranges.size)
-    ways = vectors.rotated(sweep.eye.orientation, sweep._directions.reshape(-1, 3)[is_kept])
-    ranges, body = sweep.ranges.ravel()[is_kept], sweep.body.ravel()[is_kept]
-    reaches = sweep._limits.near, np.minimum(ranges, sweep._limits.range)[:, None]
-    starts, ends = (sweep.eye.position + ways * reach for reach in reaches)
-    return RangeReturns(starts, ends, (ranges < np.inf) & ~np.isin(body, sweep._carriers))
+        directions = self._internal.directions.reshape(*self.ranges.shape, 3)
+        return vectors.rotated(self.eye.orientation, directions) * ranges + self.eye.position
 
 
 class Lidar:
@@ -144,9 +154,9 @@ class Lidar:
             lost = self._random.random(len(ranges)) < self._dropout
             ranges[lost], body[lost], link[lost] = np.inf, -1, -1
         grids = ranges.reshape(shape), body.reshape(shape), link.reshape(shape)
-        return Sweep(
-            placed.poses[0], *grids, self._directions, self._limits, lost, placed.carrying(0)
-        )
+        pose = placed.poses[0]
+        cast = SweepRays(pose, directions, self._limits, ranges, body, lost, placed.carrying(0))
+        return Sweep(pose, *grids, cast)
 
 
 def _angles(name: str, value: Any, limit: float) -> Floats:

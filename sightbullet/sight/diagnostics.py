@@ -13,6 +13,7 @@ from sightbullet.errors import InvalidValueError, UnknownShapeError
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.rays import WHOLE_BODY, Key, rays_from
 from sightbullet.sight.view import Sighting, View
+from sightbullet.support.internals import internal
 from sightbullet.visuals.unreadable import Unreadable
 from sightbullet.world.model import has_collider
 from sightbullet.world.query.eyes import Eye, Mount
@@ -20,7 +21,7 @@ from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.query.selectors import Members
 from sightbullet.world.query.sensor_scene import Scene
 from sightbullet.world.targets import body_of
-from sightbullet.world.world import World, client_of
+from sightbullet.world.world import World
 
 _AHEAD = np.array([[1.0, 0.0, 0.0]])
 _CLOSE = 0.05  # metres: an obstacle this near fills the view
@@ -30,7 +31,7 @@ _NOTABLE = 0.3  # a difference in `fraction` between the geometries
 def findings(
     reader: SceneReader, optics: Optics, eye: Eye, look: Callable[[SceneReader], View]
 ) -> list[str]:
-    reader, client = _twin(reader, reader.geometry), client_of(reader.world)
+    reader, client = _twin(reader, reader.geometry), internal(reader.world).client()
     (targets, obstacles, wanted), (scene, _) = reader.chosen(), reader.read([eye])
     found = [*_about_eye(reader, optics, eye), *_about_targets(client, scene, eye)]
     named_obstacles = obstacles.bodies if obstacles else frozenset()
@@ -66,7 +67,7 @@ def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
         yield from _about_solids_round(reader, eye)
     if not isinstance(eye, Mount):
         return
-    client = client_of(reader.world)
+    client = internal(reader.world).client()
     names = kinematics.link_names(client, eye.body)
     own_name = names[kinematics.link_index(client, eye.body, eye.link) + 1]
     if "optical" in own_name.lower() and eye.forward == (1, 0, 0):

@@ -1,29 +1,45 @@
 """A sense of sight: a field of view, what to look for, and what gets in the way."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
 from numpy.typing import ArrayLike
 
 from sightbullet.engine.client import exclusive
-from sightbullet.errors import invalid
-from sightbullet.geometry.fields import Cone, Field, Frustum, optics_of
+from sightbullet.errors import invalid, not_copyable
+from sightbullet.geometry.fields import Cone, Field, Frustum, Optics, optics_of
 from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
 from sightbullet.sight import diagnostics, fans
 from sightbullet.sight.fans import Fan
 from sightbullet.sight.points import sees
 from sightbullet.sight.rule import apply_rule
-from sightbullet.sight.view import Scan, View, Views
+from sightbullet.sight.view import EyeScan, Scan, View, Views
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
+from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.query.selectors import Members, Selector
 from sightbullet.world.snapshot import Snapshot
-from sightbullet.world.world import World, refuse_copy
+from sightbullet.world.world import World
 
 
-class Sight:
+@dataclass
+class SightSensor:
+    """The internal object behind a `Sight`: what reads the world, and the field of view."""
+
+    reader: SceneReader
+    optics: Optics
+
+    @exclusive
+    def fan_many(self, eyes: Sequence[Eye], rays: int) -> list[Fan]:
+        """Compute `Sight.fan` for each eye, reading the world only once."""
+        scene, placed = self.reader.read(eyes)
+        return [fans.fan(scene, placed, eye, self.optics, rays) for eye in range(len(eyes))]
+
+
+class Sight(Facade[SightSensor]):
     """Finds which targets an eye can see in a `world`, through a `field` of view.
 
     `targets` and `obstacles` are a layer name, or a list of layer names, body ids and `Link`s. A
@@ -49,14 +65,15 @@ class Sight:
         least = 0 if min_fraction is None else min_fraction
         self._min_fraction = checks.number("min_fraction", least, 0, 1)
         blockers = None if obstacles is None else Members(world, "obstacles", obstacles)
-        self._reader = SceneReader(world, geometry, obstacles=blockers)
-        self.field = field
+        reader = SceneReader(world, geometry, obstacles=blockers)
+        self._internal = SightSensor(reader, _checked_optics(field))
+        self._field = field
         self.targets = targets
 
     @property
     def world(self) -> World:
         """The world that is looked at."""
-        return self._reader.world
+        return self._internal.reader.world
 
     @property
     def field(self) -> Field:
@@ -65,10 +82,8 @@ class Sight:
 
     @field.setter
     def field(self, field: Field) -> None:
-        checks.instance("field", field, Cone, Frustum)
-        if isinstance(field, Frustum) and field.size:
-            raise invalid("field", field, "one that spreads from an eye, and not orthographic")
-        self._field, self._optics = field, optics_of(field)
+        self._internal.optics = _checked_optics(field)
+        self._field = field
 
     @property
     def targets(self) -> Selector:
@@ -77,21 +92,21 @@ class Sight:
 
     @targets.setter
     def targets(self, targets: Selector) -> None:
-        self._targets = self._reader.targets = Members(self.world, "targets", targets)
+        self._targets = self._internal.reader.targets = Members(self.world, "targets", targets)
 
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> View:
         """Look once from a `Pose` or a `Mount`."""
-        scan = self._scan([eye], self._reader, snapshot)
-        return View(scan, 0, scan.pairs, scan.verdicts)
+        scan = self._scan([eye], self._internal.reader, snapshot)
+        return View(EyeScan(scan, 0, scan.pairs, scan.verdicts))
 
     def scan_many(self, eyes: Iterable[Eye], snapshot: Snapshot | None = None) -> Views:
         """Look from many eyes at once, which is much faster than one by one."""
-        return Views(self._scan(_listed(eyes), self._reader, snapshot))
+        return Views(self._scan(_listed(eyes), self._internal.reader, snapshot))
 
     @exclusive
     def _scan(self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None) -> Scan:
         scene, placed = reader.read(eyes, snapshot)
-        found = apply_rule(self._optics, scene, placed, self._samples, self._min_fraction)
+        found = apply_rule(self._internal.optics, scene, placed, self._samples, self._min_fraction)
         table = scene.targets
         return Scan(
             placed.sources,
@@ -121,7 +136,9 @@ class Sight:
             raise invalid("the number of normals", len(facing), f"{len(places)}, as of points")
         if (pairs := len(sources) * len(places)) > MAX_SEEN_PAIRS:
             raise invalid("eyes x points", pairs, f"at most {MAX_SEEN_PAIRS:,}")
-        return sees(self._optics, *self._reader.read(sources, snapshot), places, facing)
+        return sees(
+            self._internal.optics, *self._internal.reader.read(sources, snapshot), places, facing
+        )
 
     @exclusive
     def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
@@ -130,7 +147,9 @@ class Sight:
         They are the centres of equal bins, so none lies on the field's edge.
         """
         count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
-        return fans.fan(*self._reader.read([eye], snapshot), 0, self._optics, count)
+        return fans.fan(
+            *self._internal.reader.read([eye], snapshot), 0, self._internal.optics, count
+        )
 
     @exclusive
     def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
@@ -138,7 +157,7 @@ class Sight:
 
         It starts at the eye and runs right to left. Corners are placed to about a centimetre.
         """
-        return fans.outline(*self._reader.read([eye], snapshot), self._optics)
+        return fans.outline(*self._internal.reader.read([eye], snapshot), self._internal.optics)
 
     @exclusive
     def check(self, eye: Eye) -> list[str]:
@@ -147,20 +166,20 @@ class Sight:
         def look(reader: SceneReader) -> View:
             return Views(self._scan([eye], reader, None))[0]
 
-        return diagnostics.findings(self._reader, self._optics, eye, look)
+        return diagnostics.findings(self._internal.reader, self._internal.optics, eye, look)
 
     def __reduce__(self) -> NoReturn:
-        refuse_copy(self)
-
-
-@exclusive
-def fan_many(sight: Sight, eyes: Sequence[Eye], rays: int) -> list[Fan]:
-    """`Sight.fan` for each eye, with the world read only once."""
-    scene, placed = sight._reader.read(eyes)
-    return [fans.fan(scene, placed, eye, sight._optics, rays) for eye in range(len(eyes))]
+        raise not_copyable(self)
 
 
 def _listed(eyes: Iterable[Eye]) -> list[Eye]:
     if not hasattr(eyes, "__iter__"):
         raise invalid("eyes", eyes, "a list of Poses or Mounts")
     return [*eyes]
+
+
+def _checked_optics(field: Field) -> Optics:
+    checks.instance("field", field, Cone, Frustum)
+    if isinstance(field, Frustum) and field.size:
+        raise invalid("field", field, "one that spreads from an eye, and not orthographic")
+    return optics_of(field)

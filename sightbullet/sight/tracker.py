@@ -14,6 +14,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import ORIGIN, Vec
 from sightbullet.sight.view import Sighting, View
 from sightbullet.support import checks
+from sightbullet.support.internals import Facade
 from sightbullet.world.targets import Target
 
 _ROUNDING = 1e-9  # seconds; a sum of time steps is not exact
@@ -42,7 +43,14 @@ class Track:
     awareness: float
 
 
-class Tracker:
+class Acquisition(NamedTuple):
+    """The internal object behind a `Tracker`: the conditions under which a track starts."""
+
+    gain_range: float  # metres, or inf
+    notice_time: float  # seconds
+
+
+class Tracker(Facade[Acquisition]):
     """Turns views into tracks and events. Times are seconds of simulation time.
 
     A target is gained within `gain_range` metres, once it has been in full view for
@@ -64,8 +72,10 @@ class Tracker:
         bearing_noise_deg: float = 0,
         seed: int = 0,
     ) -> None:
-        self._gain = math.inf if gain_range is None else checks.positive("gain_range", gain_range)
-        self._notice = checks.number("notice_time", notice_time, 0)
+        self._internal = Acquisition(
+            math.inf if gain_range is None else checks.positive("gain_range", gain_range),
+            checks.number("notice_time", notice_time, 0),
+        )
         self._grace = checks.number("grace_time", grace_time, 0)
         self._memory = checks.number("memory_time", memory_time, 0)
         self._miss_rate = checks.number("miss_rate", miss_rate, 0, 1)
@@ -98,7 +108,9 @@ class Tracker:
         old, new = self._tracks, {}
         for target in view.seen:
             sighting, track = view[target], old.get(target)
-            within = sighting.distance <= self._gain or (track and track.state == "seen")
+            within = sighting.distance <= self._internal.gain_range or (
+                track and track.state == "seen"
+            )
             if within and not (self._miss_rate and self._random.random() < self._miss_rate):
                 new[target] = self._detected(track, sighting, view, time, elapsed)
         events = [
@@ -120,7 +132,8 @@ class Tracker:
         if track and track.state != "lost" and time > track.time:
             moved = vectors.minus(position, track.position)
             velocity = vectors.scaled(moved, 1 / (time - track.time))
-        gained = sighting.fraction * elapsed / self._notice if self._notice else 1.0
+        notice_time = self._internal.notice_time
+        gained = sighting.fraction * elapsed / notice_time if notice_time else 1.0
         awareness = gained + (track.awareness if track else 0.0)
         if awareness >= 1 - _ROUNDING or (track and track.state == "seen"):
             return Track("seen", position, velocity, time, 1.0)
@@ -149,8 +162,3 @@ class Tracker:
             return None
         decay = min(elapsed, overdue) / max(self._memory, _ROUNDING)
         return replace(track, awareness=max(0.0, track.awareness - decay))
-
-
-def limits_of(tracker: Tracker) -> tuple[float, float]:
-    """Its `gain_range`, which may be inf, and its `notice_time`."""
-    return tracker._gain, tracker._notice

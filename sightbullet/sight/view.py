@@ -16,6 +16,7 @@ from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
+from sightbullet.support.internals import Facade
 from sightbullet.support.tables import Table, Triple, dtype_of
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.selection import Selection
@@ -88,6 +89,20 @@ class Scan(NamedTuple):
     verdicts: Table[Verdict]
 
 
+class EyeScan(NamedTuple):
+    """The internal object behind a `View`: one eye's rows of a scan."""
+
+    scan: Scan
+    eye: int
+    pairs: Table[Pair]
+    verdicts: Table[Verdict]
+
+    @property
+    def source(self) -> Eye:
+        """The eye as the user gave it. Unlike its pose, a `Mount` knows which body to ignore."""
+        return self.scan.sources[self.eye]
+
+
 class Views:
     """What many eyes saw at one moment. `views[i]` is a `View`; `targets` orders the columns."""
 
@@ -138,13 +153,13 @@ class Views:
     def __getitem__(self, index: int) -> "View":
         eye = range(len(self))[index]
         scan, own = self._scan, slice(self._firsts[eye], self._firsts[eye + 1])
-        return View(scan, eye, scan.pairs[own], scan.verdicts[own])
+        return View(EyeScan(scan, eye, scan.pairs[own], scan.verdicts[own]))
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
 
 
-class View:
+class View(Facade[EyeScan]):
     """What one eye saw, from the Pose `eye`. It reads the same after the world has moved on.
 
     `view[target]` is a `Sighting`, seen or not; iterating gives those in range, nearest first.
@@ -152,10 +167,11 @@ class View:
     those that iterating gives.
     """
 
-    def __init__(self, scan: Scan, eye: int, pairs: Table[Pair], verdicts: Table[Verdict]) -> None:
-        self.eye: Pose = scan.poses[eye]
-        self._scan, self._index, self._pairs, self._verdicts = scan, eye, pairs, verdicts
-        self._reasons = verdicts["reason"]
+    def __init__(self, rows: EyeScan) -> None:
+        self._internal = rows
+        self._scan, eye, self._pairs, self._verdicts = rows
+        self.eye: Pose = self._scan.poses[eye]
+        self._reasons = self._verdicts["reason"]
         self._seen: list[Target] | None = None
 
     @property
@@ -232,8 +248,3 @@ class View:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         far = len(self.targets) - len(rows) + 1
         return "\n".join([*lines, f"{far} out of range"] if far else lines)
-
-
-def source_of(view: View) -> Eye:
-    """The eye as it was given, which for a Mount still knows what it looks through."""
-    return view._scan.sources[view._index]

@@ -12,7 +12,7 @@ from sightbullet.errors import NotFoundError
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.free_space import FreeSpace, field_of, floors_under
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.distance_field import clearance_at, uncertainty
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling, advanced
@@ -21,6 +21,7 @@ from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.simulation.stage import Stage
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 
 # Points on the lower half of a unit ball.
 _UNDERSIDE = vectors.directions(np.linspace(0, 24 * 2.4, 25), np.linspace(-math.pi / 2, -0.6, 25))
@@ -69,7 +70,7 @@ class Prey:
         radius = self._spec.radius
         if not self._is_on_ground:
             return x, y, radius
-        floors = floors_under(self._space, _UNDERSIDE * radius + (x, y, 0))
+        floors = internal(self._space).floors_under(_UNDERSIDE * radius + (x, y, 0))
         return x, y, float((floors - _UNDERSIDE[:, 2] * radius).max())
 
     def _reappear(self, hunters: Sequence[Vec]) -> None:
@@ -91,7 +92,7 @@ class Prey:
         command = self.command or self.controller.update(start, self.view, time)
         checks.instance("command", command, Command)
         end = advanced(start, self._handling, command, seconds, self._spec.swims)
-        field = field_of(self._space)
+        field = internal(self._space).field
         room = clearance_at(field, end.position)
         is_at_wall = room < self._spec.radius + uncertainty(field) / 2
         if is_at_wall and room < clearance_at(field, start.position):

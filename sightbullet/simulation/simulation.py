@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
 from operator import lt
 from typing import NoReturn, Self
@@ -15,7 +16,7 @@ from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies, building
 from sightbullet.engine.client import standing_still
 from sightbullet.engine.gui import window
-from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning
+from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning, not_copyable
 from sightbullet.geometry.vectors import Vec
 from sightbullet.scene import loading, plausibility, schema
 from sightbullet.sight.sight import Sight
@@ -24,9 +25,10 @@ from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.stage import Stage, viewpoint_of
 from sightbullet.simulation.traffic import Traffic
 from sightbullet.support import checks
+from sightbullet.support.internals import Facade, internal
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.targets import Point, Target, body_of
-from sightbullet.world.world import World, close_when_collected, refuse_copy
+from sightbullet.world.world import World
 
 STEPS_PER_SECOND = 60
 THINK_EVERY = 6  # steps
@@ -35,7 +37,16 @@ _BITE = 0.12  # metres beyond touching at which prey is caught
 _GLIMPSE_GAP = 0.3  # seconds unseen, after which seeing a prey again is a new sighting
 
 
-class Simulation:
+@dataclass
+class SceneSetup:
+    """The internal object behind a `Simulation`: its scene, and what the last reset built."""
+
+    scene: schema.Scene
+    specs: dict[Creature | Prey, schema.Creature | schema.Prey] = field(default_factory=dict)
+    floors: list[int] = field(default_factory=list)  # the floor's body id, and those of any ground
+
+
+class Simulation(Facade[SceneSetup]):
     """A running scene, in steps of 1/60 s. Get one from `Simulation.open`.
 
     `creatures` and `prey` are its animals, and `obstacles` the body ids of its scenery, the floor
@@ -48,10 +59,11 @@ class Simulation:
     def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
         self._name = loading.name_of(scene)
         self._scene = loading.load(scene)
+        self._internal = SceneSetup(self._scene)
         self._seed = checks.seed(seed)
         self.catching, self._longest_stride = True, _longest_stride(self._scene)
         self.world = World.connect(gui)
-        close_when_collected(self.world)
+        internal(self.world).close_when_collected()
         self._stage = Stage(self._scene, self.world)
         self._spaces = population.Spaces(self.world, self._scene.arena)
         self.world.tag(population.FIXED)
@@ -90,7 +102,7 @@ class Simulation:
         self.close()
 
     def __reduce__(self) -> NoReturn:
-        refuse_copy(self)
+        raise not_copyable(self)
 
     @property
     def time(self) -> float:
@@ -122,13 +134,16 @@ class Simulation:
                 raise SceneError(f"{self._name}: {error}") from None
         specs = [spec for spec in self._scene.creatures for _ in range(spec.count)]
         self._specs = dict(zip(self.creatures, specs))
+        prey_specs = [spec for spec in self._scene.prey for _ in range(spec.count)]
+        self._internal.specs = dict(zip([*self.creatures, *self.prey], [*specs, *prey_specs]))
+        self._internal.floors = self._stage.ground or [self._floor]
         self._physical = [
             c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
         ]
         seconds = THINK_EVERY / STEPS_PER_SECOND
         self._traffic = Traffic(self.world, self._specs, seconds)
         jaws = [spec.chain.radius + _BITE for spec in specs]
-        self._catch_distances = [[jaw + prey._spec.radius for jaw in jaws] for prey in self.prey]
+        self._catch_distances = [[jaw + prey.radius for jaw in jaws] for prey in prey_specs]
         self._has_physics, self._layers = False, self._layer_state()
         self._notice_changes()
         self.world.refresh()
@@ -263,16 +278,3 @@ def _scan(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:
     for sight, group in groups.items():
         for index, view in zip(group, sight.scan_many([eyes[index] for index in group])):
             animals[index].view = view
-
-
-def scene_of(sim: Simulation) -> schema.Scene:
-    return sim._scene
-
-
-def spec_of(sim: Simulation, animal: Creature | Prey) -> schema.Creature | schema.Prey:
-    return animal._spec if isinstance(animal, Prey) else sim._specs[animal]
-
-
-def floors_of(sim: Simulation) -> list[int]:
-    """The floor, and any ground."""
-    return sim._stage.ground or [sim._floor]

@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from sightbullet.creature.creature import Creature, keep_out_of
+from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies
 from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY, Crowd
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.scene import schema
 from sightbullet.simulation.prey import Prey
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
 
@@ -70,6 +71,6 @@ class Traffic:
         for creature, near in zip(self._specs, is_near):
             rows = near.nonzero()[0].tolist()
             owners = [row for row in rows for _ in self._bodies[row]]
-            keep_out_of(
-                creature, [body for row in rows for body in self._bodies[row]], aabbs[owners]
+            internal(creature).keep_out_of(
+                [body for row in rows for body in self._bodies[row]], aabbs[owners]
             )

@@ -1,30 +1,24 @@
 """A world's visual geometry at one moment."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sightbullet.colliders.geometry import Colliders
-from sightbullet.engine import bodies
-from sightbullet.engine.client import ENGINE_LOCK, Client
-from sightbullet.errors import InvalidValueError, SightBulletError, invalid
+from sightbullet.engine.client import ENGINE_LOCK
+from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, covered, misses
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import Facade
 from sightbullet.support.tables import zeros
-from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.raycast.surface_points import spread_over
-from sightbullet.visuals.readback.layout import Layout
-from sightbullet.world.geometry import Geometries
-from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
-from sightbullet.world.state import FrozenState
+from sightbullet.world.frozen_world import FrozenWorld
 from sightbullet.world.targets import Link, key_of
 
 
@@ -43,14 +37,7 @@ class Hits:
     normals: Floats
 
 
-class _StandIns(NamedTuple):
-    """The colliders that the engine answers for, and where each of their bodies was."""
-
-    client: Callable[[], Client]
-    places: dict[int, Any]
-
-
-class Snapshot:
+class Snapshot(Facade[FrozenWorld]):
     """The visual geometry of a world as it stood at `World.snapshot()`. It never changes.
 
     Pass it as `snapshot=` to any sensor on visual geometry. It needs no engine, so it can be
@@ -58,12 +45,8 @@ class Snapshot:
     cannot be read: the engine answers for that, and a query raises once it has moved or gone.
     """
 
-    def __init__(self, layout: Layout, state: FrozenState, live: _StandIns | None) -> None:
-        self._layout, self._state, self._live = layout, state, live
-
-    @cached_property
-    def _visuals(self) -> Visuals:
-        return self._layout.posed(self._state.bases, self._state.frames)
+    def __init__(self, frozen: FrozenWorld) -> None:
+        self._internal = frozen
 
     def moved(
         self, body: int, pose: Pose | None = None, joints: Mapping[Any, Any] | None = None
@@ -78,8 +61,7 @@ class Snapshot:
             checks.instance("pose", pose, Pose)
         if joints is not None:
             checks.instance("joints", joints, Mapping)
-        self._refuse_stand_in(body, "be moved")
-        return Snapshot(self._layout, self._state.moved(body, pose, joints or {}), self._live)
+        return Snapshot(self._internal.moved(body, pose, joints or {}))
 
     def cast(self, origins: ArrayLike, directions: ArrayLike, range: float = 30) -> Hits:
         """The first hits within `range` metres, of rays whose arrays (..., 3) broadcast together.
@@ -99,7 +81,7 @@ class Snapshot:
         rays["origin"].reshape(shape)[:], rays["direction"].reshape(shape)[:] = starts, ways
         rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
         with ENGINE_LOCK:
-            for geometry in geometries_in(self, None).blocking:
+            for geometry in self._internal.geometries(None).blocking:
                 geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
         distances, normals = hits["distance"].reshape(shape[:-1]), hits["normal"].reshape(shape)
         points = starts + ways * np.where(np.isinf(distances), np.nan, distances)[..., None]
@@ -114,60 +96,11 @@ class Snapshot:
         They are the same every time. Faces that other parts cover get their share too.
         """
         count = checks.integer("count", count, 1, MAX_SURFACE_POINTS)
-        key = key_of(self._state, target)
-        for unreadable, why in self._layout.unreadable.items():
+        key = key_of(self._internal.state, target)
+        for unreadable, why in self._internal.layout.unreadable.items():
             if covered(np.array([unreadable]), [key])[0]:
                 raise InvalidValueError(f"the surface of {target} is not known: {why.cause}")
-        own = self._visuals.only(covered(self._visuals.keys, [key]))
+        own = self._internal.visuals.only(covered(self._internal.visuals.keys, [key]))
         if not len(own.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
         return spread_over(own.shapes, own.pool, count)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        for body in self._live.places if self._live else ():
-            self._refuse_stand_in(body, "be pickled in a snapshot")
-        return Snapshot, (self._layout, self._state, None)
-
-    def _refuse_stand_in(self, body: int, action: str) -> None:
-        if self._live and body in self._live.places:
-            why = next(why for key, why in self._layout.unreadable.items() if key[0] == body)
-            raise InvalidValueError(
-                f"body {body} cannot {action}, since its collider stands in for it: {why.cause}"
-            )
-
-
-def take_snapshot(model: Model, live_client: Callable[[], Client]) -> Snapshot:
-    client = live_client()
-    ids = tuple(bodies.existing(client.id, None))
-    layout = model.layout(client, ids)
-    solid = {key[0] for key in layout.unreadable if has_collider(client, key)}
-    colliders = stand_ins(client, [key for key in layout.unreadable if key[0] in solid])
-    live = _StandIns(live_client, {b: _place(colliders, b) for b in solid}) if colliders else None
-    return Snapshot(layout, FrozenState.read(client, ids, layout.inertials), live)
-
-
-def state_of(snapshot: Snapshot) -> FrozenState:
-    return snapshot._state
-
-
-def needs_engine(snapshot: Snapshot) -> bool:
-    return snapshot._live is not None
-
-
-def geometries_in(snapshot: Snapshot, wanted: Wanted) -> Geometries:
-    live, colliders = snapshot._live, None
-    if live and (solid := live.places.keys() if wanted is None else live.places.keys() & wanted):
-        keys = [key for key in snapshot._layout.unreadable if key[0] in solid]
-        colliders = stand_ins(live.client(), keys)
-        for body in solid:
-            if not colliders or _place(colliders, body) != live.places[body]:
-                raise SightBulletError(
-                    f"body {body} has moved or gone since the snapshot, and its collider stands in "
-                    f"for shapes that cannot be read. Take a new snapshot"
-                )
-    return with_stand_ins(snapshot._visuals, colliders, snapshot._layout)
-
-
-def _place(colliders: Colliders, body: int) -> Any:
-    aabbs = colliders.aabbs[colliders.keys[:, 0] == body].tolist()
-    return aabbs and (aabbs, bodies.base_pose(colliders.client.id, body))

@@ -10,7 +10,7 @@ import pybullet as p
 import pybullet_data
 
 import sightbullet as sb
-from sightbullet.world.snapshot import geometries_in
+from sightbullet.support.internals import internal
 from tests.benchmarks import rivals
 from tests.benchmarks.timing import HEADER, finish, misses, race, report, resident_mb
 from tests.helpers.rendering import TABLE_EYE, busy_table, hills, projection, view_matrix
@@ -27,7 +27,7 @@ def new_world():
 
 def triangles_of(client):
     """(n, 3, 3) in the world, for the rivals. The few round shapes are left out."""
-    (seen,), found = geometries_in(sb.World(client).snapshot(), None).seen, []
+    (seen,), found = internal(sb.World(client).snapshot()).geometries(None).seen, []
     for root, size, frame in zip(seen.shapes.roots, seen.shapes.sizes, seen.shapes.frames):
         first, count, _ = seen.pool.spans[root] * (root >= 0)
         corners = seen.pool.corners[:, first : first + count].T.reshape(-1, 3, 3)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sightbullet as sb
-from sightbullet.world.snapshot import geometries_in
+from sightbullet.support.internals import internal
 from tests.helpers import mesh_files
 from tests.helpers.rendering import TABLE_EYE, busy_table
 from tests.helpers.shapes import KINDS, Shape, ball, box, load, move, random_turn, step, terrain
@@ -184,10 +184,10 @@ def test_a_collider_that_stands_in_is_used_until_it_moves_or_goes(client, world)
 def test_sensors_and_snapshots_share_one_copy_of_the_meshes(client, world, tmp_path):
     near = mesh_files.wearing(client, tmp_path / "a.obj", mesh_files.obj(), (3, 0, 0))
     load(client, "duck_vhacd.urdf")
-    sensors = [sb.Camera(world, sb.Frustum()) for _ in range(3)]
-    sensors.append(sb.Sight(world, sb.Cone(), [near], [], geometry="visual"))
-    seen = [sensor._reader.read([EYE])[0].geometries.seen[0] for sensor in sensors]
-    seen += geometries_in(world.snapshot(), None).seen
+    readers = [sb.Camera(world, sb.Frustum())._reader for _ in range(3)]
+    readers.append(internal(sb.Sight(world, sb.Cone(), [near], [], geometry="visual")).reader)
+    seen = [reader.read([EYE])[0].geometries.seen[0] for reader in readers]
+    seen += internal(world.snapshot()).geometries(None).seen
     assert len({id(visuals.pool) for visuals in seen}) == 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.chain.bodies.posed import GREEN, anatomy
-from sightbullet.chain.chain import Chain, frames_of
+from sightbullet.chain.chain import Chain
 from sightbullet.chain.linkage import PerLink
 from sightbullet.engine import bodies, kinematics, multibody, ownership
 from sightbullet.engine.client import client_with
@@ -18,10 +18,13 @@ from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.limits import CRAWLING_LINKS, DYNAMIC_LINKS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
+from sightbullet.support.internals import Facade, internal
 from sightbullet.world.world import World
 
 
-class HingedBody:
+class HingedBody(Facade[Chain]):
+    """The internal object is a copy of the chain, which has the joint limits but never moves."""
+
     bodies: list[int]
     head_link: int
 
@@ -34,17 +37,17 @@ class HingedBody:
             )
         if np.ptp(chain.positions[:, 2]) > 1e-6:
             raise invalid("the chain's heights", chain.positions[:, 2], "all the same")
-        self._world, self._chain = world, chain.copy()
+        self._world, self._internal = world, chain.copy()
         self._hinges = range(self.head_link + 1, self.head_link + 1 + links)
 
     def _adopt(self, body: int) -> None:
         self.bodies = [body]
         face = self._hinges.stop  # a link with no collider
         self._own = ownership.claim(client_with(self._world.client_id), {body: face})
-        yaws = [Pose(frame[:3], frame[3:]).yaw for frame in frames_of(self._chain)]
+        yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
         angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
         multibody.set_hinges(*self._ids(), self._hinges, angles)
-        self.max_bend_deg = self._chain.max_bend_deg
+        self.max_bend_deg = self._internal.max_bend_deg
 
     def _ids(self) -> tuple[int, int]:
         """The client's and the body's, once it is certain that the body is still ours."""
@@ -61,13 +64,13 @@ class HingedBody:
     @property
     def max_bend_deg(self) -> Floats:
         """(links,): the limits in degrees that the engine holds the hinges to. They can be set."""
-        return self._chain.max_bend_deg
+        return self._internal.max_bend_deg
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
         client, body = self._ids()
-        self._chain.max_bend_deg = value
-        self._limits: list[float] = np.radians(self._chain.max_bend_deg).tolist()
+        self._internal.max_bend_deg = value
+        self._limits: list[float] = np.radians(self._internal.max_bend_deg).tolist()
         multibody.limit_hinges(client, body, self._hinges, self._limits)
 
     @property
@@ -85,18 +88,13 @@ class HingedBody:
         """(links + 1, 3): the links' centres in metres, the head first."""
         frames = self._frames()
         ahead = vectors.forwards(frames)
-        positions: Floats = frames[:, :3] - ahead * np.append(0, self._chain.spacing)[:, None]
+        positions: Floats = frames[:, :3] - ahead * np.append(0, self._internal.spacing)[:, None]
         return positions
 
     @property
     def angles(self) -> Floats:
         """(links,): each link's yaw in its parent's frame, in radians, positive to the left."""
         return np.array(multibody.joint_positions(*self._ids(), self._hinges))
-
-
-def design_of(body: HingedBody) -> Chain:
-    """The chain that it was shaped after, which has its present limits but does not move."""
-    return body._chain
 
 
 class DynamicBody(HingedBody):
@@ -164,7 +162,9 @@ class CrawlingBody(HingedBody):
         self._torque = checks.positive("max_torque", max_torque)
         parts, face = anatomy(world, chain, color, checks.positive("mass", mass), flat_belly=True)
         client = world.client_id
-        body = multibody.assemble(client, vectors.frame_at(frames_of(chain), 0), parts, face, 0)
+        body = multibody.assemble(
+            client, vectors.frame_at(internal(chain).frames, 0), parts, face, 0
+        )
         multibody.set_friction(client, body, [-1, *self._hinges], 1.0, (0.01, 1, 1))
         self._adopt(body)
         self._phase = self._ramp = self._steer = 0.0

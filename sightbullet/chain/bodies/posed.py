@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.chain import Chain, frames_of
+from sightbullet.chain.chain import Chain
 from sightbullet.engine import multibody, ownership
 from sightbullet.engine.client import client_with
 from sightbullet.engine.multibody import MAX_BALL_JOINTS, Part
 from sightbullet.geometry import vectors
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
 GREEN = (0.2, 0.65, 0.35)
@@ -45,7 +46,7 @@ class PosedBody:
         for start in range(0, len(segments), MAX_BALL_JOINTS):
             first, *rest = segments[start : start + MAX_BALL_JOINTS]
             parts = [Part() if start else head, first._replace(pivot=vectors.ORIGIN), *rest]
-            frame = vectors.frame_at(frames_of(chain), start)
+            frame = vectors.frame_at(internal(chain).frames, start)
             body = multibody.assemble(client.id, frame, parts, [] if start else face, 0)
             marked[body] = -1 if start else len(parts) - 1  # a link with no collider
         self._own = ownership.claim(client, marked)
@@ -56,7 +57,9 @@ class PosedBody:
         """Put the body where the chain is now."""
         client = self._world.client_id
         ownership.require(client, self._own)
-        frames, joints = frames_of(self.chain), self.chain._joint_states()[0][0].tolist()
+        state = internal(self.chain)
+        frames = state.frames
+        joints = state.joint_states()[0][0].tolist()
         for index, body in enumerate(self._own):
             start = index * MAX_BALL_JOINTS
             base = frames[start].tolist()

@@ -6,7 +6,7 @@ from typing import Any
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.following.pure_pursuit import turn_rate_for
-from sightbullet.navigation.free_space import FreeSpace, flattened, place_in
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.arcs import Place
 from sightbullet.navigation.robot.motion_model import STILL, Model, Twist
 from sightbullet.navigation.robot.odometry import Odometry
@@ -15,10 +15,10 @@ YAW_TOLERANCE = 0.1  # radians
 _DRIFT = 0.15  # of its distance, that a goal may move before it counts as a new one
 
 
-def goal_in(space: FreeSpace, goal: Any) -> Place:
+def goal_in(space: SpaceMaps, goal: Any) -> Place:
     if isinstance(goal, Pose):
-        return Place(flattened(space, goal.position), goal.yaw)
-    return Place(flattened(space, place_in(space, "goal", goal)), math.nan)
+        return Place(space.flattened(goal.position), goal.yaw)
+    return Place(space.flattened(space.checked_point("goal", goal)), math.nan)
 
 
 def turn_left(goal: Place, place: Place) -> float:

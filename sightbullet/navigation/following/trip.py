@@ -8,9 +8,9 @@ import numpy as np
 from sightbullet.navigation.following import goal_checks
 from sightbullet.navigation.following.stalls import Stalls
 from sightbullet.navigation.following.surroundings import Surroundings
-from sightbullet.navigation.free_space import FreeSpace, field_of, known_cells, regions_of
 from sightbullet.navigation.maps.costmap import Costmap, with_discs
 from sightbullet.navigation.maps.distance_field import clearances
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import path_segments, planner
 from sightbullet.navigation.planning.path_segments import Course, Leg
 from sightbullet.navigation.robot.arcs import Place
@@ -29,8 +29,8 @@ _MOST_SETBACKS = 10  # with no gain on the goal between them
 class Trip:
     """A setback is a new path that is needed because the robot did not keep to the last one."""
 
-    def __init__(self, space: FreeSpace, handling: Handling, tolerance: float, goal: Place) -> None:
-        self._space, self._field = space, field_of(space)
+    def __init__(self, space: SpaceMaps, handling: Handling, tolerance: float, goal: Place) -> None:
+        self._space, self._field = space, space.field
         self._handling, self._tolerance, self._goal = handling, tolerance, goal
         self.can_arrive = True
         self.is_done = False  # it has come to the end of its path
@@ -43,15 +43,15 @@ class Trip:
 
     def serves(self, goal: Place, place: Place, time: float) -> bool:
         is_same_goal = goal_checks.is_same(goal, self._goal, place, self._tolerance)
-        return is_same_goal and (self._field is field_of(self._space) or self._suits_map(time))
+        return is_same_goal and (self._field is self._space.field or self._suits_map(time))
 
     def _suits_map(self, time: float) -> bool:
         """An observed map changes all the time, and a new path for each change would dither."""
-        is_fresh = time < self._planned_at + _PATH_LIFE and known_cells(self._space) is not None
+        is_fresh = time < self._planned_at + _PATH_LIFE and self._space.observed is not None
         if not (is_fresh and self._legs and self.can_arrive):
             return False
         points, handling = self.points(), self._handling
-        then, now = (clearances(field, points) for field in (self._field, field_of(self._space)))
+        then, now = (clearances(field, points) for field in (self._field, self._space.field))
         kept = np.minimum(then, handling.margin)
         return bool((now >= kept - np.maximum(kept - handling.radius, 0) / 3).all())
 
@@ -139,7 +139,7 @@ class Trip:
         if not goal_checks.is_reached(goal, place, self._tolerance):
             gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
             start = planner.Start(place, gear, odometry.track.table(handling, place))
-            regions = regions_of(self._space, handling.radius)
+            regions = self._space.regions(handling.radius)
             path, is_complete = planner.plan(costmap, regions, handling, start, goal)
         self._legs, self._along = path or [path_segments.standing(place)], 0.0
         self._planned_at, self._headway = odometry.time, (self._left(), odometry.time)

@@ -1,19 +1,19 @@
 """Reading the scene of one sensor, from the live world or from a snapshot."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, Literal
 
 from sightbullet.errors import InvalidValueError
 from sightbullet.support import checks
+from sightbullet.support.internals import internal
 from sightbullet.world.model import Wanted
 from sightbullet.world.query.eyes import Eye, PlacedEyes
 from sightbullet.world.query.selectors import Members
 from sightbullet.world.query.sensor_scene import Scene
 from sightbullet.world.selection import Selection
-from sightbullet.world.snapshot import Snapshot, geometries_in, needs_engine, state_of
+from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.state import LiveState
-from sightbullet.world.world import World, client_of, model_of
+from sightbullet.world.world import World
 
 GeometryName = Literal["collision", "visual"]
 _NOTHING = Selection(())
@@ -39,7 +39,7 @@ class SceneReader:
         self.world, self.geometry, self._is_strict = world, geometry, is_strict
         self._sees_carrier, self.sees_own_link = sees_carrier, geometry == "visual"
         self.targets, self.obstacles = targets, obstacles
-        self._live = LiveState(partial(client_of, world))
+        self._live = LiveState(internal(world).client)
         self._chosen: tuple[Selection, Selection | None, Wanted] = _NOTHING, None, None
         self._last: tuple[Any, Any, Any] = None, None, None  # a snapshot, a choice, and their scene
 
@@ -65,7 +65,7 @@ class SceneReader:
         return self._chosen
 
     def _live_scene(self, eyes: PlacedEyes) -> Scene:
-        model, client = model_of(self.world), client_of(self.world)
+        model, client = internal(self.world).model, internal(self.world).client()
         targets, obstacles, wanted = self.chosen()
         if self.geometry == "visual":
             geometries = model.visual(client, wanted, eyes.unseen_body(), self._is_strict)
@@ -88,7 +88,8 @@ class SceneReader:
                 'Make this sensor with geometry="visual"'
             )
         targets, obstacles, wanted = chosen
-        scene = Scene(geometries_in(snapshot, wanted), state_of(snapshot), targets, obstacles)
-        if not needs_engine(snapshot):
+        frozen = internal(snapshot)
+        scene = Scene(frozen.geometries(wanted), frozen.state, targets, obstacles)
+        if not frozen.needs_engine:
             self._last = snapshot, chosen, scene
         return scene

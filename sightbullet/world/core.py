@@ -1,0 +1,77 @@
+"""The internal object behind a `World`: its connection, its layers and its geometry model."""
+
+import weakref
+from typing import Any
+
+from sightbullet.engine import bodies, connection, kinematics
+from sightbullet.engine.client import Client, client_with, is_current
+from sightbullet.errors import DisconnectedError, not_found
+from sightbullet.world.model import Model
+from sightbullet.world.targets import Link, Target, as_target
+
+
+class WorldCore:
+    model: Model  # `World` replaces the model whenever its mesh folders change
+
+    def __init__(self, source: Any) -> None:
+        """`source` is a client id, a `BulletClient`, or a function that returns either."""
+        self._source = source  # a BulletClient disconnects unless a reference to it is kept
+        self._owned: Client | None = None  # None for a client that the user's program owns
+        self._is_closed = False
+        self._bodies_at_refresh = 0
+        self.layers: dict[str, dict[Target, None]] = {}  # each value is an ordered set
+        self.layer_edits = 0  # a change in this counter invalidates cached selections
+
+    def take_ownership(self) -> None:
+        """Make this world responsible for disconnecting its client, and for refreshing it."""
+        self._owned = client_with(self._source)
+
+    def close(self) -> None:
+        _disconnect(self._owned)
+        self._is_closed = True
+
+    def close_when_collected(self) -> None:
+        """Disconnect the owned client once this object is garbage collected.
+
+        `World.connect` does not ask for this, because a program may keep only the client's id.
+        """
+        weakref.finalize(self, _disconnect, self._owned).atexit = False
+
+    @property
+    def client_id(self) -> int:
+        if self._is_closed or (self._owned and not is_current(self._owned)):
+            raise DisconnectedError("this World is closed")
+        if self._owned and connection.is_connected(self._source):
+            return self._owned.id
+        return connection.client_id_of(self._source)
+
+    def client(self) -> Client:
+        """Return the client for a query. An owned world is refreshed if its body count changed."""
+        client = client_with(self.client_id)
+        if self._owned and bodies.count(client.id) != self._bodies_at_refresh:
+            self.refresh()
+        return client
+
+    def refresh(self) -> None:
+        client_id = self.client_id
+        bodies.update_broadphase(client_id)
+        self._bodies_at_refresh = bodies.count(client_id)
+
+    def layer(self, name: str) -> dict[Target, None]:
+        if name not in self.layers:
+            raise not_found("layer", name, self.layers)
+        return self.layers[name]
+
+    def existing_target(self, value: object) -> Target:
+        """Convert a user's value to a target, and check that its body and link exist."""
+        target = as_target(value)
+        if isinstance(target, Link):
+            kinematics.link_index(client_with(self.client_id), target.body, target.link)
+        elif isinstance(target, int):
+            bodies.require(self.client_id, target)
+        return target
+
+
+def _disconnect(client: Client | None) -> None:
+    if client and is_current(client):
+        connection.disconnect(client.id)
