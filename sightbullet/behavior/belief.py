@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.fields import Optics, contains, depth_of
+from sightbullet.geometry.fields import IN_VIEW, Optics, classify
 from sightbullet.geometry.vectors import Frame, Vec, vec_at
 from sightbullet.navigation.maps.lattice import (
     Lattice,
@@ -128,8 +128,5 @@ def _clear(
             floor = floor_at(lattice.field, lattice.floors, vec_at(lattice.points, cell, 0)) - z
             offset = offset[0], offset[1], min(max(rise, floor + heights[0]), floor + heights[1])
         local = vectors.dot(offset, forward), vectors.dot(offset, left), vectors.dot(offset, up)
-        is_in_field = (
-            contains(optics, local) and optics.near <= depth_of(optics, local) <= optics.far
-        )
-        if is_in_field and sees(lattice, place, cell):
+        if classify(optics, local, False) == IN_VIEW and sees(lattice, place, cell):
             unseen[cell] = max(unseen[cell] - share, 0.0)

@@ -10,7 +10,6 @@ from sightbullet.chain.linkage import Linkage, Motion, PerLink
 from sightbullet.errors import invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import frame_at, put_frame
-from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
@@ -54,36 +53,11 @@ class Chains(Linkage):
 
     def _heads(self, positions: ArrayLike, orientations: ArrayLike) -> Floats:
         heads = np.empty((self._count, 7))
-        if not _copy_rows(heads, 0, self._rows("positions", positions, 3)):
-            raise self._bad_rows("positions", positions, 3)
-        if not _copy_rows(heads, 3, self._rows("orientations", orientations, 4)):
-            raise self._bad_rows("orientations", orientations, 4)
+        heads[:, :3] = checks.array("positions", positions, (self._count, 3))
+        heads[:, 3:] = checks.array("orientations", orientations, (self._count, 4))
         if not _normalize_orientations(heads):
             raise invalid("orientations", orientations, "quaternions (x, y, z, w), none zero")
         return heads
-
-    def _rows(self, name: str, value: ArrayLike, width: int) -> Floats:
-        try:
-            rows = np.ascontiguousarray(value, float)
-            if rows.shape == (self._count, width):
-                return rows
-        except (TypeError, ValueError):
-            pass
-        raise self._bad_rows(name, value, width)
-
-    def _bad_rows(self, name: str, value: ArrayLike, width: int) -> Exception:
-        return invalid(name, value, f"finite numbers of shape ({self._count}, {width})")
-
-
-@kernel
-def _copy_rows(heads: Floats, first_column: int, rows: Floats) -> bool:
-    """Returns whether all the numbers are finite and within the limit."""
-    for chain in range(len(rows)):
-        for column in range(rows.shape[1]):
-            if not abs(rows[chain, column]) <= MAX_DISTANCE:
-                return False
-            heads[chain, first_column + column] = rows[chain, column]
-    return True
 
 
 @kernel

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sightbullet.colliders.soft_bodies import Sheet
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import bodies
 from sightbullet.engine.client import Client, read_once
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, vectors
@@ -33,13 +33,12 @@ def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int
     listed = bodies.all_ids(client.id) if wanted is None else wanted
     counts = dict(zip(listed, bodies.link_counts(client.id, listed)))
     ids = [body for body, links in counts.items() if links is not None]
-    aabbs = bodies.aabbs(client.id, ids, repeat(-1))
+    aabbs = bodies.link_aabbs(client.id, ids, repeat(-1))
     for row, body in enumerate(ids) if any(counts.values()) else ():
         if links := counts[body]:
             whole = aabb.EVERYWHERE
-            if links < kinematics.MAX_STATE - 1:
-                corners = bodies.aabbs(client.id, repeat(body), range(-1, links)).reshape(-1, 3)
-                whole = aabb.grown(aabb.of_points(corners), bodies.step_travel(client.id))
+            if links < bodies.MAX_LINKS:
+                whole = aabb.grown(bodies.body_aabb(client.id, body), bodies.step_travel(client.id))
             aabbs[row] = whole[0] + whole[1]
     return ids, aabbs
 
@@ -60,7 +59,7 @@ def _overlaps_with_sheet(client: Client, body: int, other: int, sheet: Sheet) ->
     """By the deepest of the sheet's points that are inside each link."""
     probe = Probe(client)
     for link in range(-1, bodies.require(client.id, body)):
-        box = bodies.aabb_of(client.id, body, link)
+        box = bodies.link_aabb(client.id, body, link)
         if (width := min(aabb.half_extents(box))) > bodies.EMPTY_SIZE:
             points = sheet.points_in(box, width / 4).tolist()
             spots = (spot for point in points for spot in probe.contacts(body, link, point, 0.0))

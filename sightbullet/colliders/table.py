@@ -44,7 +44,7 @@ class ColliderTable:
         self._link_obbs: dict[int, Floats] = {}
         self._obbs: dict[Key, Any] = {}
         self._sheets: dict[int, Sheet | None] = {}
-        self.aabbs = bodies.aabbs(client.id, ids.plain, repeat(-1))
+        self.aabbs = bodies.link_aabbs(client.id, ids.plain, repeat(-1))
         heightfield_bounds.widen_aabbs(client, ids.plain, self.aabbs)
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
         self.keys[:, 0], self.keys[:, 1] = ids.plain, -1
@@ -164,7 +164,7 @@ def _read_links(client: Client, body: int, links: int) -> tuple[Floats, Floats] 
     skeleton = kinematics.skeleton_of(client, body, links)
     if skeleton.is_oversized:
         return None
-    aabbs = bodies.aabbs(client.id, repeat(body), range(-1, links))
+    aabbs = bodies.link_aabbs(client.id, repeat(body), range(-1, links))
     margins = bodies.margins(client.id, repeat(body), range(links))
     then = kinematics.reported_frames(client.id, body, links)
     now = kinematics.link_frames(client, body, links, skeleton)[1:]

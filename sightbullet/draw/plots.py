@@ -83,7 +83,10 @@ def plot_free_space(
     What is not `known` is grey. A hunter's `belief` is shown in place of the clearance.
     """
     checks.instance("space", space, FreeSpace)
-    planned, visited = checks.points("route", route), checks.points("driven", driven)
+    planned, visited = (
+        checks.array("route", route, ("n", 3)),
+        checks.array("driven", driven, ("n", 3)),
+    )
     points, values = np.concatenate([planned, visited]), internal(space).field.values
     x0, y0, z0, x1, y1, z1 = space.bounds
     chances = None if belief is None else _from_above(belief)

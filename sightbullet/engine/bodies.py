@@ -24,6 +24,7 @@ SPHERE, BOX, CYLINDER, MESH, PLANE, CAPSULE, HEIGHTFIELD = (
     getattr(pybullet, f"GEOM_{name}")
     for name in ("SPHERE", "BOX", "CYLINDER", "MESH", "PLANE", "CAPSULE", "HEIGHTFIELD")
 )
+MAX_LINKS = 127  # after the base; PyBullet reports corrupt poses and AABBs for more
 EMPTY_SIZE = 0.0035  # metres: the AABB of a link with no collider is no larger
 _WITH_TEXTURES = pybullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS
 _TOP_SPEED = 100  # m/s; the engine's default cap
@@ -135,19 +136,29 @@ def require(client: int, body: int) -> int:
     return links
 
 
-def aabbs(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
+def link_aabbs(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
     """(n, 6). A base's is current, and any other link's is as it was one step ago."""
     return float_array(chain.from_iterable(map(pybullet.getAABB, bodies, links, repeat(client))), 6)
 
 
-def aabb_of(client: int, body: int, link: int) -> AABB:
+def link_aabb(client: int, body: int, link: int) -> AABB:
     box: AABB = pybullet.getAABB(body, link, client)
     return box
 
 
+def body_aabb(client: int, body: int) -> AABB:
+    """Return the union of the AABBs of a body's base and links, which lag by one step.
+
+    For a body with so many links that their AABBs are corrupt, only the base is read.
+    """
+    links = require(client, body)
+    readable = range(-1, links if links < MAX_LINKS else 0)
+    return aabb.of_points(link_aabbs(client, repeat(body), readable).reshape(-1, 3))
+
+
 def collider_size(client: int, body: int, link: int) -> float:
     """The longest side of a link's AABB. Compare it with EMPTY_SIZE."""
-    low, high = aabb_of(client, body, link)
+    low, high = link_aabb(client, body, link)
     return float(max(b - a for a, b in zip(low, high)))
 
 

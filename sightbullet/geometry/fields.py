@@ -14,6 +14,8 @@ from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import checks
 from sightbullet.support.compiled import scalar
 
+IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_DEPTHS = range(3)  # the results of `classify`
+
 
 @dataclass(frozen=True)
 class Cone:
@@ -170,6 +172,18 @@ def contains(optics: Optics, point: Vec) -> bool:
 
 
 @scalar
-def depth_of(optics: Optics, point: Vec) -> float:
-    """What `near` and `far` limit, for a point in the eye's frame."""
-    return point[0] if optics.is_flat else norm(point)
+def classify(optics: Optics, point: Vec, may_be_far: bool) -> int:
+    """Test a point in the eye's frame. Returns IN_VIEW, OUTSIDE_ANGLES or OUTSIDE_DEPTHS.
+
+    `may_be_far` skips the far limit of a round field, for the centre of a target whose surface is
+    already known to be in range.
+    """
+    is_within = contains(optics, point)
+    if optics.is_flat:  # the near and far planes end at the frustum's sides
+        in_range = optics.near <= point[0] <= optics.far or not is_within
+    else:
+        distance = norm(point)
+        in_range = optics.near <= distance and (may_be_far or distance <= optics.far)
+    if not in_range:
+        return OUTSIDE_DEPTHS
+    return IN_VIEW if is_within else OUTSIDE_ANGLES

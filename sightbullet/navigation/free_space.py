@@ -146,22 +146,14 @@ class FreeSpace(Facade[SpaceMaps]):
 
     def clearance(self, points: ArrayLike) -> Floats:
         """For `points` (..., 3), or (..., 2) on a plan: metres to the nearest obstacle, or 0."""
-        try:
-            places = np.array(points, float)
-            if self._internal.is_level and places.shape[-1] == 2:
-                places = np.concatenate([places, np.zeros_like(places[..., :1])], axis=-1)
-            if places.shape[-1] == 3 and np.isfinite(places).all():
-                rows = np.ascontiguousarray(places.reshape(-1, 3))
-                return distance_field.clearances(self._internal.field, rows).reshape(
-                    places.shape[:-1]
-                )
-        except (TypeError, ValueError, IndexError):
-            pass
-        raise invalid(
-            "points",
-            points,
-            f"finite numbers of shape (..., 3){' or (..., 2)' * self._internal.is_level}",
-        )
+        places = checks.array("points", points, (..., "n"))
+        if self.level and places.shape[-1] == 2:
+            places = np.concatenate([places, np.zeros_like(places[..., :1])], axis=-1)
+        if places.shape[-1] != 3:
+            allowed = "(..., 3) or (..., 2)" if self.level else "(..., 3)"
+            raise invalid("points", points, f"finite numbers of shape {allowed}")
+        found = distance_field.clearances(self._internal.field, places.reshape(-1, 3))
+        return found.reshape(places.shape[:-1])
 
     def route(
         self, start: ArrayLike, goal: ArrayLike, radius: float, margin: float | None = None
@@ -193,7 +185,7 @@ class FreeSpace(Facade[SpaceMaps]):
         """A place with `room` metres about it, far from the points `away_from`, if possible."""
         checks.instance("random", random, np.random.Generator)
         spots = random.uniform(self._internal.low, self._internal.high, (200, 3))
-        others = checks.points("away_from", away_from)
+        others = checks.array("away_from", away_from, ("n", 3))
         if self._internal.is_level:
             spots[:, 2] = (
                 self._internal.low[2] + self._internal.high[2]

@@ -90,7 +90,7 @@ class Image(Facade[RenderedImage]):
         """
         (position, orientation), screen = self._internal.frame, self._internal.screen
         local = vectors.rotated(
-            vectors.inverse(orientation), checks.vectors("points", points) - position
+            vectors.inverse(orientation), checks.array("points", points, (..., 3)) - position
         )
         slopes = local[..., 1:] / np.where(local[..., :1] > 0, local[..., :1], np.nan)
         pixels: Floats = ((screen.left, screen.top) - slopes) / (screen.across, screen.down)

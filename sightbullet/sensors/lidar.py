@@ -161,13 +161,10 @@ class Lidar:
 
 def _angles(name: str, value: Any, limit: float) -> Floats:
     _check_count(length_hint(value))
-    try:
-        angles = np.array(value, float)
-        if angles.ndim == 1 and len(angles) and np.abs(angles).max() <= limit:
-            return angles
-    except (TypeError, ValueError):
-        pass
-    raise invalid(name, value, f"a list of at least one angle from {-limit} to {limit}")
+    angles = checks.array(name, value, ("n",), limit)
+    if not len(angles):
+        raise invalid(name, value, "a list of at least one angle")
+    return angles
 
 
 def _check_count(rays: int) -> None:

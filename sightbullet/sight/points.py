@@ -20,13 +20,13 @@ def sees(optics: Optics, scene: Scene, eyes: PlacedEyes, points: Floats, normals
     for first in range(0, len(is_seen), _PAIRS_AT_ONCE):
         some = is_seen[first : first + _PAIRS_AT_ONCE]
         arguments = some, first, tuple(optics), eyes.frames, points, normals
-        rays = filled(RAY, len(some), _test_field, *arguments)
+        rays = filled(RAY, len(some), _rays_to_points, *arguments)
         some[some.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
     return is_seen.reshape(len(eyes.frames), len(points))
 
 
 @kernel
-def _test_field(
+def _rays_to_points(
     rays: Table[Ray],
     in_view: Bools,
     first: int,
@@ -43,8 +43,7 @@ def _test_field(
         to_eye, local = vectors.minus(frame[0], point), vectors.to_local(frame, point)
         if len(normals) and vectors.dot(vectors.vec_at(normals, index, 0), to_eye) <= 0:
             continue
-        is_in_range = optics.near <= fields.depth_of(optics, local) <= optics.far
-        if is_in_range and fields.contains(optics, local):
+        if fields.classify(optics, local, False) == fields.IN_VIEW:
             init_ray(rays[count], eye, frame[0], point, NO_KEY)
             in_view[slot] = True
             count += 1

@@ -70,15 +70,11 @@ def _test_field(
     for aim in aims:
         verdict, pair = verdicts[aim.pair], pairs[aim.pair]
         point = vectors.to_local(vectors.frame_at(frames, pair.eye), load(aim.point))
-        is_within, depth = fields.contains(optics, point), fields.depth_of(optics, point)
-        if optics.is_flat:
-            in_range = optics.near <= depth <= optics.far or not is_within
-        else:  # a centre may lie beyond the range, since the surface has been found within it
-            in_range = optics.near <= depth and (aim.is_center or depth <= optics.far)
+        place = fields.classify(optics, point, aim.is_center)
         verdict.outline += aim.weight
-        if in_range:
+        if place != fields.OUTSIDE_DEPTHS:
             verdict.reason = OUTSIDE_CONE  # until `_tally` finds that it has a ray
-        if in_range and is_within:
+        if place == fields.IN_VIEW:
             init_ray_to(rays[count], aim, pair, frames, targets)
             aims[count] = aim
             count += 1

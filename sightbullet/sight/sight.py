@@ -130,8 +130,8 @@ class Sight(Facade[SightSensor]):
 
         A point may lie on a surface. With `normals` (n, 3), one that faces away is unseen.
         """
-        sources, places = _listed(eyes), checks.points("points", points)
-        facing = checks.points("normals", () if normals is None else normals)
+        sources, places = _listed(eyes), checks.array("points", points, ("n", 3))
+        facing = checks.array("normals", () if normals is None else normals, ("n", 3))
         if normals is not None and len(facing) != len(places):
             raise invalid("the number of normals", len(facing), f"{len(places)}, as of points")
         if (pairs := len(sources) * len(places)) > MAX_SEEN_PAIRS:

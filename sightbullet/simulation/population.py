@@ -47,7 +47,9 @@ class Spaces:
         ]
         masses = {item: bodies.base_mass(client, body_of(item)) for item in tagged}
         fixed = [item for item in tagged if not masses[item]]
-        state: list[object] = [(item, bodies.aabb_of(client, body_of(item), -1)) for item in fixed]
+        state: list[object] = [
+            (item, bodies.link_aabb(client, body_of(item), -1)) for item in fixed
+        ]
         if state != self._measured:
             replace_layer(world, FIXED, fixed)
             self._measured = state

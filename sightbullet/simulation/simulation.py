@@ -80,9 +80,8 @@ class Simulation(Facade[SceneSetup]):
         yield from plausibility.oddities(self._scene)
         yield from population.buried_waypoints(self._scene, self._spaces)
         for index, body in enumerate(self.obstacles[: len(self._scene.obstacles)]):
-            links = range(-1, bodies.link_count(self.world.client_id, body) or 0)
-            boxes = (bodies.aabb_of(self.world.client_id, body, link) for link in links)
-            if all(plausibility.is_far_outside(self._scene.arena, *box) for box in boxes):
+            box = bodies.body_aabb(self.world.client_id, body)
+            if plausibility.is_far_outside(self._scene.arena, *box):
                 yield f"obstacles[{index}] lies far outside the arena"
 
     @classmethod

@@ -58,7 +58,7 @@ class Traffic:
     def _loose_table(self, loose: Sequence[int]) -> Floats:
         table = np.zeros((len(loose), COLUMNS))
         for row, body in zip(table, loose):
-            low, high = np.array(bodies.aabb_of(self._world.client_id, body, -1))
+            low, high = np.array(bodies.body_aabb(self._world.client_id, body))
             row[:VELOCITY], row[RADIUS] = (low + high) / 2, np.hypot(*(high - low)[:2]) / 2
         return table
 

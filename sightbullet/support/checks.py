@@ -3,7 +3,8 @@
 import math
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from types import EllipsisType
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sightbullet.limits import MAX_DISTANCE, MAX_SEED
 from sightbullet.support.arrays import Floats
 
 _Vec = tuple[float, float, float]
+Shape = tuple[int | Literal["n"] | EllipsisType, ...]
 
 
 def number(
@@ -85,28 +87,36 @@ def bounds(value: Any) -> tuple[_Vec, _Vec]:
     return (x0, y0, z0), (x1, y1, z1)
 
 
-def points(name: str, value: Any) -> Floats:
-    try:
-        rows = np.array(value, float, order="C")
-        if not rows.size or (rows.shape[1:] == (3,) and np.isfinite(rows).all()):
-            return rows.reshape(-1, 3)
-    except (TypeError, ValueError):
-        pass
-    raise invalid(name, value, "finite numbers of shape (n, 3)")
+def array(name: str, value: Any, shape: Shape, limit: float = MAX_DISTANCE) -> Floats:
+    """Return `value` as a new C-ordered array of finite numbers, none above `limit` in size.
 
-
-def vectors(name: str, value: Any) -> Floats:
+    In `shape`, "n" stands for an axis of any length, and a leading `...` for any number of axes.
+    An empty list passes for a shape such as ("n", 3).
+    """
     with suppress(TypeError, ValueError):
-        array = np.asarray(value, float)
-        if array.shape[-1:] == (3,) and (np.abs(array) <= MAX_DISTANCE).all():
-            return array
-    raise invalid(name, value, f"finite numbers of shape (..., 3), below {MAX_DISTANCE:g} in size")
+        result = np.array(value, float, order="C")
+        if not result.size and shape[0] == "n":
+            result = result.reshape(0, *cast("tuple[int, ...]", shape[1:]))
+        if _has_shape(result, shape) and np.abs(result).max(initial=0) <= limit:  # NaN fails
+            return result
+    axes = ", ".join("..." if axis is ... else str(axis) for axis in shape)
+    raise invalid(name, value, f"finite numbers of shape ({axes}), at most {limit:g} in size")
+
+
+def _has_shape(values: Floats, shape: Shape) -> bool:
+    actual = values.shape
+    if shape[0] is ...:
+        shape = shape[1:]
+        actual = actual[-len(shape) :]
+    if len(actual) != len(shape):
+        return False
+    return all(wanted in ("n", length) for wanted, length in zip(shape, actual))
 
 
 def directions(name: str, value: Any) -> Floats:
     """They are made unit vectors."""
-    array = vectors(name, value)
-    lengths: Floats = np.linalg.norm(array, axis=-1, keepdims=True)
+    rows = array(name, value, (..., 3))
+    lengths: Floats = np.linalg.norm(rows, axis=-1, keepdims=True)
     if (lengths < 1e-12).any():
         raise invalid(name, value, "directions, none of them zero")
-    return array / lengths
+    return rows / lengths

@@ -114,6 +114,6 @@ def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout
 
 def has_collider(client: Client, key: Key) -> bool:
     body, link = key
-    count = min(bodies.require(client.id, body), kinematics.MAX_STATE - 1)
+    count = min(bodies.require(client.id, body), bodies.MAX_LINKS)
     links = range(-1, count) if link == WHOLE_BODY else [link]
     return bodies.has_collider(client.id, body, links)

@@ -68,7 +68,7 @@ class Snapshot(Facade[FrozenWorld]):
 
         Directions may have any length. Neighbouring rays from one origin are the fastest.
         """
-        starts = checks.vectors("origins", origins)
+        starts = checks.array("origins", origins, (..., 3))
         ways = checks.directions("directions", directions)
         try:
             shape = np.broadcast_shapes(starts.shape, ways.shape)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
+from sightbullet.navigation.maps import grid
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -64,32 +65,48 @@ def _transform_rows(rows: NDArray[np.float32]) -> None:
             rows[row, at] = heights[count - 1] + (at - vertices[count - 1]) ** 2
 
 
+@scalar
+def in_cells(field: DistanceField, point: Vec) -> Vec:
+    """Convert a world point to cells from the grid's low corner. On a floor plan, z is 0."""
+    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
+    return x, y, 0.0 if field.is_level else z
+
+
+@scalar
+def cell_at(field: DistanceField, point: Vec) -> int:
+    """Return the number of the cell that holds a point, which must be inside the grid."""
+    x, y, z = in_cells(field, point)
+    return grid.cell_number(field.values.shape, int(x), int(y), int(z))
+
+
+@scalar
+def cell_center(field: DistanceField, cell: int) -> Vec:
+    """Return the world position of a cell's centre. On a floor plan, its height is 0."""
+    i, j, k = grid.cell_indices(field.values.shape, cell)
+    x, y, z = vectors.along(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell)
+    return x, y, 0.0 if field.is_level else z
+
+
 @subroutine
 def clearance(field: DistanceField, point: Vec) -> float:
     """Interpolated between the cells' centres. It is 0 in a solid cell, and outside the grid."""
-    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
-    z = 0.0 if field.is_level else z
+    x, y, z = in_cells(field, point)
     width, depth, height = field.values.shape
-    if not (0 <= x < width and 0 <= y < depth and 0 <= z < height):
+    if not grid.contains(field.values.shape, (x, y, z)):
         return 0.0
     if not field.values[int(x), int(y), int(z)]:
         return 0.0
-    (x0, x1, across), (y0, y1, up) = neighbors(x, width), neighbors(y, depth)
-    z0, z1, above = neighbors(z, height)
+    (x0, x1, across), (y0, y1, up) = (
+        grid.interpolation_cells(x, width),
+        grid.interpolation_cells(y, depth),
+    )
+    z0, z1, above = grid.interpolation_cells(z, height)
     total = 0.0
     for layer in range(z0, z1 + 1):
         near = field.values[x0, y0, layer] * (1 - across) + field.values[x1, y0, layer] * across
         far = field.values[x0, y1, layer] * (1 - across) + field.values[x1, y1, layer] * across
         total += (near * (1 - up) + far * up) * (1 - above if layer == z0 else above)
     return float(total)
-
-
-@scalar
-def neighbors(place: float, size: int) -> tuple[int, int, float]:
-    """The two cells whose centres lie either side of a place, and the second one's weight."""
-    centre = min(max(place - 0.5, 0.0), size - 1.0)
-    first = int(centre)
-    return first, min(first + 1, size - 1), centre - first
 
 
 @scalar

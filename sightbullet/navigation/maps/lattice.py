@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps.distance_field import DistanceField, neighbors, uncertainty
+from sightbullet.navigation.maps import grid
+from sightbullet.navigation.maps.distance_field import DistanceField, in_cells, uncertainty
 from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
@@ -74,25 +75,24 @@ def _roomy_cells(field: DistanceField, shape: tuple[int, int, int]) -> Ints:
         for y in range(depth):
             for z in range(height):
                 a, b, c = vectors.stretched((x + 0.5, y + 0.5, z + 0.5), scales)
-                cell = (int(a) * shape[1] + int(b)) * shape[2] + int(c)
+                cell = grid.cell_number(shape, int(a), int(b), int(c))
                 off = abs(a - int(a) - 0.5) + abs(b - int(b) - 0.5) + abs(c - int(c) - 0.5)
                 merit = min(values[x, y, z] * scales[0] / field.cell, 3.0) - off / 100
                 if merit > merits[cell]:
-                    merits[cell], found[cell] = merit, (x * depth + y) * height + z
+                    merits[cell] = merit
+                    found[cell] = grid.cell_number(values.shape, x, y, z)
     return found
 
 
 @kernel
 def _link(lattice: Lattice, moves: Ints) -> None:
     """`moves` are in order, so that each is the reverse of the one as far from the other end."""
-    width, depth, height = lattice.shape
     for cell in range(len(lattice.points)):
+        i, j, k = grid.cell_indices(lattice.shape, cell)
         for move in range(len(moves) // 2):
-            x = cell // (depth * height) + moves[move, 0]
-            y = cell // height % depth + moves[move, 1]
-            z = cell % height + moves[move, 2]
-            if 0 <= x < width and 0 <= y < depth and 0 <= z < height:
-                other = (x * depth + y) * height + z
+            x, y, z = i + moves[move, 0], j + moves[move, 1], k + moves[move, 2]
+            if grid.contains(lattice.shape, (x, y, z)):
+                other = grid.cell_number(lattice.shape, x, y, z)
                 if lattice.rooms[other] and sees(lattice, vec_at(lattice.points, cell, 0), other):
                     lattice.neighbors[cell, move] = other
                     lattice.neighbors[other, len(moves) - 1 - move] = cell
@@ -102,14 +102,14 @@ def _link(lattice: Lattice, moves: Ints) -> None:
 def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
     """Whether no solid cell or hill lies between two points. It steps by the clearance."""
     field = lattice.field
-    (width, depth, height), span = field.values.shape, vectors.minus(end, start)
+    span = vectors.minus(end, start)
     length, way = vectors.norm(span), vectors.scaled(vectors.unit(span), 1 / field.cell)
-    origin, done = vectors.scaled(vectors.minus(start, field.low), 1 / field.cell), 0.0
+    origin, done = in_cells(field, start), 0.0
     while done < length:
         x, y, z = vectors.along(origin, way, done)
         z = 0.0 if field.is_level else z
         room = field.cell
-        if 0 <= x < width and 0 <= y < depth and 0 <= z < height:
+        if grid.contains(field.values.shape, (x, y, z)):
             room = field.values[int(x), int(y), int(z)]
         if not room:
             return False
@@ -127,8 +127,11 @@ def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
 def floor_at(field: DistanceField, floors: Singles, point: Vec) -> float:
     if not len(floors):
         return 0.0
-    x, y, _ = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
-    (x0, x1, across), (y0, y1, up) = neighbors(x, len(floors)), neighbors(y, floors.shape[1])
+    x, y, _ = in_cells(field, point)
+    (x0, x1, across), (y0, y1, up) = (
+        grid.interpolation_cells(x, len(floors)),
+        grid.interpolation_cells(y, floors.shape[1]),
+    )
     near = floors[x0, y0] * (1 - across) + floors[x1, y0] * across
     return float(near * (1 - up) + (floors[x0, y1] * (1 - across) + floors[x1, y1] * across) * up)
 
@@ -152,8 +155,7 @@ def cells_near(lattice: Lattice, point: Vec, reach: float) -> Ints:
         np.arange(*_span((at - low) / side, reach / side, count))
         for at, low, side, count in zip(point, lattice.field.low, lattice.sides, lattice.shape)
     )
-    cells: Ints = ((x[:, None] * lattice.shape[1] + y)[..., None] * lattice.shape[2] + z).ravel()
-    return cells
+    return grid.cell_number(lattice.shape, x[:, None, None], y[:, None], z).ravel()
 
 
 def _span(middle: float, reach: float, count: int) -> tuple[int, int]:
@@ -213,5 +215,5 @@ def travel_from(
 
 def as_grid(lattice: Lattice, values: np.ndarray) -> np.ndarray:
     """(y, x) for a plan and (z, y, x) for a volume, as users get it."""
-    grid = values.reshape(lattice.shape).T
-    return np.ascontiguousarray(grid[0] if lattice.field.is_level else grid)
+    layers = values.reshape(lattice.shape).T
+    return np.ascontiguousarray(layers[0] if lattice.field.is_level else layers)

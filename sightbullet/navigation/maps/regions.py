@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.distance_field import DistanceField, uncertainty
+from sightbullet.navigation.maps import grid
+from sightbullet.navigation.maps.distance_field import DistanceField, in_cells, uncertainty
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
@@ -27,8 +28,7 @@ class Regions(NamedTuple):
 def regions_for(field: DistanceField, radius: float) -> Regions:
     heights = (0,) if field.is_level else (-1, 0, 1)
     moves = np.array([move for move in product((-1, 0, 1), (-1, 0, 1), heights) if any(move)])
-    _, depth, height = field.values.shape
-    steps = moves @ (depth * height, height, 1)
+    steps = grid.cell_number(field.values.shape, moves[:, 0], moves[:, 1], moves[:, 2])
     fits = field.values.ravel() > np.float32(radius + uncertainty(field))
     labels = np.where(fits, np.int32(ANY_REGION), np.int32(CLOSED))
     _flood_fill(labels, steps, np.empty_like(labels))
@@ -52,36 +52,18 @@ def _flood_fill(labels: NDArray[np.int32], steps: Ints, stack: NDArray[np.int32]
                     depth += 1
 
 
-@scalar
-def centre_of(field: DistanceField, cell: int) -> Vec:
-    """On a floor plan every height is 0."""
-    _, depth, height = field.values.shape
-    x, y, z = cell // (depth * height) + 0.5, cell // height % depth + 0.5, cell % height + 0.5
-    x, y, z = vectors.along(field.low, (x, y, z), field.cell)
-    return x, y, 0.0 if field.is_level else z
-
-
-@scalar
-def cell_at(field: DistanceField, point: Vec) -> int:
-    """The point has to be within the grid."""
-    _, depth, height = field.values.shape
-    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
-    cell: int = (int(x) * depth + int(y)) * height + (0 if field.is_level else int(z))
-    return cell
-
-
 @kernel
 def nearest_cell(field: DistanceField, labels: NDArray[np.int32], point: Vec, region: int) -> int:
     """The nearest cell of a region, or of ANY_REGION. It is -1 if there is none."""
     width, depth, height = field.values.shape
-    a, b, c = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
+    a, b, c = in_cells(field, point)
     a, b, c = a - 0.5, b - 0.5, 0.0 if field.is_level else c - 0.5
     reach, best, least = 1.0, -1, math.inf
     while True:
         for x in _window(a, reach, width):
             for y in _window(b, reach, depth):
                 for z in _window(c, reach, height):
-                    cell = (x * depth + y) * height + z
+                    cell = grid.cell_number(field.values.shape, x, y, z)
                     distance = vectors.norm((x - a, y - b, z - c))
                     is_wanted = region == ANY_REGION or labels[cell] == region
                     if distance < least and labels[cell] != CLOSED and is_wanted:

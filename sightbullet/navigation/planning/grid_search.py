@@ -14,7 +14,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DETOUR_CELLS
 from sightbullet.navigation.maps.costmap import Costmap, cost_of, disc_gap, wall_gap
-from sightbullet.navigation.maps.regions import CLOSED, Regions, centre_of
+from sightbullet.navigation.maps.distance_field import cell_center
+from sightbullet.navigation.maps.regions import CLOSED, Regions
 from sightbullet.support import heap
 from sightbullet.support.arrays import Bools, Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, subroutine
@@ -49,7 +50,7 @@ def begin(costmap: Costmap, regions: Regions, first: int, last: int) -> GridSear
 @kernel
 def cost_to_goal(costmap: Costmap, search: GridSearch, cell: int) -> float:
     """Searches on until the cell is settled. The cost is infinite if it cannot be."""
-    start, counts = centre_of(costmap.field, search.first), search.counts
+    start, counts = cell_center(costmap.field, search.first), search.counts
     while not search.is_settled[cell] and counts[_SIZE] and counts[_BUDGET]:
         settled, counts[_SIZE] = heap.pop(search.frontier, counts[_SIZE])
         search.is_settled[settled] = True
@@ -61,7 +62,7 @@ def cost_to_goal(costmap: Costmap, search: GridSearch, cell: int) -> float:
 @subroutine
 def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None:
     labels, steps, lengths = search.regions
-    gap = disc_gap(costmap, centre_of(costmap.field, cell))
+    gap = disc_gap(costmap, cell_center(costmap.field, cell))
     if gap < 0:
         return
     cost = cost_of(costmap, min(gap, wall_gap(costmap, search.clearances[cell])))
@@ -71,7 +72,7 @@ def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None
             continue
         total, known = search.costs[cell] + cost * lengths[move], search.costs[near]
         if not known:  # each cell is queued only once, which bounds the heap
-            left = vectors.norm(vectors.minus(centre_of(costmap.field, near), start))
+            left = vectors.norm(vectors.minus(cell_center(costmap.field, near), start))
             priority = total + _GREED * left
             search.counts[_SIZE] = heap.push(search.frontier, search.counts[_SIZE], priority, near)
         if not known or total < known:
@@ -85,7 +86,7 @@ def route(costmap: Costmap, search: GridSearch) -> Floats:
     most = 0 if cost == math.inf else int(1.01 * cost / costmap.field.cell) + 2
     points, cell = np.empty((most, 3)), search.first
     for count in range(most):
-        vectors.put_vec(points, count, 0, centre_of(costmap.field, cell))
+        vectors.put_vec(points, count, 0, cell_center(costmap.field, cell))
         if cell == search.last:
             return points[: count + 1]
         cell -= search.regions.steps[search.moves[cell]]

@@ -14,7 +14,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.limits import MAX_HEADING_NODES
 from sightbullet.navigation.maps.costmap import Costmap, disc_gap
-from sightbullet.navigation.maps.regions import cell_at
+from sightbullet.navigation.maps.distance_field import cell_at
 from sightbullet.navigation.planning.arc_costs import (
     STEEPEST_SLOPE,
     Car,

@@ -7,8 +7,13 @@ import numpy as np
 
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.costmap import NO_DISCS, Costmap, wall_gap
-from sightbullet.navigation.maps.distance_field import clearance_at, uncertainty
-from sightbullet.navigation.maps.regions import ANY_REGION, Regions, centre_of, nearest_cell
+from sightbullet.navigation.maps.distance_field import (
+    cell_center,
+    clearance_at,
+    in_cells,
+    uncertainty,
+)
+from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell
 from sightbullet.navigation.planning import grid_search, hybrid_search, path_segments
 from sightbullet.navigation.planning.arc_costs import Car
 from sightbullet.navigation.planning.grid_search import GridSearch
@@ -57,7 +62,7 @@ def route(costmap: Costmap, regions: Regions, start: Vec, goal: Vec) -> Floats:
         return np.array([start])
     last, end = _nearest_end(costmap, regions, first, goal)
     search = grid_search.begin(costmap, regions, first, last)
-    corners = _smoothed_route(costmap, search, centre_of(costmap.field, first), end)
+    corners = _smoothed_route(costmap, search, cell_center(costmap.field, first), end)
     return path_segments.through(costmap, corners).points
 
 
@@ -68,17 +73,17 @@ def _gap_to_walls(costmap: Costmap, point: Vec) -> float:
 def _can_leave(costmap: Costmap, position: Vec, first: int) -> bool:
     """Whether it is in bounds, and no worse off than touching a wall."""
     field = costmap.field
-    cells = np.subtract(position, field.low) / field.cell
+    cells = in_cells(field, position)
     axes = 2 if field.is_level else 3
     is_inside = all(0 <= cells[axis] <= field.values.shape[axis] for axis in range(axes))
     reach = math.sqrt(axes) * (costmap.radius + uncertainty(field)) + field.cell  # from a corner
-    return is_inside and math.dist(position, centre_of(field, first)) <= reach
+    return is_inside and math.dist(position, cell_center(field, first)) <= reach
 
 
 def _nearest_end(costmap: Costmap, regions: Regions, first: int, goal: Vec) -> tuple[int, Vec]:
     """The reachable cell that is nearest to the goal, and the place in it to stop at."""
     last = nearest_cell(costmap.field, regions.labels, goal, int(regions.labels[first]))
-    centre = centre_of(costmap.field, last)
+    centre = cell_center(costmap.field, last)
     is_beside = math.dist(centre, goal) <= 2 * uncertainty(costmap.field)
     return last, goal if is_beside and _gap_to_walls(costmap, goal) >= 0 else centre
 

@@ -86,7 +86,7 @@ class Doubts:
         guesses = [look]
         if bodies.has_collider(client.id, body, [-1]):
             drawn = aabb.of_points(render_check.posed(client, body, look).aabbs.reshape(-1, 3))
-            solid = bodies.aabb_of(client.id, body, -1)
+            solid = bodies.link_aabb(client.id, body, -1)
             shift = vectors.minus(aabb.center(drawn), aabb.center(solid))
             is_centered = vectors.norm(shift) < math.dist(*drawn) / 500
             if len(rows) == 1 and (is_centered or rows[0].kind == bodies.PLANE):

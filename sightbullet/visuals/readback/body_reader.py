@@ -160,7 +160,7 @@ def _check_rows(client: Client, body: int, rows: list[VisualShape]) -> None:
     links = bodies.require(client.id, body)
     if any(row.kind not in _KINDS or row.body != body or row.link >= links for row in rows):
         raise UnreadableError(*EGL_FAULT)
-    if not rows and bodies.has_collider(client.id, body, range(-1, min(links, 127))):
+    if not rows and bodies.has_collider(client.id, body, range(-1, min(links, bodies.MAX_LINKS))):
         raise UnreadableError(
             "PyBullet reports no visual shapes for it",
             "Load it while COV_ENABLE_TINY_RENDERER is on, and not with loadBullet",

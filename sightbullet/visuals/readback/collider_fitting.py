@@ -92,12 +92,12 @@ def _center(client: Client, body: int, link: int) -> Vec:
     frame = kinematics.base_frame(client.id, body)
     if link >= 0:
         frame = vectors.as_frame(kinematics.reported_frames(client.id, body, link + 1)[link, :7])
-    return vectors.to_local(frame, aabb.center(bodies.aabb_of(client.id, body, link)))
+    return vectors.to_local(frame, aabb.center(bodies.link_aabb(client.id, body, link)))
 
 
 def _extreme_points(client: Client, body: int, link: int, frame: Frame) -> Floats:
     """(pieces, 2, ways, 2, 3): each piece's farthest point and its normal, along and against."""
-    tip, box = Probe(client), bodies.aabb_of(client.id, body, link)
+    tip, box = Probe(client), bodies.link_aabb(client.id, body, link)
     size = math.dist(*box)
     reaches = size * 1.3 ** np.arange(-12, 2)
     if size > aabb.UNBOUNDED or any(
