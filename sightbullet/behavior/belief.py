@@ -19,7 +19,7 @@ from sightbullet.navigation.maps.lattice import (
     cells_near,
     floor_at,
     sees,
-    travel_from,
+    shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.sight.tracker import Track
@@ -63,7 +63,7 @@ class Belief:
         ones, velocity = np.ones(len(self.unseen)), self._space.flattened(track.velocity)
         offsets, speed = lattice.points - place, max(vectors.norm(velocity), least_speed, 1e-9)
         ahead = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
-        distances = travel_from(lattice, start, ones, ones, math.inf).costs * (1 - _LEAN * ahead)
+        distances = shortest_paths(lattice, start, ones, ones, math.inf).costs * (1 - _LEAN * ahead)
         self.unseen, self.trail = ones, Trail(distances, speed, track.time)
 
     def look(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
@@ -72,7 +72,7 @@ class Belief:
         elapsed = time - self.time if self.time > -math.inf else 0.0
         if time >= self._spread_at + _SPREAD_PERIOD:
             self.unseen, self._spread_at = _spread(lattice, self.unseen), time
-        cells = cells_near(lattice, eye[0], optics.reach)
+        cells = cells_near(lattice, eye[0], optics.bounding_radius)
         if observed := self._space.observed:  # the rest may be behind a wall
             cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
         heights = self._space.low[2], self._space.high[2]
@@ -86,7 +86,7 @@ class Belief:
 
     def _prior(self) -> Floats:
         lattice = self._space.lattice
-        prior = (lattice.rooms > 0).astype(np.float64)
+        prior = (lattice.clearances > 0).astype(np.float64)
         if self.trail:
             distances, speed, since = self.trail
             width = lattice.sides[0] / 2 + _WIDENING * speed * math.sqrt(max(self.time - since, 0))

@@ -7,7 +7,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.distance_field import clearance_at
-from sightbullet.navigation.maps.lattice import Lattice, cell_of, is_clear, travel_from
+from sightbullet.navigation.maps.lattice import Lattice, cell_of, is_clear, shortest_paths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -36,7 +36,7 @@ def way_to_cover(
     is_allowed &= from_threat > _NEAREST * gap
     is_allowed &= from_here * min(threat_speed, handling.speed) <= from_threat * handling.speed
     tolls = np.where(is_allowed, 1 + _FEAR * np.maximum(1 - from_threat / gap, 0) ** 2, np.inf)
-    travel = travel_from(lattice, start, tolls, np.zeros(len(tolls)), math.inf)
+    travel = shortest_paths(lattice, start, tolls, np.zeros(len(tolls)), math.inf)
     # A threat that is an obstacle itself, such as a fixed guard, does not block its own view.
     own_size = 0.0
     if not clearance_at(lattice.field, threat):
@@ -56,13 +56,16 @@ def _first_hidden(
     for cell in cells:
         point = vec_at(lattice.points, cell, 0)
         line = vectors.unit(vectors.minus(point, threat))
-        eye, aside = vectors.along(threat, line, own_size), vectors.unit((-line[1], line[0], 0.0))
+        eye, aside = (
+            vectors.add_scaled(threat, line, own_size),
+            vectors.unit((-line[1], line[0], 0.0)),
+        )
         is_hidden = fits[cell]
         for side in range(3 if lattice.field.is_level else 5):
             across = aside if side < 3 else vectors.cross(line, aside)
             offset = 0.0 if side == 0 else depth if side % 2 else -depth
             is_hidden = is_hidden and not is_clear(
-                lattice, eye, vectors.along(point, across, offset)
+                lattice, eye, vectors.add_scaled(point, across, offset)
             )
         if is_hidden:
             return int(cell)

@@ -9,7 +9,7 @@ from sightbullet.behavior import cover, refuges
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.following.control_rate import Pace
+from sightbullet.navigation.following.control_rate import ControlRate
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.command import Command
@@ -52,7 +52,7 @@ class Evader(Navigator):
         self._way = np.empty((0, 3))  # to cover
         self._chosen_at = self._sought_at = -math.inf
         self._held = Command()
-        self._thinking = Pace(_THINK_TIME) if handling.turn_radius else Pace()
+        self._thinking = ControlRate(_THINK_TIME) if handling.turn_radius else ControlRate()
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
@@ -111,7 +111,9 @@ class Evader(Navigator):
         shunned = self._threat.position
         if self.state == "wander":
             facing = vectors.heading(pose.yaw + self._random.normal(0, _MEANDER))
-            shunned = vectors.along(pose.position, vectors.forward(facing), -self.handling.margin)
+            shunned = vectors.add_scaled(
+                pose.position, vectors.forward(facing), -self.handling.margin
+            )
         elif self._space.is_level:
             shunned = *shunned[:2], pose.position[2]
         return refuges.farthest_from(shunned, self._space, self.handling, pose, self._random)

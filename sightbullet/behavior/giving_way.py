@@ -33,7 +33,9 @@ class GivingWay:
             patience = self._random.uniform(*_PATIENCE) * handling.response / handling.speed
             self._held_at, self._deadline = pose.position, time + patience
         elif time >= self._deadline:
-            ahead = vectors.along(pose.position, pose.forward, refuges.run_length(handling) / 2)
+            ahead = vectors.add_scaled(
+                pose.position, pose.forward, refuges.run_length(handling) / 2
+            )
             refuge = refuges.farthest_from(ahead, self._space, handling, pose, self._random)
             # If the way to a refuge is held up too, it tries its own way again.
             self.refuge, self._deadline = None if self.refuge else refuge, math.inf

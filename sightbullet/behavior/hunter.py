@@ -16,7 +16,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, optics_of
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.following.control_rate import Pace
+from sightbullet.navigation.following.control_rate import ControlRate
 from sightbullet.navigation.free_space import (
     FreeSpace,
 )
@@ -32,7 +32,7 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 from sightbullet.world.targets import Target
 
-State = Literal["patrol", "chase", "search"]
+HunterState = Literal["patrol", "chase", "search"]
 _THROTTLE = {"patrol": 0.9, "chase": 1.0, "search": 0.9}
 _TOURING = 0.7  # its throttle between waypoints
 _SEARCH_TIME = 20  # seconds, beyond those that it takes to get to where it lost a target
@@ -65,7 +65,7 @@ class Hunter(Navigator):
         self._space = internal(space)
         self._waypoints = [self._space.checked_point("a waypoint", point) for point in waypoints]
         self.tracker = Tracker(grace_time=0.3, memory_time=6)
-        self.state: State = "patrol"
+        self.state: HunterState = "patrol"
         self.unreachable: list[Vec] = []
         self._random = np.random.default_rng(seed)
         self._view: View | None = None
@@ -77,7 +77,7 @@ class Hunter(Navigator):
         self._due_there = -math.inf  # when it could be where it lost a target
         self._sought: Target | None = None  # the lost target, while its tracker knows of it
         self._passed, self._chosen_at = 0, -math.inf
-        self._held, self._thinking = Command(), Pace()
+        self._held, self._thinking = Command(), ControlRate()
 
     @property
     def belief(self) -> Floats:
@@ -87,7 +87,7 @@ class Hunter(Navigator):
         """
         weights = self._belief.weights()
         if not weights.sum() > 0:  # it has just seen everything
-            weights = np.sign(self._space.lattice.rooms) + 1e-300
+            weights = np.sign(self._space.lattice.clearances) + 1e-300
         return as_grid(self._space.lattice, weights / weights.sum())
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
@@ -139,7 +139,7 @@ class Hunter(Navigator):
         optics = optics_of(view.field)
         return optics._replace(far=min(optics.far, internal(self.tracker).gain_range))
 
-    def _choose(self, pose: Pose, optics: Optics, time: float) -> tuple[State, Vec | Pose]:
+    def _choose(self, pose: Pose, optics: Optics, time: float) -> tuple[HunterState, Vec | Pose]:
         if seen := [track for track in self.tracker.tracks.values() if track.state == "seen"]:
             if self._sought is None:  # this may be the one that its tracker has forgotten
                 self._end_search()
@@ -180,7 +180,7 @@ class Hunter(Navigator):
         lead = min(
             0.4, 0.5 * math.dist(track.position, pose.position) / (self.handling.speed + 1e-9)
         )
-        ahead = vectors.along(track.position, track.velocity, lead)
+        ahead = vectors.add_scaled(track.position, track.velocity, lead)
         is_plausible = math.dist(ahead, track.position) < clearance_at(self._space.field, ahead)
         return ahead if is_plausible else track.position
 

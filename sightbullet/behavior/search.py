@@ -10,7 +10,13 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps.lattice import Lattice, Travel, cell_of, sees, travel_from
+from sightbullet.navigation.maps.lattice import (
+    Lattice,
+    ShortestPaths,
+    cell_of,
+    sees,
+    shortest_paths,
+)
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -96,18 +102,18 @@ class Search:
 
     def _survey(
         self, lattice: Lattice, start: int, fits: Bools, looker: _Looker
-    ) -> tuple[Travel, Floats]:
+    ) -> tuple[ShortestPaths, Floats]:
         """The ways to enough of the belief, and its weights."""
         weights, tolls = self._belief.weights(), np.where(fits, 1.0, _SQUEEZE_TOLL)
         circle = math.pi * (looker.range / lattice.sides[0]) ** (2 if self._space.is_level else 3)
         enough = min(0.99 * weights.sum(), _VIEWS_SEARCHED * circle) + 1e-300
-        travel = travel_from(lattice, start, tolls, weights, enough)
+        travel = shortest_paths(lattice, start, tolls, weights, enough)
         if not self._belief.trail and weights[travel.order].mean() < _ALL_SEEN:
             self._belief.unseen[:] = 1
             return self._survey(lattice, start, fits, looker)
         return travel, weights
 
-    def _sample(self, travel: Travel, weights: Floats, looker: _Looker) -> Ints:
+    def _sample(self, travel: ShortestPaths, weights: Floats, looker: _Looker) -> Ints:
         """Cells drawn evenly from the belief, the nearer ones more often."""
         shares = (weights[travel.order] / (travel.costs[travel.order] + looker.range)).cumsum()
         if not shares[-1] > 0:
@@ -128,7 +134,7 @@ def _looker(space: SpaceMaps, pose: Pose, handling: Handling, optics: Optics) ->
 
 @kernel
 def _appraise(
-    lattice: Lattice, travel: Travel, fits: Bools, spots: Ints, looker: _Looker
+    lattice: Lattice, travel: ShortestPaths, fits: Bools, spots: Ints, looker: _Looker
 ) -> tuple[Ints, Floats, Floats]:
     """For each spot: where to drive, or -1; the metres until it shows; and the belief seen then."""
     stands = np.empty(len(spots), np.int64)
@@ -155,7 +161,7 @@ def _appraise(
 
 @scalar
 def _way_back(
-    lattice: Lattice, travel: Travel, fits: Bools, spot: int, looker: _Looker
+    lattice: Lattice, travel: ShortestPaths, fits: Bools, spot: int, looker: _Looker
 ) -> tuple[int, int, int]:
     """Cells of the way to a spot: to stop in, from which it first shows, and to set off for."""
     target, cell = vec_at(lattice.points, spot, 0), spot
@@ -165,7 +171,9 @@ def _way_back(
         is_in_view = is_in_view and distance <= 0.9 * looker.range and sees(lattice, target, cell)
         if is_in_view and fits[cell]:
             viewpoint = cell
-            if stand < 0 or lattice.rooms[stand] < min(looker.margin, lattice.rooms[cell]):
+            if stand < 0 or lattice.clearances[stand] < min(
+                looker.margin, lattice.clearances[cell]
+            ):
                 stand = cell
         if travel.costs[cell] > 2 * looker.turn_cost + 2 * lattice.sides[0]:
             onward = cell

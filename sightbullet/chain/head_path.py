@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Frame, Vec, along, dot, minus, norm
+from sightbullet.geometry.vectors import Frame, Vec, add_scaled, dot, minus, norm
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import scalar
 
@@ -86,5 +86,5 @@ def next_aim(
         inside = parent  # a joint at its limit has pushed the parent off the path
     out, piece = minus(inside, parent), minus(_point(paths, chain, age), inside)
     a, b, c = dot(piece, piece), dot(out, piece), dot(out, out) - spacing * spacing
-    inside = along(inside, piece, (math.sqrt(max(b * b - a * c, 0.0)) - b) / a)
+    inside = add_scaled(inside, piece, (math.sqrt(max(b * b - a * c, 0.0)) - b) / a)
     return minus(parent, inside), (age, inside)

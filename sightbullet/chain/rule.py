@@ -13,7 +13,7 @@ from sightbullet.geometry.vectors import (
     Frame,
     Quat,
     Vec,
-    along,
+    add_scaled,
     dot,
     forward,
     frame_at,
@@ -62,7 +62,7 @@ def place(
             _clamped_bend(local, joints, link, parent_orientation, old_orientation),
         )
         # 3. Put the child at its spacing from the parent.
-        position = along(parent, forward(orientation), -spacing)
+        position = add_scaled(parent, forward(orientation), -spacing)
         # 4. Turn the child to face its parent. Only its roll is left to choose.
         if joints[link, TWIST]:
             orientation = _twisted(orientation, joints[link, TWIST], old_orientation)
@@ -86,7 +86,7 @@ def _dragged(rod: Vec, move: Vec, spacing: float) -> Vec:
     else:
         s = min(math.sqrt(q), 30.0)  # the link is in line long before the terms could overflow
         sinh, cosh = math.sinh(s) / math.sqrt(q), (math.cosh(s) - 1) / q
-    return along(rod, move, sinh + dot(rod, move) * per_area * cosh)
+    return add_scaled(rod, move, sinh + dot(rod, move) * per_area * cosh)
 
 
 @scalar
@@ -164,7 +164,9 @@ def _twisted(orientation: Quat, limit: float, before: Quat) -> Quat:
     if abs(x) + abs(w) <= 1e-6:  # it has turned right round, and has no roll to keep
         return orientation
     roll = 2 * math.atan2(-x if w < -_NOISE else x, abs(w))
-    return multiply(orientation, vectors.about((1.0, 0.0, 0.0), vectors.clamp(roll, limit)))
+    return multiply(
+        orientation, vectors.from_axis_angle((1.0, 0.0, 0.0), vectors.clamp(roll, limit))
+    )
 
 
 @kernel
@@ -188,8 +190,8 @@ def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Pa
         for done in range(1, count + 1):
             head = end
             if done < count:
-                turned = vectors.about(vectors.unit((x, y, z)), angle * done / count)
-                head = along(start[0], move, done / count), multiply(start[1], turned)
+                turned = vectors.from_axis_angle(vectors.unit((x, y, z)), angle * done / count)
+                head = add_scaled(start[0], move, done / count), multiply(start[1], turned)
             if paths is not None and motion == RETRACE:
                 head_path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
             place(frames, joints, head, motion, paths, chain)

@@ -77,5 +77,5 @@ def of_links(aabbs: Floats, margins: Floats, then: Floats, now: Floats, padding:
             b = aabb.rotated_half_extents(half, motion[1])
             half = min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
         obbs[row, PADDING] = padding if half[0] + half[1] + half[2] > 0.006 else 0.0
-        aabb.put(aabbs, row, aabb.grown(aabb.around(center, half), obbs[row, PADDING]))
+        aabb.put(aabbs, row, aabb.inflated(aabb.around(center, half), obbs[row, PADDING]))
     return obbs

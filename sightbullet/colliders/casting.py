@@ -12,7 +12,7 @@ import numpy as np
 
 from sightbullet.colliders import heightfield_rays, soft_bodies
 from sightbullet.colliders.body_ids import read_ids
-from sightbullet.colliders.link_collider import TOLERANCE, Contact, Solid
+from sightbullet.colliders.link_collider import TOLERANCE, ClosestPoint, LinkCollider
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.engine import bodies, rays
 from sightbullet.engine.rays import EngineHit
@@ -21,7 +21,7 @@ from sightbullet.geometry.rays import WHOLE_BODY
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, Triple, dtype_of, load, store, zeros
+from sightbullet.support.tables import Table, VecField, dtype_of, load, store, zeros
 
 RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
 _SLANTS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
@@ -30,11 +30,11 @@ _SLANTS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
 class Segment:
     """The stretch of a ray that crosses one link's AABB. The engine casts it."""
 
-    start: Triple
-    end: Triple
+    start: VecField
+    end: VecField
     row: int  # the link's, in `ColliderTable`
     fraction: float  # of its length, at which it first hits that link; inf for a miss
-    normal: Triple  # of the link's surface there
+    normal: VecField  # of the link's surface there
     from_eye: bool  # so it may start inside the link
     near: float  # how far along its ray it starts
     far: float
@@ -49,7 +49,7 @@ class Caster:
 
     def __init__(self, colliders: ColliderTable) -> None:
         self._colliders, self._client = colliders, colliders.client
-        self._contacts: dict[tuple[int, Vec], Contact | None] = {}
+        self._contacts: dict[tuple[int, Vec], ClosestPoint | None] = {}
 
     def cast(self, batch: Table[Segment]) -> None:
         """Finds each segment's hit on its own link."""
@@ -120,7 +120,7 @@ class Caster:
             self._contacts[row, eye] = min(contacts, default=None)
         contact = self._contacts[row, eye]
         if contact and contact.distance >= -TOLERANCE:
-            batch["start"][ray] = vectors.along(contact.point, contact.normal, TOLERANCE)
+            batch["start"][ray] = vectors.add_scaled(contact.point, contact.normal, TOLERANCE)
         return contact is not None and contact.distance < -TOLERANCE
 
     def _march_misses(self, batch: Table[Segment], row: int) -> None:
@@ -154,7 +154,7 @@ class Caster:
         runs = RUN_UP * np.resize(_SLANTS, spots.shape)
         return bool((self._hits_on(row, spots + runs, spots - runs)[0] < math.inf).any())
 
-    def _passes_filter(self, row: int, solid: Solid) -> bool:
+    def _passes_filter(self, row: int, solid: LinkCollider) -> bool:
         """Filters cannot be read back, so try to hit the link."""
         tries = (self._hits_on(row, np.array([a]), np.array([b])) for a, b in _test_rays(solid))
         return any(fractions[0] < math.inf for fractions, _ in tries)
@@ -180,18 +180,20 @@ def _keep_own(
     return count
 
 
-def _is_in_broadphase(client: int, solid: Solid) -> bool:
+def _is_in_broadphase(client: int, solid: LinkCollider) -> bool:
     """Whether the broadphase's AABB of a link holds its present one."""
-    low, high = aabb.grown(solid.box, -TOLERANCE)
+    low, high = aabb.inflated(solid.box, -TOLERANCE)
     # A query with its corners swapped meets only the AABBs that hold all of it.
     return (solid.body, solid.link) in bodies.broadphase(client, (high, low))
 
 
-def _test_rays(solid: Solid) -> Iterator[tuple[Vec, Vec]]:
+def _test_rays(solid: LinkCollider) -> Iterator[tuple[Vec, Vec]]:
     """Rays that should hit the link, the cheapest first."""
     x, y, z = aabb.center(solid.box)
     top = min(solid.box[1][2], z + 1e4) + RUN_UP
     yield (x, y, top), (x, y, 2 * z - top)
     if spot := solid.nearest((x, y, top), solid.size + RUN_UP):
-        outside, inside = (vectors.along(spot.point, spot.normal, d) for d in (RUN_UP, -RUN_UP))
+        outside, inside = (
+            vectors.add_scaled(spot.point, spot.normal, d) for d in (RUN_UP, -RUN_UP)
+        )
         yield outside, inside

@@ -5,9 +5,9 @@ from itertools import repeat
 from operator import itemgetter
 from typing import NamedTuple
 
-from sightbullet.colliders.soft_bodies import Sheet
+from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies
-from sightbullet.engine.client import Client, read_once
+from sightbullet.engine.client import Client, cached_read
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Vec
@@ -26,7 +26,7 @@ def body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int]
 
     It is called at every move, so it reads less than a `ColliderTable` does.
     """
-    return read_once(client, _body_aabbs, wanted)
+    return cached_read(client, _body_aabbs, wanted)
 
 
 def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
@@ -38,24 +38,32 @@ def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int
         if links := counts[body]:
             whole = aabb.EVERYWHERE
             if links < bodies.MAX_LINKS:
-                whole = aabb.grown(bodies.body_aabb(client.id, body), bodies.step_travel(client.id))
+                whole = aabb.inflated(
+                    bodies.body_aabb(client.id, body), bodies.step_travel(client.id)
+                )
             aabbs[row] = whole[0] + whole[1]
     return ids, aabbs
 
 
 def overlaps(client: Client, body: int, others: Iterable[int]) -> Iterator[Contact]:
     for other in others:
-        if sheet := read_once(client, _sheet_of, other):
+        if sheet := cached_read(client, _sheet_of, other):
             yield from _overlaps_with_sheet(client, body, other, sheet)
         for spot in bodies.contacts(client.id, body, other, 0.0):
             yield Contact((other, spot[4]), spot[3], spot[7], -spot[8])
 
 
-def _sheet_of(client: Client, body: int) -> Sheet | None:
-    return Sheet(client.id, body) if bodies.types(client.id, [body]) == [bodies.SOFT_BODY] else None
+def _sheet_of(client: Client, body: int) -> SoftSurface | None:
+    return (
+        SoftSurface(client.id, body)
+        if bodies.types(client.id, [body]) == [bodies.SOFT_BODY]
+        else None
+    )
 
 
-def _overlaps_with_sheet(client: Client, body: int, other: int, sheet: Sheet) -> Iterator[Contact]:
+def _overlaps_with_sheet(
+    client: Client, body: int, other: int, sheet: SoftSurface
+) -> Iterator[Contact]:
     """By the deepest of the sheet's points that are inside each link."""
     probe = Probe(client)
     for link in range(-1, bodies.require(client.id, body)):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.lighting import IN_SHADOW, Lighting, direct_light, shaded
-from sightbullet.geometry.rays import Key, covered
+from sightbullet.geometry.rays import LinkKey, matching_keys
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
 from sightbullet.support.compiled import kernel
@@ -26,8 +26,8 @@ class ColliderDrawing:
         self.keys, self._colors, self._met, self._normals = keys, colors, met, normals
         self._parts, self._first_part = parts, first_part
 
-    def silhouette(self, key: Key) -> Ints:
-        pixels: Ints = self._met[0, covered(self.keys, [key])[self._met[1]]]
+    def silhouette(self, key: LinkKey) -> Ints:
+        pixels: Ints = self._met[0, matching_keys(self.keys, [key])[self._met[1]]]
         return pixels
 
     def shadows(self, toward: Vec) -> Bools:

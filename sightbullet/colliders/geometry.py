@@ -9,7 +9,7 @@ from sightbullet.colliders.drawing import ColliderDrawing
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.colliders.tracing import Tracer
 from sightbullet.engine import bodies
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses, rays_from
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits, rays_from
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Ints, float_array
@@ -43,12 +43,15 @@ class Colliders(ColliderTable):
             lengths = np.linalg.norm(ahead, axis=0)
             stretch = lengths if optics.is_flat else 1.0
             limits = optics.near * stretch, optics.far * stretch
-            rays, hits = rays_from(eye, (ahead / lengths).T.copy(), *limits), misses(len(pixels))
+            rays, hits = (
+                rays_from(eye, (ahead / lengths).T.copy(), *limits),
+                empty_hits(len(pixels)),
+            )
             segments = tracer.all_hits(rays, hits)
             met.append(np.stack([segments["ray"] + first, segments["row"]]))
 
             with np.errstate(divide="ignore"):  # an eye inside a solid has a depth of 0
-                inverse = lengths / hits["distance"] - screen.least
+                inverse = lengths / hits["distance"] - screen.inverse_depth_offset
             normals[pixels] = hits["normal"]
             struck = np.column_stack([hits["body"], hits["link"]])
             is_winner = (self.keys[segments["row"]].clip(min=-1) == struck[segments["ray"]]).all(1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sightbullet.colliders.link_collider import Solid
+from sightbullet.colliders.link_collider import LinkCollider
 from sightbullet.engine import bodies
 from sightbullet.geometry import aabb, vectors
 from sightbullet.support import arrays
@@ -17,7 +17,7 @@ Outcomes = tuple[Floats, Floats]  # of rays: the fractions, inf for a miss, and 
 
 
 def cast_in_pieces(
-    solid: Solid, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], Outcomes]
+    solid: LinkCollider, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], Outcomes]
 ) -> Outcomes:
     """What `cast` would give if it did not leak."""
     spans = ends - starts
@@ -36,7 +36,7 @@ def cast_in_pieces(
     return fractions, normals
 
 
-def _known_cell_size(solid: Solid) -> float:
+def _known_cell_size(solid: LinkCollider) -> float:
     """Measured again if the terrain has moved, or if the triangles about one spot have changed."""
     cells = solid.probe.client.terrain_cells
     if known := cells.get(solid.body):
@@ -52,7 +52,7 @@ def _known_cell_size(solid: Solid) -> float:
     return cell
 
 
-def _cell_size(solid: Solid, spot: vectors.Vec) -> float:
+def _cell_size(solid: LinkCollider, spot: vectors.Vec) -> float:
     """The shorter side of a cell, which the engine does not report.
 
     The point of a triangle nearest to a probe is usually a corner, so the points show the grid.

@@ -14,13 +14,13 @@ _SKIN = 0.0004  # a marching probe this near to a surface has hit it
 _FIRST_STRIDE = 0.05
 
 
-class Contact(NamedTuple):
+class ClosestPoint(NamedTuple):
     distance: float  # negative inside
     point: Vec
     normal: Vec  # outward
 
 
-class Solid(NamedTuple):
+class LinkCollider(NamedTuple):
     """A concave mesh answers with a point for each triangle in reach, and the engine crashes on
     too many. So every search starts narrow, and widens in small steps."""
 
@@ -33,14 +33,14 @@ class Solid(NamedTuple):
     def size(self) -> float:
         return math.dist(*self.box)
 
-    def contacts(self, point: Vec, reach: float) -> list[Contact]:
+    def contacts(self, point: Vec, reach: float) -> list[ClosestPoint]:
         """The nearest spot of each convex piece or triangle within `reach`, in no order."""
         found = self.probe.contacts(self.body, self.link, point, reach)
-        return [Contact(spot[8] + probe.RADIUS, spot[6], spot[7]) for spot in found]
+        return [ClosestPoint(spot[8] + probe.RADIUS, spot[6], spot[7]) for spot in found]
 
-    def nearest(self, point: Vec, limit: float, at_least: float = 0.0) -> Contact | None:
+    def nearest(self, point: Vec, limit: float, at_least: float = 0.0) -> ClosestPoint | None:
         """The nearest spot if it is within `limit`. It is known to be no nearer than `at_least`."""
-        reach = max(math.sqrt(aabb.gap_squared(self.box, point)), at_least)
+        reach = max(math.sqrt(aabb.distance_squared(self.box, point)), at_least)
         widening = min(self.size / 64, 0.25) + TOLERANCE
         while True:
             reach = min(reach + widening, limit)
@@ -51,7 +51,7 @@ class Solid(NamedTuple):
                 return None
             widening = min(2 * widening, self.size / 32 + TOLERANCE)
 
-    def march(self, start: Vec, end: Vec) -> Contact | None:
+    def march(self, start: Vec, end: Vec) -> ClosestPoint | None:
         """Where a segment first meets the collider, by conservative advancement.
 
         Each piece is convex, so it lies behind the plane through its nearest spot, and the probe
@@ -62,11 +62,11 @@ class Solid(NamedTuple):
         travelled, stride = 0.0, min(_FIRST_STRIDE, longest)
         while travelled < length:
             step = min(stride, length - travelled)
-            found = self.contacts(vectors.along(start, ahead, travelled), step + _SKIN)
+            found = self.contacts(vectors.add_scaled(start, ahead, travelled), step + _SKIN)
             for distance, point, normal in found:
                 closing = -vectors.dot(normal, ahead)
                 if distance < -TOLERANCE or (distance < _SKIN and closing > 0):
-                    return Contact(travelled, point, normal)
+                    return ClosestPoint(travelled, point, normal)
                 if closing > 0:  # on a triangle itself the normal could point either way
                     step = min(step, (distance - _SKIN / 2) / closing)
             travelled += step

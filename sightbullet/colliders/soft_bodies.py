@@ -11,7 +11,7 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
 
-class Sheet:
+class SoftSurface:
     """A soft body's surface as it is now."""
 
     def __init__(self, client: int, body: int) -> None:

@@ -10,14 +10,14 @@ import numpy as np
 
 from sightbullet.colliders import bounds, heightfield_bounds, soft_bodies
 from sightbullet.colliders.body_ids import BodyIds
-from sightbullet.colliders.link_collider import TOLERANCE, Solid
-from sightbullet.colliders.soft_bodies import Sheet
+from sightbullet.colliders.link_collider import TOLERANCE, LinkCollider
+from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.bodies import EMPTY_SIZE
-from sightbullet.engine.client import Client, read_once
+from sightbullet.engine.client import Client, cached_read
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, obb, vectors
-from sightbullet.geometry.rays import WHOLE_BODY, Key
+from sightbullet.geometry.rays import WHOLE_BODY, LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Vec
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -42,8 +42,8 @@ class ColliderTable:
         self.oversized: list[int] = []
         self.bare: set[int] = set()  # the bodies that turned out to have no collider
         self._link_obbs: dict[int, Floats] = {}
-        self._obbs: dict[Key, Any] = {}
-        self._sheets: dict[int, Sheet | None] = {}
+        self._obbs: dict[LinkKey, Any] = {}
+        self._sheets: dict[int, SoftSurface | None] = {}
         self.aabbs = bodies.link_aabbs(client.id, ids.plain, repeat(-1))
         heightfield_bounds.widen_aabbs(client, ids.plain, self.aabbs)
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
@@ -65,10 +65,10 @@ class ColliderTable:
         return some
 
     def _add_links(self) -> None:
-        keys: list[Key] = []
+        keys: list[LinkKey] = []
         aabbs = [self.aabbs]
         for body, links in sorted(self.ids.jointed.items()):
-            if found := read_once(self.client, _read_links, body, links):
+            if found := cached_read(self.client, _read_links, body, links):
                 keys += zip(repeat(body), range(-1, links))
                 aabbs.append(found[0])
                 self._link_obbs[body] = found[1]
@@ -97,16 +97,16 @@ class ColliderTable:
         self.ray_aabbs = ray_aabbs.compress(is_kept, 0)
         self.bare.difference_update(self.keys[:, 0].tolist())
 
-    def enclosing(self, body: int, point: Vec) -> Iterator[Key]:
+    def enclosing(self, body: int, point: Vec) -> Iterator[LinkKey]:
         for row in (self.keys[:, 0] == body).nonzero()[0].tolist():
             solid = self.solid(row)
-            is_near = aabb.gap_squared(solid.box, point) <= TOLERANCE**2
+            is_near = aabb.distance_squared(solid.box, point) <= TOLERANCE**2
             if solid.link != WHOLE_BODY and is_near and solid.contacts(point, TOLERANCE):
                 yield body, solid.link
 
-    def solid(self, row: int) -> Solid:
+    def solid(self, row: int) -> LinkCollider:
         (body, link), box = self.keys[row].tolist(), self.aabbs[row].tolist()
-        return Solid(self.probe, body, link, (tuple(box[:3]), tuple(box[3:])))
+        return LinkCollider(self.probe, body, link, (tuple(box[:3]), tuple(box[3:])))
 
     def obbs_of(self, rows: Ints) -> Floats:
         """A sphere's needs no orientation, and a link's is known already."""
@@ -132,7 +132,7 @@ class ColliderTable:
     def touches(self, row: int, center: Vec, radius: float) -> bool:
         """Whether a link's collider touches a sphere."""
         solid = self.solid(row)
-        if aabb.gap_squared(solid.box, center) > radius * radius:
+        if aabb.distance_squared(solid.box, center) > radius * radius:
             return False
         if self.is_soft(solid.body):  # the probe finds no closest points on these
             return soft_bodies.distance(self.client.id, solid.body, center) <= radius
@@ -141,13 +141,13 @@ class ColliderTable:
         box = self._obbs[key]
         local = vectors.to_local((tuple(box[:3]), tuple(box[3:7])), center)
         extent = aabb.around(ORIGIN, tuple(box[obb.HALF : obb.RADIUS]))
-        gap = math.sqrt(aabb.gap_squared(extent, local)) - box[obb.PADDING]
+        gap = math.sqrt(aabb.distance_squared(extent, local)) - box[obb.PADDING]
         return gap <= radius and solid.nearest(center, radius, gap) is not None
 
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
         body, link = self.keys[row].tolist()
         if body not in self._sheets:
-            self._sheets[body] = Sheet(self.client.id, body) if self.is_soft(body) else None
+            self._sheets[body] = SoftSurface(self.client.id, body) if self.is_soft(body) else None
         if sheet := self._sheets[body]:
             return sheet.triangles_touching(center, half)
         return len(self.probe.contacts(body, link, center, _TOUCHING, half))

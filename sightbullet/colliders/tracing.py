@@ -13,10 +13,10 @@ from sightbullet.colliders.link_collider import TOLERANCE
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, can_stop, key_at, point_on, record
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, can_stop, key_at, point_on, record_hit
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, filled, load, store
+from sightbullet.support.tables import Table, fill_table, load, store
 
 _MANY_RAYS = 300  # for fewer, reading OBBs costs more than it spares
 _USUAL_CROSSINGS = 16  # of one ray; more cost a second pass, and spare rows cost nothing
@@ -48,7 +48,9 @@ class Tracer:
         tree, obbs = self._bounds if is_many else (bvh.for_queries(aabbs, len(rays)), _NO_OBBS)
         boxes = keys, aabbs, obbs, tree
         arguments = ends, done, most, rays, hits, boxes, self._ignored, self._on_target
-        segments: Table[Segment] = filled(SEGMENT, _USUAL_CROSSINGS * len(rays), _cut, *arguments)
+        segments: Table[Segment] = fill_table(
+            SEGMENT, _USUAL_CROSSINGS * len(rays), _cut, *arguments
+        )
         done[:] = ends
         if len(segments):
             Caster(self._table).cast(segments)
@@ -134,4 +136,4 @@ def _record_hits(
         if is_at_end and not on_target and distance > ray.near:
             cut.fraction = np.inf
         else:
-            record(hits[cut.ray], distance, key_at(keys, cut.row), normal)
+            record_hit(hits[cut.ray], distance, key_at(keys, cut.row), normal)

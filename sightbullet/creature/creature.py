@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.creature.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
-from sightbullet.creature.ground_following import Rider
-from sightbullet.creature.sliding import Slider
+from sightbullet.creature.ground_following import GroundFollower
+from sightbullet.creature.sliding import SlidingMotion
 from sightbullet.creature.slither import Slither
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.limits import MAX_TIME_STEP
@@ -25,7 +25,7 @@ from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Mount
-from sightbullet.world.query.selectors import Members, Selector
+from sightbullet.world.query.selectors import LiveSelection, Selector
 
 _STILL = Command()
 
@@ -69,7 +69,7 @@ class Creature(Facade[Drive]):
     ) -> None:
         checks.instance("body", body, PosedBody, DynamicBody, CrawlingBody)
         checks.instance("sight", sight, Sight)
-        members = None if obstacles is None else Members(sight.world, "obstacles", obstacles)
+        members = None if obstacles is None else LiveSelection(sight.world, "obstacles", obstacles)
         box = None if bounds is None else checks.bounds(bounds)
         self._speed = checks.number("speed", speed, 0, 1000)
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
@@ -78,11 +78,11 @@ class Creature(Facade[Drive]):
         if isinstance(body, PosedBody):
             rider = None
             if ground is not None:
-                chosen = Members(sight.world, "ground", ground)
-                rider = Rider(sight.world, chosen, body.chain, max_slope_deg, max_step)
+                chosen = LiveSelection(sight.world, "ground", ground)
+                rider = GroundFollower(sight.world, chosen, body.chain, max_slope_deg, max_step)
                 body.sync()
             slither = Slither(body.chain) if slithers else None
-            slider = Slider(sight.world, body, members, box, bool(swims), rider, slither)
+            slider = SlidingMotion(sight.world, body, members, box, bool(swims), rider, slither)
             self._internal = PosedDrive(body, slider, swims)
         elif swims or slithers:
             raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
@@ -155,7 +155,7 @@ class Creature(Facade[Drive]):
         if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
 
-    @exclusive
+    @engine_locked
     def update(self, dt: float, look: bool = True) -> None:
         """Look, decide and move, for a step of `dt` seconds. Call it before each of the host's.
 

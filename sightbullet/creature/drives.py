@@ -13,7 +13,7 @@ from sightbullet.chain.bodies.physical import (
 )
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
-from sightbullet.creature.sliding import Slider
+from sightbullet.creature.sliding import SlidingMotion
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.robot.command import Command
@@ -77,7 +77,7 @@ def _handling(
 
 
 class PosedDrive(Drive):
-    def __init__(self, body: PosedBody, slider: Slider, swims: bool) -> None:
+    def __init__(self, body: PosedBody, slider: SlidingMotion, swims: bool) -> None:
         self.chain, self._slider, self._swims = body.chain, slider, swims
 
     def handling(self, speed: float, least_turn_radius: float) -> Handling:

@@ -21,7 +21,7 @@ from sightbullet.support.internals import internal
 from sightbullet.world.geometry import Geometry
 from sightbullet.world.ground import Steepness, heights_under, is_too_steep, steepness_for
 from sightbullet.world.query.scene_reader import SceneReader
-from sightbullet.world.query.selectors import Members
+from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.world import World
 
 _TILE = 16  # cells a side
@@ -37,9 +37,14 @@ _FRONT = np.radians([-80, -40, 0, 40, 80])  # bearings on the rim of the leading
 _Tile = tuple[int, int]
 
 
-class Rider:
+class GroundFollower:
     def __init__(
-        self, world: World, ground: Members, chain: Chain, max_slope_deg: float, max_step: float
+        self,
+        world: World,
+        ground: LiveSelection,
+        chain: Chain,
+        max_slope_deg: float,
+        max_step: float,
     ) -> None:
         self.ground = ground
         self._chain = internal(chain)
@@ -82,7 +87,7 @@ class Rider:
         start = self._chain.head.position
         run = vectors.scaled(vectors.minus(level.position, start), math.cos(pitch))
         rise = vectors.dot(run, level.forward) * math.tan(pitch)
-        position = vectors.along(vectors.plus(start, run), (0.0, 0.0, 1.0), rise)
+        position = vectors.add_scaled(vectors.plus(start, run), (0.0, 0.0, 1.0), rise)
         return unchecked_pose(position, vectors.heading(level.yaw, pitch))
 
     def steep_spots(self, is_reversing: bool) -> int:
@@ -166,7 +171,7 @@ def _depth(heights: Singles, cell: float, start: Vec, end: Vec, radius: float) -
     span, depth = vectors.minus(end, start), -math.inf
     count = int(2 * vectors.norm(span) / radius) + 1
     for step in range(count + 1):
-        at = vectors.along(start, span, step / count)
+        at = vectors.add_scaled(start, span, step / count)
         depth = max(depth, _ball_rest(heights, cell, at, radius) - at[2])
     return depth
 
@@ -205,7 +210,9 @@ def _offsets_to(rests: Floats, frames: Floats, joints: Floats) -> Floats:
             room = math.acos(vectors.clamp(cosine / (math.cos(pitch) * math.cos(own)), 1.0))
             bearing = math.atan2(place[1] - frames[link, 1], place[0] - frames[link, 0])
             yaw, pitch = yaw + vectors.clamp(vectors.wrap(bearing - yaw), room), own
-            place = vectors.along(place, vectors.forward(vectors.heading(yaw, pitch)), -spacing)
+            place = vectors.add_scaled(
+                place, vectors.forward(vectors.heading(yaw, pitch)), -spacing
+            )
         vectors.put_vec(offsets, link, 0, vectors.minus(place, vec_at(frames, link, 0)))
     return offsets
 

@@ -10,19 +10,19 @@ from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.state import ChainState
 from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
-from sightbullet.creature.ground_following import Rider
+from sightbullet.creature.ground_following import GroundFollower
 from sightbullet.creature.slither import Slither
 from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.robot.command import Command
-from sightbullet.navigation.robot.handling import Handling, advanced
+from sightbullet.navigation.robot.handling import Handling, next_pose
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.internals import internal
-from sightbullet.world.query.selectors import Members
+from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.state import LiveState
 from sightbullet.world.world import World
 
@@ -35,15 +35,15 @@ _AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 Depths = dict[tuple[int, int], float]  # by obstacle
 
 
-class Slider:
+class SlidingMotion:
     def __init__(
         self,
         world: World,
         body: PosedBody,
-        obstacles: Members | None,
+        obstacles: LiveSelection | None,
         bounds: aabb.AABB | None,
         swims: bool,
-        rider: Rider | None,
+        rider: GroundFollower | None,
         slither: Slither | None,
     ) -> None:
         self._world, self._body, self._swims = world, body, swims
@@ -161,12 +161,12 @@ class Slider:
         chain = self._chain
         before, start = chain.copy(), chain.head
         steep = self.rider.steep_spots(command.throttle < 0) if self.rider else 0
-        self._follow(advanced(start, handling, command, seconds, self._swims))
+        self._follow(next_pose(start, handling, command, seconds, self._swims))
         found, has_moved = self._contacts(), True
         if found and (deep := _too_deep(found, self._depths)):
             if deflected := self._deflected(command, deep, start.forward):
                 chain.restore(before)
-                self._follow(advanced(start, handling, deflected, seconds, self._swims))
+                self._follow(next_pose(start, handling, deflected, seconds, self._swims))
                 found = self._contacts()
             found = self._pushed_out(found, distance)
             if _too_deep(found, self._depths) and _too_deep(found, self._depths_at(before)):
@@ -216,7 +216,7 @@ class Slider:
                 # A link's capsule runs from its parent's centre to its own, so both are moved.
                 for link in {contact.link, contact.link - (contact.link > 1)}:
                     short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
-                    offsets[link] = vectors.along(offsets[link], normal, max(short, 0.0))
+                    offsets[link] = vectors.add_scaled(offsets[link], normal, max(short, 0.0))
             self._chain.nudge(arrays.float_array(offsets, 3))
             self._settle()
             found = self._contacts()
@@ -286,12 +286,14 @@ def _near(frames: Floats, radii: Floats, aabbs: Floats, bounds: aabb.AABB) -> tu
     """The AABBs that any link may touch, and whether any link is out of bounds."""
     rows, count, is_out = np.empty(len(aabbs), np.int64), 0, False
     for link in range(len(frames)):
-        is_out |= aabb.gap_squared(aabb.grown(bounds, -radii[link]), vec_at(frames, link, 0)) > 0
+        is_out |= (
+            aabb.distance_squared(aabb.inflated(bounds, -radii[link]), vec_at(frames, link, 0)) > 0
+        )
     for row in range(len(aabbs)):
         for link in range(len(frames)):
             end, parent = vec_at(frames, link, 0), vec_at(frames, max(link - 1, 0), 0)
-            capsule = aabb.grown(aabb.union((end, end), (parent, parent)), radii[link])
-            if aabb.meet(capsule, aabb.at(aabbs, row)):
+            capsule = aabb.inflated(aabb.union((end, end), (parent, parent)), radii[link])
+            if aabb.intersect(capsule, aabb.at(aabbs, row)):
                 rows[count] = row
                 count += 1
                 break

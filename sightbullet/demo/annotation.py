@@ -90,7 +90,8 @@ def _edges(patch: Patch) -> list[Line]:
     start = *patch.eye.position[:2], _EDGE_HEIGHT
     aims = (vectors.forward(vectors.heading(patch.eye.yaw + bearing)) for bearing in patch.span)
     ends = (
-        vectors.along(start, aim, far) for aim, far in zip(aims, patch.distances[[0, -1]].tolist())
+        vectors.add_scaled(start, aim, far)
+        for aim, far in zip(aims, patch.distances[[0, -1]].tolist())
     )
     return [Line(start, end, lines.BLUE, 3) for end in ends]
 
@@ -141,6 +142,9 @@ def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
         if wedges:
             ways = (vectors.forward(vectors.heading(side * limit)) for side in (-1, 0, 1))
             length = 0.85 * math.dist(parent, child)
-            rim = [vectors.along(parent, vectors.rotate(orientation, way), -length) for way in ways]
+            rim = [
+                vectors.add_scaled(parent, vectors.rotate(orientation, way), -length)
+                for way in ways
+            ]
             yield from lines.polyline([parent, *rim, parent], lines.INK, 2)
         ahead = vectors.minus(parent, child)

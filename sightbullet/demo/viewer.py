@@ -12,7 +12,7 @@ import numpy as np
 from sightbullet.demo.annotation import Annotation, tint
 from sightbullet.demo.captions import Captions
 from sightbullet.engine import building, connection
-from sightbullet.engine.client import client_with
+from sightbullet.engine.client import client_state
 from sightbullet.engine.gui import canvas, debug_items, window
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.triangles import heightmap_mesh
@@ -57,7 +57,7 @@ def _open_window() -> Iterator[Controls]:
     scene, ranges = pickle.load(sys.stdin.buffer)
     with World.connect(gui=True) as world, closing(Stage(scene, world)) as stage:
         client = world.client_id
-        client_with(client).has_fine_looks = True
+        client_state(client).has_fine_looks = True
         try:
             yield from _draw_pictures(client, stage, ranges)
         except Exception:

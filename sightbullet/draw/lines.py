@@ -30,14 +30,14 @@ def field_lines(field: Field, eye: Pose, color: Color = BLUE) -> list[Line]:
 
     def reach(direction: Vec) -> Vec:
         scale = field.range / (1 if optics.is_flat else math.hypot(*direction))
-        return vectors.along(eye.position, vectors.rotate(eye.orientation, direction), scale)
+        return vectors.add_scaled(eye.position, vectors.rotate(eye.orientation, direction), scale)
 
     if optics.is_frustum:
         sides = optics.right, optics.left, optics.left, optics.right
         corners = [reach((1, y, z)) for y, z in zip(sides, [optics.bottom] * 2 + [optics.top] * 2)]
         edges = [Line(eye.position, corner, color) for corner in corners]
         return edges + polyline([*corners, corners[0]], color)
-    half = optics.widest
+    half = optics.half_angle
     bearings = np.linspace(-half, half, math.ceil(2 * half / _ARC_STEP) + 1)
     arc = [reach((math.cos(bearing), math.sin(bearing), 0)) for bearing in bearings]
     lines = polyline(arc if half == math.pi else [eye.position, *arc, eye.position], color)

@@ -14,7 +14,7 @@ import pybullet_data
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb
 from sightbullet.geometry.aabb import AABB, EVERYWHERE
-from sightbullet.geometry.rays import Key
+from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 from sightbullet.support.arrays import Floats, float_array
 
@@ -63,7 +63,7 @@ def all_ids(client: int) -> set[int]:
     return {*listed_ids(client), *counted_ids(client)}
 
 
-def broadphase(client: int, box: AABB) -> Sequence[Key]:
+def broadphase(client: int, box: AABB) -> Sequence[LinkKey]:
     """The links whose padded, possibly stale, AABBs meet this one."""
     return pybullet.getOverlappingObjects(box[0], box[1], client) or ()
 

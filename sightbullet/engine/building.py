@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pybullet
 
-from sightbullet.engine.client import client_with
+from sightbullet.engine.client import client_state
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, Frame
 
@@ -29,7 +29,7 @@ def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tu
         collisionFrameOrientation=offset[1],
         **common,
     )
-    if kind != "box" and client_with(client).has_fine_looks:
+    if kind != "box" and client_state(client).has_fine_looks:
         geometry, common = pybullet.GEOM_MESH, {**_fine_mesh(kind, size), "physicsClientId": client}
     look = pybullet.createVisualShape(
         geometry,

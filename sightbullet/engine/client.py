@@ -32,7 +32,7 @@ class OwnBody(NamedTuple):
 
 @dataclass(eq=False)
 class Client:
-    """Get it from `client_with`, so that every World on one id shares it."""
+    """Get it from `client_state`, so that every World on one id shares it."""
 
     id: int
     skeletons: dict[int, Skeleton] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Client:
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
     terrain_bounds: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
     not_terrain: set[bytes] = field(default_factory=set)  # see `heights.widen_aabbs`
-    readings: dict[Hashable, Any] | None = None  # see `standing_still`
+    readings: dict[Hashable, Any] | None = None  # see `caching_reads`
     has_fine_looks: bool = False  # see `building.shapes`
 
 
@@ -63,7 +63,7 @@ if hasattr(os, "register_at_fork"):  # or a child could start with it held by a 
     )
 
 
-def exclusive(query: Function) -> Function:
+def engine_locked(query: Function) -> Function:
     """Lets one thread at a time into any query that reads the engine."""
 
     @wraps(query)
@@ -74,7 +74,7 @@ def exclusive(query: Function) -> Function:
     return cast(Function, locked)
 
 
-def client_with(client_id: int) -> Client:
+def client_state(client_id: int) -> Client:
     return _clients.get(client_id) or _clients.setdefault(client_id, Client(client_id))
 
 
@@ -88,9 +88,9 @@ def forget(client_id: int) -> None:
 
 
 @contextmanager
-def standing_still(client_id: int) -> Iterator[None]:
-    """Caches the results of `read_once` for a block, in which the bodies read must not move."""
-    client = client_with(client_id)
+def caching_reads(client_id: int) -> Iterator[None]:
+    """Caches the results of `cached_read` for a block, in which the bodies read must not move."""
+    client = client_state(client_id)
     client.readings = {}
     try:
         yield
@@ -98,8 +98,8 @@ def standing_still(client_id: int) -> Iterator[None]:
         client.readings = None
 
 
-def read_once(client: Client, read: Callable[..., Reading], *arguments: Hashable) -> Reading:
-    """`read(client, *arguments)`, or its last result if the world is `standing_still`."""
+def cached_read(client: Client, read: Callable[..., Reading], *arguments: Hashable) -> Reading:
+    """`read(client, *arguments)`, or its last result if the world is `caching_reads`."""
     if client.readings is None:
         return read(client, *arguments)
     if (read, arguments) not in client.readings:

@@ -12,7 +12,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 
 MAX_BALL_JOINTS = 30  # in one multibody; past that its state is silently corrupt
-_ALONG_X = vectors.about((0.0, 1.0, 0.0), math.pi / 2)
+_ALONG_X = vectors.from_axis_angle((0.0, 1.0, 0.0), math.pi / 2)
 _STATIC = 2  # the collision group
 _UP: Vec = (0.0, 0.0, 1.0)
 

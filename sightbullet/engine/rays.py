@@ -5,7 +5,7 @@ import struct
 import pybullet
 
 from sightbullet.support.arrays import Floats
-from sightbullet.support.tables import Table, Triple, dtype_of, from_bytes
+from sightbullet.support.tables import Table, VecField, dtype_of, from_bytes
 
 NEAREST = -1
 
@@ -17,7 +17,7 @@ class EngineHit:
     body: int  # -1 need not be a miss: links in maximal coordinates have no id
     link: int
     fraction: float  # of the ray's length; 1 for a miss
-    normal: Triple
+    normal: VecField
 
 
 _HIT, _pack_hit = dtype_of(EngineHit), struct.Struct("qqdddd").pack

@@ -39,10 +39,12 @@ def forward_kinematics(base: Frame, joints: Ints, rest: Floats, positions: Float
             frame_at(frames, joints[link, 1] + 1), frame_at(rest, link)
         )
         if kind == REVOLUTE:
-            orientation = vectors.multiply(orientation, vectors.about(axis, positions[at]))
+            orientation = vectors.multiply(
+                orientation, vectors.from_axis_angle(axis, positions[at])
+            )
             at += 1
         elif kind == PRISMATIC:
-            origin = vectors.along(origin, vectors.rotate(orientation, axis), positions[at])
+            origin = vectors.add_scaled(origin, vectors.rotate(orientation, axis), positions[at])
             at += 1
         elif kind == SPHERICAL:
             rotation = positions[at], positions[at + 1], positions[at + 2], positions[at + 3]

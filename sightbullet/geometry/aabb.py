@@ -42,7 +42,7 @@ def around(center: Vec, half: Vec) -> AABB:
 
 
 @scalar
-def grown(box: AABB, pad: float) -> AABB:
+def inflated(box: AABB, pad: float) -> AABB:
     (x0, y0, z0), (x1, y1, z1) = box
     return (x0 - pad, y0 - pad, z0 - pad), (x1 + pad, y1 + pad, z1 + pad)
 
@@ -55,7 +55,7 @@ def union(a: AABB, b: AABB) -> AABB:
 
 
 @scalar
-def meet(a: AABB, b: AABB) -> bool:
+def intersect(a: AABB, b: AABB) -> bool:
     below, above = minus(b[0], a[1]), minus(a[0], b[1])
     return max(max(below[0], above[0]), max(max(below[1], above[1]), max(below[2], above[2]))) <= 0
 
@@ -90,7 +90,7 @@ def area(box: AABB) -> float:
 
 
 @scalar
-def gap_squared(box: AABB, point: Vec) -> float:
+def distance_squared(box: AABB, point: Vec) -> float:
     """The squared distance from a point to the box; 0 inside it."""
     x = max(max(box[0][0] - point[0], point[0] - box[1][0]), 0.0)
     y = max(max(box[0][1] - point[1], point[1] - box[1][1]), 0.0)

@@ -121,7 +121,7 @@ def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             # A branchless push: the child is always written, but kept only if it meets the box.
             stack[depth] = child
-            depth += aabb.meet(aabb.at(aabbs, child), box)
+            depth += aabb.intersect(aabb.at(aabbs, child), box)
     return count
 
 

@@ -26,7 +26,7 @@ class Cone:
     near: float = 0
 
     def __post_init__(self) -> None:
-        checks.settle(self, fov_deg=checks.number("fov_deg", self.fov_deg, 0, 360, above=True))
+        checks.set_frozen(self, fov_deg=checks.number("fov_deg", self.fov_deg, 0, 360, above=True))
         _check_depths(self)
 
 
@@ -51,7 +51,7 @@ class Frustum:
 
     def __post_init__(self) -> None:
         checks.instance("flat", self.flat, bool)
-        checks.settle(
+        checks.set_frozen(
             self,
             h_fov_deg=checks.number("h_fov_deg", self.h_fov_deg, 0, 179.99, above=True),
             v_fov_deg=checks.number("v_fov_deg", self.v_fov_deg, 0, 179.99, above=True),
@@ -59,7 +59,7 @@ class Frustum:
         )
         if self.size is not None:
             sides = (checks.positive("size", side) for side in checks.numbers("size", self.size, 2))
-            checks.settle(self, size=tuple(sides), flat=True)
+            checks.set_frozen(self, size=tuple(sides), flat=True)
         _check_depths(self, 0 if self.size is None else -MAX_DISTANCE)
 
     @classmethod
@@ -99,7 +99,7 @@ def _check_depths(field: Field, nearest: float = 0) -> None:
     near = checks.number("near", field.near, nearest)
     if near >= far:
         raise invalid("near", field.near, f"less than the range of {far:g}")
-    checks.settle(field, range=far, near=near)
+    checks.set_frozen(field, range=far, near=near)
 
 
 class Optics(NamedTuple):
@@ -107,8 +107,8 @@ class Optics(NamedTuple):
 
     near: float
     far: float
-    reach: float  # the radius of the sphere that holds the whole field
-    widest: float  # radians from the forward axis to the farthest edge
+    bounding_radius: float  # the radius of the sphere that holds the whole field
+    half_angle: float  # radians from the forward axis to the farthest edge
     cosine: float  # of that angle
     is_frustum: float = 0.0
     is_flat: float = 0.0
@@ -120,22 +120,24 @@ class Optics(NamedTuple):
 
 
 # `tuple(optics)`, which a kernel takes several times faster than the named tuple.
-Numbers = tuple[float, ...]
+OpticsTuple = tuple[float, ...]
 
 
 @lru_cache(maxsize=256)
 def optics_of(field: Field) -> Optics:
     if isinstance(field, Cone):
-        widest = math.radians(field.fov_deg) / 2
-        cosine = -2.0 if field.fov_deg == 360 else math.cos(widest)  # straight back is in view too
-        return Optics(field.near, field.range, field.range, widest, cosine)
+        half_angle = math.radians(field.fov_deg) / 2
+        cosine = (
+            -2.0 if field.fov_deg == 360 else math.cos(half_angle)
+        )  # straight back is in view too
+        return Optics(field.near, field.range, field.range, half_angle, cosine)
     wide, high = (math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
     left, up = field.shift
-    widest = math.atan(math.hypot(abs(left) + wide, abs(up) + high))
-    reach = field.range / math.cos(widest) if field.flat else field.range
+    half_angle = math.atan(math.hypot(abs(left) + wide, abs(up) + high))
+    reach = field.range / math.cos(half_angle) if field.flat else field.range
     edges = left - wide, left + wide, up - high, up + high
     flags = 1.0, float(field.flat)
-    return Optics(field.near, field.range, reach, widest, math.cos(widest), *flags, *edges)
+    return Optics(field.near, field.range, reach, half_angle, math.cos(half_angle), *flags, *edges)
 
 
 def projection_of(field: Frustum) -> tuple[float, ...]:
@@ -157,7 +159,7 @@ def bearing_span(optics: Optics) -> tuple[float, float]:
     """The bearings of the field's right and left edges."""
     if optics.is_frustum:
         return math.atan(optics.right), math.atan(optics.left)
-    return -optics.widest, optics.widest
+    return -optics.half_angle, optics.half_angle
 
 
 @scalar

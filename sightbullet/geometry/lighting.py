@@ -35,9 +35,9 @@ class Light:
         color = checks.vector("color", self.color)
         if min(color) < 0:
             raise invalid("color", self.color, "three numbers of 0 or more")
-        checks.settle(self, direction=checks.vector("direction", self.direction), color=color)
+        checks.set_frozen(self, direction=checks.vector("direction", self.direction), color=color)
         for name in ("ambient", "diffuse", "specular"):
-            checks.settle(self, **{name: checks.number(name, getattr(self, name), 0)})
+            checks.set_frozen(self, **{name: checks.number(name, getattr(self, name), 0)})
 
 
 class Lighting(NamedTuple):

@@ -36,5 +36,5 @@ def segment_interval(
     if obbs[row, RADIUS]:
         enter, leave = aabb.sphere_interval(origin, direction, obbs[row, RADIUS] + slack)
         return max(enter, 0.0), min(leave, length)
-    box = aabb.grown(aabb.around(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF)), slack)
+    box = aabb.inflated(aabb.around(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF)), slack)
     return aabb.segment_interval(box, origin, aabb.reciprocal(direction), length)

@@ -9,7 +9,7 @@ from sightbullet.geometry.bvh import BVH
 from sightbullet.geometry.vectors import Vec, minus, norm, vec_at
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, dtype_of, filled
+from sightbullet.support.tables import Table, dtype_of, fill_table
 
 _USUAL_ITEMS = 256  # in one sphere; more only cost a second pass
 
@@ -43,7 +43,7 @@ def overlap_spheres(eyes: Floats, radius: float, items: Items) -> Table[Pair]:
     tree, guess = bvh.for_queries(items.aabbs, len(eyes)), len(items.aabbs)
     guess += (len(eyes) - 1) * min(guess, _USUAL_ITEMS)
     arguments = eyes, radius, items.aabbs, items.known_radii, tree
-    pairs: Table[Pair] = filled(PAIR, guess, _near_aabbs, *arguments)
+    pairs: Table[Pair] = fill_table(PAIR, guess, _near_aabbs, *arguments)
     (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
         return pairs
@@ -63,9 +63,9 @@ def _near_aabbs(
     for eye in range(len(eyes)):
         center = vec_at(eyes, eye, 0)
         near = 0
-        for slot in range(bvh.in_box(tree, aabb.grown((center, center), radius), stack, found)):
+        for slot in range(bvh.in_box(tree, aabb.inflated((center, center), radius), stack, found)):
             row = found[near] = found[slot]
-            near += aabb.gap_squared(aabb.at(aabbs, row), center) <= radius * radius
+            near += aabb.distance_squared(aabb.at(aabbs, row), center) <= radius * radius
         for slot in range(near):
             row = found[slot]
             box, is_sphere = aabb.at(aabbs, row), radii[row] > 0

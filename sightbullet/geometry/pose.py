@@ -31,7 +31,7 @@ class Pose:
         norm = math.hypot(x, y, z, w)
         if norm < 1e-9:
             raise invalid("orientation", orientation, "a quaternion (x, y, z, w), not zero")
-        checks.settle(
+        checks.set_frozen(
             self,
             position=checks.vector("position", position),
             orientation=(x / norm, y / norm, z / norm, w / norm),
@@ -122,7 +122,7 @@ def _from_rows(rows: list[tuple[float, ...]], sign: float, given: object, allowe
         raise invalid("matrix", given, allowed)
     position = vectors.ORIGIN
     for row, axis in zip(rows, (right, second, third)):
-        position = vectors.along(position, axis, -row[3])
+        position = vectors.add_scaled(position, axis, -row[3])
     return Pose(position, facing(vectors.scaled(third, -sign), vectors.scaled(second, sign)))
 
 
@@ -134,4 +134,6 @@ def facing(forward: Vec, up: ArrayLike | None) -> Quat:
     _, left, top = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))
     if math.hypot(left, top) < 1e-6:
         raise invalid("up", up, "a direction that is not parallel to forward")
-    return vectors.multiply(upright, vectors.about((1.0, 0.0, 0.0), math.atan2(-left, top)))
+    return vectors.multiply(
+        upright, vectors.from_axis_angle((1.0, 0.0, 0.0), math.atan2(-left, top))
+    )

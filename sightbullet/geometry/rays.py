@@ -13,20 +13,20 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, Triple, dtype_of, empty, from_bytes, load, store
+from sightbullet.support.tables import Table, VecField, dtype_of, empty, from_bytes, load, store
 
-Key = tuple[int, int]
+LinkKey = tuple[int, int]
 IgnoredLinks = Ints  # (eyes, n, 2): the keys that each eye looks through, padded with NO_KEY
 NONE_IGNORED = np.empty((1, 0, 2), np.int64)  # for one eye
 
 WHOLE_BODY = -2
 NO_LINK = -3  # marks an eye's carrier without ignoring any link
-NO_KEY: Key = (-1, -1)
+NO_KEY: LinkKey = (-1, -1)
 
 
 class Ray:
-    origin: Triple
-    direction: Triple  # of unit length
+    origin: VecField
+    direction: VecField  # of unit length
     near: float  # only hits between these two distances count
     far: float
     eye: int  # whose ignored links it passes through
@@ -38,20 +38,20 @@ class Hit:
     distance: float  # from the ray's origin; inf for a miss
     body: int  # with `link`, the key of what was hit, or NO_KEY
     link: int
-    normal: Triple  # outward, of any length
+    normal: VecField  # outward, of any length
 
 
 RAY, HIT = dtype_of(Ray), dtype_of(Hit)
 _MISS = bytearray(np.array([(np.inf, *NO_KEY, (np.nan,) * 3)], HIT).tobytes())
 
 
-def misses(count: int) -> Table[Hit]:
+def empty_hits(count: int) -> Table[Hit]:
     hits: Table[Hit] = from_bytes(_MISS * count, HIT)
     return hits
 
 
 @scalar
-def init_ray(ray: Ray, eye: int, start: Vec, end: Vec, target: Key) -> None:
+def init_ray(ray: Ray, eye: int, start: Vec, end: Vec, target: LinkKey) -> None:
     span = vectors.minus(end, start)
     store(ray.origin, start)
     store(ray.direction, vectors.unit(span))
@@ -61,7 +61,7 @@ def init_ray(ray: Ray, eye: int, start: Vec, end: Vec, target: Key) -> None:
 
 @scalar
 def point_on(ray: Ray, distance: float) -> Vec:
-    return vectors.along(load(ray.origin), load(ray.direction), distance)
+    return vectors.add_scaled(load(ray.origin), load(ray.direction), distance)
 
 
 def rays_from(
@@ -87,7 +87,7 @@ def _init_from_frame(
         ray.eye, ray.body, ray.link = eye, NO_KEY[0], NO_KEY[1]
 
 
-def covered(keys: NDArray[np.integer], by: Iterable[Key]) -> Bools:
+def matching_keys(keys: NDArray[np.integer], by: Iterable[LinkKey]) -> Bools:
     """Which of the keys (n, 2) share a link with any of some others."""
     found = np.zeros(len(keys), bool)
     for body, link in by:
@@ -97,12 +97,12 @@ def covered(keys: NDArray[np.integer], by: Iterable[Key]) -> Bools:
 
 
 @scalar
-def key_at(keys: Ints, row: int) -> Key:
+def key_at(keys: Ints, row: int) -> LinkKey:
     return keys[row, 0], keys[row, 1]
 
 
 @scalar
-def covers(key: Key, other: Key) -> bool:
+def key_includes(key: LinkKey, other: LinkKey) -> bool:
     return (key[0] == other[0]) & ((key[1] == WHOLE_BODY) | (key[1] == other[1]))
 
 
@@ -115,22 +115,22 @@ def is_carrier(ignored: IgnoredLinks, eye: int, body: int) -> bool:
 
 
 @scalar
-def is_ignored(ignored: IgnoredLinks, eye: int, key: Key) -> bool:
+def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
     for slot in range(ignored.shape[1]):
-        if covers((ignored[eye, slot, 0], ignored[eye, slot, 1]), key):
+        if key_includes((ignored[eye, slot, 0], ignored[eye, slot, 1]), key):
             return True
     return False
 
 
 @scalar
-def can_stop(ray: Ray, key: Key, ignored: IgnoredLinks, on_target: bool) -> bool:
+def can_stop(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool) -> bool:
     """Whether a link counts for a ray: as part of its target, or else as an obstacle."""
-    is_target = covers((ray.body, ray.link), key)
+    is_target = key_includes((ray.body, ray.link), key)
     return is_target if on_target else not (is_target or is_ignored(ignored, ray.eye, key))
 
 
 @scalar
-def record(hit: Hit, distance: float, key: Key, normal: Vec) -> None:
+def record_hit(hit: Hit, distance: float, key: LinkKey, normal: Vec) -> None:
     """Keeps the nearer hit. A tie goes to the lower key, whatever the order of tracing."""
     body, link = key
     is_lower = body < hit.body or (body == hit.body and link < hit.link)

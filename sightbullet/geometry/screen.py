@@ -7,45 +7,49 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry.fields import Frustum, Optics, optics_of
 from sightbullet.geometry.lighting import Lighting
-from sightbullet.geometry.rays import Key
+from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels, Singles
 from sightbullet.support.compiled import scalar
 
 # An orthographic camera is drawn as a perspective one from this many times its depth of field away.
-_SETBACK = 1e6
+_PULLBACK = 1e6
 
 
 class Screen(NamedTuple):
     width: int
     height: int
     left: float
-    across: float
+    column_step: float
     top: float
-    down: float
+    row_step: float
     optics: Optics
-    setback: float = 0.0  # metres behind the camera, from where it is drawn
-    least: float = 0.0  # is taken off each inverse depth, so that single precision is enough
+    pullback: float = 0.0  # metres behind the camera, from where it is drawn
+    inverse_depth_offset: float = (
+        0.0  # is taken off each inverse depth, so that single precision is enough
+    )
 
 
 def screen_for(field: Frustum, width: int, height: int) -> Screen:
-    optics, setback, least = optics_of(field), 0.0, 0.0
+    optics, pullback, least = optics_of(field), 0.0, 0.0
     if field.size:
         depth, (wide, high), (left, up) = field.range - field.near, field.size, field.shift
-        setback = _SETBACK * depth
+        pullback = _PULLBACK * depth
         edges = left - wide / 2, left + wide / 2, up - high / 2, up + high / 2
-        near, far = setback + field.near, setback + field.range
+        near, far = pullback + field.near, pullback + field.range
         least = 1 / (far + depth)
-        optics = Optics(near, far, far, 0.0, 1.0, 1.0, 1.0, *(edge / setback for edge in edges))
+        optics = Optics(near, far, far, 0.0, 1.0, 1.0, 1.0, *(edge / pullback for edge in edges))
     across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
     # The renderer samples a pixel at its lower left corner.
     return Screen(
-        width, height, optics.left, across, optics.top - down, down, optics, setback, least
+        width, height, optics.left, across, optics.top - down, down, optics, pullback, least
     )
 
 
 class Buffers(NamedTuple):
-    inverse_depth: Singles  # (height, width), less the screen's `least`; 0 where nothing is
+    inverse_depth: (
+        Singles  # (height, width), less the screen's `inverse_depth_offset`; 0 where nothing is
+    )
     part: NDArray[np.int32]  # the number of what is drawn there, or -1
     triangle: NDArray[np.int32]  # which one of a mesh
 
@@ -55,7 +59,7 @@ class Drawing(Protocol):
 
     keys: Ints
 
-    def silhouette(self, key: Key) -> Ints:
+    def silhouette(self, key: LinkKey) -> Ints:
         """The flat indices of the pixels that a key would cover with nothing in the way."""
 
     def shadows(self, toward: Vec) -> Bools:
@@ -78,10 +82,10 @@ def blank(screen: Screen) -> Buffers:
 @scalar
 def pixel_ray(screen: Screen, row: int, column: int) -> Vec:
     """In the eye's frame, reaching 1 m ahead."""
-    return 1.0, screen.left - column * screen.across, screen.top - row * screen.down
+    return 1.0, screen.left - column * screen.column_step, screen.top - row * screen.row_step
 
 
 @scalar
 def depth_at(screen: Screen, buffers: Buffers, row: int, column: int) -> float:
     """From where it was drawn, for a pixel that shows something."""
-    return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.least)
+    return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.inverse_depth_offset)

@@ -21,7 +21,7 @@ def distance_to_triangle(a: Vec, b: Vec, c: Vec) -> float:
 def _distance_to_edge(a: Vec, b: Vec) -> float:
     edge = minus(b, a)
     share = max(0.0, min(1.0, -dot(a, edge) / (dot(edge, edge) + 1e-300)))
-    return norm(vectors.along(a, edge, share))
+    return norm(vectors.add_scaled(a, edge, share))
 
 
 def heightmap_mesh(

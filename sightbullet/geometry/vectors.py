@@ -64,7 +64,7 @@ def stretched(v: Vec, scales: Vec) -> Vec:
 
 
 @scalar
-def along(start: Vec, step: Vec, scale: float) -> Vec:
+def add_scaled(start: Vec, step: Vec, scale: float) -> Vec:
     return start[0] + step[0] * scale, start[1] + step[1] * scale, start[2] + step[2] * scale
 
 
@@ -155,7 +155,7 @@ def inverse_frame(frame: Frame) -> Frame:
 
 
 @scalar
-def about(axis: Vec, angle: float) -> Quat:
+def from_axis_angle(axis: Vec, angle: float) -> Quat:
     sine = math.sin(angle / 2)
     return axis[0] * sine, axis[1] * sine, axis[2] * sine, math.cos(angle / 2)
 

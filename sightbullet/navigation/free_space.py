@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.engine import bodies, ownership
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps import distance_field
@@ -14,14 +14,15 @@ from sightbullet.navigation.maps.slopes import over_ground
 from sightbullet.navigation.maps.space_maps import NO_FLOORS, SpaceMaps
 from sightbullet.navigation.planning import planner
 from sightbullet.sensors.image import Image
-from sightbullet.sensors.lidar import Sweep
+from sightbullet.sensors.lidar import Sweep, SweepRays
+from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade, internal
 from sightbullet.world.ground import steepness_for
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.scene_reader import SceneReader
-from sightbullet.world.query.selectors import Members, Selector
+from sightbullet.world.query.selectors import LiveSelection, Selector
 from sightbullet.world.world import World
 
 
@@ -53,9 +54,11 @@ class FreeSpace(Facade[SpaceMaps]):
     ) -> None:
         checks.instance("world", world, World)
         checks.instance("level", level, bool)
-        self._obstacles = None if obstacles is None else Members(world, "obstacles", obstacles)
+        self._obstacles = (
+            None if obstacles is None else LiveSelection(world, "obstacles", obstacles)
+        )
         self._world = world
-        self._ground = None if ground is None else Members(world, "ground", ground)
+        self._ground = None if ground is None else LiveSelection(world, "ground", ground)
         if self._ground and not level:
             raise invalid(
                 "ground", ground, "None for a volume, in which it is one of the obstacles"
@@ -93,12 +96,12 @@ class FreeSpace(Facade[SpaceMaps]):
         """The side of a cell in metres, to within which every distance is right."""
         return self._internal.cell
 
-    @exclusive
+    @engine_locked
     def measure(self) -> None:
         """Measure the obstacles as they stand now. Call it when they have moved or changed."""
         if self._internal.observed:
             raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
-        obstacles = self._obstacles or Members(self._world, "obstacles", _walls(self._world))
+        obstacles = self._obstacles or LiveSelection(self._world, "obstacles", _walls(self._world))
         internal(self._world).model.require_located(
             internal(self._world).client(), obstacles.current().bodies
         )
@@ -134,7 +137,8 @@ class FreeSpace(Facade[SpaceMaps]):
         checks.instance("reading", reading, Sweep, Image)
         if not self._internal.observed:
             raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
-        if self._internal.observed.observe(internal(reading).returns()):
+        rays: SweepRays | RenderedImage = internal(reading)
+        if self._internal.observed.observe(rays.returns()):
             self._internal.set_solid(self._internal.observed.solid())
 
     @property

@@ -7,18 +7,18 @@ from numpy.typing import ArrayLike
 
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.following import avoidance, goal_checks, movers, pure_pursuit
-from sightbullet.navigation.following.control_rate import Pace
+from sightbullet.navigation.following.control_rate import ControlRate
 from sightbullet.navigation.following.movers import Avoided, Mover
 from sightbullet.navigation.following.speed_limits import lookahead
-from sightbullet.navigation.following.stalls import Stalls
+from sightbullet.navigation.following.stalls import StallDetector
 from sightbullet.navigation.following.surroundings import survey
 from sightbullet.navigation.following.trip import Status, Trip
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.costmap import costmap_for
-from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import STILL, Model, Motion, command_for
+from sightbullet.navigation.robot.motion_model import STILL, RobotModel, RobotState, command_for
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
@@ -43,10 +43,10 @@ class Navigator:
         self._tolerance = None if tolerance is None else checks.positive("tolerance", tolerance)
         self._odometry: Odometry | None = None
         self._trip: Trip | None = None
-        self._stalls = Stalls()
+        self._stalls = StallDetector()
         self._status: Status = "waiting"
         self._twist, self._command = STILL, Command()
-        self._pace, self._height = Pace(), 0.0
+        self._pace, self._height = ControlRate(), 0.0
         self.handling, self.avoid = handling, ()
 
     @property
@@ -107,7 +107,7 @@ class Navigator:
             checks.number("throttle", throttle, 0, 1),
         )
         is_due = self._pace.is_due(self._handling, time)
-        place = Place(self._maps.flattened(pose.position), pose.yaw)
+        place = LevelPose(self._maps.flattened(pose.position), pose.yaw)
         if self._trip and not self._trip.serves(target, place, time):
             self._trip = None
         if is_due or self._trip is None:
@@ -119,15 +119,15 @@ class Navigator:
             self._command = command_for(self._handling, self._twist)
         return self._command
 
-    def _observed(self, place: Place, time: float) -> Odometry:
+    def _observed(self, place: LevelPose, time: float) -> Odometry:
         if self._odometry and self._odometry.leads_to(self._handling, place, time):
             self._odometry.update(self._handling, place, time, self._twist)
         else:
-            self._odometry, self._stalls = Odometry(self._handling, place, time), Stalls()
+            self._odometry, self._stalls = Odometry(self._handling, place, time), StallDetector()
             self._trip = None
         return self._odometry
 
-    def _decide(self, goal: Place, odometry: Odometry, share: float) -> None:
+    def _decide(self, goal: LevelPose, odometry: Odometry, share: float) -> None:
         place, model = odometry.place, self._model(odometry, share)
         trip = self._trip = self._trip or Trip(self._maps, self._handling, self.tolerance, goal)
         walls = costmap_for(self._maps.field, model.radius, self._handling.margin)
@@ -135,7 +135,9 @@ class Navigator:
         self._stalls.check(model, odometry, self._twist)
         course = trip.course(goal, model, around, odometry, self._stalls)
 
-        motion = Motion(place.position, place.yaw, 0.0 if odometry.is_at_rest else odometry.speed)
+        motion = RobotState(
+            place.position, place.yaw, 0.0 if odometry.is_at_rest else odometry.speed
+        )
         if model.has_tail and course.leg.gear < 0:
             # Its head goes where its body is. Only the end of its tail can run into anything.
             twist = pure_pursuit.follow(model, walls, motion, course)
@@ -151,9 +153,9 @@ class Navigator:
             twist = goal_checks.last_turn(model, goal, odometry)
         self._twist, self._status = twist, trip.status(goal, odometry, is_driving=any(twist))
 
-    def _model(self, odometry: Odometry, share: float) -> Model:
+    def _model(self, odometry: Odometry, share: float) -> RobotModel:
         handling, lag = self._handling, odometry.lag
-        return Model(
+        return RobotModel(
             speed=share * handling.speed,
             spin=handling.speed / handling.radius,
             radius=handling.radius,

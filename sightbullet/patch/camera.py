@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sightbullet.engine import connection, hooks, rendering
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.engine.hooks import Call
 from sightbullet.errors import InvalidValueError, SightBulletError, SightBulletWarning
 from sightbullet.geometry import vectors
@@ -56,7 +56,7 @@ class Cameras:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._warned = recorder, set[str]()
 
-    @exclusive
+    @engine_locked
     def answer(self, call: Call) -> Any:
         try:
             lights = _lights_in(call)
@@ -120,7 +120,7 @@ def _draw(rig: _Rig, given: dict[str, Any]) -> tuple[Any, ...]:
     view, projection = (checks.numbers(n, given[n], 16) for n in ("viewMatrix", "projectionMatrix"))
     lens, eye, is_mirrored = _upright(view, projection, checks.integer("width", width, 1), height)
     image = internal(rig.capture(lens, eye))
-    if why := image.unpainted:
+    if why := image.texture_fault:
         raise InvalidValueError(why)
     keys, buffers = image.keys, image.buffers
     near, far = lens.field.near, lens.field.range

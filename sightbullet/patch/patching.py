@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Self
 
 from sightbullet.engine import hooks
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.patch.camera import Cameras
 from sightbullet.patch.recording import Recorder
 from sightbullet.support import checks
@@ -39,7 +39,7 @@ class Patch:
         _undo_to(self._kept)
 
 
-@exclusive
+@engine_locked
 def patch_pybullet(camera: bool = True) -> Patch:
     """Make `getCameraImage` fast for the DIRECT clients that this process connects from now on.
 
@@ -59,7 +59,7 @@ def patch_pybullet(camera: bool = True) -> Patch:
     return patch
 
 
-@exclusive
+@engine_locked
 def _undo_to(kept: int) -> None:
     while len(_state.undoers) > kept:
         _state.undoers.pop()()

@@ -60,7 +60,7 @@ class FlatObserver:
         view, optics = animal.view, optics_of(animal.sight.field)
         values: list[float] = []
         for sighting in map(view.__getitem__, view.seen[: self._slots]):
-            angles = sighting.bearing / optics.widest, sighting.elevation / optics.widest
+            angles = sighting.bearing / optics.half_angle, sighting.elevation / optics.half_angle
             values += sighting.fraction, sighting.distance / optics.far, *angles[: self._angles]
         found, at = np.zeros_like(self._low), self._slots * (2 + self._angles)
         found[: len(values)] = values

@@ -9,7 +9,7 @@ from sightbullet.scene import schema
 _FAR = 2.0  # metres outside the arena
 
 
-def oddities(scene: schema.Scene) -> Iterator[str]:
+def scene_warnings(scene: schema.Scene) -> Iterator[str]:
     placed = [(index, spec) for index, spec in enumerate(scene.creatures) if spec.position]
     for (first, one), (second, other) in combinations(placed, 2):
         if math.dist(_head(one), _head(other)) < one.chain.radius + other.chain.radius:

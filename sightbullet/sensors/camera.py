@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.fields import Frustum, projection_of
 from sightbullet.geometry.lighting import Light
@@ -110,10 +110,10 @@ class Camera:
         if self._field.size:
             raise InvalidValueError("an orthographic camera has no intrinsics; use Image.project")
         screen = self._screen
-        fx, fy = 1 / screen.across, 1 / screen.down
+        fx, fy = 1 / screen.column_step, 1 / screen.row_step
         return np.array([[fx, 0, screen.left * fx], [0, fy, screen.top * fy], [0, 0, 1]])
 
-    @exclusive
+    @engine_locked
     def capture(self, eye: Eye, snapshot: Snapshot | None = None) -> Image:
         """Take an `Image` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
         return Image(RenderedImage(*self._reader.read([eye], snapshot), self._screen, self._light))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import covered
+from sightbullet.geometry.rays import matching_keys
 from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats, Pixels, Singles
@@ -49,8 +49,10 @@ class Image(Facade[RenderedImage]):
     def depth(self) -> Singles:
         """(height, width): metres along the forward axis, and inf where nothing is."""
         inverses, screen = self._internal.buffers.inverse_depth, self._internal.screen
-        if screen.setback:
-            depths = 1 / (inverses.astype(np.float64) + screen.least) - screen.setback
+        if screen.pullback:
+            depths = (
+                1 / (inverses.astype(np.float64) + screen.inverse_depth_offset) - screen.pullback
+            )
             return np.where(inverses > 0, depths, np.inf).astype(np.float32)
         with np.errstate(divide="ignore"):
             return np.reciprocal(inverses)
@@ -93,13 +95,16 @@ class Image(Facade[RenderedImage]):
             vectors.inverse(orientation), checks.array("points", points, (..., 3)) - position
         )
         slopes = local[..., 1:] / np.where(local[..., :1] > 0, local[..., :1], np.nan)
-        pixels: Floats = ((screen.left, screen.top) - slopes) / (screen.across, screen.down)
+        pixels: Floats = ((screen.left, screen.top) - slopes) / (
+            screen.column_step,
+            screen.row_step,
+        )
         return pixels
 
     def detect(self, target: int | Link) -> Detection:
         """Where a body or a `Link` is in this image, and how much of it is hidden."""
         key = key_of(self._internal.names, target)
-        mask = covered(self._internal.keys, [key]).take(self._parts)
+        mask = matching_keys(self._internal.keys, [key]).take(self._parts)
         whole = np.zeros(mask.size, bool)
         for drawing in self._internal.drawings:
             whole[drawing.silhouette(key)] = True

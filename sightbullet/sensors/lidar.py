@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Cone
@@ -134,7 +134,7 @@ class Lidar:
         """The farthest return, in metres."""
         return self._limits.range
 
-    @exclusive
+    @engine_locked
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> Sweep:
         """Take a `Sweep` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
         near, far, shape = self._limits.near, self._limits.range, self._directions.shape[:2]

@@ -12,20 +12,20 @@ from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Pixels
 from sightbullet.support.compiled import kernel
 from sightbullet.world.query.eyes import PlacedEyes
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.sensor_scene import SensorScene
 
 
 class RenderedImage:
     """Draws a scene from one eye. Colours and points are computed from the buffers on request."""
 
-    def __init__(self, scene: Scene, eyes: PlacedEyes, screen: Screen, light: Light) -> None:
+    def __init__(self, scene: SensorScene, eyes: PlacedEyes, screen: Screen, light: Light) -> None:
         self.eye = eyes.poses[0]
         self.screen = screen
         self.names = scene.names()
-        self.unpainted = scene.geometries.unpainted
+        self.texture_fault = scene.geometries.texture_fault
         self._light = light
         self._carriers = eyes.carrying(0)
-        position = vectors.along(self.eye.position, self.eye.forward, -screen.setback)
+        position = vectors.add_scaled(self.eye.position, self.eye.forward, -screen.pullback)
         self.frame = position, self.eye.orientation
         self.buffers, self.drawings = scene.draw(self.frame, eyes.ignored_links, screen)
         # The (body, link) of each part. NO_KEY comes last, so that part -1 selects it.
@@ -69,7 +69,9 @@ def _unproject(points: Floats, buffers: Buffers, eye: Frame, screen: Screen) -> 
         line = points[row]
         for column in range(screen.width):
             _, y, z = pixel_ray(screen, row, column)
-            ray = vectors.along(vectors.along(forward, up, z), left, y)
+            ray = vectors.add_scaled(vectors.add_scaled(forward, up, z), left, y)
             depth = depth_at(screen, buffers, row, column)
-            point = vectors.along(eye[0], ray, depth if buffers.part[row, column] >= 0 else np.nan)
+            point = vectors.add_scaled(
+                eye[0], ray, depth if buffers.part[row, column] >= 0 else np.nan
+            )
             vectors.put_vec(line, column, 0, point)

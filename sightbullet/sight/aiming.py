@@ -10,7 +10,7 @@ from sightbullet.sight import sampling
 from sightbullet.sight.aims import AIM, Aim, Pairs
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, empty, joined, load, store
+from sightbullet.support.tables import Table, concatenate, empty, load, store
 
 _SPARE = 1.6  # rays tried for each one wanted, since a target seldom fills its OBBs
 _ENOUGH = 0.5  # of the rays wanted must hit, or the pair is sampled again more densely
@@ -65,7 +65,7 @@ def at_outlines(optics: Optics, pairs: Pairs, samples: int) -> Table[Aim]:
             break
     if np.count_nonzero(by_center):
         found.append(at_centers(optics, pairs).compress(by_center))
-    return joined(found)
+    return concatenate(found)
 
 
 @kernel

@@ -7,7 +7,7 @@ from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.rays import RAY, Ray, init_ray
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, Triple, dtype_of, empty, load
+from sightbullet.support.tables import Table, VecField, dtype_of, empty, load
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
@@ -16,7 +16,7 @@ class Aim:
     """Every pair of an eye and a target gets at least one. A pair's aims are together."""
 
     pair: int
-    point: Triple
+    point: VecField
     weight: float  # how much of the target's outline it stands for
     is_center: bool  # if not, the point is where the ray to it first meets the target
     in_view: bool  # while sampling: whether it enters the target's bounds within the field

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.limits import MAX_COVERAGE_CELLS
@@ -77,7 +77,7 @@ def map_coverage(
     return Coverage(bounds, height, tuple(poses), counts, solid)
 
 
-@exclusive
+@engine_locked
 def _count_eyes(
     sight: Sight, eyes: Sequence[Eye], centers: Floats, cell: tuple[float, float]
 ) -> tuple[list[Pose], Ints, Bools]:

@@ -11,15 +11,15 @@ from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.errors import InvalidValueError, UnknownShapeError
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.rays import WHOLE_BODY, Key, rays_from
+from sightbullet.geometry.rays import WHOLE_BODY, LinkKey, rays_from
 from sightbullet.sight.view import Sighting, View
 from sightbullet.support.internals import internal
 from sightbullet.visuals.unreadable import Unreadable
 from sightbullet.world.model import has_collider
 from sightbullet.world.query.eyes import Eye, Mount
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
-from sightbullet.world.query.selectors import Members
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.selectors import LiveSelection
+from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.targets import body_of
 from sightbullet.world.world import World
 
@@ -72,7 +72,7 @@ def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
     own_name = names[kinematics.link_index(client, eye.body, eye.link) + 1]
     if "optical" in own_name.lower() and eye.forward == (1, 0, 0):
         yield f"Link {own_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
-    itself = Members(reader.world, "obstacles", [eye.body])
+    itself = LiveSelection(reader.world, "obstacles", [eye.body])
     robot = SceneReader(reader.world, reader.geometry, obstacles=itself, is_strict=False)
     robot.sees_own_link &= bool(eye.self_occlusion)
     distance, body, link = _straight_ahead(robot, replace(eye, self_occlusion=True), optics.far)
@@ -98,7 +98,7 @@ def _straight_ahead(reader: SceneReader, eye: Eye, reach: float) -> tuple[float,
     return hit.distance, hit.body, hit.link
 
 
-def _about_targets(client: Client, scene: Scene, eye: Eye) -> Iterator[str]:
+def _about_targets(client: Client, scene: SensorScene, eye: Eye) -> Iterator[str]:
     if not scene.selection.members:
         yield "There are no targets."
     try:
@@ -137,7 +137,7 @@ def _about_engine_limits(
 
 
 def _about_unreadable_shapes(
-    client: Client, unreadable: dict[Key, Unreadable], world: World
+    client: Client, unreadable: dict[LinkKey, Unreadable], world: World
 ) -> Iterator[str]:
     faults: dict[tuple[int, Unreadable, bool], list[int]] = {}
     for key, shape in unreadable.items():

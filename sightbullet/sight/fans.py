@@ -12,7 +12,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import rays_from
 from sightbullet.support.arrays import Floats
 from sightbullet.world.query.eyes import PlacedEyes
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.targets import Link
 
 _FIRST_SPACING = math.radians(1)
@@ -31,7 +31,7 @@ class Fan:
     hits: tuple[Link | None, ...]
 
 
-def fan(scene: Scene, eyes: PlacedEyes, eye: int, optics: Optics, count: int) -> Fan:
+def fan(scene: SensorScene, eyes: PlacedEyes, eye: int, optics: Optics, count: int) -> Fan:
     bearings, directions, near, far = _fan_rays(optics, count)
     hits = scene.cast(rays_from(eyes.frame(eye), directions, near, far, eye), eyes.ignored_links)
     keys = zip(hits["body"].tolist(), hits["link"].tolist())
@@ -52,7 +52,7 @@ def _stretch(optics: Optics, bearings: Floats) -> Floats | float:
     return 1 / np.cos(bearings) if optics.is_flat else 1.0
 
 
-def outline(scene: Scene, eyes: PlacedEyes, optics: Optics) -> Floats:
+def outline(scene: SensorScene, eyes: PlacedEyes, optics: Optics) -> Floats:
     eye = eyes.poses[0]
 
     def cast(bearings: Floats) -> Floats:
@@ -77,14 +77,14 @@ def outline(scene: Scene, eyes: PlacedEyes, optics: Optics) -> Floats:
     return _douglas_peucker(np.vstack([eye.position, points]))
 
 
-def _first_bearings(scene: Scene, eye: Pose, optics: Optics) -> Floats:
+def _first_bearings(scene: SensorScene, eye: Pose, optics: Optics) -> Floats:
     """Evenly spaced, and one more at each obstacle, so that a thin pole is not passed by."""
     right, left = bearing_span(optics)
     bearings = [np.linspace(right, left, math.ceil((left - right) / _FIRST_SPACING) + 1)]
     for geometry in scene.obstacles:
         offsets = (geometry.aabbs[:, :3] + geometry.aabbs[:, 3:]) / 2 - eye.position
         x, y, _ = vectors.rotated(vectors.inverse(eye.orientation), offsets).T
-        bearings.append(np.arctan2(y, x)[np.hypot(x, y) < optics.reach].clip(right, left))
+        bearings.append(np.arctan2(y, x)[np.hypot(x, y) < optics.bounding_radius].clip(right, left))
     return np.unique(np.concatenate(bearings))
 
 

@@ -7,20 +7,22 @@ from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.rays import NO_KEY, RAY, Ray, init_ray
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, filled
+from sightbullet.support.tables import Table, fill_table
 from sightbullet.world.query.eyes import PlacedEyes
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.sensor_scene import SensorScene
 
 _PAIRS_AT_ONCE = 32_768  # bounds the memory of their rays
 
 
-def sees(optics: Optics, scene: Scene, eyes: PlacedEyes, points: Floats, normals: Floats) -> Bools:
+def sees(
+    optics: Optics, scene: SensorScene, eyes: PlacedEyes, points: Floats, normals: Floats
+) -> Bools:
     """(eyes, points). `normals` has no rows if the points face every way."""
     is_seen = np.zeros(len(eyes.frames) * len(points), bool)
     for first in range(0, len(is_seen), _PAIRS_AT_ONCE):
         some = is_seen[first : first + _PAIRS_AT_ONCE]
         arguments = some, first, tuple(optics), eyes.frames, points, normals
-        rays = filled(RAY, len(some), _rays_to_points, *arguments)
+        rays = fill_table(RAY, len(some), _rays_to_points, *arguments)
         some[some.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
     return is_seen.reshape(len(eyes.frames), len(points))
 
@@ -30,7 +32,7 @@ def _rays_to_points(
     rays: Table[Ray],
     in_view: Bools,
     first: int,
-    numbers: fields.Numbers,
+    numbers: fields.OpticsTuple,
     frames: Floats,
     points: Floats,
     normals: Floats,

@@ -11,16 +11,16 @@ from sightbullet.sight.aims import Aim, Pairs, init_ray_to
 from sightbullet.sight.view import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, filled, load, store, zeros
+from sightbullet.support.tables import Table, fill_table, load, store, zeros
 from sightbullet.world.query.eyes import PlacedEyes
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
 _AIMS_AT_ONCE = 32_768  # bounds the memory of a large scan
 
 
 def apply_rule(
-    optics: Optics, scene: Scene, eyes: PlacedEyes, samples: int, min_fraction: float
+    optics: Optics, scene: SensorScene, eyes: PlacedEyes, samples: int, min_fraction: float
 ) -> tuple[Table[Pair], Table[Verdict]]:
     """The pairs of an eye and a target near it, in order of eye, and a verdict on each."""
     targets = scene.targets
@@ -31,14 +31,14 @@ def apply_rule(
         verdicts = all_verdicts[first : first + at_once]
         aims = at_centers(optics, pairs) if samples == 1 else at_outlines(optics, pairs, samples)
         seen_from = tuple(optics), eyes.frames, pairs.rows, targets.rows
-        rays = filled(RAY, len(aims), _test_field, verdicts, aims, *seen_from)  # 2. field
+        rays = fill_table(RAY, len(aims), _test_field, verdicts, aims, *seen_from)  # 2. field
         hits = _test_occlusion(rays, aims, pairs, scene)  # 3. occlusion
         _tally(verdicts, aims, rays, hits, min_fraction)
     return all_pairs, all_verdicts
 
 
 def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[Pair]:
-    pairs = overlap_spheres(eyes.frames, optics.reach, targets)
+    pairs = overlap_spheres(eyes.frames, optics.bounding_radius, targets)
     if eyes.ignored_links.size:
         return pairs[: _drop_carriers(pairs, targets.rows, eyes.ignored_links)]
     return pairs
@@ -60,7 +60,7 @@ def _test_field(
     rays: Table[Ray],
     verdicts: Table[Verdict],
     aims: Table[Aim],
-    numbers: fields.Numbers,
+    numbers: fields.OpticsTuple,
     frames: Floats,
     pairs: Table[Pair],
     targets: Table[TargetRow],
@@ -81,11 +81,13 @@ def _test_field(
     return count
 
 
-def _test_occlusion(rays: Table[Ray], aims: Table[Aim], pairs: Pairs, scene: Scene) -> Table[Hit]:
+def _test_occlusion(
+    rays: Table[Ray], aims: Table[Aim], pairs: Pairs, scene: SensorScene
+) -> Table[Hit]:
     """The first obstacle on each ray, unless the ray has met its own target by then."""
     hits = scene.cast(rays, pairs.eyes.ignored_links)
     arguments = rays, hits, aims, pairs.rows, pairs.targets.aabbs
-    if len(late := filled(np.int64, len(rays), _hits_within_target, *arguments)):
+    if len(late := fill_table(np.int64, len(rays), _hits_within_target, *arguments)):
         (_, own), distances = pairs.first_hits(aims.take(late)), hits["distance"]
         distances[late[own < distances[late]]] = np.inf
     return hits

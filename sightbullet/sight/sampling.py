@@ -12,7 +12,7 @@ from sightbullet.geometry.vectors import Frame, Quat, Vec, dot, norm, vec_at
 from sightbullet.sight.aims import AIM, Aim, Pairs
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, filled, store
+from sightbullet.support.tables import Table, fill_table, store
 from sightbullet.world.query.target_table import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -28,7 +28,7 @@ View = tuple[Optics, Frame]
 def spread(optics: Optics, pairs: Pairs, obbs: Floats, goals: Floats, samples: int) -> Table[Aim]:
     """About `goals[pair]` aims for each pair, in order. They lie just past the OBBs."""
     seen_from = tuple(optics), pairs.eyes.frames, pairs.rows, pairs.targets.rows
-    aims: Table[Aim] = filled(AIM, _room_for(goals), _spread, *seen_from, obbs, goals, samples)
+    aims: Table[Aim] = fill_table(AIM, _room_for(goals), _spread, *seen_from, obbs, goals, samples)
     return aims
 
 
@@ -43,7 +43,7 @@ def _room_for(goals: Floats) -> int:
 @kernel
 def _spread(
     aims: Table[Aim],
-    numbers: fields.Numbers,
+    numbers: fields.OpticsTuple,
     frames: Floats,
     pairs: Table[Pair],
     targets: Table[TargetRow],
@@ -59,7 +59,7 @@ def _spread(
         first, end, start = target.first_part, target.first_part + target.parts, count
         cone = _cone_about(frame[0], obbs, first, end)
         cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
-        if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.widest:
+        if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.half_angle:
             continue
         is_sphere = target.parts == 1 and obbs[first, obb.RADIUS] > 0
         goal = float(samples) if is_sphere else goals[pair]
@@ -72,7 +72,7 @@ def _spread(
                 break
             # Most of the target is out of view, so the rest is given aims of its own.
             count = _drop_those_in_view(aims, start, count)
-            cone = cone if cone[1] < optics.widest else (frame[1], optics.widest)
+            cone = cone if cone[1] < optics.half_angle else (frame[1], optics.half_angle)
         for index in range(start, count):
             aims[index].pair, aims[index].is_center = pair, False
     return count
@@ -146,7 +146,9 @@ def _spiral(
             cosine * _GOLDEN_COSINE - sine * _GOLDEN_SINE,
             sine * _GOLDEN_COSINE + cosine * _GOLDEN_SINE,
         )
-        enter, leave = _through(obbs, first, end, origin, direction, _LONGEST * optics.reach)
+        enter, leave = _through(
+            obbs, first, end, origin, direction, _LONGEST * optics.bounding_radius
+        )
         if enter > leave:
             continue
         local = vectors.rotate(vectors.inverse(orientation), direction)
@@ -158,7 +160,7 @@ def _spiral(
             # A camera spreads a solid angle over more pixels the farther it is off axis.
             stretch = max(local[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
             aim = out[start + count]
-            store(aim.point, vectors.along(origin, direction, leave + 1e-3))
+            store(aim.point, vectors.add_scaled(origin, direction, leave + 1e-3))
             aim.weight, aim.in_view = cap / size * stretch, in_view
         count += 1
     return count

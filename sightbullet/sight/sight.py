@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from numpy.typing import ArrayLike
 
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.fields import Cone, Field, Frustum, Optics, optics_of
 from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
@@ -20,7 +20,7 @@ from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
-from sightbullet.world.query.selectors import Members, Selector
+from sightbullet.world.query.selectors import LiveSelection, Selector
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.world import World
 
@@ -32,7 +32,7 @@ class SightSensor:
     reader: SceneReader
     optics: Optics
 
-    @exclusive
+    @engine_locked
     def fan_many(self, eyes: Sequence[Eye], rays: int) -> list[Fan]:
         """Compute `Sight.fan` for each eye, reading the world only once."""
         scene, placed = self.reader.read(eyes)
@@ -64,7 +64,7 @@ class Sight(Facade[SightSensor]):
         self._samples = checks.integer("samples", samples, 1, MAX_SAMPLES)
         least = 0 if min_fraction is None else min_fraction
         self._min_fraction = checks.number("min_fraction", least, 0, 1)
-        blockers = None if obstacles is None else Members(world, "obstacles", obstacles)
+        blockers = None if obstacles is None else LiveSelection(world, "obstacles", obstacles)
         reader = SceneReader(world, geometry, obstacles=blockers)
         self._internal = SightSensor(reader, _checked_optics(field))
         self._field = field
@@ -92,7 +92,9 @@ class Sight(Facade[SightSensor]):
 
     @targets.setter
     def targets(self, targets: Selector) -> None:
-        self._targets = self._internal.reader.targets = Members(self.world, "targets", targets)
+        self._targets = self._internal.reader.targets = LiveSelection(
+            self.world, "targets", targets
+        )
 
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> View:
         """Look once from a `Pose` or a `Mount`."""
@@ -103,7 +105,7 @@ class Sight(Facade[SightSensor]):
         """Look from many eyes at once, which is much faster than one by one."""
         return Views(self._scan(_listed(eyes), self._internal.reader, snapshot))
 
-    @exclusive
+    @engine_locked
     def _scan(self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None) -> Scan:
         scene, placed = reader.read(eyes, snapshot)
         found = apply_rule(self._internal.optics, scene, placed, self._samples, self._min_fraction)
@@ -118,7 +120,7 @@ class Sight(Facade[SightSensor]):
             *found,
         )
 
-    @exclusive
+    @engine_locked
     def sees(
         self,
         eyes: Iterable[Eye],
@@ -140,7 +142,7 @@ class Sight(Facade[SightSensor]):
             self._internal.optics, *self._internal.reader.read(sources, snapshot), places, facing
         )
 
-    @exclusive
+    @engine_locked
     def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
         """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.
 
@@ -151,7 +153,7 @@ class Sight(Facade[SightSensor]):
             *self._internal.reader.read([eye], snapshot), 0, self._internal.optics, count
         )
 
-    @exclusive
+    @engine_locked
     def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
         """The polygon (n, 3) that the eye can see in its own level plane, cut by obstacles.
 
@@ -159,7 +161,7 @@ class Sight(Facade[SightSensor]):
         """
         return fans.outline(*self._internal.reader.read([eye], snapshot), self._internal.optics)
 
-    @exclusive
+    @engine_locked
     def check(self, eye: Eye) -> list[str]:
         """What would mislead a scan from this eye, in plain words. Empty when all is well."""
 

@@ -145,7 +145,7 @@ class Tracker(Facade[Acquisition]):
         distance = max(0.0, self._random.normal(sighting.distance, self._range_noise))
         bearing = self._random.normal(sighting.bearing, self._bearing_noise)
         aim = vectors.multiply(view.eye.orientation, vectors.heading(bearing, sighting.elevation))
-        return vectors.along(view.eye.position, vectors.forward(aim), distance)
+        return vectors.add_scaled(view.eye.position, vectors.forward(aim), distance)
 
     def _faded(
         self, target: Target, track: Track, time: float, elapsed: float, events: list[Event]

@@ -17,7 +17,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.internals import Facade
-from sightbullet.support.tables import Table, Triple, dtype_of
+from sightbullet.support.tables import Table, VecField, dtype_of
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.selection import Selection
 from sightbullet.world.targets import Link, Target
@@ -72,7 +72,7 @@ class Verdict:
     # The rest are set for BLOCKED and TOO_LITTLE.
     body: int  # with `link`, the blocker's key; -1 if it is the field alone that cuts the target
     link: int
-    blocked_at: Triple
+    blocked_at: VecField
 
 
 VERDICT = dtype_of(Verdict)

@@ -11,7 +11,7 @@ from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies
-from sightbullet.engine.client import client_with
+from sightbullet.engine.client import client_state
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
@@ -204,7 +204,7 @@ def _no_room(spec: schema.Creature) -> InvalidValueError:
 
 
 def _depth_in_walls(world: World, ids: Sequence[int], swims: bool) -> float:
-    client, walls = client_with(world.client_id), {body_of(item) for item in world.members(FIXED)}
+    client, walls = client_state(world.client_id), {body_of(item) for item in world.members(FIXED)}
     walls -= set() if swims else {*map(body_of, world.members(GROUND))}
     found = (contact for body in ids for contact in contacts.overlaps(client, body, walls))
     return max((contact.depth for contact in found), default=0.0)

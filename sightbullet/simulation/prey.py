@@ -15,7 +15,7 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.distance_field import clearance_at, uncertainty
 from sightbullet.navigation.robot.command import Command
-from sightbullet.navigation.robot.handling import Handling, advanced
+from sightbullet.navigation.robot.handling import Handling, next_pose
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
@@ -91,7 +91,7 @@ class Prey:
         start = unchecked_pose(bodies.base_pose(client, self.body)[0], self._pose.orientation)
         command = self.command or self.controller.update(start, self.view, time)
         checks.instance("command", command, Command)
-        end = advanced(start, self._handling, command, seconds, self._spec.swims)
+        end = next_pose(start, self._handling, command, seconds, self._spec.swims)
         field = internal(self._space).field
         room = clearance_at(field, end.position)
         is_at_wall = room < self._spec.radius + uncertainty(field) / 2

@@ -14,7 +14,7 @@ from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter
 from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies, building
-from sightbullet.engine.client import standing_still
+from sightbullet.engine.client import caching_reads
 from sightbullet.engine.gui import window
 from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning, not_copyable
 from sightbullet.geometry.vectors import Vec
@@ -77,7 +77,7 @@ class Simulation(Facade[SceneSetup]):
             raise
 
     def _oddities(self) -> Iterator[str]:
-        yield from plausibility.oddities(self._scene)
+        yield from plausibility.scene_warnings(self._scene)
         yield from population.buried_waypoints(self._scene, self._spaces)
         for index, body in enumerate(self.obstacles[: len(self._scene.obstacles)]):
             box = bodies.body_aabb(self.world.client_id, body)
@@ -192,7 +192,7 @@ class Simulation(Facade[SceneSetup]):
             self._layers = layers
         if self.steps % THINK_EVERY == 0:
             self._traffic.point_out(self.prey, self._loose)
-        with standing_still(client):  # no obstacle moves while the creatures do
+        with caching_reads(client):  # no obstacle moves while the creatures do
             for creature in self.creatures:
                 if creature not in self._physical:
                     creature.update(seconds, look=False)
@@ -208,7 +208,7 @@ class Simulation(Facade[SceneSetup]):
         heads = [creature.pose.position for creature in self.creatures]
         if self.catching:
             self._catch(heads)
-        with standing_still(client):
+        with caching_reads(client):
             self._look(prey_too=self._is_time_for_prey_to_look())
 
     def _is_time_for_prey_to_look(self) -> bool:

@@ -52,7 +52,9 @@ class Stage:
             path = self._terrain_mesh(item, key)
             return building.add_mesh(self.world.client_id, path, place, color, 0, 1, concave=True)
         yaw, pitch, roll = map(math.radians, (item.yaw_deg, item.pitch_deg, item.roll_deg))
-        orientation = vectors.multiply(vectors.heading(yaw, pitch), vectors.about((1, 0, 0), roll))
+        orientation = vectors.multiply(
+            vectors.heading(yaw, pitch), vectors.from_axis_angle((1, 0, 0), roll)
+        )
         client, frame = self.world.client_id, (item.position, orientation)
         size: tuple[float, ...]
         match item:

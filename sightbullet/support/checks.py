@@ -74,7 +74,7 @@ def instance(name: str, value: Any, *kinds: type) -> None:
         raise invalid(name, value, "a " + " or a ".join(kind.__name__ for kind in kinds))
 
 
-def settle(frozen: object, **fields: object) -> None:
+def set_frozen(frozen: object, **fields: object) -> None:
     """Store checked values in a frozen dataclass, from its `__post_init__`."""
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)

@@ -14,9 +14,9 @@ from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import scalar
 
 Row = TypeVar("Row")
-Triple = Annotated[Floats, 3]  # a vector in a row: see `load` and `store`
+VecField = Annotated[Floats, 3]  # a vector in a row: see `load` and `store`
 
-_FIELD_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, Triple: (np.float64, 3)}
+_FIELD_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
 
 
 class Table(Protocol[Row]):
@@ -51,17 +51,17 @@ zeros: Callable[[int, np.dtype[Any]], Any] = np.zeros
 from_bytes: Callable[[bytearray, np.dtype[Any]], Any] = np.frombuffer
 
 
-def filled(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *arguments: Any) -> Any:
+def fill_table(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *arguments: Any) -> Any:
     """The rows that the kernel `fill(rows, *arguments)` writes.
 
     It returns how many it has. If they did not all fit, it is run again with room for them.
     """
     rows = np.empty(capacity, dtype)
     count = fill(rows, *arguments)
-    return rows[:count] if count <= capacity else filled(dtype, count, fill, *arguments)
+    return rows[:count] if count <= capacity else fill_table(dtype, count, fill, *arguments)
 
 
-def joined(tables: Sequence[Table[Row]]) -> Table[Row]:
+def concatenate(tables: Sequence[Table[Row]]) -> Table[Row]:
     """`np.concatenate`, which is slow on tables because it copies them field by field."""
     if len(tables) == 1:
         return tables[0]
@@ -71,10 +71,10 @@ def joined(tables: Sequence[Table[Row]]) -> Table[Row]:
 
 
 @scalar
-def load(field: Triple) -> tuple[float, float, float]:
+def load(field: VecField) -> tuple[float, float, float]:
     return field[0], field[1], field[2]
 
 
 @scalar
-def store(field: Triple, v: tuple[float, float, float]) -> None:
+def store(field: VecField, v: tuple[float, float, float]) -> None:
     field[0], field[1], field[2] = v

@@ -6,12 +6,12 @@ from functools import cached_property
 from sightbullet.engine.bodies import BOX
 from sightbullet.geometry import bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray, covered
+from sightbullet.geometry.rays import Hit, IgnoredLinks, LinkKey, Ray, matching_keys
 from sightbullet.geometry.screen import Buffers, Screen
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.tables import Table
-from sightbullet.visuals.assets.meshes import Pool
+from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.raycast import proximity, tracing
 from sightbullet.visuals.render import raster
@@ -22,7 +22,7 @@ from sightbullet.visuals.shapes import ROUND, Shapes, rows_of
 class Visuals:
     """A `world.geometry.Geometry`, with a row for each shape."""
 
-    def __init__(self, shapes: Shapes, pool: Pool, textures: list[Texture]) -> None:
+    def __init__(self, shapes: Shapes, pool: MeshPool, textures: list[Texture]) -> None:
         self.shapes, self.pool, self._textures = shapes, pool, textures
         self.keys, self.aabbs, self.ray_aabbs = shapes.keys, shapes.aabbs, shapes.aabbs
         self.known_radii = shapes.obbs[:, obb.RADIUS].copy()
@@ -47,7 +47,7 @@ class Visuals:
         is_convex = self.shapes.roots[row] == ROUND or self.shapes.kinds[row] == BOX
         return self.touches(row, center, vectors.norm(half)) * (1 if is_convex else 2)
 
-    def enclosing(self, body: int, point: Vec) -> Iterable[Key]:
+    def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
         return ()  # back faces are culled, so an eye sees out anyway
 
     @cached_property
@@ -63,7 +63,7 @@ class Visuals:
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ShapeDrawing:
-        drawn = self.only(~covered(self.keys, ignored[0].tolist()))
+        drawn = self.only(~matching_keys(self.keys, ignored[0].tolist()))
         raster.draw(drawn.shapes, self.pool, eye, screen, buffers, first_part)
         return ShapeDrawing(
             drawn.shapes, self.pool, self._textures, (eye, screen, buffers), first_part

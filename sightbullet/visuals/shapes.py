@@ -8,7 +8,7 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Vec, cross, dot, minus, stretched, vec_at
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import scalar, subroutine
-from sightbullet.visuals.assets.meshes import Pool, triangle_at
+from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 
 ROUND = -1  # the root of a shape that is no mesh
 
@@ -58,7 +58,7 @@ def ray_round(shapes: Shapes, row: int, origin: Vec, direction: Vec) -> float:
 
 @scalar
 def exact_hit(
-    shapes: Shapes, pool: Pool, row: int, triangle: int, origin: Vec, direction: Vec
+    shapes: Shapes, pool: MeshPool, row: int, triangle: int, origin: Vec, direction: Vec
 ) -> tuple[float, Vec]:
     """The distance and the normal at which a ray meets a round shape, or one triangle's plane."""
     frame, size = vectors.frame_at(shapes.frames, row), vec_at(shapes.sizes, row, 0)
@@ -66,7 +66,7 @@ def exact_hit(
     direction = vectors.rotate(vectors.inverse(frame[1]), direction)
     if shapes.roots[row] == ROUND:
         distance = ray_round(shapes, row, origin, direction)
-        normal = round_normal(shapes, row, vectors.along(origin, direction, distance))
+        normal = round_normal(shapes, row, vectors.add_scaled(origin, direction, distance))
     else:
         a, b, c = triangle_at(pool, triangle)
         normal = cross(stretched(minus(b, a), size), stretched(minus(c, a), size))

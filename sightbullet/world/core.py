@@ -4,14 +4,14 @@ import weakref
 from typing import Any
 
 from sightbullet.engine import bodies, connection, kinematics
-from sightbullet.engine.client import Client, client_with, is_current
+from sightbullet.engine.client import Client, client_state, is_current
 from sightbullet.errors import DisconnectedError, not_found
-from sightbullet.world.model import Model
+from sightbullet.world.model import GeometryModel
 from sightbullet.world.targets import Link, Target, as_target
 
 
 class WorldCore:
-    model: Model  # `World` replaces the model whenever its mesh folders change
+    model: GeometryModel  # `World` replaces the model whenever its mesh folders change
 
     def __init__(self, source: Any) -> None:
         """`source` is a client id, a `BulletClient`, or a function that returns either."""
@@ -24,7 +24,7 @@ class WorldCore:
 
     def take_ownership(self) -> None:
         """Make this world responsible for disconnecting its client, and for refreshing it."""
-        self._owned = client_with(self._source)
+        self._owned = client_state(self._source)
 
     def close(self) -> None:
         _disconnect(self._owned)
@@ -47,7 +47,7 @@ class WorldCore:
 
     def client(self) -> Client:
         """Return the client for a query. An owned world is refreshed if its body count changed."""
-        client = client_with(self.client_id)
+        client = client_state(self.client_id)
         if self._owned and bodies.count(client.id) != self._bodies_at_refresh:
             self.refresh()
         return client
@@ -66,7 +66,7 @@ class WorldCore:
         """Convert a user's value to a target, and check that its body and link exist."""
         target = as_target(value)
         if isinstance(target, Link):
-            kinematics.link_index(client_with(self.client_id), target.body, target.link)
+            kinematics.link_index(client_state(self.client_id), target.body, target.link)
         elif isinstance(target, int):
             bodies.require(self.client_id, target)
         return target

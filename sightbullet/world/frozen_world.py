@@ -12,7 +12,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.readback.layout import Layout
 from sightbullet.world.geometry import Geometries
-from sightbullet.world.model import Model, Wanted, has_collider, stand_ins, with_stand_ins
+from sightbullet.world.model import GeometryModel, Wanted, has_collider, stand_ins, with_stand_ins
 from sightbullet.world.state import FrozenState
 
 
@@ -30,7 +30,7 @@ class FrozenWorld:
         self._live = live
 
     @classmethod
-    def read(cls, model: Model, live_client: Callable[[], Client]) -> "FrozenWorld":
+    def read(cls, model: GeometryModel, live_client: Callable[[], Client]) -> "FrozenWorld":
         client = live_client()
         ids = tuple(bodies.existing(client.id, None))
         layout = model.layout(client, ids)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, Self
 
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Key, Ray
+from sightbullet.geometry.rays import Hit, IgnoredLinks, LinkKey, Ray
 from sightbullet.geometry.screen import Buffers, Drawing, Screen
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -47,7 +47,7 @@ class Geometry(Parts, Protocol):
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
         """0 if a part is clear of a box, 1 if one convex piece of it touches that, or else more."""
 
-    def enclosing(self, body: int, point: Vec) -> Iterable[Key]:
+    def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
         """The links of a body that would blind an eye at a point within them."""
 
 
@@ -57,6 +57,6 @@ class Geometries(NamedTuple):
     seen: list[Geometry]  # targets are made of these
     blocking: list[Geometry]
     oversized: list[int]  # the bodies whose links the engine cannot locate
-    unreadable: dict[Key, Unreadable]  # the links whose visual shapes are missing
+    unreadable: dict[LinkKey, Unreadable]  # the links whose visual shapes are missing
     link_names: Callable[[], dict[int, list[str]]]  # of every body, for as long as it stands still
-    unpainted: str = ""  # why some body lacks the renderer's textures, if any does
+    texture_fault: str = ""  # why some body lacks the renderer's textures, if any does

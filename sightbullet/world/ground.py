@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, empty_hits
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import scalar
@@ -29,7 +29,7 @@ def heights_under(ground: Sequence[Geometry], places: Floats) -> Floats:
     heights = np.empty(len(flat))
     for first in range(0, len(flat), _RAYS_AT_ONCE):
         some = flat[first : first + _RAYS_AT_ONCE]
-        rays, hits = zeros(len(some), RAY), misses(len(some))
+        rays, hits = zeros(len(some), RAY), empty_hits(len(some))
         rays["origin"][:, :2], rays["origin"][:, 2] = some + _OFF_LINE, top
         rays["direction"] = 0, 0, -1
         rays["far"], rays["body"], rays["link"] = top - bottom, *NO_KEY

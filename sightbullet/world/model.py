@@ -14,7 +14,7 @@ from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.errors import SightBulletWarning, UnknownShapeError
-from sightbullet.geometry.rays import WHOLE_BODY, Key, covered
+from sightbullet.geometry.rays import WHOLE_BODY, LinkKey, matching_keys
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.readback.catalog import Catalog
 from sightbullet.visuals.readback.file_lookup import Locator
@@ -26,7 +26,7 @@ from sightbullet.world.state import LiveState
 Wanted = frozenset[int] | None  # the bodies to read; None for all
 
 
-class Model:
+class GeometryModel:
     def __init__(self, locator: Locator, collider_fallback: bool) -> None:
         self._catalog, self.collider_fallback = Catalog(locator), collider_fallback
         self._warned: set[tuple[int, str]] = set()
@@ -46,7 +46,7 @@ class Model:
         colliders = Colliders(client, found, exact=targets.bodies)
         bare = [(body, WHOLE_BODY) for body in colliders.bare & targets.bodies]
         for _, key in targets.link_keys(LiveState(lambda: client)):
-            if key[0] in found.jointed and not covered(colliders.keys, [key]).any():
+            if key[0] in found.jointed and not matching_keys(colliders.keys, [key]).any():
                 bare.append(key)
         names = partial(_link_names, client)
         if not bare:
@@ -54,7 +54,7 @@ class Model:
         ids = tuple(sorted(dict(bare)))
         layout = self.layout(client, ids, is_strict)
         visuals = layout.posed_now(client)
-        seen: list[Geometry] = [colliders, visuals.only(covered(visuals.keys, bare))]
+        seen: list[Geometry] = [colliders, visuals.only(matching_keys(visuals.keys, bare))]
         return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, names)
 
     def layout(
@@ -96,11 +96,11 @@ def _link_names(client: Client) -> dict[int, list[str]]:
     return {body: kinematics.link_names(client, body) for body in bodies.all_ids(client.id)}
 
 
-def stand_ins(client: Client, unreadable: Collection[Key]) -> Colliders | None:
+def stand_ins(client: Client, unreadable: Collection[LinkKey]) -> Colliders | None:
     if not unreadable:
         return None
     colliders = Colliders(client, read_ids(client, {body for body, _ in unreadable}))
-    return colliders.only(covered(colliders.keys, unreadable))
+    return colliders.only(matching_keys(colliders.keys, unreadable))
 
 
 def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout) -> Geometries:
@@ -108,11 +108,11 @@ def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout
     both: list[Geometry] = [visuals, colliders] if colliders else [visuals]
     oversized = colliders.oversized if colliders else []
     return Geometries(
-        both, both, oversized, layout.unreadable, lambda: layout.link_names, layout.unpainted
+        both, both, oversized, layout.unreadable, lambda: layout.link_names, layout.texture_fault
     )
 
 
-def has_collider(client: Client, key: Key) -> bool:
+def has_collider(client: Client, key: LinkKey) -> bool:
     body, link = key
     count = min(bodies.require(client.id, body), bodies.MAX_LINKS)
     links = range(-1, count) if link == WHOLE_BODY else [link]

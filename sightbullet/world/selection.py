@@ -6,11 +6,11 @@ import numpy as np
 
 from sightbullet.errors import NotFoundError
 from sightbullet.geometry import obb
-from sightbullet.geometry.rays import NO_KEY, Key, covered
+from sightbullet.geometry.rays import NO_KEY, LinkKey, matching_keys
 from sightbullet.geometry.vectors import IDENTITY, Vec
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Bools, Floats, Ints
-from sightbullet.world.state import State
+from sightbullet.world.state import WorldState
 from sightbullet.world.targets import Link, Point, Target, body_of
 
 
@@ -33,7 +33,7 @@ class Selection:
         columns: Ints = self._column_of_body.take(keys[:, 0], mode="clip")
         return columns
 
-    def link_keys(self, state: State) -> Iterator[tuple[Link, Key]]:
+    def link_keys(self, state: WorldState) -> Iterator[tuple[Link, LinkKey]]:
         """Those that exist. Names are looked up each time, as another body may have the id."""
         for link in self.links:
             try:
@@ -41,10 +41,10 @@ class Selection:
             except NotFoundError:
                 continue
 
-    def holds(self, state: State, keys: Ints) -> Bools:
+    def holds(self, state: WorldState, keys: Ints) -> Bools:
         held = self.body_columns(keys) >= 0
         if self.links:
-            held |= covered(keys, (key for _, key in self.link_keys(state)))
+            held |= matching_keys(keys, (key for _, key in self.link_keys(state)))
         return held
 
 

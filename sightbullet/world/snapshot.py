@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sightbullet.engine.client import ENGINE_LOCK
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, covered, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, empty_hits, matching_keys
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
@@ -77,7 +77,7 @@ class Snapshot(Facade[FrozenWorld]):
             raise invalid("the shape of directions", ways.shape, allowed) from None
         if (count := math.prod(shape[:-1])) > MAX_RAYS:
             raise invalid("the number of rays", count, f"at most {MAX_RAYS:,}")
-        rays, hits = zeros(count, RAY), misses(count)
+        rays, hits = zeros(count, RAY), empty_hits(count)
         rays["origin"].reshape(shape)[:], rays["direction"].reshape(shape)[:] = starts, ways
         rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
         with ENGINE_LOCK:
@@ -98,9 +98,9 @@ class Snapshot(Facade[FrozenWorld]):
         count = checks.integer("count", count, 1, MAX_SURFACE_POINTS)
         key = key_of(self._internal.state, target)
         for unreadable, why in self._internal.layout.unreadable.items():
-            if covered(np.array([unreadable]), [key])[0]:
+            if matching_keys(np.array([unreadable]), [key])[0]:
                 raise InvalidValueError(f"the surface of {target} is not known: {why.cause}")
-        own = self._internal.visuals.only(covered(self._internal.visuals.keys, [key]))
+        own = self._internal.visuals.only(matching_keys(self._internal.visuals.keys, [key]))
         if not len(own.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
         return spread_over(own.shapes, own.pool, count)

@@ -33,7 +33,7 @@ class LinkNames(NamedTuple):
         return kinematics.index_of(body, link, len(names) - 1, lambda _: names)
 
 
-class State(LinkLookup, Protocol):
+class WorldState(LinkLookup, Protocol):
     def link_frame(self, body: int, link: int) -> Frame:
         """Its URDF frame in the world."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
-from sightbullet.geometry.rays import WHOLE_BODY, Key
+from sightbullet.geometry.rays import WHOLE_BODY, LinkKey
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import checks
@@ -32,7 +32,7 @@ class Point:
 
     def __init__(self, position: ArrayLike, radius: float = 0) -> None:
         size = checks.number("radius", radius, 0, MAX_DISTANCE)
-        checks.settle(self, position=checks.vector("position", position), radius=size)
+        checks.set_frozen(self, position=checks.vector("position", position), radius=size)
 
 
 Target = int | Link | Point
@@ -54,7 +54,7 @@ def body_of(target: Target) -> int:
     return target if isinstance(target, int) else getattr(target, "body", -1)
 
 
-def key_of(naming: LinkLookup, value: object) -> Key:
+def key_of(naming: LinkLookup, value: object) -> LinkKey:
     """Of a body or a Link, which has to exist."""
     target = as_target(value)
     if isinstance(target, Point):

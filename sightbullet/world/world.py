@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import connection
-from sightbullet.engine.client import exclusive
+from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.overlap import overlap_spheres
 from sightbullet.support import checks
@@ -18,7 +18,7 @@ from sightbullet.support.internals import Facade, internal
 from sightbullet.visuals.readback.file_lookup import Locator
 from sightbullet.world.core import WorldCore
 from sightbullet.world.frozen_world import FrozenWorld
-from sightbullet.world.model import Model
+from sightbullet.world.model import GeometryModel
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.targets import Target, as_target
 
@@ -69,7 +69,7 @@ class World(Facade[WorldCore]):
             if not (isinstance(folder, str | os.PathLike) and os.path.isdir(folder)):
                 raise invalid("each of mesh_folders", folder, "a folder that exists")
         self._mesh_folders = tuple(map(os.path.abspath, given))
-        self._internal.model = Model(
+        self._internal.model = GeometryModel(
             Locator(self._mesh_folders, self._home), self._collider_fallback
         )
 
@@ -115,7 +115,7 @@ class World(Facade[WorldCore]):
         """What a layer holds, in the order of tagging."""
         return tuple(self._internal.layer(layer))
 
-    @exclusive
+    @engine_locked
     def overlap_sphere(self, center: ArrayLike, radius: float) -> list[int]:
         """The ids of the bodies whose colliders touch a sphere: `center` (3,), all in metres."""
         point, reach = checks.vector("center", center), checks.positive("radius", radius)
@@ -124,7 +124,7 @@ class World(Facade[WorldCore]):
         rows = overlap_spheres(np.array([point]), reach, colliders)["row"]
         return sorted(set(colliders.keys[rows, 0].tolist()))
 
-    @exclusive
+    @engine_locked
     def snapshot(self) -> Snapshot:
         """The visual geometry as it stands, for any number of eyes and sensors to query."""
         return Snapshot(FrozenWorld.read(self._internal.model, self._internal.client))

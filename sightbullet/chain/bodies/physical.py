@@ -10,7 +10,7 @@ from sightbullet.chain.bodies.posed import GREEN, anatomy
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.linkage import PerLink
 from sightbullet.engine import bodies, kinematics, multibody, ownership
-from sightbullet.engine.client import client_with
+from sightbullet.engine.client import client_state
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
@@ -43,7 +43,7 @@ class HingedBody(Facade[Chain]):
     def _adopt(self, body: int) -> None:
         self.bodies = [body]
         face = self._hinges.stop  # a link with no collider
-        self._own = ownership.claim(client_with(self._world.client_id), {body: face})
+        self._own = ownership.claim(client_state(self._world.client_id), {body: face})
         yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
         angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
         multibody.set_hinges(*self._ids(), self._hinges, angles)
@@ -58,7 +58,7 @@ class HingedBody(Facade[Chain]):
     def _frames(self) -> Floats:
         """The head's, and each hinge's."""
         client, body = self._ids()
-        frames = kinematics.link_frames(client_with(client), body, self._own[0].links)
+        frames = kinematics.link_frames(client_state(client), body, self._own[0].links)
         return frames[self.head_link + 1 : self._hinges.stop + 1]
 
     @property

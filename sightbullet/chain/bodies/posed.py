@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from sightbullet.chain.chain import Chain
 from sightbullet.engine import multibody, ownership
-from sightbullet.engine.client import client_with
+from sightbullet.engine.client import client_state
 from sightbullet.engine.multibody import MAX_BALL_JOINTS, Part
 from sightbullet.geometry import vectors
 from sightbullet.support import checks
@@ -23,7 +23,7 @@ def anatomy(
     checks.instance("world", world, World)
     checks.instance("chain", chain, Chain)
     tint = checks.vector("color", color)
-    stripes = tint, vectors.along((0.3, 0.3, 0.2), tint, 0.7)
+    stripes = tint, vectors.add_scaled((0.3, 0.3, 0.2), tint, 0.7)
     client, radii = world.client_id, chain.radii.tolist()
     parts = [multibody.head(client, radii[0], tint, mass)]
     for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), radii[1:]), 1):
@@ -42,7 +42,7 @@ class PosedBody:
     def __init__(self, world: World, chain: Chain, color: ArrayLike = GREEN) -> None:
         (head, *segments), face = anatomy(world, chain, color)
         self.chain, self._world = chain, world
-        client, marked = client_with(world.client_id), {}
+        client, marked = client_state(world.client_id), {}
         for start in range(0, len(segments), MAX_BALL_JOINTS):
             first, *rest = segments[start : start + MAX_BALL_JOINTS]
             parts = [Part() if start else head, first._replace(pivot=vectors.ORIGIN), *rest]

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.ik.solver import Wishes
+from sightbullet.chain.ik.solver import Residuals
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
@@ -46,7 +46,7 @@ class Clearance:
     def holds(self, frames: Floats) -> bool:
         return bool((self._space.clearance(self._points(frames)) >= self._needed).all())
 
-    def wishes(self, frames: Floats) -> Wishes:
+    def wishes(self, frames: Floats) -> Residuals:
         """For the worst point of each link that is near an obstacle to move away from it."""
         points, cell = self._points(frames), self._space.cell
         lacking = self._needed + cell / 4 - self._space.clearance(points)
@@ -55,7 +55,7 @@ class Clearance:
         spots = points[links, worst]
         around = self._space.clearance(spots[:, None] + _NEIGHBORS * cell / 2).reshape(-1, 2, 3)
         slopes = (around[:, 0] - around[:, 1]) / cell
-        return Wishes(links + 1, spots, _STIFFNESS * slopes, _STIFFNESS * lacking[links, worst])
+        return Residuals(links + 1, spots, _STIFFNESS * slopes, _STIFFNESS * lacking[links, worst])
 
     def route(self, goal: Vec) -> tuple[Floats, Floats]:
         """Points (n, 3) from the head toward a goal, and how tight each is, up to 1."""

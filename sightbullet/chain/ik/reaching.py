@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from sightbullet.chain.ik.clearance import Clearance
-from sightbullet.chain.ik.solver import Arm, Wishes, joined, moving
+from sightbullet.chain.ik.solver import Arm, Residuals, joined, moving
 from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry import vectors
@@ -23,11 +23,13 @@ class _Goal:
     """A direction is met by taking the last link's parent to the right place too."""
 
     def __init__(self, point: Vec, direction: Vec | None, spacings: Floats) -> None:
-        targets = [point, vectors.along(point, direction, -spacings[-1])] if direction else [point]
+        targets = (
+            [point, vectors.add_scaled(point, direction, -spacings[-1])] if direction else [point]
+        )
         self.point, self._targets = point, np.array(targets)
         self._links, self._weights = len(spacings) - np.arange(len(targets)), np.ones(len(targets))
 
-    def wishes(self, frames: Floats) -> Wishes:
+    def wishes(self, frames: Floats) -> Residuals:
         return moving(frames, self._links, self._targets, self._weights)
 
     def error(self, frames: Floats) -> float:
@@ -48,7 +50,7 @@ def reach(
     if clearance:
         starts = _along_a_route(arm, goal, clearance, starts)
 
-    def wishes(frames: Floats) -> Wishes:
+    def wishes(frames: Floats) -> Residuals:
         own = goal.wishes(frames)
         return joined(own, clearance.wishes(frames)) if clearance else own
 
@@ -88,7 +90,7 @@ def _along_a_route(
         places, weights = clearance.guide(route, tightness, tilt)
         links = np.arange(len(places)) + 1
 
-        def wishes(frames: Floats) -> Wishes:
+        def wishes(frames: Floats) -> Residuals:
             guided = moving(frames, links, places, weights**2)  # noqa: B023, used before the next
             return joined(goal.wishes(frames), guided)
 

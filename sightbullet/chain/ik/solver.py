@@ -11,7 +11,7 @@ import numpy as np
 
 from sightbullet.chain.rule import BEND, PITCH, SPACING, swing
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Vec, along, cross, dot, frame_at, vec_at
+from sightbullet.geometry.vectors import Vec, add_scaled, cross, dot, frame_at, vec_at
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
@@ -19,7 +19,7 @@ _MOST_STEPS = 200
 _PATIENCE, _HEADWAY = 12, 0.98  # it gives up if so many steps do not shrink the error to this share
 
 
-class Wishes(NamedTuple):
+class Residuals(NamedTuple):
     """Each row asks that a point on a link move along a direction, whose length is its weight."""
 
     links: Ints  # counted from 1, as rows of the frames
@@ -28,21 +28,23 @@ class Wishes(NamedTuple):
     errors: Floats  # the distance to move, times the weight
 
 
-def joined(*parts: Wishes) -> Wishes:
-    return Wishes(*map(np.concatenate, zip(*parts)))
+def joined(*parts: Residuals) -> Residuals:
+    return Residuals(*map(np.concatenate, zip(*parts)))
 
 
-def moving(frames: Floats, links: Ints, targets: Floats, weights: Floats) -> Wishes:
+def moving(frames: Floats, links: Ints, targets: Floats, weights: Floats) -> Residuals:
     """For some links' centres to go to `targets` (n, 3)."""
     points, directions = frames[links, :3], weights[:, None, None] * np.eye(3)
     errors = (targets - points) * weights[:, None]
-    return Wishes(links.repeat(3), points.repeat(3, 0), directions.reshape(-1, 3), errors.ravel())
+    return Residuals(
+        links.repeat(3), points.repeat(3, 0), directions.reshape(-1, 3), errors.ravel()
+    )
 
 
 class Posture(NamedTuple):
     bends: Floats  # (links, 2)
     frames: Floats
-    wishes: Wishes
+    wishes: Residuals
     error: float
 
 
@@ -51,7 +53,7 @@ class Arm:
         self._start, self._joints, self._twists = frames, joints, twists
         self.length = float(joints[:, SPACING].sum())
 
-    def descend(self, bends: Floats, wishes_of: Callable[[Floats], Wishes]) -> Iterator[Posture]:
+    def descend(self, bends: Floats, wishes_of: Callable[[Floats], Residuals]) -> Iterator[Posture]:
         """Postures from `bends` on, each better than the last, until there is no more to gain."""
         now, damping = self._posed(bends.copy(), wishes_of), 1e-3
         errors = [now.error]
@@ -68,14 +70,16 @@ class Arm:
             if len(errors) > _PATIENCE and now.error > _HEADWAY * errors[-_PATIENCE]:
                 return
 
-    def _posed(self, bends: Floats, wishes_of: Callable[[Floats], Wishes]) -> Posture:
+    def _posed(self, bends: Floats, wishes_of: Callable[[Floats], Residuals]) -> Posture:
         frames = self._start.copy()
         _pose(frames, self._joints, self._twists, bends)
         wishes = wishes_of(frames)
         return Posture(bends, frames, wishes, math.sqrt(wishes.errors @ wishes.errors))
 
 
-def _step(frames: Floats, joints: Floats, bends: Floats, wishes: Wishes, damping: float) -> Floats:
+def _step(
+    frames: Floats, joints: Floats, bends: Floats, wishes: Residuals, damping: float
+) -> Floats:
     jacobian, is_free = _jacobian(frames, joints, bends, wishes), (bends**2).sum(1) < 1 - 1e-9
     while True:
         rows = jacobian.reshape(len(jacobian), -1)
@@ -97,14 +101,14 @@ def _pose(frames: Floats, joints: Floats, twists: Floats, bends: Floats) -> None
         size = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
         bends[link, 0], bends[link, 1] = bends[link, 0] / size, bends[link, 1] / size
         bend = swing(bends[link, 0] * joints[link, BEND], bends[link, 1] * joints[link, PITCH])
-        twist = vectors.about((1.0, 0.0, 0.0), twists[link])
+        twist = vectors.from_axis_angle((1.0, 0.0, 0.0), twists[link])
         orientation = vectors.multiply(orientation, vectors.multiply(bend, twist))
-        position = along(position, vectors.forward(orientation), -joints[link, SPACING])
+        position = add_scaled(position, vectors.forward(orientation), -joints[link, SPACING])
         vectors.put_frame(frames, link + 1, (position, orientation))
 
 
 @kernel
-def _jacobian(frames: Floats, joints: Floats, bends: Floats, wishes: Wishes) -> Floats:
+def _jacobian(frames: Floats, joints: Floats, bends: Floats, wishes: Residuals) -> Floats:
     """(wishes, links, 2): how fast each is met by each of a joint's two coordinates."""
     jacobian = np.zeros((len(wishes.links), len(joints), 2))
     for link in range(len(joints)):
@@ -124,5 +128,5 @@ def _jacobian(frames: Floats, joints: Floats, bends: Floats, wishes: Wishes) -> 
 def _angular_velocity(rotation: Vec, change: Vec) -> Vec:
     """For a change in a rotation vector: the left Jacobian of SO(3)."""
     angle, once = max(vectors.norm(rotation), 1e-4), cross(rotation, change)
-    first = along(change, once, (1 - math.cos(angle)) / angle**2)
-    return along(first, cross(rotation, once), (angle - math.sin(angle)) / angle**3)
+    first = add_scaled(change, once, (1 - math.cos(angle)) / angle**2)
+    return add_scaled(first, cross(rotation, once), (angle - math.sin(angle)) / angle**3)

@@ -37,7 +37,7 @@ class Viewpoint(NamedTuple):
 
     @property
     def position(self) -> Vec:
-        return vectors.along(self.target, vectors.forward(self.orientation), -self.distance)
+        return vectors.add_scaled(self.target, vectors.forward(self.orientation), -self.distance)
 
 
 def _configure(client: int, flag: int, on: bool) -> None:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Vec, along, minus, norm, vec_at
+from sightbullet.geometry.vectors import Vec, add_scaled, minus, norm, vec_at
 from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY
 from sightbullet.navigation.following.pure_pursuit import follow, pursue
 from sightbullet.navigation.following.speed_limits import gear_limit, lookahead, narrow_limit
 from sightbullet.navigation.maps.costmap import Costmap, gap_at
-from sightbullet.navigation.planning.path_segments import Course, progress
-from sightbullet.navigation.robot.motion_model import Model, Motion, Twist
+from sightbullet.navigation.planning.path_segments import PathProgress, progress
+from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -53,7 +53,7 @@ class _Outcome(NamedTuple):
 
 @kernel
 def avoid(
-    model: Model, costmap: Costmap, motion: Motion, course: Course, movers: Floats
+    model: RobotModel, costmap: Costmap, motion: RobotState, course: PathProgress, movers: Floats
 ) -> tuple[Twist, bool]:
     """What to do now, and whether that leaves the path."""
     count, steps = _within_reach(model, motion.position, movers)
@@ -81,14 +81,14 @@ def _is_better(shortfall: float, detour: float, other: _Outcome) -> bool:
 
 
 @scalar
-def _kept_right(model: Model, start: Vec, end: Vec) -> Vec:
+def _kept_right(model: RobotModel, start: Vec, end: Vec) -> Vec:
     """Robots that meet head-on have to pick opposite sides, so each leans to its right."""
     x, y, _ = minus(end, start)
-    return along(end, (y, -x, 0.0), 0.25)
+    return add_scaled(end, (y, -x, 0.0), 0.25)
 
 
 @scalar
-def _within_reach(model: Model, position: Vec, movers: Floats) -> tuple[int, int]:
+def _within_reach(model: RobotModel, position: Vec, movers: Floats) -> tuple[int, int]:
     """Moves the rows that could come near to the top. Returns their count, and the steps needed."""
     count = steps = 0
     turning = min(model.turn_radius, 10 * model.radius)
@@ -107,10 +107,10 @@ def _within_reach(model: Model, position: Vec, movers: Floats) -> tuple[int, int
 
 @subroutine
 def _roll_out(
-    model: Model,
+    model: RobotModel,
     costmap: Costmap,
-    motion: Motion,
-    course: Course,
+    motion: RobotState,
+    course: PathProgress,
     threats: _Threats,
     manoeuvre: Vec,
     target: Vec,
@@ -126,7 +126,7 @@ def _roll_out(
     for step in range(steps):
         if math.isnan(turn):
             done = progress(course.leg, motion.position, course.along)
-            course = Course(course.leg, done, course.stop)
+            course = PathProgress(course.leg, done, course.stop)
             twist = _slowed(follow(model, costmap, motion, course), share)
         else:
             twist = _head_off(model, costmap, motion, way, share, least_gap)
@@ -148,11 +148,16 @@ def _slowed(twist: Twist, share: float) -> Twist:
 
 @subroutine
 def _head_off(
-    model: Model, costmap: Costmap, motion: Motion, way: Vec, share: float, least_gap: float
+    model: RobotModel,
+    costmap: Costmap,
+    motion: RobotState,
+    way: Vec,
+    share: float,
+    least_gap: float,
 ) -> Twist:
     """Turns onto a heading and drives along it, but stops short of obstacles."""
     limit = min(gear_limit(model, share), narrow_limit(model, gap_at(costmap, motion.position)))
-    aim = along(motion.position, way, lookahead(model, motion.speed))
+    aim = add_scaled(motion.position, way, lookahead(model, motion.speed))
     twist = pursue(model, motion, aim, share * limit)
     ahead = motion
     for _ in range(2):  # its braking distance
@@ -163,7 +168,7 @@ def _head_off(
 
 
 @subroutine
-def _stepped(model: Model, motion: Motion, twist: Twist, dt: float) -> Motion:
+def _stepped(model: RobotModel, motion: RobotState, twist: Twist, dt: float) -> RobotState:
     """Its speed follows the command with a first-order lag."""
     kept = math.exp(-dt / model.lag) if model.lag else 0.0
     excess = motion.speed - twist.speed
@@ -173,20 +178,22 @@ def _stepped(model: Model, motion: Motion, twist: Twist, dt: float) -> Motion:
         turn = vectors.clamp(turn, abs(distance) / model.turn_radius)
     yaw = motion.yaw + turn / 2
     step = distance * math.cos(yaw), distance * math.sin(yaw), twist.climb_rate * dt
-    return Motion(vectors.plus(motion.position, step), yaw + turn / 2, twist.speed + excess * kept)
+    return RobotState(
+        vectors.plus(motion.position, step), yaw + turn / 2, twist.speed + excess * kept
+    )
 
 
 @scalar
 def _shortfall(
-    model: Model, movers: Floats, start: Vec, before: Vec, after: Vec, time: float, dt: float
+    model: RobotModel, movers: Floats, start: Vec, before: Vec, after: Vec, time: float, dt: float
 ) -> float:
     """By how much a step comes too near to any mover. It may stay as near as it already is."""
     worst, step = 0.0, minus(after, before)
     for row in range(len(movers)):
         position, velocity = vec_at(movers, row, 0), vec_at(movers, row, VELOCITY)
         needed = model.radius * (1 + _BUFFER) + movers[row, RADIUS]
-        offset = minus(before, along(position, velocity, time))
-        relative = along(step, velocity, -dt)
+        offset = minus(before, add_scaled(position, velocity, time))
+        relative = add_scaled(step, velocity, -dt)
         is_wary = time < _WARY * model.reaction
         if not is_wary and _is_far(offset, relative, needed):
             continue
@@ -209,4 +216,4 @@ def _is_far(offset: Vec, step: Vec, distance: float) -> bool:
 def _closest(offset: Vec, step: Vec) -> float:
     """The least length of an offset while it changes by a step."""
     share = -vectors.dot(offset, step) / max(vectors.dot(step, step), 1e-300)
-    return norm(along(offset, step, min(max(share, 0.0), 1.0)))
+    return norm(add_scaled(offset, step, min(max(share, 0.0), 1.0)))

@@ -9,7 +9,7 @@ from sightbullet.support import checks
 _ROUNDING = 1e-6  # of a period; a sum of time steps is not exact
 
 
-class Pace:
+class ControlRate:
     """Once in each of the robot's responses, and at least once in `longest` seconds.
 
     The default is often enough for people walking by.

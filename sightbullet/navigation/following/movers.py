@@ -30,7 +30,7 @@ class Mover:
     radius: float
 
     def __init__(self, position: ArrayLike, velocity: ArrayLike, radius: float) -> None:
-        checks.settle(
+        checks.set_frozen(
             self,
             position=_vector("position", position),
             velocity=_vector("velocity", velocity),

@@ -6,8 +6,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, clamp
 from sightbullet.navigation.following.speed_limits import allowed_speed, lookahead
 from sightbullet.navigation.maps.costmap import Costmap
-from sightbullet.navigation.planning.path_segments import Course, point_at
-from sightbullet.navigation.robot.motion_model import Model, Motion, Twist
+from sightbullet.navigation.planning.path_segments import PathProgress, point_at
+from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 # A robot that can turn on the spot slows from the first of these bearings, and stands by the last.
@@ -15,7 +15,7 @@ _SLOWS_AT, _STANDS_AT = 0.45, 0.9
 
 
 @kernel
-def follow(model: Model, costmap: Costmap, motion: Motion, course: Course) -> Twist:
+def follow(model: RobotModel, costmap: Costmap, motion: RobotState, course: PathProgress) -> Twist:
     speed = allowed_speed(model, costmap, course)
     # A car that is still rolling the other way would be turned the wrong way.
     is_changing_gear = course.leg.gear * motion.speed * model.lag < -model.precision / 8
@@ -26,7 +26,7 @@ def follow(model: Model, costmap: Costmap, motion: Motion, course: Course) -> Tw
 
 
 @subroutine
-def pursue(model: Model, motion: Motion, aim: Vec, speed: float) -> Twist:
+def pursue(model: RobotModel, motion: RobotState, aim: Vec, speed: float) -> Twist:
     x, y, z = vectors.minus(aim, motion.position)
     distance = max(vectors.norm((x, y, z)), 1e-9 * model.radius)
     level = math.sqrt(x * x + y * y) / distance
@@ -42,6 +42,6 @@ def pursue(model: Model, motion: Motion, aim: Vec, speed: float) -> Twist:
 
 
 @scalar
-def turn_rate_for(model: Model, angle: float) -> float:
+def turn_rate_for(model: RobotModel, angle: float) -> float:
     """To turn through an angle on the spot."""
     return clamp(angle / (1.5 * model.reaction), model.spin)

@@ -9,8 +9,8 @@ import math
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.costmap import Costmap, gap_at
-from sightbullet.navigation.planning.path_segments import Course, point_at
-from sightbullet.navigation.robot.motion_model import Model
+from sightbullet.navigation.planning.path_segments import PathProgress, point_at
+from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.support.compiled import scalar, subroutine
 
 _REVERSE_SHARE = 0.6  # of the top speed
@@ -19,35 +19,35 @@ _SAMPLES = 6  # of the leg, within the braking distance
 
 
 @scalar
-def lookahead(model: Model, speed: float) -> float:
+def lookahead(model: RobotModel, speed: float) -> float:
     return max(2 * model.reaction * abs(speed), _shortest_lookahead(model))
 
 
 @scalar
-def _shortest_lookahead(model: Model) -> float:
+def _shortest_lookahead(model: RobotModel) -> float:
     return max(model.radius / 3, min(model.turn_radius / 5, model.radius))
 
 
 @scalar
-def _speed_for(model: Model, distance: float) -> float:
+def _speed_for(model: RobotModel, distance: float) -> float:
     """At which the lookahead, and so the braking distance, is `distance`."""
     return distance / (2 * model.reaction)
 
 
 @scalar
-def gear_limit(model: Model, gear: float) -> float:
+def gear_limit(model: RobotModel, gear: float) -> float:
     return model.speed * (_REVERSE_SHARE if gear < 0 else 1.0)
 
 
 @scalar
-def narrow_limit(model: Model, gap: float) -> float:
+def narrow_limit(model: RobotModel, gap: float) -> float:
     tightest_bend = max(model.radius, model.turn_radius)
     allowed = math.sqrt(3 * tightest_bend * max(gap, 0.0))
     return _speed_for(model, max(allowed, _shortest_lookahead(model)))
 
 
 @scalar
-def bend_limit(model: Model, before: Vec, at: Vec, after: Vec) -> float:
+def bend_limit(model: RobotModel, before: Vec, at: Vec, after: Vec) -> float:
     into, out = vectors.minus(at, before), vectors.minus(after, at)
     angle = math.atan2(vectors.norm(vectors.cross(into, out)), vectors.dot(into, out))
     bend_radius = vectors.norm(out) / max(angle, 1e-9)
@@ -55,13 +55,13 @@ def bend_limit(model: Model, before: Vec, at: Vec, after: Vec) -> float:
 
 
 @scalar
-def stop_limit(model: Model, distance: float) -> float:
+def stop_limit(model: RobotModel, distance: float) -> float:
     """It creeps the last of the way, so as to get there in a finite time."""
     return _speed_for(model, distance + model.precision) if distance > model.precision / 2 else 0.0
 
 
 @subroutine
-def allowed_speed(model: Model, costmap: Costmap, course: Course) -> float:
+def allowed_speed(model: RobotModel, costmap: Costmap, course: PathProgress) -> float:
     """The highest speed from which it can still slow to every limit ahead."""
     leg, along, stop = course
     speed = min(gear_limit(model, leg.gear), stop_limit(model, stop - along))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.navigation.robot.arcs import Arc, Place, driven
-from sightbullet.navigation.robot.motion_model import Model, Twist
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven
+from sightbullet.navigation.robot.motion_model import RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
@@ -15,16 +15,16 @@ _STALLED = 0.15  # of the travel asked for in a window
 _REMEMBERED = 8  # windows
 
 
-class Stalls:
+class StallDetector:
     """Each stall leaves a bump: a small disc where the robot was heading, to be planned round."""
 
     def __init__(self) -> None:
         self.has_stalled = False  # at the last check
-        self._start: tuple[Place, float] | None = None  # of the window
+        self._start: tuple[LevelPose, float] | None = None  # of the window
         self._asked = self._made = 0.0
         self._bumps: list[tuple[float, Floats]] = []  # until when, and the disc
 
-    def check(self, model: Model, odometry: Odometry, twist: Twist) -> None:
+    def check(self, model: RobotModel, odometry: Odometry, twist: Twist) -> None:
         """`twist` is what the robot was last asked for."""
         place, time, window = odometry.place, odometry.time, _WINDOW * model.reaction
         self.has_stalled = False
@@ -39,7 +39,9 @@ class Stalls:
             self._bumps.append((time + _REMEMBERED * window, disc))
         self._start, self._asked, self._made = (place, time), 0.0, 0.0
 
-    def _add_step(self, model: Model, odometry: Odometry, twist: Twist, start: Place) -> None:
+    def _add_step(
+        self, model: RobotModel, odometry: Odometry, twist: Twist, start: LevelPose
+    ) -> None:
         rim = 0.0 if model.turn_radius else model.radius  # turning on the spot is travel too
         rate = math.hypot(twist.speed, twist.climb_rate) + abs(twist.turn_rate) * rim
         self._asked += rate * odometry.interval

@@ -9,8 +9,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY
 from sightbullet.navigation.maps.costmap import Costmap, with_discs
-from sightbullet.navigation.robot.arcs import Place
-from sightbullet.navigation.robot.motion_model import Model
+from sightbullet.navigation.robot.arcs import LevelPose
+from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
@@ -37,7 +37,7 @@ class Surroundings(NamedTuple):
 
 
 def survey(
-    costmap: Costmap, movers: Floats, model: Model, place: Place, reach: float
+    costmap: Costmap, movers: Floats, model: RobotModel, place: LevelPose, reach: float
 ) -> Surroundings:
     """Those that stand more than `reach` metres away are left out."""
     if not len(movers):
@@ -48,7 +48,7 @@ def survey(
 
 @kernel
 def _sort_out(
-    table: Floats, model: Model, place: Place, is_level: bool, reach: float
+    table: Floats, model: RobotModel, place: LevelPose, is_level: bool, reach: float
 ) -> tuple[Floats, Floats]:
     moving, discs = np.empty((len(table), COLUMNS)), np.empty((len(table), 4))
     moving_count = disc_count = 0

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 
 from sightbullet.navigation.following import goal_checks
-from sightbullet.navigation.following.stalls import Stalls
+from sightbullet.navigation.following.stalls import StallDetector
 from sightbullet.navigation.following.surroundings import Surroundings
 from sightbullet.navigation.maps.costmap import Costmap, with_discs
 from sightbullet.navigation.maps.distance_field import clearances
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import path_segments, planner
-from sightbullet.navigation.planning.path_segments import Course, Leg
-from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.planning.path_segments import PathProgress, PathSegment
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import Model
+from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
@@ -29,19 +29,21 @@ _MOST_SETBACKS = 10  # with no gain on the goal between them
 class Trip:
     """A setback is a new path that is needed because the robot did not keep to the last one."""
 
-    def __init__(self, space: SpaceMaps, handling: Handling, tolerance: float, goal: Place) -> None:
+    def __init__(
+        self, space: SpaceMaps, handling: Handling, tolerance: float, goal: LevelPose
+    ) -> None:
         self._space, self._field = space, space.field
         self._handling, self._tolerance, self._goal = handling, tolerance, goal
         self.can_arrive = True
         self.is_done = False  # it has come to the end of its path
         self.has_dodged = False  # it has left this path on purpose
-        self._legs: list[Leg] = []
+        self._legs: list[PathSegment] = []
         self._along, self._planned_at = 0.0, -math.inf
         self._headway = math.inf, -math.inf  # the metres left when it last made some, and the time
         self._has_strayed, self._closed_at = False, math.inf
         self._setbacks, self._least_left = 0, math.inf
 
-    def serves(self, goal: Place, place: Place, time: float) -> bool:
+    def serves(self, goal: LevelPose, place: LevelPose, time: float) -> bool:
         is_same_goal = goal_checks.is_same(goal, self._goal, place, self._tolerance)
         return is_same_goal and (self._field is self._space.field or self._suits_map(time))
 
@@ -55,7 +57,7 @@ class Trip:
         kept = np.minimum(then, handling.margin)
         return bool((now >= kept - np.maximum(kept - handling.radius, 0) / 3).all())
 
-    def reach(self, place: Place) -> float:
+    def reach(self, place: LevelPose) -> float:
         """Metres from the robot, beyond which nothing that stands still can be in its way."""
         direct = math.dist(place.position, self._goal.position)
         return max(self._left(), direct) + 2 * self._handling.margin
@@ -66,8 +68,13 @@ class Trip:
         return np.concatenate([first.points[passed:], *(leg.points[1:] for leg in rest)])
 
     def course(
-        self, goal: Place, model: Model, around: Surroundings, odometry: Odometry, stalls: Stalls
-    ) -> Course:
+        self,
+        goal: LevelPose,
+        model: RobotModel,
+        around: Surroundings,
+        odometry: Odometry,
+        stalls: StallDetector,
+    ) -> PathProgress:
         """What to follow now. It plans first, if it has to."""
         costmap, place, time = around.costmap, odometry.place, odometry.time
         is_setback = is_closed = is_held_up = False
@@ -89,9 +96,9 @@ class Trip:
             self.has_dodged = False
             self._advance(model, costmap, place)
         leg = self._legs[0]
-        return Course(leg, self._along, min(leg.length, self._closed_at - costmap.wanted_gap))
+        return PathProgress(leg, self._along, min(leg.length, self._closed_at - costmap.wanted_gap))
 
-    def status(self, goal: Place, odometry: Odometry, is_driving: bool) -> Status:
+    def status(self, goal: LevelPose, odometry: Odometry, is_driving: bool) -> Status:
         if not self.can_arrive:
             return "unreachable"
         if is_driving:
@@ -106,7 +113,7 @@ class Trip:
     def _left(self) -> float:
         return sum(leg.length for leg in self._legs) - self._along
 
-    def _advance(self, model: Model, costmap: Costmap, place: Place) -> None:
+    def _advance(self, model: RobotModel, costmap: Costmap, place: LevelPose) -> None:
         """Finds the robot on its path, and drops the legs that it has driven."""
         while True:
             leg = self._legs[0]
@@ -122,19 +129,19 @@ class Trip:
         if len(costmap.discs) and not self.is_done and not (model.has_tail and leg.gear < 0):
             self._closed_at = path_segments.closed_at(costmap, leg, self._along)
 
-    def _has_missed(self, goal: Place, odometry: Odometry) -> bool:
+    def _has_missed(self, goal: LevelPose, odometry: Odometry) -> bool:
         """Whether it has stopped at the end of its path, but is not where it should be."""
         if not self.is_done or not odometry.is_at_rest:
             return False
         if not self.can_arrive:
-            goal = Place(self._legs[-1].end.position, math.nan)
+            goal = LevelPose(self._legs[-1].end.position, math.nan)
         elif not self._handling.turn_radius:  # it has yet to turn
-            goal = Place(goal.position, math.nan)
+            goal = LevelPose(goal.position, math.nan)
         return not goal_checks.is_reached(goal, odometry.place, self._tolerance)
 
-    def _plan(self, goal: Place, costmap: Costmap, odometry: Odometry) -> None:
+    def _plan(self, goal: LevelPose, costmap: Costmap, odometry: Odometry) -> None:
         handling, place = self._handling, odometry.place
-        path: list[Leg] = []
+        path: list[PathSegment] = []
         is_complete = True
         if not goal_checks.is_reached(goal, place, self._tolerance):
             gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
@@ -146,7 +153,7 @@ class Trip:
         short = math.dist(self._legs[-1].end.position, goal.position)
         self.can_arrive = is_complete and short <= self._tolerance
 
-    def _count_setback(self, place: Place, is_its_fault: bool) -> None:
+    def _count_setback(self, place: LevelPose, is_its_fault: bool) -> None:
         """Too many, and it stops for good rather than go round in circles."""
         if not is_its_fault or self._left() < self._least_left - self._handling.radius:
             self._setbacks, self._least_left = 0, self._left()

@@ -83,7 +83,7 @@ def cell_at(field: DistanceField, point: Vec) -> int:
 def cell_center(field: DistanceField, cell: int) -> Vec:
     """Return the world position of a cell's centre. On a floor plan, its height is 0."""
     i, j, k = grid.cell_indices(field.values.shape, cell)
-    x, y, z = vectors.along(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell)
+    x, y, z = vectors.add_scaled(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell)
     return x, y, 0.0 if field.is_level else z
 
 

@@ -31,13 +31,13 @@ class Lattice(NamedTuple):
     sides: Vec  # of a cell, in metres
     points: Floats  # (n, 3); on a plan every height is 0
     fine_cells: Ints  # the field's cell at each point
-    rooms: Floats  # the clearance at each point, which is 0 for a cell that is all solid
+    clearances: Floats  # the clearance at each point, which is 0 for a cell that is all solid
     neighbors: NDArray[np.int32]  # (n, moves): those in a clear line, or -1
     floors: Singles  # the ground's height in each of the field's cells; empty with no ground
     eye_height: float  # above that, of a line of sight
 
 
-class Travel(NamedTuple):
+class ShortestPaths(NamedTuple):
     """The ways from one cell."""
 
     costs: Floats  # inf for a cell that was not reached
@@ -93,7 +93,9 @@ def _link(lattice: Lattice, moves: Ints) -> None:
             x, y, z = i + moves[move, 0], j + moves[move, 1], k + moves[move, 2]
             if grid.contains(lattice.shape, (x, y, z)):
                 other = grid.cell_number(lattice.shape, x, y, z)
-                if lattice.rooms[other] and sees(lattice, vec_at(lattice.points, cell, 0), other):
+                if lattice.clearances[other] and sees(
+                    lattice, vec_at(lattice.points, cell, 0), other
+                ):
                     lattice.neighbors[cell, move] = other
                     lattice.neighbors[other, len(moves) - 1 - move] = cell
 
@@ -106,7 +108,7 @@ def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
     length, way = vectors.norm(span), vectors.scaled(vectors.unit(span), 1 / field.cell)
     origin, done = in_cells(field, start), 0.0
     while done < length:
-        x, y, z = vectors.along(origin, way, done)
+        x, y, z = vectors.add_scaled(origin, way, done)
         z = 0.0 if field.is_level else z
         room = field.cell
         if grid.contains(field.values.shape, (x, y, z)):
@@ -118,7 +120,7 @@ def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
     first, last = floor_at(field, lattice.floors, start), floor_at(field, lattice.floors, end)
     for step in range(1, steps):
         height = first + (last - first) * step / steps + lattice.eye_height
-        if floor_at(field, lattice.floors, vectors.along(start, span, step / steps)) > height:
+        if floor_at(field, lattice.floors, vectors.add_scaled(start, span, step / steps)) > height:
             return False
     return True
 
@@ -176,7 +178,7 @@ def _nearest(lattice: Lattice, cells: Ints, point: Vec) -> int:
     best, least = -1, math.inf
     for cell in cells:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), point))
-        if lattice.rooms[cell] and distance < least:
+        if lattice.clearances[cell] and distance < least:
             distance += 0.0 if sees(lattice, point, cell) else 10 * lattice.sides[0]
             if distance < least:
                 best, least = cell, distance
@@ -184,9 +186,9 @@ def _nearest(lattice: Lattice, cells: Ints, point: Vec) -> int:
 
 
 @kernel
-def travel_from(
+def shortest_paths(
     lattice: Lattice, start: int, tolls: Floats, prizes: Floats, enough: float
-) -> Travel:
+) -> ShortestPaths:
     """Dijkstra's search, in which a metre into a cell costs its toll.
 
     A cell is queued once, at its first cost. That bounds the heap, but a way may be a little
@@ -210,7 +212,7 @@ def travel_from(
                     if costs[near] == np.inf:
                         size = heap.push(frontier, size, cost, near)
                     costs[near], parents[near] = cost, cell
-    return Travel(costs, parents, order[:reached])
+    return ShortestPaths(costs, parents, order[:reached])
 
 
 def as_grid(lattice: Lattice, values: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def _mark(ends: Floats, is_solid: Bools, heights: Singles, known: Bools, is_spar
         line = vectors.minus(vec_at(ends, ray - 1 if ray and is_solid[ray - 1] else ray, 0), end)
         steps = int(min(vectors.norm(line), width + depth)) + 1
         for step in range(steps):
-            x, y, _ = vectors.along(end, line, step / steps)
+            x, y, _ = vectors.add_scaled(end, line, step / steps)
             for column in range(max(int(x) - 1, 0), min(int(x) + 2, width)):
                 for row in range(max(int(y) - 1, 0), min(int(y) + 2, depth)):
                     is_spared[column, row] = True
@@ -73,7 +73,7 @@ def _clear(
         )
         steps = int((leave - enter) * vectors.norm(span) * 2) + 1 if enter < leave else 0
         for step in range(steps):
-            x, y, z = vectors.along(start, span, enter + (leave - enter) * step / steps)
+            x, y, z = vectors.add_scaled(start, span, enter + (leave - enter) * step / steps)
             column, row = min(int(x), width - 1), min(int(y), depth - 1)
             known[column, row] = True
             is_through = heights[column, row, 0] - 0.5 < z < heights[column, row, 1] + 0.5

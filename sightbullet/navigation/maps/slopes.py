@@ -6,11 +6,16 @@ from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.support.compiled import kernel
 from sightbullet.world.ground import Steepness, heights_under, is_too_steep
 from sightbullet.world.occupancy import Index, occupied_cells
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.sensor_scene import SensorScene
 
 
 def over_ground(
-    obstacles: Scene, ground: Scene, low: Floats, sides: Floats, shape: Index, steepness: Steepness
+    obstacles: SensorScene,
+    ground: SensorScene,
+    low: Floats,
+    sides: Floats,
+    shape: Index,
+    steepness: Steepness,
 ) -> tuple[Bools, Singles]:
     """The cells (x, y, 1) that are too steep or lack headroom, and the ground's heights (x, y)."""
     border = steepness.reach

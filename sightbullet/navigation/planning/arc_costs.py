@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.costmap import Costmap, cost_of, gap_at
-from sightbullet.navigation.robot.arcs import Arc, Place, driven, dubins
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven, dubins
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 STEEPEST_SLOPE = 0.55  # less than a swimmer's limit, so that the follower can correct it
@@ -24,15 +24,15 @@ class Car(NamedTuple):
     start_gap: float
 
 
-class State(NamedTuple):
-    place: Place
+class CarState(NamedTuple):
+    place: LevelPose
     trailer_yaw: float
     gear: float  # in which it came here: 1, -1, or 0 at rest
     cost: float  # of getting here
 
 
 @subroutine
-def swept(costmap: Costmap, car: Car, start: State, arc: Arc) -> tuple[State, float]:
+def swept(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[CarState, float]:
     """Drives as much of an arc as is clear. Returns where that ends, and its share of the arc."""
     count = math.ceil(abs(arc.length) / max(costmap.field.cell, costmap.radius / 3))
     gear = math.copysign(1.0, arc.length)
@@ -47,9 +47,9 @@ def swept(costmap: Costmap, car: Car, start: State, arc: Arc) -> tuple[State, fl
         if car.trailer:
             trailer_yaw += math.sin(place.yaw - trailer_yaw) * arc.length / count / car.trailer
             behind = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
-            gap = min(gap, gap_at(costmap, vectors.along(place.position, behind, car.trailer)))
+            gap = min(gap, gap_at(costmap, vectors.add_scaled(place.position, behind, car.trailer)))
         cost += abs(arc.length) / count * rate * cost_of(costmap, gap)
-        state = State(place, trailer_yaw, gear, cost)
+        state = CarState(place, trailer_yaw, gear, cost)
     return state, 1.0
 
 
@@ -61,7 +61,7 @@ def _least_gap(costmap: Costmap, car: Car, point: Vec) -> float:
 
 @kernel
 def cheapest_curve(
-    costmap: Costmap, car: Car, start: State, goal: Place, to_beat: float
+    costmap: Costmap, car: Car, start: CarState, goal: LevelPose, to_beat: float
 ) -> tuple[float, tuple[Arc, Arc, Arc]]:
     """The cost and arcs of a clear Dubins curve to the goal, if one costs less than `to_beat`."""
     nothing = Arc(0.0, 0.0, 0.0)
@@ -82,7 +82,7 @@ def cheapest_curve(
 
 @subroutine
 def _curve_cost(
-    costmap: Costmap, car: Car, state: State, arcs: tuple[Arc, Arc, Arc], to_beat: float
+    costmap: Costmap, car: Car, state: CarState, arcs: tuple[Arc, Arc, Arc], to_beat: float
 ) -> float:
     length = arcs[0].length + arcs[1].length + arcs[2].length
     least = state.cost + abs(length) * (car.reverse_cost if length < 0 else 1.0)

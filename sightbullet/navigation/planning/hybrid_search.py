@@ -18,12 +18,12 @@ from sightbullet.navigation.maps.distance_field import cell_at
 from sightbullet.navigation.planning.arc_costs import (
     STEEPEST_SLOPE,
     Car,
-    State,
+    CarState,
     cheapest_curve,
     swept,
 )
 from sightbullet.navigation.planning.grid_search import GridSearch, cost_to_goal
-from sightbullet.navigation.robot.arcs import Arc, Place
+from sightbullet.navigation.robot.arcs import Arc, LevelPose
 from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar, subroutine
@@ -56,11 +56,11 @@ class _Tree(NamedTuple):
 
 
 def direct_arcs(
-    costmap: Costmap, car: Car, track: Floats, gear: float, goal: Place
+    costmap: Costmap, car: Car, track: Floats, gear: float, goal: LevelPose
 ) -> Found | None:
     """A single curve to the goal, if it is nearly as good as in the open. No search is needed."""
     x, y, z, yaw, trailer_yaw = track[0].tolist()
-    start = State(Place((x, y, z), yaw), trailer_yaw, gear, 0.0)
+    start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0)
     bearing = abs(vectors.wrap(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
     good_enough = 1.03 * math.dist((x, y, z), goal.position) + car.turn_radius * (1 + bearing)
     cost, arcs = cheapest_curve(costmap, car, start, goal, good_enough)
@@ -68,7 +68,7 @@ def direct_arcs(
 
 
 def find_arcs(
-    costmap: Costmap, car: Car, grid: GridSearch, track: Floats, gear: float, goal: Place
+    costmap: Costmap, car: Car, grid: GridSearch, track: Floats, gear: float, goal: LevelPose
 ) -> Found:
     """`track` is rows of (x, y, z, yaw, trailer's yaw): where the robot is, and then has been."""
     nodes, frontier = np.empty((MAX_HEADING_NODES, _COLUMNS)), np.empty((MAX_HEADING_NODES, 2))
@@ -92,7 +92,7 @@ def _without_stubs(costmap: Costmap, arcs: Sequence[Arc]) -> list[Arc]:
 
 @kernel
 def _search(
-    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: Place
+    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: LevelPose
 ) -> tuple[int, tuple[Arc, Arc, Arc], bool]:
     """The last node, the curve from there to the goal, and whether there is such a curve."""
     nodes, counts, nothing = tree.nodes, tree.counts, Arc(0.0, 0.0, 0.0)
@@ -123,7 +123,7 @@ def _search(
 
 @subroutine
 def _expand(
-    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: Place, node: int
+    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: LevelPose, node: int
 ) -> None:
     nodes, counts, labels = tree.nodes, tree.counts, grid.regions.labels
     parent = _state_of(nodes, node)
@@ -157,7 +157,7 @@ def _expand(
 
 
 @scalar
-def _turning_left(car: Car, place: Place, goal: Place) -> float:
+def _turning_left(car: Car, place: LevelPose, goal: LevelPose) -> float:
     """The least distance in which it could come to face the goal's way."""
     angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - place.yaw))
     return angle * car.turn_radius
@@ -177,7 +177,9 @@ def _stride(costmap: Costmap, car: Car) -> float:
 
 
 @subroutine
-def _claim_bucket(costmap: Costmap, car: Car, buckets: Floats, place: Place, claim: float) -> bool:
+def _claim_bucket(
+    costmap: Costmap, car: Car, buckets: Floats, place: LevelPose, claim: float
+) -> bool:
     """Of the places that are nearly the same, only one is worth expanding. The least claim wins."""
     x, y, z = vectors.scaled(vectors.minus(place.position, car.start), 2 / _stride(costmap, car))
     heading = round(place.yaw / math.tau * _HEADINGS) % _HEADINGS
@@ -209,26 +211,26 @@ def _tail_end(car: Car, track: Floats, row: int) -> Vec:
 
 
 @scalar
-def _backed_up(car: Car, track: Floats, row: int, parent: State) -> State:
+def _backed_up(car: Car, track: Floats, row: int, parent: CarState) -> CarState:
     distance = vectors.norm(vectors.minus(vec_at(track, row, 0), parent.place.position))
     cost = parent.cost + distance * car.reverse_cost + car.gear_cost * (parent.gear > 0)
     return _on_track(track, row, -1.0, cost)
 
 
 @scalar
-def _on_track(track: Floats, row: int, gear: float, cost: float) -> State:
-    place = Place(vec_at(track, row, 0), track[row, _YAW])
-    return State(place, track[row, _TRAILER_YAW], gear, cost)
+def _on_track(track: Floats, row: int, gear: float, cost: float) -> CarState:
+    place = LevelPose(vec_at(track, row, 0), track[row, _YAW])
+    return CarState(place, track[row, _TRAILER_YAW], gear, cost)
 
 
 @scalar
-def _state_of(nodes: Floats, node: int) -> State:
+def _state_of(nodes: Floats, node: int) -> CarState:
     return _on_track(nodes, node, nodes[node, _GEAR], nodes[node, _COST])
 
 
 @scalar
 def _store(
-    nodes: Floats, node: int, state: State, to_goal: float, parent: int, backed: int, arc: Arc
+    nodes: Floats, node: int, state: CarState, to_goal: float, parent: int, backed: int, arc: Arc
 ) -> None:
     vectors.put_vec(nodes, node, 0, state.place.position)
     nodes[node, _YAW], nodes[node, _TRAILER_YAW] = state.place.yaw, state.trailer_yaw

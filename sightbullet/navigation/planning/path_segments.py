@@ -10,39 +10,41 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, minus, vec_at
 from sightbullet.navigation.maps.costmap import Costmap, disc_gap, gap_at
-from sightbullet.navigation.robot.arcs import Arc, Place, driven
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 
-class Leg(NamedTuple):
+class PathSegment(NamedTuple):
     points: Floats  # (n, 3), evenly spaced
     length: float
     gear: float  # 1 or -1
-    end: Place
+    end: LevelPose
     end_curvature: float  # with which the follower's aim runs on past the end
 
 
-class Course(NamedTuple):
-    leg: Leg
+class PathProgress(NamedTuple):
+    leg: PathSegment
     along: float  # how far along it the robot is
     stop: float  # how far along it the robot has to stop
 
 
-def standing(place: Place) -> Leg:
-    return Leg(np.array([place.position, place.position]), 0.0, 1.0, place, 0.0)
+def standing(place: LevelPose) -> PathSegment:
+    return PathSegment(np.array([place.position, place.position]), 0.0, 1.0, place, 0.0)
 
 
-def through(costmap: Costmap, corners: Floats, gear: float = 1.0, curvature: float = 0.0) -> Leg:
+def through(
+    costmap: Costmap, corners: Floats, gear: float = 1.0, curvature: float = 0.0
+) -> PathSegment:
     """The leg along a line through at least two `corners` (n, 3)."""
     points, length = _resampled(corners, _spacing(costmap))
     x, y, _ = (gear * (corners[-1] - corners[-2])).tolist()
-    end = Place(tuple(corners[-1].tolist()), math.atan2(y, x))
-    return Leg(points, length, gear, end, curvature)
+    end = LevelPose(tuple(corners[-1].tolist()), math.atan2(y, x))
+    return PathSegment(points, length, gear, end, curvature)
 
 
-def along_arcs(costmap: Costmap, start: Place, arcs: Sequence[Arc]) -> list[Leg]:
+def along_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[PathSegment]:
     """A leg for each run of arcs in one gear."""
     legs = []
     for gear, run in groupby(arcs, lambda arc: math.copysign(1.0, arc.length)):
@@ -82,11 +84,11 @@ def _resampled(corners: Floats, spacing: float) -> tuple[Floats, float]:
 @scalar
 def _between(points: Floats, row: int, share: float) -> Vec:
     start = vec_at(points, row, 0)
-    return vectors.along(start, minus(vec_at(points, row + 1, 0), start), share)
+    return vectors.add_scaled(start, minus(vec_at(points, row + 1, 0), start), share)
 
 
 @subroutine
-def point_at(leg: Leg, distance: float) -> Vec:
+def point_at(leg: PathSegment, distance: float) -> Vec:
     if distance >= leg.length:
         beyond = Arc(leg.gear * (distance - leg.length), leg.end_curvature, 0.0)
         return driven(leg.end, beyond, 1.0).position
@@ -96,7 +98,7 @@ def point_at(leg: Leg, distance: float) -> Vec:
 
 
 @subroutine
-def progress(leg: Leg, position: Vec, before: float) -> float:
+def progress(leg: PathSegment, position: Vec, before: float) -> float:
     """How far along a leg a position is. It only looks onward, since a leg can cross itself."""
     if before >= leg.length:
         return leg.length
@@ -111,7 +113,9 @@ def progress(leg: Leg, position: Vec, before: float) -> float:
 
 
 @kernel
-def locate(costmap: Costmap, leg: Leg, position: Vec, before: float) -> tuple[float, float, float]:
+def locate(
+    costmap: Costmap, leg: PathSegment, position: Vec, before: float
+) -> tuple[float, float, float]:
     """A position's distance along a leg and off it, and the leg's gap there."""
     along = progress(leg, position, before)
     nearest = point_at(leg, along)
@@ -119,7 +123,7 @@ def locate(costmap: Costmap, leg: Leg, position: Vec, before: float) -> tuple[fl
 
 
 @kernel
-def closed_at(costmap: Costmap, leg: Leg, along: float) -> float:
+def closed_at(costmap: Costmap, leg: PathSegment, along: float) -> float:
     """How far along a leg the next disc stands in the way, or infinity."""
     spacing = leg.length / (len(leg.points) - 1)
     for row in range(int(along / spacing) + 2, len(leg.points)):

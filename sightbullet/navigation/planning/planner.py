@@ -17,9 +17,9 @@ from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cel
 from sightbullet.navigation.planning import grid_search, hybrid_search, path_segments
 from sightbullet.navigation.planning.arc_costs import Car
 from sightbullet.navigation.planning.grid_search import GridSearch
-from sightbullet.navigation.planning.path_segments import Leg
+from sightbullet.navigation.planning.path_segments import PathSegment
 from sightbullet.navigation.planning.smoothing import smooth
-from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 
@@ -29,14 +29,14 @@ _REVERSE_COST, _TAILED_REVERSE_COST = 2.5, 4.0  # of a metre backward, in metres
 
 
 class Start(NamedTuple):
-    place: Place
+    place: LevelPose
     gear: float  # 1, -1, or 0 at rest
     track: Floats  # as for `hybrid_search.find_arcs`
 
 
 def plan(
-    costmap: Costmap, regions: Regions, handling: Handling, start: Start, goal: Place
-) -> tuple[list[Leg], bool]:
+    costmap: Costmap, regions: Regions, handling: Handling, start: Start, goal: LevelPose
+) -> tuple[list[PathSegment], bool]:
     """Legs that keep clear of the discs if any do, and whether they get as near as the map allows.
 
     There are none from a start that is inside an obstacle or outside the bounds.
@@ -46,7 +46,7 @@ def plan(
     if first < 0 or not _can_leave(costmap, position, first):
         return [], False
     last, end = _nearest_end(costmap, regions, first, goal.position)
-    goal, search = Place(end, goal.yaw), _steer if handling.turn_radius else _turn_on_the_spot
+    goal, search = LevelPose(end, goal.yaw), _steer if handling.turn_radius else _turn_on_the_spot
     passable = _without_discs_at(costmap, end)
     found = search(passable, regions, (first, last), handling, start, goal)
     if not found[1] and len(passable.discs):  # it will have to wait for them
@@ -102,8 +102,8 @@ def _turn_on_the_spot(
     cells: tuple[int, int],
     handling: Handling,
     start: Start,
-    goal: Place,
-) -> tuple[list[Leg], bool]:
+    goal: LevelPose,
+) -> tuple[list[PathSegment], bool]:
     search = grid_search.begin(costmap, regions, *cells)
     corners = _smoothed_route(costmap, search, start.place.position, goal.position)
     return ([path_segments.through(costmap, corners)], True) if len(corners) else ([], False)
@@ -124,8 +124,8 @@ def _steer(
     cells: tuple[int, int],
     handling: Handling,
     start: Start,
-    goal: Place,
-) -> tuple[list[Leg], bool]:
+    goal: LevelPose,
+) -> tuple[list[PathSegment], bool]:
     position = start.place.position
     turn_radius = min(_TURN_RESERVE * handling.turn_radius, _WIDEST_TURN * handling.radius)
     gap = _gap_to_walls(costmap, position)
@@ -143,7 +143,7 @@ def _steer(
         grid = grid_search.begin(costmap, regions, *cells)
         found = hybrid_search.find_arcs(costmap, car, grid, start.track, start.gear, goal)
     x, y, z, yaw, _ = start.track[found.backed].tolist()
-    path = path_segments.along_arcs(costmap, Place((x, y, z), yaw), found.arcs)
+    path = path_segments.along_arcs(costmap, LevelPose((x, y, z), yaw), found.arcs)
     if found.backed:
         path.insert(
             0, path_segments.through(costmap, start.track[: found.backed + 1, :3].copy(), -1.0)

@@ -43,4 +43,4 @@ def _straighten(costmap: Costmap, points: Floats, needed: Floats, first: int, la
 def _on_chord(points: Floats, first: int, last: int, row: int) -> Vec:
     start = vec_at(points, first, 0)
     chord = vectors.minus(vec_at(points, last, 0), start)
-    return vectors.along(start, chord, (row - first) / (last - first))
+    return vectors.add_scaled(start, chord, (row - first) / (last - first))

@@ -7,7 +7,7 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.compiled import scalar, subroutine
 
 
-class Place(NamedTuple):
+class LevelPose(NamedTuple):
     position: Vec
     yaw: float  # NaN for a goal that may be faced any way
 
@@ -19,19 +19,19 @@ class Arc(NamedTuple):
 
 
 @subroutine
-def driven(start: Place, arc: Arc, share: float) -> Place:
+def driven(start: LevelPose, arc: Arc, share: float) -> LevelPose:
     """The place that a share of an arc leads to."""
     length = arc.length * share
     half = arc.curvature * length / 2
     chord = length * math.sin(half) / half if half else length
     (x, y, z), middle = start.position, start.yaw + half
     end = x + chord * math.cos(middle), y + chord * math.sin(middle), z + abs(length) * arc.slope
-    return Place(end, middle + half)
+    return LevelPose(end, middle + half)
 
 
 @subroutine
 def dubins(
-    start: Place, goal: Place, first: float, last: float, gear: float
+    start: LevelPose, goal: LevelPose, first: float, last: float, gear: float
 ) -> tuple[Arc, Arc, Arc]:
     """A turn, a straight and a turn, all in one gear (1 or -1). The lengths are NaN if it fails.
 

@@ -22,4 +22,4 @@ class Command:
         for name in self.__slots__:
             value = getattr(self, name)
             if type(value) is not float or not -1 <= value <= 1:
-                checks.settle(self, **{name: checks.number(name, value, -1, 1)})
+                checks.set_frozen(self, **{name: checks.number(name, value, -1, 1)})

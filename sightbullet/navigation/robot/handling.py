@@ -41,7 +41,7 @@ class Handling:
     def __post_init__(self) -> None:
         radius = checks.positive("radius", self.radius)
         is_rigid = self.turn_radius == math.inf
-        checks.settle(
+        checks.set_frozen(
             self,
             speed=checks.number("speed", self.speed, 0),
             radius=radius,
@@ -71,7 +71,9 @@ class Handling:
         return command.climb * share * self.speed
 
 
-def advanced(pose: Pose, handling: Handling, command: Command, seconds: float, swims: bool) -> Pose:
+def next_pose(
+    pose: Pose, handling: Handling, command: Command, seconds: float, swims: bool
+) -> Pose:
     """Where a command takes a head that has a turn radius, and that nothing holds back."""
     distance = command.throttle * handling.speed * seconds
     angle = abs(distance) / handling.turn_radius
@@ -88,4 +90,4 @@ def _moved(
     yaw, pitch = vectors.yaw_and_pitch(vectors.forward(facing))
     pitch += vectors.clamp(wanted_pitch - pitch, pitch_step)
     orientation = vectors.heading(yaw + turn, pitch)
-    return vectors.along(start, vectors.forward(orientation), distance), orientation
+    return vectors.add_scaled(start, vectors.forward(orientation), distance), orientation

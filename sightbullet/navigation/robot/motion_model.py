@@ -8,7 +8,7 @@ from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import STEEPEST, Handling
 
 
-class Model(NamedTuple):
+class RobotModel(NamedTuple):
     speed: float  # the most that is allowed now
     spin: float  # rad/s, the most on the spot
     radius: float
@@ -19,7 +19,7 @@ class Model(NamedTuple):
     precision: float  # metres within which it should stop
 
 
-class Motion(NamedTuple):
+class RobotState(NamedTuple):
     position: Vec
     yaw: float
     speed: float  # negative in reverse

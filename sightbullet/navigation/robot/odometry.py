@@ -3,10 +3,10 @@
 import math
 
 from sightbullet.geometry import vectors
-from sightbullet.navigation.robot.arcs import Place
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.navigation.robot.motion_model import Twist
-from sightbullet.navigation.robot.pose_history import Track
+from sightbullet.navigation.robot.pose_history import PoseHistory
 
 _LONGEST_GAP = 10  # intervals between poses, after which someone else has been steering
 _AT_REST = 0.02  # of its top speed
@@ -32,25 +32,25 @@ class _Lag:
 class Odometry:
     """Where the robot is at `time`, and how it got there. `speed` is negative in reverse."""
 
-    def __init__(self, handling: Handling, place: Place, time: float) -> None:
+    def __init__(self, handling: Handling, place: LevelPose, time: float) -> None:
         self.place, self.time = place, time
         self.speed, self.is_at_rest = 0.0, True
         self.interval = 0.0  # seconds between poses
-        self.track = Track(handling, place)
+        self.track = PoseHistory(handling, place)
         self._speed_lag, self._turn_lag = _Lag(), _Lag()
 
     @property
     def lag(self) -> float:
         return max(self._speed_lag.seconds, self._turn_lag.seconds)
 
-    def leads_to(self, handling: Handling, place: Place, time: float) -> bool:
+    def leads_to(self, handling: Handling, place: LevelPose, time: float) -> bool:
         """False if the host has moved the robot, or something else has been steering it."""
         seconds = time - self.time
         reach = 2 * handling.speed * seconds + handling.radius
         is_next = seconds <= _LONGEST_GAP * (self.interval or math.inf)
         return is_next and math.dist(place.position, self.place.position) <= reach
 
-    def update(self, handling: Handling, place: Place, time: float, commanded: Twist) -> None:
+    def update(self, handling: Handling, place: LevelPose, time: float, commanded: Twist) -> None:
         """`commanded` is what it has been asked for since the last update."""
         seconds, step = time - self.time, vectors.minus(place.position, self.place.position)
         turn = vectors.wrap(place.yaw - self.place.yaw)

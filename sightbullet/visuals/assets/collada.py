@@ -86,7 +86,9 @@ def _transform(element: Element) -> Floats:
     elif element.tag == "scale":
         matrix[:3, :3] = np.diag(values)
     elif values[:3].any():
-        turn = vectors.about(vectors.unit(tuple(values[:3].tolist())), math.radians(values[3]))
+        turn = vectors.from_axis_angle(
+            vectors.unit(tuple(values[:3].tolist())), math.radians(values[3])
+        )
         matrix[:3, :3] = np.transpose(vectors.axes(turn))
     return matrix
 

@@ -25,7 +25,7 @@ _PLANE_SIDE = 256  # metres, as the renderer draws it
 _LEAF_SIZE = 8
 
 
-class Pool(NamedTuple):
+class MeshPool(NamedTuple):
     """The nodes of several BVHs (see `geometry.bvh`), whose spans index the triangles.
 
     `corners` (9, n) has a row for each coordinate, so that a loop over triangles vectorises.
@@ -40,7 +40,7 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    tree: Pool
+    tree: MeshPool
     file: files.Version | None = None
     texture_names: tuple[str, ...] = ()  # as its file gives them
     texture: Texture | None = None
@@ -62,7 +62,7 @@ def from_triangles(triangles: Triangles, file: files.Version | None = None) -> M
     aabbs, spans, order = bvh.build(boxes.astype(np.float64), _LEAF_SIZE)
     # Copied, since the builder's arrays have room for more nodes than it used.
     rows = corners.reshape(-1, 9)[order].T.copy()
-    tree = Pool(aabbs.copy(), spans.copy(), rows, _attributes(triangles)[order])
+    tree = MeshPool(aabbs.copy(), spans.copy(), rows, _attributes(triangles)[order])
     return Mesh(tree, file, triangles.textures)
 
 
@@ -102,29 +102,29 @@ def distinct(meshes: Sequence[Mesh]) -> list[Mesh]:
 
 
 @scalar
-def triangle_at(pool: Pool, index: int) -> tuple[Vec, Vec, Vec]:
+def triangle_at(pool: MeshPool, index: int) -> tuple[Vec, Vec, Vec]:
     return _corner(pool, 0, index), _corner(pool, 3, index), _corner(pool, 6, index)
 
 
 @scalar
-def normals_at(pool: Pool, index: int) -> tuple[Vec, Vec, Vec]:
+def normals_at(pool: MeshPool, index: int) -> tuple[Vec, Vec, Vec]:
     return _three(pool, index, 0, 1), _three(pool, index, 3, 1), _three(pool, index, 6, 1)
 
 
 @scalar
-def uvs_at(pool: Pool, index: int) -> tuple[Vec, Vec]:
+def uvs_at(pool: MeshPool, index: int) -> tuple[Vec, Vec]:
     """The three corners' u, and their v."""
     return _three(pool, index, 9, 2), _three(pool, index, 10, 2)
 
 
 @scalar
-def _three(pool: Pool, index: int, first: int, step: int) -> Vec:
+def _three(pool: MeshPool, index: int, first: int, step: int) -> Vec:
     x, y = pool.attributes[index, first], pool.attributes[index, first + step]
     return np.float64(x), np.float64(y), np.float64(pool.attributes[index, first + 2 * step])
 
 
 @scalar
-def _corner(pool: Pool, row: int, index: int) -> Vec:
+def _corner(pool: MeshPool, row: int, index: int) -> Vec:
     x, y, z = pool.corners[row, index], pool.corners[row + 1, index], pool.corners[row + 2, index]
     return np.float64(x), np.float64(y), np.float64(z)
 
@@ -154,10 +154,10 @@ def plane() -> Mesh:
     return replace(from_triangles(square), texture=textures.CHEQUER)
 
 
-def pooled(meshes: Sequence[Mesh]) -> tuple[Pool, dict[Mesh, int]]:
+def pooled(meshes: Sequence[Mesh]) -> tuple[MeshPool, dict[Mesh, int]]:
     """One pool, and the root node of each mesh in it."""
     no_triangles = np.empty((9, 0), np.float32), np.empty((0, 15), np.float32)
-    parts = [Pool(np.empty((0, 6)), np.empty((0, 3), np.int64), *no_triangles)]
+    parts = [MeshPool(np.empty((0, 6)), np.empty((0, 3), np.int64), *no_triangles)]
     roots, nodes, triangles = {}, 0, 0
     for mesh in meshes:
         spans = mesh.tree.spans.copy()
@@ -167,5 +167,7 @@ def pooled(meshes: Sequence[Mesh]) -> tuple[Pool, dict[Mesh, int]]:
         roots[mesh] = nodes
         nodes, triangles = nodes + len(spans), triangles + mesh.tree.corners.shape[1]
     aabbs, all_spans, corners, attributes = zip(*parts)
-    pool = Pool(np.vstack(aabbs), np.vstack(all_spans), np.hstack(corners), np.vstack(attributes))
+    pool = MeshPool(
+        np.vstack(aabbs), np.vstack(all_spans), np.hstack(corners), np.vstack(attributes)
+    )
     return pool, roots

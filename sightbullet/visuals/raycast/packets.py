@@ -90,7 +90,7 @@ def _crossing(packet: Singles, span: Span, box: aabb.AABB, origin: Vec) -> Span:
     """Narrows a span to the first and the last of its rays that cross a box, by the slab test."""
     low, high = minus(box[0], origin), minus(box[1], origin)
     reach = max(max(max(-low[0], high[0]), max(-low[1], high[1])), max(-low[2], high[2]))
-    low, high = aabb.grown((low, high), _WIDENING * reach)
+    low, high = aabb.inflated((low, high), _WIDENING * reach)
     (x0, y0, z0), (x1, y1, z1) = singles(low), singles(high)
     first, last = np.int32(SIZE), np.int32(-1)
     for slot in lanes(span):

@@ -9,17 +9,17 @@ from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.triangles import distance_to_triangle
 from sightbullet.geometry.vectors import Vec, minus, stretched, vec_at
 from sightbullet.support.compiled import kernel
-from sightbullet.visuals.assets.meshes import Pool, triangle_at
+from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.shapes import ROUND, Shapes
 
 
 @kernel
-def touches(shapes: Shapes, pool: Pool, row: int, center: Vec, radius: float) -> bool:
+def touches(shapes: Shapes, pool: MeshPool, row: int, center: Vec, radius: float) -> bool:
     point = vectors.to_local(vectors.frame_at(shapes.frames, row), center)
     size = vec_at(shapes.sizes, row, 0)
     if shapes.kinds[row] == BOX:
         box = aabb.around(vectors.ORIGIN, vectors.scaled(size, 0.5))
-        return aabb.gap_squared(box, point) <= radius * radius
+        return aabb.distance_squared(box, point) <= radius * radius
     if shapes.roots[row] == ROUND:
         outward, beyond = math.hypot(point[0], point[1]), max(abs(point[2]) - size[1], 0.0)
         if shapes.kinds[row] == CYLINDER:
@@ -30,7 +30,10 @@ def touches(shapes: Shapes, pool: Pool, row: int, center: Vec, radius: float) ->
     while depth:
         depth -= 1
         node = stack[depth]
-        if aabb.gap_squared(aabb.stretched(aabb.at(pool.aabbs, node), size), point) > radius**2:
+        if (
+            aabb.distance_squared(aabb.stretched(aabb.at(pool.aabbs, node), size), point)
+            > radius**2
+        ):
             continue
         child = pool.spans[node, bvh.CHILD]
         if child:

@@ -7,14 +7,14 @@ import numpy as np
 from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import bvh, vectors
 from sightbullet.support.arrays import Floats
-from sightbullet.visuals.assets.meshes import Pool
+from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.shapes import ROUND, Shapes
 
 # The steps of the R2 sequence, which spreads any run of points evenly over a square.
 _STEPS = 0.7548776662466927, 0.5698402909980532
 
 
-def spread_over(shapes: Shapes, pool: Pool, count: int) -> tuple[Floats, Floats]:
+def spread_over(shapes: Shapes, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
     """The shapes' areas are laid end to end, and the points are evenly spaced along them."""
     rows = range(len(shapes.keys))
     surfaces = [
@@ -36,7 +36,7 @@ def spread_over(shapes: Shapes, pool: Pool, count: int) -> tuple[Floats, Floats]
 class _Mesh:
     """Its triangles are in the BVH's order, so those that follow each other are close."""
 
-    def __init__(self, shapes: Shapes, pool: Pool, row: int) -> None:
+    def __init__(self, shapes: Shapes, pool: MeshPool, row: int) -> None:
         first, count = pool.spans[shapes.roots[row], [bvh.FIRST, bvh.COUNT]]
         corners = pool.corners[:, first : first + count].T.reshape(-1, 3, 3)
         corners = corners * shapes.sizes[row]

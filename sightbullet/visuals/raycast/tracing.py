@@ -10,12 +10,20 @@ import numpy as np
 
 from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, covers, is_ignored, key_at, record
+from sightbullet.geometry.rays import (
+    Hit,
+    IgnoredLinks,
+    Ray,
+    is_ignored,
+    key_at,
+    key_includes,
+    record_hit,
+)
 from sightbullet.geometry.vectors import Vec, dot, minus, stretched
 from sightbullet.support.arrays import Int32s, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.support.tables import Table, load
-from sightbullet.visuals.assets.meshes import Pool, triangle_at
+from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast import packets
 from sightbullet.visuals.raycast.packets import FAR, NEAR, Span, lanes, singles
 from sightbullet.visuals.shapes import ROUND, Shapes, exact_hit, ray_round
@@ -40,7 +48,7 @@ def trace(
     rays: Table[Ray],
     hits: Table[Hit],
     shapes: Shapes,
-    pool: Pool,
+    pool: MeshPool,
     tree: BVH,
     ignored: IgnoredLinks,
     on_target: bool,
@@ -72,7 +80,7 @@ def trace(
                 distance, normal = exact_hit(shapes, pool, row, triangle, origin, direction)
                 if distance <= ray.far - slack:
                     key = key_at(shapes.keys, row)
-                    record(hits[first + slot], max(distance, ray.near), key, normal)
+                    record_hit(hits[first + slot], max(distance, ray.near), key, normal)
         first += count
 
 
@@ -95,7 +103,7 @@ def _gather(work: _Work, rays: Table[Ray], first: int, slack: float) -> int:
 
 @scalar
 def _counts_for(work: _Work, slot: int, key: tuple[int, int], on_target: bool) -> bool:
-    return covers((work.targets[0, slot], work.targets[1, slot]), key) == on_target
+    return key_includes((work.targets[0, slot], work.targets[1, slot]), key) == on_target
 
 
 @scalar
@@ -115,7 +123,7 @@ def _meet_round(
 
 @subroutine
 def _meet_mesh(
-    work: _Work, span: Span, origin: Vec, shapes: Shapes, pool: Pool, row: int, on_target: bool
+    work: _Work, span: Span, origin: Vec, shapes: Shapes, pool: MeshPool, row: int, on_target: bool
 ) -> None:
     packet, local, stack = work.packet, work.local, work.stack
     frame, key = vectors.frame_at(shapes.frames, row), key_at(shapes.keys, row)

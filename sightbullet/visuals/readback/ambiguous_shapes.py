@@ -31,7 +31,7 @@ _LOST_ENDS = Unreadable(
 _VERDICTS_KEPT = 1000
 
 
-class Doubts:
+class AmbiguousShapes:
     """The renderer is asked once for all the bodies that look alike."""
 
     def __init__(self) -> None:

@@ -32,7 +32,7 @@ class Appearance(NamedTuple):
     unreadable: dict[int, Unreadable]  # by link, or for the WHOLE_BODY
     link_names: list[str]  # the base's first
     meshes: dict[bytes, Mesh]  # by the file names in its rows, those with alpha 0 too
-    unpainted: str = ""  # why it lacks the renderer's textures, if it does
+    texture_fault: str = ""  # why it lacks the renderer's textures, if it does
     # What follows tells when a body with the same rows has taken its id.
     files: frozenset[Version] = frozenset()  # as they were when it was read
     is_outdated: bool = False  # it wears a mesh that its file no longer holds

@@ -17,7 +17,7 @@ from sightbullet.visuals.assets.meshes import Mesh
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import flat
 from sightbullet.visuals.readback import collider_fitting, render_check
-from sightbullet.visuals.readback.ambiguous_shapes import EGL_FAULT, Doubts
+from sightbullet.visuals.readback.ambiguous_shapes import EGL_FAULT, AmbiguousShapes
 from sightbullet.visuals.readback.appearance import Appearance, Paint, Shape
 from sightbullet.visuals.readback.file_lookup import Locator
 from sightbullet.visuals.readback.records import BodyRecord, Source, form_of
@@ -59,12 +59,12 @@ def painted(
         red, green, blue, _ = colors.get(shape.row, row.rgba)
         paint = Paint((red, green, blue), replaced.get(shape.row, texture), is_soft)
         shapes.append(shape._replace(paint=paint))
-    return look._replace(shapes=shapes, unpainted=_SOFT_TEXTURE if is_soft else "")
+    return look._replace(shapes=shapes, texture_fault=_SOFT_TEXTURE if is_soft else "")
 
 
 class BodyReader:
     def __init__(self, locator: Locator) -> None:
-        self._locator, self._doubts = locator, Doubts()
+        self._locator, self._doubts = locator, AmbiguousShapes()
 
     def read(
         self,

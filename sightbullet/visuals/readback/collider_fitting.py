@@ -163,4 +163,4 @@ def _is_same_place(shape: Shape, frame: Frame) -> bool:
 def _z_toward(axis: Vec) -> vectors.Quat:
     """The shortest turn that takes +Z to a direction."""
     hinge = vectors.unit((-axis[1], axis[0], 0.0)) if axis[0] or axis[1] else (1.0, 0.0, 0.0)
-    return vectors.about(hinge, math.atan2(math.hypot(axis[0], axis[1]), axis[2]))
+    return vectors.from_axis_angle(hinge, math.atan2(math.hypot(axis[0], axis[1]), axis[2]))

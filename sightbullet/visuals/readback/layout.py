@@ -9,11 +9,11 @@ import numpy as np
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.geometry import aabb, obb, vectors
-from sightbullet.geometry.rays import Key
+from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, frame_at
 from sightbullet.support.arrays import Floats, Ints, float_array
 from sightbullet.support.compiled import kernel
-from sightbullet.visuals.assets.meshes import Mesh, Pool
+from sightbullet.visuals.assets.meshes import Mesh, MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.readback.appearance import Appearance, Shape
@@ -26,14 +26,14 @@ class Layout(NamedTuple):
 
     ids: tuple[int, ...]
     shapes: Shapes  # whose frames are in their link's, and whose AABBs are in their own
-    pool: Pool
+    pool: MeshPool
     textures: list[Texture]
     frame_rows: Ints  # of each shape's link, among the bases and then the `jointed` bodies' links
     jointed: dict[int, int]  # how many links each needs: up to the last with a shape
-    unreadable: dict[Key, Unreadable]
+    unreadable: dict[LinkKey, Unreadable]
     link_names: dict[int, list[str]]
     inertials: list[Frame]  # of the bases
-    unpainted: str  # why some body lacks the renderer's textures, if any does
+    texture_fault: str  # why some body lacks the renderer's textures, if any does
 
     def posed(self, bases: Floats, links: Mapping[int, Floats]) -> Visuals:
         """By the bases' inertial frames (n, 7), and the URDF frames of each jointed body."""
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
         return self.posed(bodies.base_table(client.id, self.ids), links)
 
 
-def lay_out(looks: dict[int, Appearance], pool: Pool, roots: dict[Mesh, int]) -> Layout:
+def lay_out(looks: dict[int, Appearance], pool: MeshPool, roots: dict[Mesh, int]) -> Layout:
     keys = [(body, shape.link) for body, look in looks.items() for shape in look.shapes]
     every = [shape for look in looks.values() for shape in look.shapes]
     offsets = (_offset(shape, look) for look in looks.values() for shape in look.shapes)
@@ -77,9 +77,9 @@ def lay_out(looks: dict[int, Appearance], pool: Pool, roots: dict[Mesh, int]) ->
     names = {body: look.link_names for body, look in looks.items()}
     causes = [
         *(shape.cause for shape in unreadable.values()),
-        *(look.unpainted for look in looks.values()),
+        *(look.texture_fault for look in looks.values()),
     ]
-    unpainted = next(filter(None, causes), "")
+    texture_fault = next(filter(None, causes), "")
     inertials = [look.inertial for look in looks.values()]
     return Layout(
         tuple(looks),
@@ -91,7 +91,7 @@ def lay_out(looks: dict[int, Appearance], pool: Pool, roots: dict[Mesh, int]) ->
         unreadable,
         names,
         inertials,
-        unpainted,
+        texture_fault,
     )
 
 

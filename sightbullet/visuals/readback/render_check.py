@@ -72,7 +72,7 @@ def _shots(client: Client, body: int, readings: list[Appearance], zoom: float) -
     field = Frustum(opening, opening, distance + radius, distance - radius, flat=True)
     screen = screen_for(field, _SIDE, _SIDE)
     for side in (-distance, distance):
-        eye, expected = Pose.look_at(vectors.along(center, _WAY, side), center), []
+        eye, expected = Pose.look_at(vectors.add_scaled(center, _WAY, side), center), []
         buffer, ids = rendering.render(client.id, eye.view_matrix, projection_of(field), _SIDE)
         depth = field.range * field.near / (field.range - 2 * radius * buffer)
         for one in drawn:

@@ -4,12 +4,12 @@ import numpy as np
 
 from sightbullet.errors import UnknownShapeError
 from sightbullet.geometry.lighting import Lighting
-from sightbullet.geometry.rays import Key, covered
+from sightbullet.geometry.rays import LinkKey, matching_keys
 from sightbullet.geometry.screen import Buffers, Screen, blank
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
-from sightbullet.support.tables import Table, filled
-from sightbullet.visuals.assets.meshes import Pool
+from sightbullet.support.tables import Table, fill_table
+from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.render import raster, shading, shadows
 from sightbullet.visuals.render.shading import RUN, Run
@@ -25,7 +25,7 @@ class ShapeDrawing:
     def __init__(
         self,
         shapes: Shapes,
-        pool: Pool,
+        pool: MeshPool,
         textures: list[Texture],
         view: tuple[Frame, Screen, Buffers],
         first_part: int,
@@ -33,9 +33,12 @@ class ShapeDrawing:
         self.keys, self._shapes, self._pool, self._textures = shapes.keys, shapes, pool, textures
         self._view, self._first_part = view, first_part
 
-    def silhouette(self, key: Key) -> Ints:
+    def silhouette(self, key: LinkKey) -> Ints:
         eye, screen, _ = self._view
-        own, alone = rows_of(self._shapes, covered(self.keys, [key]).nonzero()[0]), blank(screen)
+        own, alone = (
+            rows_of(self._shapes, matching_keys(self.keys, [key]).nonzero()[0]),
+            blank(screen),
+        )
         raster.draw(own, self._pool, eye, screen, alone, 0)
         return np.flatnonzero(alone.part >= 0)
 
@@ -58,7 +61,7 @@ class ShapeDrawing:
     def _runs(self) -> Table[Run]:
         buffers = self._view[2]
         arguments = buffers, self._shapes, self._first_part
-        runs: Table[Run] = filled(RUN, buffers.part.size // 2, shading.find_runs, *arguments)
+        runs: Table[Run] = fill_table(RUN, buffers.part.size // 2, shading.find_runs, *arguments)
         return runs
 
     def _pixels_of(self, texture: Texture, run: Run) -> Pixels:

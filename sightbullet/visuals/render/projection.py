@@ -7,7 +7,7 @@ import numpy as np
 
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.screen import Screen
-from sightbullet.geometry.vectors import Frame, Vec, along
+from sightbullet.geometry.vectors import Frame, Vec, add_scaled
 from sightbullet.support.arrays import Int32s, Singles
 from sightbullet.support.compiled import scalar, subroutine
 from sightbullet.visuals.raycast.packets import Span, singles, slots
@@ -28,14 +28,18 @@ def affine(frame: Frame, scale: Vec) -> Affine:
 
 @scalar
 def apply(matrix: Affine, v: Vec) -> Vec:
-    return along(along(along(matrix[3], matrix[0], v[0]), matrix[1], v[1]), matrix[2], v[2])
+    return add_scaled(
+        add_scaled(add_scaled(matrix[3], matrix[0], v[0]), matrix[1], v[1]), matrix[2], v[2]
+    )
 
 
 @scalar
 def moved_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
     x, y, z = aabb.half_extents(box)
     spread = vectors.scaled(aabb.absolute(matrix[0]), x)
-    spread = along(along(spread, aabb.absolute(matrix[1]), y), aabb.absolute(matrix[2]), z)
+    spread = add_scaled(
+        add_scaled(spread, aabb.absolute(matrix[1]), y), aabb.absolute(matrix[2]), z
+    )
     return aabb.around(apply(matrix, aabb.center(box)), spread)
 
 
@@ -46,7 +50,7 @@ def is_empty(window: Window) -> bool:
 
 @subroutine
 def box_window(box: aabb.AABB, screen: Screen) -> Window:
-    low, high = aabb.grown(box, 1e-9)
+    low, high = aabb.inflated(box, 1e-9)
     near, far = max(low[0], _NEAREST), min(high[0], screen.optics.far)
     if near > far:
         return 0, -1, 0, -1
@@ -68,7 +72,7 @@ def triangle_window(a: Vec, b: Vec, c: Vec, screen: Screen) -> Window:
 @scalar
 def _window(right: float, left: float, bottom: float, top: float, screen: Screen) -> Window:
     """The pixels whose rays pass within these bounds on the plane 1 m ahead."""
-    per_column, per_row = 1 / screen.across, 1 / screen.down
+    per_column, per_row = 1 / screen.column_step, 1 / screen.row_step
     first_column = max((screen.left - left) * per_column - 1e-6, 0.0)
     last_column = min((screen.left - right) * per_column + 1e-6, screen.width - 1.0)
     first_row = max((screen.top - top) * per_row - 1e-6, 0.0)
@@ -103,7 +107,9 @@ def cull(
     )
     depth_ratio = aabb.farthest(seen, vectors.ORIGIN) / max(seen[0][0], _NEAREST)
     spread = aabb.farthest(seen, (seen[0][0], 0.0, 0.0)) / max(seen[0][0], _NEAREST)
-    scale = (spread + abs(screen.left)) / screen.across + (spread + abs(screen.top)) / screen.down
+    scale = (spread + abs(screen.left)) / screen.column_step + (
+        spread + abs(screen.top)
+    ) / screen.row_step
     slack = np.float32(_ROUNDING * 2 * scale * depth_ratio**2)
     is_unsure, first = front == 0 or seen[0][0] < _NEAREST, np.uint64(cluster[0])
     second, third = (6, 3) if front < 0 else (3, 6)
@@ -138,7 +144,7 @@ def _edge(start: Pixel, end: Pixel, pixel: Pixel) -> float:
 def _in_pixels(v: Vec, screen: Screen) -> Vec:
     """Homogeneous coordinates: the depth, and the column and the row times that."""
     x, y, z = v
-    return x, (screen.left * x - y) / screen.across, (screen.top * x - z) / screen.down
+    return x, (screen.left * x - y) / screen.column_step, (screen.top * x - z) / screen.row_step
 
 
 @scalar

@@ -12,7 +12,7 @@ from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
 from sightbullet.support.compiled import kernel, scalar, subroutine
-from sightbullet.visuals.assets.meshes import Pool, triangle_at
+from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast.packets import slots
 from sightbullet.visuals.render import projection
 from sightbullet.visuals.render.projection import apply, box_window, is_empty
@@ -25,7 +25,7 @@ _LEVEL = 1e-100  # stands in for the slope of an edge that runs along a row
 
 @kernel
 def draw(
-    shapes: Shapes, pool: Pool, eye: Frame, screen: Screen, buffers: Buffers, first_part: int
+    shapes: Shapes, pool: MeshPool, eye: Frame, screen: Screen, buffers: Buffers, first_part: int
 ) -> None:
     stack, kept = np.empty(bvh.STACK_SIZE, np.int64), np.empty(_CLUSTER, np.int32)
     for row in range(len(shapes.roots)):
@@ -95,8 +95,8 @@ def _side(edge: Vec, screen: Screen) -> Vec:
 
     One of the two is infinite. Triangles that share an edge get the same numbers, so leave no gap.
     """
-    slope = -edge[1] * screen.across or math.copysign(_LEVEL, edge[2])
-    column, step = -dot(edge, pixel_ray(screen, 0, 0)) / slope, edge[2] * screen.down / slope
+    slope = -edge[1] * screen.column_step or math.copysign(_LEVEL, edge[2])
+    column, step = -dot(edge, pixel_ray(screen, 0, 0)) / slope, edge[2] * screen.row_step / slope
     return column if slope > 0 else -math.inf, column if slope < 0 else math.inf, step
 
 
@@ -106,19 +106,21 @@ def _draw_round(
 ) -> None:
     radius, half, _ = vec_at(shapes.sizes, shape, 0)
     extents = aabb.rotated_half_extents((0.0, 0.0, half), frame[1])
-    window = box_window(aabb.grown(aabb.around(frame[0], extents), radius), screen)
+    window = box_window(aabb.inflated(aabb.around(frame[0], extents), radius), screen)
     origin, to_shape = vectors.inverse_frame(frame)
     forward, left, up = vectors.axes(to_shape)
     for row in range(window[2], window[3] + 1):
         for column in range(window[0], window[1] + 1):
             ray = pixel_ray(screen, row, column)
-            x, y, z = vectors.along(vectors.along(forward, up, ray[2]), left, ray[1])
+            x, y, z = vectors.add_scaled(vectors.add_scaled(forward, up, ray[2]), left, ray[1])
             # Most of a slanted shape's window is wide of its axis.
             if (origin[0] * y - origin[1] * x) ** 2 <= radius * radius * (x * x + y * y):
                 length = vectors.norm(ray)
                 way = vectors.scaled((x, y, z), 1 / length)
                 ahead = -dot(origin, way)  # starting beside the shape keeps a far eye's precision
-                distance = ahead + ray_round(shapes, shape, vectors.along(origin, way, ahead), way)
+                distance = ahead + ray_round(
+                    shapes, shape, vectors.add_scaled(origin, way, ahead), way
+                )
                 _plot(row, column, ray, length / distance, (part, 0), screen, buffers)
 
 
@@ -132,7 +134,7 @@ def _plot(
     is_in_range = (optics.near * inverse) ** 2 <= length_squared
     is_in_range &= (optics.far * inverse) ** 2 >= length_squared
     before, part, triangle = inverses[row, column], parts[row, column], triangles[row, column]
-    stored = np.float32(inverse - screen.least if is_in_range else 0.0)
+    stored = np.float32(inverse - screen.inverse_depth_offset if is_in_range else 0.0)
     after = inverses[row, column] = max(before, stored)
     parts[row, column] = np.int32(drawn[0]) if after > before else part
     triangles[row, column] = np.int32(drawn[1]) if after > before else triangle

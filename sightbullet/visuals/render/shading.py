@@ -15,7 +15,7 @@ from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
 from sightbullet.support.arrays import Bools, Floats, Int32s, Pixels, Singles
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, dtype_of
-from sightbullet.visuals.assets.meshes import Pool, normals_at, triangle_at, uvs_at
+from sightbullet.visuals.assets.meshes import MeshPool, normals_at, triangle_at, uvs_at
 from sightbullet.visuals.raycast.packets import slots
 from sightbullet.visuals.render import projection
 from sightbullet.visuals.render.projection import Affine, apply
@@ -66,7 +66,7 @@ def paint(
     runs: Table[Run],
     texture: Pixels,
     shapes: Shapes,
-    pool: Pool,
+    pool: MeshPool,
     eye: Frame,
     screen: Screen,
     buffers: Buffers,
@@ -99,7 +99,7 @@ def _light_triangle(
     line: _Line,
     run: Run,
     size: tuple[int, int],
-    pool: Pool,
+    pool: MeshPool,
     matrix: Affine,
     to_world: Affine,
     screen: Screen,
@@ -215,7 +215,7 @@ def put_normals(
     normals: Floats,
     runs: Table[Run],
     shapes: Shapes,
-    pool: Pool,
+    pool: MeshPool,
     eye: Frame,
     screen: Screen,
     buffers: Buffers,

@@ -7,13 +7,13 @@ far enough toward the light that no shadow's edge moves by a pixel.
 import numpy as np
 
 from sightbullet.geometry import aabb, bvh, vectors
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, Ray, init_ray, misses
+from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, Ray, empty_hits, init_ray
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, empty
-from sightbullet.visuals.assets.meshes import Pool
+from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.raycast import tracing
 from sightbullet.visuals.shapes import Shapes
 
@@ -24,7 +24,7 @@ _RAYS_AT_ONCE = 8192
 
 
 def in_shadow(
-    shapes: Shapes, pool: Pool, eye: Frame, screen: Screen, buffers: Buffers, toward: Vec
+    shapes: Shapes, pool: MeshPool, eye: Frame, screen: Screen, buffers: Buffers, toward: Vec
 ) -> Bools:
     """(height, width), for a light along the unit vector `toward`."""
     found = np.zeros(buffers.part.shape, bool)
@@ -38,7 +38,7 @@ def in_shadow(
     for top in range(0, screen.height, band):
         rows = top, min(top + band, screen.height)
         count = _aim(rays, pixels, rows, eye, screen, buffers, toward, bounds)
-        hits = misses(count)
+        hits = empty_hits(count)
         tracing.trace(rays[:count], hits, shapes, pool, tree, NONE_IGNORED, False)
         found.ravel()[pixels[:count]] = hits["distance"] < np.inf
     return found
@@ -72,8 +72,8 @@ def _aim(
                     if not vectors.norm(vectors.minus(point, anchor)) <= reach:
                         # Whatever shades it is within this distance, toward the light.
                         clear = max(aabb.segment_interval(bounds, point, inverse, np.inf)[1], 0.0)
-                        anchor, reach = point, _SPREAD * depth * screen.across
-                        source = vectors.along(point, toward, _SPREAD * max(clear, reach))
+                        anchor, reach = point, _SPREAD * depth * screen.column_step
+                        source = vectors.add_scaled(point, toward, _SPREAD * max(clear, reach))
                     ray, pixels[count] = rays[count], row * screen.width + column
                     init_ray(ray, 0, source, point, NO_KEY)
                     ray.far *= 1 - _PRECISION

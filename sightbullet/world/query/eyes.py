@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, facing, unchecked_pose
-from sightbullet.geometry.rays import NO_KEY, NO_LINK, WHOLE_BODY, IgnoredLinks, Key
+from sightbullet.geometry.rays import NO_KEY, NO_LINK, WHOLE_BODY, IgnoredLinks, LinkKey
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support import arrays, checks
 from sightbullet.world.geometry import Geometry
-from sightbullet.world.state import State
+from sightbullet.world.state import WorldState
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Mount:
 
     def __post_init__(self) -> None:
         if self.link is not None and not isinstance(self.link, str):
-            checks.settle(self, link=checks.integer("link", self.link, -1))
+            checks.set_frozen(self, link=checks.integer("link", self.link, -1))
         offset = checks.vector("offset", self.offset)
         forward = checks.direction("forward", self.forward)
         up = None if self.up is None else checks.direction("up", self.up)
-        checks.settle(self, body=checks.integer("body", self.body, 0), offset=offset)
-        checks.settle(self, forward=forward, up=up, _frame=(offset, facing(forward, up)))
+        checks.set_frozen(self, body=checks.integer("body", self.body, 0), offset=offset)
+        checks.set_frozen(self, forward=forward, up=up, _frame=(offset, facing(forward, up)))
 
     @classmethod
     def optical(
@@ -62,11 +62,11 @@ Eye = Pose | Mount
 class PlacedEyes:
     """Where some eyes are now, and what carries them."""
 
-    def __init__(self, state: State, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
+    def __init__(self, state: WorldState, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
         self.sources = [*eyes]
         self.poses: list[Pose] = []
         # By eye: the link that it is on, or the WHOLE_BODY if it looks through all of that.
-        self._carriers: dict[int, Key] = {}
+        self._carriers: dict[int, LinkKey] = {}
         self._state = state
         for eye in self.sources:
             if isinstance(eye, Mount):
@@ -109,7 +109,7 @@ class PlacedEyes:
         """Sets `ignored_links`."""
         if not self._carriers:
             return
-        keys: list[list[Key]] = [[] for _ in self.poses]
+        keys: list[list[LinkKey]] = [[] for _ in self.poses]
         for eye, carrier in self._carriers.items():
             if not sees_own_link:
                 keys[eye].append(carrier)
@@ -119,7 +119,9 @@ class PlacedEyes:
             [own + [NO_KEY] * (most - len(own)) for own in keys], np.int64
         )
 
-    def _ignored_by(self, eye: Pose, carrier: Key, geometries: Sequence[Geometry]) -> Iterator[Key]:
+    def _ignored_by(
+        self, eye: Pose, carrier: LinkKey, geometries: Sequence[Geometry]
+    ) -> Iterator[LinkKey]:
         for body in self._state.whole_chain(carrier[0]):
             yield body, WHOLE_BODY if carrier[1] == WHOLE_BODY else NO_LINK
             for geometry in geometries if carrier[1] != WHOLE_BODY else ():

@@ -8,8 +8,8 @@ from sightbullet.support import checks
 from sightbullet.support.internals import internal
 from sightbullet.world.model import Wanted
 from sightbullet.world.query.eyes import Eye, PlacedEyes
-from sightbullet.world.query.selectors import Members
-from sightbullet.world.query.sensor_scene import Scene
+from sightbullet.world.query.selectors import LiveSelection
+from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.selection import Selection
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.state import LiveState
@@ -29,8 +29,8 @@ class SceneReader:
         self,
         world: World,
         geometry: GeometryName,
-        targets: Members | None = None,
-        obstacles: Members | None = None,
+        targets: LiveSelection | None = None,
+        obstacles: LiveSelection | None = None,
         sees_carrier: bool = False,
         is_strict: bool = True,
     ) -> None:
@@ -45,7 +45,7 @@ class SceneReader:
 
     def read(
         self, eyes: Iterable[Eye], snapshot: Snapshot | None = None
-    ) -> tuple[Scene, PlacedEyes]:
+    ) -> tuple[SensorScene, PlacedEyes]:
         if snapshot is None:
             placed = PlacedEyes(self._live, eyes, self._sees_carrier)
             scene = self._live_scene(placed)
@@ -64,7 +64,7 @@ class SceneReader:
             self._chosen = targets, obstacles, wanted
         return self._chosen
 
-    def _live_scene(self, eyes: PlacedEyes) -> Scene:
+    def _live_scene(self, eyes: PlacedEyes) -> SensorScene:
         model, client = internal(self.world).model, internal(self.world).client()
         targets, obstacles, wanted = self.chosen()
         if self.geometry == "visual":
@@ -73,12 +73,12 @@ class SceneReader:
             geometries = model.collision(
                 client, wanted, targets, eyes.unseen_body(), self._is_strict
             )
-        return Scene(geometries, self._live, targets, obstacles)
+        return SensorScene(geometries, self._live, targets, obstacles)
 
-    def _scene_in(self, snapshot: Snapshot) -> Scene:
+    def _scene_in(self, snapshot: Snapshot) -> SensorScene:
         """The last one is kept, with its BVHs, for the next eye."""
         chosen, (last, last_chosen, known) = self.chosen(), self._last
-        scene: Scene = known
+        scene: SensorScene = known
         if snapshot is last and chosen is last_chosen:
             return scene
         checks.instance("snapshot", snapshot, Snapshot)
@@ -89,7 +89,7 @@ class SceneReader:
             )
         targets, obstacles, wanted = chosen
         frozen = internal(snapshot)
-        scene = Scene(frozen.geometries(wanted), frozen.state, targets, obstacles)
+        scene = SensorScene(frozen.geometries(wanted), frozen.state, targets, obstacles)
         if not frozen.needs_engine:
             self._last = snapshot, chosen, scene
         return scene

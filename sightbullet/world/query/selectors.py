@@ -12,7 +12,7 @@ from sightbullet.world.world import World
 Selector = str | Iterable[str | Target]
 
 
-class Members:
+class LiveSelection:
     """Some layers and targets, which follow later edits of those layers."""
 
     def __init__(self, world: World, name: str, selector: Selector) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sightbullet.engine import kinematics
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, misses
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits
 from sightbullet.geometry.screen import Buffers, Drawing, Screen, blank
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Bools, Ints
@@ -13,14 +13,18 @@ from sightbullet.support.tables import Table
 from sightbullet.world.geometry import Geometries
 from sightbullet.world.query.target_table import TargetTable
 from sightbullet.world.selection import Selection
-from sightbullet.world.state import LinkNames, State
+from sightbullet.world.state import LinkNames, WorldState
 
 
-class Scene:
+class SensorScene:
     """`obstacles=None` means everything."""
 
     def __init__(
-        self, geometries: Geometries, state: State, targets: Selection, obstacles: Selection | None
+        self,
+        geometries: Geometries,
+        state: WorldState,
+        targets: Selection,
+        obstacles: Selection | None,
     ) -> None:
         self.geometries, self.state, self.selection = geometries, state, targets
         self._chosen = obstacles
@@ -43,7 +47,7 @@ class Scene:
 
     def cast(self, rays: Table[Ray], ignored: IgnoredLinks) -> Table[Hit]:
         """The first obstacle on each ray."""
-        hits = misses(len(rays))
+        hits = empty_hits(len(rays))
         for geometry in self.obstacles:
             geometry.cast(rays, hits, ignored, on_target=False)
         return hits

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sightbullet.geometry import aabb, obb, vectors
-from sightbullet.geometry.rays import WHOLE_BODY, Hit, IgnoredLinks, Ray, misses
+from sightbullet.geometry.rays import WHOLE_BODY, Hit, IgnoredLinks, Ray, empty_hits
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, dtype_of, empty, load
 from sightbullet.world.geometry import Geometry, Parts
 from sightbullet.world.selection import Selection
-from sightbullet.world.state import State
+from sightbullet.world.state import WorldState
 
 
 class TargetRow:
@@ -30,7 +30,9 @@ TARGET_ROW = dtype_of(TargetRow)
 class TargetTable:
     """`rows`, `aabbs` and `known_radii` have a row for each target that has any part."""
 
-    def __init__(self, geometries: Sequence[Geometry], selection: Selection, state: State) -> None:
+    def __init__(
+        self, geometries: Sequence[Geometry], selection: Selection, state: WorldState
+    ) -> None:
         self._geometries = geometries
         self._sources: list[Parts] = [*geometries, *filter(None, [selection.points])]
         columns = [(source.keys, source.aabbs, source.known_radii) for source in self._sources]
@@ -75,7 +77,7 @@ class TargetTable:
         radii = self.radii(rows)
         distances, is_other = _meet_spheres(rays, rows, self.aabbs, radii), radii == 0
         others = rays.compress(is_other)
-        hits: Table[Hit] = misses(len(others))
+        hits: Table[Hit] = empty_hits(len(others))
         for geometry in self._geometries:
             geometry.cast(others, hits, ignored, on_target=True)
         distances[is_other] = hits["distance"]
@@ -90,7 +92,7 @@ class TargetTable:
             first += len(source.keys)
 
 
-def _entries(keys: Ints, selection: Selection, state: State) -> Ints:
+def _entries(keys: Ints, selection: Selection, state: WorldState) -> Ints:
     """(3, n): for each part of each target, the part, the target's column, and its key's link."""
     columns = selection.body_columns(keys)
     if selection.points:
