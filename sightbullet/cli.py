@@ -22,17 +22,11 @@ from sightbullet.errors import DisconnectedError, SightBulletError
 from sightbullet.scene import loading
 from sightbullet.sight.coverage import Coverage, map_coverage, write_plot
 from sightbullet.simulation.simulation import Simulation
-from sightbullet.support.compiled import watching_compiler
 from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.version import __version__
 
 HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
-_COMPILING = (
-    "compiling the inner loops that no earlier run has used. That takes about 25 s the first "
-    "time, 20 s for a first recording, and 5 s for a new kind of scene"
-)
-_COMPILED = "compiling took {:.0f} s, and is kept for later runs"
 
 
 def _count(text: str) -> int:
@@ -73,8 +67,7 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
     stdout = os.dup(1)
-    watch = watching_compiler(lambda: _say(_COMPILING), lambda s: _say(_COMPILED.format(s)))
-    with open(os.devnull, "w") as nowhere, watch:
+    with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 1)
         try:
             text, status = (_listing(options.json), 0) if options.list else _run(options)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "sightbullet"
 NAMED_TUPLES_OWN = {"_make", "_replace"}
-NOT_OURS = {("engine", "_client")}  # of a BulletClient
+NUMBAS_OWN = {("support", name) for name in ("_cache", "_rebuild", "_reduce")}
+NOT_OURS = {("engine", "_client"), *NUMBAS_OWN}  # `_client` is a BulletClient's
 
 
 def is_private(name):

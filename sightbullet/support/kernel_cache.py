@@ -1,0 +1,121 @@
+"""The disk cache of compiled kernels, which replaces Numba's own.
+
+Numba's cache watches only a kernel's own file, so it misses a change to a helper or a constant in
+another file. It also raises when a file is damaged or the disk is full, ignores a read-only
+folder, and keeps an index that processes compiling in parallel can corrupt. Here each entry is one
+self-checking file, named after everything that its machine code depends on.
+"""
+
+import hashlib
+import os
+import pickle
+import shutil
+import sys
+import uuid
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import caching, compiler, serialize
+from numba.core.registry import cpu_target
+
+_PACKAGE = Path(__file__).parents[1]
+_DIGEST_SIZE = hashlib.sha256().digest_size  # bytes; each entry starts with its own checksum
+_NOTICE = (
+    "sightbullet: compiling code for its first use, which can take half a minute. The result is "
+    "cached. `sightbullet --compile` compiles everything ahead."
+)
+
+
+def _hash_sources() -> str:
+    """Hash the names and contents of the package's modules, but not their location or times."""
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode())
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _cache_roots() -> list[Path]:
+    """Return the folders that may hold a cache, in order of preference."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR).absolute()]
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return [_PACKAGE / "__pycache__", Path(user_cache, "sightbullet")]
+
+
+# The sources are hashed at import, so that a later edit is not credited to the code now in memory.
+_FOLDER_NAME = f"kernels-{_hash_sources()}"
+_FOLDERS = [root / _FOLDER_NAME for root in _cache_roots()]
+
+
+def read(key: str) -> bytes | None:
+    """Return the data stored under a key, or None if every copy is missing or damaged."""
+    for folder in _FOLDERS:
+        with suppress(OSError):
+            contents = (folder / _file_name(key)).read_bytes()
+            checksum, data = contents[:_DIGEST_SIZE], contents[_DIGEST_SIZE:]
+            if hashlib.sha256(data).digest() == checksum:
+                return data
+    return None
+
+
+def write(key: str, data: bytes) -> bool:
+    """Store data in the first folder that accepts it, and return whether any did."""
+    for folder in _FOLDERS:
+        draft = folder / f"{uuid.uuid4().hex}.part"
+        try:
+            if not folder.is_dir():
+                folder.mkdir(parents=True, exist_ok=True)
+                _remove_outdated_folders()
+            draft.write_bytes(hashlib.sha256(data).digest() + data)
+            draft.replace(folder / _file_name(key))  # atomic, so readers never see half a file
+            return True
+        except OSError:
+            continue
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+    return False
+
+
+def _remove_outdated_folders() -> None:
+    """Clean only the package's own folder, since other installs may share the other folders."""
+    for folder in _PACKAGE.glob("__pycache__/kernels-*"):
+        if folder.name != _FOLDER_NAME:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _file_name(key: str) -> str:
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    platform = sys.implementation.cache_tag, numba.__version__, np.__version__, processor
+    return hashlib.sha256(repr((key, platform)).encode()).hexdigest()[:32] + ".nbc"
+
+
+class KernelCache(caching.NullCache):
+    """Loads and saves one kernel's machine code. Numba calls these methods around a compilation."""
+
+    def __init__(self, kernel_name: str) -> None:
+        self._kernel_name = kernel_name
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        data = read(f"{self._kernel_name}{signature}")
+        if data is None:
+            _announce_compiling()
+            return None
+        target_context.refresh()
+        payload = pickle.loads(data)
+        return compiler.CompileResult._rebuild(target_context, *payload)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # such code holds this process's addresses
+            write(f"{self._kernel_name}{signature}", serialize.dumps(result._reduce()))
+
+
+@cache  # so that a process says this only once
+def _announce_compiling() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(_NOTICE, file=sys.stderr, flush=True)
