@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from sightbullet.support.arrays import Floats, Ints
 
+# On macOS, a shape made from vertices holds at most 8,192 of them, and 32,768 indices.
+_TRIANGLES_PER_SHAPE = 8192 // 3
+
 
 class Canvas:
     """A picture that can be repainted, cast straight down on a floor's `size` about the origin."""
@@ -24,10 +27,17 @@ class Canvas:
             self._texture = pybullet.loadTexture(str(blank), client)
 
     def add_surface(self, points: Floats, normals: Floats, triangles: Ints) -> None:
+        """Add a mesh that shows the picture. A large mesh is split over several bodies."""
+        for first in range(0, len(triangles), _TRIANGLES_PER_SHAPE):
+            piece = triangles[first : first + _TRIANGLES_PER_SHAPE]
+            used, corners = np.unique(piece.ravel(), return_inverse=True)
+            self._add_piece(points[used], normals[used], corners)
+
+    def _add_piece(self, points: Floats, normals: Floats, corners: Ints) -> None:
         shape = pybullet.createVisualShape(
             pybullet.GEOM_MESH,
             vertices=points.tolist(),
-            indices=triangles.ravel().tolist(),
+            indices=corners.tolist(),
             uvs=(points[:, :2] / self._size * (1, -1) + 0.5).tolist(),
             normals=normals.tolist(),
             physicsClientId=self._client,
