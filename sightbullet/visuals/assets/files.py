@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,31 +14,44 @@ from sightbullet.visuals.assets import collada, obj, stl
 from sightbullet.visuals.assets.triangles import Triangles
 from sightbullet.visuals.unreadable import UnreadableError
 
-# A path, with its time of change and its size, or zeros if it is gone.
-Version = tuple[str, int, int]
-
 _READERS = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
 _STOCK = os.path.join(os.path.realpath(STOCK_FOLDER), "")
-_CLOCK_TICK = 0.01  # seconds; a file system gives the same time to two writes this close
+_CLOCK_TICK = 0.02  # seconds; two writes this close can get one timestamp (16 ms on Windows)
 _MEND = "Mend the file, and load the body again"
+
+
+class Version(NamedTuple):
+    """What tells one state of a file from the next. The numbers are 0 for a missing file.
+
+    Both times are needed. A copy can preserve the modification time, and on Windows `st_ctime` is
+    the time of creation, which a rewrite leaves alone.
+    """
+
+    path: str
+    size: int = 0  # bytes
+    modified_ns: int = 0
+    changed_ns: int = 0
 
 
 def version_of(path: str) -> Version:
     try:
         status = os.stat(path)
     except OSError:
-        return path, 0, 0
-    return path, status.st_ctime_ns, status.st_size
+        return Version(path)
+    return Version(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def may_change(file: Version) -> bool:
-    return not file[0].startswith(_STOCK)
+    return not file.path.startswith(_STOCK)
 
 
 def settled_version_of(path: str) -> Version:
     """Waits if the file is so new that another write might not change its version."""
-    age = time.time() - version_of(path)[1] / 1e9
-    time.sleep(_CLOCK_TICK - age if 0 <= age < _CLOCK_TICK else 0)
+    version = version_of(path)
+    for written_ns in (version.modified_ns, version.changed_ns):
+        age = time.time() - written_ns / 1e9
+        if 0 <= age < _CLOCK_TICK:
+            time.sleep(_CLOCK_TICK - age)
     return version_of(path)
 
 

@@ -48,7 +48,7 @@ class Mesh:
 
 def _cost(mesh: Mesh) -> int:
     """In triangles. The constant bounds tiny meshes too, and a texture counts by its memory."""
-    texels = mesh.texture.file[2] if mesh.texture and mesh.texture.file else 0
+    texels = mesh.texture.file.size if mesh.texture and mesh.texture.file else 0
     return len(mesh.tree.attributes) + 100 + texels // 10
 
 

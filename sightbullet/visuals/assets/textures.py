@@ -30,9 +30,9 @@ class Texture:
     @cached_property
     def pixels(self) -> Pixels:
         """(height, width, 3), with row 0 at the top."""
-        if self.file and self.file[2] > MAX_TEXTURE_BYTES:
+        if self.file and self.file.size > MAX_TEXTURE_BYTES:
             allowed = f"at most {MAX_TEXTURE_BYTES:,} bytes"
-            raise invalid(f"the size of {self.name}", self.file[2], allowed)
+            raise invalid(f"the size of {self.name}", self.file.size, allowed)
         if self._data is None:
             raise UnreadableError(
                 f"its texture {self.name!r} was not found", "Put it beside the mesh"
@@ -45,7 +45,8 @@ def decoded(name: str, data: bytes) -> Pixels:
 
     allowed = f"at most {MAX_TEXTURE_PIXELS:,}"
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if image.width * image.height <= MAX_TEXTURE_PIXELS:
                 if image.mode == "I;16":  # which `convert` would clip, not scale
@@ -65,7 +66,7 @@ def from_file(path: str) -> Texture:
     file = files.settled_version_of(path)
     if known := _in_use.get(file):
         return known
-    data = Path(path).read_bytes() if file[2] <= MAX_TEXTURE_BYTES else None
+    data = Path(path).read_bytes() if file.size <= MAX_TEXTURE_BYTES else None
     texture = _in_use[file] = Texture(path, data, file)
     return texture
 

@@ -133,7 +133,7 @@ class BodyReader:
             raise UnreadableError("PyBullet does not report a mesh made from vertices", PATCH)
         name, found, fault = os.fsdecode(reported), [], None
         paths = self._locator.paths(name)
-        gone = [worn.file[0]] if worn and worn.file else []
+        gone = [worn.file.path] if worn and worn.file else []
         versions.update(map(files.version_of, paths or gone))
         for path in paths:
             try:

@@ -91,7 +91,7 @@ class Catalog:
         looks = ((body, known.look) for body, known in self._known.items())
         if self._locator.has_moved():
             self.read_again(*(body for body, look in looks if look.files))
-        elif changed := {file for file in self._files if files.version_of(file[0]) != file}:
+        elif changed := {file for file in self._files if files.version_of(file.path) != file}:
             self._files -= changed
             self.read_again(*(body for body, look in looks if look.files & changed))
         if self._outdated and self._resets != (resets := probe.resets(client, ids[0])):

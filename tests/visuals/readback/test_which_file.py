@@ -1,6 +1,7 @@
 """A mesh belongs to the body that loaded it, whatever becomes of its file."""
 
 import os
+from types import SimpleNamespace
 
 import pybullet as p
 import pybullet_data
@@ -46,6 +47,24 @@ def test_a_file_is_followed_from_episode_to_episode(
         body = drawn(client, cube(tmp_path / name, side))
         assert side_seen(world) == side
         p.resetSimulation(physicsClientId=client) if by_reset else p.removeBody(body, client)
+
+
+@pytest.mark.parametrize("frozen_time", ["st_ctime_ns", "st_mtime_ns"], ids=["windows", "copy"])
+def test_a_rewrite_is_noticed_when_one_of_the_file_times_stays(
+    client, world, tmp_path, no_file_cache, monkeypatch, frozen_time
+):
+    """On Windows `st_ctime` is the time of creation, and a copy can preserve `st_mtime`."""
+
+    def stat(path):
+        real = os.stat(path)
+        fields = {name: getattr(real, name) for name in dir(real) if name.startswith("st_")}
+        return SimpleNamespace(**fields | {frozen_time: 1})
+
+    monkeypatch.setattr(files, "os", SimpleNamespace(stat=stat))
+    for side in (1, 2):  # both files have the same size
+        body = drawn(client, cube(tmp_path / "a.stl", side))
+        assert side_seen(world) == side
+        p.removeBody(body, client)
 
 
 def test_each_body_keeps_the_contents_that_it_loaded(client, world, tmp_path, no_file_cache):
