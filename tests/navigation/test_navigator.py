@@ -238,3 +238,24 @@ def test_a_plot_shows_the_planned_path_and_the_driven_one(tmp_path):
 def test_bad_input_is_named(call, name):
     with pytest.raises(sb.SightBulletError, match=name):
         call(sb.Navigator(space_of([], YARD), ROVER))
+
+
+class HeldByAPost(Robot):
+    """A robot that a post at the origin stops, although no map shows the post."""
+
+    def step(self, command, dt=DT):
+        before = self.x, self.y
+        super().step(command, dt)
+        if math.hypot(self.x, self.y) < self.handling.radius + 0.1:
+            self.x, self.y = before
+            self.speed = 0
+            self.rows[-1] = (*before, *self.rows[-1][2:])
+
+
+@both_kinds
+@pytest.mark.parametrize("offset", [0, 0.15])
+def test_a_robot_that_stalls_against_an_unmapped_post_goes_round_it(handling, offset):
+    robot = HeldByAPost(handling, -3, offset, 0)
+    run = drive(space_of([], YARD), [], robot, (3, offset), seconds=40)
+    assert np.linalg.norm(robot.track, axis=1).min() < handling.radius + 0.15  # it did hit the post
+    assert run.status == "arrived"
