@@ -110,11 +110,13 @@ def test_a_still_and_a_coverage_plot_whose_title_stays_text(run, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_long_run_shows_progress_and_a_signal_leaves_no_file(tmp_path, name, status):
+    import fcntl
     import signal
+    import struct
     import termios
 
     ours, theirs = os.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     command = [sys.executable, ROOT / "run_demo.py", "--steps", "9999999", "--record", "a.png"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs) as process:
         os.close(theirs)

@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-import tomllib
 from functools import cached_property
 from pathlib import Path
 
@@ -105,7 +104,7 @@ def loaded(path):
 
 def test_the_frozen_scenes_use_every_key_and_lose_no_value():
     files = [*FROZEN.glob("*.toml")]
-    written = [pair for file in files for pair in paths(tomllib.loads(file.read_text()))]
+    written = [pair for file in files for pair in paths(msgspec.toml.decode(file.read_text()))]
     read = [pair for file in files for pair in loaded(file)]
     assert dict(written).keys() == dict(read).keys()
     changed = {key for key, value in written if (key, value) not in read}

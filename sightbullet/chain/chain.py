@@ -1,10 +1,10 @@
 """One jointed chain."""
 
 import math
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Self
 
 from sightbullet.chain.ik import reaching
 from sightbullet.chain.ik.clearance import Clearance, Volume

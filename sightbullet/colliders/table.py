@@ -4,9 +4,10 @@ import copy
 import math
 from collections.abc import Container, Iterator
 from itertools import repeat
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from sightbullet.colliders import bounds, heightfield_bounds, soft_bodies
 from sightbullet.colliders.body_ids import BodyIds

@@ -137,8 +137,8 @@ class FreeSpace(Facade[SpaceMaps]):
         checks.instance("reading", reading, Sweep, Image)
         if not self._internal.observed:
             raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
-        rays: SweepRays | RenderedImage = internal(reading)
-        if self._internal.observed.observe(rays.returns()):
+        source: Facade[SweepRays | RenderedImage] = reading
+        if self._internal.observed.observe(internal(source).returns()):
             self._internal.set_solid(self._internal.observed.solid())
 
     @property

@@ -1,7 +1,8 @@
 """Applying and undoing the patch."""
 
 from collections.abc import Callable
-from typing import Self
+
+from typing_extensions import Self
 
 from sightbullet.engine import hooks
 from sightbullet.engine.client import engine_locked

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -76,10 +75,10 @@ def _read(path: Path) -> Any:
         text = path.read_text(encoding="utf-8-sig")
         if _LONG_KEY.search(text):
             raise ValueError(_TOO_DEEP)
-        return tomllib.loads(text)
+        return msgspec.toml.decode(text)
     except UnicodeDecodeError:
         raise ValueError("not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except msgspec.DecodeError as error:
         raise ValueError(f"not valid TOML: {error}") from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None

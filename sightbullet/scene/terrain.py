@@ -1,6 +1,7 @@
 """A scene's terrain as a surface, from a seed or from a grey-scale image."""
 
 import warnings
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -46,7 +47,9 @@ def _from_image(file: str) -> Floats:
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file) as image:
+        with warnings.catch_warnings(), ExitStack() as stack:
+            warnings.simplefilter("ignore")
+            image = stack.enter_context(Image.open(file))
             if not min(image.size) >= 2 or image.width * image.height > MAX_TEXTURE_PIXELS:
                 raise ValueError(f"it is {image.width} x {image.height}, not 2 x 2 to 8192 x 8192")
             is_deep = image.mode.startswith("I")

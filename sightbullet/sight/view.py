@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from sightbullet.world.selection import Selection
 from sightbullet.world.targets import Link, Target
 
 
-class Reason(StrEnum):
+class Reason(str, Enum):
     """Why a target is seen or not. Each member equals its own name in lower case."""
 
     VISIBLE = "visible"
@@ -31,6 +31,9 @@ class Reason(StrEnum):
     OUTSIDE_CONE = "outside_cone"
     BLOCKED = "blocked"
     TOO_LITTLE = "too_little"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 # The reasons as a kernel stores them. A new verdict is all zeros, so it starts as OUT_OF_RANGE.
@@ -240,7 +243,7 @@ class View(Facade[EyeScan]):
     def __repr__(self) -> str:
         rows = [("target", "reason", "fraction", "distance", "bearing", "elevation", "blocker")]
         for s in self:
-            angles = (f"{math.degrees(angle):+z.1f} deg" for angle in (s.bearing, s.elevation))
+            angles = (_in_degrees(angle) for angle in (s.bearing, s.elevation))
             blocker = f"body {s.blocker.body} link {s.blocker.link}" if s.blocker else ""
             figures = f"{s.fraction:.2f}", f"{s.distance:.2f} m", next(angles), next(angles)
             rows.append((str(s.target), s.reason, *figures, blocker))
@@ -248,3 +251,8 @@ class View(Facade[EyeScan]):
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         far = len(self.targets) - len(rows) + 1
         return "\n".join([*lines, f"{far} out of range"] if far else lines)
+
+
+def _in_degrees(angle: float) -> str:
+    rounded = round(math.degrees(angle), 1) + 0.0  # adding zero turns -0.0 into 0.0
+    return f"{rounded:+.1f} deg"

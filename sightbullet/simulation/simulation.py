@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from operator import lt
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import numpy as np
+from typing_extensions import Self
 
 from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter

@@ -1,7 +1,9 @@
 """The one interface of colliders and visual shapes."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
+
+from typing_extensions import Self
 
 from sightbullet.geometry.rays import Hit, IgnoredLinks, LinkKey, Ray
 from sightbullet.geometry.screen import Buffers, Drawing, Screen

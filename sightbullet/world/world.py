@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Self
 
 from sightbullet.colliders.body_ids import read_ids
 from sightbullet.colliders.geometry import Colliders

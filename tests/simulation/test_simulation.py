@@ -4,10 +4,10 @@ import copy
 import gc
 import math
 import pickle
-import tomllib
 from itertools import groupby
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pybullet as p
 import pytest
@@ -170,7 +170,7 @@ def test_a_removed_prey_is_named_at_every_step_until_a_reset():
 
 
 def test_a_dict_opens_as_its_file_does_by_the_same_rules():
-    scene = tomllib.loads((Path(__file__).parents[2] / "scenes" / "minimal.toml").read_text())
+    scene = msgspec.toml.decode((Path(__file__).parents[2] / "scenes" / "minimal.toml").read_text())
     scene["Arena"] = {"size": np.array(scene.pop("arena")["size"], float)}
     with sb.Simulation.open(scene, seed=3) as sim:
         assert [*run(sim, 1)][-1].positions.tolist() == next(contract.replay("minimal", 3, 1))[0]
@@ -250,7 +250,7 @@ def test_a_scenes_visual_cone_sees_past_a_collider_that_is_not_drawn():
         scene = {
             "format": 1,
             "prey": [{"position": [2, 0], "speed": 0}],
-            "obstacles": tomllib.loads(f"a = [{WALL}]")["a"],
+            "obstacles": msgspec.toml.decode(f"a = [{WALL}]")["a"],
         }
         with sb.Simulation.open(
             scene | {"creatures": [{"position": [-3, 0], "cone": {"geometry": geometry}}]}
