@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import time
 import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -19,6 +20,7 @@ from tqdm import tqdm, trange
 from sightbullet.demo.app import Demo
 from sightbullet.demo.recording import Photographer, Recording
 from sightbullet.errors import DisconnectedError, SightBulletError
+from sightbullet.precompile import pool, workloads
 from sightbullet.scene import loading
 from sightbullet.sight.coverage import Coverage, map_coverage, write_plot
 from sightbullet.simulation.simulation import Simulation
@@ -26,7 +28,10 @@ from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.version import __version__
 
-HEADLESS_STEPS, RECORDED_STEPS = 3600, 600
+_HEADLESS_STEPS = 3600  # one minute of simulated time
+_RECORDED_STEPS = 600  # ten seconds, which keeps a GIF small
+_COVERAGE_CELLS = 300  # along the arena's longer side
+_INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 
 
 def _count(text: str) -> int:
@@ -40,19 +45,20 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("scene", nargs="?", default="arena", metavar="SCENE", help="a shipped name or a TOML file")
     add("--direct", action="store_true", help="run headless, as fast as possible")
-    add("--steps", type=_count, metavar="N", help=f"of 1/60 s (headless: {HEADLESS_STEPS})")
+    add("--steps", type=_count, metavar="N", help=f"steps of 1/60 s (headless: {_HEADLESS_STEPS})")
     add("--seed", type=_count, default=0, metavar="N", help="the same seed gives the same run")
     add("--json", action="store_true", help="print the summary as one JSON object")
-    add("--record", metavar="FILE", help="run headless, and write a .gif, or the end as a .png")
+    add("--record", metavar="FILE", help="run headless; write a .gif, or the last frame as a .png")
     add("--inset", action="store_true", help="with --record, add the first creature's camera view")
-    add("--belief", action="store_true", help="with --record, tint where it thinks prey may be")
+    add("--belief", action="store_true", help="with --record, tint where prey are believed to be")
     add("--coverage", metavar="FILE", help="plot, as a .png, the floor that the creatures see")
     add("--list", action="store_true", help="list the shipped scenes")
+    add("--compile", action="store_true", help="compile and cache all the library's code, and exit")
     add("--version", action="version", version=f"sightbullet {__version__}")
     return parser
 
 
-def main() -> None:
+def _parse_options() -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_args()
     outputs = [os.path.realpath(p) for p in (options.record, options.coverage) if p is not None]
@@ -61,28 +67,42 @@ def main() -> None:
     for flag in ("inset", "belief"):
         if getattr(options, flag) and options.record is None:
             parser.error(f"--{flag} needs --record")
+    if options.compile and (outputs or options.list):
+        parser.error("--compile cannot be combined with --record, --coverage or --list")
+    return options
+
+
+def main() -> None:
+    options = _parse_options()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    gc.set_threshold(100_000)  # at the default, collecting takes a tenth of the time of compiling
+    gc.set_threshold(pool.GC_THRESHOLD)
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-    # The engine chatters on the C library's stdout, even at exit, so ours moves out of its way.
+    # PyBullet prints to file descriptor 1, even at exit. So that descriptor is sent to the null
+    # device, and our own output goes to a duplicate of the original.
     stdout = os.dup(1)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-        try:
-            text, status = (_listing(options.json), 0) if options.list else _run(options)
-        except SightBulletError as error:
-            _say(str(error))
-            sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(130)
+    with open(os.devnull, "w") as null_device:
+        os.dup2(null_device.fileno(), 1)
+    status = 0
+    try:
+        if options.list:
+            text = _listing(options.json)
+        elif options.compile:
+            text = _compile(options.json)
+        else:
+            text, status = _run(options)
+    except SightBulletError as error:
+        _say(str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
     with suppress(BrokenPipeError), open(stdout, "w") as file:
         print(text, file=file)
     sys.exit(status)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    """Ends the run by an exception, so that drafts are removed."""
+    """Turn a signal into an exception, so that unfinished output files are removed."""
     if frame and frame.f_globals.get("__name__", "").startswith("numba"):
         # An exception inside a kernel's call becomes a SystemError, so signal again shortly.
         Timer(0.005, signal.raise_signal, [number]).start()
@@ -95,63 +115,92 @@ def _say(text: str) -> None:
 
 
 def _listing(as_json: bool) -> str:
-    about = {name: path.read_text().splitlines()[0][2:] for name, path in loading.shipped().items()}
-    return json.dumps(about) if as_json else "\n".join(f"{n:10} {a}" for n, a in about.items())
+    """List each shipped scene with the comment on its file's first line."""
+    descriptions = {
+        name: path.read_text().splitlines()[0].removeprefix("# ")
+        for name, path in loading.shipped().items()
+    }
+    if as_json:
+        return json.dumps(descriptions)
+    return "\n".join(f"{name:10} {text}" for name, text in descriptions.items())
+
+
+def _compile(as_json: bool) -> str:
+    start = time.monotonic()
+    pool.compile_everything()
+    seconds = round(time.monotonic() - start, 1)
+    if as_json:
+        return json.dumps({"seconds": seconds})
+    return f"everything is compiled and cached, after {seconds:.0f} s"
 
 
 def _run(options: argparse.Namespace) -> tuple[str, int]:
-    """The summary, and the exit status."""
+    """Run a scene, and return the summary to print and the exit status."""
     summary: dict[str, Any] = {}
     status = 0
     try:
         with ExitStack() as stack:
-            film, plot = (
-                None if path is None else stack.enter_context(picture_file(path, *suffixes))
-                for path, *suffixes in (
-                    (options.record, ".gif", ".png"),
-                    (options.coverage, ".png"),
-                )
-            )
-            has_window = not (options.direct or film or plot)
-            if has_window:
+            recording_file = plot_file = None
+            if options.record is not None:
+                recording_file = stack.enter_context(picture_file(options.record, ".gif", ".png"))
+            if options.coverage is not None:
+                plot_file = stack.enter_context(picture_file(options.coverage, ".png"))
+            wants_window = not (options.direct or recording_file or plot_file)
+            if wants_window:
                 _say(f"loading {options.scene}...")
-            sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
+            sim = _open_while_compiling(options, stack)
+            # A callback, so that a run that Ctrl-C ends still has its summary.
             stack.callback(lambda: summary.update(_summary(options, sim) | summary))
-            if not (has_window and _show(sim, options.steps)):
-                default = RECORDED_STEPS if film else 0 if plot else HEADLESS_STEPS
-                _run_headless(
-                    sim, default if options.steps is None else options.steps, film, options
-                )
-            if plot:
+            was_shown = wants_window and _show(sim, options.steps)
+            if not was_shown:
+                _run_headless(sim, _headless_steps(options), recording_file, options)
+            if plot_file:
                 coverage = _coverage(sim)
-                write_plot(coverage, plot, Path(loading.name_of(options.scene)).stem)
+                write_plot(coverage, plot_file, Path(loading.name_of(options.scene)).stem)
                 summary["coverage"] = round(coverage.share, 4)
     except KeyboardInterrupt:
         if not summary:
             raise
-        status = 130
+        status = _INTERRUPTED
     return json.dumps(summary) if options.json else _in_words(summary), status
 
 
+def _open_while_compiling(options: argparse.Namespace, stack: ExitStack) -> Simulation:
+    """Open the scene. On a first run, other cores meanwhile compile what its steps will need."""
+    wanted = workloads.FOR_A_SCENE if options.record is None else workloads.FOR_A_RECORDING
+    with pool.CompilerPool(pool.worth_running(wanted)) as compilers:
+        sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
+        compilers.finish()  # after a failure, this process compiles the kernels when it needs them
+    return sim
+
+
+def _headless_steps(options: argparse.Namespace) -> int:
+    if options.steps is not None:
+        return int(options.steps)
+    if options.record is not None:
+        return _RECORDED_STEPS
+    return _HEADLESS_STEPS if options.coverage is None else 0
+
+
 def _run_headless(
-    sim: Simulation, steps: int, film: BinaryIO | None, options: argparse.Namespace
+    sim: Simulation, steps: int, recording_file: BinaryIO | None, options: argparse.Namespace
 ) -> None:
     photographer = Photographer(sim, options.inset, options.belief)
     recording = Recording(photographer, steps)
-    is_gif = film and options.record.lower().endswith(".gif")
+    is_gif = recording_file and options.record.lower().endswith(".gif")
     for step in trange(steps + 1, unit="step", leave=False, disable=None, delay=1):
         if step:
             sim.step()
         if is_gif:
             recording.watch(step)
-    if film and is_gif:
-        recording.save(film)
-    elif film:
-        photographer.take().save(film, "PNG")
+    if recording_file and is_gif:
+        recording.save(recording_file)
+    elif recording_file:
+        photographer.take().save(recording_file, "PNG")
 
 
 def _show(sim: Simulation, steps: int | None) -> bool:
-    """False if there is no display."""
+    """Run the scene in a window. Returns False, with no step taken, if there is no display."""
     try:
         demo = Demo(sim)
     except DisconnectedError as error:
@@ -163,14 +212,18 @@ def _show(sim: Simulation, steps: int | None) -> bool:
 
 
 def _coverage(sim: Simulation) -> Coverage:
-    (width, depth), height = internal(sim).scene.arena.size, sim.creatures[0].pose.position[2]
-    grid = (-width / 2, -depth / 2, width / 2, depth / 2), height, max(width, depth) / 300
-    maps = [
-        map_coverage(sight, [c.eye for c in sim.creatures if c.sight is sight], *grid)
-        for sight in dict.fromkeys(creature.sight for creature in sim.creatures)
-    ]
-    eyes = tuple(eye for one in maps for eye in one.eyes)
-    return replace(maps[0], eyes=eyes, counts=sum((m.counts for m in maps[1:]), maps[0].counts))
+    """Map what all the creatures see of the arena, at the height of the first one's head."""
+    width, depth = internal(sim).scene.arena.size
+    area = -width / 2, -depth / 2, width / 2, depth / 2
+    height = sim.creatures[0].pose.position[2]
+    cell = max(width, depth) / _COVERAGE_CELLS
+    maps = []
+    for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
+        eyes = [creature.eye for creature in sim.creatures if creature.sight is sight]
+        maps.append(map_coverage(sight, eyes, area, height, cell))
+    all_eyes = tuple(eye for coverage in maps for eye in coverage.eyes)
+    counts = sum((coverage.counts for coverage in maps[1:]), maps[0].counts)
+    return replace(maps[0], eyes=all_eyes, counts=counts)
 
 
 def _summary(options: argparse.Namespace, sim: Simulation) -> dict[str, Any]:
@@ -195,10 +248,12 @@ def _summary(options: argparse.Namespace, sim: Simulation) -> dict[str, Any]:
 
 
 def _in_words(summary: dict[str, Any]) -> str:
-    text = (
+    template = (
         "{scene}, seed {seed}: {steps} steps, {time:.1f} s\n"
         "  sightings     {sightings}\n"
         "  catches       {catches}\n"
         "  largest bend  {max_bend_deg:.1f} deg"
     )
-    return (text + "\n  floor seen    {coverage:.1%}" * ("coverage" in summary)).format(**summary)
+    if "coverage" in summary:
+        template += "\n  floor seen    {coverage:.1%}"
+    return template.format(**summary)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from tests.helpers.contract import SCENES
+from tests.helpers.processes import python_on_a_terminal, read_until
 
 ROOT = Path(__file__).parents[1]
 NO_DISPLAY = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
@@ -110,22 +112,11 @@ def test_a_still_and_a_coverage_plot_whose_title_stays_text(run, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_long_run_shows_progress_and_a_signal_leaves_no_file(tmp_path, name, status):
-    import fcntl
-    import signal
-    import struct
-    import termios
-
-    ours, theirs = os.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    command = [sys.executable, ROOT / "run_demo.py", "--steps", "9999999", "--record", "a.png"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs) as process:
-        os.close(theirs)
-        shown = b""
-        while b"step/s" not in shown:
-            shown += os.read(ours, 1000)
+    words = ROOT / "run_demo.py", "--steps", "9999999", "--record", "a.png"
+    with python_on_a_terminal(*words, cwd=tmp_path) as (process, terminal):
+        assert "step/s" in read_until(terminal, "step/s")
         process.send_signal(getattr(signal, name))
         assert (b"catches" in process.stdout.read()) == (name == "SIGINT")  # the summary so far
-    os.close(ours)
     assert (process.returncode, os.listdir(tmp_path)) == (status, [])
 
 

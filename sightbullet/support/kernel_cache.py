@@ -51,6 +51,8 @@ def _cache_roots() -> list[Path]:
 _FOLDER_NAME = f"kernels-{_hash_sources()}"
 _FOLDERS = [root / _FOLDER_NAME for root in _cache_roots()]
 
+write_errors: list[str] = []  # a failed write only costs time, unless the user asked to compile
+
 
 def read(key: str) -> bytes | None:
     """Return the data stored under a key, or None if every copy is missing or damaged."""
@@ -63,23 +65,38 @@ def read(key: str) -> bytes | None:
     return None
 
 
-def write(key: str, data: bytes) -> bool:
-    """Store data in the first folder that accepts it, and return whether any did."""
+def write(key: str, data: bytes) -> None:
+    """Store data in the first folder that accepts it. If none does, add to `write_errors`."""
     for folder in _FOLDERS:
-        draft = folder / f"{uuid.uuid4().hex}.part"
         try:
-            if not folder.is_dir():
-                folder.mkdir(parents=True, exist_ok=True)
-                _remove_outdated_folders()
-            draft.write_bytes(hashlib.sha256(data).digest() + data)
-            draft.replace(folder / _file_name(key))  # atomic, so readers never see half a file
-            return True
-        except OSError:
-            continue
-        finally:
-            with suppress(OSError):
-                draft.unlink()
-    return False
+            _write_file(folder / _file_name(key), hashlib.sha256(data).digest() + data)
+            return
+        except OSError as error:
+            cause = error.strerror
+    write_errors.append(
+        f"the cache folder {_FOLDERS[-1].parent} cannot be written ({cause}). "
+        f"Set NUMBA_CACHE_DIR to a folder that can"
+    )
+
+
+def why_unusable() -> str | None:
+    """Return the reason that compiled kernels would not be cached, or None if they would."""
+    if numba.config.DISABLE_JIT:
+        return "NUMBA_DISABLE_JIT is set"
+    write("a trial of whether the cache can be written", b"")
+    return write_errors[0] if write_errors else None
+
+
+def _write_file(path: Path, contents: bytes) -> None:
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_outdated_folders()
+    draft = path.with_name(f"{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(contents)
+        draft.replace(path)  # atomic, so that a reader never sees half a file
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _remove_outdated_folders() -> None:

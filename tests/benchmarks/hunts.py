@@ -10,7 +10,7 @@ import numpy as np
 import pybullet as p
 
 from tests.benchmarks.timing import finish, misses
-from tests.chain.test_reach import reached
+from tests.chain.ik.test_reach import reached
 
 FOLDER = Path(__file__).parents[2] / "docs" / "examples"
 EXAMPLES = {"snake_in_a_flat": -0.005, "husky_hunter": 0.001}  # the least gap to a wall allowed

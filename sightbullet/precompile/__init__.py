@@ -1,0 +1,1 @@
+"""Filling the kernel cache ahead of time, in parallel processes."""
