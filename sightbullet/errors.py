@@ -3,47 +3,57 @@
 from collections.abc import Iterable
 from itertools import islice
 
+# These two limits keep an error message short enough to read.
+_MAX_VALUE_LENGTH = 200  # characters shown of a rejected value
+_MAX_LISTED_NAMES = 40  # existing names that are listed after an unknown one
+
 
 class SightBulletError(Exception):
-    """The base of every sightbullet error."""
+    """The base class of every error that sightbullet raises."""
 
 
 class InvalidValueError(SightBulletError, ValueError):
-    """A value of the wrong type, shape or range."""
+    """Raised when a value has the wrong type or shape, or is out of range."""
 
 
 class NotFoundError(InvalidValueError, LookupError):
-    """A layer, body, link, target or scene that does not exist."""
+    """Raised when the requested layer, body, link, target or scene does not exist."""
 
 
 class SceneError(InvalidValueError):
-    """A scene file that cannot be used. The message names the file and the key."""
+    """Raised when a scene file cannot be used. The message names the file and the key."""
 
 
 class UnknownShapeError(SightBulletError):
-    """A body whose shape cannot be known. The message names it, the cause and the remedy."""
+    """Raised when a body's shape cannot be determined.
+
+    The message names the body, the cause and the remedy.
+    """
 
 
 class DisconnectedError(SightBulletError):
-    """The PyBullet client is closed, or could not be opened."""
+    """Raised when the PyBullet client has been closed, or could not be opened."""
 
 
 class SightBulletWarning(UserWarning):
-    """Something that is allowed, but is unlikely to do what you want."""
+    """Warns of something that is allowed, but is unlikely to do what you want."""
 
 
 def invalid(name: str, received: object, allowed: str) -> InvalidValueError:
-    return InvalidValueError(f"{name} must be {allowed}; got {received!r:.200}")
+    """Return an error that reads "<name> must be <allowed>; got <received>"."""
+    return InvalidValueError(f"{name} must be {allowed}; got {received!r:.{_MAX_VALUE_LENGTH}}")
 
 
 def not_found(kind: str, received: object, existing: Iterable[object]) -> NotFoundError:
-    names = [repr(name) for name in islice(existing, 41)]
-    if len(names) > 40:
-        names[40] = "..."
+    """Return an error for an unknown thing of a `kind` such as "body", listing those that exist."""
+    names = [repr(name) for name in islice(existing, _MAX_LISTED_NAMES + 1)]
+    if len(names) > _MAX_LISTED_NAMES:
+        names[_MAX_LISTED_NAMES] = "..."
     return NotFoundError(f"unknown {kind} {received!r}; known: {', '.join(names) or 'none'}")
 
 
 def missing_extra(extra: str, cause: ImportError) -> str:
+    """Return a message that says how to install a missing optional dependency (a pip extra)."""
     return (
         f"this needs the '{extra}' extra ({cause}). "
         f'In a clone of sightbullet, run: pip install ".[{extra}]"'
@@ -51,6 +61,7 @@ def missing_extra(extra: str, cause: ImportError) -> str:
 
 
 def not_copyable(thing: object) -> SightBulletError:
+    """Return the error for an attempt to copy or pickle an object tied to a PyBullet client."""
     return SightBulletError(
         f"a {type(thing).__name__} cannot be copied or pickled, because both would share one "
         f"PyBullet client. Make a new one instead"

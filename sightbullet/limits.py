@@ -1,35 +1,45 @@
-"""Every limit on the size of what users pass in. Past one, the error is immediate."""
+"""The limits on the size of what users pass in. Input past a limit raises an error at once."""
 
-MAX_DISTANCE = 1e9  # metres; past this, squared lengths lose the millimetres that sight needs
+# The largest coordinate or length, in metres. Beyond it, squared lengths lose the millimetre
+# precision that sight needs.
+MAX_DISTANCE = 1e9
 
-MAX_SAMPLES = 1024
-MAX_FAN_RAYS = 100_000
-MAX_RAYS = 4_000_000  # of a lidar, or in one cast
-MAX_SURFACE_POINTS = 4_000_000
-MAX_SEEN_PAIRS = 1_000_000_000  # of an eye and a point, for `Sight.sees`
-MAX_OBSERVED = 10_000  # slots, or rays, in an RL observation
-MAX_PIXELS = 4096 * 4096
-MAX_COVERAGE_CELLS = 4_000_000
-MAX_FREE_SPACE_CELLS = 20_000_000
-MAX_HEADING_NODES = 200_000  # in one search for a car's path
-MAX_DETOUR_CELLS = 1_000_000  # searched for a way round movers that stand still
+# Sensors
+MAX_SAMPLES = 1024  # the `samples` of a `Sight`: rays aimed at each target
+MAX_FAN_RAYS = 100_000  # rays in one call of `Sight.fan`
+MAX_RAYS = 4_000_000  # rays in one lidar sweep, or in one ray cast on a `Snapshot`
+MAX_SURFACE_POINTS = 4_000_000  # points sampled from surfaces in one call on a `Snapshot`
+MAX_SEEN_PAIRS = 1_000_000_000  # (eye, point) pairs in one call of `Sight.sees`
+MAX_OBSERVED = 10_000  # target slots, and also rays, in one reinforcement learning observation
+MAX_PIXELS = 4096 * 4096  # pixels in one camera image
 
-MAX_MESH_BYTES = 500_000_000
-MAX_MESH_TRIANGLES = 5_000_000
-MAX_MESH_INSTANCES = 200_000  # nodes and their children, in the scene of one COLLADA file
-MAX_TEXTURE_BYTES = 300_000_000
-MAX_TEXTURE_PIXELS = 8192 * 8192
-MAX_CACHED_TRIANGLES = 5_000_000  # of meshes that are kept for reuse
+# Maps and planning
+MAX_COVERAGE_CELLS = 4_000_000  # cells in the grid of `map_coverage`
+MAX_FREE_SPACE_CELLS = 20_000_000  # cells in the grid of a `FreeSpace`
+MAX_HEADING_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot
+MAX_DETOUR_CELLS = 1_000_000  # cells expanded in one grid search for a path round stationary movers
 
-MAX_CHAIN_LINKS = 1000
-DYNAMIC_LINKS = (1, 100)  # PyBullet holds 121 hinges, and the carriage and the face need room
-CRAWLING_LINKS = (6, 30)
+# Mesh and texture files
+MAX_MESH_BYTES = 500_000_000  # the size of one mesh file
+MAX_MESH_TRIANGLES = 5_000_000  # triangles in one mesh or heightfield
+MAX_MESH_INSTANCES = 200_000  # nodes plus their child elements, in a COLLADA file's scene graph
+MAX_TEXTURE_BYTES = 300_000_000  # the size of one texture file
+MAX_TEXTURE_PIXELS = 8192 * 8192  # pixels in one texture or terrain image
+MAX_CACHED_TRIANGLES = 5_000_000  # the capacity of the mesh cache, which evicts instead of raising
 
-MAX_TIME_STEP = 60  # seconds, for one update of a creature
+# Chains and creatures
+MAX_CHAIN_LINKS = 1000  # links in one `Chain`
+# The fewest and the most links in a `DynamicBody`. A PyBullet multibody holds at most 121 hinges,
+# and the joints that tow the head and carry the eyes need some of that room.
+DYNAMIC_LINKS = (1, 100)
+CRAWLING_LINKS = (6, 30)  # the fewest and the most links in a `CrawlingBody`
+MAX_TIME_STEP = 60  # the longest `dt`, in seconds, for one update of a `Creature`
 
-MAX_SCENE_BYTES = 1_000_000
-MAX_SCENE_DEPTH = 16
-MAX_OBSTACLES = 5000
-MAX_CREATURES = 500
-MAX_PREY = 2000
-MAX_SEED = 2**64
+# Scene files
+MAX_SCENE_BYTES = 1_000_000  # the size of a scene file, and also the number of values in a scene
+MAX_SCENE_DEPTH = 16  # levels of nested tables and lists in a scene
+MAX_OBSTACLES = 5000  # obstacles in one scene
+MAX_CREATURES = 500  # creatures in one scene
+MAX_PREY = 2000  # prey in one scene
+
+MAX_SEED = 2**64  # the largest seed for a random number generator

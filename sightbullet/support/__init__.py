@@ -1,1 +1,1 @@
-"""Helpers that know nothing of robots: argument checks, the Numba decorators, tables and caches."""
+"""General-purpose helpers: argument checks, Numba decorators, structured arrays and caches."""

@@ -1,4 +1,9 @@
-"""Checks on what users pass in. The engine reads a NaN ray as a miss, which would mean "seen"."""
+"""Validation of the arguments that users pass in.
+
+Each check raises `InvalidValueError` for a bad value, and uses `name` for the argument in the
+message. Rejecting NaN matters: PyBullet reports a ray that contains a NaN as a miss, which sight
+would take to mean that the target is visible.
+"""
 
 import math
 from contextlib import suppress
@@ -13,42 +18,54 @@ from sightbullet.limits import MAX_DISTANCE, MAX_SEED
 from sightbullet.support.arrays import Floats
 
 _Vec = tuple[float, float, float]
-Shape = tuple[int | Literal["n"] | EllipsisType, ...]
+ShapeSpec = tuple[int | Literal["n"] | EllipsisType, ...]
+"""The shape that an array must have. See `array` for the meaning of "n" and `...`."""
+
+_MIN_DIRECTION_LENGTH = 1e-12  # a shorter vector counts as zero, and so has no direction
 
 
 def number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
-    """A finite number from `low` to `high`; with `above`, `low` itself is refused."""
-    real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
-    if real and math.isfinite(value) and low <= value <= high and not (above and value == low):
+    """Return `value` as a finite float from `low` to `high`. With `above`, `low` is excluded."""
+    # The exact type is tested first because that is faster than `isinstance` with `Real`.
+    is_real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if is_real and math.isfinite(value) and low <= value <= high and not (above and value == low):
         return float(value)
-    span = f"{'(' if above else '['}{low:g}, {high:g}{')' if high == math.inf else ']'}"
-    raise invalid(name, value, "a finite number" + ("" if low == -math.inf else f" in {span}"))
+    if low == -math.inf:
+        raise invalid(name, value, "a finite number")
+    opening = "(" if above else "["
+    closing = ")" if high == math.inf else "]"
+    raise invalid(name, value, f"a finite number in {opening}{low:g}, {high:g}{closing}")
 
 
 def positive(name: str, value: Any) -> float:
+    """Return `value` as a float that is above 0 and at most `MAX_DISTANCE`."""
     return number(name, value, 0, MAX_DISTANCE, above=True)
 
 
 def integer(name: str, value: Any, low: int, high: int = 2**31 - 1) -> int:
+    """Return `value` as an int from `low` to `high` inclusive. A bool is rejected."""
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
     raise invalid(name, value, f"a whole number from {low} to {high}")
 
 
 def seed(value: Any) -> int:
+    """Return `value` as a valid seed for a random number generator."""
     return integer("seed", value, 0, MAX_SEED)
 
 
 def choice(name: str, value: Any, allowed: tuple[str, ...]) -> None:
+    """Check that `value` is one of the `allowed` strings."""
     if not isinstance(value, str) or value not in allowed:
         raise invalid(name, value, " or ".join(map(repr, allowed)))
 
 
 def numbers(name: str, value: Any, count: int) -> tuple[float, ...]:
+    """Return `value` as a tuple of `count` floats, whose norm is at most `MAX_DISTANCE`."""
     try:
-        # A NaN fails the comparison, and text fails `hypot`.
+        # A NaN makes the comparison false, and a string makes `hypot` raise TypeError.
         if len(value) == count and math.hypot(*value) <= MAX_DISTANCE:
             return tuple(map(float, value))
     except TypeError:
@@ -57,66 +74,71 @@ def numbers(name: str, value: Any, count: int) -> tuple[float, ...]:
 
 
 def vector(name: str, value: Any) -> _Vec:
+    """Return `value` as an (x, y, z) tuple of finite floats."""
     x, y, z = numbers(name, value, 3)
     return x, y, z
 
 
 def direction(name: str, value: Any) -> _Vec:
+    """Return `value` as an (x, y, z) tuple scaled to unit length. A zero vector is rejected."""
     x, y, z = vector(name, value)
     length = math.hypot(x, y, z)
-    if length < 1e-12:
+    if length < _MIN_DIRECTION_LENGTH:
         raise invalid(name, value, "a direction, not zero")
     return x / length, y / length, z / length
 
 
-def instance(name: str, value: Any, *kinds: type) -> None:
-    if not isinstance(value, kinds):
-        raise invalid(name, value, "a " + " or a ".join(kind.__name__ for kind in kinds))
+def instance(name: str, value: Any, *classes: type) -> None:
+    """Check that `value` is an instance of one of `classes`."""
+    if not isinstance(value, classes):
+        raise invalid(name, value, "a " + " or a ".join(cls.__name__ for cls in classes))
 
 
 def set_frozen(frozen: object, **fields: object) -> None:
-    """Store checked values in a frozen dataclass, from its `__post_init__`."""
+    """Set fields of a frozen dataclass, which is how its constructor stores validated values."""
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)
 
 
 def bounds(value: Any) -> tuple[_Vec, _Vec]:
+    """Return the low and high corners of a box that is given as (x0, y0, z0, x1, y1, z1)."""
     x0, y0, z0, x1, y1, z1 = numbers("bounds", value, 6)
     if not (x0 < x1 and y0 < y1 and z0 < z1):
         raise invalid("bounds", value, "(x0, y0, z0, x1, y1, z1), each high above its low")
     return (x0, y0, z0), (x1, y1, z1)
 
 
-def array(name: str, value: Any, shape: Shape, limit: float = MAX_DISTANCE) -> Floats:
-    """Return `value` as a new C-ordered array of finite numbers, none above `limit` in size.
+def array(name: str, value: Any, shape: ShapeSpec, limit: float = MAX_DISTANCE) -> Floats:
+    """Return `value` as a new C-ordered array of finite floats, none above `limit` in magnitude.
 
     In `shape`, "n" stands for an axis of any length, and a leading `...` for any number of axes.
-    An empty list passes for a shape such as ("n", 3).
+    An empty list is accepted for a shape such as ("n", 3).
     """
     with suppress(TypeError, ValueError):
         result = np.array(value, float, order="C")
         if not result.size and shape[0] == "n":
             result = result.reshape(0, *cast("tuple[int, ...]", shape[1:]))
-        if _has_shape(result, shape) and np.abs(result).max(initial=0) <= limit:  # NaN fails
+        # A NaN in the array makes the comparison with `limit` false.
+        if _has_shape(result, shape) and np.abs(result).max(initial=0) <= limit:
             return result
     axes = ", ".join("..." if axis is ... else str(axis) for axis in shape)
     raise invalid(name, value, f"finite numbers of shape ({axes}), at most {limit:g} in size")
 
 
-def _has_shape(values: Floats, shape: Shape) -> bool:
+def _has_shape(values: Floats, shape: ShapeSpec) -> bool:
     actual = values.shape
     if shape[0] is ...:
         shape = shape[1:]
         actual = actual[-len(shape) :]
     if len(actual) != len(shape):
         return False
-    return all(wanted in ("n", length) for wanted, length in zip(shape, actual))
+    return all(expected in ("n", length) for expected, length in zip(shape, actual))
 
 
 def directions(name: str, value: Any) -> Floats:
-    """They are made unit vectors."""
-    rows = array(name, value, (..., 3))
-    lengths: Floats = np.linalg.norm(rows, axis=-1, keepdims=True)
-    if (lengths < 1e-12).any():
+    """Return `value` as an array (..., 3) of vectors scaled to unit length. None may be zero."""
+    vectors = array(name, value, (..., 3))
+    lengths: Floats = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    if (lengths < _MIN_DIRECTION_LENGTH).any():
         raise invalid(name, value, "directions, none of them zero")
-    return rows / lengths
+    return vectors / lengths

@@ -1,7 +1,8 @@
 """How one package reaches the implementation behind another package's public class.
 
-Every public member of a class is a promise to users, so what only our own packages need cannot be
-a member. A public class is instead a facade over one internal object, which `internal` hands out.
+Every public member of a class is a promise to users, so data that only sightbullet's own packages
+need cannot be a public member. Instead, a public class is a facade over one internal object, and
+the function `internal` returns that object.
 """
 
 from typing import Generic, TypeVar

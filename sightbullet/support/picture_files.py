@@ -1,4 +1,4 @@
-"""Writing pictures whole or not at all."""
+"""Writing image files atomically, so that a failure never leaves a partial file."""
 
 import os
 import uuid
@@ -13,24 +13,30 @@ from sightbullet.errors import InvalidValueError, SightBulletError, invalid, mis
 
 @contextmanager
 def picture_file(path: str | os.PathLike[str], *suffixes: str) -> Iterator[BinaryIO]:
-    """Refuses at once what it could not write later, and replaces `path` only on success."""
+    """Open a temporary file for an image, and move it to `path` if the `with` block succeeds.
+
+    Anything that would prevent the image from being saved raises an error before the block starts:
+    a name that does not end in one of `suffixes`, a path that cannot be written, or a missing
+    Matplotlib.
+    """
     try:
+        # Plots need Matplotlib. Recordings, the only pictures that may be GIFs, do not.
         if ".gif" not in suffixes:
             import_module("matplotlib")
     except ImportError as error:
         raise SightBulletError(missing_extra("viz", error)) from None
     if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in suffixes:
         raise invalid("the picture's name", str(path), f"one that ends in {' or '.join(suffixes)}")
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    destination = Path(path).resolve()
+    temporary = destination.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        if target.exists():
-            target.open("ab").close()  # fails for a folder or a read-only file
-        with draft.open("xb") as file:
+        if destination.exists():
+            destination.open("ab").close()  # raises if the path is a folder or is read-only
+        with temporary.open("xb") as file:
             yield file
-        draft.replace(target)
+        temporary.replace(destination)
     except OSError as error:
         raise InvalidValueError(f"cannot write {path}: {error.strerror}") from None
     finally:
-        if os.path.exists(draft):
-            draft.unlink()
+        if os.path.exists(temporary):
+            temporary.unlink()

@@ -1,7 +1,7 @@
-"""Tables: NumPy structured arrays, whose rows a kernel reads and writes by field name.
+"""Tables: NumPy structured arrays whose rows a Numba kernel reads and writes by field name.
 
-A table is as cheap to make, and to pass to a kernel, as one plain array. With an array for each
-field, that cost would be most of a small scan.
+A table is as cheap to allocate, and to pass to a kernel, as one plain array. With a separate array
+for each field, that overhead would take most of the time of a small query.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,13 +14,14 @@ from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import scalar
 
 Row = TypeVar("Row")
-VecField = Annotated[Floats, 3]  # a vector in a row: see `load` and `store`
+VecField = Annotated[Floats, 3]
+"""A 3D vector stored in a field of a table row. Read it with `load`, and write it with `store`."""
 
 _FIELD_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
 
 
 class Table(Protocol[Row]):
-    """The type of such an array. `table[3]` is a row, and `table["name"]` a column."""
+    """The static type of a structured array: `table[3]` is a row, and `table["name"]` a column."""
 
     @overload
     def __getitem__(self, index: int, /) -> Row: ...
@@ -36,25 +37,29 @@ class Table(Protocol[Row]):
     def compress(self, is_kept: Bools, /) -> "Table[Row]": ...
 
 
-def dtype_of(row: type) -> np.dtype[Any]:
-    """The dtype of a table, from a class that lists a row's fields and their types."""
-    hints = get_type_hints(row, include_extras=True)
-    if taken := [name for name in hints if hasattr(np.record, name)]:
-        raise TypeError(f"uncompiled code would read NumPy's own attribute for the fields {taken}")
+def dtype_of(row_class: type) -> np.dtype[Any]:
+    """Return the structured dtype for a table, from a class whose annotations list the fields."""
+    hints = get_type_hints(row_class, include_extras=True)
+    clashes = [name for name in hints if hasattr(np.record, name)]
+    if clashes:
+        raise TypeError(
+            f"uncompiled code would read NumPy's own attribute for the fields {clashes}"
+        )
     fields = np.dtype([(name, _FIELD_TYPES[hint]) for name, hint in hints.items()], align=True)
     return np.dtype((np.record, fields))
 
 
-# NumPy's own functions, typed as making tables.
+# These are NumPy's own functions, with types that let mypy accept their results as tables.
 empty: Callable[[int, np.dtype[Any]], Any] = np.empty
 zeros: Callable[[int, np.dtype[Any]], Any] = np.zeros
 from_bytes: Callable[[bytearray, np.dtype[Any]], Any] = np.frombuffer
 
 
 def fill_table(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *arguments: Any) -> Any:
-    """The rows that the kernel `fill(rows, *arguments)` writes.
+    """Allocate `capacity` rows, run the kernel `fill(rows, *arguments)`, and return the rows used.
 
-    It returns how many it has. If they did not all fit, it is run again with room for them.
+    The kernel must return the number of rows that it needs, even if they did not all fit. In that
+    case it is run again on a table of that size.
     """
     rows = np.empty(capacity, dtype)
     count = fill(rows, *arguments)
@@ -62,19 +67,25 @@ def fill_table(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *argum
 
 
 def concatenate(tables: Sequence[Table[Row]]) -> Table[Row]:
-    """`np.concatenate`, which is slow on tables because it copies them field by field."""
+    """Join tables end to end.
+
+    The rows are copied as raw bytes, because `np.concatenate` is slow on structured arrays: it
+    copies them one field at a time.
+    """
     if len(tables) == 1:
         return tables[0]
     arrays: list[Any] = [*tables]
-    whole: Any = np.concatenate([array.view(np.uint8) for array in arrays])
-    return cast("Table[Row]", whole.view(arrays[0].dtype))
+    joined: Any = np.concatenate([array.view(np.uint8) for array in arrays])
+    return cast("Table[Row]", joined.view(arrays[0].dtype))
 
 
 @scalar
 def load(field: VecField) -> tuple[float, float, float]:
+    """Read a vector field of a table row as an (x, y, z) tuple."""
     return field[0], field[1], field[2]
 
 
 @scalar
-def store(field: VecField, v: tuple[float, float, float]) -> None:
-    field[0], field[1], field[2] = v
+def store(field: VecField, vector: tuple[float, float, float]) -> None:
+    """Write an (x, y, z) tuple into a vector field of a table row."""
+    field[0], field[1], field[2] = vector
