@@ -1,1 +1,1 @@
-"""Vectors, bounding volumes, lines and fields of view. Nothing here needs the engine."""
+"""Vectors, poses, bounding volumes, rays and fields of view. Nothing here calls PyBullet."""

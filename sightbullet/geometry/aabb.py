@@ -1,4 +1,7 @@
-"""Axis-aligned bounding boxes. In an array, each is a row of six: the low corner, then the high."""
+"""Axis-aligned bounding boxes (AABBs).
+
+An array stores one box in each row of six numbers: the low corner, and then the high corner.
+"""
 
 import math
 
@@ -19,36 +22,46 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar
 
 AABB = tuple[Vec, Vec]
+"""An axis-aligned box, as its low corner and its high corner."""
 
-EVERYWHERE: AABB = ((-1e30, -1e30, -1e30), (1e30, 1e30, 1e30))
+EVERYWHERE: AABB = ((-1e30, -1e30, -1e30), (1e30, 1e30, 1e30))  # a box that contains everything
+# An empty box, with its corners swapped. Its union with any other box is that other box.
 NOWHERE: AABB = (EVERYWHERE[1], EVERYWHERE[0])
-UNBOUNDED = 1e20  # a half extent past this belongs to a plane, or to EVERYWHERE
+# A box whose half extent exceeds this many metres is infinite in effect, as a plane's box is.
+UNBOUNDED = 1e20
+
+_SPHERE_TOLERANCE = 1e-6  # metres by which a sphere's half extents may differ from its radius
 
 
 @scalar
 def at(aabbs: Floats, row: int) -> AABB:
+    """Read the box in one row of an array of shape (n, 6)."""
     return vec_at(aabbs, row, 0), vec_at(aabbs, row, 3)
 
 
 @scalar
 def put(aabbs: Floats, row: int, box: AABB) -> None:
+    """Write a box into one row of an array of shape (n, 6)."""
     put_vec(aabbs, row, 0, box[0])
     put_vec(aabbs, row, 3, box[1])
 
 
 @scalar
-def around(center: Vec, half: Vec) -> AABB:
-    return minus(center, half), plus(center, half)
+def around(center: Vec, half_size: Vec) -> AABB:
+    """Return the box that extends `half_size` to either side of `center` along each axis."""
+    return minus(center, half_size), plus(center, half_size)
 
 
 @scalar
-def inflated(box: AABB, pad: float) -> AABB:
+def inflated(box: AABB, margin: float) -> AABB:
+    """Return the box grown by `margin` on every side."""
     (x0, y0, z0), (x1, y1, z1) = box
-    return (x0 - pad, y0 - pad, z0 - pad), (x1 + pad, y1 + pad, z1 + pad)
+    return (x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin)
 
 
 @scalar
 def union(a: AABB, b: AABB) -> AABB:
+    """Return the smallest box that contains both boxes."""
     low = min(a[0][0], b[0][0]), min(a[0][1], b[0][1]), min(a[0][2], b[0][2])
     high = max(a[1][0], b[1][0]), max(a[1][1], b[1][1]), max(a[1][2], b[1][2])
     return low, high
@@ -56,12 +69,15 @@ def union(a: AABB, b: AABB) -> AABB:
 
 @scalar
 def intersect(a: AABB, b: AABB) -> bool:
-    below, above = minus(b[0], a[1]), minus(a[0], b[1])
-    return max(max(below[0], above[0]), max(max(below[1], above[1]), max(below[2], above[2]))) <= 0
+    """Return whether two boxes overlap or touch."""
+    # On each axis, these are the gaps where b lies above a, and where b lies below a.
+    above, below = minus(b[0], a[1]), minus(a[0], b[1])
+    return max(max(above[0], below[0]), max(max(above[1], below[1]), max(above[2], below[2]))) <= 0
 
 
 @scalar
 def stretched(box: AABB, scales: Vec) -> AABB:
+    """Return the box scaled about the origin, by a factor for each axis that may be negative."""
     a, b = vectors.stretched(box[0], scales), vectors.stretched(box[1], scales)
     return union((a, a), (b, b))
 
@@ -78,20 +94,24 @@ def half_extents(box: AABB) -> Vec:
 
 @scalar
 def is_sphere(box: AABB, margin: float) -> bool:
-    """Whether a shape is a sphere, given the radius by which its core is rounded off."""
+    """Return whether a collider is a sphere, judging by its AABB and its collision margin.
+
+    PyBullet stores a sphere as a point whose collision margin is the radius, so all three half
+    extents of a sphere's box equal its margin.
+    """
     x, y, z = half_extents(box)
-    return max(abs(x - margin), max(abs(y - margin), abs(z - margin))) < 1e-6
+    return max(abs(x - margin), max(abs(y - margin), abs(z - margin))) < _SPHERE_TOLERANCE
 
 
 @scalar
-def area(box: AABB) -> float:
+def surface_area(box: AABB) -> float:
     x, y, z = minus(box[1], box[0])
     return 2 * (x * y + y * z + z * x)
 
 
 @scalar
 def distance_squared(box: AABB, point: Vec) -> float:
-    """The squared distance from a point to the box; 0 inside it."""
+    """Return the squared distance from a point to the box, which is 0 for a point inside."""
     x = max(max(box[0][0] - point[0], point[0] - box[1][0]), 0.0)
     y = max(max(box[0][1] - point[1], point[1] - box[1][1]), 0.0)
     z = max(max(box[0][2] - point[2], point[2] - box[1][2]), 0.0)
@@ -100,40 +120,47 @@ def distance_squared(box: AABB, point: Vec) -> float:
 
 @scalar
 def absolute(v: Vec) -> Vec:
+    """Return the absolute value of each component of a vector."""
     return abs(v[0]), abs(v[1]), abs(v[2])
 
 
 @scalar
 def farthest(box: AABB, point: Vec) -> float:
-    """The distance from a point to the box's farthest corner."""
+    """Return the distance from a point to the box's farthest corner."""
     return norm(plus(absolute(minus(point, center(box))), half_extents(box)))
 
 
 @scalar
-def rotated_half_extents(half: Vec, orientation: Quat) -> Vec:
-    """The half extents of the AABB of a rotated box."""
-    x = absolute(rotate(orientation, (half[0], 0.0, 0.0)))
-    y = absolute(rotate(orientation, (0.0, half[1], 0.0)))
-    z = absolute(rotate(orientation, (0.0, 0.0, half[2])))
+def rotated_half_extents(half_size: Vec, orientation: Quat) -> Vec:
+    """Return the half extents of the AABB that encloses a box after the box is rotated."""
+    x = absolute(rotate(orientation, (half_size[0], 0.0, 0.0)))
+    y = absolute(rotate(orientation, (0.0, half_size[1], 0.0)))
+    z = absolute(rotate(orientation, (0.0, 0.0, half_size[2])))
     return plus(x, plus(y, z))
 
 
 @scalar
 def reciprocal(direction: Vec) -> Vec:
-    """For `segment_interval`. A zero gives a large finite number, to avoid inf * 0 = NaN."""
+    """Return 1 / each component of a direction, as `segment_interval` requires.
+
+    A zero component gives a huge finite number instead of infinity, because inf * 0 would be NaN.
+    """
     x, y, z = direction
     return 1 / x if x else 1e100, 1 / y if y else 1e100, 1 / z if z else 1e100
 
 
 @scalar
-def segment_interval(box: AABB, origin: Vec, inverse: Vec, length: float) -> tuple[float, float]:
-    """The slab test: the distances where a segment enters and leaves. A miss has enter > leave.
+def segment_interval(
+    box: AABB, origin: Vec, inverse_direction: Vec, length: float
+) -> tuple[float, float]:
+    """Return the distances at which a segment enters and leaves a box. A miss has enter > leave.
 
-    `inverse` is the `reciprocal` of the segment's direction.
+    This is the slab test. `inverse_direction` is the `reciprocal` of the segment's direction.
     """
-    x0, x1 = (box[0][0] - origin[0]) * inverse[0], (box[1][0] - origin[0]) * inverse[0]
-    y0, y1 = (box[0][1] - origin[1]) * inverse[1], (box[1][1] - origin[1]) * inverse[1]
-    z0, z1 = (box[0][2] - origin[2]) * inverse[2], (box[1][2] - origin[2]) * inverse[2]
+    low, high = minus(box[0], origin), minus(box[1], origin)
+    x0, x1 = low[0] * inverse_direction[0], high[0] * inverse_direction[0]
+    y0, y1 = low[1] * inverse_direction[1], high[1] * inverse_direction[1]
+    z0, z1 = low[2] * inverse_direction[2], high[2] * inverse_direction[2]
     enter = max(max(min(x0, x1), min(y0, y1)), max(min(z0, z1), 0.0))
     leave = min(min(max(x0, x1), max(y0, y1)), min(max(z0, z1), length))
     return enter, leave
@@ -141,15 +168,22 @@ def segment_interval(box: AABB, origin: Vec, inverse: Vec, length: float) -> tup
 
 @scalar
 def sphere_interval(origin: Vec, direction: Vec, radius: float) -> tuple[float, float]:
-    """Where an endless line enters and leaves a sphere at (0, 0, 0). A miss has enter > leave."""
-    nearest = -dot(origin, direction)
-    squared = radius * radius - (dot(origin, origin) - nearest * nearest)
-    if squared < 0:
+    """Return the distances at which a line enters and leaves a sphere centred on (0, 0, 0).
+
+    The line is infinite, so a distance can be negative. `direction` is a unit vector. A miss has
+    enter > leave.
+    """
+    closest_approach = -dot(origin, direction)
+    miss_distance_squared = dot(origin, origin) - closest_approach * closest_approach
+    half_chord_squared = radius * radius - miss_distance_squared
+    if half_chord_squared < 0:
         return math.inf, -math.inf
-    return nearest - math.sqrt(squared), nearest + math.sqrt(squared)
+    half_chord = math.sqrt(half_chord_squared)
+    return closest_approach - half_chord, closest_approach + half_chord
 
 
 def of_points(points: Floats) -> AABB:
+    """Return the bounding box of points (n, 3), or the empty box if there are no points."""
     if not len(points):
         return NOWHERE
     return tuple(points.min(0).tolist()), tuple(points.max(0).tolist())

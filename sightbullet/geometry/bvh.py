@@ -1,4 +1,8 @@
-"""A bounding volume hierarchy over AABBs, split by the binned surface area heuristic (SAH)."""
+"""A bounding volume hierarchy (BVH) over AABBs, built with the binned surface area heuristic (SAH).
+
+The things that a tree holds are called items. An item is identified by its row in the array of
+AABBs from which the tree was built.
+"""
 
 import numpy as np
 
@@ -7,157 +11,215 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
-STACK_SIZE = 128  # for a traversal; more than the tree's depth
-_SAH_DEPTH = 64  # deeper nodes are simply halved, which bounds the depth
-_BINS = 12
-_SCENE_LEAF_SIZE = 12  # a tree that serves one scan is built coarsely
-_FEW = 64  # fewer queries or items do not repay building a tree
+STACK_SIZE = 128  # entries in a traversal's stack of nodes, which must exceed the tree's depth
+# Nodes at this depth or deeper are split into equal halves, which bounds the depth of the tree.
+_MAX_SAH_DEPTH = 64
+_BIN_COUNT = 12  # bins along the split axis; more bins find better splits but build more slowly
+# The most items in a leaf. Large leaves are quick to build, which suits a tree that is used once.
+_DEFAULT_LEAF_SIZE = 12
+_MIN_COUNT_FOR_TREE = 64  # with fewer queries or fewer items, a tree costs more than it saves
 
-# The nodes' AABBs, their spans, and the order of the items. Node 0 is the root. A span is
-# (first, count, child): the node holds the items `order[first : first + count]`, and its children
-# are the nodes `child` and `child + 1`. A leaf's child is 0.
-FIRST, COUNT, CHILD = range(3)
 BVH = tuple[Floats, Ints, Ints]
+"""A tree as three arrays: node AABBs (nodes, 6), node spans (nodes, 3), and the item order.
 
-_NO_TREE: BVH = np.empty((0, 6)), np.empty((0, 3), np.int64), np.empty(0, np.int64)
+Node 0 is the root. A node's span is (first, count, child): the node holds the items
+`order[first : first + count]`, and its children are the nodes `child` and `child + 1`. In a leaf,
+`child` is 0.
+"""
+FIRST, COUNT, CHILD = range(3)  # the columns of the spans array
+
+# A row of the SAH's bins array starts with the bin's AABB, which is followed by these columns.
+_BIN_ITEMS = 6  # the column of the number of items in the bin
+_BIN_LEFT_COST = 7  # the column of the SAH cost of this bin together with all the earlier bins
+_BIN_COLUMNS = 8
+
+_EMPTY_TREE: BVH = np.empty((0, 6)), np.empty((0, 3), np.int64), np.empty(0, np.int64)
 
 
-def build(aabbs: Floats, leaf_size: int = _SCENE_LEAF_SIZE) -> BVH:
+def build(aabbs: Floats, leaf_size: int = _DEFAULT_LEAF_SIZE) -> BVH:
+    """Build a BVH over `aabbs` (n, 6), with at most `leaf_size` items in each leaf."""
     order = np.arange(len(aabbs))
-    return *_build(aabbs, order, leaf_size), order
+    node_aabbs, spans = _build_nodes(aabbs, order, leaf_size)
+    return node_aabbs, spans, order
 
 
-def for_queries(aabbs: Floats, queries: int) -> BVH:
-    """As `build`, but for few queries or items there is no tree, and a search finds every item."""
-    return _NO_TREE if min(queries, len(aabbs)) < _FEW else build(aabbs)
+def for_queries(aabbs: Floats, query_count: int) -> BVH:
+    """Build a BVH if there are enough queries and items for it to save time.
+
+    Otherwise return an empty tree, in which every search reports every item as a candidate.
+    """
+    return _EMPTY_TREE if min(query_count, len(aabbs)) < _MIN_COUNT_FOR_TREE else build(aabbs)
 
 
 @kernel
-def _build(items: Floats, order: Ints, leaf_size: int) -> tuple[Floats, Ints]:
-    count, capacity = len(order), 2 * len(order) + 1
-    aabbs, spans = np.empty((capacity, 6)), np.empty((capacity, 3), np.int64)
+def _build_nodes(item_aabbs: Floats, order: Ints, leaf_size: int) -> tuple[Floats, Ints]:
+    """Split nodes breadth first, reordering `order` in place. Return the node AABBs and spans."""
+    capacity = 2 * len(order) + 1
+    node_aabbs = np.empty((capacity, 6))
+    spans = np.empty((capacity, 3), np.int64)
     depths = np.empty(capacity, np.int64)
-    bins = np.empty((_BINS, 8))
-    spans[0, FIRST], spans[0, COUNT], depths[0] = 0, count, 0
-    node, nodes = 0, 1
-    while node < nodes:
-        first, end = spans[node, FIRST], spans[node, FIRST] + spans[node, COUNT]
-        box = centers = aabb.NOWHERE
+    bins = np.empty((_BIN_COUNT, _BIN_COLUMNS))
+    spans[0, FIRST], spans[0, COUNT] = 0, len(order)
+    depths[0] = 0
+    node = 0
+    node_count = 1
+    while node < node_count:
+        first = spans[node, FIRST]
+        end = first + spans[node, COUNT]
+        bounds = centroid_bounds = aabb.NOWHERE
         for slot in range(first, end):
-            item_box = aabb.at(items, order[slot])
-            center = aabb.center(item_box)
-            box, centers = aabb.union(box, item_box), aabb.union(centers, (center, center))
-        aabb.put(aabbs, node, box)
+            item_box = aabb.at(item_aabbs, order[slot])
+            centroid = aabb.center(item_box)
+            bounds = aabb.union(bounds, item_box)
+            centroid_bounds = aabb.union(centroid_bounds, (centroid, centroid))
+        aabb.put(node_aabbs, node, bounds)
         spans[node, CHILD] = 0
         if end - first > leaf_size:
-            middle = _partition(items, order, first, end, centers, bins)
-            if middle == first or middle == end or depths[node] >= _SAH_DEPTH:
+            middle = _partition(item_aabbs, order, first, end, centroid_bounds, bins)
+            if middle == first or middle == end or depths[node] >= _MAX_SAH_DEPTH:
                 middle = (first + end) // 2
-            spans[node, CHILD] = nodes
-            spans[nodes, FIRST], spans[nodes, COUNT] = first, middle - first
-            spans[nodes + 1, FIRST], spans[nodes + 1, COUNT] = middle, end - middle
-            depths[nodes] = depths[nodes + 1] = depths[node] + 1
-            nodes += 2
+            left, right = node_count, node_count + 1
+            spans[node, CHILD] = left
+            spans[left, FIRST], spans[left, COUNT] = first, middle - first
+            spans[right, FIRST], spans[right, COUNT] = middle, end - middle
+            depths[left] = depths[right] = depths[node] + 1
+            node_count += 2
         node += 1
-    return aabbs[:nodes], spans[:nodes]
+    return node_aabbs[:node_count], spans[:node_count]
 
 
 @scalar
 def _partition(
-    items: Floats, order: Ints, first: int, end: int, centers: aabb.AABB, bins: Floats
+    item_aabbs: Floats, order: Ints, first: int, end: int, centroid_bounds: aabb.AABB, bins: Floats
 ) -> int:
-    """Reorders a node's items about the cheapest split of its longest axis, and returns its slot.
+    """Partition the items `order[first:end]` at the split that has the lowest SAH cost.
 
-    A row of `bins` is an AABB, a count, and the cost of all the bins up to that one.
+    Only splits along the longest axis of `centroid_bounds` are tried. Return the index in `order`
+    at which the second group starts. `bins` is scratch space.
     """
-    x, y, z = aabb.half_extents(centers)
-    axis = 0 if x >= y and x >= z else 1 if y >= z else 2
-    low, scale = centers[0][axis], 0.4999 * _BINS / (max(x, max(y, z)) + 1e-12)
-    for index in range(_BINS):
+    x, y, z = aabb.half_extents(centroid_bounds)
+    if x >= y and x >= z:
+        axis = 0
+    elif y >= z:
+        axis = 1
+    else:
+        axis = 2
+    axis_start = centroid_bounds[0][axis]
+    # The factor is just under a half so that the highest centroid falls inside the last bin.
+    bins_per_meter = 0.4999 * _BIN_COUNT / (max(x, max(y, z)) + 1e-12)
+
+    for index in range(_BIN_COUNT):
         aabb.put(bins, index, aabb.NOWHERE)
-        bins[index, 6] = 0.0
+        bins[index, _BIN_ITEMS] = 0.0
     for slot in range(first, end):
-        index = _bin_of(items, order[slot], axis, low, scale)
-        aabb.put(bins, index, aabb.union(aabb.at(bins, index), aabb.at(items, order[slot])))
-        bins[index, 6] += 1
-    box, count = aabb.NOWHERE, 0.0
-    for index in range(_BINS):
-        box, count = aabb.union(box, aabb.at(bins, index)), count + bins[index, 6]
-        bins[index, 7] = aabb.area(box) * count
-    box, count, best, least = aabb.NOWHERE, 0.0, 0, np.inf
-    for index in range(_BINS - 1, 0, -1):
-        box, count = aabb.union(box, aabb.at(bins, index)), count + bins[index, 6]
-        cost = bins[index - 1, 7] + aabb.area(box) * count
-        if cost < least:
-            best, least = index, cost
+        index = _bin_index(item_aabbs, order[slot], axis, axis_start, bins_per_meter)
+        aabb.put(bins, index, aabb.union(aabb.at(bins, index), aabb.at(item_aabbs, order[slot])))
+        bins[index, _BIN_ITEMS] += 1
+
+    # The SAH cost of a group is its surface area times its item count. Sweep from the left to get
+    # the cost of each left group, and then from the right to find the split of lowest total cost.
+    left_box = aabb.NOWHERE
+    left_count = 0.0
+    for index in range(_BIN_COUNT):
+        left_box = aabb.union(left_box, aabb.at(bins, index))
+        left_count += bins[index, _BIN_ITEMS]
+        bins[index, _BIN_LEFT_COST] = aabb.surface_area(left_box) * left_count
+    right_box = aabb.NOWHERE
+    right_count = 0.0
+    split_bin = 0
+    best_cost = np.inf
+    for index in range(_BIN_COUNT - 1, 0, -1):
+        right_box = aabb.union(right_box, aabb.at(bins, index))
+        right_count += bins[index, _BIN_ITEMS]
+        cost = bins[index - 1, _BIN_LEFT_COST] + aabb.surface_area(right_box) * right_count
+        if cost < best_cost:
+            split_bin = index
+            best_cost = cost
+
     middle = first
     for slot in range(first, end):
-        if _bin_of(items, order[slot], axis, low, scale) < best:
+        if _bin_index(item_aabbs, order[slot], axis, axis_start, bins_per_meter) < split_bin:
             order[slot], order[middle] = order[middle], order[slot]
             middle += 1
     return middle
 
 
 @scalar
-def _bin_of(items: Floats, item: int, axis: int, low: float, scale: float) -> int:
-    place = ((items[item, axis] + items[item, axis + 3]) / 2 - low) * scale
-    return int(place) if 0 <= place < _BINS else 0  # a NaN must not index outside the bins
+def _bin_index(
+    item_aabbs: Floats, item: int, axis: int, axis_start: float, bins_per_meter: float
+) -> int:
+    """Return the index of the SAH bin that contains an item's centroid."""
+    centroid = (item_aabbs[item, axis] + item_aabbs[item, axis + 3]) / 2
+    position = (centroid - axis_start) * bins_per_meter
+    # A NaN position fails the range check and goes to bin 0, so it cannot index out of bounds.
+    return int(position) if 0 <= position < _BIN_COUNT else 0
 
 
 @scalar
-def in_box(tree: BVH, box: aabb.AABB, stack: Ints, found: Ints) -> int:
-    """Puts the items of the leaves that meet a box in `found`, and returns their number.
+def query_box(tree: BVH, box: aabb.AABB, stack: Ints, candidates: Ints) -> int:
+    """Write the items of every leaf that overlaps `box` to `candidates`, and return their number.
 
-    `found` has a slot for every item.
+    `candidates` must have exactly one slot for each item in the tree. `stack` is scratch space
+    with `STACK_SIZE` entries.
     """
-    aabbs, spans, order = tree
-    depth, count = _start(len(aabbs), stack, found)
-    while depth:
-        depth -= 1
-        node = stack[depth]
+    node_aabbs, spans, order = tree
+    stack_size, count = _start_traversal(len(node_aabbs), stack, candidates)
+    while stack_size:
+        stack_size -= 1
+        node = stack[stack_size]
         if not spans[node, CHILD]:
-            count = _add_leaf(order, spans[node, FIRST], spans[node, COUNT], found, count)
+            count = _append_leaf(order, spans[node, FIRST], spans[node, COUNT], candidates, count)
             continue
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
-            # A branchless push: the child is always written, but kept only if it meets the box.
-            stack[depth] = child
-            depth += aabb.intersect(aabb.at(aabbs, child), box)
+            # A branch-free push: always write the child, but grow the stack only on an overlap.
+            stack[stack_size] = child
+            stack_size += aabb.intersect(aabb.at(node_aabbs, child), box)
     return count
 
 
 @scalar
 def along_segment(
-    tree: BVH, origin: Vec, inverse: Vec, length: float, stack: Ints, found: Ints
+    tree: BVH, origin: Vec, inverse_direction: Vec, length: float, stack: Ints, candidates: Ints
 ) -> int:
-    """As `in_box`, for the leaves that a segment crosses."""
-    aabbs, spans, order = tree
-    depth, count = _start(len(aabbs), stack, found)
-    while depth:
-        depth -= 1
-        node = stack[depth]
+    """Write the items of every leaf that a segment crosses to `candidates`; return their number.
+
+    `inverse_direction` comes from `aabb.reciprocal`. `stack` and `candidates` are sized as for
+    `query_box`.
+    """
+    node_aabbs, spans, order = tree
+    stack_size, count = _start_traversal(len(node_aabbs), stack, candidates)
+    while stack_size:
+        stack_size -= 1
+        node = stack[stack_size]
         if not spans[node, CHILD]:
-            count = _add_leaf(order, spans[node, FIRST], spans[node, COUNT], found, count)
+            count = _append_leaf(order, spans[node, FIRST], spans[node, COUNT], candidates, count)
             continue
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
-            enter, leave = aabb.segment_interval(aabb.at(aabbs, child), origin, inverse, length)
-            stack[depth] = child
-            depth += enter <= leave
+            child_box = aabb.at(node_aabbs, child)
+            enter, leave = aabb.segment_interval(child_box, origin, inverse_direction, length)
+            # A branch-free push: always write the child, but grow the stack only on a hit.
+            stack[stack_size] = child
+            stack_size += enter <= leave
     return count
 
 
 @scalar
-def _start(nodes: int, stack: Ints, found: Ints) -> tuple[int, int]:
-    """Pushes the root, or with no tree adds every item. Returns the depth and the count."""
-    if nodes:
+def _start_traversal(node_count: int, stack: Ints, candidates: Ints) -> tuple[int, int]:
+    """Push the root node, and return the stack's size and the number of candidates so far.
+
+    An empty tree has no root, so every item becomes a candidate and the stack stays empty.
+    """
+    if node_count:
         stack[0] = 0
         return 1, 0
-    for item in range(len(found)):
-        found[item] = item
-    return 0, len(found)
+    for item in range(len(candidates)):
+        candidates[item] = item
+    return 0, len(candidates)
 
 
 @scalar
-def _add_leaf(order: Ints, first: int, size: int, found: Ints, count: int) -> int:
-    for slot in range(size):
-        found[count + slot] = order[first + slot]
-    return count + size
+def _append_leaf(order: Ints, first: int, leaf_size: int, candidates: Ints, count: int) -> int:
+    """Append a leaf's items after the first `count` candidates, and return the new count."""
+    for offset in range(leaf_size):
+        candidates[count + offset] = order[first + offset]
+    return count + leaf_size

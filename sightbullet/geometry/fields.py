@@ -1,4 +1,4 @@
-"""Fields of view."""
+"""Fields of view: the public `Cone` and `Frustum`, and the test of a point against a field."""
 
 import math
 from dataclasses import dataclass
@@ -14,12 +14,24 @@ from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import checks
 from sightbullet.support.compiled import scalar
 
-IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_DEPTHS = range(3)  # the results of `classify`
+IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_DEPTHS = range(3)  # the values that `classify` returns
+
+_MAX_FRUSTUM_FOV_DEG = 179.99  # at 180 degrees, the image plane would be infinitely wide
+# A perspective matrix cannot have its near plane at 0, so it then uses the far distance over this.
+_DEFAULT_FAR_TO_NEAR_RATIO = 10_000
 
 
 @dataclass(frozen=True)
 class Cone:
-    """A round field of view: `fov_deg` is the full opening, `range` and `near` are metres."""
+    """A round field of view, centred on the eye's forward axis.
+
+    Args:
+        fov_deg: The full opening angle in degrees, above 0 and at most 360. With 360 the eye sees
+            in every direction.
+        range: The greatest distance from the eye that is in view, in metres.
+        near: The least distance from the eye that is in view, in metres. It must be less than
+            `range`.
+    """
 
     fov_deg: float = 90
     range: float = 10
@@ -27,18 +39,26 @@ class Cone:
 
     def __post_init__(self) -> None:
         checks.set_frozen(self, fov_deg=checks.number("fov_deg", self.fov_deg, 0, 360, above=True))
-        _check_depths(self)
+        _check_near_and_range(self)
 
 
 @dataclass(frozen=True)
 class Frustum:
-    """A camera's field of view: full openings in degrees, `range` and `near` in metres.
+    """A rectangular field of view, like a camera's. It is perspective unless `size` is given.
 
-    `shift` moves the image's centre off the forward axis: metres (left, up) on a plane 1 m ahead.
-    `range` and `near` are distances from the eye, or with `flat=True` along its forward axis.
-
-    With `size`, a (width, height) in metres, it is orthographic, which only a `Camera` takes. The
-    openings then mean nothing, `shift` is in metres, and the planes are flat and may be behind.
+    Args:
+        h_fov_deg: The full horizontal opening angle in degrees, above 0 and below 180.
+        v_fov_deg: The full vertical opening angle in degrees, above 0 and below 180.
+        range: The far limit of the view, in metres.
+        near: The near limit of the view, in metres. It must be less than `range`.
+        shift: How far the centre of the image is from the forward axis, as (left, up) in metres on
+            a plane 1 m ahead of the eye.
+        flat: If False, `range` and `near` are distances from the eye. If True, they are measured
+            along the forward axis, like the clipping planes of a renderer.
+        size: The (width, height) in metres of an orthographic view, or None for a perspective one.
+            Only a `Camera` accepts an orthographic view. In such a view the opening angles are
+            ignored, `shift` moves the whole view by that many metres, `flat` is always True, and
+            `near` may be negative to take in what is behind the eye.
     """
 
     h_fov_deg: float = 70
@@ -51,112 +71,152 @@ class Frustum:
 
     def __post_init__(self) -> None:
         checks.instance("flat", self.flat, bool)
-        checks.set_frozen(
-            self,
-            h_fov_deg=checks.number("h_fov_deg", self.h_fov_deg, 0, 179.99, above=True),
-            v_fov_deg=checks.number("v_fov_deg", self.v_fov_deg, 0, 179.99, above=True),
-            shift=checks.numbers("shift", self.shift, 2),
-        )
+        for name in ("h_fov_deg", "v_fov_deg"):
+            fov_deg = checks.number(name, getattr(self, name), 0, _MAX_FRUSTUM_FOV_DEG, above=True)
+            checks.set_frozen(self, **{name: fov_deg})
+        checks.set_frozen(self, shift=checks.numbers("shift", self.shift, 2))
         if self.size is not None:
             sides = (checks.positive("size", side) for side in checks.numbers("size", self.size, 2))
             checks.set_frozen(self, size=tuple(sides), flat=True)
-        _check_depths(self, 0 if self.size is None else -MAX_DISTANCE)
+        _check_near_and_range(self, min_near=0 if self.size is None else -MAX_DISTANCE)
 
     @classmethod
     def from_projection(cls, matrix: ArrayLike) -> "Frustum":
-        """The field of a (16,) `projectionMatrix` for `getCameraImage`, or an orthographic one."""
+        """Return the field of view of a projection matrix, with `flat=True`.
+
+        Args:
+            matrix: The `projectionMatrix` that you pass to PyBullet's `getCameraImage`: 16 numbers
+                in OpenGL's column-major order. It may be perspective or orthographic.
+        """
         m = checks.numbers("matrix", matrix, 16)
-        if m[11] == -1 and m[10] == -1 and m[14] == 0:
+        # Name the entries by the clip coordinate (x, y, z or w) to which each contributes.
+        x_scale, y_scale, z_scale = m[0], m[5], m[10]
+        x_from_z, y_from_z, w_from_z = m[8], m[9], m[11]
+        x_offset, y_offset, z_offset, w_offset = m[12:]
+        off_axis_terms = m[1], m[2], m[3], m[4], m[6], m[7]
+
+        if w_from_z == -1 and z_scale == -1 and z_offset == 0:
             raise invalid("the matrix's near plane", 0, "above 0, or it does not tell the far one")
-        is_upright = m[0] > 0 and m[5] > 0 and not any(m[i] for i in (1, 2, 3, 4, 6, 7))
-        if is_upright and m[10] < 0 and m[15] == 1 and not any(m[i] for i in (8, 9, 11)):
-            near, far = (m[14] + 1) / m[10], (m[14] - 1) / m[10]
+        is_upright = x_scale > 0 and y_scale > 0 and not any(off_axis_terms)
+        is_orthographic = z_scale < 0 and w_offset == 1 and x_from_z == y_from_z == w_from_z == 0
+        if is_upright and is_orthographic:
             return cls(
-                range=far, near=near, shift=(m[12] / m[0], -m[13] / m[5]), size=(2 / m[0], 2 / m[5])
+                range=(z_offset - 1) / z_scale,
+                near=(z_offset + 1) / z_scale,
+                shift=(x_offset / x_scale, -y_offset / y_scale),
+                size=(2 / x_scale, 2 / y_scale),
             )
-        perspective = is_upright and m[10] < -1 and m[11] == -1 and m[14] < 0
-        if not perspective or any(m[i] for i in (12, 13, 15)):
+        is_perspective = (
+            z_scale < -1
+            and w_from_z == -1
+            and z_offset < 0
+            and x_offset == y_offset == w_offset == 0
+        )
+        if not (is_upright and is_perspective):
             raise invalid(
                 "matrix",
                 matrix,
                 "a perspective, as from computeProjectionMatrixFOV, or orthographic",
             )
         return cls(
-            h_fov_deg=math.degrees(2 * math.atan(1 / m[0])),
-            v_fov_deg=math.degrees(2 * math.atan(1 / m[5])),
-            range=m[14] / (m[10] + 1),
-            near=m[14] / (m[10] - 1),
-            shift=(-m[8] / m[0], m[9] / m[5]),
+            h_fov_deg=math.degrees(2 * math.atan(1 / x_scale)),
+            v_fov_deg=math.degrees(2 * math.atan(1 / y_scale)),
+            range=z_offset / (z_scale + 1),
+            near=z_offset / (z_scale - 1),
+            shift=(-x_from_z / x_scale, y_from_z / y_scale),
             flat=True,
         )
 
 
 Field = Cone | Frustum
+"""A field of view: either a round `Cone` or a rectangular `Frustum`."""
 
 
-def _check_depths(field: Field, nearest: float = 0) -> None:
+def _check_near_and_range(field: Field, min_near: float = 0) -> None:
+    """Validate a new field's `near` and `range`, and store them as floats."""
     far = checks.positive("range", field.range)
-    near = checks.number("near", field.near, nearest)
+    near = checks.number("near", field.near, min_near)
     if near >= far:
         raise invalid("near", field.near, f"less than the range of {far:g}")
     checks.set_frozen(field, range=far, near=near)
 
 
 class Optics(NamedTuple):
-    """Either kind of field, as the numbers that kernels need. Flags are 0.0 or 1.0."""
+    """A `Cone` or a `Frustum` reduced to plain floats, so that Numba kernels can use it."""
 
-    near: float
-    far: float
-    bounding_radius: float  # the radius of the sphere that holds the whole field
-    half_angle: float  # radians from the forward axis to the farthest edge
-    cosine: float  # of that angle
-    is_frustum: float = 0.0
-    is_flat: float = 0.0
-    # The edges of a frustum's image, on a plane 1 m ahead.
+    near: float  # the near limit of the view, in metres
+    far: float  # the far limit of the view, in metres
+    bounding_radius: float  # the radius of the sphere about the eye that contains the whole field
+    half_angle: float  # radians from the forward axis to the field's outermost direction
+    cosine: float  # the cosine of `half_angle`
+    is_frustum: float = 0.0  # 1.0 for a frustum, and 0.0 for a cone
+    is_flat: float = 0.0  # 1.0 if `near` and `far` are measured along the forward axis
+    # The edges of a frustum's image, as Y (left) and Z (up) coordinates on a plane 1 m ahead.
     right: float = 0.0
     left: float = 0.0
     bottom: float = 0.0
     top: float = 0.0
 
 
-# `tuple(optics)`, which a kernel takes several times faster than the named tuple.
 OpticsTuple = tuple[float, ...]
+"""An `Optics` as a plain tuple, which is several times faster to pass to a Numba kernel."""
 
 
 @lru_cache(maxsize=256)
 def optics_of(field: Field) -> Optics:
+    """Convert a `Cone` or a `Frustum` to the `Optics` that Numba kernels use."""
     if isinstance(field, Cone):
         half_angle = math.radians(field.fov_deg) / 2
-        cosine = (
-            -2.0 if field.fov_deg == 360 else math.cos(half_angle)
-        )  # straight back is in view too
+        # The cone test is a strict inequality, so a cosine of -1 would exclude the direction
+        # straight behind the eye. Any lower value lets a full sphere include that direction.
+        cosine = -2.0 if field.fov_deg == 360 else math.cos(half_angle)
         return Optics(field.near, field.range, field.range, half_angle, cosine)
-    wide, high = (math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
-    left, up = field.shift
-    half_angle = math.atan(math.hypot(abs(left) + wide, abs(up) + high))
-    reach = field.range / math.cos(half_angle) if field.flat else field.range
-    edges = left - wide, left + wide, up - high, up + high
-    flags = 1.0, float(field.flat)
-    return Optics(field.near, field.range, reach, half_angle, math.cos(half_angle), *flags, *edges)
+    half_width, half_height = _image_half_size(field)
+    shift_left, shift_up = field.shift
+    half_angle = math.atan(math.hypot(abs(shift_left) + half_width, abs(shift_up) + half_height))
+    return Optics(
+        near=field.near,
+        far=field.range,
+        bounding_radius=field.range / math.cos(half_angle) if field.flat else field.range,
+        half_angle=half_angle,
+        cosine=math.cos(half_angle),
+        is_frustum=1.0,
+        is_flat=float(field.flat),
+        right=shift_left - half_width,
+        left=shift_left + half_width,
+        bottom=shift_up - half_height,
+        top=shift_up + half_height,
+    )
+
+
+def _image_half_size(field: Frustum) -> tuple[float, float]:
+    """Return half the width and half the height of a perspective image on a plane 1 m ahead."""
+    return math.tan(math.radians(field.h_fov_deg) / 2), math.tan(math.radians(field.v_fov_deg) / 2)
 
 
 def projection_of(field: Frustum) -> tuple[float, ...]:
-    """(16,), as `getCameraImage` takes it. A perspective cannot have a near plane of 0."""
-    columns, (left, up), near, far = np.zeros((4, 4)), field.shift, field.near, field.range
-    if field.size:
-        x, y, z = 2 / field.size[0], 2 / field.size[1], 2 / (near - far)
-        columns[:3, :3] = np.diag([x, y, z])
-        columns[3] = left * x, -up * y, z * (far + near) / 2, 1
+    """Return a frustum's `projectionMatrix` for `getCameraImage`: 16 numbers, column-major."""
+    columns = np.zeros((4, 4))
+    shift_left, shift_up = field.shift
+    near, far = field.near, field.range
+    if field.size:  # orthographic
+        x_scale, y_scale, z_scale = 2 / field.size[0], 2 / field.size[1], 2 / (near - far)
+        columns[:3, :3] = np.diag([x_scale, y_scale, z_scale])
+        columns[3] = shift_left * x_scale, -shift_up * y_scale, z_scale * (far + near) / 2, 1
     else:
-        x, y = (1 / math.tan(math.radians(fov) / 2) for fov in (field.h_fov_deg, field.v_fov_deg))
-        near = near or far / 10_000
-        columns[0, 0], columns[1, 1], columns[3, 2] = x, y, 2 * far * near / (near - far)
-        columns[2] = -left * x, up * y, (far + near) / (near - far), -1
+        half_width, half_height = _image_half_size(field)
+        x_scale, y_scale = 1 / half_width, 1 / half_height
+        if near == 0:
+            near = far / _DEFAULT_FAR_TO_NEAR_RATIO
+        columns[0, 0] = x_scale
+        columns[1, 1] = y_scale
+        columns[2] = -shift_left * x_scale, shift_up * y_scale, (far + near) / (near - far), -1
+        columns[3, 2] = 2 * far * near / (near - far)
     return tuple(columns.ravel().tolist())
 
 
 def bearing_span(optics: Optics) -> tuple[float, float]:
-    """The bearings of the field's right and left edges."""
+    """Return the bearings of a field's right and left edges, in radians to the left of forward."""
     if optics.is_frustum:
         return math.atan(optics.right), math.atan(optics.left)
     return -optics.half_angle, optics.half_angle
@@ -164,7 +224,10 @@ def bearing_span(optics: Optics) -> tuple[float, float]:
 
 @scalar
 def contains(optics: Optics, point: Vec) -> bool:
-    """Whether a point in the eye's frame is within the field's angles. The eye itself is."""
+    """Return whether a point in the eye's frame is within the field's angles, at any distance.
+
+    A point exactly at the eye counts as within them.
+    """
     x, y, z = point
     if x == 0 and y == 0 and z == 0:
         return True
@@ -174,18 +237,19 @@ def contains(optics: Optics, point: Vec) -> bool:
 
 
 @scalar
-def classify(optics: Optics, point: Vec, may_be_far: bool) -> int:
-    """Test a point in the eye's frame. Returns IN_VIEW, OUTSIDE_ANGLES or OUTSIDE_DEPTHS.
+def classify(optics: Optics, point: Vec, ignore_far_limit: bool) -> int:
+    """Classify a point in the eye's frame as IN_VIEW, OUTSIDE_ANGLES or OUTSIDE_DEPTHS.
 
-    `may_be_far` skips the far limit of a round field, for the centre of a target whose surface is
-    already known to be in range.
+    Set `ignore_far_limit` for the centre of a target whose surface is already known to be in
+    range. The flag has no effect on a flat frustum.
     """
-    is_within = contains(optics, point)
-    if optics.is_flat:  # the near and far planes end at the frustum's sides
-        in_range = optics.near <= point[0] <= optics.far or not is_within
+    is_within_angles = contains(optics, point)
+    if optics.is_flat:
+        # The near and far planes end at the frustum's sides, so they reject no point beside it.
+        is_in_range = optics.near <= point[0] <= optics.far or not is_within_angles
     else:
         distance = norm(point)
-        in_range = optics.near <= distance and (may_be_far or distance <= optics.far)
-    if not in_range:
+        is_in_range = optics.near <= distance and (ignore_far_limit or distance <= optics.far)
+    if not is_in_range:
         return OUTSIDE_DEPTHS
-    return IN_VIEW if is_within else OUTSIDE_ANGLES
+    return IN_VIEW if is_within_angles else OUTSIDE_ANGLES

@@ -1,4 +1,4 @@
-"""A light, and the renderer's shading under it."""
+"""A directional light, and the shading model of PyBullet's renderer."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,15 +11,23 @@ from sightbullet.geometry.vectors import Vec, dot
 from sightbullet.support import checks
 from sightbullet.support.compiled import scalar
 
-IN_SHADOW = 0.8  # the share of the direct light that a shadow keeps, as in the renderer
+# The fraction of the direct light that still reaches a surface in shadow, as in PyBullet.
+IN_SHADOW = 0.8
 
 
 @dataclass(frozen=True)
 class Light:
-    """A light from far off along `direction` (3,), in the world. The defaults are the renderer's.
+    """A distant directional light for camera images. The defaults match PyBullet's renderer.
 
-    `color` (3,) tints its `diffuse` and `specular` parts, and not the `ambient` one. With
-    `shadows=True` visual shapes cast true shadows.
+    Args:
+        direction: The vector (3,) that points from the scene toward the light, in world
+            coordinates. It may have any length but zero.
+        color: The light's (red, green, blue), each 0 or more, where (1, 1, 1) is white. It tints
+            the diffuse and specular light, but not the ambient light.
+        ambient: The strength, 0 or more, of the light that reaches every surface equally.
+        diffuse: The strength, 0 or more, of the light on surfaces that face toward `direction`.
+        specular: The strength, 0 or more, of the highlights.
+        shadows: Whether visual shapes cast shadows, which are ray traced.
     """
 
     direction: ArrayLike = (-50, 30, 100)
@@ -41,9 +49,9 @@ class Light:
 
 
 class Lighting(NamedTuple):
-    """A `Light` as the numbers that kernels need."""
+    """A `Light` reduced to plain numbers, so that Numba kernels can use it."""
 
-    direction: Vec  # of unit length
+    direction: Vec  # the unit vector that points toward the light
     color: Vec
     ambient: float
     diffuse: float
@@ -51,6 +59,7 @@ class Lighting(NamedTuple):
 
 
 def lighting_of(light: Light) -> Lighting:
+    """Convert a `Light` to the `Lighting` that Numba kernels use."""
     direction = checks.direction("direction", light.direction)
     color = checks.vector("color", light.color)
     return Lighting(direction, color, light.ambient, light.diffuse, light.specular)
@@ -58,15 +67,24 @@ def lighting_of(light: Light) -> Lighting:
 
 @scalar
 def direct_light(light: Lighting, normal: Vec) -> float:
-    """For a unit normal. The renderer's highlight is as seen from straight above."""
-    facing = dot(normal, light.direction)
-    gloss = max(2 * facing * normal[2] - light.direction[2], 0.0)
-    return light.diffuse * max(facing, 0.0) + light.specular * gloss * gloss
+    """Return the diffuse plus specular intensity on a surface that has the unit normal `normal`.
+
+    As in PyBullet's renderer, the highlight is computed for a viewer who is straight above.
+    """
+    incidence_cosine = dot(normal, light.direction)
+    # The highlight is the upward component of the light's direction after reflection.
+    highlight = max(2 * incidence_cosine * normal[2] - light.direction[2], 0.0)
+    return light.diffuse * max(incidence_cosine, 0.0) + light.specular * highlight * highlight
 
 
 @scalar
-def shaded(light: Lighting, channel: int, texel: float, color: float, direct: float) -> int:
-    """From 0 to 255, as is the `texel`. The shape's own `color` is from 0 to 1."""
-    return int(
-        min(np.floor(texel * color) * (light.ambient + direct * light.color[channel]), 255.0)
-    )
+def shaded(
+    light: Lighting, channel: int, texel: float, shape_color: float, direct_intensity: float
+) -> int:
+    """Return the lit value, from 0 to 255, of one colour channel of a pixel.
+
+    `texel` is the texture's value in that channel, from 0 to 255, and `shape_color` is the shape's
+    own value, from 0 to 1. `direct_intensity` comes from `direct_light`.
+    """
+    brightness = light.ambient + direct_intensity * light.color[channel]
+    return int(min(np.floor(texel * shape_color) * brightness, 255.0))

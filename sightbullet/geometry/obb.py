@@ -1,7 +1,7 @@
-"""Oriented bounding boxes (OBBs).
+"""Oriented bounding boxes (OBBs), stored as the rows of an array of shape (n, 12).
 
-An OBB is a row of twelve: its frame, its half extents, a sphere's radius or else 0, and a
-padding for how far the shape may have moved unseen.
+A row starts with the frame of the box's centre: a position and a quaternion. The constants below
+give the other columns.
 """
 
 from sightbullet.geometry import aabb, vectors
@@ -9,32 +9,46 @@ from sightbullet.geometry.vectors import Frame, Vec, frame_at, put_frame, put_ve
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar
 
-HALF, RADIUS, PADDING, WIDTH = 7, 10, 11, 12
+HALF = 7  # the first of the three columns that hold the half extents, in metres
+RADIUS = 10  # the column of the radius if the bounded shape is a sphere; it holds 0 otherwise
+PADDING = 11  # the column of how far, in metres, the shape may have moved since its pose was read
+WIDTH = 12  # the number of columns in an array of OBBs
 
 
 @scalar
-def put(obbs: Floats, row: int, frame: Frame, half: Vec, radius: float) -> None:
+def put(obbs: Floats, row: int, frame: Frame, half_extents: Vec, radius: float) -> None:
+    """Write an OBB with no padding into a row. `radius` is 0 unless the shape is a sphere."""
     put_frame(obbs, row, frame)
-    put_vec(obbs, row, HALF, half)
-    obbs[row, RADIUS], obbs[row, PADDING] = radius, 0.0
+    put_vec(obbs, row, HALF, half_extents)
+    obbs[row, RADIUS] = radius
+    obbs[row, PADDING] = 0.0
 
 
 @scalar
 def outer_radius(obbs: Floats, row: int) -> float:
-    inner: float = obbs[row, RADIUS] or vectors.norm(vectors.vec_at(obbs, row, HALF))
-    return inner + float(obbs[row, PADDING])
+    """Return the radius of an OBB's bounding sphere, including the padding."""
+    radius: float = obbs[row, RADIUS]
+    if radius == 0:
+        radius = vectors.norm(vectors.vec_at(obbs, row, HALF))
+    return radius + float(obbs[row, PADDING])
 
 
 @scalar
 def segment_interval(
-    obbs: Floats, row: int, origin: Vec, direction: Vec, length: float, slack: float
+    obbs: Floats, row: int, origin: Vec, direction: Vec, length: float, margin: float
 ) -> tuple[float, float]:
-    """As `aabb.segment_interval`, for an OBB or its sphere grown by `slack`."""
-    frame, slack = frame_at(obbs, row), slack + obbs[row, PADDING]
-    origin = vectors.to_local(frame, origin)
-    direction = rotate(vectors.inverse(frame[1]), direction)
+    """Return the distances at which a segment enters and leaves an OBB. A miss has enter > leave.
+
+    The OBB is first grown by `margin` plus its padding. If it bounds a sphere, the segment is
+    tested against that sphere instead of the box. `direction` is a unit vector.
+    """
+    frame = frame_at(obbs, row)
+    growth = margin + obbs[row, PADDING]
+    local_origin = vectors.to_local(frame, origin)
+    local_direction = rotate(vectors.inverse(frame[1]), direction)
     if obbs[row, RADIUS]:
-        enter, leave = aabb.sphere_interval(origin, direction, obbs[row, RADIUS] + slack)
+        radius = obbs[row, RADIUS] + growth
+        enter, leave = aabb.sphere_interval(local_origin, local_direction, radius)
         return max(enter, 0.0), min(leave, length)
-    box = aabb.inflated(aabb.around(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF)), slack)
-    return aabb.segment_interval(box, origin, aabb.reciprocal(direction), length)
+    box = aabb.inflated(aabb.around(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF)), growth)
+    return aabb.segment_interval(box, local_origin, aabb.reciprocal(local_direction), length)

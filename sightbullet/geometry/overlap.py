@@ -1,4 +1,4 @@
-"""The sphere overlap, for a scan's range test and for `World.overlap_sphere`."""
+"""Finding the shapes that overlap a sphere, for sight's range test and `World.overlap_sphere`."""
 
 from typing import Protocol
 
@@ -11,70 +11,95 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, dtype_of, fill_table
 
-_USUAL_ITEMS = 256  # in one sphere; more only cost a second pass
+# How many shapes to allow for in each sphere when the result is allocated. If there turn out to be
+# more, the only cost is that the search runs a second time.
+_EXPECTED_SHAPES_PER_SPHERE = 256
 
 
-class Items(Protocol):
-    """What can be tested. See `world.geometry.Parts`."""
+class BoundedShapes(Protocol):
+    """A set of shapes, one in each row, that can be tested for overlap with a sphere.
 
-    aabbs: Floats
-    known_radii: Floats
+    This is the subset of `world.geometry.Parts` that `overlap_spheres` needs.
+    """
 
-    def radii(self, rows: Ints) -> Floats: ...
+    aabbs: Floats  # (n, 6): each shape's bounding box in the world
+    known_radii: Floats  # (n,): the radius of each shape already known to be a sphere, else <= 0
 
-    def touches(self, row: int, center: Vec, radius: float) -> bool: ...
+    def radii(self, rows: Ints) -> Floats:
+        """Return the radius of each shape in `rows` that is a sphere, and 0 for the others."""
+
+    def touches(self, row: int, center: Vec, radius: float) -> bool:
+        """Return whether the exact shape in `row` overlaps a sphere."""
 
 
 class Pair:
-    eye: int  # the index of the sphere about it
-    row: int  # the item's
-    distance: float  # between their centres
-    is_borderline: bool  # the item's AABB crosses the sphere's surface
+    """A table row that pairs an eye with a shape that is within range of the eye."""
+
+    eye: int  # the index of the eye, which is the centre of the query sphere
+    row: int  # the row of the shape among those that were searched
+    distance: float  # metres from the eye to the centre of the shape's AABB
+    is_borderline: bool  # the AABB is only partly in range, so the shape needs an exact test
 
 
 PAIR = dtype_of(Pair)
 
 
-def overlap_spheres(eyes: Floats, radius: float, items: Items) -> Table[Pair]:
-    """Every item within `radius` of each eye, in order of eye. An eye's row starts with x, y, z.
+def overlap_spheres(eyes: Floats, radius: float, shapes: BoundedShapes) -> Table[Pair]:
+    """Return a `Pair` for each eye and each shape within `radius` of that eye, sorted by eye.
 
-    AABBs and known spheres decide most pairs. Only the borderline items are asked more.
+    Each row of `eyes` starts with the eye's x, y and z. AABBs and known sphere radii decide most
+    pairs, so the slower exact test runs only on shapes whose AABB is partly in range.
     """
-    tree, guess = bvh.for_queries(items.aabbs, len(eyes)), len(items.aabbs)
-    guess += (len(eyes) - 1) * min(guess, _USUAL_ITEMS)
-    arguments = eyes, radius, items.aabbs, items.known_radii, tree
-    pairs: Table[Pair] = fill_table(PAIR, guess, _near_aabbs, *arguments)
+    tree = bvh.for_queries(shapes.aabbs, len(eyes))
+    shape_count = len(shapes.aabbs)
+    capacity = shape_count + (len(eyes) - 1) * min(shape_count, _EXPECTED_SHAPES_PER_SPHERE)
+    pairs: Table[Pair] = fill_table(
+        PAIR, capacity, _find_candidate_pairs, eyes, radius, shapes.aabbs, shapes.known_radii, tree
+    )
     (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
         return pairs
-    is_inside, radii = np.ones(len(pairs), bool), items.radii(pairs["row"].take(borderline))
-    is_inside[borderline] = pairs["distance"].take(borderline) <= radius + radii
-    for index in borderline[radii == 0].tolist():
+    is_in_range = np.ones(len(pairs), bool)
+    shape_radii = shapes.radii(pairs["row"].take(borderline))
+    is_in_range[borderline] = pairs["distance"].take(borderline) <= radius + shape_radii
+    for index in borderline[shape_radii == 0].tolist():  # the shapes that are not spheres
         eye, row, *_ = pairs.item(index)
-        is_inside[index] = items.touches(row, tuple(eyes[eye, :3].tolist()), radius)
-    return pairs.compress(is_inside)
+        is_in_range[index] = shapes.touches(row, tuple(eyes[eye, :3].tolist()), radius)
+    return pairs.compress(is_in_range)
 
 
 @kernel
-def _near_aabbs(
-    pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, radii: Floats, tree: BVH
+def _find_candidate_pairs(
+    pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, known_radii: Floats, tree: BVH
 ) -> int:
-    stack, found, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(aabbs), np.int64), 0
+    """Fill `pairs` with the shapes whose AABB, or known sphere, is within `radius` of each eye.
+
+    Return the number of pairs found, even if `pairs` is too short to hold them all.
+    """
+    stack = np.empty(bvh.STACK_SIZE, np.int64)
+    candidates = np.empty(len(aabbs), np.int64)
+    pair_count = 0
     for eye in range(len(eyes)):
         center = vec_at(eyes, eye, 0)
-        near = 0
-        for slot in range(bvh.in_box(tree, aabb.inflated((center, center), radius), stack, found)):
-            row = found[near] = found[slot]
-            near += aabb.distance_squared(aabb.at(aabbs, row), center) <= radius * radius
-        for slot in range(near):
-            row = found[slot]
-            box, is_sphere = aabb.at(aabbs, row), radii[row] > 0
+        range_box = aabb.inflated((center, center), radius)
+        # A branch-free filter: always copy the candidate forward, but count it only if in range.
+        near_count = 0
+        for slot in range(bvh.query_box(tree, range_box, stack, candidates)):
+            row = candidates[slot]
+            candidates[near_count] = row
+            near_count += aabb.distance_squared(aabb.at(aabbs, row), center) <= radius * radius
+        for slot in range(near_count):
+            row = candidates[slot]
+            box = aabb.at(aabbs, row)
+            is_sphere = known_radii[row] > 0
             distance = norm(minus(aabb.center(box), center))
-            if is_sphere and distance > radius + radii[row]:
+            if is_sphere and distance > radius + known_radii[row]:
                 continue
-            if count < len(pairs):
-                pair = pairs[count]
-                pair.eye, pair.row, pair.distance = eye, row, distance
+            if pair_count < len(pairs):
+                pair = pairs[pair_count]
+                pair.eye = eye
+                pair.row = row
+                pair.distance = distance
                 pair.is_borderline = not is_sphere and aabb.farthest(box, center) > radius
-            count += 1
-    return count
+            pair_count += 1
+    return pair_count

@@ -1,4 +1,4 @@
-"""A position with an orientation."""
+"""`Pose`: a position with an orientation, and its conversions to and from camera matrices."""
 
 import math
 from dataclasses import dataclass, field
@@ -12,12 +12,24 @@ from sightbullet.geometry.vectors import IDENTITY, Quat, Vec
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
+# How far a camera matrix's rotation may be from orthonormal. A larger value forgives more rounding
+# in a matrix that was typed in, but also lets more scaling or shear pass unnoticed.
+_ORTHONORMAL_TOLERANCE = 1e-3
+_MIN_UP_SINE = 1e-6  # below this sine of the angle between up and forward, the two are parallel
+
 
 @dataclass(frozen=True, slots=True, init=False)
 class Pose:
-    """A `position` (3,) in metres and an `orientation` (x, y, z, w). +X is forward, +Z up.
+    """A position and an orientation. In the pose's own frame, +X is forward and +Z is up.
 
-    As an eye, it looks through the body whose id is `carrier`.
+    A pose can be passed to any sensor as the eye to look from.
+
+    Args:
+        position: The position (3,), in metres.
+        orientation: The orientation as a quaternion (x, y, z, w). It is normalised, and must not be
+            zero. The default faces along +X.
+        carrier: The id of the body that carries the pose when it is used as an eye, or None if no
+            body does. The eye sees through that body, and never reports it as a target.
     """
 
     position: Vec
@@ -40,41 +52,70 @@ class Pose:
 
     @classmethod
     def from_yaw(cls, position: ArrayLike, yaw: float) -> "Pose":
-        """A level pose, turned `yaw` radians to the left of +X."""
+        """Return an upright pose, with no pitch or roll, that is turned about the vertical axis.
+
+        Args:
+            position: The position (3,), in metres.
+            yaw: The heading, in radians to the left of +X.
+        """
         return cls(position, vectors.heading(checks.number("yaw", yaw)))
 
     @classmethod
     def look_at(cls, position: ArrayLike, target: ArrayLike, up: ArrayLike | None = None) -> "Pose":
-        """A pose that faces the point `target` (3,), upright or with its top toward `up` (3,)."""
+        """Return a pose at `position` that faces the point `target`.
+
+        Args:
+            position: The position (3,), in metres.
+            target: The point (3,) to face, in metres. It must differ from `position`.
+            up: The direction (3,) toward which the top of the pose is rolled. It must not be
+                parallel to the line of sight. With None, the pose has no roll.
+        """
         offset = vectors.minus(checks.vector("target", target), checks.vector("position", position))
         return cls(position, facing(checks.direction("target - position", offset), up))
 
     @classmethod
     def from_view_matrix(cls, matrix: ArrayLike) -> "Pose":
-        """The eye of the (16,) `viewMatrix` that you pass to `getCameraImage`."""
-        m = checks.numbers("matrix", matrix, 16)
-        rows = [m[0::4], m[1::4], m[2::4], m[3::4]]
-        return _from_rows(rows, 1, matrix, "a view matrix, as from computeViewMatrix")
+        """Return the pose of the camera that a PyBullet view matrix describes.
+
+        Args:
+            matrix: The `viewMatrix` that you pass to `getCameraImage`: 16 numbers in OpenGL's
+                column-major order, as `computeViewMatrix` returns them.
+        """
+        entries = checks.numbers("matrix", matrix, 16)
+        rows = [entries[0::4], entries[1::4], entries[2::4], entries[3::4]]
+        return _from_camera_matrix(rows, 1, matrix, "a view matrix, as from computeViewMatrix")
 
     @classmethod
     def from_extrinsics(cls, matrix: ArrayLike) -> "Pose":
-        """The eye of OpenCV's (4, 4) from the world to a camera: +X right, +Y down, +Z forward."""
-        m = checks.numbers("matrix", np.array(matrix, object).ravel(), 16)
-        rows = [m[0:4], m[4:8], m[8:12], m[12:]]
-        return _from_rows(rows, -1, matrix, "a rotation and a translation, of shape (4, 4)")
+        """Return the pose of the camera that an OpenCV extrinsic matrix describes.
+
+        Args:
+            matrix: The (4, 4) rigid transform from world coordinates to OpenCV's camera
+                coordinates, in which +X is right, +Y is down and +Z is forward.
+        """
+        entries = checks.numbers("matrix", np.array(matrix, object).ravel(), 16)
+        rows = [entries[0:4], entries[4:8], entries[8:12], entries[12:]]
+        return _from_camera_matrix(
+            rows, -1, matrix, "a rotation and a translation, of shape (4, 4)"
+        )
 
     def carried_by(self, body: int) -> "Pose":
-        """The same pose, as an eye that `body` carries: the body is no target and hides nothing."""
+        """Return a copy of this pose for use as an eye that a body carries.
+
+        Args:
+            body: The id of the carrying body. The eye sees through that body, and never reports it
+                as a target.
+        """
         return Pose(self.position, self.orientation, body)
 
     @property
     def forward(self) -> Vec:
-        """The unit vector (3,) that the pose faces along."""
+        """The unit vector (3,) along which the pose faces."""
         return vectors.forward(self.orientation)
 
     @property
     def view_matrix(self) -> tuple[float, ...]:
-        """(16,): the `viewMatrix` with which `getCameraImage` looks from here."""
+        """The `viewMatrix` (16 numbers) that makes PyBullet's `getCameraImage` look from here."""
         forward, left, up = np.array(vectors.axes(self.orientation))
         columns = np.eye(4)
         columns[:3, :3] = np.column_stack([-left, up, -forward])
@@ -83,14 +124,17 @@ class Pose:
 
     @property
     def extrinsics(self) -> Floats:
-        """(4, 4): OpenCV's matrix from the world to a camera here."""
+        """OpenCV's (4, 4) transform from world coordinates to those of a camera at this pose."""
         matrix = np.array(self.view_matrix).reshape(4, 4).T.copy()
-        matrix[1:3] *= -1
+        matrix[1:3] *= -1  # OpenGL's up and back axes become OpenCV's down and forward
         return matrix
 
     @property
     def yaw(self) -> float:
-        """Radians to the left of +X. A pose that faces straight up or down uses its left side."""
+        """The heading, in radians to the left of +X.
+
+        If the pose faces straight up or down, the heading is taken from its left (+Y) axis instead.
+        """
         x, y, _ = self.forward
         if math.hypot(x, y) < 1e-9:
             left = vectors.rotate(self.orientation, (0.0, 1.0, 0.0))
@@ -98,14 +142,14 @@ class Pose:
         return math.atan2(y, x)
 
 
-# The slots' own setters, which a frozen dataclass does not guard.
+# The setters of the slot descriptors. They work even though the dataclass is frozen.
 _set_position, _set_orientation, _set_carrier = (
     vars(Pose)[name].__set__ for name in Pose.__slots__
 )
 
 
 def unchecked_pose(position: Vec, orientation: Quat) -> Pose:
-    """A Pose from values that this library computed, without the cost of checking them."""
+    """Build a `Pose` quickly, with no validation. Use it only for trusted, computed values."""
     pose = object.__new__(Pose)
     _set_position(pose, position)
     _set_orientation(pose, orientation)
@@ -113,27 +157,39 @@ def unchecked_pose(position: Vec, orientation: Quat) -> Pose:
     return pose
 
 
-def _from_rows(rows: list[tuple[float, ...]], sign: float, given: object, allowed: str) -> Pose:
-    """From a matrix into a camera's right, up and back, the last two of them times `sign`."""
-    right, second, third = ((row[0], row[1], row[2]) for row in rows[:3])
-    crossed = vectors.cross(right, second), vectors.cross(second, third)
-    errors = math.dist(crossed[0], third), math.dist(crossed[1], right), vectors.norm(third) - 1
-    if max(map(abs, errors)) > 1e-3 or rows[3] != (0, 0, 0, 1):
-        raise invalid("matrix", given, allowed)
+def _from_camera_matrix(
+    rows: list[tuple[float, ...]], sign: float, received: object, allowed: str
+) -> Pose:
+    """Return the pose of a camera, from the four rows of its world-to-camera matrix.
+
+    `sign` is 1 if the camera's axes are right, up and back (OpenGL), and -1 if they are right, down
+    and forward (OpenCV). `received` and `allowed` word the error for a matrix that is not rigid.
+    """
+    x_axis, y_axis, z_axis = ((row[0], row[1], row[2]) for row in rows[:3])
+    orthonormality_errors = (
+        math.dist(vectors.cross(x_axis, y_axis), z_axis),
+        math.dist(vectors.cross(y_axis, z_axis), x_axis),
+        abs(vectors.norm(z_axis) - 1),
+    )
+    if max(orthonormality_errors) > _ORTHONORMAL_TOLERANCE or rows[3] != (0, 0, 0, 1):
+        raise invalid("matrix", received, allowed)
+    # For a matrix [R | t], the camera is at -(R transposed) t.
     position = vectors.ORIGIN
-    for row, axis in zip(rows, (right, second, third)):
+    for row, axis in zip(rows, (x_axis, y_axis, z_axis)):
         position = vectors.add_scaled(position, axis, -row[3])
-    return Pose(position, facing(vectors.scaled(third, -sign), vectors.scaled(second, sign)))
+    return Pose(position, facing(vectors.scaled(z_axis, -sign), vectors.scaled(y_axis, sign)))
 
 
 def facing(forward: Vec, up: ArrayLike | None) -> Quat:
-    """The orientation whose +X is `forward` and whose +Z leans toward `up`."""
+    """Return the orientation whose +X is along `forward` and whose +Z is closest to `up`.
+
+    If `up` is None, the orientation has no roll.
+    """
     upright = vectors.heading(*vectors.yaw_and_pitch(forward))
     if up is None:
         return upright
-    _, left, top = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))
-    if math.hypot(left, top) < 1e-6:
+    _, local_up_y, local_up_z = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))
+    if math.hypot(local_up_y, local_up_z) < _MIN_UP_SINE:
         raise invalid("up", up, "a direction that is not parallel to forward")
-    return vectors.multiply(
-        upright, vectors.from_axis_angle((1.0, 0.0, 0.0), math.atan2(-left, top))
-    )
+    roll = math.atan2(-local_up_y, local_up_z)
+    return vectors.multiply(upright, vectors.from_axis_angle((1.0, 0.0, 0.0), roll))

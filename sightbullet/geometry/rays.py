@@ -1,6 +1,8 @@
-"""Rays and hits: the question that both geometries answer, and their answer.
+"""The ray and hit records that ray casts use, on both colliders and visual shapes.
 
-A key is a pair (body, link). It names a link, or with WHOLE_BODY every link of a body.
+A link is identified by a key, which is the pair (body id, link index). A key whose link index is
+`WHOLE_BODY` stands for every link of that body. The body to which an eye is attached is called the
+eye's carrier.
 """
 
 from collections.abc import Iterable
@@ -16,98 +18,128 @@ from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, VecField, dtype_of, empty, from_bytes, load, store
 
 LinkKey = tuple[int, int]
-IgnoredLinks = Ints  # (eyes, n, 2): the keys that each eye looks through, padded with NO_KEY
-NONE_IGNORED = np.empty((1, 0, 2), np.int64)  # for one eye
+"""A link, identified as (body id, link index). The base of a body has the link index -1."""
 
-WHOLE_BODY = -2
-NO_LINK = -3  # marks an eye's carrier without ignoring any link
-NO_KEY: LinkKey = (-1, -1)
+IgnoredLinks = Ints
+"""An array (eyes, n, 2) of the link keys that each eye sees through, padded with `NO_KEY`."""
+
+NONE_IGNORED = np.empty((1, 0, 2), np.int64)  # the `IgnoredLinks` for one eye that ignores no link
+
+WHOLE_BODY = -2  # a link index that matches every link of a body
+# A link index that matches no link. It lists a body as an eye's carrier in `IgnoredLinks` without
+# making the eye see through that body.
+NO_LINK = -3
+NO_KEY: LinkKey = (-1, -1)  # the key that stands for no body at all
 
 
 class Ray:
+    """A table row that describes one ray, in world coordinates."""
+
     origin: VecField
-    direction: VecField  # of unit length
-    near: float  # only hits between these two distances count
-    far: float
-    eye: int  # whose ignored links it passes through
-    body: int  # with `link`, the key of its target, which does not block it
+    direction: VecField  # a unit vector
+    near: float  # hits closer than this many metres to the origin are ignored
+    far: float  # hits farther than this many metres from the origin are ignored
+    eye: int  # the index of the eye that casts the ray, which selects the links to ignore
+    # `body` and `link` are the key of the ray's target, which never counts as blocking the ray.
+    body: int
     link: int
 
 
 class Hit:
-    distance: float  # from the ray's origin; inf for a miss
-    body: int  # with `link`, the key of what was hit, or NO_KEY
+    """A table row that holds the nearest hit found so far on one ray."""
+
+    distance: float  # metres from the ray's origin, or inf for a miss
+    # `body` and `link` are the key of the link that was hit, or `NO_KEY` for a miss.
+    body: int
     link: int
-    normal: VecField  # outward, of any length
+    normal: VecField  # the outward surface normal, which need not have unit length
 
 
-RAY, HIT = dtype_of(Ray), dtype_of(Hit)
-_MISS = bytearray(np.array([(np.inf, *NO_KEY, (np.nan,) * 3)], HIT).tobytes())
+RAY = dtype_of(Ray)
+HIT = dtype_of(Hit)
+_MISS_ROW_BYTES = bytearray(np.array([(np.inf, *NO_KEY, (np.nan,) * 3)], HIT).tobytes())
 
 
 def empty_hits(count: int) -> Table[Hit]:
-    hits: Table[Hit] = from_bytes(_MISS * count, HIT)
+    """Return a table of `count` hits, each initialised as a miss."""
+    hits: Table[Hit] = from_bytes(_MISS_ROW_BYTES * count, HIT)
     return hits
 
 
 @scalar
 def init_ray(ray: Ray, eye: int, start: Vec, end: Vec, target: LinkKey) -> None:
-    span = vectors.minus(end, start)
+    """Fill in a ray that runs from `start` to `end`, cast by the eye with the index `eye`."""
+    offset = vectors.minus(end, start)
     store(ray.origin, start)
-    store(ray.direction, vectors.unit(span))
-    ray.near, ray.far = 0.0, vectors.norm(span)
-    ray.eye, ray.body, ray.link = eye, target[0], target[1]
+    store(ray.direction, vectors.unit(offset))
+    ray.near, ray.far = 0.0, vectors.norm(offset)
+    ray.eye = eye
+    ray.body, ray.link = target
 
 
 @scalar
 def point_on(ray: Ray, distance: float) -> Vec:
+    """Return the point that is `distance` metres along a ray from its origin."""
     return vectors.add_scaled(load(ray.origin), load(ray.direction), distance)
 
 
 def rays_from(
     frame: Frame, directions: Floats, near: Floats | float, far: Floats | float, eye: int = 0
 ) -> Table[Ray]:
-    """Along unit `directions` (n, 3) in a frame, with no target."""
+    """Return rays that start at a frame's position and have no target.
+
+    `directions` (n, 3) are unit vectors in that frame. `near` and `far` are each either one
+    distance for all the rays, or an array with a distance for each.
+    """
     rays: Table[Ray] = empty(len(directions), RAY)
-    limits = np.empty((2, len(directions)))
-    limits[0], limits[1] = near, far
-    _init_from_frame(rays, frame, directions, limits, eye)
+    near_and_far = np.empty((2, len(directions)))
+    near_and_far[0], near_and_far[1] = near, far
+    _init_rays_from_frame(rays, frame, directions, near_and_far, eye)
     return rays
 
 
 @kernel
-def _init_from_frame(
-    rays: Table[Ray], frame: Frame, directions: Floats, limits: Floats, eye: int
+def _init_rays_from_frame(
+    rays: Table[Ray], frame: Frame, directions: Floats, near_and_far: Floats, eye: int
 ) -> None:
+    """Fill in the rays for `rays_from`. `near_and_far` has the shape (2, rays)."""
     for index in range(len(rays)):
         ray = rays[index]
         store(ray.origin, frame[0])
         store(ray.direction, vectors.rotate(frame[1], vectors.vec_at(directions, index, 0)))
-        ray.near, ray.far = limits[0, index], limits[1, index]
-        ray.eye, ray.body, ray.link = eye, NO_KEY[0], NO_KEY[1]
+        ray.near, ray.far = near_and_far[0, index], near_and_far[1, index]
+        ray.eye = eye
+        ray.body, ray.link = NO_KEY
 
 
-def matching_keys(keys: NDArray[np.integer], by: Iterable[LinkKey]) -> Bools:
-    """Which of the keys (n, 2) share a link with any of some others."""
-    found = np.zeros(len(keys), bool)
-    for body, link in by:
-        is_link = (keys[:, 1] == link) | (keys[:, 1] == WHOLE_BODY) | (link == WHOLE_BODY)
-        found |= (keys[:, 0] == body) & is_link
-    return found
+def matching_keys(keys: NDArray[np.integer], other_keys: Iterable[LinkKey]) -> Bools:
+    """Return a mask of the rows in `keys` (n, 2) that match any of `other_keys`.
+
+    A `WHOLE_BODY` key, on either side, matches every link of the same body.
+    """
+    is_match = np.zeros(len(keys), bool)
+    for body, link in other_keys:
+        is_same_link = (keys[:, 1] == link) | (keys[:, 1] == WHOLE_BODY) | (link == WHOLE_BODY)
+        is_match |= (keys[:, 0] == body) & is_same_link
+    return is_match
 
 
 @scalar
 def key_at(keys: Ints, row: int) -> LinkKey:
+    """Read the link key in one row of an array of shape (n, 2)."""
     return keys[row, 0], keys[row, 1]
 
 
 @scalar
 def key_includes(key: LinkKey, other: LinkKey) -> bool:
+    """Return whether `key` is the same as `other`, or is the `WHOLE_BODY` key of the same body."""
+    # The bitwise operators keep this test free of branches.
     return (key[0] == other[0]) & ((key[1] == WHOLE_BODY) | (key[1] == other[1]))
 
 
 @scalar
 def is_carrier(ignored: IgnoredLinks, eye: int, body: int) -> bool:
+    """Return whether an eye is attached to `body`, according to the eye's ignored links."""
     for slot in range(ignored.shape[1]):
         if body >= 0 and ignored[eye, slot, 0] == body:
             return True
@@ -116,6 +148,7 @@ def is_carrier(ignored: IgnoredLinks, eye: int, body: int) -> bool:
 
 @scalar
 def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
+    """Return whether an eye sees through the link `key`."""
     for slot in range(ignored.shape[1]):
         if key_includes((ignored[eye, slot, 0], ignored[eye, slot, 1]), key):
             return True
@@ -124,24 +157,35 @@ def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
 
 @scalar
 def can_stop(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool) -> bool:
-    """Whether a link counts for a ray: as part of its target, or else as an obstacle."""
+    """Return whether a hit on the link `key` counts for a ray.
+
+    With `on_target`, only the links of the ray's own target count. Otherwise only obstacles count:
+    the links that are neither part of the target nor ignored by the ray's eye.
+    """
     is_target = key_includes((ray.body, ray.link), key)
-    return is_target if on_target else not (is_target or is_ignored(ignored, ray.eye, key))
+    if on_target:
+        return is_target
+    return not (is_target or is_ignored(ignored, ray.eye, key))
 
 
 @scalar
 def record_hit(hit: Hit, distance: float, key: LinkKey, normal: Vec) -> None:
-    """Keeps the nearer hit. A tie goes to the lower key, whatever the order of tracing."""
+    """Overwrite `hit` with a new hit if the new one is nearer.
+
+    A tie goes to the lower link key, so the result does not depend on the order of the tests.
+    """
     body, link = key
-    is_lower = body < hit.body or (body == hit.body and link < hit.link)
-    if distance < hit.distance or (distance == hit.distance and is_lower):
-        hit.distance, hit.body, hit.link = distance, body, max(link, -1)
+    has_lower_key = body < hit.body or (body == hit.body and link < hit.link)
+    if distance < hit.distance or (distance == hit.distance and has_lower_key):
+        hit.distance = distance
+        hit.body = body
+        hit.link = max(link, -1)  # a hit on `WHOLE_BODY` is reported as a hit on the base
         store(hit.normal, normal)
 
 
 class RangeReturns(NamedTuple):
-    """The rays of one lidar sweep or camera image, as a map needs them."""
+    """The rays of one lidar sweep or depth image, in the form that occupancy mapping needs."""
 
-    starts: Floats  # (n, 3) in the world
-    ends: Floats
-    is_hit: Bools  # on anything but the sensor's own robot
+    starts: Floats  # (n, 3): the world point where each ray crosses the sensor's near limit
+    ends: Floats  # (n, 3): the world point where each ray hit something, or reached full range
+    is_hit: Bools  # (n,): whether each ray ended on something other than the sensor's own robot

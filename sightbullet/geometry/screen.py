@@ -1,4 +1,7 @@
-"""A camera's pixels, and the buffers that both geometries draw into."""
+"""A camera's pixel grid, and the buffers into which colliders and visual shapes are rendered.
+
+Here a "part" is one thing that can be rendered: a link's collider, or a visual shape.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -12,80 +15,124 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels, Singles
 from sightbullet.support.compiled import scalar
 
-# An orthographic camera is drawn as a perspective one from this many times its depth of field away.
-_PULLBACK = 1e6
+# An orthographic camera is rendered as a very narrow perspective camera that stands far behind the
+# eye. The distance is this many times the gap between the near and far planes.
+_ORTHOGRAPHIC_PULLBACK_RATIO = 1e6
 
 
 class Screen(NamedTuple):
-    width: int
-    height: int
-    left: float
-    column_step: float
-    top: float
-    row_step: float
+    """A camera's grid of pixels, laid out on the image plane 1 m ahead of the viewpoint."""
+
+    width: int  # in pixels
+    height: int  # in pixels
+    left: float  # the Y (leftward) coordinate of column 0 on the image plane
+    column_step: float  # how much Y decreases from one column to the next
+    top: float  # the Z (upward) coordinate of row 0 on the image plane
+    row_step: float  # how much Z decreases from one row to the next
     optics: Optics
-    pullback: float = 0.0  # metres behind the camera, from where it is drawn
-    inverse_depth_offset: float = (
-        0.0  # is taken off each inverse depth, so that single precision is enough
-    )
+    # How many metres behind the eye the viewpoint is. This is 0 unless the camera is orthographic.
+    pullback: float = 0.0
+    # Subtracted from each inverse depth before it is stored. An orthographic camera's inverse
+    # depths are nearly equal, and without the offset float32 could not tell them apart.
+    inverse_depth_offset: float = 0.0
 
 
 def screen_for(field: Frustum, width: int, height: int) -> Screen:
-    optics, pullback, least = optics_of(field), 0.0, 0.0
-    if field.size:
-        depth, (wide, high), (left, up) = field.range - field.near, field.size, field.shift
-        pullback = _PULLBACK * depth
-        edges = left - wide / 2, left + wide / 2, up - high / 2, up + high / 2
+    """Return the pixel grid of a camera with this field of view and this size in pixels."""
+    optics = optics_of(field)
+    pullback = 0.0
+    inverse_depth_offset = 0.0
+    if field.size:  # orthographic
+        view_width, view_height = field.size
+        shift_left, shift_up = field.shift
+        depth_range = field.range - field.near
+        pullback = _ORTHOGRAPHIC_PULLBACK_RATIO * depth_range
         near, far = pullback + field.near, pullback + field.range
-        least = 1 / (far + depth)
-        optics = Optics(near, far, far, 0.0, 1.0, 1.0, 1.0, *(edge / pullback for edge in edges))
-    across, down = (optics.left - optics.right) / width, (optics.top - optics.bottom) / height
-    # The renderer samples a pixel at its lower left corner.
+        inverse_depth_offset = 1 / (far + depth_range)
+        optics = Optics(
+            near=near,
+            far=far,
+            bounding_radius=far,
+            half_angle=0.0,
+            cosine=1.0,
+            is_frustum=1.0,
+            is_flat=1.0,
+            right=(shift_left - view_width / 2) / pullback,
+            left=(shift_left + view_width / 2) / pullback,
+            bottom=(shift_up - view_height / 2) / pullback,
+            top=(shift_up + view_height / 2) / pullback,
+        )
+    column_step = (optics.left - optics.right) / width
+    row_step = (optics.top - optics.bottom) / height
+    # PyBullet's renderer samples each pixel at its lower left corner, so row 0 is one step down.
+    top = optics.top - row_step
     return Screen(
-        width, height, optics.left, across, optics.top - down, down, optics, pullback, least
+        width,
+        height,
+        optics.left,
+        column_step,
+        top,
+        row_step,
+        optics,
+        pullback,
+        inverse_depth_offset,
     )
 
 
 class Buffers(NamedTuple):
-    inverse_depth: (
-        Singles  # (height, width), less the screen's `inverse_depth_offset`; 0 where nothing is
-    )
-    part: NDArray[np.int32]  # the number of what is drawn there, or -1
-    triangle: NDArray[np.int32]  # which one of a mesh
+    """The z-buffer and the id buffers of one image. Each has the shape (height, width)."""
+
+    # 1 / depth, minus the screen's `inverse_depth_offset`. An empty pixel holds 0.
+    inverse_depth: Singles
+    part: NDArray[np.int32]  # the index of the part that the pixel shows, or -1 for none
+    triangle: NDArray[np.int32]  # the index of the triangle that it shows, if the part is a mesh
 
 
 class Drawing(Protocol):
-    """What one geometry drew. It needs no engine, and its parts are numbered as its `keys`."""
+    """The result of rendering one geometry (colliders or visual shapes) into a camera's buffers.
 
-    keys: Ints
+    A drawing holds all the data that its methods need, so they never call PyBullet.
+    """
+
+    keys: Ints  # (parts, 2): the (body, link) of each part, in the order of the parts' indices
 
     def silhouette(self, key: LinkKey) -> Ints:
-        """The flat indices of the pixels that a key would cover with nothing in the way."""
+        """Return the flat indices of the pixels that a link or body would cover if unoccluded."""
 
     def shadows(self, toward: Vec) -> Bools:
-        """The pixels, of any drawing, that its parts hide from a light in a unit direction."""
+        """Return a mask of the pixels, from any drawing, that this drawing's parts put in shadow.
+
+        `toward` is the unit vector that points at the light.
+        """
 
     def paint(self, image: Pixels, light: Lighting, in_shadow: Bools) -> None:
-        """Colours the pixels that show its parts."""
+        """Write the shaded colour of each pixel that shows one of this drawing's parts."""
 
     def put_normals(self, normals: Floats) -> None:
-        """Sets those (height, width, 3) of the pixels that show its parts."""
+        """Write the surface normal of each pixel that shows one of this drawing's parts.
+
+        `normals` has the shape (height, width, 3).
+        """
 
 
 def blank(screen: Screen) -> Buffers:
-    size = screen.height, screen.width
+    """Return new buffers for a screen, with every pixel empty."""
+    shape = screen.height, screen.width
     return Buffers(
-        np.zeros(size, np.float32), np.full(size, -1, np.int32), np.zeros(size, np.int32)
+        np.zeros(shape, np.float32), np.full(shape, -1, np.int32), np.zeros(shape, np.int32)
     )
 
 
 @scalar
 def pixel_ray(screen: Screen, row: int, column: int) -> Vec:
-    """In the eye's frame, reaching 1 m ahead."""
+    """Return the direction of a pixel's ray in the eye's frame, scaled so that X (forward) is 1."""
     return 1.0, screen.left - column * screen.column_step, screen.top - row * screen.row_step
 
 
 @scalar
 def depth_at(screen: Screen, buffers: Buffers, row: int, column: int) -> float:
-    """From where it was drawn, for a pixel that shows something."""
+    """Return the depth of a pixel that is not empty, in metres along the forward axis.
+
+    The depth is measured from the viewpoint, so it includes an orthographic camera's pullback.
+    """
     return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.inverse_depth_offset)
