@@ -1,4 +1,4 @@
-"""Adding scenery to a world, and stepping a world that is ours."""
+"""Adding bodies to a world and moving them, and stepping a world that sightbullet owns."""
 
 from pathlib import Path
 from typing import Any
@@ -7,84 +7,134 @@ import numpy as np
 import pybullet
 
 from sightbullet.engine.client import client_state
+from sightbullet.engine.kinematics import JOINT_STATE_POSITION
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, Frame
 
 Color = tuple[float, float, float]
-Posture = tuple[Frame, dict[int, tuple[float, ...]]]  # the base, and each moving joint
+"""A colour as (red, green, blue), each from 0 to 1."""
+
+Posture = tuple[Frame, dict[int, tuple[float, ...]]]
+"""A body's base pose, and the position coordinates of each moving joint by joint index."""
+
+_GRAVITY = 9.81  # m/s^2
+_SPECULAR_COLOR = 0.1, 0.1, 0.1  # dim highlights, which give primitives a nearly matt surface
+# The resolution of the smooth meshes. Higher counts look rounder, but take longer to render.
+_SMOOTH_MESH_SIDES = 20  # flat sides around the axis
+_RINGS_PER_HEMISPHERE = 5  # rings of vertices from the equator to the pole, including both
 
 
-def shapes(client: int, kind: str, size: Any, color: Color, offset: Frame) -> tuple[int, int]:
-    """A collision shape and its look. `size` is a box's sides, or a radius and then a length.
+def create_shapes(
+    client: int, kind: str, size: Any, color: Color, offset: Frame
+) -> tuple[int, int]:
+    """Create a collision shape and a matching visual shape, and return their ids in that order.
 
-    Fine looks are only for a window, since a mesh made from vertices cannot be read back.
+    `kind` is "box", "sphere", "cylinder" or "capsule". `size` holds a box's three side lengths, or
+    a radius followed by a length (which a sphere omits). `offset` places the shape on its link.
+
+    If the client asks for smooth visuals, round shapes are drawn as meshes. That suits only a world
+    used for display, because a mesh made from vertices cannot be read back for sensors.
     """
-    geometry = getattr(pybullet, f"GEOM_{kind.upper()}")
-    sizes = {"halfExtents": [side / 2 for side in size]} if kind == "box" else {"radius": size[0]}
-    common = {**sizes, "physicsClientId": client}
-    collider = pybullet.createCollisionShape(
-        geometry,
+    shape_type = getattr(pybullet, f"GEOM_{kind.upper()}")
+    dimensions: dict[str, Any]
+    if kind == "box":
+        dimensions = {"halfExtents": [side / 2 for side in size]}
+    else:
+        dimensions = {"radius": size[0]}
+    collision_shape = pybullet.createCollisionShape(
+        shape_type,
         height=size[-1],
         collisionFramePosition=offset[0],
         collisionFrameOrientation=offset[1],
-        **common,
+        **dimensions,
+        physicsClientId=client,
     )
     if kind != "box" and client_state(client).has_fine_looks:
-        geometry, common = pybullet.GEOM_MESH, {**_fine_mesh(kind, size), "physicsClientId": client}
-    look = pybullet.createVisualShape(
-        geometry,
+        shape_type = pybullet.GEOM_MESH
+        dimensions = _smooth_mesh(kind, size)
+    visual_shape = pybullet.createVisualShape(
+        shape_type,
         length=size[-1],
         rgbaColor=(*color, 1),
-        specularColor=(0.1, 0.1, 0.1),
+        specularColor=_SPECULAR_COLOR,
         visualFramePosition=offset[0],
         visualFrameOrientation=offset[1],
-        **common,
+        **dimensions,
+        physicsClientId=client,
     )
-    return collider, look
+    return collision_shape, visual_shape
 
 
-def _fine_mesh(kind: str, size: Any) -> dict[str, Any]:
-    """The engine draws round shapes coarsely. This is a profile turned about Z instead."""
-    radius, half, sides = size[0], size[-1] / 2 * (kind != "sphere"), 20
-    rises = np.r_[np.linspace(-np.pi / 2, 0, 5), np.linspace(0, np.pi / 2, 5)]
-    out, up = radius * np.cos(rises), radius * np.sin(rises) + np.repeat([-half, half], 5)
+def _smooth_mesh(kind: str, size: Any) -> dict[str, Any]:
+    """Return `createVisualShape` arguments for a mesh of a sphere, a cylinder or a capsule.
+
+    PyBullet draws its own round shapes coarsely. This mesh is a surface of revolution about Z,
+    built as rings of vertices from the bottom to the top.
+    """
+    radius = size[0]
+    half_length = 0.0 if kind == "sphere" else size[-1] / 2
+    # Each ring has a radius, a height, and an elevation angle for its normals.
     if kind == "cylinder":
-        rises = np.pi / 2 * np.array([-1, -1, 0, 0, 1, 1])
-        out, up = radius * np.array([0, 1, 1, 1, 1, 0]), np.repeat([-half, half], 3)
-    normals = vectors.directions(np.linspace(0, 2 * np.pi, sides + 1), rises[:, None])
-    spokes = vectors.directions(np.linspace(0, 2 * np.pi, sides + 1))
-    vertices = spokes * out[:, None, None] + np.outer(up, (0, 0, 1))[:, None]
-    corners = np.arange(len(rises) * (sides + 1)).reshape(len(rises), -1)[:-1, :-1].reshape(-1, 1)
+        # Each rim has two rings, so that the flat end and the side get separate normals.
+        elevations = np.pi / 2 * np.array([-1, -1, 0, 0, 1, 1])
+        ring_radii = radius * np.array([0, 1, 1, 1, 1, 0])
+        ring_heights = np.repeat([-half_length, half_length], 3)
+    else:
+        lower_half = np.linspace(-np.pi / 2, 0, _RINGS_PER_HEMISPHERE)
+        upper_half = np.linspace(0, np.pi / 2, _RINGS_PER_HEMISPHERE)
+        elevations = np.concatenate([lower_half, upper_half])
+        ring_radii = radius * np.cos(elevations)
+        cap_centers = np.repeat([-half_length, half_length], _RINGS_PER_HEMISPHERE)
+        ring_heights = radius * np.sin(elevations) + cap_centers
+
+    ring_size = _SMOOTH_MESH_SIDES + 1  # the last vertex of a ring repeats the first
+    azimuths = np.linspace(0, 2 * np.pi, ring_size)
+    normals = vectors.directions(azimuths, elevations[:, None])
+    ring_centers = np.outer(ring_heights, (0, 0, 1))[:, None]
+    vertices = vectors.directions(azimuths) * ring_radii[:, None, None] + ring_centers
+
+    # Each quad between two rings becomes two triangles, given as offsets from its first vertex.
+    vertex_indices = np.arange(len(elevations) * ring_size).reshape(-1, ring_size)
+    first_vertices = vertex_indices[:-1, :-1].reshape(-1, 1)
+    offsets = np.array([0, 1, ring_size + 1, 0, ring_size + 1, ring_size])
     return {
         "vertices": vertices.reshape(-1, 3).tolist(),
         "normals": normals.reshape(-1, 3).tolist(),
-        "indices": (corners + np.array([0, 1, sides + 2, 0, sides + 2, sides + 1]))
-        .ravel()
-        .tolist(),
+        "indices": (first_vertices + offsets).ravel().tolist(),
     }
 
 
 def add_primitive(
     client: int, kind: str, size: Any, frame: Frame, color: Color, mass: float = 0
 ) -> int:
-    parts = shapes(client, kind, size, color, ((0, 0, 0), IDENTITY))
-    body: int = pybullet.createMultiBody(mass, *parts, *frame, physicsClientId=client)
+    """Add a box, sphere, cylinder or capsule, and return its body id. A mass of 0 makes it static.
+
+    `size` holds a box's three side lengths, or a radius followed by a length.
+    """
+    shape_ids = create_shapes(client, kind, size, color, ((0, 0, 0), IDENTITY))
+    body: int = pybullet.createMultiBody(mass, *shape_ids, *frame, physicsClientId=client)
     return body
 
 
 def add_mesh(
     client: int, path: Path, frame: Frame, color: Color, mass: float, scale: float, concave: bool
 ) -> int:
-    """From an OBJ file that is known to be sound: the engine crashes on some that are not."""
-    common = {"fileName": str(path), "meshScale": [scale] * 3, "physicsClientId": client}
-    flags = pybullet.GEOM_FORCE_CONCAVE_TRIMESH * concave
-    collider = pybullet.createCollisionShape(pybullet.GEOM_MESH, flags=flags, **common)
-    look = pybullet.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*color, 1), **common)
-    body: int = pybullet.createMultiBody(mass, collider, look, *frame, physicsClientId=client)
+    """Add a body from an OBJ file, and return its id. Unless `concave`, it collides as convex.
+
+    The file must already be known to be valid, because PyBullet crashes on some malformed files.
+    """
+    mesh = {"fileName": str(path), "meshScale": [scale] * 3, "physicsClientId": client}
+    flags = pybullet.GEOM_FORCE_CONCAVE_TRIMESH if concave else 0
+    collision_shape = pybullet.createCollisionShape(pybullet.GEOM_MESH, flags=flags, **mesh)
+    visual_shape = pybullet.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*color, 1), **mesh)
+    body: int = pybullet.createMultiBody(
+        mass, collision_shape, visual_shape, *frame, physicsClientId=client
+    )
     return body
 
 
 def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
+    """Load a URDF file as a body with a fixed base, and return its id."""
     body: int = pybullet.loadURDF(
         str(path), *frame, useFixedBase=True, globalScaling=scale, physicsClientId=client
     )
@@ -92,41 +142,51 @@ def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
 
 
 def make_intangible(client: int, body: int) -> None:
-    """For our own bodies only. Sight still finds them; the solver no longer does."""
+    """Turn off collisions for a body's base. Sight still detects the body.
+
+    Use this only on bodies that sightbullet created, since it overwrites the collision filter.
+    """
     pybullet.setCollisionFilterGroupMask(body, -1, 0, 0, client)
 
 
 def move(client: int, body: int, frame: Frame) -> None:
+    """Teleport a body's base to a new position and orientation."""
     pybullet.resetBasePositionAndOrientation(body, *frame, client)
 
 
 def posture(client: int, body: int) -> Posture:
-    links = range(pybullet.getNumJoints(body, client))
-    states = pybullet.getJointStatesMultiDof(body, links, client) if links else ()
-    joints = {link: state[0] for link, state in enumerate(states) if state[0]}
-    return pybullet.getBasePositionAndOrientation(body, client), joints
+    """Return a body's base pose and the positions of its moving joints."""
+    joints = range(pybullet.getNumJoints(body, client))
+    states = pybullet.getJointStatesMultiDof(body, joints, client) if joints else ()
+    positions = (state[JOINT_STATE_POSITION] for state in states)
+    moving_joints = {joint: position for joint, position in enumerate(positions) if position}
+    return pybullet.getBasePositionAndOrientation(body, client), moving_joints
 
 
-def take_posture(client: int, body: int, posture: Posture) -> None:
-    base, joints = posture
-    move(client, body, base)
-    if joints:
+def take_posture(client: int, body: int, recorded: Posture) -> None:
+    """Teleport a body to a recorded base pose, and set its joints to the recorded positions."""
+    base_pose, joint_positions = recorded
+    move(client, body, base_pose)
+    if joint_positions:
         pybullet.resetJointStatesMultiDof(
-            body, [*joints], [*joints.values()], physicsClientId=client
+            body, [*joint_positions], [*joint_positions.values()], physicsClientId=client
         )
 
 
 def start_over(client: int, time_step: float) -> None:
-    """Empty a world that is ours, and give it the settings that jointed bodies need."""
+    """Empty a world that sightbullet owns, and apply the physics settings that chains need."""
     pybullet.resetSimulation(physicsClientId=client)
-    pybullet.setGravity(0, 0, -9.81, client)
+    pybullet.setGravity(0, 0, -_GRAVITY, client)
     pybullet.setPhysicsEngineParameter(
         fixedTimeStep=time_step,
-        useSplitImpulse=0,  # or a joint that overshoots its limit is never pushed back
-        enableConeFriction=0,  # or a crawler's grip depends on its heading
+        # With split impulses, a joint that overshoots its limit is never pushed back.
+        useSplitImpulse=0,
+        # With cone friction, a crawling body's grip depends on its heading in the world.
+        enableConeFriction=0,
         physicsClientId=client,
     )
 
 
 def step(client: int) -> None:
+    """Advance the physics simulation by one time step."""
     pybullet.stepSimulation(client)

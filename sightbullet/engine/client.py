@@ -1,7 +1,7 @@
-"""What is kept for one PyBullet client between calls.
+"""The state that sightbullet keeps for each PyBullet client, and the lock around PyBullet calls.
 
-The engine reuses body, shape and client ids at once, and gives no notice. So nothing here is
-trusted on the strength of an id: each entry is checked against the live world before it is used.
+PyBullet reuses body, shape and client ids immediately and without notice. So a matching id never
+proves that a cached entry is valid, and each entry is checked against the live world before use.
 """
 
 import os
@@ -17,45 +17,59 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
 
-class OwnBody(NamedTuple):
-    """A body that we made. Its `mark` is a tiny unique number, the restitution of one `link`.
+class MarkedBody(NamedTuple):
+    """A body that sightbullet created, with the mark that tells it from a later body with its id.
 
-    That goes with the body and survives `restoreState`. So would user data, but after
-    `syncBodyInfo` an entry of ours corrupts the host's own.
+    The mark is a tiny, unique number that is stored as the restitution of one link. It is removed
+    with the body and survives `restoreState`. PyBullet's user data would do the same, but after
+    `syncBodyInfo` an extra user data entry corrupts the entries of the user's own program.
     """
 
     id: int
-    links: int
-    link: int
+    links: int  # the number of links, not counting the base
+    marked_link: int  # the index of the link whose restitution holds the mark
     mark: float
 
 
 @dataclass(eq=False)
 class Client:
-    """Get it from `client_state`, so that every World on one id shares it."""
+    """The caches that belong to one PyBullet client.
 
-    id: int
-    skeletons: dict[int, Skeleton] = field(default_factory=dict)
-    chains: dict[int, list[OwnBody]] = field(default_factory=dict)  # by each of their ids
+    Always get an instance from `client_state`, so that every `World` on that client shares it.
+    """
+
+    id: int  # PyBullet's `physicsClientId`
+    skeletons: dict[int, Skeleton] = field(default_factory=dict)  # kinematic trees, by body id
+    # Maps the id of a body that is part of a chain to all the bodies that make up that chain.
+    chain_bodies: dict[int, list[MarkedBody]] = field(default_factory=dict)
+    # The collision shape ids of closest-point probes, by half extents. None is the tiny sphere.
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
-    reset_token: int = -1  # see `probe.Probe`
-    resets: int = 0  # how often there may have been one
+    # The user data id that PyBullet should hand out next. Getting any other id suggests that
+    # `resetSimulation` has been called: see `engine/probe.py`.
+    reset_token: int = -1
+    suspected_resets: int = 0  # how many times the world may have been reset
+    # Each heightfield's measured cell size by body id, after the data that shows if it has changed.
     terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
+    # Each heightfield's measured AABB by body id, after the data that shows if it has changed.
     terrain_bounds: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
-    not_terrain: set[bytes] = field(default_factory=set)  # see `heights.widen_aabbs`
-    readings: dict[Hashable, Any] | None = None  # see `caching_reads`
-    has_fine_looks: bool = False  # see `building.shapes`
+    # The id and AABB, packed as bytes, of each body that was found not to be a heightfield.
+    not_terrain: set[bytes] = field(default_factory=set)
+    # The results of `cached_read` while a `caching_reads` block is open, and None at other times.
+    read_cache: dict[Hashable, Any] | None = None
+    has_fine_looks: bool = False  # whether new round shapes are drawn as smooth meshes, for display
 
 
-Reading = TypeVar("Reading")
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+ReadResult = TypeVar("ReadResult")
+Query = TypeVar("Query", bound=Callable[..., Any])
 
 _clients: dict[int, Client] = {}
-# One query is many engine calls, and another thread's between them can crash the process. PyBullet
-# holds the interpreter's lock anyway, so one lock for all clients costs nothing more.
+
+# One query makes many PyBullet calls, and a call from another thread in between can crash the
+# process. PyBullet holds Python's GIL anyway, so one lock for all clients costs no parallelism.
 ENGINE_LOCK = RLock()
-if hasattr(os, "register_at_fork"):  # or a child could start with it held by a thread that it lacks
+# Hold the lock across a fork. Otherwise the child process could inherit it locked by a thread that
+# does not exist in the child.
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=ENGINE_LOCK.acquire,
         after_in_parent=ENGINE_LOCK.release,
@@ -63,46 +77,57 @@ if hasattr(os, "register_at_fork"):  # or a child could start with it held by a 
     )
 
 
-def engine_locked(query: Function) -> Function:
-    """Lets one thread at a time into any query that reads the engine."""
+def engine_locked(query: Query) -> Query:
+    """Decorate a query so that it holds `ENGINE_LOCK`, keeping other threads' queries out."""
 
     @wraps(query)
-    def locked(*arguments: Any, **options: Any) -> Any:
+    def locked(*arguments: Any, **keywords: Any) -> Any:
         with ENGINE_LOCK:
-            return query(*arguments, **options)
+            return query(*arguments, **keywords)
 
-    return cast(Function, locked)
+    return cast(Query, locked)
 
 
 def client_state(client_id: int) -> Client:
-    return _clients.get(client_id) or _clients.setdefault(client_id, Client(client_id))
+    """Return the shared `Client` for a PyBullet client id, creating it on first use."""
+    client = _clients.get(client_id)
+    if client is None:
+        client = _clients.setdefault(client_id, Client(client_id))
+    return client
 
 
 def is_current(client: Client) -> bool:
-    """False once the client has been forgotten, even if its id is in use again."""
+    """Return False if this `Client` has been discarded, even if its id is now in use again."""
     return _clients.get(client.id) is client
 
 
 def forget(client_id: int) -> None:
+    """Discard everything that is cached for a client id."""
     _clients.pop(client_id, None)
 
 
 @contextmanager
 def caching_reads(client_id: int) -> Iterator[None]:
-    """Caches the results of `cached_read` for a block, in which the bodies read must not move."""
+    """Make `cached_read` reuse its results for the duration of the `with` block.
+
+    The bodies that are read must not move during the block.
+    """
     client = client_state(client_id)
-    client.readings = {}
+    client.read_cache = {}
     try:
         yield
     finally:
-        client.readings = None
+        client.read_cache = None
 
 
-def cached_read(client: Client, read: Callable[..., Reading], *arguments: Hashable) -> Reading:
-    """`read(client, *arguments)`, or its last result if the world is `caching_reads`."""
-    if client.readings is None:
+def cached_read(
+    client: Client, read: Callable[..., ReadResult], *arguments: Hashable
+) -> ReadResult:
+    """Return `read(client, *arguments)`, reusing an earlier result inside `caching_reads`."""
+    if client.read_cache is None:
         return read(client, *arguments)
-    if (read, arguments) not in client.readings:
-        client.readings[read, arguments] = read(client, *arguments)
-    result: Reading = client.readings[read, arguments]
+    key = read, arguments
+    if key not in client.read_cache:
+        client.read_cache[key] = read(client, *arguments)
+    result: ReadResult = client.read_cache[key]
     return result

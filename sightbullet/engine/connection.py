@@ -1,4 +1,4 @@
-"""Opening, closing and naming PyBullet clients."""
+"""Opening and closing PyBullet clients, and finding the id of a client that a user passes in."""
 
 import os
 import subprocess
@@ -11,34 +11,42 @@ import pybullet
 from sightbullet.engine.client import forget
 from sightbullet.errors import DisconnectedError, invalid
 
-EngineError: type[Exception] = pybullet.error
-# The real ones, even after `patch_pybullet`.
-_connect, _load_texture, _disconnect = pybullet.connect, pybullet.loadTexture, pybullet.disconnect
-WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768
-BACKGROUND = 0.93, 0.95, 0.98
-_WINDOW = f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT}" + "".join(
-    f" --background_color_{name}={part}" for name, part in zip(("red", "green", "blue"), BACKGROUND)
+EngineError: type[Exception] = pybullet.error  # for packages that may not import PyBullet
+
+# Saved at import, so that these stay PyBullet's own functions after `patch_pybullet` replaces them.
+_original_connect = pybullet.connect
+_original_disconnect = pybullet.disconnect
+_original_load_texture = pybullet.loadTexture
+
+WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768  # the size of the GUI window, in pixels
+BACKGROUND = 0.93, 0.95, 0.98  # the (red, green, blue) behind the scene in windows and recordings
+_WINDOW_OPTIONS = (
+    f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} --background_color_red={BACKGROUND[0]} "
+    f"--background_color_green={BACKGROUND[1]} --background_color_blue={BACKGROUND[2]}"
 )
+_WINDOW_OPENED_STATUS = 42  # an arbitrary exit status by which the display test reports success
 
 
 def connect(gui: bool) -> int:
+    """Open a new PyBullet client, with a GUI window or headless, and return its id."""
     if gui and not _has_display():
         raise DisconnectedError("there is no display with OpenGL to open a window on")
+    client: int
     try:
-        client: int = (
-            pybullet.connect(pybullet.GUI, options=_WINDOW)
-            if gui
-            else pybullet.connect(pybullet.DIRECT)
-        )
+        if gui:
+            client = pybullet.connect(pybullet.GUI, options=_WINDOW_OPTIONS)
+        else:
+            client = pybullet.connect(pybullet.DIRECT)
     except EngineError as error:
         raise DisconnectedError(f"PyBullet could not open a client: {error}") from None
     if client < 0:
         raise DisconnectedError("PyBullet could not open another client")
-    forget(client)  # whatever had this id before
+    forget(client)  # discard anything cached for an earlier client that had this id
     return client
 
 
 def disconnect(client: int) -> None:
+    """Close a client if it is still open, and discard everything that is cached for it."""
     forget(client)
     if is_connected(client):
         pybullet.disconnect(client)
@@ -49,41 +57,54 @@ def is_connected(client: int) -> bool:
 
 
 def searches_stock_folder() -> bool:
-    """Whether the engine's search path, which cannot be read, leads to `pybullet_data`.
+    """Return whether PyBullet's additional search path points to the `pybullet_data` folder.
 
-    The whole process shares that path, and a texture that is not found fails without a word.
+    The search path cannot be read back, so this function tries to load one of that folder's
+    textures in a temporary client. That works because all the clients in a process share the
+    path, and because PyBullet prints nothing when it fails to find a texture.
     """
-    scratch = _connect(pybullet.DIRECT)
+    temporary_client = _original_connect(pybullet.DIRECT)
     try:
-        return bool(_load_texture("../pybullet_data/colors16.png", scratch) >= 0)
+        return bool(_original_load_texture("../pybullet_data/colors16.png", temporary_client) >= 0)
     except EngineError:
         return False
     finally:
-        _disconnect(scratch)
+        _original_disconnect(temporary_client)
 
 
 def is_gui(client: int) -> bool:
+    """Return whether a client is connected in any mode other than the headless `DIRECT`."""
     return bool(pybullet.getConnectionInfo(client)["connectionMethod"] != pybullet.DIRECT)
 
 
 def _has_display() -> bool:
+    """Return whether PyBullet can open a window. This is assumed on systems other than Linux."""
     if sys.platform != "linux":
         return True
-    # Tried in another process, because the engine ends the one in which it finds no display.
-    code = (
-        "import os, pybullet as p; p.connect(p.GUI, options='--width=9 --height=9'); os._exit(42)"
+    if "DISPLAY" not in os.environ:
+        return False
+    # Try opening a window in a subprocess, because PyBullet exits the process when that fails.
+    script = (
+        "import os, pybullet as p; p.connect(p.GUI, options='--width=9 --height=9'); "
+        f"os._exit({_WINDOW_OPENED_STATUS})"
     )
-    trial = [sys.executable, "-c", code]
-    return "DISPLAY" in os.environ and subprocess.run(trial, capture_output=True).returncode == 42
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    return result.returncode == _WINDOW_OPENED_STATUS
 
 
 def client_id_of(source: Any) -> int:
-    """The open client that an id, a `BulletClient`, or a function returning either, names."""
-    given = source() if callable(source) else source
-    # `_client` is the only attribute that is safe to read: a look at `disconnect` breaks it.
-    client = getattr(given, "_client", given)
+    """Return the id of a connected client, from an id, a `BulletClient`, or a function giving one.
+
+    Raises `DisconnectedError` if that client is not connected.
+    """
+    id_or_wrapper = source() if callable(source) else source
+    # `_client` is the only attribute of a `BulletClient` that is safe to read. Merely looking up
+    # its `disconnect` attribute makes a `BulletClient` lose its id.
+    client = getattr(id_or_wrapper, "_client", id_or_wrapper)
     if type(client) is not int and (isinstance(client, bool) or not isinstance(client, Integral)):
-        raise invalid("client", given, "a client id, a BulletClient, or a function returning one")
+        raise invalid(
+            "client", id_or_wrapper, "a client id, a BulletClient, or a function returning one"
+        )
     if not is_connected(int(client)):
         forget(int(client))
         raise DisconnectedError(f"PyBullet client {client} is not connected")

@@ -1,4 +1,4 @@
-"""Replacing functions of the `pybullet` module, for `patch_pybullet`."""
+"""Monkey-patching functions of the `pybullet` module, on behalf of `patch_pybullet`."""
 
 import pkgutil
 from collections.abc import Callable
@@ -7,8 +7,8 @@ from typing import Any
 
 import pybullet
 
-# The parameters of each function that may be replaced, in order.
-_PARAMETERS = {
+# For each PyBullet function that can be replaced: its parameter names in order, split by spaces.
+_PARAMETER_NAMES = {
     "connect": "",
     "disconnect": "physicsClientId",
     "resetSimulation": "flags physicsClientId",
@@ -41,58 +41,75 @@ _PARAMETERS = {
     "lightDistance shadow lightAmbientCoeff lightDiffuseCoeff lightSpecularCoeff renderer flags "
     "projectiveTextureView projectiveTextureProj physicsClientId",
 }
+# The `getCameraImage` flag that adds link indices to the body ids in the segmentation mask.
 LINK_IDS: int = pybullet.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX
+# The `getCameraImage` flag that projects textures onto the scene, as a slide projector would.
 PROJECTIVE_TEXTURE: int = pybullet.ER_USE_PROJECTIVE_TEXTURE
-HAS_NUMPY = bool(pybullet.isNumpyEnabled())
+HAS_NUMPY = bool(pybullet.isNumpyEnabled())  # whether PyBullet returns images as NumPy arrays
 
 
 class Call:
-    """One call of a replaced function. `given` has its arguments by name."""
+    """One intercepted call to a PyBullet function."""
 
-    def __init__(self, name: str, real: Callable[..., Any], arguments: Any, options: Any) -> None:
-        self._real, self._arguments, self._options = real, arguments, options
-        names = _PARAMETERS[name].split()
-        self.given: dict[str, Any] = dict(zip(names, arguments)) | options
-        self.is_well_formed = self.given.keys() <= {*names} and len(self.given) == len(
-            arguments
-        ) + len(options)
+    def __init__(
+        self, name: str, original: Callable[..., Any], positional: Any, keywords: Any
+    ) -> None:
+        self._original = original
+        self._positional = positional
+        self._keywords = keywords
+        parameters = _PARAMETER_NAMES[name].split()
+        # The call's arguments by parameter name, whether passed by position or by keyword.
+        self.given: dict[str, Any] = dict(zip(parameters, positional)) | keywords
+        are_names_known = self.given.keys() <= set(parameters)
+        # A call is ill formed if any argument is unknown, surplus or given twice.
+        self.is_well_formed = are_names_known and len(self.given) == len(positional) + len(keywords)
         self.client = self.given.get("physicsClientId", 0)
 
     def proceed(self) -> Any:
-        """What the engine makes of it."""
-        return self._real(*self._arguments, **self._options)
+        """Call PyBullet's original function with the intercepted arguments; return its result."""
+        return self._original(*self._positional, **self._keywords)
 
-    def proceed_with(self, options: dict[str, Any]) -> Any:
-        """The same, with other arguments."""
-        return self._real(**options)
+    def proceed_with(self, keywords: dict[str, Any]) -> Any:
+        """Call PyBullet's original function with only these arguments; return its result."""
+        return self._original(**keywords)
 
 
-class _Replacement:
-    """It passes for a builtin, since a `BulletClient` adds its id only to calls of those."""
+class _ReplacementFunction:
+    """A stand-in for a PyBullet function that passes every call to a handler.
 
-    def __init__(self, name: str, answer: Callable[[Call], Any]) -> None:
+    It pretends to be a built-in function, because a `BulletClient` adds its `physicsClientId` only
+    to calls of built-in functions.
+    """
+
+    def __init__(self, name: str, handler: Callable[[Call], Any]) -> None:
         self.__name__ = self.__qualname__ = name
         self.__wrapped__: Callable[..., Any] = getattr(pybullet, name)
-        self.__doc__, self.answer = self.__wrapped__.__doc__, answer
+        self.__doc__ = self.__wrapped__.__doc__
+        self.handler = handler
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return BuiltinFunctionType
 
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.answer(Call(self.__name__, self.__wrapped__, arguments, options))
+    def __call__(self, *positional: Any, **keywords: Any) -> Any:
+        return self.handler(Call(self.__name__, self.__wrapped__, positional, keywords))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle this object by name, as a reference to the function in the `pybullet` module."""
         return pkgutil.resolve_name, (f"pybullet:{self.__name__}",)
 
 
-def replace(name: str, answer: Callable[[Call], Any]) -> Callable[[], None]:
-    """Returns what undoes it. A reference that a program has kept then goes straight through."""
-    replacement = _Replacement(name, answer)
+def replace(name: str, handler: Callable[[Call], Any]) -> Callable[[], None]:
+    """Route every call of `pybullet.<name>` to `handler`, and return a function that undoes this.
+
+    After the undo, any reference to the replacement that a program has kept calls PyBullet's
+    original function directly.
+    """
+    replacement = _ReplacementFunction(name, handler)
     setattr(pybullet, name, replacement)
 
     def undo() -> None:
-        replacement.answer = Call.proceed
+        replacement.handler = Call.proceed
         if getattr(pybullet, name) is replacement:
             setattr(pybullet, name, replacement.__wrapped__)
 

@@ -1,10 +1,11 @@
-"""Forward kinematics: where links are now.
+"""Reading a body's joints from PyBullet, and computing where its links are now.
 
-After a step `getLinkState` is one step old, and asking it to catch up changes what the host
-reads next. So link frames are computed here, from the base pose and the joint positions.
+After a simulation step, `getLinkState` still reports the poses from before that step. Asking it to
+recompute them would change what the user's program reads next. So link frames are computed here
+instead, by forward kinematics from the base pose and the joint positions.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import accumulate, repeat
 from typing import Any
@@ -20,117 +21,201 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, float_array
 
-# The engine's state buffers hold this many links, and this many position coordinates.
-MAX_STATE = 128
-_BASE_COORDINATES = 7
+# PyBullet's state buffers hold this many links, and also this many position coordinates.
+_STATE_BUFFER_SIZE = 128
+_BASE_COORDINATE_COUNT = 7  # the base's position and quaternion take this many of the coordinates
+
+# Positions in a result of `getJointInfo`.
+_JOINT_INDEX = 0
+_JOINT_NAME = 1
+_JOINT_TYPE = 2
+_JOINT_LINK_NAME = 12
+_JOINT_AXIS = 13
+_JOINT_POSITION_IN_PARENT = 14
+_JOINT_ORIENTATION_IN_PARENT = 15
+_JOINT_PARENT_LINK = 16
+
+# Positions in a result of `getLinkState`.
+LINK_INERTIAL_ORIENTATION = 1
+_LINK_URDF_POSITION = 4
+_LINK_URDF_ORIENTATION = 5
+LINK_LINEAR_VELOCITY = 6
+
+JOINT_STATE_POSITION = 0  # where a result of `getJointState` holds the joint's position
 
 
-def skeleton_of(client: Client, body: int, links: int) -> Skeleton:
-    known_joints = range(pybullet.getNumJoints(body, client.id))
-    infos = [*map(pybullet.getJointInfo, repeat(body), known_joints, repeat(client.id))]
-    known = client.skeletons.get(body)
-    if known is None or known.infos != infos:
-        kinds = [info[2] for info in infos]
-        *starts, coordinates = accumulate((COORDINATES.get(kind, 0) for kind in kinds), initial=0)
-        is_oversized = len(infos) >= MAX_STATE or _BASE_COORDINATES + coordinates > MAX_STATE
-        link_names = [info[12].decode(errors="replace") for info in infos]
-        joint_names = [info[1].decode(errors="replace") for info in infos]
-        joints = np.array([(info[2], info[16]) for info in infos], np.int64).reshape(-1, 2)
-        rest = float_array((_rest(client.id, body, info) for info in infos), 10)
-        is_exact = PLANAR not in kinds
-        known = Skeleton(
-            infos, joints, rest, is_oversized, is_exact, link_names, joint_names, starts
-        )
-        client.skeletons[body] = known
-    return known if len(infos) == links else known._replace(is_exact=False)
+def skeleton_of(client: Client, body: int, link_count: int) -> Skeleton:
+    """Return a body's kinematic tree. It is cached for as long as the joint data is unchanged."""
+    joint_indices = range(pybullet.getNumJoints(body, client.id))
+    infos = [*map(pybullet.getJointInfo, repeat(body), joint_indices, repeat(client.id))]
+    skeleton = client.skeletons.get(body)
+    if skeleton is None or skeleton.infos != infos:
+        skeleton = client.skeletons[body] = _build_skeleton(client.id, body, infos)
+    if (
+        len(infos) != link_count
+    ):  # a body made with `batchPositions` has links but reports no joints
+        return skeleton._replace(is_exact=False)
+    return skeleton
 
 
-def _rest(client: int, body: int, info: Any) -> tuple[float, ...]:
-    # The engine describes a joint between the two inertial frames, its rotation reversed.
-    own, parent = map(
-        bodies.inertial_frame, bodies.dynamics(client, [body] * 2, (info[0], info[16]))
+def _build_skeleton(client: int, body: int, infos: list[Any]) -> Skeleton:
+    """Build a body's kinematic tree from the `getJointInfo` result for each of its joints."""
+    joint_types = [info[_JOINT_TYPE] for info in infos]
+    parents = [info[_JOINT_PARENT_LINK] for info in infos]
+    coordinate_counts = [COORDINATES.get(joint_type, 0) for joint_type in joint_types]
+    *starts, total_coordinates = accumulate(coordinate_counts, initial=0)
+    is_oversized = (
+        len(infos) >= _STATE_BUFFER_SIZE
+        or _BASE_COORDINATE_COUNT + total_coordinates > _STATE_BUFFER_SIZE
     )
-    rotation = vectors.multiply(vectors.inverse(info[15]), vectors.inverse(own[1]))
-    position, orientation = vectors.compose(parent, (info[14], rotation))
-    axis = vectors.rotate(own[1], info[13])
-    # The engine normalises a hinge's axis, but reports it as written.
-    return *position, *orientation, *(vectors.unit(axis) if info[2] == REVOLUTE else axis)
+    return Skeleton(
+        infos=infos,
+        joints=np.array([*zip(joint_types, parents)], np.int64).reshape(-1, 2),
+        rest=float_array((_rest_frame_and_axis(client, body, info) for info in infos), 10),
+        is_oversized=is_oversized,
+        is_exact=PLANAR not in joint_types,
+        link_names=[info[_JOINT_LINK_NAME].decode(errors="replace") for info in infos],
+        joint_names=[info[_JOINT_NAME].decode(errors="replace") for info in infos],
+        starts=starts,
+    )
+
+
+def _rest_frame_and_axis(client: int, body: int, info: Any) -> tuple[float, ...]:
+    """Return ten numbers: a link's URDF frame in its parent's at joint zero, then the joint axis.
+
+    `getJointInfo` describes the joint between the two links' inertial frames, and with its rotation
+    inverted. This function converts that description to the links' URDF frames.
+    """
+    links = info[_JOINT_INDEX], info[_JOINT_PARENT_LINK]
+    child_inertial, parent_inertial = map(
+        bodies.inertial_frame, bodies.dynamics(client, [body, body], links)
+    )
+    rotation = vectors.multiply(
+        vectors.inverse(info[_JOINT_ORIENTATION_IN_PARENT]), vectors.inverse(child_inertial[1])
+    )
+    position, orientation = vectors.compose(
+        parent_inertial, (info[_JOINT_POSITION_IN_PARENT], rotation)
+    )
+    axis = vectors.rotate(child_inertial[1], info[_JOINT_AXIS])
+    if info[_JOINT_TYPE] == REVOLUTE:
+        # PyBullet simulates a hinge with a normalised axis, but reports the axis as it was given.
+        axis = vectors.unit(axis)
+    return *position, *orientation, *axis
 
 
 def index_of(
-    body: int, link: int | str | None, links: int, names: Callable[[int], list[str]]
+    body: int, link: int | str | None, link_count: int, read_names: Callable[[int], list[str]]
 ) -> int:
-    """A link's index, in a body with that many `links`. `names` lists them, the base first."""
-    if link is None or (isinstance(link, int) and -1 <= link < links):
-        return -1 if link is None else link
-    known = names(body) if isinstance(link, str) else []
-    if link not in known:
-        allowed = known if isinstance(link, str) else range(-1, links)
-        raise not_found(f"link of body {body}:", link, allowed)
-    return known.index(link) - 1
+    """Return the index of a link that is given by index, by name, or as None for the base (-1).
+
+    `read_names(body)` must list the body's link names with the base's first. It is called only if
+    `link` is a name. Raises `NotFoundError` if the body has no such link.
+    """
+    if link is None:
+        return -1
+    if isinstance(link, int) and -1 <= link < link_count:
+        return link
+    if not isinstance(link, str):
+        raise not_found(f"link of body {body}:", link, range(-1, link_count))
+    names = read_names(body)
+    if link not in names:
+        raise not_found(f"link of body {body}:", link, names)
+    return names.index(link) - 1
 
 
 def link_names(client: Client, body: int) -> list[str]:
-    """The base's name first. They are empty for a body made in a batch, which reports none."""
-    (base,), links = bodies.base_names(client.id, [body]), bodies.require(client.id, body)
-    if base is None:
-        return [""] * (links + 1)
-    names = skeleton_of(client, body, links).link_names if links else []
-    return [base.decode(errors="replace"), *names]
+    """Return the names of a body's links, with the base's name first.
+
+    PyBullet reports no names for a body made with `batchPositions`, so those are empty strings.
+    """
+    (base_name,) = bodies.base_names(client.id, [body])
+    link_count = bodies.require(client.id, body)
+    if base_name is None:
+        return [""] * (link_count + 1)
+    names = skeleton_of(client, body, link_count).link_names if link_count else []
+    return [base_name.decode(errors="replace"), *names]
 
 
 def link_index(client: Client, body: int, link: int | str | None) -> int:
+    """Return the index of a link in the live world, given its index, its name, or None (base)."""
     return index_of(body, link, bodies.require(client.id, body), partial(link_names, client))
 
 
 def base_frame(client: int, body: int) -> Frame:
-    """The base's URDF frame in the world."""
-    inertial = bodies.inertial_frame(pybullet.getDynamicsInfo(body, -1, client))
-    return urdf_frame(bodies.base_pose(client, body), inertial)
+    """Return the URDF frame of a body's base, in world coordinates."""
+    inertial_frame = bodies.inertial_frame(pybullet.getDynamicsInfo(body, -1, client))
+    return urdf_frame(bodies.base_pose(client, body), inertial_frame)
 
 
-def urdf_frame(pose: Frame, inertial: Frame) -> Frame:
-    """From the pose that the engine gives a base, which is that of its `inertial` frame."""
-    if inertial == (vectors.ORIGIN, vectors.IDENTITY):
-        return pose
-    return vectors.compose(pose, vectors.inverse_frame(inertial))
+def urdf_frame(base_pose: Frame, inertial_frame: Frame) -> Frame:
+    """Convert the pose that PyBullet reports for a base into the world pose of its URDF frame.
+
+    PyBullet reports the pose of the centre of mass, which is at `inertial_frame` in the URDF frame.
+    """
+    if inertial_frame == (vectors.ORIGIN, vectors.IDENTITY):
+        return base_pose
+    return vectors.compose(base_pose, vectors.inverse_frame(inertial_frame))
 
 
-def reported_frames(client: int, body: int, links: int) -> Floats:
-    """(links, 11), a step old: each link's URDF frame, then its collider's orientation."""
-    states = map(pybullet.getLinkState, repeat(body), range(links), *map(repeat, (0, 0, client)))
-    if pybullet.getNumJoints(body, client):  # one call for all, which a batch's bodies refuse
-        states = pybullet.getLinkStates(body, range(links), 0, 0, client)
-    return float_array((state[4] + state[5] + state[1] for state in states), 11)
+def reported_frames(client: int, body: int, link_count: int) -> Floats:
+    """Return the link poses as PyBullet reports them, which lag by one simulation step.
+
+    Each row of the result (link_count, 11) is a link's URDF frame in the world, followed by the
+    orientation of the link's collider.
+    """
+    links = range(link_count)
+    states: Iterable[Any]
+    # In both calls, the zeros ask PyBullet to compute neither velocities nor forward kinematics.
+    if pybullet.getNumJoints(body, client):
+        states = pybullet.getLinkStates(body, links, 0, 0, client)
+    else:  # `getLinkStates` rejects a body made with `batchPositions`, so ask link by link
+        states = (pybullet.getLinkState(body, link, 0, 0, client) for link in links)
+    rows = (
+        state[_LINK_URDF_POSITION]
+        + state[_LINK_URDF_ORIENTATION]
+        + state[LINK_INERTIAL_ORIENTATION]
+        for state in states
+    )
+    return float_array(rows, 11)
 
 
-def link_frames(client: Client, body: int, links: int, skeleton: Skeleton | None = None) -> Floats:
-    """(links + 1, 7): the URDF frames in the world, the base's first."""
-    skeleton = skeleton or skeleton_of(client, body, links)
+def link_frames(
+    client: Client, body: int, link_count: int, skeleton: Skeleton | None = None
+) -> Floats:
+    """Return the current URDF frames (link_count + 1, 7) in the world, with the base's first.
+
+    If PyBullet does not report all the joint positions, the links' frames lag by one step.
+    """
+    if skeleton is None:
+        skeleton = skeleton_of(client, body, link_count)
     if skeleton.is_oversized:
         raise oversized(body)
     base = base_frame(client.id, body)
     if not skeleton.is_exact:
-        return np.vstack([base[0] + base[1], reported_frames(client.id, body, links)[:, :7]])
-    positions = joint_positions(client.id, body, links)
+        return np.vstack([base[0] + base[1], reported_frames(client.id, body, link_count)[:, :7]])
+    positions = joint_positions(client.id, body, link_count)
     return forward_kinematics(base, skeleton.joints, skeleton.rest, positions)
 
 
-def joint_positions(client: int, body: int, links: int) -> Floats:
-    """The coordinates of all the joints, end to end."""
-    states = pybullet.getJointStatesMultiDof(body, range(links), client) if links else ()
-    return np.array([value for state in states for value in state[0]], np.float64)
+def joint_positions(client: int, body: int, link_count: int) -> Floats:
+    """Return the position coordinates of all a body's joints, concatenated in joint order."""
+    states = pybullet.getJointStatesMultiDof(body, range(link_count), client) if link_count else ()
+    return np.array(
+        [value for state in states for value in state[JOINT_STATE_POSITION]], np.float64
+    )
 
 
 def link_frame(client: Client, body: int, link: int) -> Frame:
+    """Return the current URDF frame of one link, or of the base (-1), in world coordinates."""
     if link < 0:
         return base_frame(client.id, body)
     return vectors.as_frame(link_frames(client, body, bodies.require(client.id, body))[link + 1])
 
 
 def oversized(body: int) -> InvalidValueError:
+    """Return the error for a body with too many joints for PyBullet to report its link poses."""
     return InvalidValueError(
         f"body {body} is too large for PyBullet to report where its links are: it allows at most "
-        f"{MAX_STATE} links, 121 hinges or 30 ball joints. It can be an obstacle, but not a "
-        f"target, and only its base can carry a mount"
+        f"{_STATE_BUFFER_SIZE} links, 121 hinges or 30 ball joints. It can be an obstacle, but "
+        f"not a target, and only its base can carry a mount"
     )

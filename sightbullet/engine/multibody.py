@@ -1,4 +1,7 @@
-"""Building and driving the multibodies of chains. Only our own bodies come here."""
+"""Building and driving the PyBullet multibodies that give chains a physical form.
+
+These functions change bodies, so they are used only on bodies that sightbullet created.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,157 +11,220 @@ import pybullet
 
 from sightbullet.engine import building
 from sightbullet.engine.building import Color
+from sightbullet.engine.kinematics import (
+    JOINT_STATE_POSITION,
+    LINK_INERTIAL_ORIENTATION,
+    LINK_LINEAR_VELOCITY,
+)
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 
-MAX_BALL_JOINTS = 30  # in one multibody; past that its state is silently corrupt
-_ALONG_X = vectors.from_axis_angle((0.0, 1.0, 0.0), math.pi / 2)
-_STATIC = 2  # the collision group
+MAX_BALL_JOINTS = 30  # with more ball joints in one multibody, PyBullet silently corrupts its state
+
+_NO_SHAPE = -1
+_STATIC_COLLISION_GROUP = 2  # the collision filter group that PyBullet gives to static bodies
 _UP: Vec = (0.0, 0.0, 1.0)
+# The rotation that lays a capsule, which PyBullet builds along Z, along the X axis.
+_ALONG_X = vectors.from_axis_angle((0.0, 1.0, 0.0), math.pi / 2)
+# The inertia, in kg m^2, of a massless link. With no inertia, a physics step would give NaN poses.
+_MASSLESS_LINK_INERTIA = 1e9, 1e9, 1e9
+
+# The directions from the centre of the head to its two cosmetic eyes, the right and the left.
+_EYE_DIRECTIONS = (0.55, -0.5, 0.67), (0.55, 0.5, 0.67)
+# The spheres of an eye: distance from the head's centre and radius, both in head radii, and RGBA.
+_EYE_WHITE = 0.85, 0.36, (1, 1, 1, 1)
+_EYE_PUPIL = 1.08, 0.2, (0.05, 0.05, 0.08, 1)
 
 
 class Part(NamedTuple):
-    """One link. Its joint is at `pivot` in the frame of the part before it."""
+    """A description of one link of a multibody, and of the joint between it and its parent."""
 
-    joint: int = pybullet.JOINT_FIXED
-    mass: float = 0.0
-    shapes: tuple[int, int] = (-1, -1)
-    pivot: Vec = ORIGIN
-    center: Vec = ORIGIN
-    axis: Vec = _UP
-    color: tuple[float, ...] | None = None  # for a look that cannot be given one when it is made
+    joint_type: int = pybullet.JOINT_FIXED
+    mass: float = 0.0  # in kg
+    collision_shape: int = _NO_SHAPE
+    visual_shape: int = _NO_SHAPE
+    pivot: Vec = ORIGIN  # the position of the joint, in the parent link's frame
+    center_of_mass: Vec = ORIGIN  # in this link's frame, whose origin is at the joint
+    joint_axis: Vec = _UP
+    # A colour to apply once the body exists, for a visual shape that cannot be created with one.
+    rgba: tuple[float, ...] | None = None
 
 
 def head(client: int, radius: float, color: Color, mass: float) -> Part:
-    shapes = building.shapes(client, "sphere", [radius], color, (ORIGIN, IDENTITY))
-    return Part(pybullet.JOINT_REVOLUTE, mass, shapes)
+    """Return a spherical link for a chain's head, on a hinge that turns about the vertical."""
+    shape_ids = building.create_shapes(client, "sphere", [radius], color, (ORIGIN, IDENTITY))
+    return Part(pybullet.JOINT_REVOLUTE, mass, *shape_ids)
 
 
 def segment(
-    client: int, after: Part, length: float, radius: float, color: Color, mass: float, drop: float
+    client: int, parent: Part, length: float, radius: float, color: Color, mass: float, drop: float
 ) -> Part:
-    """A capsule that hinges on the centre of its parent. Without mass its joint is spherical."""
+    """Return a capsule link that extends backward from a joint at its parent's centre of mass.
+
+    The joint is a hinge, or a ball joint if `mass` is 0. The capsule is lowered by `drop` metres.
+    """
     offset = (-length / 2, 0.0, -drop), _ALONG_X
-    shapes = building.shapes(client, "capsule", [radius, length], color, offset)
-    joint = pybullet.JOINT_REVOLUTE if mass else pybullet.JOINT_SPHERICAL
-    return Part(joint, mass, shapes, after.center, (-length, 0.0, 0.0))
+    shape_ids = building.create_shapes(client, "capsule", [radius, length], color, offset)
+    joint_type = pybullet.JOINT_REVOLUTE if mass else pybullet.JOINT_SPHERICAL
+    return Part(
+        joint_type,
+        mass,
+        *shape_ids,
+        pivot=parent.center_of_mass,
+        center_of_mass=(-length, 0.0, 0.0),
+    )
 
 
 def carriage(mass: float) -> list[Part]:
-    """A fixed base and two sliders, on which a head moves anywhere in a plane."""
-    return [Part(), *(Part(pybullet.JOINT_PRISMATIC, mass, axis=a) for a in ((1, 0, 0), (0, 1, 0)))]
+    """Return a fixed base and two prismatic links (X and Y) that carry a head around a plane."""
+    return [
+        Part(),
+        Part(pybullet.JOINT_PRISMATIC, mass, joint_axis=(1, 0, 0)),
+        Part(pybullet.JOINT_PRISMATIC, mass, joint_axis=(0, 1, 0)),
+    ]
 
 
-def face(client: int, radius: float) -> list[Part]:
-    """Two eyes with pupils. They have no colliders."""
+def face(client: int, head_radius: float) -> list[Part]:
+    """Return two links with no colliders that draw a head's eyes: the whites, and the pupils."""
     parts = []
-    for out, size, color in ((0.85, 0.36, (1, 1, 1, 1)), (1.08, 0.2, (0.05, 0.05, 0.08, 1))):
-        places = [vectors.scaled((0.55, 0.5 * side, 0.67), radius * out) for side in (-1, 1)]
-        look = pybullet.createVisualShapeArray(
+    for distance, radius, rgba in (_EYE_WHITE, _EYE_PUPIL):
+        centers = [
+            vectors.scaled(direction, head_radius * distance) for direction in _EYE_DIRECTIONS
+        ]
+        visual_shape = pybullet.createVisualShapeArray(
             [pybullet.GEOM_SPHERE] * 2,
-            [radius * size] * 2,
-            visualFramePositions=places,
+            [head_radius * radius] * 2,
+            visualFramePositions=centers,
             physicsClientId=client,
         )
-        parts.append(Part(shapes=(-1, look), color=color))
+        parts.append(Part(visual_shape=visual_shape, rgba=rgba))
     return parts
 
 
 def assemble(
-    client: int, frame: Frame, parts: Sequence[Part], face: Sequence[Part], face_on: int
+    client: int, frame: Frame, parts: Sequence[Part], face_parts: Sequence[Part], head_index: int
 ) -> int:
-    """A body of `parts` in a row, the first being the base, with its motors off."""
-    base, links = parts[0], [*parts[1:], *face]
+    """Create a multibody at `frame` with all its joint motors off, and return its id.
+
+    `parts[0]` is the base, and each later part is attached to the one before it. The `face_parts`
+    are attached to `parts[head_index]`.
+    """
+    base, *jointed_parts = parts
+    links = [*jointed_parts, *face_parts]
     body: int = pybullet.createMultiBody(
         base.mass,
-        *base.shapes,
+        base.collision_shape,
+        base.visual_shape,
         *frame,
         linkMasses=[link.mass for link in links],
-        linkCollisionShapeIndices=[link.shapes[0] for link in links],
-        linkVisualShapeIndices=[link.shapes[1] for link in links],
+        linkCollisionShapeIndices=[link.collision_shape for link in links],
+        linkVisualShapeIndices=[link.visual_shape for link in links],
         linkPositions=[link.pivot for link in links],
         linkOrientations=[IDENTITY] * len(links),
-        linkInertialFramePositions=[link.center for link in links],
+        linkInertialFramePositions=[link.center_of_mass for link in links],
         linkInertialFrameOrientations=[IDENTITY] * len(links),
-        linkParentIndices=[*range(len(parts) - 1), *[face_on] * len(face)],
-        linkJointTypes=[link.joint for link in links],
-        linkJointAxis=[link.axis for link in links],
+        linkParentIndices=[*range(len(jointed_parts)), *[head_index] * len(face_parts)],
+        linkJointTypes=[link.joint_type for link in links],
+        linkJointAxis=[link.joint_axis for link in links],
         physicsClientId=client,
     )
-    # The default motors would hold every joint, and make a step many times dearer.
-    for index, link in enumerate(parts[1:]):
-        if link.joint == pybullet.JOINT_SPHERICAL:
-            pybullet.setJointMotorControlMultiDof(
-                body,
-                index,
-                pybullet.POSITION_CONTROL,
-                IDENTITY,
-                force=ORIGIN,
-                physicsClientId=client,
-            )
-            # Without mass it feels no gravity, but without inertia a step would make it NaN.
-            pybullet.changeDynamics(
-                body, index, localInertiaDiagonal=(1e9, 1e9, 1e9), physicsClientId=client
-            )
-            # As for a static base, or posed links that overlap would push each other apart.
-            pybullet.setCollisionFilterGroupMask(body, index, _STATIC, ~_STATIC, client)
+    # PyBullet's default motors would hold every joint still, and make each step many times slower.
+    for index, link in enumerate(jointed_parts):
+        if link.joint_type == pybullet.JOINT_SPHERICAL:
+            _configure_posed_link(client, body, index)
         else:
-            set_speeds(client, body, [index], [0], [0])
+            set_speeds(client, body, [index], speeds=[0], max_forces=[0])
     for index, link in enumerate(links):
-        if link.color:
-            pybullet.changeVisualShape(body, index, rgbaColor=link.color, physicsClientId=client)
+        if link.rgba:
+            pybullet.changeVisualShape(body, index, rgbaColor=link.rgba, physicsClientId=client)
     pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
     return body
 
 
-def pose(client: int, body: int, base: Sequence[float], joints: Sequence[Quat]) -> None:
-    """`base` is a position and then an orientation."""
+def _configure_posed_link(client: int, body: int, link: int) -> None:
+    """Set up a massless link on a ball joint so that physics steps leave it where it is put."""
+    pybullet.setJointMotorControlMultiDof(
+        body, link, pybullet.POSITION_CONTROL, IDENTITY, force=ORIGIN, physicsClientId=client
+    )
+    # The link has no mass, so that gravity does not move it, but it still needs an inertia.
+    pybullet.changeDynamics(
+        body, link, localInertiaDiagonal=_MASSLESS_LINK_INERTIA, physicsClientId=client
+    )
+    # Filter collisions as for a static body. Otherwise overlapping links would push each other.
+    pybullet.setCollisionFilterGroupMask(
+        body, link, _STATIC_COLLISION_GROUP, ~_STATIC_COLLISION_GROUP, client
+    )
+
+
+def pose(client: int, body: int, base: Sequence[float], joint_rotations: Sequence[Quat]) -> None:
+    """Teleport a body that has ball joints. `base` is seven numbers: position, then quaternion."""
     pybullet.resetBasePositionAndOrientation(body, base[:3], base[3:], client)
-    pybullet.resetJointStatesMultiDof(body, range(len(joints)), joints, physicsClientId=client)
+    joints = range(len(joint_rotations))
+    pybullet.resetJointStatesMultiDof(body, joints, joint_rotations, physicsClientId=client)
 
 
 def set_hinges(client: int, body: int, links: Sequence[int], angles: Sequence[float]) -> None:
+    """Set hinges to the given angles instantly, with zero velocity."""
     for link, angle in zip(links, angles):
         pybullet.resetJointState(body, link, angle, 0, client)
 
 
 def limit_hinges(client: int, body: int, links: Sequence[int], limits: Sequence[float]) -> None:
+    """Restrict each hinge to the range from minus its limit to plus its limit, in radians."""
     for link, limit in zip(links, limits):
-        # In a call of their own: sent with some other settings, limits are lost.
+        # The limits need their own call: PyBullet drops them if sent with certain other settings.
         pybullet.changeDynamics(
             body, link, jointLowerLimit=-limit, jointUpperLimit=limit, physicsClientId=client
         )
 
 
-def set_friction(client: int, body: int, links: Sequence[int], grip: float, scales: Vec) -> None:
+def set_friction(
+    client: int, body: int, links: Sequence[int], friction: float, axis_scales: Vec
+) -> None:
+    """Set the links' friction coefficient, scaled along each local axis by `axis_scales`."""
     for link in links:
         pybullet.changeDynamics(
-            body, link, lateralFriction=grip, anisotropicFriction=scales, physicsClientId=client
+            body,
+            link,
+            lateralFriction=friction,
+            anisotropicFriction=axis_scales,
+            physicsClientId=client,
         )
 
 
 def joint_positions(client: int, body: int, links: Sequence[int]) -> list[float]:
-    return [state[0] for state in pybullet.getJointStates(body, links, client)]
+    """Return the positions of hinge or prismatic joints, in radians or metres."""
+    return [state[JOINT_STATE_POSITION] for state in pybullet.getJointStates(body, links, client)]
 
 
-def set_speeds(client: int, body: int, links: Sequence[int], speeds: Any, forces: Any) -> None:
+def set_speeds(client: int, body: int, links: Sequence[int], speeds: Any, max_forces: Any) -> None:
+    """Command the joint motors to hold target velocities, each within its force or torque limit."""
     mode = pybullet.VELOCITY_CONTROL
     pybullet.setJointMotorControlArray(
-        body, links, mode, targetVelocities=speeds, forces=forces, physicsClientId=client
+        body, links, mode, targetVelocities=speeds, forces=max_forces, physicsClientId=client
     )
 
 
-def set_angles(client: int, body: int, links: Sequence[int], angles: Any, torque: float) -> None:
-    mode, forces = pybullet.POSITION_CONTROL, [torque] * len(links)
+def set_angles(
+    client: int, body: int, links: Sequence[int], angles: Any, max_torque: float
+) -> None:
+    """Command the hinge motors to drive toward target angles, each within `max_torque` N m."""
+    mode = pybullet.POSITION_CONTROL
+    max_torques = [max_torque] * len(links)
     pybullet.setJointMotorControlArray(
-        body, links, mode, targetPositions=angles, forces=forces, physicsClientId=client
+        body, links, mode, targetPositions=angles, forces=max_torques, physicsClientId=client
     )
 
 
 def resist_sliding(client: int, body: int, links: Sequence[int], drag: float) -> None:
-    """For the next step, push each level link against its sideways motion, as a keel would."""
+    """Apply a force that opposes each link's sideways velocity during the next physics step.
+
+    `drag` is in newtons per m/s. The links must be horizontal, with no pitch or roll.
+    """
+    # The 1 and 0 ask PyBullet to compute velocities, but not to recompute forward kinematics.
     for link, state in zip(links, pybullet.getLinkStates(body, links, 1, 0, client)):
-        (_, _, z, w), (vx, vy, _) = state[1], state[6]
-        left_x, left_y = -2 * z * w, 1 - 2 * z * z
-        push = -drag * (vx * left_x + vy * left_y)
-        pybullet.applyExternalForce(body, link, (0, push, 0), ORIGIN, pybullet.LINK_FRAME, client)
+        _, _, z, w = state[LINK_INERTIAL_ORIENTATION]
+        velocity_x, velocity_y, _ = state[LINK_LINEAR_VELOCITY]
+        left_x, left_y = -2 * z * w, 1 - 2 * z * z  # the link's +Y axis in the world
+        force = -drag * (velocity_x * left_x + velocity_y * left_y)
+        pybullet.applyExternalForce(body, link, (0, force, 0), ORIGIN, pybullet.LINK_FRAME, client)

@@ -1,40 +1,57 @@
-"""Telling a body that we made from one that has since taken its id."""
+"""Recognising the bodies that sightbullet created, even though PyBullet reuses body ids.
+
+Each such body is marked by setting one link's restitution to a tiny, unique number.
+"""
 
 from itertools import count
 
 import pybullet
 
-from sightbullet.engine.client import Client, OwnBody
+from sightbullet.engine.bodies import DYNAMICS_RESTITUTION
+from sightbullet.engine.client import Client, MarkedBody
 from sightbullet.errors import NotFoundError
 
-_serials = count(1)
+# A mark is a serial number divided by this, which makes the mark negligible as a restitution.
+_MARK_DIVISOR = 2**40
+_serial_numbers = count(1)
 
 
-def mark(client: int, body: int, link: int) -> OwnBody:
-    """Choose a link that takes no part in contacts, so that its restitution has no effect."""
-    own = OwnBody(body, pybullet.getNumJoints(body, client), link, next(_serials) / 2**40)
-    pybullet.changeDynamics(body, link, restitution=own.mark, physicsClientId=client)
-    return own
+def mark(client: int, body: int, link: int) -> MarkedBody:
+    """Mark a body as created by sightbullet, by giving one link a unique restitution.
+
+    Pass a link that takes no part in contacts, so that its restitution has no physical effect.
+    """
+    link_count = pybullet.getNumJoints(body, client)
+    restitution = next(_serial_numbers) / _MARK_DIVISOR
+    pybullet.changeDynamics(body, link, restitution=restitution, physicsClientId=client)
+    return MarkedBody(body, link_count, link, restitution)
 
 
-def claim(client: Client, links: dict[int, int]) -> list[OwnBody]:
-    """Marks the bodies of one chain, each on the link given for it."""
-    own = [mark(client.id, body, link) for body, link in links.items()]
-    client.chains.update(dict.fromkeys(links, own))
-    return own
+def claim(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
+    """Mark the bodies that make up one chain, and register them with the client as a group.
+
+    `link_by_body` maps each body's id to the link that will hold its mark.
+    """
+    chain_bodies = [mark(client.id, body, link) for body, link in link_by_body.items()]
+    client.chain_bodies.update(dict.fromkeys(link_by_body, chain_bodies))
+    return chain_bodies
 
 
-def exists(client: int, body: OwnBody) -> bool:
+def exists(client: int, body: MarkedBody) -> bool:
+    """Return whether a marked body is still in the world, and not just another with its id."""
     try:
-        return pybullet.getNumJoints(body.id, client) == body.links and bool(
-            pybullet.getDynamicsInfo(body.id, body.link, client)[5] == body.mark
-        )
-    except pybullet.error:  # a body with no links counts no joints when it is gone, too
+        if pybullet.getNumJoints(body.id, client) != body.links:
+            return False
+        dynamics = pybullet.getDynamicsInfo(body.id, body.marked_link, client)
+    except pybullet.error:
+        # A removed body reports 0 joints, so one that never had any passes the first test.
         return False
+    return bool(dynamics[DYNAMICS_RESTITUTION] == body.mark)
 
 
-def require(client: int, own: list[OwnBody]) -> None:
-    for body in own:
+def require(client: int, chain_bodies: list[MarkedBody]) -> None:
+    """Raise `NotFoundError` if any of a chain's bodies is no longer in the world."""
+    for body in chain_bodies:
         if not exists(client, body):
             raise NotFoundError(
                 f"this chain's body {body.id} has been removed or reset away; make a new one"
@@ -42,11 +59,18 @@ def require(client: int, own: list[OwnBody]) -> None:
 
 
 def whole_chain(client: Client, body: int) -> list[int]:
-    """The bodies that one chain is split over, given any of them. Any other body is alone."""
-    own = client.chains.get(body, ())
-    ids = [part.id for part in own if exists(client.id, part)] if len(own) > 1 else []
+    """Return the ids of all the bodies that make up the same chain as `body`.
+
+    A long chain is split over several bodies. For any other body, the result is just `[body]`.
+    """
+    chain_bodies = client.chain_bodies.get(body, ())
+    if len(chain_bodies) <= 1:
+        return [body]
+    ids = [member.id for member in chain_bodies if exists(client.id, member)]
     return ids if body in ids else [body]
 
 
 def is_chain(client: Client, body: int) -> bool:
-    return any(part.id == body and exists(client.id, part) for part in client.chains.get(body, ()))
+    """Return whether sightbullet created `body` as all or part of a chain."""
+    chain_bodies = client.chain_bodies.get(body, ())
+    return any(member.id == body and exists(client.id, member) for member in chain_bodies)

@@ -1,4 +1,7 @@
-"""Closest points between a link and a shape that is on no body, which the host cannot notice."""
+"""Closest-point queries between a link and a probe shape that belongs to no body.
+
+No body is added to the world, so the user's program cannot notice these queries.
+"""
 
 from typing import Any
 
@@ -7,66 +10,106 @@ import pybullet
 from sightbullet.engine.client import Client
 from sightbullet.geometry.vectors import Vec
 
-RADIUS = 0.001  # of the sphere that stands for a point
-_ANY_LINK = -2
-_TOKEN_ENTRIES = 61
+RADIUS = 0.001  # the radius in metres of the probe sphere that stands in for a point
+_NO_BODY = -1
+_NO_SHAPE = -1
+_ANY_LINK = -2  # the link index with which `getClosestPoints` does not filter by link
+# The reset token is the highest of this many user data ids. A higher token is less likely to come
+# up again by chance after a reset, but takes more PyBullet calls to obtain.
+_RESET_TOKEN_ID_COUNT = 61
 
 
 class Probe:
-    """Good for as long as the world stands still. Make a new one for each query.
+    """Finds the closest points between a link and a small sphere or a box.
 
-    Shapes cannot be freed, so the client keeps them. But `resetSimulation` gives their ids to the
-    host's new shapes, and merely trying a stale id prints a warning.
+    Create a new `Probe` for each query, because it checks only once for a reset of the world.
+
+    PyBullet cannot free collision shapes, so probe shapes are cached on the `Client` and reused.
+    After `resetSimulation`, however, PyBullet gives their ids to the user's new shapes, and even
+    trying a stale id prints a warning. The cache is therefore cleared when a reset is suspected.
     """
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self._is_checked = False
+        self._has_checked_for_reset = False
 
-    def contacts(self, body: int, link: int, at: Vec, reach: float, half: Vec | None = None) -> Any:
-        """`getClosestPoints` for a tiny sphere, or for a box with the half extents `half`."""
+    def contacts(
+        self,
+        body: int,
+        link: int,
+        position: Vec,
+        max_distance: float,
+        half_extents: Vec | None = None,
+    ) -> Any:
+        """Return the `getClosestPoints` results between a link and a probe shape at `position`.
+
+        The probe is a tiny sphere, or an axis-aligned box if `half_extents` is given. Points that
+        are more than `max_distance` metres apart are left out.
+        """
         client = self.client
-        if not self._is_checked:
-            self._is_checked = True
-            _forget_if_reset(client, body)
-        shape = client.probe_shapes.get(half)
+        if not self._has_checked_for_reset:
+            self._has_checked_for_reset = True
+            _check_for_reset(client, body)
+        shape = client.probe_shapes.get(half_extents)
         if shape is None:
-            shape = client.probe_shapes[half] = _new_shape(client.id, half)
+            shape = client.probe_shapes[half_extents] = _create_shape(client.id, half_extents)
         return pybullet.getClosestPoints(
-            -1, body, reach, _ANY_LINK, link, shape, -1, at, physicsClientId=client.id
+            _NO_BODY,
+            body,
+            max_distance,
+            _ANY_LINK,
+            link,
+            shape,
+            _NO_SHAPE,
+            position,
+            physicsClientId=client.id,
         )
 
 
 def resets(client: Client, body: int) -> int:
-    """A number that changes at every `resetSimulation`, and at times without one."""
-    _forget_if_reset(client, body)
-    return client.resets
+    """Return a counter that rises after every `resetSimulation`, and sometimes without one.
+
+    `body` can be any body that exists. The check leaves that body unchanged.
+    """
+    _check_for_reset(client, body)
+    return client.suspected_resets
 
 
-def _new_shape(client: int, half: Vec | None) -> int:
-    options = (pybullet.GEOM_BOX, 0, half) if half else (pybullet.GEOM_SPHERE, RADIUS)
-    shape: int = pybullet.createCollisionShape(*options, physicsClientId=client)
+def _create_shape(client: int, half_extents: Vec | None) -> int:
+    """Create the collision shape for a box probe, or for the sphere if `half_extents` is None."""
+    shape: int
+    if half_extents:
+        shape = pybullet.createCollisionShape(
+            pybullet.GEOM_BOX, 0, half_extents, physicsClientId=client
+        )
+    else:
+        shape = pybullet.createCollisionShape(pybullet.GEOM_SPHERE, RADIUS, physicsClientId=client)
     return shape
 
 
-def _forget_if_reset(client: Client, body: int) -> None:
-    """Drops what a reset would make wrong, if there may have been one. `body` keeps no mark.
+def _check_for_reset(client: Client, body: int) -> None:
+    """If the world may have been reset, clear the cached probe shapes and count the reset.
 
-    The engine hands out the user-data id that was freed last, and starts again from 0 after a
-    reset. So we free a high id, and later ask for one: if another comes, there may have been a
-    reset. A lasting entry would be simpler, but after `syncBodyInfo` it corrupts the host's own.
+    PyBullet gives no notice of a reset, so one is inferred from user data ids. PyBullet hands out
+    the id that was freed most recently, and starts again from 0 after a reset. So this function
+    frees a high id (the reset token), and asks for an id at the next check. If it gets a different
+    one, there may have been a reset.
+
+    A permanent user data entry would be simpler, but after `syncBodyInfo` such an entry corrupts
+    the user's own entries. `body` holds the temporary entries, and is left unchanged.
     """
     if _borrow_user_data_ids(client.id, body, 1) != client.reset_token:
-        client.reset_token = _borrow_user_data_ids(client.id, body, _TOKEN_ENTRIES)
-        client.probe_shapes, client.resets = {}, client.resets + 1
+        client.reset_token = _borrow_user_data_ids(client.id, body, _RESET_TOKEN_ID_COUNT)
+        client.probe_shapes = {}
+        client.suspected_resets += 1
 
 
 def _borrow_user_data_ids(client: int, body: int, count: int) -> int:
-    """Takes `count` ids and frees them again, the highest last. Returns that one."""
-    entries: list[int] = sorted(
+    """Allocate `count` user data ids, free them in ascending order, and return the highest."""
+    ids: list[int] = sorted(
         pybullet.addUserData(body, f"sightbullet-{index}", "1", -1, -1, client)
         for index in range(count)
     )
-    for entry in entries:
-        pybullet.removeUserData(entry, client)
-    return entries[-1]
+    for user_data_id in ids:
+        pybullet.removeUserData(user_data_id, client)
+    return ids[-1]

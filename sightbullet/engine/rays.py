@@ -1,4 +1,4 @@
-"""Batches of the engine's rays."""
+"""Casting batches of rays with PyBullet's `rayTestBatch`."""
 
 import struct
 
@@ -7,28 +7,45 @@ import pybullet
 from sightbullet.support.arrays import Floats
 from sightbullet.support.tables import Table, VecField, dtype_of, from_bytes
 
-NEAREST = -1
+NEAREST = -1  # the hit number that asks PyBullet for a ray's nearest hit
 
-# A batch of the engine's maximum size silently loses results, and the maximum varies by platform.
-_BATCH = 250
+# Rays in each call to PyBullet. A batch of PyBullet's maximum size silently loses results, and that
+# maximum varies by platform, so batches are kept small.
+_BATCH_SIZE = 250
 
 
 class EngineHit:
-    body: int  # -1 need not be a miss: links in maximal coordinates have no id
+    """A table row that holds PyBullet's result for one ray."""
+
+    # The id of the body that was hit. -1 does not always mean a miss, because the links of a body
+    # in maximal coordinates have no id.
+    body: int
     link: int
-    fraction: float  # of the ray's length; 1 for a miss
-    normal: VecField
+    fraction: float  # how far along the ray the hit is, from 0 to 1; a miss has 1
+    normal: VecField  # the surface normal at the hit, in world coordinates
 
 
-_HIT, _pack_hit = dtype_of(EngineHit), struct.Struct("qqdddd").pack
+_ENGINE_HIT = dtype_of(EngineHit)
+_pack_hit = struct.Struct("qqdddd").pack  # packs the fields of one `EngineHit` row into bytes
 
 
-def cast(client: int, starts: Floats, ends: Floats, number: int = NEAREST) -> Table[EngineHit]:
-    """Each ray's nearest hit, or its hit with this `number`, in no order of distance."""
-    packed: list[bytes] = []
-    for first in range(0, len(starts), _BATCH):
-        batch = slice(first, first + _BATCH)
-        found = pybullet.rayTestBatch(starts[batch], ends[batch], 1, -1, -1, number, -1, -1, client)
-        packed += [_pack_hit(body, link, at, x, y, z) for body, link, at, _, (x, y, z) in found]
-    hits: Table[EngineHit] = from_bytes(bytearray().join(packed), _HIT)
+def cast(client: int, starts: Floats, ends: Floats, hit_number: int = NEAREST) -> Table[EngineHit]:
+    """Cast rays from `starts` to `ends` (n, 3), and return one hit for each ray.
+
+    By default that is the nearest hit. A `hit_number` of 0 or more instead selects one entry from
+    the list of all a ray's hits, which PyBullet does not sort by distance.
+    """
+    packed_rows: list[bytes] = []
+    for first in range(0, len(starts), _BATCH_SIZE):
+        batch = slice(first, first + _BATCH_SIZE)
+        # The numeric arguments select one thread, no parent body or link, the hit number, and
+        # PyBullet's defaults for the collision mask and the fraction epsilon.
+        results = pybullet.rayTestBatch(
+            starts[batch], ends[batch], 1, -1, -1, hit_number, -1, -1, client
+        )
+        packed_rows += [
+            _pack_hit(body, link, fraction, x, y, z)
+            for body, link, fraction, _, (x, y, z) in results
+        ]
+    hits: Table[EngineHit] = from_bytes(bytearray().join(packed_rows), _ENGINE_HIT)
     return hits

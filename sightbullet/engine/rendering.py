@@ -1,4 +1,4 @@
-"""The engine's own renderer."""
+"""Calls to PyBullet's own renderer."""
 
 import ctypes
 import importlib.util
@@ -11,27 +11,36 @@ import pybullet
 
 from sightbullet.support.arrays import Floats, Ints
 
-_get_camera_image = pybullet.getCameraImage  # the real one, even after `patch_pybullet`
+# Saved at import, so that this stays PyBullet's own function after `patch_pybullet` replaces it.
+_original_get_camera_image = pybullet.getCameraImage
 
 
 def render(
-    client: int, view: Sequence[float], projection: Sequence[float], side: int
+    client: int, view_matrix: Sequence[float], projection_matrix: Sequence[float], size: int
 ) -> tuple[Floats, Ints]:
-    """The depth buffer and the body ids of a square image."""
+    """Render `size` x `size` pixels with TinyRenderer. Return the depth buffer and the body ids."""
     options = {"renderer": pybullet.ER_TINY_RENDERER, "physicsClientId": client}
-    *_, depth, ids = _get_camera_image(side, side, view, projection, **options)
-    return np.array(depth, np.float64).reshape(side, side), np.reshape(ids, (side, side))
+    *_, depth, body_ids = _original_get_camera_image(
+        size, size, view_matrix, projection_matrix, **options
+    )
+    return np.array(depth, np.float64).reshape(size, size), np.reshape(body_ids, (size, size))
 
 
-def set_lights(client: int, arguments: dict[str, Any]) -> None:
-    """The engine keeps the light arguments of each image for the next."""
-    _get_camera_image(1, 1, **arguments, physicsClientId=client)
+def set_lights(client: int, light_arguments: dict[str, Any]) -> None:
+    """Apply `getCameraImage`'s light arguments to a client, by rendering a one-pixel image.
+
+    This works because PyBullet keeps the light settings of each image for the images that follow.
+    """
+    _original_get_camera_image(1, 1, **light_arguments, physicsClientId=client)
 
 
 def has_loaded_egl() -> bool:
-    """Whether any client of this process may draw with the EGL plugin, which is for Linux."""
+    """Return whether PyBullet's EGL renderer plugin (Linux only) is loaded in this process."""
     plugin = importlib.util.find_spec("eglRenderer")
+    if plugin is None:
+        return False
     try:
-        return bool(plugin and ctypes.CDLL(plugin.origin, os.RTLD_NOLOAD))
+        # With RTLD_NOLOAD, opening a library succeeds only if it has been loaded already.
+        return bool(ctypes.CDLL(plugin.origin, os.RTLD_NOLOAD))
     except OSError:
         return False

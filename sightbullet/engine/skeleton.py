@@ -1,4 +1,4 @@
-"""A body's joints, and forward kinematics. Neither needs the engine once it has been read."""
+"""A body's kinematic tree, and forward kinematics on that tree without any calls to PyBullet."""
 
 from typing import Any, NamedTuple
 
@@ -10,45 +10,59 @@ from sightbullet.geometry.vectors import Frame, frame_at, put_frame, vec_at
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 
-REVOLUTE, PRISMATIC = pybullet.JOINT_REVOLUTE, pybullet.JOINT_PRISMATIC
-SPHERICAL, PLANAR = pybullet.JOINT_SPHERICAL, pybullet.JOINT_PLANAR
+REVOLUTE = pybullet.JOINT_REVOLUTE
+PRISMATIC = pybullet.JOINT_PRISMATIC
+SPHERICAL = pybullet.JOINT_SPHERICAL
+PLANAR = pybullet.JOINT_PLANAR
+# How many position coordinates each type of moving joint has. A fixed joint has none.
 COORDINATES = {REVOLUTE: 1, PRISMATIC: 1, SPHERICAL: 4, PLANAR: 3}
+
+_AXIS_COLUMN = 7  # in a row of `Skeleton.rest`, the joint axis follows the seven numbers of a frame
 
 
 class Skeleton(NamedTuple):
-    """A body's joints, each in the row of the link that it moves."""
+    """The kinematic tree of one body. As in PyBullet, joint i is the joint that moves link i."""
 
-    infos: list[Any]  # as the engine gave them, to tell when another body has taken the id
-    joints: Ints  # (links, 2): the type, and the parent link
-    rest: Floats  # (links, 10): the link's frame in its parent's at zero, then the joint's axis
-    is_oversized: bool  # the engine's poses and AABBs for its links are corrupt
-    is_exact: bool  # False if the engine keeps a joint from us, so that frames are a step old
-    link_names: list[str]
+    # Each joint's `getJointInfo` result. If these change, another body has taken over the id.
+    infos: list[Any]
+    joints: Ints  # (links, 2): each joint's type, and the index of its parent link
+    # (links, 10): each link's frame relative to its parent while the joint is at zero (7 numbers),
+    # followed by the joint's axis in the link's frame (3 numbers).
+    rest: Floats
+    is_oversized: bool  # the body overflows PyBullet's buffers, so link poses and AABBs are corrupt
+    # False if PyBullet does not report every joint's position. The link frames must then be read
+    # from PyBullet, where they lag by one simulation step.
+    is_exact: bool
+    link_names: list[str]  # not including the base's name
     joint_names: list[str]
-    starts: list[int]  # of each joint's coordinates among the body's
+    starts: list[int]  # the index of each joint's first coordinate in the body's joint positions
 
 
 @kernel
-def forward_kinematics(base: Frame, joints: Ints, rest: Floats, positions: Floats) -> Floats:
+def forward_kinematics(base: Frame, joints: Ints, rest_frames: Floats, positions: Floats) -> Floats:
+    """Return the world frames (links + 1, 7) of a body's base and links, with the base first.
+
+    `joints` and `rest_frames` are the arrays of a `Skeleton`. `positions` holds the coordinates of
+    all the joints, concatenated in joint order.
+    """
     frames = np.empty((len(joints) + 1, 7))
     put_frame(frames, 0, base)
-    at = 0
-    for link in range(len(joints)):  # a parent always comes before its children
-        kind, axis = joints[link, 0], vec_at(rest, link, 7)
-        origin, orientation = vectors.compose(
-            frame_at(frames, joints[link, 1] + 1), frame_at(rest, link)
-        )
-        if kind == REVOLUTE:
-            orientation = vectors.multiply(
-                orientation, vectors.from_axis_angle(axis, positions[at])
-            )
-            at += 1
-        elif kind == PRISMATIC:
-            origin = vectors.add_scaled(origin, vectors.rotate(orientation, axis), positions[at])
-            at += 1
-        elif kind == SPHERICAL:
-            rotation = positions[at], positions[at + 1], positions[at + 2], positions[at + 3]
+    start = 0  # the index in `positions` of the current joint's first coordinate
+    for link in range(len(joints)):  # PyBullet always numbers a parent before its children
+        joint_type, parent = joints[link, 0], joints[link, 1]
+        axis = vec_at(rest_frames, link, _AXIS_COLUMN)
+        parent_frame = frame_at(frames, parent + 1)
+        origin, orientation = vectors.compose(parent_frame, frame_at(rest_frames, link))
+        if joint_type == REVOLUTE:
+            rotation = vectors.from_axis_angle(axis, positions[start])
             orientation = vectors.multiply(orientation, rotation)
-            at += 4
+            start += 1
+        elif joint_type == PRISMATIC:
+            origin = vectors.add_scaled(origin, vectors.rotate(orientation, axis), positions[start])
+            start += 1
+        elif joint_type == SPHERICAL:
+            x, y, z = positions[start], positions[start + 1], positions[start + 2]
+            orientation = vectors.multiply(orientation, (x, y, z, positions[start + 3]))
+            start += 4
         put_frame(frames, link + 1, (origin, orientation))
     return frames

@@ -1,1 +1,1 @@
-"""PyBullet's GUI window, and what can be drawn in the window."""
+"""PyBullet's GUI window, and the lines, labels and textures that are drawn in the window."""

@@ -9,36 +9,48 @@ from sightbullet.engine.building import Color, move
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 
-# PyBullet's threads race when a debug item is added or redrawn. On a busy machine, up to 3 calls
-# in 100 take effect and yet return -1 for the id, so such a call is repeated.
-_ATTEMPTS = 8
+# PyBullet has a race between its threads when a debug item is added or redrawn. On a busy machine,
+# up to 3% of calls take effect but return -1 instead of an id, so each is tried this many times.
+_MAX_ATTEMPTS = 8
+
+_NEW_ITEM = -1  # as `replaceItemUniqueId`, this adds a new debug item instead of replaced_id one
+_ANCHOR_RADIUS = 1e-4  # metres; the body that carries the labels must be too small to be seen
+_TEXT_SIZE = 1.2  # the size of label text, as a multiple of PyBullet's default
 
 
 class Line(NamedTuple):
+    """One debug line between two world points. The fields are in `addUserDebugLine`'s order."""
+
     start: Vec
     end: Vec
     color: Color
-    width: float = 2
+    width: float = 2  # in pixels
 
 
-def _retry_for_id(call: Callable[[], int]) -> int:
-    """Repeats a call until it returns an id.
+def _retry_for_id(add_item: Callable[[], int]) -> int:
+    """Call `add_item` until it returns a valid id, and return that id, or -1 if it never does.
 
-    A failed attempt may leave an item that cannot be changed, so new items must start hidden.
+    A failed attempt may still create an item that can never be changed afterwards. New items must
+    therefore be created hidden.
     """
-    for _ in range(_ATTEMPTS):
-        if (item := call()) >= 0:
+    for _ in range(_MAX_ATTEMPTS):
+        item_id = add_item()
+        if item_id >= 0:
             break
-    return item
+    return item_id
 
 
 def add_sliders(client: int, ranges: Mapping[str, tuple[float, float, float]]) -> dict[str, int]:
-    """For a window of ours. Each range is the least, the most and the first value."""
-    for _ in range(_ATTEMPTS):
-        # Some drivers clip a label's first letter, hence the space.
+    """Add a slider for each name in `ranges`, and return the sliders' ids by name.
+
+    Each range is (minimum, maximum, initial value). A retry removes every slider in the window, so
+    use this only on a window that sightbullet opened.
+    """
+    for _ in range(_MAX_ATTEMPTS):
+        # The leading space is there because some graphics drivers clip a label's first letter.
         sliders = {
-            name: pybullet.addUserDebugParameter(f" {name}", *span, client)
-            for name, span in ranges.items()
+            name: pybullet.addUserDebugParameter(f" {name}", *slider_range, client)
+            for name, slider_range in ranges.items()
         }
         if -1 not in sliders.values():
             break
@@ -47,71 +59,87 @@ def add_sliders(client: int, ranges: Mapping[str, tuple[float, float, float]]) -
 
 
 def read_slider(client: int, slider: int) -> float:
+    """Return the current value of the slider with this id."""
     value: float = pybullet.readUserDebugParameter(slider, client)
     return value
 
 
 class LinePool:
-    """Debug lines that are redrawn in place, which is a thousand times cheaper than anew."""
+    """A set of debug lines that are redrawn by replaced_id existing lines in place.
 
+    Replacing a line is about a thousand times faster than adding a new one. The pool keeps `spare`
+    hidden lines after the last one in use, so that no redraw has to wait for the window.
+    """
+
+    # An unused line is hidden by giving it zero length and moving it far below the floor.
     _HIDDEN = Line((0, 0, -1e3), (0, 0, -1e3), (0, 0, 0))
 
     def __init__(self, spare: int = 0) -> None:
-        """With `spare` hidden lines after the last one in use, no redraw waits for the window."""
-        self._spare = spare
-        self._items: list[int] = []
-        self._showing = 0
+        self._spare_count = spare
+        self._item_ids: list[int] = []
+        self._visible_count = 0
         self._client = -1
 
     def draw(self, client: int, lines: Sequence[Line]) -> None:
+        """Show exactly these lines, and hide any that are left over from the previous call."""
         if client != self._client:
-            self._items, self._showing, self._client = [], 0, client
-        hidden = [self._HIDDEN] * (self._showing - len(lines))
-        size = max(len(lines) + self._spare, self._showing)
-        self._grow(size)
-        for index, line in enumerate([*lines, *hidden]):
-            if self._add(line, self._items[index]) < 0:  # the host has cleared its lines
-                del self._items[index:]  # the engine gives these ids out again
-                self._grow(size)
-                self._add(line, self._items[index])
-        self._showing = len(lines)
+            self._client = client
+            self._item_ids = []
+            self._visible_count = 0
+        leftover_count = max(self._visible_count - len(lines), 0)
+        pool_size = max(len(lines) + self._spare_count, self._visible_count)
+        self._grow(pool_size)
+        for index, line in enumerate([*lines, *[self._HIDDEN] * leftover_count]):
+            if self._put_line(line, self._item_ids[index]) < 0:
+                # The user's program has removed all debug items, and PyBullet will reuse their ids.
+                del self._item_ids[index:]
+                self._grow(pool_size)
+                self._put_line(line, self._item_ids[index])
+        self._visible_count = len(lines)
 
     def _grow(self, size: int) -> None:
-        while len(self._items) < size:
-            self._items.append(self._add(self._HIDDEN, -1))
+        """Add hidden lines until the pool holds at least `size` lines."""
+        while len(self._item_ids) < size:
+            self._item_ids.append(self._put_line(self._HIDDEN, _NEW_ITEM))
 
-    def _add(self, line: Line, replacing: int) -> int:
-        options = {"replaceItemUniqueId": replacing, "physicsClientId": self._client}
+    def _put_line(self, line: Line, replaced_id: int) -> int:
+        """Add a debug line or replace an existing one. Return its id, or -1 on failure."""
+        options = {"replaceItemUniqueId": replaced_id, "physicsClientId": self._client}
         return _retry_for_id(lambda: pybullet.addUserDebugLine(*line, **options))
 
 
 class Labels:
-    """Text labels that move together. Each is placed by its offset from a shared anchor.
+    """A fixed number of text labels that move together, each at an offset from one anchor point.
 
-    Rewriting a label is slow, so the anchor is a tiny body to which the labels are attached.
+    Rewriting a label is slow. So the labels are attached to a tiny body at the anchor point, and
+    moving that body moves them all without any rewriting.
     """
 
     def __init__(self, client: int, color: Color, count: int) -> None:
         self._client = client
         self._color = color
-        speck = pybullet.createVisualShape(pybullet.GEOM_SPHERE, 1e-4, physicsClientId=client)
-        self._anchor = pybullet.createMultiBody(0, -1, speck, physicsClientId=client)
-        self._written = [(" ", vectors.ORIGIN)] * count
-        self._items = [
-            _retry_for_id(lambda: self._add(" ", vectors.ORIGIN, -1)) for _ in range(count)
+        tiny_sphere = pybullet.createVisualShape(
+            pybullet.GEOM_SPHERE, _ANCHOR_RADIUS, physicsClientId=client
+        )
+        self._anchor_body = pybullet.createMultiBody(0, -1, tiny_sphere, physicsClientId=client)
+        self._shown_labels = [(" ", vectors.ORIGIN)] * count
+        self._item_ids = [
+            _retry_for_id(lambda: self._put_text(" ", vectors.ORIGIN, _NEW_ITEM))
+            for _ in range(count)
         ]
 
     def write(self, anchor: Vec, labels: Sequence[tuple[str, Vec]]) -> None:
-        """Move the anchor, and rewrite each label whose text or offset has changed."""
-        move(self._client, self._anchor, (anchor, vectors.IDENTITY))
+        """Move the anchor, and rewrite each label whose (text, offset) has changed."""
+        move(self._client, self._anchor_body, (anchor, vectors.IDENTITY))
         for index, label in enumerate(labels):
-            if label != self._written[index]:
-                self._written[index] = label
-                self._add(*label, self._items[index])
+            if label != self._shown_labels[index]:
+                self._shown_labels[index] = label
+                self._put_text(*label, self._item_ids[index])
 
-    def _add(self, text: str, offset: Vec, replacing: int) -> int:
-        options = {"replaceItemUniqueId": replacing, "physicsClientId": self._client}
-        item: int = pybullet.addUserDebugText(
-            text, offset, self._color, 1.2, parentObjectUniqueId=self._anchor, **options
+    def _put_text(self, text: str, offset: Vec, replaced_id: int) -> int:
+        """Add a debug text or replace an existing one. Return its id, or -1 on failure."""
+        options = {"replaceItemUniqueId": replaced_id, "physicsClientId": self._client}
+        item_id: int = pybullet.addUserDebugText(
+            text, offset, self._color, _TEXT_SIZE, parentObjectUniqueId=self._anchor_body, **options
         )
-        return item
+        return item_id

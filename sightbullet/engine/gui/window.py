@@ -1,4 +1,4 @@
-"""The GUI window's camera, panels, shadows and keys."""
+"""Control of PyBullet's GUI window: its camera, panels, shadows and keyboard."""
 
 import math
 from collections.abc import Iterator
@@ -11,10 +11,19 @@ from sightbullet.engine.connection import WINDOW_HEIGHT, WINDOW_WIDTH
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Quat, Vec
 
-# Half the width and half the height of what shows, as slopes from the camera's axis. The window
-# opens 90 degrees high, and its panels cover 250 pixels at each side and 122 at the bottom.
+_SIDE_PANEL_WIDTH = 250  # pixels that PyBullet's panels cover at each side of the window
+_BOTTOM_PANEL_HEIGHT = 122  # pixels that PyBullet's panel covers at the bottom of the window
+
+# The tangents of half the window's horizontal and vertical fields of view. PyBullet's camera has a
+# vertical field of view of 90 degrees.
 SLOPES = WINDOW_WIDTH / WINDOW_HEIGHT, 1.0
-PANELLED_SLOPES = (WINDOW_WIDTH - 500) / WINDOW_HEIGHT, (WINDOW_HEIGHT - 244) / WINDOW_HEIGHT
+# The tangents of half the fields of view of the largest centred area that no panel covers.
+PANELLED_SLOPES = (
+    (WINDOW_WIDTH - 2 * _SIDE_PANEL_WIDTH) / WINDOW_HEIGHT,
+    (WINDOW_HEIGHT - 2 * _BOTTOM_PANEL_HEIGHT) / WINDOW_HEIGHT,
+)
+
+# Names for the arrow and page keys, by PyBullet's key code.
 KEYS = {
     pybullet.B3G_UP_ARROW: "up",
     pybullet.B3G_DOWN_ARROW: "down",
@@ -24,49 +33,63 @@ KEYS = {
     pybullet.B3G_PAGE_DOWN: "page down",
 }
 
+_LIGHT_POSITION = -0.1, -0.25, 1.5  # the shadow-casting light's (x, y, z), in floor widths
+_SHADOW_MAP_RESOLUTION = 2048  # texels a side; more give sharper shadows but render more slowly
+_SHADOW_MAP_SIZE = 0.6  # the shadow map's extent in floor widths; larger covers more but is coarser
+_SHADOW_MAP_INTENSITY = 0.7  # PyBullet's setting, from 0 to 1, for how dark shadows look
+
 
 class Viewpoint(NamedTuple):
-    target: Vec
-    distance: float
-    yaw_deg: float
-    pitch_deg: float
+    """The placement of the window's camera, which orbits a target point."""
+
+    target: Vec  # the world point at which the camera looks
+    distance: float  # metres from the camera to the target
+    yaw_deg: float  # in PyBullet's convention, where 0 looks along +Y
+    pitch_deg: float  # negative when the camera looks down
 
     @property
     def orientation(self) -> Quat:
+        """The camera's orientation in sightbullet's convention, where +X is forward."""
         return vectors.heading(math.radians(self.yaw_deg + 90), math.radians(self.pitch_deg))
 
     @property
     def position(self) -> Vec:
+        """The camera's position in the world."""
         return vectors.add_scaled(self.target, vectors.forward(self.orientation), -self.distance)
 
 
-def _configure(client: int, flag: int, on: bool) -> None:
-    pybullet.configureDebugVisualizer(flag, on, physicsClientId=client)
+def _set_visualizer_flag(client: int, flag: int, enabled: bool) -> None:
+    pybullet.configureDebugVisualizer(flag, enabled, physicsClientId=client)
 
 
 @contextmanager
 def unrendered(client: int) -> Iterator[None]:
-    """For a world of ours. While rendering is on, each new body or line waits for a frame."""
-    _configure(client, pybullet.COV_ENABLE_RENDERING, False)
+    """Pause rendering for the `with` block. Use this only on a client that sightbullet opened.
+
+    While rendering is on, adding a body or a debug line has to wait for the next frame.
+    """
+    _set_visualizer_flag(client, pybullet.COV_ENABLE_RENDERING, False)
     try:
         yield
     finally:
         if pybullet.isConnected(client):
-            _configure(client, pybullet.COV_ENABLE_RENDERING, True)
+            _set_visualizer_flag(client, pybullet.COV_ENABLE_RENDERING, True)
 
 
 def draw_one_frame(client: int) -> None:
-    """Draws the world once and stops, so that no frame shows a change that is half made."""
-    _configure(client, pybullet.COV_ENABLE_SINGLE_STEP_RENDERING, True)
-    _configure(client, pybullet.COV_ENABLE_MOUSE_PICKING, False)  # any call waits for the frame
+    """Render one frame and then pause, so that the window never shows a half-finished update."""
+    _set_visualizer_flag(client, pybullet.COV_ENABLE_SINGLE_STEP_RENDERING, True)
+    # Any further call blocks until the frame has been drawn, so make a harmless one.
+    _set_visualizer_flag(client, pybullet.COV_ENABLE_MOUSE_PICKING, False)
 
 
-def show_panels(client: int, on: bool) -> None:
-    """The sliders are on them. The grid and the axes come and go with them."""
-    _configure(client, pybullet.COV_ENABLE_GUI, on)
+def show_panels(client: int, visible: bool) -> None:
+    """Show or hide PyBullet's panels, which hold the sliders, along with its grid and axes."""
+    _set_visualizer_flag(client, pybullet.COV_ENABLE_GUI, visible)
 
 
 def dress(client: int, viewpoint: Viewpoint) -> None:
+    """Turn off PyBullet's previews, shortcuts, mouse picking and shadows, and place the camera."""
     for flag in (
         pybullet.COV_ENABLE_RGB_BUFFER_PREVIEW,
         pybullet.COV_ENABLE_DEPTH_BUFFER_PREVIEW,
@@ -75,37 +98,47 @@ def dress(client: int, viewpoint: Viewpoint) -> None:
         pybullet.COV_ENABLE_MOUSE_PICKING,
         pybullet.COV_ENABLE_SHADOWS,
     ):
-        _configure(client, flag, False)
+        _set_visualizer_flag(client, flag, False)
     look_from(client, viewpoint)
 
 
 def look_from(client: int, viewpoint: Viewpoint) -> None:
-    target, distance, yaw, pitch = viewpoint
-    pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, target, client)
+    """Move the window's camera to a viewpoint."""
+    target, distance, yaw_deg, pitch_deg = viewpoint
+    pybullet.resetDebugVisualizerCamera(distance, yaw_deg, pitch_deg, target, client)
 
 
-def cast_shadows(client: int, width: float) -> None:
-    """From nearly overhead, on a floor that wide about the origin."""
+def cast_shadows(client: int, floor_width: float) -> None:
+    """Turn on shadows, lit from nearly overhead, for a floor that is centred on the origin."""
     pybullet.configureDebugVisualizer(
         pybullet.COV_ENABLE_SHADOWS,
         True,
-        lightPosition=(-0.1 * width, -0.25 * width, 1.5 * width),
-        shadowMapResolution=2048,
-        shadowMapWorldSize=math.ceil(0.6 * width),
-        shadowMapIntensity=0.7,
+        lightPosition=vectors.scaled(_LIGHT_POSITION, floor_width),
+        shadowMapResolution=_SHADOW_MAP_RESOLUTION,
+        shadowMapWorldSize=math.ceil(_SHADOW_MAP_SIZE * floor_width),
+        shadowMapIntensity=_SHADOW_MAP_INTENSITY,
         physicsClientId=client,
     )
 
 
 def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
-    """Each time: the keys that are down, and those that went down since the time before."""
-    down: set[str] = set()
+    """Poll the keyboard at each iteration, and yield the held keys and the newly pressed keys.
+
+    Both are sets of key names. A key is newly pressed if it went down since the previous poll.
+    """
+    held: set[str] = set()
     while True:
-        states = {
-            KEYS.get(code) or (chr(code).lower() if 0 < code < 128 else ""): state
-            for code, state in pybullet.getKeyboardEvents(client).items()
-        }
-        # A tap within one frame may be reported as a release alone, so any news counts.
-        pressed = states.keys() - down
-        down = {name for name, state in states.items() if state & pybullet.KEY_IS_DOWN}
-        yield down | pressed, pressed
+        events = pybullet.getKeyboardEvents(client)
+        states = {_key_name(code): state for code, state in events.items()}
+        # PyBullet may report a tap that is shorter than a frame as only a release. So any event
+        # for a key that was not already held counts as a press.
+        pressed = states.keys() - held
+        held = {name for name, state in states.items() if state & pybullet.KEY_IS_DOWN}
+        yield held | pressed, pressed
+
+
+def _key_name(code: int) -> str:
+    """Return a key's name, such as "up" or a lower-case ASCII character, or "" if it has none."""
+    if code in KEYS:
+        return KEYS[code]
+    return chr(code).lower() if 0 < code < 128 else ""
