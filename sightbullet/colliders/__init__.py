@@ -1,1 +1,1 @@
-"""Range, surface points and first hits on collision geometry. PyBullet decides every hit."""
+"""Range tests, closest points and ray casts on collision geometry. PyBullet decides every hit."""

@@ -1,7 +1,7 @@
-"""Some bodies, sorted by how their colliders have to be read.
+"""Classifying bodies by how their colliders have to be read from PyBullet.
 
-The broadphase is not asked which are near: it is a step old, and after `restoreState` it can be
-wholly wrong.
+Every requested body is read, near or far. PyBullet's broadphase cannot be used to find the nearby
+bodies, because it lags by one step and can be entirely wrong after `restoreState`.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,39 +12,55 @@ from sightbullet.engine.client import Client
 
 
 class BodyIds(NamedTuple):
-    plain: list[int]  # the bodies with no link but the base, in order of id
-    jointed: dict[int, int]  # the others, and their link counts
-    maximal: list[int]  # plain bodies in maximal coordinates, with links that only rays can find
+    """Body ids, grouped by the kind of links that the bodies have."""
+
+    base_only: list[int]  # the bodies that report no link but the base, in order of id
+    jointed: dict[int, int]  # the number of links after the base, for every other body
+    # The `base_only` bodies that use maximal coordinates and do have further links. PyBullet does
+    # not report such links, so only a ray can find them.
+    maximal: list[int]
 
 
 def read_ids(client: Client, wanted: Collection[int] | None = None) -> BodyIds:
-    """Every body that exists, or those of `wanted` that do."""
+    """Classify the `wanted` bodies, or all bodies if None. Ids that name no body are left out."""
     ids = sorted(bodies.all_ids(client.id) if wanted is None else wanted)
-    names, joints = bodies.base_names(client.id, ids), [*bodies.joint_counts(client.id, ids)]
-    if all(names) and not any(joints):
+    base_names = bodies.base_names(client.id, ids)
+    joint_counts = list(bodies.joint_counts(client.id, ids))
+    if all(base_names) and not any(joint_counts):  # the usual case: named bodies without joints
         return BodyIds(ids, {}, [])
-    found, maybe_rigid = BodyIds([], {}, []), []
-    for body, name, reported in zip(ids, names, joints):
-        links = bodies.link_count(client.id, body) if name is None else reported
-        if links:
-            found.jointed[body] = links
-        elif links == 0:
-            found.plain.append(body)
+
+    base_only = []
+    jointed = {}
+    unnamed = []  # a body in maximal coordinates never has a base name
+    for body, name, joint_count in zip(ids, base_names, joint_counts):
+        # The name is None if the body is missing or was made in a batch. PyBullet then reports no
+        # joints, so the links are counted a slower way, which gives None for a missing body.
+        link_count = bodies.link_count(client.id, body) if name is None else joint_count
+        if link_count is None:
+            continue
+        if link_count > 0:
+            jointed[body] = link_count
+        else:
+            base_only.append(body)
             if not name:
-                maybe_rigid.append(body)
-    found.maximal.extend(_with_hidden_links(client, maybe_rigid))
-    return found
+                unnamed.append(body)
+    return BodyIds(base_only, jointed, list(_filter_by_hidden_links(client, unnamed)))
 
 
-def _with_hidden_links(client: Client, plain: list[int]) -> Iterator[int]:
-    for body, kind in zip(plain, bodies.types(client.id, plain)):
-        if kind == bodies.RIGID_BODY and _has_hidden_links(client, body):
+def _filter_by_hidden_links(client: Client, candidates: list[int]) -> Iterator[int]:
+    """Yield the candidate bodies that use maximal coordinates and have unreported links."""
+    for body, body_type in zip(candidates, bodies.types(client.id, candidates)):
+        if body_type == bodies.RIGID_BODY and _has_hidden_links(client, body):
             yield body
 
 
 def _has_hidden_links(client: Client, rigid_body: int) -> bool:
-    """Every link's shapes are reported as the base's, so it has more than one, or an empty base."""
-    shapes = len(bodies.visual_rows(client.id, rigid_body))
-    if shapes != 1:
-        return shapes > 1
+    """Return whether a body in maximal coordinates appears to have links besides its base.
+
+    PyBullet reports the visual shapes of all such links as belonging to the base. The sign of
+    further links is therefore several shapes, or a single shape on a base with no collider.
+    """
+    shape_count = len(bodies.visual_rows(client.id, rigid_body))
+    if shape_count != 1:
+        return shape_count > 1
     return bodies.collider_size(client.id, rigid_body, -1) < bodies.EMPTY_SIZE

@@ -1,7 +1,7 @@
-"""Oriented bounding boxes (OBBs) of colliders, recovered from the engine's AABBs.
+"""Oriented bounding boxes (OBBs) of colliders, recovered from PyBullet's AABBs.
 
-The engine makes a collider's AABB by rotating the box that bounds it in its own frame. Undoing
-that rotation gives the OBB from the live world alone, so there is nothing to cache.
+PyBullet computes a collider's AABB by rotating the box that bounds the collider in its local frame.
+Undoing that rotation gives the OBB from the live world alone, so nothing has to be cached.
 """
 
 import numpy as np
@@ -22,27 +22,43 @@ from sightbullet.geometry.vectors import (
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 
-_SINGULAR = 1e-4  # at 45 degrees, many boxes have the same AABB
+# Below this determinant the rotation cannot be undone. That happens near 45 degrees, where many
+# different boxes have the same AABB.
+_MIN_DETERMINANT = 1e-4
+# Metres. A recovered half extent may be negative by this much through rounding error.
+_ROUNDING_ERROR = 1e-6
+# Metres. A link whose three half extents add up to no more than this may have no collider. Its
+# AABB is left unpadded, since such links are later recognised by their tiny AABBs.
+_MAX_EMPTY_EXTENT_SUM = 0.006
+# The column at which a collider's quaternion starts, in the rows of a link's reported frames.
+_COLLIDER_ORIENTATION = 7
 
 
 @scalar
 def _local_half_extents(box: AABB, orientation: Quat) -> Vec:
-    """Solves |R| h = H. Where that is singular, it bounds the AABB itself."""
-    world = aabb.half_extents(box)
+    """Return the half extents of the box with this orientation whose AABB is `box`.
+
+    This solves |R| h = H for h, where |R| is the rotation matrix with its signs dropped and H holds
+    the AABB's half extents. If that system is singular or gives a negative extent, the result is
+    the larger oriented box that encloses the AABB itself.
+    """
+    world_half = aabb.half_extents(box)
     x, y, z = vectors.axes(orientation)
     x, y, z = aabb.absolute(x), aabb.absolute(y), aabb.absolute(z)
     determinant = dot(x, cross(y, z))
-    if abs(determinant) > _SINGULAR:
-        half = vectors.solve(x, y, z, world)
-        if min(half[0], min(half[1], half[2])) > -1e-6:
+    if abs(determinant) > _MIN_DETERMINANT:
+        half = vectors.solve(x, y, z, world_half)
+        if min(half[0], min(half[1], half[2])) > -_ROUNDING_ERROR:
             return aabb.absolute(half)
-    return dot(world, x), dot(world, y), dot(world, z)
+    return dot(world_half, x), dot(world_half, y), dot(world_half, z)
 
 
 @scalar
-def _put(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: float) -> None:
-    half, is_sphere = aabb.half_extents(box), aabb.is_sphere(box, margin)
-    if half[0] > aabb.UNBOUNDED:
+def _store_obb(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: float) -> None:
+    """Write a collider's OBB to `obbs[row]`, given its AABB, orientation and collision margin."""
+    half = aabb.half_extents(box)
+    is_sphere = aabb.is_sphere(box, margin)
+    if half[0] > aabb.UNBOUNDED:  # an infinite plane keeps its axis-aligned box
         orientation = IDENTITY
     elif not is_sphere:
         half = _local_half_extents(box, orientation)
@@ -50,32 +66,46 @@ def _put(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: float) ->
 
 
 @kernel
-def of_bases(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
+def base_obbs(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
+    """Return the OBBs of base links, whose AABBs PyBullet keeps up to date."""
     obbs = np.empty((len(aabbs), WIDTH))
     for row in range(len(aabbs)):
-        _put(obbs, row, aabb.at(aabbs, row), quat_at(orientations, row, 0), margins[row])
+        _store_obb(obbs, row, aabb.at(aabbs, row), quat_at(orientations, row, 0), margins[row])
     return obbs
 
 
 @kernel
-def of_links(aabbs: Floats, margins: Floats, then: Floats, now: Floats, padding: float) -> Floats:
-    """The OBBs of a body's links as they are now. It also brings their `aabbs` up to date.
+def advance_link_bounds(
+    aabbs: Floats, margins: Floats, old_frames: Floats, new_frames: Floats, padding: float
+) -> Floats:
+    """Move the AABBs of a body's links to the links' current poses, and return the links' OBBs.
 
-    `aabbs` are as the links were a step ago, when their URDF frames and their colliders'
-    orientations were `then` (n, 11). `now` (n, 7) holds their present URDF frames.
+    Args:
+        aabbs: (n, 6) AABBs as PyBullet reports them, one step old. They are updated in place.
+        margins: (n,) collision margins in metres.
+        old_frames: (n, 11) each link's URDF frame and its collider's orientation, one step ago.
+        new_frames: (n, 7) each link's current URDF frame.
+        padding: Metres to add to the bounds, for motion that `new_frames` may not include.
     """
     obbs = np.empty((len(aabbs), WIDTH))
     for row in range(len(aabbs)):
         box = aabb.at(aabbs, row)
-        _put(obbs, row, box, quat_at(then, row, 7), margins[row])
-        motion = vectors.compose(frame_at(now, row), vectors.inverse_frame(frame_at(then, row)))
+        _store_obb(obbs, row, box, quat_at(old_frames, row, _COLLIDER_ORIENTATION), margins[row])
+        old_inverse = vectors.inverse_frame(frame_at(old_frames, row))
+        motion = vectors.compose(frame_at(new_frames, row), old_inverse)
         center, orientation = vectors.compose(motion, frame_at(obbs, row))
         put_frame(obbs, row, (center, orientation))
         half = aabb.half_extents(box)
-        if obbs[row, RADIUS] == 0:  # both the moved OBB and the moved AABB bound the link
-            a = aabb.rotated_half_extents(vectors.vec_at(obbs, row, HALF), orientation)
-            b = aabb.rotated_half_extents(half, motion[1])
-            half = min(a[0], b[0]), min(a[1], b[1]), min(a[2], b[2])
-        obbs[row, PADDING] = padding if half[0] + half[1] + half[2] > 0.006 else 0.0
+        if obbs[row, RADIUS] == 0:  # only a sphere's AABB keeps its size as the link turns
+            # The moved OBB and the moved AABB both enclose the link. Take the tighter on each axis.
+            by_obb = aabb.rotated_half_extents(vectors.vec_at(obbs, row, HALF), orientation)
+            by_aabb = aabb.rotated_half_extents(half, motion[1])
+            half = (
+                min(by_obb[0], by_aabb[0]),
+                min(by_obb[1], by_aabb[1]),
+                min(by_obb[2], by_aabb[2]),
+            )
+        has_collider = half[0] + half[1] + half[2] > _MAX_EMPTY_EXTENT_SUM
+        obbs[row, PADDING] = padding if has_collider else 0.0
         aabb.put(aabbs, row, aabb.inflated(aabb.around(center, half), obbs[row, PADDING]))
     return obbs

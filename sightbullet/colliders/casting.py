@@ -1,7 +1,8 @@
-"""The engine's rays, each asking about one link, with the checks that make them reliable.
+"""Casting PyBullet rays at one link each, with the checks that make the results reliable.
 
-A hit is always believed. A miss is believed only if rays can reach the link: a collision filter
-or a stale broadphase hides it from all of them. Otherwise a probe marches along the ray instead.
+A hit is always trusted. A miss is trusted only if rays can reach the link at all, because a
+collision filter or a stale broadphase hides a link from every ray. For such a link, closest-point
+queries step along the ray instead (see `LinkCollider.march`).
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 
 from sightbullet.colliders import heightfield_rays, soft_bodies
 from sightbullet.colliders.body_ids import read_ids
-from sightbullet.colliders.link_collider import TOLERANCE, ClosestPoint, LinkCollider
+from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, ClosestPoint, LinkCollider
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.engine import bodies, rays
 from sightbullet.engine.rays import EngineHit
@@ -23,177 +24,236 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, VecField, dtype_of, load, store, zeros
 
-RUN_UP = 0.01  # metres before a solid that a ray starts, since one that starts inside misses it
-_SLANTS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
+# Metres by which a cast extends past a collider at each end. PyBullet misses a collider if the ray
+# starts inside it.
+CAST_MARGIN = 0.01
+# Metres above a link's centre at which a test ray starts, at most. A plane's AABB has no top.
+_MAX_TEST_RAY_HEIGHT = 1e4
+# Test rays are cast past at most this many of a soft body's nodes, which bounds their cost.
+_MAX_TESTED_NODES = 16
+# Metres. A test ray passes about this far from its soft-body node, to cross a triangle beside it.
+_NODE_OFFSET = 1e-4
+# The directions of the test rays at each node. No flat surface is parallel to all three.
+_TEST_DIRECTIONS = np.array([(1, 0.3, 0.2), (0.2, 1, -0.3), (-0.3, 0.2, 1)])
 
 
-class Segment:
-    """The stretch of a ray that crosses one link's AABB. The engine casts it."""
+class RaySegment:
+    """A table row: the part of a ray that crosses one link's AABB, for PyBullet to cast."""
 
     start: VecField
     end: VecField
-    row: int  # the link's, in `ColliderTable`
-    fraction: float  # of its length, at which it first hits that link; inf for a miss
-    normal: VecField  # of the link's surface there
-    from_eye: bool  # so it may start inside the link
-    near: float  # how far along its ray it starts
-    far: float
-    ray: int
+    row: int  # the link's row in the `ColliderTable`
+    fraction: float  # where the segment first hits the link, from 0 to 1; inf for a miss
+    normal: VecField  # the link's surface normal at the hit
+    may_start_inside: bool  # the segment starts where its ray does, which may be inside the link
+    near: float  # the distance along the ray to `start`
+    far: float  # the distance along the ray to `end`
+    ray: int  # the index of the ray that the segment was cut from
 
 
-SEGMENT = dtype_of(Segment)
+RAY_SEGMENT = dtype_of(RaySegment)
 
 
-class Caster:
-    """For a world that stands still meanwhile, so that each check is made once."""
+class SegmentCaster:
+    """Casts ray segments with PyBullet. It caches checks, so the world must not move meanwhile."""
 
     def __init__(self, colliders: ColliderTable) -> None:
-        self._colliders, self._client = colliders, colliders.client
-        self._contacts: dict[tuple[int, Vec], ClosestPoint | None] = {}
+        self._colliders = colliders
+        self._client = colliders.client
+        # The closest point of a link that touches a segment's start, by (link's row, start).
+        self._start_contacts: dict[tuple[int, Vec], ClosestPoint | None] = {}
 
-    def cast(self, batch: Table[Segment]) -> None:
-        """Finds each segment's hit on its own link."""
-        from_eye = batch["from_eye"].nonzero()[0].tolist()
-        buried = [ray for ray in from_eye if self._starts_inside(batch, ray)]
-        rows, is_plain = batch["row"], np.ones(len(batch), bool)
-        crossed = [*set(rows.tolist())]
-        for row, (body, link) in zip(crossed, self._colliders.keys[crossed].tolist()):
+    def cast(self, segments: Table[RaySegment]) -> None:
+        """Fill in the `fraction` and `normal` of each segment's hit on its own link."""
+        candidates = segments["may_start_inside"].nonzero()[0].tolist()
+        inside = [index for index in candidates if self._starts_inside(segments, index)]
+
+        rows = segments["row"]
+        needs_cast = np.ones(len(segments), bool)
+        distinct_rows = list(set(rows.tolist()))
+        for row, (body, link) in zip(distinct_rows, self._colliders.keys[distinct_rows].tolist()):
             if link == -1 and bodies.is_heightfield(self._client.id, body):
-                self._cast_on_terrain(batch, row)
-                is_plain &= rows != row
-        self._find_own_hits(batch, is_plain.nonzero()[0])
-        is_miss = batch["fraction"] == math.inf
-        struck = set(rows[~is_miss].tolist())
+                self._cast_on_heightfield(segments, row)
+                needs_cast &= rows != row
+        self._find_link_hits(segments, needs_cast.nonzero()[0])
+
+        is_miss = segments["fraction"] == math.inf
+        hit_rows = set(rows[~is_miss].tolist())
         for row in set(rows[is_miss].tolist()):
-            if not self._can_reach(row, row in struck):
-                self._march_misses(batch, row)
-        if buried:
-            batch["fraction"][buried] = 0.0
+            if not self._can_trust_misses(row, row in hit_rows):
+                self._march_misses(segments, row)
+        if inside:
+            segments["fraction"][inside] = 0.0
 
-    def _find_own_hits(self, batch: Table[Segment], pending: Ints) -> None:
-        """Sees past whatever else is in the way.
+    def _find_link_hits(self, segments: Table[RaySegment], pending: Ints) -> None:
+        """Find where the segments with the `pending` indices hit their own links, ignoring others.
 
-        Restarting just past another link's hit can skip a wall, so all the hits are listed instead.
+        The nearest hit is tried first. If that is on another link, all the segment's hits are
+        listed one by one, since restarting the ray just past the other link could skip a wall.
         """
-        number = rays.NEAREST
+        hit_number = rays.NEAREST  # followed by 0, 1, 2 and so on
         while len(pending):
-            hits, keys = self._engine_hits(batch.take(pending), number), self._colliders.keys
-            pending = pending[: _keep_own(batch, pending, hits, keys, number == rays.NEAREST)]
-            number += 1
+            hits = self._pybullet_hits(segments.take(pending), hit_number)
+            is_nearest = hit_number == rays.NEAREST
+            unfinished = _apply_hits(segments, pending, hits, self._colliders.keys, is_nearest)
+            pending = pending[:unfinished]
+            hit_number += 1
 
-    def _engine_hits(self, batch: Table[Segment], number: int) -> Table[EngineHit]:
-        starts, ends = batch["start"], batch["end"]
-        hits = rays.cast(self._client.id, starts, ends, number)
+    def _pybullet_hits(self, segments: Table[RaySegment], hit_number: int) -> Table[EngineHit]:
+        """Return each segment's hit with this number, on whichever link it lies."""
+        starts, ends = segments["start"], segments["end"]
+        hits = rays.cast(self._client.id, starts, ends, hit_number)
         if self._colliders.ids.maximal:
-            self._name_hidden_links(hits, starts, ends)
+            self._assign_anonymous_hits(hits, starts, ends)
         return hits
 
-    def _name_hidden_links(self, hits: Table[EngineHit], starts: Floats, ends: Floats) -> None:
-        """A link with no id is taken for part of the nearest body that has such links."""
-        (nameless,) = ((hits["body"] < 0) & (hits["fraction"] < 1)).nonzero()
-        if len(nameless):
+    def _assign_anonymous_hits(self, hits: Table[EngineHit], starts: Floats, ends: Floats) -> None:
+        """Give a body id to each hit that PyBullet reports without one.
+
+        Such a hit is on a link in maximal coordinates. It is assigned to the body with the nearest
+        base, among the bodies that have such links.
+        """
+        (anonymous,) = ((hits["body"] < 0) & (hits["fraction"] < 1)).nonzero()
+        if len(anonymous):
             owners = read_ids(self._client).maximal
-            bases = np.array([at for at, _ in bodies.base_poses(self._client.id, owners)])
-            spots = (starts + (ends - starts) * hits["fraction"][:, None])[nameless]
-            nearest = np.linalg.norm(spots[:, None] - bases, axis=2).argmin(1)
-            hits["body"][nameless] = np.take(owners, nearest)
+            poses = bodies.base_poses(self._client.id, owners)
+            base_positions = np.array([position for position, _ in poses])
+            hit_points = (starts + (ends - starts) * hits["fraction"][:, None])[anonymous]
+            nearest = np.linalg.norm(hit_points[:, None] - base_positions, axis=2).argmin(1)
+            hits["body"][anonymous] = np.take(owners, nearest)
 
-    def _hits_on(self, row: int, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
-        """The fractions and the normals of some rays' hits on one link."""
-        batch: Table[Segment] = zeros(len(starts), SEGMENT)
-        batch["start"], batch["end"], batch["row"] = starts, ends, row
-        self._find_own_hits(batch, np.arange(len(batch)))
-        return batch["fraction"], batch["normal"]
+    def _hits_on_link(self, row: int, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
+        """Cast rays at one link, and return the hit fractions (inf for a miss) and normals."""
+        segments: Table[RaySegment] = zeros(len(starts), RAY_SEGMENT)
+        segments["start"], segments["end"] = starts, ends
+        segments["row"] = row
+        self._find_link_hits(segments, np.arange(len(segments)))
+        return segments["fraction"], segments["normal"]
 
-    def _cast_on_terrain(self, batch: Table[Segment], row: int) -> None:
-        own, solid = batch["row"] == row, self._colliders.solid(row)
+    def _cast_on_heightfield(self, segments: Table[RaySegment], row: int) -> None:
+        """Fill in the hits of the segments that belong to the heightfield in `row`."""
+        on_heightfield = segments["row"] == row
         fractions, normals = heightfield_rays.cast_in_pieces(
-            solid, batch["start"][own], batch["end"][own], partial(self._hits_on, row)
+            self._colliders.link_collider(row),
+            segments["start"][on_heightfield],
+            segments["end"][on_heightfield],
+            partial(self._hits_on_link, row),
         )
-        batch["fraction"][own], batch["normal"][own] = fractions, normals
+        segments["fraction"][on_heightfield] = fractions
+        segments["normal"][on_heightfield] = normals
 
-    def _starts_inside(self, batch: Table[Segment], ray: int) -> bool:
-        """An eye on a surface is not inside it: its ray is moved to start just outside."""
-        row, eye = batch["row"].item(ray), tuple(batch["start"][ray].tolist())
-        if (row, eye) not in self._contacts:
-            contacts = self._colliders.solid(row).contacts(eye, 0.0)
-            self._contacts[row, eye] = min(contacts, default=None)
-        contact = self._contacts[row, eye]
-        if contact and contact.distance >= -TOLERANCE:
-            batch["start"][ray] = vectors.add_scaled(contact.point, contact.normal, TOLERANCE)
-        return contact is not None and contact.distance < -TOLERANCE
+    def _starts_inside(self, segments: Table[RaySegment], index: int) -> bool:
+        """Return whether a segment starts inside its link.
 
-    def _march_misses(self, batch: Table[Segment], row: int) -> None:
-        solid, is_miss = self._colliders.solid(row), batch["fraction"] == math.inf
-        for index in (is_miss & (batch["row"] == row)).nonzero()[0].tolist():
-            ray = batch[index]
-            start, end = tuple(ray.start.tolist()), tuple(ray.end.tolist())
-            if hit := solid.march(start, end):
-                ray.fraction = hit.distance / math.dist(start, end)
-                store(ray.normal, hit.normal)
-
-    def _can_reach(self, row: int, is_struck: bool) -> bool:
-        solid = self._colliders.solid(row)
-        if solid.link == WHOLE_BODY:  # the probe cannot find links in maximal coordinates
-            return solid.body in self._colliders.ids.maximal
-        is_fresh = _is_in_broadphase(self._client.id, solid)
-        if is_fresh and (is_struck or self._passes_filter(row, solid)):
-            return True
-        if not self._colliders.is_soft(solid.body):
+        A start on the link's surface does not count as inside, and is moved to just outside.
+        """
+        row = segments["row"].item(index)
+        start = tuple(segments["start"][index].tolist())
+        if (row, start) not in self._start_contacts:
+            touching = self._colliders.link_collider(row).closest_points(start, 0.0)
+            self._start_contacts[row, start] = min(touching, default=None)
+        contact = self._start_contacts[row, start]
+        if contact is None:
             return False
-        if is_struck or self._answers_rays(row, solid.body):  # the probe cannot find a soft body
+        if contact.distance >= -SURFACE_TOLERANCE:
+            outside = vectors.add_scaled(contact.point, contact.normal, SURFACE_TOLERANCE)
+            segments["start"][index] = outside
+        return contact.distance < -SURFACE_TOLERANCE
+
+    def _march_misses(self, segments: Table[RaySegment], row: int) -> None:
+        """Retest the segments that missed the link in `row`, with closest-point queries."""
+        collider = self._colliders.link_collider(row)
+        missed_link = (segments["fraction"] == math.inf) & (segments["row"] == row)
+        for index in missed_link.nonzero()[0].tolist():
+            segment = segments[index]
+            start, end = tuple(segment.start.tolist()), tuple(segment.end.tolist())
+            if hit := collider.march(start, end):
+                segment.fraction = hit.distance / math.dist(start, end)
+                store(segment.normal, hit.normal)
+
+    def _can_trust_misses(self, row: int, was_hit: bool) -> bool:
+        """Return whether to accept the misses on a link, rather than retest them by marching.
+
+        `was_hit` says that another segment hit the link, which proves that no filter hides it.
+        """
+        collider = self._colliders.link_collider(row)
+        if collider.link == WHOLE_BODY:
+            # Closest-point queries cannot find links in maximal coordinates, so rays are final.
+            return collider.body in self._colliders.ids.maximal
+        is_up_to_date = _is_broadphase_up_to_date(self._client.id, collider)
+        if is_up_to_date and (was_hit or self._passes_collision_filter(row, collider)):
             return True
-        raise soft_bodies.not_stepped(solid.body)
+        if not soft_bodies.is_soft(self._client.id, collider.body):
+            return False
+        # Closest-point queries cannot find a soft body either, so marching is no fallback here.
+        if was_hit or self._can_rays_hit_soft_body(row, collider.body):
+            return True
+        raise soft_bodies.not_stepped_error(collider.body)
 
-    def _answers_rays(self, row: int, soft_body: int) -> bool:
-        """Whether any hits it, of rays that pass close by some of its nodes."""
+    def _can_rays_hit_soft_body(self, row: int, soft_body: int) -> bool:
+        """Return whether any short test ray hits a soft body near a sample of its nodes."""
         nodes = bodies.soft_nodes(self._client.id, soft_body)
-        spots = (nodes[:: len(nodes) // 16 + 1, None] + 1e-4 * np.roll(_SLANTS, 1, 0)).reshape(
-            -1, 3
-        )
-        runs = RUN_UP * np.resize(_SLANTS, spots.shape)
-        return bool((self._hits_on(row, spots + runs, spots - runs)[0] < math.inf).any())
+        sampled_nodes = nodes[:: len(nodes) // _MAX_TESTED_NODES + 1]
+        # Each ray is shifted off its node along one of the other two directions.
+        shifts = _NODE_OFFSET * np.roll(_TEST_DIRECTIONS, 1, 0)
+        midpoints = (sampled_nodes[:, None] + shifts).reshape(-1, 3)
+        half_rays = CAST_MARGIN * np.resize(_TEST_DIRECTIONS, midpoints.shape)
+        fractions, _ = self._hits_on_link(row, midpoints + half_rays, midpoints - half_rays)
+        return bool((fractions < math.inf).any())
 
-    def _passes_filter(self, row: int, solid: LinkCollider) -> bool:
-        """Filters cannot be read back, so try to hit the link."""
-        tries = (self._hits_on(row, np.array([a]), np.array([b])) for a, b in _test_rays(solid))
-        return any(fractions[0] < math.inf for fractions, _ in tries)
+    def _passes_collision_filter(self, row: int, collider: LinkCollider) -> bool:
+        """Return whether test rays hit a link. PyBullet has no call that reads a filter back."""
+        for start, end in _test_rays(collider):
+            fractions, _ = self._hits_on_link(row, np.array([start]), np.array([end]))
+            if fractions[0] < math.inf:
+                return True
+        return False
 
 
 @kernel
-def _keep_own(
-    batch: Table[Segment], pending: Ints, hits: Table[EngineHit], keys: Ints, is_nearest: bool
+def _apply_hits(
+    segments: Table[RaySegment], pending: Ints, hits: Table[EngineHit], keys: Ints, is_nearest: bool
 ) -> int:
-    """Takes in a hit for each of the rays `pending`. Keeps those not finished, and counts them."""
-    count = 0
+    """Record one PyBullet hit for each pending segment, and return how many are still unfinished.
+
+    The indices of the unfinished segments are moved to the front of `pending`. A segment is
+    finished once it has no more hits, or if its nearest hit is on its own link.
+    """
+    unfinished = 0
     for slot in range(len(hits)):
-        ray, hit = batch[pending[slot]], hits[slot]
-        body, link = keys[ray.row, 0], keys[ray.row, 1]
-        is_own = hit.body == body and (link == WHOLE_BODY or hit.link == link)
+        segment = segments[pending[slot]]
+        hit = hits[slot]
+        body, link = keys[segment.row, 0], keys[segment.row, 1]
+        is_own_link = hit.body == body and (link == WHOLE_BODY or hit.link == link)
         if is_nearest:
-            ray.fraction = np.inf
-        if is_own and hit.fraction < ray.fraction:
-            ray.fraction = hit.fraction
-            store(ray.normal, load(hit.normal))
-        pending[count] = pending[slot]
-        count += hit.fraction < 1 and not (is_own and is_nearest)
-    return count
+            segment.fraction = np.inf
+        if is_own_link and hit.fraction < segment.fraction:
+            segment.fraction = hit.fraction
+            store(segment.normal, load(hit.normal))
+        # Branch-free filter: always write the index, and keep it by advancing the count.
+        pending[unfinished] = pending[slot]
+        unfinished += hit.fraction < 1 and not (is_own_link and is_nearest)
+    return unfinished
 
 
-def _is_in_broadphase(client: int, solid: LinkCollider) -> bool:
-    """Whether the broadphase's AABB of a link holds its present one."""
-    low, high = aabb.inflated(solid.box, -TOLERANCE)
-    # A query with its corners swapped meets only the AABBs that hold all of it.
-    return (solid.body, solid.link) in bodies.broadphase(client, (high, low))
+def _is_broadphase_up_to_date(client_id: int, collider: LinkCollider) -> bool:
+    """Return whether the AABB that the broadphase has for a link encloses its current AABB."""
+    low, high = aabb.inflated(collider.box, -SURFACE_TOLERANCE)
+    # With its corners swapped, a query box overlaps only the AABBs that enclose the whole box.
+    return (collider.body, collider.link) in bodies.broadphase(client_id, (high, low))
 
 
-def _test_rays(solid: LinkCollider) -> Iterator[tuple[Vec, Vec]]:
-    """Rays that should hit the link, the cheapest first."""
-    x, y, z = aabb.center(solid.box)
-    top = min(solid.box[1][2], z + 1e4) + RUN_UP
+def _test_rays(collider: LinkCollider) -> Iterator[tuple[Vec, Vec]]:
+    """Yield the (start, end) of rays that ought to hit a link, the cheapest to compute first.
+
+    The first ray goes straight down through the centre of the link's AABB. The second crosses the
+    surface at the point closest to the first ray's start.
+    """
+    x, y, z = aabb.center(collider.box)
+    _, (_, _, box_top) = collider.box
+    top = min(box_top, z + _MAX_TEST_RAY_HEIGHT) + CAST_MARGIN
     yield (x, y, top), (x, y, 2 * z - top)
-    if spot := solid.nearest((x, y, top), solid.size + RUN_UP):
-        outside, inside = (
-            vectors.add_scaled(spot.point, spot.normal, d) for d in (RUN_UP, -RUN_UP)
-        )
+    if surface := collider.nearest((x, y, top), collider.diagonal + CAST_MARGIN):
+        outside = vectors.add_scaled(surface.point, surface.normal, CAST_MARGIN)
+        inside = vectors.add_scaled(surface.point, surface.normal, -CAST_MARGIN)
         yield outside, inside

@@ -1,10 +1,12 @@
-"""How deep a body of ours is in the obstacles about it."""
+"""Measuring how deeply a body, such as a creature, penetrates the obstacles around it."""
 
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 from operator import itemgetter
 from typing import NamedTuple
 
+from sightbullet.colliders import soft_bodies
+from sightbullet.colliders.link_collider import DISTANCE, LINK_A, LINK_B, NORMAL_ON_B
 from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies
 from sightbullet.engine.client import Client, cached_read
@@ -13,63 +15,74 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
+# A soft surface is sampled this many times across the smallest half extent of a link's AABB. More
+# samples find the deepest point more exactly, at the cost of one PyBullet call each.
+_SAMPLES_PER_HALF_EXTENT = 4
+
 
 class Contact(NamedTuple):
-    obstacle: tuple[int, int]  # its body and its link
-    link: int  # of our own body
-    normal: Vec  # out of the obstacle
-    depth: float
+    """One penetration of a body's link into an obstacle."""
+
+    obstacle: tuple[int, int]  # the obstacle's body id and link index
+    link: int  # the index of the penetrating link
+    normal: Vec  # points out of the obstacle
+    depth: float  # metres
 
 
 def body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
-    """Some bodies, or all, and an AABB (n, 6) that holds each one's colliders.
+    """Return the ids of the `wanted` bodies that exist, and one AABB (n, 6) round each body.
 
-    It is called at every move, so it reads less than a `ColliderTable` does.
+    None stands for all bodies. This runs at every move of a creature, so it reads less from
+    PyBullet than a `ColliderTable` does.
     """
-    return cached_read(client, _body_aabbs, wanted)
+    return cached_read(client, _read_body_aabbs, wanted)
 
 
-def _body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
-    listed = bodies.all_ids(client.id) if wanted is None else wanted
-    counts = dict(zip(listed, bodies.link_counts(client.id, listed)))
-    ids = [body for body, links in counts.items() if links is not None]
+def _read_body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
+    candidates = bodies.all_ids(client.id) if wanted is None else wanted
+    link_counts = dict(zip(candidates, bodies.link_counts(client.id, candidates)))
+    ids = [body for body, link_count in link_counts.items() if link_count is not None]
     aabbs = bodies.link_aabbs(client.id, ids, repeat(-1))
-    for row, body in enumerate(ids) if any(counts.values()) else ():
-        if links := counts[body]:
-            whole = aabb.EVERYWHERE
-            if links < bodies.MAX_LINKS:
-                whole = aabb.inflated(
-                    bodies.body_aabb(client.id, body), bodies.step_travel(client.id)
-                )
-            aabbs[row] = whole[0] + whole[1]
+    if not any(link_counts.values()):
+        return ids, aabbs
+    for row, body in enumerate(ids):
+        link_count = link_counts[body]
+        if not link_count:
+            continue
+        if link_count < bodies.MAX_LINKS:
+            # Link AABBs lag by one step, so add the distance that a link can move in a step.
+            lagging_box = bodies.body_aabb(client.id, body)
+            low, high = aabb.inflated(lagging_box, bodies.step_travel(client.id))
+        else:  # PyBullet reports corrupt AABBs for this many links
+            low, high = aabb.EVERYWHERE
+        aabbs[row] = (*low, *high)
     return ids, aabbs
 
 
-def overlaps(client: Client, body: int, others: Iterable[int]) -> Iterator[Contact]:
-    for other in others:
-        if sheet := cached_read(client, _sheet_of, other):
-            yield from _overlaps_with_sheet(client, body, other, sheet)
-        for spot in bodies.contacts(client.id, body, other, 0.0):
-            yield Contact((other, spot[4]), spot[3], spot[7], -spot[8])
+def overlaps(client: Client, body: int, obstacles: Iterable[int]) -> Iterator[Contact]:
+    """Yield a contact for each place where `body` penetrates one of the obstacle bodies."""
+    for obstacle in obstacles:
+        if surface := cached_read(client, soft_bodies.surface_if_soft, obstacle):
+            yield from _overlaps_with_soft_body(client, body, obstacle, surface)
+        for result in bodies.contacts(client.id, body, obstacle, 0.0):
+            obstacle_key = obstacle, result[LINK_B]
+            yield Contact(obstacle_key, result[LINK_A], result[NORMAL_ON_B], -result[DISTANCE])
 
 
-def _sheet_of(client: Client, body: int) -> SoftSurface | None:
-    return (
-        SoftSurface(client.id, body)
-        if bodies.types(client.id, [body]) == [bodies.SOFT_BODY]
-        else None
-    )
-
-
-def _overlaps_with_sheet(
-    client: Client, body: int, other: int, sheet: SoftSurface
+def _overlaps_with_soft_body(
+    client: Client, body: int, obstacle: int, surface: SoftSurface
 ) -> Iterator[Contact]:
-    """By the deepest of the sheet's points that are inside each link."""
+    """Yield a contact for each link of `body`, at the soft surface's deepest point inside it."""
     probe = Probe(client)
     for link in range(-1, bodies.require(client.id, body)):
         box = bodies.link_aabb(client.id, body, link)
-        if (width := min(aabb.half_extents(box))) > bodies.EMPTY_SIZE:
-            points = sheet.points_in(box, width / 4).tolist()
-            spots = (spot for point in points for spot in probe.contacts(body, link, point, 0.0))
-            if deepest := min(spots, key=itemgetter(8), default=None):
-                yield Contact((other, -1), link, vectors.scaled(deepest[7], -1), -deepest[8])
+        half_thickness = min(aabb.half_extents(box))
+        if half_thickness > bodies.EMPTY_SIZE:
+            results = []
+            for point in surface.points_in(box, half_thickness / _SAMPLES_PER_HALF_EXTENT).tolist():
+                results.extend(probe.contacts(body, link, point, 0.0))
+            if results:
+                deepest = min(results, key=itemgetter(DISTANCE))
+                # The probe's normal points out of the link, which is into the obstacle.
+                normal = vectors.scaled(deepest[NORMAL_ON_B], -1)
+                yield Contact((obstacle, -1), link, normal, -deepest[DISTANCE])

@@ -1,4 +1,4 @@
-"""Colliders as one camera drew them. They have plain colours, and cast no shadows."""
+"""Shading the colliders in one camera image. Colliders have plain colours and cast no shadows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,47 +12,69 @@ from sightbullet.support.compiled import kernel
 
 
 class ColliderDrawing:
-    """A `geometry.screen.Drawing`. `met` (2, n) has the pixel and the part of every hit."""
+    """The result of drawing colliders from one camera. It implements `geometry.screen.Drawing`.
+
+    Args:
+        keys: (links, 2) the body and link of each collider.
+        colors: (links, 3) each collider's RGB colour, from 0 to 1.
+        all_hits: (2, n) the flat pixel index and the collider's row for every hit, occluded or not.
+        normals: (pixels, 3) the normal of the nearest collider at each pixel.
+        part_buffer: (height, width) the part number at each pixel, shared by all geometries.
+        first_part: The part number of the first collider.
+    """
 
     def __init__(
         self,
         keys: Ints,
         colors: Floats,
-        met: Ints,
+        all_hits: Ints,
         normals: Floats,
-        parts: NDArray[np.int32],
+        part_buffer: NDArray[np.int32],
         first_part: int,
     ) -> None:
-        self.keys, self._colors, self._met, self._normals = keys, colors, met, normals
-        self._parts, self._first_part = parts, first_part
+        self.keys = keys
+        self._colors = colors
+        self._hit_pixels, self._hit_rows = all_hits
+        self._normals = normals
+        self._part_buffer = part_buffer
+        self._first_part = first_part
 
     def silhouette(self, key: LinkKey) -> Ints:
-        pixels: Ints = self._met[0, matching_keys(self.keys, [key])[self._met[1]]]
+        """Return the flat indices of the pixels that a link or body would cover if unoccluded."""
+        is_matching_row = matching_keys(self.keys, [key])
+        pixels: Ints = self._hit_pixels[is_matching_row[self._hit_rows]]
         return pixels
 
     def shadows(self, toward: Vec) -> Bools:
-        return np.zeros(self._parts.shape, bool)
+        """Return an empty shadow mask, since colliders cast no shadows."""
+        return np.zeros(self._part_buffer.shape, bool)
 
     def paint(self, image: Pixels, light: Lighting, in_shadow: Bools) -> None:
-        pixels = self._own_pixels()
-        colors = self._colors[self._parts.ravel()[pixels] - self._first_part]
-        normals, flat = np.nan_to_num(self._normals[pixels]), image.reshape(-1, image.shape[2])
-        _paint(flat, pixels, colors, normals, light, in_shadow.ravel())
+        """Write the shaded colour of each pixel that shows a collider to `image`."""
+        pixels = self._collider_pixels()
+        colors = self._colors[self._part_buffer.ravel()[pixels] - self._first_part]
+        normals = np.nan_to_num(self._normals[pixels])
+        flat_image = image.reshape(-1, image.shape[2])
+        _shade_pixels(flat_image, pixels, colors, normals, light, in_shadow.ravel())
 
     def put_normals(self, normals: Floats) -> None:
-        pixels = self._own_pixels()
-        own = self._normals[pixels]
-        normals.reshape(-1, 3)[pixels] = own / np.linalg.norm(own, axis=1, keepdims=True)
+        """Write the unit normal of each pixel that shows a collider to `normals`."""
+        pixels = self._collider_pixels()
+        hit_normals = self._normals[pixels]
+        lengths = np.linalg.norm(hit_normals, axis=1, keepdims=True)
+        normals.reshape(-1, 3)[pixels] = hit_normals / lengths
 
-    def _own_pixels(self) -> Ints:
-        rows = self._parts - self._first_part
+    def _collider_pixels(self) -> Ints:
+        """Return the flat indices of the pixels at which a collider is the nearest surface."""
+        rows = self._part_buffer - self._first_part
         return np.flatnonzero((rows >= 0) & (rows < len(self.keys)))
 
 
 @kernel
-def _paint(
+def _shade_pixels(
     image: Pixels, pixels: Ints, colors: Floats, normals: Floats, light: Lighting, in_shadow: Bools
 ) -> None:
+    """Shade the listed pixels of a flattened image. `colors` and `normals` have a row for each."""
     for slot, pixel in enumerate(pixels):
         direct = direct_light(light, vectors.unit(vectors.vec_at(normals, slot, 0)))
         direct *= IN_SHADOW if in_shadow[pixel] else 1.0

@@ -1,4 +1,4 @@
-"""Colliders as a geometry that rays are cast at. They are good only until the world moves."""
+"""Colliders as a geometry for sensors: casting rays at them, and drawing them."""
 
 from itertools import chain
 from typing import Any, cast
@@ -7,7 +7,7 @@ import numpy as np
 
 from sightbullet.colliders.drawing import ColliderDrawing
 from sightbullet.colliders.table import ColliderTable
-from sightbullet.colliders.tracing import Tracer
+from sightbullet.colliders.tracing import ColliderTracer
 from sightbullet.engine import bodies
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits, rays_from
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
@@ -15,58 +15,80 @@ from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Ints, float_array
 from sightbullet.support.tables import Table
 
-_RAYS_AT_ONCE = 8192  # bounds the memory of their segments
+_RAYS_PER_BATCH = 8192  # bounds the memory that the rays' segments take
+_RGBA = 7  # the position of the colour in a row of `getVisualShapeData`
+_WHITE = 1, 1, 1
 
 
 class Colliders(ColliderTable):
-    """A `world.geometry.Geometry`, with a row for each link."""
+    """The `world.geometry.Geometry` for collision shapes, with one part for each link.
+
+    Its answers come from PyBullet, so it is valid only until the world moves.
+    """
 
     def cast(
         self, rays: Table[Ray], hits: Table[Hit], ignored: IgnoredLinks, on_target: bool
     ) -> None:
-        tracer = Tracer(self, ignored, on_target)
-        for first in range(0, len(rays) if len(self.keys) else 0, _RAYS_AT_ONCE):
-            some = slice(first, first + _RAYS_AT_ONCE)
-            tracer.first_hits(rays[some], hits[some])
+        """Record each ray's first hit on a collider, unless `hits` already has a nearer one."""
+        if not len(self.keys):
+            return
+        tracer = ColliderTracer(self, ignored, on_target)
+        for first in range(0, len(rays), _RAYS_PER_BATCH):
+            batch = slice(first, first + _RAYS_PER_BATCH)
+            tracer.first_hits(rays[batch], hits[batch])
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ColliderDrawing:
-        """By a ray for each pixel. Hidden hits are kept, since they cannot be found later."""
-        tracer, optics = Tracer(self, ignored, on_target=False), screen.optics
-        inverses, parts = buffers.inverse_depth.ravel(), buffers.part.ravel()
-        met, normals = [], np.empty((len(parts), 3))
-        for first in range(0, len(parts), _RAYS_AT_ONCE):
-            pixels = np.arange(first, min(first + _RAYS_AT_ONCE, len(parts)))
-            rows, columns = cast(Any, divmod(pixels, screen.width))
-            ahead = np.stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
-            lengths = np.linalg.norm(ahead, axis=0)
-            stretch = lengths if optics.is_flat else 1.0
-            limits = optics.near * stretch, optics.far * stretch
-            rays, hits = (
-                rays_from(eye, (ahead / lengths).T.copy(), *limits),
-                empty_hits(len(pixels)),
-            )
+        """Draw the colliders into the depth and part buffers, by casting one ray per pixel.
+
+        Occluded hits are kept for silhouettes, as they cannot be found once the world has moved.
+        """
+        tracer = ColliderTracer(self, ignored, on_target=False)
+        keys = self.keys.clip(min=-1)  # a hit reports WHOLE_BODY as link -1
+        z_buffer = buffers.inverse_depth.ravel()
+        part_buffer = buffers.part.ravel()
+        pixel_count = len(part_buffer)
+        all_hits = []
+        normals = np.empty((pixel_count, 3))
+        for first in range(0, pixel_count, _RAYS_PER_BATCH):
+            pixels = np.arange(first, min(first + _RAYS_PER_BATCH, pixel_count))
+            rays, distance_per_depth = _pixel_rays(eye, screen, pixels)
+            hits = empty_hits(len(pixels))
             segments = tracer.all_hits(rays, hits)
-            met.append(np.stack([segments["ray"] + first, segments["row"]]))
-
-            with np.errstate(divide="ignore"):  # an eye inside a solid has a depth of 0
-                inverse = lengths / hits["distance"] - screen.inverse_depth_offset
+            all_hits.append(np.stack([segments["ray"] + first, segments["row"]]))
             normals[pixels] = hits["normal"]
-            struck = np.column_stack([hits["body"], hits["link"]])
-            is_winner = (self.keys[segments["row"]].clip(min=-1) == struck[segments["ray"]]).all(1)
-            drawn = segments.compress(is_winner & (inverse > inverses[pixels])[segments["ray"]])
-            inverses[first + drawn["ray"]] = inverse[drawn["ray"]]
-            parts[first + drawn["ray"]] = first_part + drawn["row"]
-        keys = self.keys.clip(min=-1)
-        colors = _colors(self.client.id, keys)
-        return ColliderDrawing(keys, colors, np.hstack(met), normals, buffers.part, first_part)
+
+            with np.errstate(divide="ignore"):  # an eye inside a collider sees it at depth 0
+                inverse_depths = distance_per_depth / hits["distance"] - screen.inverse_depth_offset
+            passes_depth_test = inverse_depths > z_buffer[pixels]
+            hit_keys = np.column_stack([hits["body"], hits["link"]])
+            is_nearest_hit = (keys[segments["row"]] == hit_keys[segments["ray"]]).all(1)
+            drawn = segments.compress(is_nearest_hit & passes_depth_test[segments["ray"]])
+            z_buffer[first + drawn["ray"]] = inverse_depths[drawn["ray"]]
+            part_buffer[first + drawn["ray"]] = first_part + drawn["row"]
+        colors = _link_colors(self.client.id, keys)
+        return ColliderDrawing(keys, colors, np.hstack(all_hits), normals, buffers.part, first_part)
 
 
-def _colors(client: int, keys: Ints) -> Floats:
-    """(n, 3): that of each link's first visual shape, or white."""
-    rows = chain.from_iterable(bodies.many_visual_rows(client, set(keys[:, 0].tolist())))
-    known = {row[:2]: row[7][:3] for row in reversed([*rows])}
-    return float_array(
-        (known.get((body, link), (1, 1, 1)) for body, link in keys.tolist()), 3
-    ).clip(0, 1)
+def _pixel_rays(eye: Frame, screen: Screen, pixels: Ints) -> tuple[Table[Ray], Floats]:
+    """Return the ray through each flat pixel index, and its length per metre of forward depth."""
+    rows, columns = cast(Any, divmod(pixels, screen.width))
+    directions = np.stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
+    lengths = np.linalg.norm(directions, axis=0)
+    optics = screen.optics
+    # Flat near and far planes are farther away along the rays that lie off the axis.
+    scale = lengths if optics.is_flat else 1.0
+    unit_directions = (directions / lengths).T.copy()
+    return rays_from(eye, unit_directions, optics.near * scale, optics.far * scale), lengths
+
+
+def _link_colors(client_id: int, keys: Ints) -> Floats:
+    """Return the RGB colour (n, 3) of each link's first visual shape, or white if it has none."""
+    body_ids = set(keys[:, 0].tolist())
+    color_by_link: dict[tuple[int, int], Any] = {}
+    for shape in chain.from_iterable(bodies.many_visual_rows(client_id, body_ids)):
+        body, link = shape[:2]
+        color_by_link.setdefault((body, link), shape[_RGBA][:3])
+    colors = (color_by_link.get((body, link), _WHITE) for body, link in keys.tolist())
+    return float_array(colors, 3).clip(0, 1)

@@ -1,4 +1,8 @@
-"""The true bounds of heightfields. `replaceHeightfieldIndex` leaves the engine the old ones."""
+"""Measuring the true AABB of a heightfield with rays.
+
+After a program replaces a heightfield's data with `replaceHeightfieldIndex`, PyBullet goes on
+reporting the old AABB.
+"""
 
 import numpy as np
 
@@ -8,61 +12,106 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_FEW, _MANY = 3, 96  # rays a side: to notice a change, and then to measure it
-_REACH = 1000  # metres above and below
-_SMALLEST = 0.2  # metres across; nothing smaller is looked at
+# Rays along each side of the coarse grid, which is cast at every query to notice a change.
+_CHECK_RAYS_PER_SIDE = 3
+# Rays along each side of the fine grid, which is cast only after a change, to measure the AABB.
+_MEASURE_RAYS_PER_SIDE = 96
+# Where each ray lies within its square of the grid, as a fraction of the side: just off centre.
+_RAY_PLACEMENT = 0.47
+# Metres. Rays run from this far above the heightfield's centre to this far below it.
+_RAY_HALF_LENGTH = 1000
+# Metres. A body whose AABB is no longer than this is assumed not to be a heightfield.
+_MIN_HEIGHTFIELD_SIZE = 0.2
+# Metres. An AABB whose half extents agree to within this is a cube.
+_CUBE_TOLERANCE = 1e-6
+# Metres. A surface that sticks out of the reported AABB by more than this has outgrown it.
+_OUTGROWN_TOLERANCE = 1e-4
+# An outgrown AABB is padded by this fraction of its size, to cover peaks that lie between the rays.
+_PEAK_PADDING = 0.25
 
 
 def widen_aabbs(client: Client, ids: list[int], aabbs: Floats) -> None:
-    """Grows those of the heightfields among some bodies with no links, to hold all of them."""
-    rows = _flat_or_long(aabbs)
+    """Enlarge the AABB of each heightfield, in place, so that it encloses the current surface.
+
+    `ids` lists bodies that have only a base link, and `aabbs` (n, 6) has a row for each.
+    """
+    rows = _possible_heightfield_rows(aabbs)
     if not len(rows):
         return
-    # A body that was no heightfield is taken to be none while it has the same id and AABB.
-    suspects = dict(zip(map(bytes, np.column_stack([np.take(ids, rows), aabbs[rows]])), rows))
-    for key in suspects.keys() - client.not_terrain:
-        row = suspects[key]
+    # A body that is not a heightfield is not checked again while it keeps the same id and AABB.
+    fingerprints = map(bytes, np.column_stack([np.take(ids, rows), aabbs[rows]]))
+    row_by_fingerprint = dict(zip(fingerprints, rows))
+    for fingerprint in row_by_fingerprint.keys() - client.not_terrain:
+        row = row_by_fingerprint[fingerprint]
         if bodies.is_heightfield(client.id, ids[row]):
             aabbs[row] = _true_aabb(client, ids[row], aabbs[row])
-            del suspects[key]
-    client.not_terrain = {*suspects}
+            del row_by_fingerprint[fingerprint]
+    client.not_terrain = set(row_by_fingerprint)
 
 
-def _true_aabb(client: Client, body: int, reported: Floats) -> Floats:
-    sign = reported.tobytes() + _surface(client.id, body, reported, _FEW).tobytes()
-    known = client.terrain_bounds.get(body)
-    if not known or known[0] != sign:
-        points = np.vstack([_surface(client.id, body, reported, _MANY), reported.reshape(2, 3)])
-        low, high = points.min(0), points.max(0)
-        excess = np.maximum(reported[:3] - low, high - reported[3:]) > 1e-4
-        room = excess * (high - low) / 4  # for a peak that lies between the rays
-        known = client.terrain_bounds[body] = sign, np.concatenate([low - room, high + room])
-    return known[1]
+def _true_aabb(client: Client, body: int, reported_aabb: Floats) -> Floats:
+    """Return a heightfield's measured AABB (6,), which is cached until the coarse rays change."""
+    coarse_points = _sample_surface(client.id, body, reported_aabb, _CHECK_RAYS_PER_SIDE)
+    fingerprint = reported_aabb.tobytes() + coarse_points.tobytes()
+    if body in client.terrain_bounds:
+        cached_fingerprint, cached_aabb = client.terrain_bounds[body]
+        if cached_fingerprint == fingerprint:
+            return cached_aabb
+
+    fine_points = _sample_surface(client.id, body, reported_aabb, _MEASURE_RAYS_PER_SIDE)
+    points = np.vstack([fine_points, reported_aabb.reshape(2, 3)])
+    low, high = points.min(0), points.max(0)
+    overhang = np.maximum(reported_aabb[:3] - low, high - reported_aabb[3:])
+    padding = np.where(overhang > _OUTGROWN_TOLERANCE, (high - low) * _PEAK_PADDING, 0.0)
+    measured_aabb: Floats = np.concatenate([low - padding, high + padding])
+    client.terrain_bounds[body] = fingerprint, measured_aabb
+    return measured_aabb
 
 
-def _surface(client: int, body: int, reported: Floats, side: int) -> Floats:
-    """(n, 3): where a grid of rays along its own Z meets it."""
-    x, y, up = np.array(vectors.axes(bodies.base_pose(client, body)[1]))
-    center, half = (reported[:3] + reported[3:]) / 2, (reported[3:] - reported[:3]) / 2
-    across, along = (np.mgrid[:side, :side].reshape(2, -1, 1) + 0.47) * 2 / side - 1
-    middles = center + across * x * (np.abs(x) @ half) + along * y * (np.abs(y) @ half)
-    starts, ends = middles + _REACH * up, middles - _REACH * up
-    found, number = [np.empty((0, 3))], 0
-    while len(starts):  # every hit is listed, since other bodies may stand on it
-        hits = rays.cast(client, starts, ends, number)
-        is_own, shares = hits["body"] == body, hits["fraction"][:, None]
-        found.append((starts + (ends - starts) * shares)[is_own])
-        goes_on = ~is_own & (hits["fraction"] < 1)
-        starts, ends, number = starts[goes_on], ends[goes_on], number + 1
-    return np.vstack(found)
+def _sample_surface(client_id: int, body: int, box: Floats, rays_per_side: int) -> Floats:
+    """Return the points (n, 3) where a square grid of rays hits a heightfield.
+
+    The rays point down the heightfield's local Z axis, and the grid covers the AABB `box` (6,).
+    """
+    _, orientation = bodies.base_pose(client_id, body)
+    x_axis, y_axis, z_axis = np.array(vectors.axes(orientation))
+    center = (box[:3] + box[3:]) / 2
+    half = (box[3:] - box[:3]) / 2
+    indices = np.mgrid[:rays_per_side, :rays_per_side].reshape(2, -1, 1)
+    u, v = (indices + _RAY_PLACEMENT) * 2 / rays_per_side - 1  # grid coordinates, from -1 to 1
+    midpoints = center + u * x_axis * (np.abs(x_axis) @ half) + v * y_axis * (np.abs(y_axis) @ half)
+    starts = midpoints + _RAY_HALF_LENGTH * z_axis
+    ends = midpoints - _RAY_HALF_LENGTH * z_axis
+
+    # Other bodies may stand on the heightfield, so go through each ray's hits until it is found.
+    points = [np.empty((0, 3))]
+    hit_number = 0
+    while len(starts):
+        hits = rays.cast(client_id, starts, ends, hit_number)
+        is_on_heightfield = hits["body"] == body
+        points.append((starts + (ends - starts) * hits["fraction"][:, None])[is_on_heightfield])
+        hit_other_body = ~is_on_heightfield & (hits["fraction"] < 1)
+        starts, ends = starts[hit_other_body], ends[hit_other_body]
+        hit_number += 1
+    return np.vstack(points)
 
 
 @kernel
-def _flat_or_long(aabbs: Floats) -> Ints:
-    """The rows that could be heightfields. Balls are left out, since they are many and move."""
-    rows, count = np.empty(len(aabbs), np.int64), 0
+def _possible_heightfield_rows(aabbs: Floats) -> Ints:
+    """Return the rows whose AABB could be a heightfield's: not small, not infinite, not a cube.
+
+    Leaving out cubes skips spheres, which tend to be many and moving, and so costly to recheck.
+    """
+    rows = np.empty(len(aabbs), np.int64)
+    count = 0
     for row in range(len(aabbs)):
         x, y, z = aabb.half_extents(aabb.at(aabbs, row))
-        rows[count], longest = row, max(x, max(y, z))
-        count += _SMALLEST / 2 < longest < aabb.UNBOUNDED and longest - min(x, min(y, z)) > 1e-6
+        longest = max(x, max(y, z))
+        shortest = min(x, min(y, z))
+        # Branch-free filter: always write the row, and keep it by advancing the count.
+        rows[count] = row
+        count += (
+            _MIN_HEIGHTFIELD_SIZE / 2 < longest < aabb.UNBOUNDED
+            and longest - shortest > _CUBE_TOLERANCE
+        )
     return rows[:count]

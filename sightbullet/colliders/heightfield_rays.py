@@ -1,4 +1,7 @@
-"""Heightfields. The engine leaks a ray that spans 16 of their cells, so rays are cut up."""
+"""Casting rays at heightfields in short pieces.
+
+PyBullet can let a ray pass through a heightfield if the ray spans 16 or more of its cells.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,65 +14,110 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 
+# The length of the longest piece of a ray, in heightfield cells. It is safely below 16.
 _CELLS_PER_PIECE = 12
+# Each piece but the last is lengthened by this factor, so that it overlaps the next. PyBullet
+# only sometimes reports a hit for a ray that ends exactly on a surface.
+_PIECE_OVERLAP = 1.01
 
-Outcomes = tuple[Floats, Floats]  # of rays: the fractions, inf for a miss, and the normals
+# The triangles within this many cells of one surface point are counted at each query. A change in
+# the count shows that the cached cell size is out of date.
+_CHECK_RADIUS_IN_CELLS = 1.7
+# The search for grid lines starts with a radius of this fraction of the heightfield's diagonal. It
+# starts small because PyBullet crashes if too many triangles are in range.
+_FIRST_RADIUS_FRACTION = 1 / 4096
+# The factor by which that search radius grows until the grid lines show.
+_RADIUS_GROWTH = 1.5
+# With more triangles than this in range, the search settles for the spacing along one axis.
+_MAX_TRIANGLES = 2000
+# Vertex coordinates are rounded to this many decimals of a metre, so that equal ones match.
+_COORDINATE_DECIMALS = 4
+# A coordinate counts as a grid line if at least this many distinct points share it.
+_MIN_POINTS_PER_LINE = 3
+# The spacing of grid lines is trusted once there are at least this many lines.
+_MIN_LINES = 6
+
+# The hit fraction (n,) of each ray, inf for a miss, and the surface normal (n, 3) at each hit.
+FractionsAndNormals = tuple[Floats, Floats]
 
 
 def cast_in_pieces(
-    solid: LinkCollider, starts: Floats, ends: Floats, cast: Callable[[Floats, Floats], Outcomes]
-) -> Outcomes:
-    """What `cast` would give if it did not leak."""
+    heightfield: LinkCollider,
+    starts: Floats,
+    ends: Floats,
+    cast: Callable[[Floats, Floats], FractionsAndNormals],
+) -> FractionsAndNormals:
+    """Cast rays at a heightfield, calling `cast(starts, ends)` on one piece of each at a time.
+
+    The fractions that are returned refer to the whole rays.
+    """
     spans = ends - starts
-    counts = np.linalg.norm(spans, axis=1) // (_CELLS_PER_PIECE * _known_cell_size(solid)) + 1
-    fractions, normals = np.empty(len(starts)), np.empty((len(starts), 3))
-    going, piece = np.arange(len(starts)), 0
-    while len(going):
-        steps = spans[going] / counts[going, None]
-        begins = starts[going] + steps * piece
-        # Pieces overlap a little, since a ray that ends on a surface only sometimes hits it.
-        overlap = np.where(piece + 1 < counts[going], 1.01, 1.0)
-        in_piece, normals[going] = cast(begins, begins + steps * overlap[:, None])
-        fractions[going] = (piece + overlap * in_piece) / counts[going]
+    max_piece_length = _CELLS_PER_PIECE * _cached_cell_size(heightfield)
+    piece_counts = np.linalg.norm(spans, axis=1) // max_piece_length + 1
+    fractions = np.empty(len(starts))
+    normals = np.empty((len(starts), 3))
+    active = np.arange(len(starts))  # the rays that have pieces left and no hit yet
+    piece = 0
+    while len(active):
+        piece_spans = spans[active] / piece_counts[active, None]
+        piece_starts = starts[active] + piece_spans * piece
+        overlap = np.where(piece + 1 < piece_counts[active], _PIECE_OVERLAP, 1.0)
+        piece_ends = piece_starts + piece_spans * overlap[:, None]
+        piece_fractions, normals[active] = cast(piece_starts, piece_ends)
+        fractions[active] = (piece + overlap * piece_fractions) / piece_counts[active]
         piece += 1
-        going = going[np.isinf(in_piece) & (piece < counts[going])]
+        active = active[np.isinf(piece_fractions) & (piece < piece_counts[active])]
     return fractions, normals
 
 
-def _known_cell_size(solid: LinkCollider) -> float:
-    """Measured again if the terrain has moved, or if the triangles about one spot have changed."""
-    cells = solid.probe.client.terrain_cells
-    if known := cells.get(solid.body):
-        (box, spot, reach, contacts), cell = known
-        if box == solid.box and len(solid.contacts(spot, reach)) == contacts:
-            return cell
-    surface = solid.nearest(aabb.center(solid.box), solid.size)
-    if surface is None:
-        return solid.size
-    cell = min(_cell_size(solid, surface.point), solid.size)
-    contacts = len(solid.contacts(surface.point, 1.7 * cell))
-    cells[solid.body] = (solid.box, surface.point, 1.7 * cell, contacts), cell
-    return cell
+def _cached_cell_size(heightfield: LinkCollider) -> float:
+    """Return a heightfield's cell size in metres, from the client's cache if possible.
 
-
-def _cell_size(solid: LinkCollider, spot: vectors.Vec) -> float:
-    """The shorter side of a cell, which the engine does not report.
-
-    The point of a triangle nearest to a probe is usually a corner, so the points show the grid.
+    The size is measured again if the AABB has changed, or the number of triangles near one point.
     """
-    to_grid = vectors.inverse(bodies.base_pose(solid.probe.client.id, solid.body)[1])
-    reach, sides = solid.size / 4096, [math.inf]
-    while reach < solid.size:
-        corners = arrays.float_array((contact.point for contact in solid.contacts(spot, reach)), 3)
-        grid = np.unique(vectors.rotated(to_grid, corners - spot).round(4), axis=0)
-        sides = [_line_spacing(grid[:, 0]), _line_spacing(grid[:, 1])]
-        if max(sides) < math.inf or (min(sides) < math.inf and len(corners) > 2000):
+    cache = heightfield.probe.client.terrain_cells
+    if heightfield.body in cache:
+        (box, point, radius, triangle_count), cell_size = cache[heightfield.body]
+        is_unmoved = box == heightfield.box
+        if is_unmoved and len(heightfield.closest_points(point, radius)) == triangle_count:
+            return cell_size
+
+    surface = heightfield.nearest(aabb.center(heightfield.box), heightfield.diagonal)
+    if surface is None:
+        return heightfield.diagonal
+    cell_size = min(_measure_cell_size(heightfield, surface.point), heightfield.diagonal)
+    radius = _CHECK_RADIUS_IN_CELLS * cell_size
+    triangle_count = len(heightfield.closest_points(surface.point, radius))
+    cache[heightfield.body] = (heightfield.box, surface.point, radius, triangle_count), cell_size
+    return cell_size
+
+
+def _measure_cell_size(heightfield: LinkCollider, surface_point: vectors.Vec) -> float:
+    """Return the shorter side of a heightfield's cells, or inf if no grid is found.
+
+    PyBullet does not report the cell size. But a triangle's closest point to `surface_point` is
+    usually a vertex, so the closest points of the surrounding triangles reveal the grid.
+    """
+    _, orientation = bodies.base_pose(heightfield.probe.client.id, heightfield.body)
+    to_local = vectors.inverse(orientation)
+    radius = heightfield.diagonal * _FIRST_RADIUS_FRACTION
+    spacings = [math.inf]
+    while radius < heightfield.diagonal:
+        closest_points = heightfield.closest_points(surface_point, radius)
+        vertices = arrays.float_array((closest.point for closest in closest_points), 3)
+        local_vertices = vectors.rotated(to_local, vertices - surface_point)
+        grid_points = np.unique(local_vertices.round(_COORDINATE_DECIMALS), axis=0)
+        spacings = [_line_spacing(grid_points[:, 0]), _line_spacing(grid_points[:, 1])]
+        found_both_axes = max(spacings) < math.inf
+        found_one_axis = min(spacings) < math.inf
+        if found_both_axes or (found_one_axis and len(vertices) > _MAX_TRIANGLES):
             break
-        reach *= 1.5
-    return min(sides)
+        radius *= _RADIUS_GROWTH
+    return min(spacings)
 
 
 def _line_spacing(coordinates: Floats) -> float:
+    """Return the median gap between grid lines along one axis, or inf if too few lines show."""
     values, counts = np.unique(coordinates, return_counts=True)
-    lines = values[counts >= 3]
-    return float(np.median(np.diff(lines))) if len(lines) >= 6 else math.inf
+    lines = values[counts >= _MIN_POINTS_PER_LINE]
+    return float(np.median(np.diff(lines))) if len(lines) >= _MIN_LINES else math.inf

@@ -1,8 +1,9 @@
-"""Soft bodies. The engine finds no closest points on them, so their triangles are tested here."""
+"""Proximity tests on the triangles of soft bodies, on which PyBullet finds no closest points."""
 
 import numpy as np
 
 from sightbullet.engine import bodies
+from sightbullet.engine.client import Client
 from sightbullet.errors import UnknownShapeError
 from sightbullet.geometry.aabb import AABB
 from sightbullet.geometry.triangles import distance_to_triangle
@@ -12,57 +13,81 @@ from sightbullet.support.compiled import kernel
 
 
 class SoftSurface:
-    """A soft body's surface as it is now."""
+    """The triangles of a soft body, in the positions that they have when this object is made."""
 
-    def __init__(self, client: int, body: int) -> None:
-        corners = bodies.soft_triangles(client, body)
-        if corners is None:
-            raise not_stepped(body)
-        edges = corners - np.roll(corners, 1, axis=1)
+    def __init__(self, client_id: int, body: int) -> None:
+        triangles = bodies.soft_triangles(client_id, body)
+        if triangles is None:
+            raise not_stepped_error(body)
+        self._triangles = triangles  # (n, 3 vertices, 3)
+        self._lows, self._highs = triangles.min(1), triangles.max(1)
+        # The candidate separating axes between each triangle and a box: the triangle's normal, and
+        # the cross product of each edge with each world axis. The AABB test covers the world axes.
+        edges = triangles - np.roll(triangles, 1, axis=1)
         normals = np.cross(edges[:, :1], edges[:, 1:2])
-        crossed = np.cross(edges[:, :, None], np.eye(3)).reshape(-1, 9, 3)
-        self._corners, self._axes = corners, np.concatenate([normals, crossed], axis=1)
-        self._low, self._high = corners.min(1), corners.max(1)
+        edge_axes = np.cross(edges[:, :, None], np.eye(3)).reshape(-1, 9, 3)
+        self._separating_axes = np.concatenate([normals, edge_axes], axis=1)
 
-    def triangles_touching(self, center: Vec, half: Vec) -> int:
-        """How many touch a box, by the separating axis test."""
-        near = self._meeting(np.subtract(center, half), np.add(center, half))
-        axes = self._axes[near]
-        spans, reach = axes @ (self._corners[near] - center).transpose(0, 2, 1), np.abs(axes) @ half
-        return int(((spans.min(2) <= reach) & (spans.max(2) >= -reach)).all(1).sum())
+    def count_triangles_in_box(self, center: Vec, half: Vec) -> int:
+        """Count the triangles that touch an axis-aligned box, by the separating axis test."""
+        nearby = self._triangles_near(np.subtract(center, half), np.add(center, half))
+        axes = self._separating_axes[nearby]
+        projected_vertices = axes @ (self._triangles[nearby] - center).transpose(0, 2, 1)
+        projected_half = np.abs(axes) @ half
+        lowest, highest = projected_vertices.min(2), projected_vertices.max(2)
+        overlaps_on_axis = (lowest <= projected_half) & (highest >= -projected_half)
+        return int(overlaps_on_axis.all(1).sum())
 
     def points_in(self, box: AABB, spacing: float) -> Floats:
-        """(n, 3): points of the surface that are within a box, at most `spacing` apart."""
-        corners = self._corners[self._meeting(*np.array(box))]
-        longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(initial=0)
-        steps = int(longest / spacing) + 1
-        first, second = np.array(np.triu_indices(steps + 1)) / steps
-        points = (np.column_stack([first, second - first, 1 - second]) @ corners).reshape(-1, 3)
-        inside: Floats = points[((points >= box[0]) & (points <= box[1])).all(1)]
+        """Return sample points (n, 3) of the surface inside a box, at most `spacing` apart."""
+        triangles = self._triangles[self._triangles_near(*np.array(box))]
+        edge_lengths = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=2)
+        steps = int(edge_lengths.max(initial=0) / spacing) + 1
+        # All pairs with 0 <= u <= v <= 1 give a regular grid of barycentric coordinates.
+        u, v = np.array(np.triu_indices(steps + 1)) / steps
+        barycentric = np.column_stack([u, v - u, 1 - v])
+        points = (barycentric @ triangles).reshape(-1, 3)
+        low, high = box
+        inside: Floats = points[((points >= low) & (points <= high)).all(1)]
         return inside
 
-    def _meeting(self, low: Floats, high: Floats) -> np.ndarray:
-        return np.flatnonzero(((self._low <= high) & (self._high >= low)).all(1))
+    def _triangles_near(self, low: Floats, high: Floats) -> np.ndarray:
+        """Return the indices of the triangles whose AABBs overlap the box from `low` to `high`."""
+        return np.flatnonzero(((self._lows <= high) & (self._highs >= low)).all(1))
 
 
-def distance(client: int, body: int, point: Vec) -> float:
-    """To its surface, or before that is in place, to its nodes."""
-    corners = bodies.soft_triangles(client, body)
-    if corners is None:
-        corners = bodies.soft_nodes(client, body)[:, None].repeat(3, axis=1)
-    return _distance_from_origin((corners - point).reshape(-1, 9))
+def is_soft(client_id: int, body: int) -> bool:
+    return bodies.types(client_id, [body]) == [bodies.SOFT_BODY]
+
+
+def surface_if_soft(client: Client, body: int) -> SoftSurface | None:
+    """Return the current surface of a soft body, or None for any other kind of body."""
+    return SoftSurface(client.id, body) if is_soft(client.id, body) else None
+
+
+def distance_to_surface(client_id: int, body: int, point: Vec) -> float:
+    """Return the distance from a point to a soft body's surface.
+
+    Before the first step PyBullet has not placed the surface, so the body's nodes are used instead.
+    """
+    triangles = bodies.soft_triangles(client_id, body)
+    if triangles is None:  # treat each node as a triangle with three equal vertices
+        triangles = bodies.soft_nodes(client_id, body)[:, None].repeat(3, axis=1)
+    return _distance_from_origin((triangles - point).reshape(-1, 9))
 
 
 @kernel
-def _distance_from_origin(corners: Floats) -> float:
+def _distance_from_origin(triangles: Floats) -> float:
+    """Return the distance from the origin to the nearest of the triangles (n, 9)."""
     nearest = np.inf
-    for row in range(len(corners)):
-        a, b, c = vec_at(corners, row, 0), vec_at(corners, row, 3), vec_at(corners, row, 6)
+    for row in range(len(triangles)):
+        a, b, c = vec_at(triangles, row, 0), vec_at(triangles, row, 3), vec_at(triangles, row, 6)
         nearest = min(nearest, distance_to_triangle(a, b, c))
     return nearest
 
 
-def not_stepped(body: int) -> UnknownShapeError:
+def not_stepped_error(body: int) -> UnknownShapeError:
+    """Return the error for a soft body that is queried before the simulation's first step."""
     return UnknownShapeError(
         f"the shape of body {body} is not known: PyBullet does not place a soft body until the "
         f"first step. Take a step first"

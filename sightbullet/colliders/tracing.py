@@ -1,15 +1,16 @@
-"""Rays against colliders.
+"""Tracing rays against colliders.
 
-The engine's rays are slow, so a ray is first tested against bounding boxes, and one short segment
-is cast through each box that it crosses. The boxes only ever spare a cast; they never block a ray.
+PyBullet's rays are slow, so each ray is first tested against the links' bounding boxes. PyBullet
+then casts one short segment through each box that the ray crosses. A box can only rule a cast out:
+a ray is never blocked unless PyBullet reports a hit.
 """
 
 from functools import cached_property
 
 import numpy as np
 
-from sightbullet.colliders.casting import RUN_UP, SEGMENT, Caster, Segment
-from sightbullet.colliders.link_collider import TOLERANCE
+from sightbullet.colliders.casting import CAST_MARGIN, RAY_SEGMENT, RaySegment, SegmentCaster
+from sightbullet.colliders.link_collider import SURFACE_TOLERANCE
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
@@ -18,122 +19,193 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, load, store
 
-_MANY_RAYS = 300  # for fewer, reading OBBs costs more than it spares
-_USUAL_CROSSINGS = 16  # of one ray; more cost a second pass, and spare rows cost nothing
+# With fewer rays than this, reading the links' OBBs takes longer than the casts that they rule out.
+_MIN_RAYS_FOR_OBBS = 300
+# Rows allocated for each ray's segments. Too few force a second pass, and unused rows cost nothing.
+_SEGMENT_CAPACITY_PER_RAY = 16
 _NO_OBBS = np.empty((0, obb.WIDTH))
-# A ray that ends on a surface is not blocked by it: the end is this near the hit, and no deeper.
-_END_SLACK, _END_DEPTH = 0.005, 0.001
+
+# A ray that ends on a surface is not blocked by that surface. A hit counts as such an ending if it
+# is within both of these limits.
+_MAX_END_OVERSHOOT = 0.005  # metres from the hit to the ray's end, along the ray
+_MAX_END_DEPTH = 0.001  # metres from the hit to the ray's end, along the surface normal
 
 
-class Tracer:
+class ColliderTracer:
+    """Finds the hits of rays on the links of a `ColliderTable`.
+
+    If `on_target` is true, a ray can hit only its own target. Otherwise it can hit any link except
+    its target and the links that are `ignored` for its eye.
+    """
+
     def __init__(self, table: ColliderTable, ignored: IgnoredLinks, on_target: bool) -> None:
-        self._table, self._ignored, self._on_target = table, ignored, on_target
+        self._table = table
+        self._ignored = ignored
+        self._on_target = on_target
 
     def first_hits(self, rays: Table[Ray], hits: Table[Hit]) -> None:
-        """In rounds from near to far, since a hit spares the segments behind it."""
-        done, most = np.full(len(rays), -np.inf), 1
-        self._round(rays, hits, done, most)
-        while np.count_nonzero(done < np.inf):
-            most *= 2
-            self._round(rays, hits, done, most)
+        """Record each ray's first hit in `hits`.
 
-    def all_hits(self, rays: Table[Ray], hits: Table[Hit]) -> Table[Segment]:
-        """As `first_hits`. It returns the segments that hit, hidden ones too."""
-        segments = self._round(rays, hits, np.full(len(rays), -np.inf), len(self._table.keys))
+        The segments are cast in rounds from near to far, since a hit makes the segments behind it
+        unnecessary. Each round takes about twice as many of a ray's segments as the one before.
+        """
+        traced_to = np.full(len(rays), -np.inf)
+        segments_per_ray = 1
+        self._trace_round(rays, hits, traced_to, segments_per_ray)
+        while np.count_nonzero(traced_to < np.inf):
+            segments_per_ray *= 2
+            self._trace_round(rays, hits, traced_to, segments_per_ray)
+
+    def all_hits(self, rays: Table[Ray], hits: Table[Hit]) -> Table[RaySegment]:
+        """Record each ray's first hit, and return every segment that hits, even if occluded."""
+        traced_to = np.full(len(rays), -np.inf)
+        segments = self._trace_round(rays, hits, traced_to, len(self._table.keys))
         return segments.compress(segments["fraction"] < np.inf)
 
-    def _round(self, rays: Table[Ray], hits: Table[Hit], done: Floats, most: int) -> Table[Segment]:
-        keys, aabbs, ends = self._table.keys, self._table.ray_aabbs, np.empty(len(rays))
-        is_many = len(rays) >= _MANY_RAYS and not self._on_target
-        tree, obbs = self._bounds if is_many else (bvh.for_queries(aabbs, len(rays)), _NO_OBBS)
-        boxes = keys, aabbs, obbs, tree
-        arguments = ends, done, most, rays, hits, boxes, self._ignored, self._on_target
-        segments: Table[Segment] = fill_table(
-            SEGMENT, _USUAL_CROSSINGS * len(rays), _cut, *arguments
+    def _trace_round(
+        self, rays: Table[Ray], hits: Table[Hit], traced_to: Floats, segments_per_ray: int
+    ) -> Table[RaySegment]:
+        """Cast roughly the next `segments_per_ray` segments of each ray, and return the segments.
+
+        `traced_to` holds the distance along each ray that earlier rounds have covered, and is
+        updated in place. It becomes inf once a ray has no segments left.
+        """
+        keys, aabbs = self._table.keys, self._table.ray_aabbs
+        if len(rays) >= _MIN_RAYS_FOR_OBBS and not self._on_target:
+            tree, obbs = self._bvh_and_obbs
+        else:
+            tree = bvh.for_queries(aabbs, len(rays))
+            obbs = _NO_OBBS
+        round_ends = np.empty(len(rays))
+        segments: Table[RaySegment] = fill_table(
+            RAY_SEGMENT,
+            _SEGMENT_CAPACITY_PER_RAY * len(rays),
+            _cut_segments,
+            round_ends,
+            traced_to,
+            segments_per_ray,
+            rays,
+            hits,
+            (keys, aabbs, obbs, tree),
+            self._ignored,
+            self._on_target,
         )
-        done[:] = ends
+        traced_to[:] = round_ends
         if len(segments):
-            Caster(self._table).cast(segments)
+            SegmentCaster(self._table).cast(segments)
             _record_hits(segments, rays, hits, keys, self._on_target)
         return segments
 
     @cached_property
-    def _bounds(self) -> tuple[BVH, Floats]:
+    def _bvh_and_obbs(self) -> tuple[BVH, Floats]:
         table = self._table
         return bvh.build(table.ray_aabbs), table.obbs_of(np.arange(len(table.keys)))
 
 
 @kernel
-def _cut(
-    segments: Table[Segment],
-    ends: Floats,
-    done: Floats,
-    most: int,
+def _cut_segments(
+    segments: Table[RaySegment],
+    round_ends: Floats,
+    traced_to: Floats,
+    segments_per_ray: int,
     rays: Table[Ray],
     hits: Table[Hit],
-    boxes: tuple[Ints, Floats, Floats, BVH],
+    links: tuple[Ints, Floats, Floats, BVH],
     ignored: IgnoredLinks,
     on_target: bool,
 ) -> int:
-    """A segment for each box that a ray enters after it is `done`, and before its hit so far.
+    """Write a segment for each box that a ray enters beyond `traced_to` and before its best hit.
 
-    Of more than `most`, only about that many are taken, and `ends` says how far they go. It is
-    inf for a ray that has no more. The boxes are keys, AABBs, OBBs or none, and a BVH.
+    If a ray enters more than `segments_per_ray` such boxes, only about that many of the nearest are
+    taken. `round_ends` receives the distance that this round covers along each ray, or inf if no
+    boxes remain. `links` holds the links' keys, AABBs and OBBs (which may be empty), and their BVH.
+
+    Returns:
+        The number of segments, including any that did not fit in `segments`.
     """
-    keys, aabbs, obbs, tree = boxes
-    stack, rows, count = np.empty(bvh.STACK_SIZE, np.int64), np.empty(len(keys), np.int64), 0
-    entries = np.empty(len(keys))
+    keys, aabbs, obbs, tree = links
+    stack = np.empty(bvh.STACK_SIZE, np.int64)
+    rows = np.empty(len(keys), np.int64)
+    entry_distances = np.empty(len(keys))
+    count = 0
     for index in range(len(rays)):
-        ray, ends[index] = rays[index], np.inf
-        if done[index] == np.inf:
+        ray = rays[index]
+        round_ends[index] = np.inf
+        if traced_to[index] == np.inf:
             continue
-        start, direction, length = point_on(ray, ray.near), load(ray.direction), ray.far - ray.near
-        inverse, crossed, first, last = aabb.reciprocal(direction), 0, np.inf, 0.0
+
+        # Gather the boxes that remain to be tested at the front of `rows`.
+        start = point_on(ray, ray.near)
+        direction = load(ray.direction)
+        inverse = aabb.reciprocal(direction)
+        length = ray.far - ray.near
+        box_count = 0
+        first_entry, last_entry = np.inf, 0.0
         for slot in range(bvh.along_segment(tree, start, inverse, length, stack, rows)):
             row = rows[slot]
             enter, leave = aabb.segment_interval(aabb.at(aabbs, row), start, inverse, length)
             if enter <= leave and len(obbs):
-                tight = obb.segment_interval(obbs, row, start, direction, length, TOLERANCE)
-                enter, leave = max(enter, tight[0]), min(leave, tight[1])
-            is_due = done[index] < enter <= min(leave, hits[index].distance - ray.near + RUN_UP)
-            if is_due and can_stop(ray, key_at(keys, row), ignored, on_target):
-                rows[crossed], entries[crossed], crossed = row, enter, crossed + 1
-                first, last = min(first, enter), max(last, enter)
-        if crossed > most:
-            ends[index] = first + (last - first) * most / crossed
-        for slot in range(crossed):
-            if entries[slot] <= ends[index] and count < len(segments):
-                cut = segments[count]
-                cut.row, cut.ray, cut.from_eye = rows[slot], index, entries[slot] <= RUN_UP
-                _place(cut, ray, aabb.at(aabbs, cut.row))
-            count += entries[slot] <= ends[index]
+                obb_enter, obb_leave = obb.segment_interval(
+                    obbs, row, start, direction, length, SURFACE_TOLERANCE
+                )
+                enter, leave = max(enter, obb_enter), min(leave, obb_leave)
+            max_useful_entry = hits[index].distance - ray.near + CAST_MARGIN
+            is_pending = traced_to[index] < enter <= min(leave, max_useful_entry)
+            if is_pending and can_stop(ray, key_at(keys, row), ignored, on_target):
+                rows[box_count] = row
+                entry_distances[box_count] = enter
+                box_count += 1
+                first_entry, last_entry = min(first_entry, enter), max(last_entry, enter)
+
+        # Pick the nearest boxes without sorting, by assuming that they are evenly spaced.
+        if box_count > segments_per_ray:
+            spread = last_entry - first_entry
+            round_ends[index] = first_entry + spread * segments_per_ray / box_count
+        for slot in range(box_count):
+            is_in_round = entry_distances[slot] <= round_ends[index]
+            if is_in_round and count < len(segments):
+                segment = segments[count]
+                segment.row = rows[slot]
+                segment.ray = index
+                segment.may_start_inside = entry_distances[slot] <= CAST_MARGIN
+                _set_endpoints(segment, ray, aabb.at(aabbs, segment.row))
+            count += is_in_round
     return count
 
 
 @scalar
-def _place(cut: Segment, ray: Ray, box: aabb.AABB) -> None:
-    """Sets a segment's ends. It ignores the OBB, which only large batches have, so all agree."""
+def _set_endpoints(segment: RaySegment, ray: Ray, box: aabb.AABB) -> None:
+    """Set a segment to span the part of a ray inside a link's AABB, plus a margin at each end.
+
+    The tighter OBB is deliberately not used. Only large batches have OBBs, and a ray's result must
+    not depend on the size of its batch.
+    """
     inverse = aabb.reciprocal(load(ray.direction))
     enter, leave = aabb.segment_interval(box, load(ray.origin), inverse, ray.far)
-    cut.near, cut.far = max(enter - RUN_UP, ray.near), min(leave + RUN_UP, ray.far)
-    store(cut.start, point_on(ray, cut.near))
-    store(cut.end, point_on(ray, cut.far))
+    segment.near = max(enter - CAST_MARGIN, ray.near)
+    segment.far = min(leave + CAST_MARGIN, ray.far)
+    store(segment.start, point_on(ray, segment.near))
+    store(segment.end, point_on(ray, segment.far))
 
 
 @kernel
 def _record_hits(
-    segments: Table[Segment], rays: Table[Ray], hits: Table[Hit], keys: Ints, on_target: bool
+    segments: Table[RaySegment], rays: Table[Ray], hits: Table[Hit], keys: Ints, on_target: bool
 ) -> None:
-    """A segment whose hit does not count is made a miss."""
-    for cut in segments:
-        if cut.fraction == np.inf:
+    """Merge the segments' hits into `hits`, keeping the nearest for each ray.
+
+    If a ray merely ends on an obstacle's surface, that segment is changed to a miss.
+    """
+    for segment in segments:
+        if segment.fraction == np.inf:
             continue
-        ray, normal = rays[cut.ray], load(cut.normal)
-        distance = cut.near + cut.fraction * (cut.far - cut.near)
-        left = ray.far - distance
-        is_at_end = left < _END_SLACK
-        is_at_end &= left * abs(vectors.dot(load(ray.direction), normal)) < _END_DEPTH
-        if is_at_end and not on_target and distance > ray.near:
-            cut.fraction = np.inf
+        ray = rays[segment.ray]
+        normal = load(segment.normal)
+        distance = segment.near + segment.fraction * (segment.far - segment.near)
+        overshoot = ray.far - distance
+        end_depth = overshoot * abs(vectors.dot(load(ray.direction), normal))
+        ends_on_surface = overshoot < _MAX_END_OVERSHOOT and end_depth < _MAX_END_DEPTH
+        if ends_on_surface and not on_target and distance > ray.near:
+            segment.fraction = np.inf
         else:
-            record_hit(hits[cut.ray], distance, key_at(keys, cut.row), normal)
+            record_hit(hits[segment.ray], distance, key_at(keys, segment.row), normal)
