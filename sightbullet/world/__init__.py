@@ -1,1 +1,1 @@
-"""The one model of a world, and what a query sees of it. It picks the geometry for each link."""
+"""`World` and `Snapshot`, and the choice between colliders and visual shapes for each link."""

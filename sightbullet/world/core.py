@@ -11,23 +11,29 @@ from sightbullet.world.targets import Link, Target, as_target
 
 
 class WorldCore:
+    """The state of a `World` that the library's other packages need.
+
+    `client_source` is a PyBullet client id, a `BulletClient`, or a function that returns either.
+    """
+
     model: GeometryModel  # `World` replaces the model whenever its mesh folders change
 
-    def __init__(self, source: Any) -> None:
-        """`source` is a client id, a `BulletClient`, or a function that returns either."""
-        self._source = source  # a BulletClient disconnects unless a reference to it is kept
-        self._owned: Client | None = None  # None for a client that the user's program owns
+    def __init__(self, client_source: Any) -> None:
+        # A BulletClient disconnects when it is garbage collected, so a reference is kept.
+        self._client_source = client_source
+        self._owned_client: Client | None = None  # None if the user's program owns the client
         self._is_closed = False
-        self._bodies_at_refresh = 0
-        self.layers: dict[str, dict[Target, None]] = {}  # each value is an ordered set
+        self._body_count_at_refresh = 0
+        self.layers: dict[str, dict[Target, None]] = {}  # each inner dict serves as an ordered set
         self.layer_edits = 0  # a change in this counter invalidates cached selections
 
     def take_ownership(self) -> None:
         """Make this world responsible for disconnecting its client, and for refreshing it."""
-        self._owned = client_state(self._source)
+        self._owned_client = client_state(self._client_source)
 
     def close(self) -> None:
-        _disconnect(self._owned)
+        """Mark the world as closed, and disconnect the client if the world owns it."""
+        _disconnect(self._owned_client)
         self._is_closed = True
 
     def close_when_collected(self) -> None:
@@ -35,29 +41,32 @@ class WorldCore:
 
         `World.connect` does not ask for this, because a program may keep only the client's id.
         """
-        weakref.finalize(self, _disconnect, self._owned).atexit = False
+        weakref.finalize(self, _disconnect, self._owned_client).atexit = False
 
     @property
     def client_id(self) -> int:
-        if self._is_closed or (self._owned and not is_current(self._owned)):
+        """The PyBullet client's current id. Raises `DisconnectedError` if the world is closed."""
+        if self._is_closed or (self._owned_client and not is_current(self._owned_client)):
             raise DisconnectedError("this World is closed")
-        if self._owned and connection.is_connected(self._source):
-            return self._owned.id
-        return connection.client_id_of(self._source)
+        if self._owned_client and connection.is_connected(self._client_source):
+            return self._owned_client.id
+        return connection.client_id_of(self._client_source)
 
     def client(self) -> Client:
         """Return the client for a query. An owned world is refreshed if its body count changed."""
         client = client_state(self.client_id)
-        if self._owned and bodies.count(client.id) != self._bodies_at_refresh:
+        if self._owned_client and bodies.count(client.id) != self._body_count_at_refresh:
             self.refresh()
         return client
 
     def refresh(self) -> None:
+        """Update PyBullet's broadphase by running collision detection."""
         client_id = self.client_id
         bodies.update_broadphase(client_id)
-        self._bodies_at_refresh = bodies.count(client_id)
+        self._body_count_at_refresh = bodies.count(client_id)
 
     def layer(self, name: str) -> dict[Target, None]:
+        """Return a layer's members as an ordered set, or raise `NotFoundError`."""
         if name not in self.layers:
             raise not_found("layer", name, self.layers)
         return self.layers[name]
@@ -73,5 +82,6 @@ class WorldCore:
 
 
 def _disconnect(client: Client | None) -> None:
+    """Disconnect a client, unless that was done already and its id may have been reused."""
     if client and is_current(client):
         connection.disconnect(client.id)

@@ -12,75 +12,109 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.readback.layout import Layout
 from sightbullet.world.geometry import Geometries
-from sightbullet.world.model import GeometryModel, Wanted, has_collider, stand_ins, with_stand_ins
+from sightbullet.world.model import (
+    BodyFilter,
+    GeometryModel,
+    has_collider,
+    read_fallback_colliders,
+    visuals_with_fallback,
+)
 from sightbullet.world.state import FrozenState
 
 
-class _StandIns(NamedTuple):
-    """The colliders that the engine answers for, and where each of their bodies was."""
+class _FallbackBodies(NamedTuple):
+    """The bodies of a snapshot whose colliders replace visual shapes that cannot be read.
 
-    client: Callable[[], Client]
-    places: dict[int, Any]
+    Only PyBullet can cast rays at a collider, so these bodies tie the snapshot to the live world.
+    """
+
+    get_client: Callable[[], Client]
+    placements: dict[int, Any]  # each body's `_placement` when the snapshot was taken
 
 
 class FrozenWorld:
-    def __init__(self, layout: Layout, state: FrozenState, live: _StandIns | None) -> None:
+    """A world's visual shapes (`layout`) and the poses of its bodies (`state`) at one moment."""
+
+    def __init__(
+        self, layout: Layout, state: FrozenState, fallback: _FallbackBodies | None
+    ) -> None:
         self.layout = layout
         self.state = state
-        self._live = live
+        self._fallback = fallback
 
     @classmethod
-    def read(cls, model: GeometryModel, live_client: Callable[[], Client]) -> "FrozenWorld":
-        client = live_client()
+    def read(cls, model: GeometryModel, get_client: Callable[[], Client]) -> "FrozenWorld":
+        """Capture every body of the live world as it is now."""
+        client = get_client()
         ids = tuple(bodies.existing(client.id, None))
         layout = model.layout(client, ids)
-        solid = {key[0] for key in layout.unreadable if has_collider(client, key)}
-        colliders = stand_ins(client, [key for key in layout.unreadable if key[0] in solid])
-        live = (
-            _StandIns(live_client, {b: _place(colliders, b) for b in solid}) if colliders else None
-        )
-        return cls(layout, FrozenState.read(client, ids, layout.inertials), live)
+        fallback_ids = {key[0] for key in layout.unreadable if has_collider(client, key)}
+        keys = [(body, link) for body, link in layout.unreadable if body in fallback_ids]
+        colliders = read_fallback_colliders(client, keys)
+        fallback = None
+        if colliders is not None:
+            placements = {body: _placement(colliders, body) for body in fallback_ids}
+            fallback = _FallbackBodies(get_client, placements)
+        return cls(layout, FrozenState.read(client, ids, layout.inertials), fallback)
 
     @cached_property
     def visuals(self) -> Visuals:
-        return self.layout.posed(self.state.bases, self.state.frames)
+        """The visual shapes, placed at the captured poses."""
+        return self.layout.posed(self.state.base_poses, self.state.link_frames)
 
     @property
-    def needs_engine(self) -> bool:
-        return self._live is not None
+    def needs_live_world(self) -> bool:
+        """Whether queries may call PyBullet, because a collider replaces an unreadable shape."""
+        return self._fallback is not None
 
-    def geometries(self, wanted: Wanted) -> Geometries:
-        live, colliders = self._live, None
-        if live and (
-            solid := live.places.keys() if wanted is None else live.places.keys() & wanted
-        ):
-            keys = [key for key in self.layout.unreadable if key[0] in solid]
-            colliders = stand_ins(live.client(), keys)
-            for body in solid:
-                if not colliders or _place(colliders, body) != live.places[body]:
-                    raise SightBulletError(
-                        f"body {body} has moved or gone since the snapshot, and its collider "
-                        f"stands in for shapes that cannot be read. Take a new snapshot"
-                    )
-        return with_stand_ins(self.visuals, colliders, self.layout)
+    def geometries(self, wanted: BodyFilter) -> Geometries:
+        """Return all the visual shapes, plus the fallback colliders of the `wanted` bodies."""
+        colliders = self._read_fallback_colliders(wanted)
+        return visuals_with_fallback(self.visuals, colliders, self.layout)
+
+    def _read_fallback_colliders(self, wanted: BodyFilter) -> Colliders | None:
+        """Read the `wanted` bodies' fallback colliders, and check that they have not moved."""
+        if self._fallback is None:
+            return None
+        get_client, placements = self._fallback
+        needed_ids = placements.keys() if wanted is None else placements.keys() & wanted
+        if not needed_ids:
+            return None
+        keys = [(body, link) for body, link in self.layout.unreadable if body in needed_ids]
+        colliders = read_fallback_colliders(get_client(), keys)
+        for body in needed_ids:
+            if colliders is None or _placement(colliders, body) != placements[body]:
+                raise SightBulletError(
+                    f"body {body} has moved or gone since the snapshot, and its collider "
+                    f"stands in for shapes that cannot be read. Take a new snapshot"
+                )
+        return colliders
 
     def moved(self, body: int, pose: Pose | None, joints: Mapping[Any, Any]) -> "FrozenWorld":
-        self._refuse_stand_in(body, "be moved")
-        return FrozenWorld(self.layout, self.state.moved(body, pose, joints), self._live)
+        """Return a copy in which one body has a new base pose, new joint positions, or both."""
+        if self._fallback is not None and body in self._fallback.placements:
+            raise self._fallback_error(body, "be moved")
+        return FrozenWorld(self.layout, self.state.moved(body, pose, joints), self._fallback)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        for body in self._live.places if self._live else ():
-            self._refuse_stand_in(body, "be pickled in a snapshot")
+        if self._fallback is not None:
+            first_body = next(iter(self._fallback.placements))
+            raise self._fallback_error(first_body, "be pickled in a snapshot")
         return FrozenWorld, (self.layout, self.state, None)
 
-    def _refuse_stand_in(self, body: int, action: str) -> None:
-        if self._live and body in self._live.places:
-            why = next(why for key, why in self.layout.unreadable.items() if key[0] == body)
-            raise InvalidValueError(
-                f"body {body} cannot {action}, since its collider stands in for it: {why.cause}"
-            )
+    def _fallback_error(self, body: int, action: str) -> InvalidValueError:
+        """Return the error for an `action` that is impossible on a body seen by its collider."""
+        cause = next(
+            shape.cause for (owner, _), shape in self.layout.unreadable.items() if owner == body
+        )
+        return InvalidValueError(
+            f"body {body} cannot {action}, since its collider stands in for it: {cause}"
+        )
 
 
-def _place(colliders: Colliders, body: int) -> Any:
+def _placement(colliders: Colliders, body: int) -> Any:
+    """Return a body's AABBs and base pose, for detecting movement; None if it has no rows."""
     aabbs = colliders.aabbs[colliders.keys[:, 0] == body].tolist()
-    return aabbs and (aabbs, bodies.base_pose(colliders.client.id, body))
+    if not aabbs:
+        return None
+    return aabbs, bodies.base_pose(colliders.client.id, body)

@@ -1,4 +1,4 @@
-"""The one interface of colliders and visual shapes."""
+"""The interface that colliders and visual shapes both implement, so that sensors can use either."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
@@ -14,51 +14,67 @@ from sightbullet.visuals.unreadable import Unreadable
 
 
 class Parts(Protocol):
-    """What targets are made of, with a row for each part. A body's rows are together."""
+    """A table of the parts that targets are made of: link colliders, visual shapes or `Point`s.
 
-    keys: Ints  # (n, 2)
-    aabbs: Floats  # (n, 6)
-    known_radii: Floats  # above 0 for each that is already known to be a sphere
+    Each part has one row, and the rows of a body are adjacent.
+    """
+
+    keys: Ints  # (n, 2) the body id and link index of each part
+    aabbs: Floats  # (n, 6) the axis-aligned bounding box of each part
+    known_radii: Floats  # (n,) the radius of each part known so far to be a sphere; else 0 or less
 
     def radii(self, rows: Ints) -> Floats:
-        """The radius of each that is a sphere, and 0 for any other."""
+        """Return the radius of each of the `rows` that is a sphere, and 0 for any other shape."""
 
-    def obbs_of(self, rows: Ints) -> Floats: ...
+    def obbs_of(self, rows: Ints) -> Floats:
+        """Return the oriented bounding box of each of the `rows`, laid out as in `geometry.obb`."""
 
-    def touches(self, row: int, center: Vec, radius: float) -> bool: ...
+    def touches(self, row: int, center: Vec, radius: float) -> bool:
+        """Return whether a part touches a sphere."""
 
 
 class Geometry(Parts, Protocol):
-    ray_aabbs: Floats  # as `aabbs`, but an endless floor has a top
+    """Parts that rays can be cast at and that a camera can draw."""
 
-    def only(self, is_kept: Bools) -> Self: ...
+    ray_aabbs: Floats  # like `aabbs`, but a horizontal plane's AABB is cut off at its surface
+
+    def only(self, is_kept: Bools) -> Self:
+        """Return a geometry with just the parts where `is_kept` is true."""
 
     def cast(
         self, rays: Table[Ray], hits: Table[Hit], ignored: IgnoredLinks, on_target: bool
     ) -> None:
-        """Records each ray's first hit, if that is nearer than the one that it has.
+        """Record each ray's first hit in `hits`, unless a nearer hit is already there.
 
-        A ray hits only its own target if `on_target`, and else anything but that.
+        If `on_target` is true, a ray can hit only its own target. Otherwise it can hit anything
+        except its target and the links that are `ignored` for its eye.
         """
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> Drawing:
-        """Draws its parts, numbered from `first_part`."""
+        """Draw the parts into a camera's buffers, numbering them upward from `first_part`."""
 
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
-        """0 if a part is clear of a box, 1 if one convex piece of it touches that, or else more."""
+        """Test a part against the axis-aligned box with this centre and these half extents.
+
+        Returns:
+            0 if the part is clear of the box, 1 if just one convex piece of the part touches the
+            box, and a larger number otherwise.
+        """
 
     def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
-        """The links of a body that would blind an eye at a point within them."""
+        """Return the links of a body that contain a point and would block an eye placed there."""
 
 
 class Geometries(NamedTuple):
-    """Those that answer for the links of a query."""
+    """The geometries that one query uses, and what is known to be missing from them."""
 
-    seen: list[Geometry]  # targets are made of these
-    blocking: list[Geometry]
-    oversized: list[int]  # the bodies whose links the engine cannot locate
-    unreadable: dict[LinkKey, Unreadable]  # the links whose visual shapes are missing
-    link_names: Callable[[], dict[int, list[str]]]  # of every body, for as long as it stands still
-    texture_fault: str = ""  # why some body lacks the renderer's textures, if any does
+    seen: list[Geometry]  # the geometries that supply the parts of targets
+    blocking: list[Geometry]  # the geometries that can block a ray
+    oversized: list[int]  # the bodies with too many links for PyBullet to locate
+    unreadable: dict[LinkKey, Unreadable]  # the links whose visual shapes could not be read
+    # Returns each body's link names. It must be called before the world changes.
+    link_names: Callable[[], dict[int, list[str]]]
+    # Why a body lacks the textures that PyBullet's renderer would draw; empty if none does.
+    texture_fault: str = ""

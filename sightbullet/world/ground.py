@@ -1,4 +1,7 @@
-"""The height of the ground, and where it is too steep. It has one storey, seen from above."""
+"""Measuring the height of the ground, and testing where it is too steep to cross.
+
+The ground is measured from above, so it has a single height at each (x, y): no storeys or tunnels.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,68 +16,95 @@ from sightbullet.support.compiled import scalar
 from sightbullet.support.tables import zeros
 from sightbullet.world.geometry import Geometry
 
-_RAYS_AT_ONCE = 65_536
-_REACH = 1000  # metres above and below 0, for ground that has no bounds
-_OFF_LINE = 3.1e-5, 1.7e-5  # metres; a ray along a seam of a heightfield can slip through it
-_SLACK = 0.003  # metres, by which the engine's rays may overstate a rise
-_AXES = 8
-_MOST_RUN = 1000  # cells
+# Heights are measured this many rays at a time, which bounds the memory used.
+_RAYS_PER_BATCH = 65_536
+# Metres above and below z = 0 within which ground is looked for. A plane's AABB is unbounded.
+_MAX_HEIGHT = 1000
+# Metres by which the rays extend above and below the ground, so that they start outside it.
+_RAY_MARGIN = 1
+# Metres by which each ray is shifted in x and y. A ray that runs exactly along the seam between two
+# triangles of a heightfield can slip through.
+_SEAM_OFFSET = 3.1e-5, 1.7e-5
+# Metres by which PyBullet's rays may overstate a difference in height.
+_RISE_TOLERANCE = 0.003
+# Steepness is tested along this many directions, spread over a half turn. More would take longer.
+_DIRECTION_COUNT = 8
+# The longest horizontal run, in cells, over which steepness may be tested. It limits `max_step`.
+_MAX_RUN_CELLS = 1000
 
 
-def heights_under(ground: Sequence[Geometry], places: Floats) -> Floats:
-    """For `places` (..., 2). It is NaN where there is no ground."""
-    flat, boxes = places.reshape(-1, 2), np.vstack([one.ray_aabbs for one in ground])
-    top = min(boxes[:, 5].max(initial=0), _REACH) + 1
-    bottom = max(boxes[:, 2].min(initial=0), -_REACH) - 1
-    heights = np.empty(len(flat))
-    for first in range(0, len(flat), _RAYS_AT_ONCE):
-        some = flat[first : first + _RAYS_AT_ONCE]
-        rays, hits = zeros(len(some), RAY), empty_hits(len(some))
-        rays["origin"][:, :2], rays["origin"][:, 2] = some + _OFF_LINE, top
+def heights_under(ground: Sequence[Geometry], xy: Floats) -> Floats:
+    """Return the ground's height at each position in `xy` (..., 2), or NaN where there is none."""
+    positions = xy.reshape(-1, 2)
+    aabbs = np.vstack([geometry.ray_aabbs for geometry in ground])
+    low_z, high_z = aabbs[:, 2], aabbs[:, 5]
+    top = min(high_z.max(initial=0), _MAX_HEIGHT) + _RAY_MARGIN
+    bottom = max(low_z.min(initial=0), -_MAX_HEIGHT) - _RAY_MARGIN
+    heights = np.empty(len(positions))
+    for first in range(0, len(positions), _RAYS_PER_BATCH):
+        batch = positions[first : first + _RAYS_PER_BATCH]
+        rays = zeros(len(batch), RAY)
+        rays["origin"][:, :2] = batch + _SEAM_OFFSET
+        rays["origin"][:, 2] = top
         rays["direction"] = 0, 0, -1
-        rays["far"], rays["body"], rays["link"] = top - bottom, *NO_KEY
+        rays["far"] = top - bottom
+        rays["body"], rays["link"] = NO_KEY
+        hits = empty_hits(len(batch))
         for geometry in ground:
             geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
-        heights[first : first + len(some)] = top - hits["distance"]
-    return np.where(heights > -np.inf, heights, np.nan).reshape(places.shape[:-1])
+        heights[first : first + len(batch)] = top - hits["distance"]
+    return np.where(heights > -np.inf, heights, np.nan).reshape(xy.shape[:-1])
 
 
 class Steepness(NamedTuple):
-    """Ground is too steep where it rises by more than a step, within the run that a step takes.
+    """The limits on slope and step height, as a stencil to apply to a grid of heights.
 
-    That run is at the steepest slope. So one test passes a lone step and fails a steeper slope.
+    The stencil compares heights over a horizontal run in each of several directions. A run is as
+    long as the steepest allowed slope takes to climb one step. A single limit on the rise over that
+    run therefore accepts an isolated step, but rejects a slope that is too steep.
     """
 
-    offsets: Ints  # (axes, 2): in cells, from a place to either end of a run
-    rises: Floats  # the most along each, in metres
+    offsets: Ints  # (directions, 2) in cells; a run spans from -offset to +offset about a cell
+    max_rises: Floats  # (directions,) the largest height difference allowed on each run, in metres
 
     @property
     def reach(self) -> int:
+        """The farthest that the stencil extends from its centre along x or y, in cells."""
         return int(np.abs(self.offsets).max())
 
 
-def steepness_for(max_slope_deg: float, max_step: float, cell: float) -> Steepness:
-    slope = math.tan(math.radians(checks.number("max_slope_deg", max_slope_deg, 1, 89)))
-    step = checks.number("max_step", max_step, 0, _MOST_RUN * cell * slope)
-    angles, cells = np.arange(_AXES) * math.pi / _AXES, max(step / slope / 2 / cell, 1)
-    ways = np.c_[np.cos(angles), np.sin(angles)]
-    offsets = np.ceil(np.abs(ways) * cells - 0.5) * np.sign(ways)
-    runs = 2 * cell * np.linalg.norm(offsets, axis=1)
-    return Steepness(offsets.astype(np.int64), np.maximum(runs * slope, step) + _SLACK)
+def steepness_for(max_slope_deg: float, max_step: float, cell_size: float) -> Steepness:
+    """Check the user's slope and step limits, and build their stencil. Lengths are in metres."""
+    gradient = math.tan(math.radians(checks.number("max_slope_deg", max_slope_deg, 1, 89)))
+    step = checks.number("max_step", max_step, 0, _MAX_RUN_CELLS * cell_size * gradient)
+    half_run_cells = max(step / gradient / 2 / cell_size, 1)
+    angles = np.arange(_DIRECTION_COUNT) * math.pi / _DIRECTION_COUNT
+    directions = np.c_[np.cos(angles), np.sin(angles)]
+    # Round to whole cells, with halves going towards zero.
+    offsets = np.ceil(np.abs(directions) * half_run_cells - 0.5) * np.sign(directions)
+    run_lengths = 2 * cell_size * np.linalg.norm(offsets, axis=1)
+    max_rises = np.maximum(run_lengths * gradient, step) + _RISE_TOLERANCE
+    return Steepness(offsets.astype(np.int64), max_rises)
 
 
 @scalar
 def is_too_steep(heights: Singles, x: int, y: int, steepness: Steepness) -> bool:
-    """The grid wraps round. Where there is no ground, it is too steep."""
-    width, depth = heights.shape
-    middle = heights[x % width, y % depth]
-    for axis in range(len(steepness.rises)):
-        across, along = steepness.offsets[axis, 0], steepness.offsets[axis, 1]
-        first = heights[(x - across) % width, (y - along) % depth]
-        last = heights[(x + across) % width, (y + along) % depth]
-        rise = steepness.rises[axis]
+    """Return whether the ground around cell (x, y) is too steep, or is missing (NaN).
+
+    Indices wrap round the edges of `heights`.
+    """
+    size_x, size_y = heights.shape
+    middle = heights[x % size_x, y % size_y]
+    for direction in range(len(steepness.max_rises)):
+        dx, dy = steepness.offsets[direction, 0], steepness.offsets[direction, 1]
+        behind = heights[(x - dx) % size_x, (y - dy) % size_y]
+        ahead = heights[(x + dx) % size_x, (y + dy) % size_y]
+        max_rise = steepness.max_rises[direction]
+        # The test is written with `not`, so that a NaN height fails it.
         if not (
-            abs(last - first) <= rise and abs(middle - first) <= rise and abs(last - middle) <= rise
+            abs(ahead - behind) <= max_rise
+            and abs(middle - behind) <= max_rise
+            and abs(ahead - middle) <= max_rise
         ):
             return True
     return False

@@ -1,8 +1,9 @@
-"""The model that a world's sensors share. It decides which geometry answers for each link.
+"""Choosing, for each link in a query, whether sensors see its collider or its visual shapes.
 
-On visual geometry, a link whose shapes cannot be read is an error, unless its collider is the same
-shape or the user lets it stand in. On collision geometry, a target with no collider is seen by its
-visual shapes, which hide nothing.
+On visual geometry, a link whose visual shapes cannot be read falls back on its collider if that has
+the same shape, or if the user has set `collider_fallback`. Otherwise the link raises an error.
+
+On collision geometry, a target with no collider is seen by its visual shapes, which block no rays.
 """
 
 import warnings
@@ -23,50 +24,80 @@ from sightbullet.world.geometry import Geometries, Geometry
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LiveState
 
-Wanted = frozenset[int] | None  # the bodies to read; None for all
+BodyFilter = frozenset[int] | None  # the ids of the bodies to read, or None for all bodies
 
 
 class GeometryModel:
+    """Reads the geometries for each query. All the sensors of a world share its cache of shapes."""
+
     def __init__(self, locator: Locator, collider_fallback: bool) -> None:
-        self._catalog, self.collider_fallback = Catalog(locator), collider_fallback
-        self._warned: set[tuple[int, str]] = set()
+        self.collider_fallback = collider_fallback
+        self._catalog = Catalog(locator)
+        self._warned: set[tuple[int, str]] = set()  # the (body, cause) of each warning given
 
-    def visual(self, client: Client, wanted: Wanted, skipped: int, is_strict: bool) -> Geometries:
-        """The shapes of the body `skipped` need not be known."""
-        layout = self.layout(client, tuple(bodies.existing(client.id, wanted)), is_strict, skipped)
-        colliders = stand_ins(client, layout.unreadable)
-        return with_stand_ins(layout.posed_now(client), colliders, layout)
-
-    def collision(
-        self, client: Client, wanted: Wanted, targets: Selection, skipped: int, is_strict: bool
+    def visual_geometries(
+        self, client: Client, wanted: BodyFilter, skipped_body: int, is_strict: bool
     ) -> Geometries:
-        """The links of the body `skipped` are not needed."""
-        found = read_ids(client, wanted)
-        found.jointed.pop(skipped, None)
-        colliders = Colliders(client, found, exact=targets.bodies)
-        bare = [(body, WHOLE_BODY) for body in colliders.bare & targets.bodies]
+        """Read the `wanted` bodies for a query on visual geometry.
+
+        Unreadable shapes are reported if `is_strict` is true, except on `skipped_body`, which the
+        query's eyes look through.
+        """
+        ids = tuple(bodies.existing(client.id, wanted))
+        layout = self.layout(client, ids, is_strict, skipped_body)
+        colliders = read_fallback_colliders(client, layout.unreadable)
+        return visuals_with_fallback(layout.posed_now(client), colliders, layout)
+
+    def collision_geometries(
+        self,
+        client: Client,
+        wanted: BodyFilter,
+        targets: Selection,
+        skipped_body: int,
+        is_strict: bool,
+    ) -> Geometries:
+        """Read the `wanted` bodies for a query on collision geometry.
+
+        Visual shapes are added for the `targets` that have no collider, and unreadable ones are
+        reported if `is_strict` is true. The query's eyes look through `skipped_body`, so it is not
+        read if it has joints.
+        """
+        ids = read_ids(client, wanted)
+        ids.jointed.pop(skipped_body, None)
+        colliders = Colliders(client, ids, verified_bodies=targets.bodies)
+        link_names = partial(_all_link_names, client)
+
+        keys_without_collider = [(body, WHOLE_BODY) for body in colliders.bare & targets.bodies]
         for _, key in targets.link_keys(LiveState(lambda: client)):
-            if key[0] in found.jointed and not matching_keys(colliders.keys, [key]).any():
-                bare.append(key)
-        names = partial(_link_names, client)
-        if not bare:
-            return Geometries([colliders], [colliders], colliders.oversized, {}, names)
-        ids = tuple(sorted(dict(bare)))
-        layout = self.layout(client, ids, is_strict)
+            if key[0] in ids.jointed and not matching_keys(colliders.keys, [key]).any():
+                keys_without_collider.append(key)
+        if not keys_without_collider:
+            return Geometries([colliders], [colliders], colliders.oversized, {}, link_names)
+
+        visual_ids = tuple(sorted({body for body, _ in keys_without_collider}))
+        layout = self.layout(client, visual_ids, is_strict)
         visuals = layout.posed_now(client)
-        seen: list[Geometry] = [colliders, visuals.only(matching_keys(visuals.keys, bare))]
-        return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, names)
+        target_visuals = visuals.only(matching_keys(visuals.keys, keys_without_collider))
+        seen: list[Geometry] = [colliders, target_visuals]
+        return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, link_names)
 
     def layout(
-        self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped: int = -1
+        self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped_body: int = -1
     ) -> Layout:
-        """With `is_strict`, a shape that is not known gives an error or a warning."""
+        """Return the visual shapes of the bodies `ids`, not yet placed at their poses.
+
+        If `is_strict` is true, an unreadable shape raises `UnknownShapeError`, unless it is on
+        `skipped_body` or its collider has the same shape. With `collider_fallback` there is no
+        error, but a link that has no collider to fall back on gives a warning, once.
+        """
         layout = self._catalog.layout(client, ids)
-        for (body, link), shape in layout.unreadable.items() if is_strict else ():
-            if shape.is_collider or body == skipped:
+        if not is_strict:
+            return layout
+        for (body, link), shape in layout.unreadable.items():
+            if shape.is_collider or body == skipped_body:
                 continue
             if not self.collider_fallback:
-                self._catalog.read_again(body)  # since the user may mend its file
+                self._catalog.read_again(body)  # the user may fix the mesh file and try again
                 raise UnknownShapeError(
                     f"the shape of body {body} is not known: {shape.cause}. {shape.remedy}. Or "
                     f"let its colliders stand in, with World(client, collider_fallback=True)"
@@ -79,41 +110,55 @@ class GeometryModel:
                 warnings.warn(text, SightBulletWarning, stacklevel=2)
         return layout
 
-    def require_located(self, client: Client, wanted: Wanted) -> None:
-        """Raises if any of some bodies has links in maximal coordinates, which only rays can find.
+    def require_located(self, client: Client, wanted: BodyFilter) -> None:
+        """Raise `UnknownShapeError` if a `wanted` body has links in maximal coordinates.
 
-        PyBullet reports their shapes as the base's, so the sign is that they are drawn elsewhere.
+        Only rays can find such links, so collision checks and maps would miss them. PyBullet
+        reports their shapes as the base's, and they are recognised by being drawn somewhere else.
         """
-        suspects = tuple(read_ids(client, wanted).maximal)
-        for (body, link), shape in self._catalog.layout(client, suspects).unreadable.items():
+        candidates = tuple(read_ids(client, wanted).maximal)
+        for (body, link), shape in self._catalog.layout(client, candidates).unreadable.items():
             if link == WHOLE_BODY:
                 raise UnknownShapeError(
                     f"body {body} cannot be kept clear of: {shape.cause}. {shape.remedy}"
                 )
 
 
-def _link_names(client: Client) -> dict[int, list[str]]:
+def _all_link_names(client: Client) -> dict[int, list[str]]:
     return {body: kinematics.link_names(client, body) for body in bodies.all_ids(client.id)}
 
 
-def stand_ins(client: Client, unreadable: Collection[LinkKey]) -> Colliders | None:
+def read_fallback_colliders(client: Client, unreadable: Collection[LinkKey]) -> Colliders | None:
+    """Return the colliders of links whose visual shapes are unreadable; None for no links."""
     if not unreadable:
         return None
     colliders = Colliders(client, read_ids(client, {body for body, _ in unreadable}))
     return colliders.only(matching_keys(colliders.keys, unreadable))
 
 
-def with_stand_ins(visuals: Visuals, colliders: Colliders | None, layout: Layout) -> Geometries:
-    # The visual shapes come first, as a hit on them spares the engine's rays.
-    both: list[Geometry] = [visuals, colliders] if colliders else [visuals]
-    oversized = colliders.oversized if colliders else []
+def visuals_with_fallback(
+    visuals: Visuals, colliders: Colliders | None, layout: Layout
+) -> Geometries:
+    """Combine visual shapes with the colliders that replace the unreadable ones."""
+    # The visual shapes come first, since a hit on them saves PyBullet's slower rays behind it.
+    geometries: list[Geometry] = [visuals]
+    oversized = []
+    if colliders is not None:
+        geometries.append(colliders)
+        oversized = colliders.oversized
     return Geometries(
-        both, both, oversized, layout.unreadable, lambda: layout.link_names, layout.texture_fault
+        seen=geometries,
+        blocking=geometries,
+        oversized=oversized,
+        unreadable=layout.unreadable,
+        link_names=lambda: layout.link_names,
+        texture_fault=layout.texture_fault,
     )
 
 
 def has_collider(client: Client, key: LinkKey) -> bool:
+    """Return whether a link has a collider. For a WHOLE_BODY key, any link of the body counts."""
     body, link = key
-    count = min(bodies.require(client.id, body), bodies.MAX_LINKS)
-    links = range(-1, count) if link == WHOLE_BODY else [link]
+    link_count = min(bodies.require(client.id, body), bodies.MAX_LINKS)
+    links = range(-1, link_count) if link == WHOLE_BODY else [link]
     return bodies.has_collider(client.id, body, links)

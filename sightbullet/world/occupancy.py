@@ -1,4 +1,4 @@
-"""Which cells of a grid some geometries touch, found by probing with smaller and smaller boxes."""
+"""Building an occupancy grid from geometries, by subdividing boxes as in an octree."""
 
 import math
 from collections.abc import Sequence
@@ -6,82 +6,133 @@ from itertools import product
 
 import numpy as np
 
-from sightbullet.colliders.link_collider import TOLERANCE
+from sightbullet.colliders.link_collider import SURFACE_TOLERANCE
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.world.geometry import Geometry
 
-_LARGEST_TILE = 16  # cells a side; a larger box could meet too many triangles at once
-# The grid is moved by this, and up by TOLERANCE, so that a wall on a round number falls in one cell
-# and a floor at its bottom in none.
-_NUDGE = 0.0007
+# Cells along each side of the largest box that is tested. A larger box could touch more triangles
+# than PyBullet can report at once.
+_MAX_TILE_SIZE = 16
+# Metres by which the grid is shifted in x, y and z. A wall whose face lies on a round coordinate
+# then falls in one cell rather than two, and a floor at the bottom of the grid falls in none.
+_GRID_SHIFT = np.array([0.0007, 0.0007, SURFACE_TOLERANCE])
+# Metres. The floor under a tile counts as flat if its heights differ by no more than this.
+_FLAT_FLOOR_TOLERANCE = 1e-4
 
-Index = tuple[int, ...]
+Index = tuple[int, ...]  # a cell's index, or a grid's shape, with one number for each axis
 
 
 def occupied_cells(
     geometries: Sequence[Geometry],
-    low: Floats,
-    cell: Floats,
+    origin: Floats,
+    cell_size: Floats,
     shape: Index,
-    floors: Floats | None = None,
+    floor_heights: Floats | None = None,
 ) -> Bools:
-    """The grid starts at `low` (3,), and a cell's sides are `cell` (3,).
+    """Return a boolean grid (x, y, z) that is true in each cell that the geometries touch.
 
-    In a grid of one layer, `floors` (x, y) raises each cell.
+    Args:
+        geometries: The obstacles.
+        origin: (3,) the grid's lowest corner, in metres.
+        cell_size: (3,) the sides of a cell, in metres.
+        shape: The number of cells along x, y and z.
+        floor_heights: (x, y) metres by which each cell is raised, so that a grid with one layer
+            follows uneven ground. None raises no cell.
     """
-    floors = np.zeros((1, 1)) if floors is None else floors
-    lift = np.array([[0, 0, floors.max()], [0, 0, floors.min()]])
-    solid, low = np.zeros(shape, bool), low + np.array([_NUDGE, _NUDGE, TOLERANCE])
+    if floor_heights is None:
+        floor_heights = np.zeros((1, 1))
+    highest_floor = np.array([0, 0, floor_heights.max()])
+    lowest_floor = np.array([0, 0, floor_heights.min()])
+    origin = origin + _GRID_SHIFT
+    occupied = np.zeros(shape, bool)
     for geometry in geometries:
         for row, box in enumerate(geometry.ray_aabbs):
-            first = np.floor((box[:3] - lift[0] - low) / cell).clip(0, shape).astype(int)
-            end = (np.floor((box[3:] - lift[1] - low) / cell) + 1).clip(0, shape).astype(int)
-            _Filler(geometry, row, low, cell, solid, floors).fill(first.tolist(), end.tolist())
-    return solid
+            # Only the cells that overlap the part's AABB need to be tested.
+            start = np.floor((box[:3] - highest_floor - origin) / cell_size)
+            stop = np.floor((box[3:] - lowest_floor - origin) / cell_size) + 1
+            voxelizer = _PartVoxelizer(geometry, row, origin, cell_size, occupied, floor_heights)
+            voxelizer.fill(
+                start.clip(0, shape).astype(int).tolist(), stop.clip(0, shape).astype(int).tolist()
+            )
+    return occupied
 
 
-class _Filler:
+class _PartVoxelizer:
+    """Marks the cells of the grid `occupied` that one part of a geometry touches.
+
+    It works on tiles. A tile is a block of cells, given by its lowest cell (`corner`) and by the
+    number of cells along each side (`size`), which is a power of two.
+    """
+
     def __init__(
-        self, geometry: Geometry, row: int, low: Floats, cell: Floats, solid: Bools, floors: Floats
+        self,
+        geometry: Geometry,
+        row: int,
+        origin: Floats,
+        cell_size: Floats,
+        occupied: Bools,
+        floor_heights: Floats,
     ) -> None:
-        self._geometry, self._row = geometry, row
-        self._low, self._cell, self._solid = low.tolist(), cell.tolist(), solid
-        self._is_level, self._floors = solid.shape[2] == 1, floors
+        self._geometry = geometry
+        self._row = row
+        self._origin = origin.tolist()
+        self._cell_size = cell_size.tolist()
+        self._occupied = occupied
+        self._has_one_layer = occupied.shape[2] == 1
+        self._floor_heights = floor_heights
 
-    def fill(self, first: list[int], end: list[int]) -> None:
-        self._end = end
-        ranges = (range(start, stop, _LARGEST_TILE) for start, stop in zip(first, self._end))
-        for corner in product(*ranges):
-            self._fill_tile(corner, _LARGEST_TILE)
+    def fill(self, start: list[int], stop: list[int]) -> None:
+        """Mark the touched cells from index `start` up to, but not including, index `stop`."""
+        tile_starts = [range(first, end, _MAX_TILE_SIZE) for first, end in zip(start, stop)]
+        for corner in product(*tile_starts):
+            self._fill_tile(corner, _MAX_TILE_SIZE, stop)
 
-    def _fill_tile(self, corner: Index, size: int) -> None:
-        spans = [range(start, min(start + size, stop)) for start, stop in zip(corner, self._end)]
-        pieces = self._pieces_in(corner, size)
-        if not pieces:
+    def _fill_tile(self, corner: Index, size: int, stop: list[int]) -> None:
+        """Mark the touched cells of a tile, up to index `stop`, halving the tile where needed."""
+        piece_count = self._count_pieces(corner, size)
+        if not piece_count:
             return
-        extremes = product(*({span[0], span[-1]} for span in spans))
-        # One convex piece that touches every corner's cell touches all those between.
-        is_convex = pieces == 1 and self._floor_of(corner, size)[1] == 0
-        if size == 1 or (is_convex and all(self._pieces_in(cell, 1) for cell in extremes)):
-            self._solid[tuple(slice(span.start, span.stop) for span in spans)] = True
+        spans = [range(first, min(first + size, end)) for first, end in zip(corner, stop)]
+        if size == 1 or (piece_count == 1 and self._convex_piece_fills(corner, size, spans)):
+            self._occupied[tuple(slice(span.start, span.stop) for span in spans)] = True
             return
-        for child in product(*(span[:: size // 2] for span in spans)):
-            self._fill_tile(child, size // 2)
+        for child_corner in product(*(span[:: size // 2] for span in spans)):
+            self._fill_tile(child_corner, size // 2, stop)
 
-    def _pieces_in(self, corner: Index, size: int) -> int:
-        """How many convex pieces or triangles a tile touches."""
-        sizes = size, size, 1 if self._is_level else size
-        x, y, z = (side * count / 2 for side, count in zip(self._cell, sizes))
-        a, b, c = (low + side * at for low, side, at in zip(self._low, self._cell, corner))
-        floor, rise = self._floor_of(corner, size)
-        z += rise / 2
-        return self._geometry.pieces_near(self._row, (a + x, b + y, c + floor + z), (x, y, z))
+    def _convex_piece_fills(self, corner: Index, size: int, spans: list[range]) -> bool:
+        """Return whether the single convex piece in a tile is sure to touch every cell in `spans`.
 
-    def _floor_of(self, corner: Index, size: int) -> tuple[float, float]:
-        """A tile's lowest floor, and a rise that holds its highest."""
-        if self._floors.size == 1:
-            return self._floors.item(), 0.0
-        floors = self._floors[corner[0] : corner[0] + size, corner[1] : corner[1] + size]
-        lowest, rise = float(floors.min()), float(np.ptp(floors))
-        # The engine keeps every probe of a new size for good, so rises are powers of two.
-        return lowest, 2.0 ** math.ceil(math.log2(max(rise, self._cell[0]))) if rise > 1e-4 else 0.0
+        On a flat floor, a convex piece that touches all the corner cells touches those between.
+        """
+        _, floor_rise = self._floor_range(corner, size)
+        corner_cells = product(*({span[0], span[-1]} for span in spans))
+        return floor_rise == 0 and all(self._count_pieces(cell, 1) for cell in corner_cells)
+
+    def _count_pieces(self, corner: Index, size: int) -> int:
+        """Count the part's convex pieces or triangles that touch a tile."""
+        cell_counts = size, size, 1 if self._has_one_layer else size
+        half_x, half_y, half_z = (
+            side * count / 2 for side, count in zip(self._cell_size, cell_counts)
+        )
+        low_x, low_y, low_z = (
+            origin + side * index
+            for origin, side, index in zip(self._origin, self._cell_size, corner)
+        )
+        lowest_floor, floor_rise = self._floor_range(corner, size)
+        half_z += floor_rise / 2
+        center = low_x + half_x, low_y + half_y, low_z + lowest_floor + half_z
+        return self._geometry.pieces_near(self._row, center, (half_x, half_y, half_z))
+
+    def _floor_range(self, corner: Index, size: int) -> tuple[float, float]:
+        """Return the lowest floor height in a tile, and a bound on the rise to the highest."""
+        if self._floor_heights.size == 1:
+            return self._floor_heights.item(), 0.0
+        x, y = corner[:2]
+        heights = self._floor_heights[x : x + size, y : y + size]
+        lowest = float(heights.min())
+        rise = float(np.ptp(heights))
+        if rise > _FLAT_FLOOR_TOLERANCE:
+            # Each new size of box needs a collision shape that PyBullet never frees. Rounding the
+            # rise up to a power of two keeps the number of sizes small.
+            return lowest, 2.0 ** math.ceil(math.log2(max(rise, self._cell_size[0])))
+        return lowest, 0.0

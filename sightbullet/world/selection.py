@@ -1,4 +1,4 @@
-"""Some bodies, Links and Points, arranged so that many can be looked up at once."""
+"""A fixed set of targets or obstacles, indexed so that many links can be looked up at once."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,44 +15,65 @@ from sightbullet.world.targets import Link, Point, Target, body_of
 
 
 class Selection:
-    """It never changes. A member's column is its place among the `members`."""
+    """An immutable, ordered set of body ids, `Link`s and `Point`s.
+
+    Attributes:
+        members: The targets, in order.
+        columns: The index of each member in `members`. It is called a column because a scan's
+            results have a row for each eye and a column for each target.
+        bodies: The ids of all the bodies involved, including the bodies of `Link` members.
+        links: The members that are `Link`s.
+        points: The members that are `Point`s, as a table of parts; None if there are none.
+    """
 
     def __init__(self, members: tuple[Target, ...]) -> None:
         self.members = members
         self.columns = {member: column for column, member in enumerate(members)}
         self.bodies = frozenset(map(body_of, members)) - {-1}
         self.links = [member for member in members if isinstance(member, Link)]
-        ids = [member for member in members if isinstance(member, int)]
-        self._column_of_body = np.full(max(ids, default=0) + 2, -1)  # higher ids clip to the last
-        self._column_of_body[ids] = [self.columns[body] for body in ids]
+
+        whole_bodies = [member for member in members if isinstance(member, int)]
+        # The table ends with an extra -1, to which the lookup of any higher body id is clipped.
+        self._column_of_body = np.full(max(whole_bodies, default=0) + 2, -1)
+        self._column_of_body[whole_bodies] = [self.columns[body] for body in whole_bodies]
+
         points = [member for member in members if isinstance(member, Point)]
-        self.points = Points(points, [self.columns[point] for point in points]) if points else None
+        point_columns = [self.columns[point] for point in points]
+        self.points = PointParts(points, point_columns) if points else None
 
     def body_columns(self, keys: Ints) -> Ints:
-        """For each key, the column of its whole body, or -1."""
+        """Return the column of the body in each (body, link) key, or -1 if it is not a member."""
         columns: Ints = self._column_of_body.take(keys[:, 0], mode="clip")
         return columns
 
     def link_keys(self, state: WorldState) -> Iterator[tuple[Link, LinkKey]]:
-        """Those that exist. Names are looked up each time, as another body may have the id."""
+        """Yield each `Link` member that still exists, with its (body id, link index).
+
+        Link names are resolved at every call, since PyBullet may have reused the body's id.
+        """
         for link in self.links:
             try:
-                yield link, (link.body, state.link_index(*link))
+                yield link, (link.body, state.link_index(link.body, link.link))
             except NotFoundError:
                 continue
 
     def holds(self, state: WorldState, keys: Ints) -> Bools:
-        held = self.body_columns(keys) >= 0
+        """Return whether each (body, link) key is selected, as a `Link` or as part of its body."""
+        is_selected = self.body_columns(keys) >= 0
         if self.links:
-            held |= matching_keys(keys, (key for _, key in self.link_keys(state)))
-        return held
+            is_selected |= matching_keys(keys, (key for _, key in self.link_keys(state)))
+        return is_selected
 
 
-class Points:
-    """The `Point` targets, as `geometry.Parts`."""
+class PointParts:
+    """The `Point` targets of a selection as spheres, implementing `world.geometry.Parts`.
+
+    `columns` gives the index of each point among the selection's members.
+    """
 
     def __init__(self, points: Sequence[Point], columns: Sequence[int]) -> None:
-        self.columns, self.keys = np.array(columns), np.full((len(points), 2), NO_KEY)
+        self.columns = np.array(columns)
+        self.keys = np.full((len(points), 2), NO_KEY)
         self._centers = arrays.float_array((point.position for point in points), 3)
         self.known_radii = np.array([point.radius for point in points], np.float64)
         half = self.known_radii[:, None]
@@ -66,6 +87,8 @@ class Points:
 
     def obbs_of(self, rows: Ints) -> Floats:
         obbs = np.zeros((len(rows), obb.WIDTH))
-        obbs[:, :3], obbs[:, 3 : obb.HALF] = self._centers[rows], IDENTITY
+        obbs[:, :3] = self._centers[rows]
+        obbs[:, 3 : obb.HALF] = IDENTITY
+        # A sphere's three half extents and its radius are adjacent columns, and all equal.
         obbs[:, obb.HALF : obb.PADDING] = self.known_radii[rows, None]
         return obbs

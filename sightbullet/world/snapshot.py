@@ -1,4 +1,4 @@
-"""A world's visual geometry at one moment."""
+"""`Snapshot`, an immutable copy of a world's visual geometry, and the `Hits` of rays cast at it."""
 
 import math
 from collections.abc import Mapping
@@ -24,10 +24,17 @@ from sightbullet.world.targets import Link, key_of
 
 @dataclass(frozen=True, eq=False)
 class Hits:
-    """Where some rays first hit. Each array has the rays' shape, with 3 more for a vector.
+    """The first hit of each ray, as returned by `Snapshot.cast`.
 
-    `distances` are in metres, and inf for a miss. `body` and `link` are then -1, and the `points`
-    and their unit outward `normals`, in the world, are NaN.
+    In the shapes below, `...` is the shape of the rays after broadcasting.
+
+    Attributes:
+        distances: (...) metres from each ray's origin to its hit; inf for a miss.
+        body: (...) the id of the body that was hit; -1 for a miss.
+        link: (...) the index of the link that was hit; -1 for a base, and for a miss.
+        points: (..., 3) the hit points in world coordinates; NaN for a miss.
+        normals: (..., 3) the outward unit normals at the hits, in world coordinates; NaN for a
+            miss.
     """
 
     distances: Floats
@@ -38,11 +45,14 @@ class Hits:
 
 
 class Snapshot(Facade[FrozenWorld]):
-    """The visual geometry of a world as it stood at `World.snapshot()`. It never changes.
+    """An immutable copy of a world's visual geometry, as returned by `World.snapshot`.
 
-    Pass it as `snapshot=` to any sensor on visual geometry. It needs no engine, so it can be
-    pickled and shared by threads. The exception is a collider that stands in for a shape that
-    cannot be read: the engine answers for that, and a query raises once it has moved or gone.
+    Pass a snapshot as `snapshot=` to any sensor that uses visual geometry. Queries on a snapshot do
+    not call PyBullet, so it can be pickled, and shared between threads.
+
+    The exception is a body whose collider replaces visual shapes that cannot be read. PyBullet
+    still casts the rays at that body, so a query that needs the body raises an error once it has
+    moved or been removed. Such a snapshot cannot be pickled.
     """
 
     def __init__(self, frozen: FrozenWorld) -> None:
@@ -51,10 +61,18 @@ class Snapshot(Facade[FrozenWorld]):
     def moved(
         self, body: int, pose: Pose | None = None, joints: Mapping[Any, Any] | None = None
     ) -> "Snapshot":
-        """Another snapshot, in which a body has a new base `pose`, or new `joints`, or both.
+        """Return a new snapshot in which one body has another base pose or other joint positions.
 
-        The pose is as for `resetBasePositionAndOrientation`. `joints` maps names or indices to
-        radians or metres, or to a quaternion for a ball joint. Mounts on the body follow it.
+        Mounts on the body move with it. This snapshot and the live world are left unchanged.
+
+        Args:
+            body: The id of the body to move.
+            pose: The base's new pose, as for `resetBasePositionAndOrientation`. None keeps the
+                current pose.
+            joints: New joint positions, by joint name or index: radians for a revolute joint,
+                metres for a prismatic joint, and a quaternion (x, y, z, w) for a spherical joint.
+                Joint limits are not checked. Joints that are left out, or all joints if this is
+                None, keep their positions.
         """
         body = checks.integer("body", body, 0)
         if pose is not None:
@@ -64,43 +82,68 @@ class Snapshot(Facade[FrozenWorld]):
         return Snapshot(self._internal.moved(body, pose, joints or {}))
 
     def cast(self, origins: ArrayLike, directions: ArrayLike, range: float = 30) -> Hits:
-        """The first hits within `range` metres, of rays whose arrays (..., 3) broadcast together.
+        """Cast rays at the snapshot, and return the first hit of each.
 
-        Directions may have any length. Neighbouring rays from one origin are the fastest.
+        Casting is fastest when consecutive rays share an origin and point in similar directions.
+
+        Args:
+            origins: (..., 3) the start of each ray in world coordinates, in metres.
+            directions: (..., 3) the direction of each ray, of any length but zero. The two arrays
+                are broadcast together, so one origin can serve many directions.
+            range: The length of the rays, in metres.
         """
-        starts = checks.array("origins", origins, (..., 3))
-        ways = checks.directions("directions", directions)
+        ray_origins = checks.array("origins", origins, (..., 3))
+        unit_directions = checks.directions("directions", directions)
         try:
-            shape = np.broadcast_shapes(starts.shape, ways.shape)
+            vector_shape = np.broadcast_shapes(ray_origins.shape, unit_directions.shape)
         except ValueError:
-            allowed = f"one that broadcasts with the origins' {starts.shape}"
-            raise invalid("the shape of directions", ways.shape, allowed) from None
-        if (count := math.prod(shape[:-1])) > MAX_RAYS:
+            allowed = f"one that broadcasts with the origins' {ray_origins.shape}"
+            raise invalid("the shape of directions", unit_directions.shape, allowed) from None
+        ray_shape = vector_shape[:-1]
+        count = math.prod(ray_shape)
+        if count > MAX_RAYS:
             raise invalid("the number of rays", count, f"at most {MAX_RAYS:,}")
-        rays, hits = zeros(count, RAY), empty_hits(count)
-        rays["origin"].reshape(shape)[:], rays["direction"].reshape(shape)[:] = starts, ways
-        rays["far"], rays["body"], rays["link"] = checks.positive("range", range), *NO_KEY
+
+        rays = zeros(count, RAY)
+        rays["origin"].reshape(vector_shape)[:] = ray_origins
+        rays["direction"].reshape(vector_shape)[:] = unit_directions
+        rays["far"] = checks.positive("range", range)
+        rays["body"], rays["link"] = NO_KEY
+        hits = empty_hits(count)
         with ENGINE_LOCK:
             for geometry in self._internal.geometries(None).blocking:
                 geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
-        distances, normals = hits["distance"].reshape(shape[:-1]), hits["normal"].reshape(shape)
-        points = starts + ways * np.where(np.isinf(distances), np.nan, distances)[..., None]
-        body, link = (hits[name].astype(np.int32).reshape(shape[:-1]) for name in ("body", "link"))
-        with np.errstate(invalid="ignore"):  # a ray from inside a collider meets no surface
+
+        distances = hits["distance"].reshape(ray_shape)
+        distances_or_nan = np.where(np.isinf(distances), np.nan, distances)
+        points = ray_origins + unit_directions * distances_or_nan[..., None]
+        body = hits["body"].astype(np.int32).reshape(ray_shape)
+        link = hits["link"].astype(np.int32).reshape(ray_shape)
+        normals = hits["normal"].reshape(vector_shape)
+        with np.errstate(invalid="ignore"):  # a ray that starts inside a collider has no normal
             normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
         return Hits(distances.copy(), body, link, points, normals)
 
     def surface(self, target: int | Link, count: int) -> tuple[Floats, Floats]:
-        """Points (count, 3) spread evenly by area over a body or a `Link`, and their unit normals.
+        """Sample points evenly by area over the visual shapes of a body or a link.
 
-        They are the same every time. Faces that other parts cover get their share too.
+        The same call always gives the same points. Faces that are hidden inside other shapes
+        receive their share of the points too.
+
+        Args:
+            target: A body id or a `Link`.
+            count: The number of points.
+
+        Returns:
+            The points (count, 3) in world coordinates, and their outward unit normals (count, 3).
         """
         count = checks.integer("count", count, 1, MAX_SURFACE_POINTS)
         key = key_of(self._internal.state, target)
-        for unreadable, why in self._internal.layout.unreadable.items():
-            if matching_keys(np.array([unreadable]), [key])[0]:
-                raise InvalidValueError(f"the surface of {target} is not known: {why.cause}")
-        own = self._internal.visuals.only(matching_keys(self._internal.visuals.keys, [key]))
-        if not len(own.keys):
+        for unreadable_key, shape in self._internal.layout.unreadable.items():
+            if matching_keys(np.array([unreadable_key]), [key])[0]:
+                raise InvalidValueError(f"the surface of {target} is not known: {shape.cause}")
+        visuals = self._internal.visuals
+        target_visuals = visuals.only(matching_keys(visuals.keys, [key]))
+        if not len(target_visuals.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
-        return spread_over(own.shapes, own.pool, count)
+        return spread_over(target_visuals.shapes, target_visuals.pool, count)

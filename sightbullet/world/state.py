@@ -1,4 +1,4 @@
-"""Where a world's bodies and links are: now, or as they were at one moment."""
+"""Looking up links and their poses, in the live world or in a snapshot."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
@@ -15,16 +15,23 @@ from sightbullet.geometry.vectors import ORIGIN, Frame
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
+_JOINT_TYPE = 2  # the position of the joint's type in a result of `getJointInfo`
+
 
 class LinkLookup(Protocol):
+    """Anything that can resolve a link's name or index."""
+
     def link_index(self, body: int, link: int | str | None) -> int:
-        """Raises `NotFoundError` if there is no such body or link."""
+        """Return the index of a link that is given by name or by index. None means the base, -1.
+
+        Raises `NotFoundError` if there is no such body or link.
+        """
 
 
 class LinkNames(NamedTuple):
-    """Those of each body at one moment, the base's first."""
+    """A `LinkLookup` that uses stored link names, and so outlives changes to the world."""
 
-    by_body: dict[int, list[str]]
+    by_body: dict[int, list[str]]  # each list starts with the name of the base
 
     def link_index(self, body: int, link: int | str | None) -> int:
         if body not in self.by_body:
@@ -34,117 +41,162 @@ class LinkNames(NamedTuple):
 
 
 class WorldState(LinkLookup, Protocol):
-    def link_frame(self, body: int, link: int) -> Frame:
-        """Its URDF frame in the world."""
+    """What a sensor needs to know about the bodies, whether in the live world or in a snapshot."""
 
-    def whole_chain(self, body: int) -> list[int]:
-        """The bodies that one chain is split over. Any other body is alone."""
+    def link_frame(self, body: int, link: int) -> Frame:
+        """Return the pose of a link's URDF frame in world coordinates."""
+
+    def chain_bodies(self, body: int) -> list[int]:
+        """Return the ids of all the bodies in the same chain as `body`, or else just `body`.
+
+        A long chain is split over several bodies, since PyBullet limits the joints of each.
+        """
 
 
 class LiveState(NamedTuple):
-    client: Callable[[], Client]  # a host may replace its client at any time
+    """A `WorldState` that reads from PyBullet at every call."""
+
+    get_client: Callable[[], Client]  # a function, since a program may replace its client
 
     def link_index(self, body: int, link: int | str | None) -> int:
-        return kinematics.link_index(self.client(), body, link)
+        return kinematics.link_index(self.get_client(), body, link)
 
     def link_frame(self, body: int, link: int) -> Frame:
-        return kinematics.link_frame(self.client(), body, link)
+        return kinematics.link_frame(self.get_client(), body, link)
 
-    def whole_chain(self, body: int) -> list[int]:
-        return ownership.whole_chain(self.client(), body)
+    def chain_bodies(self, body: int) -> list[int]:
+        return ownership.whole_chain(self.get_client(), body)
 
 
 @dataclass(frozen=True)
 class FrozenState:
-    ids: tuple[int, ...]  # in order; the next three have a row for each
-    bases: Floats  # (n, 7): their inertial frames
-    inertials: list[Frame]  # those frames in the URDF's
-    base_names: list[bytes | None]
-    link_counts: dict[int, int]  # of the bodies that have links, as are the rest
+    """A `WorldState` that holds the poses of one moment, and makes no calls to PyBullet."""
+
+    ids: tuple[int, ...]  # sorted body ids; the next three fields have a row for each
+    base_poses: Floats  # (n, 7) the pose of each base's inertial frame in the world
+    inertial_offsets: list[Frame]  # each base's inertial frame, relative to its URDF frame
+    base_names: list[bytes | None]  # None for a body that was made in a batch
+    # The dicts are keyed by body id, and cover only the bodies that have links besides the base.
+    link_counts: dict[int, int]
     skeletons: dict[int, Skeleton]
-    frames: dict[int, Floats]  # as from `kinematics.link_frames`, unless it is oversized
-    positions: dict[int, Floats]  # of the joints, if the engine tells them
-    chains: dict[int, list[int]]
+    link_frames: dict[int, Floats]  # (links + 1, 7) URDF frames; absent if there are too many links
+    joint_positions: dict[int, Floats]  # absent if PyBullet does not report the body's joints
+    chains: dict[int, list[int]]  # the result of `chain_bodies`
 
     @classmethod
-    def read(cls, client: Client, ids: tuple[int, ...], inertials: list[Frame]) -> "FrozenState":
-        names = bodies.base_names(client.id, ids)
-        count = bodies.link_counts if None in names else bodies.joint_counts
-        counts = {body: links for body, links in zip(ids, count(client.id, ids)) if links}
-        skeletons, frames, positions = {}, {}, {}
-        for body, links in counts.items():
-            skeleton = skeletons[body] = kinematics.skeleton_of(client, body, links)
+    def read(
+        cls, client: Client, ids: tuple[int, ...], inertial_offsets: list[Frame]
+    ) -> "FrozenState":
+        """Capture the current poses of the bodies `ids`, which must be sorted."""
+        base_names = bodies.base_names(client.id, ids)
+        if None in base_names:  # a body made in a batch reports no joints, even if it has some
+            counts = bodies.link_counts(client.id, ids)
+        else:
+            counts = bodies.joint_counts(client.id, ids)
+        link_counts = {body: count for body, count in zip(ids, counts) if count}
+
+        skeletons = {}
+        link_frames = {}
+        joint_positions = {}
+        for body, link_count in link_counts.items():
+            skeleton = kinematics.skeleton_of(client, body, link_count)
+            skeletons[body] = skeleton
             if not skeleton.is_oversized:
-                frames[body] = kinematics.link_frames(client, body, links, skeleton)
+                link_frames[body] = kinematics.link_frames(client, body, link_count, skeleton)
                 if skeleton.is_exact:
-                    positions[body] = kinematics.joint_positions(client.id, body, links)
-        chains = {body: ownership.whole_chain(client, body) for body in counts}
-        bases = bodies.base_table(client.id, ids)
-        return cls(ids, bases, inertials, names, counts, skeletons, frames, positions, chains)
+                    joint_positions[body] = kinematics.joint_positions(client.id, body, link_count)
+        return cls(
+            ids=ids,
+            base_poses=bodies.base_table(client.id, ids),
+            inertial_offsets=inertial_offsets,
+            base_names=base_names,
+            link_counts=link_counts,
+            skeletons=skeletons,
+            link_frames=link_frames,
+            joint_positions=joint_positions,
+            chains={body: ownership.whole_chain(client, body) for body in link_counts},
+        )
 
     def link_index(self, body: int, link: int | str | None) -> int:
-        self._row_of(body)
+        self._row_of(body)  # raises if there is no such body
         return kinematics.index_of(body, link, self.link_counts.get(body, 0), self._link_names)
 
     def link_frame(self, body: int, link: int) -> Frame:
         if link < 0:
-            row = self._row_of(body)
-            return self._urdf_frame(row, vectors.as_frame(self.bases[row]))
-        if body not in self.frames:
+            return self._base_urdf_frame(self.base_poses, self._row_of(body))
+        if body not in self.link_frames:
             raise kinematics.oversized(body)
-        return vectors.as_frame(self.frames[body][link + 1])
+        return vectors.as_frame(self.link_frames[body][link + 1])
 
-    def whole_chain(self, body: int) -> list[int]:
+    def chain_bodies(self, body: int) -> list[int]:
         return self.chains.get(body, [body])
 
     def moved(self, body: int, pose: Pose | None, joints: Mapping[Any, Any]) -> "FrozenState":
-        row, bases = self._row_of(body), self.bases.copy()
-        if pose:
-            bases[row] = pose.position + pose.orientation
+        """Return a copy in which one body has a new base pose, new joint positions, or both."""
+        row = self._row_of(body)
+        base_poses = self.base_poses.copy()
+        if pose is not None:
+            base_poses[row] = pose.position + pose.orientation
         if body not in self.link_counts:
-            for joint in joints:
-                raise not_found(f"joint of body {body}:", joint, ())
-            return replace(self, bases=bases)
-        if body not in self.positions:
+            if joints:
+                raise not_found(f"joint of body {body}:", next(iter(joints)), ())
+            return replace(self, base_poses=base_poses)
+        if body not in self.joint_positions:
             raise InvalidValueError(
                 f"body {body} cannot be moved, since PyBullet does not tell its joints: it has a "
                 f"planar joint or too many links, or was made in a batch"
             )
-        skeleton, positions = self.skeletons[body], self.positions[body].copy()
+
+        skeleton = self.skeletons[body]
+        positions = self.joint_positions[body].copy()
         for joint, value in joints.items():
-            _set_joint(body, skeleton, positions, joint, value)
-        base = self._urdf_frame(row, vectors.as_frame(bases[row]))
-        frames = forward_kinematics(base, skeleton.joints, skeleton.rest, positions)
-        all_frames, all_positions = self.frames | {body: frames}, self.positions | {body: positions}
-        return replace(self, bases=bases, frames=all_frames, positions=all_positions)
+            _set_joint_position(body, skeleton, positions, joint, value)
+        base_frame = self._base_urdf_frame(base_poses, row)
+        frames = forward_kinematics(base_frame, skeleton.joints, skeleton.rest, positions)
+        return replace(
+            self,
+            base_poses=base_poses,
+            link_frames=self.link_frames | {body: frames},
+            joint_positions=self.joint_positions | {body: positions},
+        )
 
     def _row_of(self, body: int) -> int:
+        """Return a body's index in `ids`, or raise `NotFoundError`."""
         row = bisect_left(self.ids, body)
-        if self.ids[row : row + 1] != (body,):
+        if row == len(self.ids) or self.ids[row] != body:
             raise not_found("body", body, self.ids)
         return row
 
-    def _urdf_frame(self, row: int, base: Frame) -> Frame:
-        return kinematics.urdf_frame(base, self.inertials[row])
+    def _base_urdf_frame(self, base_poses: Floats, row: int) -> Frame:
+        """Convert the pose of a base's inertial frame to the pose of its URDF frame."""
+        return kinematics.urdf_frame(vectors.as_frame(base_poses[row]), self.inertial_offsets[row])
 
     def _link_names(self, body: int) -> list[str]:
-        base, skeleton = self.base_names[self._row_of(body)], self.skeletons.get(body)
-        if base is None:
+        """Return a body's link names, starting with the base. A body made in a batch has none."""
+        base_name = self.base_names[self._row_of(body)]
+        if base_name is None:
             return []
-        return [base.decode(errors="replace"), *(skeleton.link_names if skeleton else ())]
+        names = [base_name.decode(errors="replace")]
+        if body in self.skeletons:
+            names += self.skeletons[body].link_names
+        return names
 
 
-def _set_joint(body: int, skeleton: Skeleton, positions: Floats, joint: Any, value: Any) -> None:
+def _set_joint_position(
+    body: int, skeleton: Skeleton, positions: Floats, joint: Any, value: Any
+) -> None:
+    """Check a user's `value` for a joint, given by name or index, and write it to `positions`."""
     names = skeleton.joint_names
-    known = names if isinstance(joint, str) else range(len(names))
-    if joint not in known:
-        raise not_found(f"joint of body {body}:", joint, known)
-    index = known.index(joint)
-    kind, start = skeleton.infos[index][2], skeleton.starts[index]
-    if kind not in COORDINATES:
+    valid_joints = names if isinstance(joint, str) else range(len(names))
+    if joint not in valid_joints:
+        raise not_found(f"joint of body {body}:", joint, valid_joints)
+    index = valid_joints.index(joint)
+    joint_type = skeleton.infos[index][_JOINT_TYPE]
+    start = skeleton.starts[index]
+    if joint_type not in COORDINATES:
         raise invalid(f"each joint of body {body}", joint, "one that moves, and not a fixed one")
-    if kind == SPHERICAL:
-        turn = checks.numbers(f"joint {joint!r}", value, 4)
-        positions[start : start + 4] = Pose(ORIGIN, turn).orientation
+    if joint_type == SPHERICAL:
+        quaternion = checks.numbers(f"joint {joint!r}", value, 4)
+        positions[start : start + 4] = Pose(ORIGIN, quaternion).orientation  # Pose normalises it
     else:
         positions[start] = checks.number(f"joint {joint!r}", value)

@@ -1,4 +1,4 @@
-"""The things that can be looked for: a body id, one link, or a point."""
+"""The kinds of target that a sensor can look for: a whole body, one link, or a point."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,9 +14,14 @@ from sightbullet.world.state import LinkLookup
 
 
 class Link(NamedTuple):
-    """One `link` of a `body`, by index (-1 is the base) or by name.
+    """One link of a body, for use as a target or an obstacle.
 
-    Results name a target as you gave it, and a blocker or a hit by its index.
+    Results refer to a target just as you gave it, by name or by index. They always refer to a link
+    that blocked a view, or that a ray hit, by its index.
+
+    Args:
+        body: The PyBullet id of the body.
+        link: The link's name, or its index. Index -1 is the base.
     """
 
     body: int
@@ -25,20 +30,27 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True, slots=True, init=False)
 class Point:
-    """A target with no body: a ball of `radius` metres about `position` (3,)."""
+    """A target that is a point or a sphere in space, with no PyBullet body.
+
+    Args:
+        position: (3,) the centre in world coordinates, in metres.
+        radius: The sphere's radius in metres, or 0 for a single point.
+    """
 
     position: Vec
     radius: float
 
     def __init__(self, position: ArrayLike, radius: float = 0) -> None:
-        size = checks.number("radius", radius, 0, MAX_DISTANCE)
-        checks.set_frozen(self, position=checks.vector("position", position), radius=size)
+        radius = checks.number("radius", radius, 0, MAX_DISTANCE)
+        checks.set_frozen(self, position=checks.vector("position", position), radius=radius)
 
 
 Target = int | Link | Point
+"""Something to look for: a PyBullet body id (meaning the whole body), a `Link`, or a `Point`."""
 
 
 def as_target(value: object) -> Target:
+    """Check a user's value and convert it to a target. The body does not have to exist."""
     if isinstance(value, Point):
         return value
     if isinstance(value, Link):
@@ -50,15 +62,21 @@ def as_target(value: object) -> Target:
 
 
 def body_of(target: Target) -> int:
-    """-1 for a Point."""
-    return target if isinstance(target, int) else getattr(target, "body", -1)
+    """Return the id of a target's body, or -1 for a `Point`."""
+    if isinstance(target, int):
+        return target
+    return target.body if isinstance(target, Link) else -1
 
 
-def key_of(naming: LinkLookup, value: object) -> LinkKey:
-    """Of a body or a Link, which has to exist."""
+def key_of(lookup: LinkLookup, value: object) -> LinkKey:
+    """Convert a user's body id or `Link`, which must exist, to a (body id, link index) key.
+
+    A body id gives the link index WHOLE_BODY.
+    """
     target = as_target(value)
     if isinstance(target, Point):
         raise invalid("target", target, "a body id or a Link")
-    body, link = target if isinstance(target, Link) else (target, None)
-    index = naming.link_index(body, link)
-    return body, WHOLE_BODY if link is None else index
+    if isinstance(target, Link):
+        return target.body, lookup.link_index(target.body, target.link)
+    lookup.link_index(target, None)  # raises if there is no such body
+    return target, WHOLE_BODY

@@ -1,4 +1,4 @@
-"""Eyes: a free Pose, or a Mount that rides on a link."""
+"""Eyes, the viewpoints of sensors. An eye is a free `Pose`, or a `Mount` that moves with a link."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,12 +18,21 @@ from sightbullet.world.state import WorldState
 
 @dataclass(frozen=True)
 class Mount:
-    """An eye on a `link` of a `body`, by name or index; None is the base.
+    """An eye that is fixed to a link of a body, and moves with that link.
 
-    `offset` (3,) in metres, `forward` (3,) and `up` (3,) are in the link's URDF frame. `up` rolls
-    a frustum, and by default leans toward +Z. `level=True` keeps only the eye's yaw. The body is
-    no target. `self_occlusion` says whether it is in the view and blocks it, which by default is so
-    for a `Camera` alone. On colliders, this link and any that encloses the eye never block.
+    The body that carries the eye is never one of that eye's targets.
+
+    Args:
+        body: The PyBullet id of the body that carries the eye.
+        link: The name or index of the link. None means the base.
+        offset: (3,) the eye's position in the link's URDF frame, in metres.
+        forward: (3,) the direction in which the eye looks, in the link's URDF frame.
+        level: If True, the eye keeps its yaw but stays horizontal, with no pitch or roll.
+        self_occlusion: Whether the body appears in the eye's view and blocks it. None means True
+            for a `Camera`, and False for any other sensor. On collision geometry, the mount's own
+            link and any link that encloses the eye never block the view.
+        up: (3,) the direction of the top of the view, in the link's URDF frame. It sets the roll
+            of a frustum. None puts the top as close to the link's +Z as possible.
     """
 
     body: int
@@ -33,7 +42,7 @@ class Mount:
     level: bool = False
     self_occlusion: bool | None = None
     up: ArrayLike | None = None
-    _frame: Frame = field(init=False, repr=False, compare=False)
+    _frame_in_link: Frame = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.link is not None and not isinstance(self.link, str):
@@ -41,8 +50,9 @@ class Mount:
         offset = checks.vector("offset", self.offset)
         forward = checks.direction("forward", self.forward)
         up = None if self.up is None else checks.direction("up", self.up)
-        checks.set_frozen(self, body=checks.integer("body", self.body, 0), offset=offset)
-        checks.set_frozen(self, forward=forward, up=up, _frame=(offset, facing(forward, up)))
+        body = checks.integer("body", self.body, 0)
+        checks.set_frozen(self, body=body, offset=offset, forward=forward, up=up)
+        checks.set_frozen(self, _frame_in_link=(offset, facing(forward, up)))
 
     @classmethod
     def optical(
@@ -52,77 +62,113 @@ class Mount:
         offset: ArrayLike = (0, 0, 0),
         self_occlusion: bool | None = None,
     ) -> "Mount":
-        """An eye on a ROS optical frame, in which +Z is forward and +Y is down."""
+        """Return a mount on a ROS optical frame, in which +Z is forward and +Y is down.
+
+        Args:
+            body: The PyBullet id of the body that carries the eye.
+            link: The name or index of the link that is the optical frame. None means the base.
+            offset: (3,) the eye's position in the optical frame, in metres.
+            self_occlusion: Whether the body appears in the eye's view and blocks it. None means
+                True for a `Camera`, and False for any other sensor.
+        """
         return cls(body, link, offset, (0, 0, 1), self_occlusion=self_occlusion, up=(0, -1, 0))
 
 
 Eye = Pose | Mount
+"""The viewpoint of a sensor: a `Pose` in the world, or a `Mount` that moves with a link."""
 
 
 class PlacedEyes:
-    """Where some eyes are now, and what carries them."""
+    """The eyes of one query, resolved to world poses, with the links that each eye looks through.
+
+    An eye's carrier is the body that it is mounted on, or the body that its `Pose` names.
+
+    Args:
+        state: The live world or the snapshot in which mounts are placed.
+        eyes: The eyes, as the user gave them.
+        sees_carrier: The default for a mount whose `self_occlusion` is None.
+
+    Attributes:
+        poses: The pose of each eye in the world.
+        frames: (n, 7) the same poses as an array of positions and quaternions.
+        ignored_links: The links that each eye looks through, once `find_ignored_links` has run.
+    """
 
     def __init__(self, state: WorldState, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
-        self.sources = [*eyes]
+        self.sources = list(eyes)  # the eyes as the user gave them
         self.poses: list[Pose] = []
-        # By eye: the link that it is on, or the WHOLE_BODY if it looks through all of that.
+        # The (body, link) that carries an eye, by the eye's index. The link is WHOLE_BODY if the
+        # eye looks through all of that body.
         self._carriers: dict[int, LinkKey] = {}
         self._state = state
-        for eye in self.sources:
+        for index, eye in enumerate(self.sources):
             if isinstance(eye, Mount):
-                self._add_mount(eye, sees_carrier)
-                continue
-            if not isinstance(eye, Pose):
+                self._add_mount(index, eye, sees_carrier)
+            elif isinstance(eye, Pose):
+                if eye.carrier is not None:
+                    state.link_index(eye.carrier, None)  # raises if there is no such body
+                    self._carriers[index] = eye.carrier, WHOLE_BODY
+                self.poses.append(eye)
+            else:
                 raise invalid("an eye", eye, "a Pose or a Mount")
-            if eye.carrier is not None:
-                state.link_index(eye.carrier, None)
-                self._carriers[len(self.poses)] = eye.carrier, WHOLE_BODY
-            self.poses.append(eye)
         self.frames = arrays.float_array(
             [pose.position + pose.orientation for pose in self.poses], 7
         )
         self.ignored_links: IgnoredLinks = np.empty((len(self.poses), 0, 2), np.int64)
 
     def frame(self, eye: int) -> Frame:
+        """Return the position and orientation of the eye with this index."""
         return self.poses[eye].position, self.poses[eye].orientation
 
-    def _add_mount(self, mount: Mount, sees_carrier: bool) -> None:
+    def _add_mount(self, index: int, mount: Mount, sees_carrier: bool) -> None:
+        """Append a mount's world pose, and record the link that carries it."""
         link = self._state.link_index(mount.body, mount.link)
-        frame = self._state.link_frame(mount.body, link)
-        pose = unchecked_pose(*vectors.compose(frame, mount._frame))
-        is_seen = sees_carrier if mount.self_occlusion is None else mount.self_occlusion
-        self._carriers[len(self.poses)] = mount.body, link if is_seen else WHOLE_BODY
+        link_frame = self._state.link_frame(mount.body, link)
+        pose = unchecked_pose(*vectors.compose(link_frame, mount._frame_in_link))
+        self_occlusion = sees_carrier if mount.self_occlusion is None else mount.self_occlusion
+        self._carriers[index] = mount.body, link if self_occlusion else WHOLE_BODY
         self.poses.append(Pose.from_yaw(pose.position, pose.yaw) if mount.level else pose)
 
     def carrying(self, eye: int) -> list[int]:
-        """The bodies that carry an eye."""
-        return self._state.whole_chain(self._carriers[eye][0]) if eye in self._carriers else []
+        """Return the ids of the bodies that carry an eye: none, one, or all those of a chain."""
+        if eye not in self._carriers:
+            return []
+        body, _ = self._carriers[eye]
+        return self._state.chain_bodies(body)
 
-    def unseen_body(self) -> int:
-        """A body that every eye looks through, and so need not be read, or -1."""
-        if len(self._carriers) == len(self.poses) and len(keys := {*self._carriers.values()}) == 1:
-            body, link = keys.pop()
-            return body if link == WHOLE_BODY else -1
-        return -1
+    def body_ignored_by_all(self) -> int:
+        """Return a body that every eye looks through, and so need not be read; -1 for none."""
+        distinct_carriers = set(self._carriers.values())
+        if len(self._carriers) != len(self.poses) or len(distinct_carriers) != 1:
+            return -1
+        body, link = distinct_carriers.pop()
+        return body if link == WHOLE_BODY else -1
 
-    def look_through(self, geometries: Sequence[Geometry], sees_own_link: bool) -> None:
-        """Sets `ignored_links`."""
+    def find_ignored_links(self, geometries: Sequence[Geometry], sees_own_link: bool) -> None:
+        """Set `ignored_links` to the links of its carrier that each eye looks through.
+
+        `sees_own_link` says whether the link that a self-occluding mount is on can block its view.
+        """
         if not self._carriers:
             return
-        keys: list[list[LinkKey]] = [[] for _ in self.poses]
+        keys_by_eye: list[list[LinkKey]] = [[] for _ in self.poses]
         for eye, carrier in self._carriers.items():
             if not sees_own_link:
-                keys[eye].append(carrier)
-            keys[eye] += self._ignored_by(self.poses[eye], carrier, geometries)
-        most = max(map(len, keys))
-        self.ignored_links = np.array(
-            [own + [NO_KEY] * (most - len(own)) for own in keys], np.int64
-        )
+                keys_by_eye[eye].append(carrier)
+            keys_by_eye[eye] += self._ignored_keys(self.poses[eye], carrier, geometries)
+        width = max(map(len, keys_by_eye))
+        padded = [keys + [NO_KEY] * (width - len(keys)) for keys in keys_by_eye]
+        self.ignored_links = np.array(padded, np.int64)
 
-    def _ignored_by(
+    def _ignored_keys(
         self, eye: Pose, carrier: LinkKey, geometries: Sequence[Geometry]
     ) -> Iterator[LinkKey]:
-        for body in self._state.whole_chain(carrier[0]):
-            yield body, WHOLE_BODY if carrier[1] == WHOLE_BODY else NO_LINK
-            for geometry in geometries if carrier[1] != WHOLE_BODY else ():
-                yield from geometry.enclosing(body, eye.position)
+        """Yield what an eye looks through: its whole carrier, or just the links around the eye."""
+        carrier_body, carrier_link = carrier
+        for body in self._state.chain_bodies(carrier_body):
+            if carrier_link == WHOLE_BODY:
+                yield body, WHOLE_BODY
+            else:
+                yield body, NO_LINK  # hides no link, but stops the body from being a target
+                for geometry in geometries:
+                    yield from geometry.enclosing(body, eye.position)

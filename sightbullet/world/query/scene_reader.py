@@ -1,12 +1,12 @@
-"""Reading the scene of one sensor, from the live world or from a snapshot."""
+"""Reading the scene that one sensor queries, from the live world or from a snapshot."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from sightbullet.errors import InvalidValueError
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
-from sightbullet.world.model import Wanted
+from sightbullet.world.model import BodyFilter
 from sightbullet.world.query.eyes import Eye, PlacedEyes
 from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.query.sensor_scene import SensorScene
@@ -16,13 +16,41 @@ from sightbullet.world.state import LiveState
 from sightbullet.world.world import World
 
 GeometryName = Literal["collision", "visual"]
-_NOTHING = Selection(())
+"""The shapes that a sensor sees: `"collision"` for colliders, or `"visual"` for visual shapes."""
+
+_NO_TARGETS = Selection(())
+
+
+class SensorSelections(NamedTuple):
+    """A sensor's targets and obstacles, with its layers expanded to their current members."""
+
+    targets: Selection
+    obstacles: Selection | None  # None makes every body an obstacle
+    bodies: BodyFilter  # the bodies of the targets and obstacles together; None for all bodies
+
+
+class _CachedScene(NamedTuple):
+    """A scene, with the snapshot and the selections from which it was built."""
+
+    snapshot: Snapshot
+    selections: SensorSelections
+    scene: SensorScene
 
 
 class SceneReader:
-    """`obstacles=None` means everything. It follows edits of the world's layers.
+    """Builds the `SensorScene` for each query of one sensor, following edits of the world's layers.
 
-    `sees_carrier` is for a mount that does not say whether its own body blocks it.
+    Args:
+        world: The world to read.
+        geometry: Whether the sensor sees colliders or visual shapes.
+        targets: What the sensor looks for. None means nothing.
+        obstacles: What can block the sensor's rays. None means every body.
+        sees_carrier: The default for a mount whose `self_occlusion` is None.
+        is_strict: Whether a visual shape that cannot be read gives an error or a warning. If False,
+            the query goes ahead without reporting the shape.
+
+    Attributes:
+        sees_own_link: Whether the link that a self-occluding mount is on can block its view.
     """
 
     def __init__(
@@ -36,60 +64,67 @@ class SceneReader:
     ) -> None:
         checks.instance("world", world, World)
         checks.choice("geometry", geometry, ("collision", "visual"))
-        self.world, self.geometry, self._is_strict = world, geometry, is_strict
-        self._sees_carrier, self.sees_own_link = sees_carrier, geometry == "visual"
-        self.targets, self.obstacles = targets, obstacles
-        self._live = LiveState(internal(world).client)
-        self._chosen: tuple[Selection, Selection | None, Wanted] = _NOTHING, None, None
-        self._last: tuple[Any, Any, Any] = None, None, None  # a snapshot, a choice, and their scene
+        self.world = world
+        self.geometry = geometry
+        self.targets = targets
+        self.obstacles = obstacles
+        self.sees_own_link = geometry == "visual"
+        self._sees_carrier = sees_carrier
+        self._is_strict = is_strict
+        self._live_state = LiveState(internal(world).client)
+        self._selections = SensorSelections(_NO_TARGETS, None, None)
+        self._cached_scene: _CachedScene | None = None
 
     def read(
         self, eyes: Iterable[Eye], snapshot: Snapshot | None = None
     ) -> tuple[SensorScene, PlacedEyes]:
+        """Return the scene and the eyes placed in it, from `snapshot` or else the live world."""
         if snapshot is None:
-            placed = PlacedEyes(self._live, eyes, self._sees_carrier)
-            scene = self._live_scene(placed)
+            placed_eyes = PlacedEyes(self._live_state, eyes, self._sees_carrier)
+            scene = self._live_scene(placed_eyes)
         else:
-            scene = self._scene_in(snapshot)
-            placed = PlacedEyes(scene.state, eyes, self._sees_carrier)
-        placed.look_through(scene.geometries.blocking, self.sees_own_link)
-        return scene, placed
+            scene = self._snapshot_scene(snapshot)
+            placed_eyes = PlacedEyes(scene.state, eyes, self._sees_carrier)
+        placed_eyes.find_ignored_links(scene.geometries.blocking, self.sees_own_link)
+        return scene, placed_eyes
 
-    def chosen(self) -> tuple[Selection, Selection | None, Wanted]:
-        """The targets, the obstacles, and their bodies. It is one object until they change."""
-        targets = self.targets.current() if self.targets else _NOTHING
+    def chosen(self) -> SensorSelections:
+        """Return the current targets and obstacles, as the same object until either changes."""
+        targets = self.targets.current() if self.targets else _NO_TARGETS
         obstacles = self.obstacles.current() if self.obstacles else None
-        if (targets, obstacles) != self._chosen[:2]:
-            wanted = obstacles.bodies | targets.bodies if obstacles else None
-            self._chosen = targets, obstacles, wanted
-        return self._chosen
+        if targets is not self._selections.targets or obstacles is not self._selections.obstacles:
+            bodies = None if obstacles is None else obstacles.bodies | targets.bodies
+            self._selections = SensorSelections(targets, obstacles, bodies)
+        return self._selections
 
     def _live_scene(self, eyes: PlacedEyes) -> SensorScene:
-        model, client = internal(self.world).model, internal(self.world).client()
-        targets, obstacles, wanted = self.chosen()
+        core = internal(self.world)
+        client = core.client()
+        targets, obstacles, bodies = self.chosen()
+        skipped_body = eyes.body_ignored_by_all()
         if self.geometry == "visual":
-            geometries = model.visual(client, wanted, eyes.unseen_body(), self._is_strict)
+            geometries = core.model.visual_geometries(client, bodies, skipped_body, self._is_strict)
         else:
-            geometries = model.collision(
-                client, wanted, targets, eyes.unseen_body(), self._is_strict
+            geometries = core.model.collision_geometries(
+                client, bodies, targets, skipped_body, self._is_strict
             )
-        return SensorScene(geometries, self._live, targets, obstacles)
+        return SensorScene(geometries, self._live_state, targets, obstacles)
 
-    def _scene_in(self, snapshot: Snapshot) -> SensorScene:
-        """The last one is kept, with its BVHs, for the next eye."""
-        chosen, (last, last_chosen, known) = self.chosen(), self._last
-        scene: SensorScene = known
-        if snapshot is last and chosen is last_chosen:
-            return scene
+    def _snapshot_scene(self, snapshot: Snapshot) -> SensorScene:
+        """Return the scene in a snapshot. The latest is cached, so that its BVHs are reused."""
+        selections = self.chosen()
+        cached = self._cached_scene
+        if cached and cached.snapshot is snapshot and cached.selections is selections:
+            return cached.scene
         checks.instance("snapshot", snapshot, Snapshot)
         if self.geometry != "visual":
             raise InvalidValueError(
                 "a snapshot holds visual geometry, since PyBullet's rays see only the live world. "
                 'Make this sensor with geometry="visual"'
             )
-        targets, obstacles, wanted = chosen
+        targets, obstacles, bodies = selections
         frozen = internal(snapshot)
-        scene = SensorScene(frozen.geometries(wanted), frozen.state, targets, obstacles)
-        if not frozen.needs_engine:
-            self._last = snapshot, chosen, scene
+        scene = SensorScene(frozen.geometries(bodies), frozen.state, targets, obstacles)
+        if not frozen.needs_live_world:  # fallback colliders must be checked at every query
+            self._cached_scene = _CachedScene(snapshot, selections, scene)
         return scene

@@ -1,4 +1,4 @@
-"""All that a sensor sees of a world. It does not know which geometry is behind it."""
+"""The targets and obstacles of one sensor query, whether they are colliders or visual shapes."""
 
 from functools import cached_property
 
@@ -17,7 +17,14 @@ from sightbullet.world.state import LinkNames, WorldState
 
 
 class SensorScene:
-    """`obstacles=None` means everything."""
+    """The shapes that one sensor query looks at, divided into targets and obstacles.
+
+    Args:
+        geometries: The shapes that were read for the query.
+        state: The live world or the snapshot that the shapes came from.
+        targets: What the sensor looks for.
+        obstacles: What can block the sensor's rays. None means every body.
+    """
 
     def __init__(
         self,
@@ -26,27 +33,36 @@ class SensorScene:
         targets: Selection,
         obstacles: Selection | None,
     ) -> None:
-        self.geometries, self.state, self.selection = geometries, state, targets
-        self._chosen = obstacles
+        self.geometries = geometries
+        self.state = state
+        self.selection = targets
+        self._obstacle_selection = obstacles
+        # The blocking geometries, each reduced to the parts that are selected as obstacles.
         self.obstacles = [
-            geometry.only(obstacles.holds(state, geometry.keys)) if obstacles else geometry
+            geometry if obstacles is None else geometry.only(obstacles.holds(state, geometry.keys))
             for geometry in geometries.blocking
         ]
 
     @cached_property
     def targets(self) -> TargetTable:
-        for body in self.selection.bodies.intersection(self.geometries.oversized):
-            raise kinematics.oversized(body)
+        """The targets and their parts. Raises if a target has too many links to be located."""
+        oversized_targets = self.selection.bodies.intersection(self.geometries.oversized)
+        if oversized_targets:
+            raise kinematics.oversized(next(iter(oversized_targets)))
         return TargetTable(self.geometries.seen, self.selection, self.state)
 
     def holds_as_obstacle(self, keys: Ints) -> Bools:
-        return self._chosen.holds(self.state, keys) if self._chosen else np.ones(len(keys), bool)
+        """Return whether each (body, link) key is one of this scene's obstacles."""
+        if self._obstacle_selection is None:
+            return np.ones(len(keys), bool)
+        return self._obstacle_selection.holds(self.state, keys)
 
     def names(self) -> LinkNames:
+        """Return the bodies' link names, in a form that stays valid after the world changes."""
         return LinkNames(self.geometries.link_names())
 
     def cast(self, rays: Table[Ray], ignored: IgnoredLinks) -> Table[Hit]:
-        """The first obstacle on each ray."""
+        """Return the first hit of each ray on an obstacle."""
         hits = empty_hits(len(rays))
         for geometry in self.obstacles:
             geometry.cast(rays, hits, ignored, on_target=False)
@@ -55,7 +71,10 @@ class SensorScene:
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen
     ) -> tuple[Buffers, list[Drawing]]:
-        """The obstacles as one eye sees them. Parts are numbered through all the drawings."""
+        """Draw the obstacles from one eye, and return the buffers and a drawing for each geometry.
+
+        The part numbers in the buffers run on from one drawing to the next.
+        """
         buffers = blank(screen)
         drawings: list[Drawing] = []
         for geometry in self.obstacles:

@@ -1,4 +1,4 @@
-"""The targets of a scene, each made of some parts of its geometries, or of a Point."""
+"""Grouping the parts of a scene (link colliders, visual shapes and `Point`s) into targets."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,136 +14,209 @@ from sightbullet.world.geometry import Geometry, Parts
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import WorldState
 
+# A membership says that one part belongs to one target. An array of memberships has these 3 rows.
+_PART = 0  # the part's number, counted through all the sources of parts in turn
+_COLUMN = 1  # the target's index in the selection
+_LINK = 2  # the target's link index, or WHOLE_BODY
+
 
 class TargetRow:
-    column: int  # its place in the selection
-    body: int  # with `link`, its key
-    link: int
-    first_part: int  # in the table's list of every target's parts
-    parts: int
-    sole_part: int  # its part if it has just one, or -1
+    """A table row: one target, and the parts that it is made of."""
+
+    column: int  # the target's index in the selection
+    body: int  # the target's body id, or -1 for a `Point`
+    link: int  # the target's link index, or WHOLE_BODY
+    first_part: int  # where the target's parts start, in the table's list of all targets' parts
+    parts: int  # the number of parts in the target
+    sole_part: int  # the part's number if the target has exactly one part, and otherwise -1
 
 
 TARGET_ROW = dtype_of(TargetRow)
 
 
 class TargetTable:
-    """`rows`, `aabbs` and `known_radii` have a row for each target that has any part."""
+    """The targets of a scene, with a row for each target that has at least one part.
+
+    Attributes:
+        rows: The key of each target, and where to find its parts.
+        aabbs: (n, 6) the AABB round all the parts of each target.
+        known_radii: (n,) the radius of each target known to be a single sphere, and otherwise 0.
+        columns: (n,) each target's index in the selection.
+    """
 
     def __init__(
         self, geometries: Sequence[Geometry], selection: Selection, state: WorldState
     ) -> None:
         self._geometries = geometries
-        self._sources: list[Parts] = [*geometries, *filter(None, [selection.points])]
-        columns = [(source.keys, source.aabbs, source.known_radii) for source in self._sources]
-        keys, aabbs, radii = map(np.concatenate, zip(*columns)) if columns[1:] else columns[0]
-        entries = _entries(keys, selection, state)
-        if len(geometries) > 1:  # a body may have parts in each
-            entries = entries[:, entries[1].argsort(kind="stable")].copy()
-        self._parts, size = entries[0], entries.shape[1]
-        rows, boxes, known = empty(size, TARGET_ROW), np.empty((size, 6)), np.empty(size)
-        count = _group(rows, boxes, known, entries, keys, aabbs, radii)
+        self._part_sources: list[Parts] = list(geometries)
+        if selection.points is not None:
+            self._part_sources.append(selection.points)
+        part_keys, part_aabbs, part_radii = _concatenate_parts(self._part_sources)
+
+        memberships = _find_memberships(part_keys, selection, state)
+        if len(geometries) > 1:  # a body may have parts in several geometries; make them adjacent
+            memberships = memberships[:, memberships[_COLUMN].argsort(kind="stable")].copy()
+        self._target_parts = memberships[_PART]  # the part numbers of each target in turn
+
+        capacity = memberships.shape[1]
+        rows = empty(capacity, TARGET_ROW)
+        aabbs = np.empty((capacity, 6))
+        radii = np.empty(capacity)
+        count = _group_parts(rows, aabbs, radii, memberships, part_keys, part_aabbs, part_radii)
         self.rows: Table[TargetRow] = rows[:count]
-        self.aabbs, self.known_radii = boxes[:count], known[:count]
+        self.aabbs = aabbs[:count]
+        self.known_radii = radii[:count]
         self.columns: Ints = self.rows["column"].copy()
 
     def radii(self, rows: Ints) -> Floats:
-        """The radius of each that is a single sphere, and 0 for the others."""
-        radii, parts = np.zeros(len(rows)), self.rows["sole_part"].take(rows)
-        for source, is_own, own_rows in self._by_source(parts):
-            radii[is_own] = source.radii(own_rows)
+        """Return the radius of each target in `rows` that is a single sphere, and otherwise 0."""
+        radii = np.zeros(len(rows))
+        sole_parts = self.rows["sole_part"].take(rows)
+        for source, is_from_source, source_rows in self._split_by_source(sole_parts):
+            radii[is_from_source] = source.radii(source_rows)
         return radii
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        _, _, _, first, count, _ = self.rows.item(row)
-        for part in self._parts[first : first + count].tolist():
-            for source in self._sources:
-                if 0 <= part < len(source.keys) and source.touches(part, center, radius):
+        """Return whether any part of a target touches a sphere."""
+        _, _, _, first_part, part_count, _ = self.rows.item(row)
+        for part in self._target_parts[first_part : first_part + part_count].tolist():
+            source_row = part
+            for source in self._part_sources:
+                if 0 <= source_row < len(source.keys) and source.touches(
+                    source_row, center, radius
+                ):
                     return True
-                part -= len(source.keys)
+                source_row -= len(source.keys)
         return False
 
     def obbs(self, rows: Ints) -> Floats:
-        """An OBB for each part in the list. Only those of the targets in `rows` are filled in."""
-        is_wanted, obbs = np.zeros(len(self.rows), bool), np.empty((len(self._parts), obb.WIDTH))
+        """Return an array with an OBB for every part of every target, indexed by `first_part`.
+
+        Only the OBBs of the targets in `rows` are computed. The rest are left uninitialised.
+        """
+        is_wanted = np.zeros(len(self.rows), bool)
         is_wanted[rows] = True
-        parts = np.where(is_wanted.repeat(self.rows["parts"]), self._parts, -1)
-        for source, is_own, own_rows in self._by_source(parts):
-            obbs[is_own] = source.obbs_of(own_rows)
+        parts = np.where(is_wanted.repeat(self.rows["parts"]), self._target_parts, -1)
+        obbs = np.empty((len(parts), obb.WIDTH))
+        for source, is_from_source, source_rows in self._split_by_source(parts):
+            obbs[is_from_source] = source.obbs_of(source_rows)
         return obbs
 
     def first_hits(self, rays: Table[Ray], rows: Ints, ignored: IgnoredLinks) -> Floats:
-        """The distance at which each ray first meets its own target, in `rows`; inf for a miss."""
+        """Return the distance at which each ray first hits its own target, or inf for a miss.
+
+        `rows` holds the row of each ray's target. Spheres are intersected in closed form, which
+        saves a cast and also serves `Point`s, which are in no geometry.
+        """
         radii = self.radii(rows)
-        distances, is_other = _meet_spheres(rays, rows, self.aabbs, radii), radii == 0
-        others = rays.compress(is_other)
-        hits: Table[Hit] = empty_hits(len(others))
+        distances = _intersect_spheres(rays, rows, self.aabbs, radii)
+        needs_cast = radii == 0
+        cast_rays = rays.compress(needs_cast)
+        hits: Table[Hit] = empty_hits(len(cast_rays))
         for geometry in self._geometries:
-            geometry.cast(others, hits, ignored, on_target=True)
-        distances[is_other] = hits["distance"]
+            geometry.cast(cast_rays, hits, ignored, on_target=True)
+        distances[needs_cast] = hits["distance"]
         return distances
 
-    def _by_source(self, parts: Ints) -> Iterator[tuple[Parts, Bools, Ints]]:
-        """Parts are numbered through all the sources in turn."""
-        first = 0
-        for source in self._sources:
-            is_own = (first <= parts) & (parts < first + len(source.keys))
-            yield source, is_own, parts[is_own] - first
-            first += len(source.keys)
+    def _split_by_source(self, parts: Ints) -> Iterator[tuple[Parts, Bools, Ints]]:
+        """Yield each source, a mask of the `parts` that come from it, and their rows in it.
+
+        Parts are numbered through all the sources in turn. The number -1 matches no source.
+        """
+        first_part = 0
+        for source in self._part_sources:
+            is_from_source = (first_part <= parts) & (parts < first_part + len(source.keys))
+            yield source, is_from_source, parts[is_from_source] - first_part
+            first_part += len(source.keys)
 
 
-def _entries(keys: Ints, selection: Selection, state: WorldState) -> Ints:
-    """(3, n): for each part of each target, the part, the target's column, and its key's link."""
-    columns = selection.body_columns(keys)
-    if selection.points:
+def _concatenate_parts(sources: Sequence[Parts]) -> tuple[Ints, Floats, Floats]:
+    """Return the keys, AABBs and known radii of the parts of all the sources in turn."""
+    if len(sources) == 1:
+        return sources[0].keys, sources[0].aabbs, sources[0].known_radii
+    return (
+        np.concatenate([source.keys for source in sources]),
+        np.concatenate([source.aabbs for source in sources]),
+        np.concatenate([source.known_radii for source in sources]),
+    )
+
+
+def _find_memberships(part_keys: Ints, selection: Selection, state: WorldState) -> Ints:
+    """Return a (part, column, link) membership (3, n) for each part of each selected target.
+
+    A part appears twice if both its body and its link are targets.
+    """
+    columns = selection.body_columns(part_keys)
+    if selection.points:  # the `Point`s are the last parts
         columns[-len(selection.points.columns) :] = selection.points.columns
-    (parts,) = ((columns >= 0) & (keys[:, 1] != WHOLE_BODY)).nonzero()
-    found = [_entries_for(parts, columns.take(parts), WHOLE_BODY)]
-    for link, (body, index) in selection.link_keys(state):
-        (parts,) = ((keys[:, 0] == body) & (keys[:, 1] == index)).nonzero()
-        found.append(_entries_for(parts, selection.columns[link], index))
-    return np.hstack(found) if selection.links else found[0]
+    # A row that stands for links that PyBullet cannot locate is not part of any target.
+    (parts,) = ((columns >= 0) & (part_keys[:, 1] != WHOLE_BODY)).nonzero()
+    groups = [_memberships(parts, columns.take(parts), WHOLE_BODY)]
+    for link_target, (body, link) in selection.link_keys(state):
+        (parts,) = ((part_keys[:, 0] == body) & (part_keys[:, 1] == link)).nonzero()
+        groups.append(_memberships(parts, selection.columns[link_target], link))
+    return np.hstack(groups) if selection.links else groups[0]
 
 
-def _entries_for(parts: Ints, columns: Ints | int, link: int) -> Ints:
-    entries = np.empty((3, len(parts)), np.int64)
-    entries[0], entries[1], entries[2] = parts, columns, link
-    return entries
+def _memberships(parts: Ints, columns: Ints | int, link: int) -> Ints:
+    """Stack part numbers, their targets' columns and a link index into an array (3, n)."""
+    memberships = np.empty((3, len(parts)), np.int64)
+    memberships[_PART] = parts
+    memberships[_COLUMN] = columns
+    memberships[_LINK] = link
+    return memberships
 
 
 @kernel
-def _group(
+def _group_parts(
     targets: Table[TargetRow],
     aabbs: Floats,
     radii: Floats,
-    entries: Ints,
+    memberships: Ints,
     part_keys: Ints,
     part_aabbs: Floats,
     part_radii: Floats,
 ) -> int:
-    """Makes a target of each run of entries with one column. Returns how many there are."""
-    last = -1
-    for entry in range(entries.shape[1]):
-        part, column, box = entries[0, entry], entries[1, entry], aabb.NOWHERE
-        if last >= 0 and targets[last].column == column:
-            box, radii[last], targets[last].sole_part = aabb.at(aabbs, last), 0.0, -1
+    """Make one target from each run of memberships that share a column, and return the count.
+
+    The results are written to `targets`, `aabbs` and `radii`.
+    """
+    row = -1
+    for index in range(memberships.shape[1]):
+        part = memberships[_PART, index]
+        column = memberships[_COLUMN, index]
+        box = aabb.NOWHERE
+        if row >= 0 and targets[row].column == column:  # a further part of the same target
+            box = aabb.at(aabbs, row)
+            radii[row] = 0.0
+            targets[row].sole_part = -1
         else:
-            last += 1
-            target, radii[last] = targets[last], max(part_radii[part], 0.0)
-            target.column, target.body, target.link = column, part_keys[part, 0], entries[2, entry]
-            target.first_part, target.parts, target.sole_part = entry, 0, part
-        targets[last].parts += 1
-        aabb.put(aabbs, last, aabb.union(box, aabb.at(part_aabbs, part)))
-    return last + 1
+            row += 1
+            radii[row] = max(part_radii[part], 0.0)
+            target = targets[row]
+            target.column = column
+            target.body = part_keys[part, 0]
+            target.link = memberships[_LINK, index]
+            target.first_part = index
+            target.parts = 0
+            target.sole_part = part
+        targets[row].parts += 1
+        aabb.put(aabbs, row, aabb.union(box, aabb.at(part_aabbs, part)))
+    return row + 1
 
 
 @kernel
-def _meet_spheres(rays: Table[Ray], rows: Ints, aabbs: Floats, radii: Floats) -> Floats:
-    """A sphere needs no cast, and a Point could not have one."""
+def _intersect_spheres(rays: Table[Ray], rows: Ints, aabbs: Floats, radii: Floats) -> Floats:
+    """Return the distance at which each ray enters a sphere: 0 from inside, and inf for a miss.
+
+    Ray `i` is tested against the sphere of radius `radii[i]` at the centre of `aabbs[rows[i]]`.
+    """
     distances = np.empty(len(rays))
     for index in range(len(rays)):
-        ray, center = rays[index], aabb.center(aabb.at(aabbs, rows[index]))
+        ray = rays[index]
+        center = aabb.center(aabb.at(aabbs, rows[index]))
         offset = vectors.minus(load(ray.origin), center)
         enter, leave = aabb.sphere_interval(offset, load(ray.direction), radii[index])
-        distances[index] = max(enter, 0.0) if max(enter, 0.0) <= leave else np.inf
+        distance = max(enter, 0.0)
+        distances[index] = distance if distance <= leave else np.inf
     return distances
