@@ -1,1 +1,1 @@
-"""Visual geometry: what the renderer draws, read back from the engine and traced here."""
+"""Visual geometry: the shapes that PyBullet draws, read back so that we can trace and draw them."""

@@ -1,4 +1,4 @@
-"""Some bodies' visual shapes at one moment. They stay true after the world has moved on."""
+"""Ray casts, distance tests and drawing on the visual shapes of a set of bodies."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,55 +16,75 @@ from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.raycast import proximity, tracing
 from sightbullet.visuals.render import raster
 from sightbullet.visuals.render.drawing import ShapeDrawing
-from sightbullet.visuals.shapes import ROUND, Shapes, rows_of
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, select_shapes
 
 
 class Visuals:
-    """A `world.geometry.Geometry`, with a row for each shape."""
+    """The visual shapes of a set of bodies, posed as they were at one moment.
 
-    def __init__(self, shapes: Shapes, pool: MeshPool, textures: list[Texture]) -> None:
-        self.shapes, self.pool, self._textures = shapes, pool, textures
-        self.keys, self.aabbs, self.ray_aabbs = shapes.keys, shapes.aabbs, shapes.aabbs
+    This implements `world.geometry.Geometry`, with one row for each shape. It never calls PyBullet,
+    so its answers stay the same when the world changes.
+    """
+
+    def __init__(self, shapes: ShapeArrays, pool: MeshPool, textures: list[Texture]) -> None:
+        self.shapes = shapes
+        self.pool = pool
+        self._textures = textures
+        self.keys = shapes.keys
+        self.aabbs = shapes.aabbs
+        self.ray_aabbs = shapes.aabbs
         self.known_radii = shapes.obbs[:, obb.RADIUS].copy()
 
     def only(self, is_kept: Bools) -> "Visuals":
+        """Return the geometry of just the shapes for which `is_kept` is True."""
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        return Visuals(rows_of(self.shapes, rows), self.pool, self._textures)
+        return Visuals(select_shapes(self.shapes, rows), self.pool, self._textures)
 
     def obbs_of(self, rows: Ints) -> Floats:
+        """Return the oriented bounding boxes of the shapes in the given rows."""
         return self.shapes.obbs.take(rows, 0)
 
     def radii(self, rows: Ints) -> Floats:
+        """Return the radius of each given shape that is a sphere, and 0 for any other shape."""
         return self.known_radii.take(rows)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        return proximity.touches(self.shapes, self.pool, row, center, radius)
+        """Return whether the shape in `row` comes within `radius` of the point `center`."""
+        return proximity.touches_sphere(self.shapes, self.pool, row, center, radius)
 
     def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
-        """The box's circle stands in for it, so it has to be level and thin."""
-        is_convex = self.shapes.roots[row] == ROUND or self.shapes.kinds[row] == BOX
-        return self.touches(row, center, vectors.norm(half)) * (1 if is_convex else 2)
+        """Return 0 if a shape is clear of a box, or else 1 if it is convex and 2 if it may not be.
+
+        The box has the half extents `half`, and is approximated by its bounding sphere. That suits
+        only a thin, horizontal box, such as a cell of a floor plan.
+        """
+        if not self.touches(row, center, vectors.norm(half)):
+            return 0
+        is_convex = self.shapes.roots[row] == NO_MESH or self.shapes.kinds[row] == BOX
+        return 1 if is_convex else 2
 
     def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
-        return ()  # back faces are culled, so an eye sees out anyway
+        """Return no links: back faces are culled, so an eye inside a shape can always see out."""
+        return ()
 
     @cached_property
-    def _tree(self) -> BVH:
+    def _shape_bvh(self) -> BVH:
+        """A bounding volume hierarchy with one shape in each leaf, built at the first ray cast."""
         return bvh.build(self.aabbs, leaf_size=1)
 
     def cast(
         self, rays: Table[Ray], hits: Table[Hit], ignored: IgnoredLinks, on_target: bool
     ) -> None:
+        """Record each ray's first hit in `hits`, unless a nearer hit is already recorded there."""
         if len(rays) and len(self.keys):
-            tracing.trace(rays, hits, self.shapes, self.pool, self._tree, ignored, on_target)
+            tracing.trace(rays, hits, self.shapes, self.pool, self._shape_bvh, ignored, on_target)
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ShapeDrawing:
-        drawn = self.only(~matching_keys(self.keys, ignored[0].tolist()))
-        raster.draw(drawn.shapes, self.pool, eye, screen, buffers, first_part)
-        return ShapeDrawing(
-            drawn.shapes, self.pool, self._textures, (eye, screen, buffers), first_part
-        )
+        """Rasterise the shapes that the eye does not ignore, numbering them from `first_part`."""
+        shapes = self.only(~matching_keys(self.keys, ignored[0].tolist())).shapes
+        raster.draw(shapes, self.pool, eye, screen, buffers, first_part)
+        return ShapeDrawing(shapes, self.pool, self._textures, eye, screen, buffers, first_part)

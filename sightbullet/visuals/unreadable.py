@@ -1,17 +1,26 @@
-"""Shapes that cannot be read back from the engine."""
+"""The record and the exception for a visual shape that cannot be read back from PyBullet."""
 
 from typing import NamedTuple
 
-PATCH = "Call sb.patch_pybullet() before connecting, so that it is recorded"
+# The advice for shapes that PyBullet never reports, which only the patch can record.
+PATCH_REMEDY = "Call sb.patch_pybullet() before connecting, so that it is recorded"
 
 
 class Unreadable(NamedTuple):
+    """Why a visual shape cannot be read, and what the user can do. Error messages quote both."""
+
     cause: str
     remedy: str
-    is_collider: bool = False  # the link's collider is the very shape that is drawn
+    # True if the link's collider is exactly the shape that is drawn, and so can replace it.
+    is_collider: bool = False
 
 
 class UnreadableError(Exception):
-    def __init__(self, cause: str, remedy: str, is_collider: bool = False) -> None:
+    """An internal error for a shape, mesh or texture that cannot be read.
+
+    Callers catch it and turn its `reason` into a public error or warning.
+    """
+
+    def __init__(self, cause: str, remedy: str, matches_collider: bool = False) -> None:
         super().__init__(cause)
-        self.shape = Unreadable(cause, remedy, is_collider)
+        self.reason = Unreadable(cause, remedy, matches_collider)

@@ -1,1 +1,1 @@
-"""Mesh and texture files. Each reader accepts at least what PyBullet's own reader does."""
+"""Readers for mesh and texture files. Each accepts at least the files that PyBullet accepts."""

@@ -1,4 +1,8 @@
-"""COLLADA files. As in the renderer, the unit is applied, and the up axis and materials are not."""
+"""The reader for COLLADA (.dae) files.
+
+Like PyBullet's renderer, it applies the file's unit of length, and ignores the up axis and the
+materials.
+"""
 
 import math
 from collections.abc import Iterator
@@ -11,142 +15,195 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.limits import MAX_MESH_INSTANCES, MAX_MESH_TRIANGLES
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.visuals.assets.triangles import Triangles, fans, flat, numbers
+from sightbullet.visuals.assets.triangles import Triangles, fan_triangulation, flat, parse_floats
+
+_TRANSFORM_TAGS = "matrix", "translate", "scale", "rotate"
+_PRIMITIVE_TAGS = "triangles", "polylist", "polygons", "trifans", "tristrips"
 
 
 class _LenientParser(HTMLParser):
-    """The engine draws files that a strict XML parser refuses, such as one with a bare `&`.
+    """A parser that builds an element tree even from malformed XML, such as XML with a bare `&`.
 
-    This one gives tags in lower case, and expands no entities of the file's own.
+    PyBullet draws such files, though a strict XML parser refuses them. This parser turns tags into
+    lower case, and does not expand entities that the file defines.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.tree, self.is_complete = TreeBuilder(), False
+        self.builder = TreeBuilder()
+        self.is_complete = False  # whether the last tag to close was the root, <COLLADA>
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.tree.start(tag, {name: value or "" for name, value in attrs})
+        self.builder.start(tag, {name: value or "" for name, value in attrs})
 
     def handle_endtag(self, tag: str) -> None:
-        self.is_complete = self.tree.end(tag).tag == "collada"
+        self.is_complete = self.builder.end(tag).tag == "collada"
 
     def handle_data(self, data: str) -> None:
-        self.tree.data(data)
+        self.builder.data(data)
 
 
 def read(path: Path) -> Triangles:
+    """Return all the triangles in a COLLADA file's scene, in metres."""
     parser = _LenientParser()
     parser.feed(path.read_text("latin-1"))
     if not parser.is_complete:
         raise ValueError("it is cut short")
-    root = parser.tree.close()
+    root = parser.builder.close()
     unit = root.find("asset/unit")
-    metres = numbers([unit.get("meter", "1") if unit is not None else "1"])[0] or 1.0
-    shapes = {f"#{one.get('id')}": [*_faces(one)] for one in root.iter("geometry")}
-    placed = [
-        (faces, metres * matrix)
-        for url, matrix in _instances(root)
-        for faces in shapes.get(url, ())
+    unit_text = "1" if unit is None else unit.get("meter", "1")
+    meters_per_unit = parse_floats([unit_text])[0] or 1.0
+    primitives_by_url = {
+        _url_of(geometry): list(_read_primitives(geometry)) for geometry in root.iter("geometry")
+    }
+    instances = [
+        (triangles, meters_per_unit * matrix)
+        for url, matrix in _geometry_instances(root)
+        for triangles in primitives_by_url.get(url, ())
     ]
-    if sum(len(faces.corners) for faces, _ in placed) > MAX_MESH_TRIANGLES:
+    if sum(len(triangles.corners) for triangles, _ in instances) > MAX_MESH_TRIANGLES:
         raise ValueError(f"it has more than {MAX_MESH_TRIANGLES:,} triangles")
-    parts = [flat(np.empty((0, 3, 3))), *(_moved(faces, matrix) for faces, matrix in placed)]
-    corners, normals, uvs = (np.concatenate(column) for column in [*zip(*parts)][:3])
-    return Triangles(corners, normals, uvs)
+    parts = [flat(np.empty((0, 3, 3)))]  # an empty part, since `concatenate` needs at least one
+    parts += [_transformed(triangles, matrix) for triangles, matrix in instances]
+    return Triangles(
+        np.concatenate([part.corners for part in parts]),
+        np.concatenate([part.normals for part in parts]),
+        np.concatenate([part.uvs for part in parts]),
+    )
 
 
-def _instances(root: Element) -> Iterator[tuple[str, Floats]]:
-    """The URL of each geometry in the scene, and the matrix (4, 4) that places it."""
-    named = {f"#{one.get('id')}": one for tag in ("node", "visual_scene") for one in root.iter(tag)}
-    chosen = [named.get(one.get("url", "")) for one in root.iter("instance_visual_scene")]
-    scenes = [one for one in (*chosen, *root.iter("visual_scene")) if one is not None]
-    pending, visits = [(scene, np.eye(4)) for scene in scenes[:1]], 0
-    while pending:
-        node, matrix = pending.pop()
-        visits += 1 + len(node)
-        if visits > MAX_MESH_INSTANCES:
+def _url_of(element: Element) -> str:
+    """Return the URL, "#id", by which other elements of the file refer to this element."""
+    return f"#{element.get('id')}"
+
+
+def _geometry_instances(root: Element) -> Iterator[tuple[str, Floats]]:
+    """Walk the scene graph, and yield the URL and the transform (4, 4) of each geometry in it."""
+    nodes_by_url = {
+        _url_of(node): node for tag in ("node", "visual_scene") for node in root.iter(tag)
+    }
+    # Use the scene that the file selects, or else its first scene.
+    scenes = [nodes_by_url.get(link.get("url", "")) for link in root.iter("instance_visual_scene")]
+    scenes += root.iter("visual_scene")
+    scene = next((scene for scene in scenes if scene is not None), None)
+    if scene is None:
+        return
+    stack = [(scene, np.eye(4))]
+    visited_count = 0  # limited, since a cycle of nodes would make the walk endless
+    while stack:
+        node, matrix = stack.pop()
+        visited_count += 1 + len(node)
+        if visited_count > MAX_MESH_INSTANCES:
             raise ValueError(f"its scene has more than {MAX_MESH_INSTANCES:,} parts")
         for child in node:
-            if child.tag in ("matrix", "translate", "scale", "rotate"):
-                matrix = matrix @ _transform(child)
+            if child.tag in _TRANSFORM_TAGS:
+                matrix = matrix @ _read_transform(child)
         for child in node:
             url = child.get("url", "")
             if child.tag == "instance_geometry":
                 yield url, matrix
-            elif child.tag == "node" or (child.tag == "instance_node" and url in named):
-                pending.append((named.get(url, child), matrix))
+            elif child.tag == "node" or (child.tag == "instance_node" and url in nodes_by_url):
+                stack.append((nodes_by_url.get(url, child), matrix))
 
 
-def _transform(element: Element) -> Floats:
-    values, matrix = _numbers_in(element), np.eye(4)
+def _read_transform(element: Element) -> Floats:
+    """Return the matrix (4, 4) of a <matrix>, <translate>, <scale> or <rotate> element."""
+    values = _read_floats(element)
     if element.tag == "matrix":
         return values.reshape(4, 4)
+    matrix = np.eye(4)
     if element.tag == "translate":
         matrix[:3, 3] = values
     elif element.tag == "scale":
         matrix[:3, :3] = np.diag(values)
-    elif values[:3].any():
-        turn = vectors.from_axis_angle(
-            vectors.unit(tuple(values[:3].tolist())), math.radians(values[3])
-        )
-        matrix[:3, :3] = np.transpose(vectors.axes(turn))
+    elif values[:3].any():  # a rotation is an axis and an angle in degrees; skip a zero axis
+        axis = vectors.unit(tuple(values[:3].tolist()))
+        rotation = vectors.from_axis_angle(axis, math.radians(values[3]))
+        matrix[:3, :3] = np.transpose(vectors.axes(rotation))
     return matrix
 
 
-def _moved(faces: Triangles, matrix: Floats) -> Triangles:
-    """As in the renderer, the normals are not turned. A mirrored part keeps its outside."""
+def _transformed(triangles: Triangles, matrix: Floats) -> Triangles:
+    """Apply a matrix (4, 4) to the corners. As in PyBullet's renderer, normals are not rotated."""
+    # A mirroring matrix reverses the winding, so swap two corners to keep the front faces outside.
     order = [0, 2, 1] if np.linalg.det(matrix[:3, :3]) < 0 else [0, 1, 2]
-    corners = faces.corners @ matrix[:3, :3].T + matrix[:3, 3]
-    return Triangles(corners[:, order], faces.normals[:, order], faces.uvs)
+    corners = triangles.corners @ matrix[:3, :3].T + matrix[:3, 3]
+    return Triangles(corners[:, order], triangles.normals[:, order], triangles.uvs)
 
 
-def _faces(geometry: Element) -> Iterator[Triangles]:
+def _read_primitives(geometry: Element) -> Iterator[Triangles]:
+    """Yield the triangles of each primitive, such as <triangles> or <polylist>, in a <geometry>."""
     for mesh in geometry.findall("mesh"):
-        sources = {f"#{one.get('id')}": one for one in mesh.findall("source")}
-        for part in mesh:
-            lists = [_numbers_in(one).astype(np.int64) for one in part.findall("p")]
-            if part.tag not in ("triangles", "polylist", "polygons", "trifans", "tristrips"):
+        sources = {_url_of(source): source for source in mesh.findall("source")}
+        for primitive in mesh:
+            if primitive.tag not in _PRIMITIVE_TAGS:
                 continue
-            if not sum(map(len, lists)):
-                continue
-            inputs = {one.get("semantic"): one for one in part.findall("input")}
-            offsets = {name: int(one.get("offset", 0)) for name, one in inputs.items()}
-            stride = 1 + max(int(one.get("offset", 0)) for one in part.findall("input"))
-            indices = np.concatenate(lists).reshape(-1, stride)
-            indices = indices[_corners_of(part, [len(one) // stride for one in lists])]
-            for one in mesh.findall("vertices/input"):
-                inputs[one.get("semantic")], offsets[one.get("semantic")] = one, offsets["VERTEX"]
-            points = _vectors_in(sources[inputs["POSITION"].get("source", "")])
-            found = flat(points[indices[..., offsets["POSITION"]]])
-            found.normals[:] = 0
-            if "NORMAL" in inputs and (url := inputs["NORMAL"].get("source", "")) in sources:
-                normals, wanted = _vectors_in(sources[url]), indices[..., offsets["NORMAL"]]
-                exists = (wanted >= 0) & (wanted < len(normals))
-                found.normals[exists] = normals[wanted[exists]]
-            yield found
+            index_lists = [_read_floats(p).astype(np.int64) for p in primitive.findall("p")]
+            if sum(map(len, index_lists)):
+                yield _read_primitive(primitive, index_lists, mesh, sources)
 
 
-def _corners_of(part: Element, lengths: list[int]) -> Ints:
-    """(n, 3): the corners of its triangles, among all those of its lists."""
-    if part.tag in ("polygons", "trifans"):
-        return fans(lengths)
-    if part.tag == "tristrips":
-        first, middle, last = fans(lengths).T
+def _read_primitive(
+    primitive: Element, index_lists: list[Ints], mesh: Element, sources: dict[str, Element]
+) -> Triangles:
+    """Return the triangles of one primitive. A corner that lacks a normal gets a zero normal.
+
+    The `index_lists` are the contents of the primitive's <p> elements. They hold several indices
+    for each corner, and the offset of an <input> says which of those indices the input uses.
+    """
+    input_tags = primitive.findall("input")
+    inputs = {tag.get("semantic"): tag for tag in input_tags}
+    offsets = {semantic: int(tag.get("offset", 0)) for semantic, tag in inputs.items()}
+    indices_per_corner = 1 + max(int(tag.get("offset", 0)) for tag in input_tags)
+    indices = np.concatenate(index_lists).reshape(-1, indices_per_corner)
+    corner_counts = [len(index_list) // indices_per_corner for index_list in index_lists]
+    indices = indices[_triangulate(primitive, corner_counts)]
+    # The inputs under <vertices>, which include the positions, all use the VERTEX input's index.
+    for tag in mesh.findall("vertices/input"):
+        inputs[tag.get("semantic")] = tag
+        offsets[tag.get("semantic")] = offsets["VERTEX"]
+    positions = _read_vectors(sources[inputs["POSITION"].get("source", "")])
+    triangles = flat(positions[indices[..., offsets["POSITION"]]])
+    triangles.normals[:] = 0
+    normals_url = inputs["NORMAL"].get("source", "") if "NORMAL" in inputs else ""
+    if normals_url in sources:
+        normals = _read_vectors(sources[normals_url])
+        normal_indices = indices[..., offsets["NORMAL"]]
+        is_valid = (normal_indices >= 0) & (normal_indices < len(normals))
+        triangles.normals[is_valid] = normals[normal_indices[is_valid]]
+    return triangles
+
+
+def _triangulate(primitive: Element, corner_counts: list[int]) -> Ints:
+    """Return a primitive's triangles (n, 3), as indices into the list of all its corners.
+
+    `corner_counts` holds the number of corners in each of the primitive's <p> elements.
+    """
+    if primitive.tag in ("polygons", "trifans"):
+        return fan_triangulation(corner_counts)
+    if primitive.tag == "tristrips":
+        # A strip's triangles are (middle - 1, middle, last), with every second one flipped.
+        first, middle, last = fan_triangulation(corner_counts).T
         is_odd = (last - first) % 2
         return np.column_stack([middle - 1 + is_odd, middle - is_odd, last])
-    if (sides := part.find("vcount")) is not None and part.tag == "polylist":
-        counts = _numbers_in(sides).astype(np.int64)
-        if counts.min() < 0 or counts.sum() > sum(lengths):
+    vcount = primitive.find("vcount")
+    if primitive.tag == "polylist" and vcount is not None:
+        polygon_sizes = _read_floats(vcount).astype(np.int64)
+        if polygon_sizes.min() < 0 or polygon_sizes.sum() > sum(corner_counts):
             raise ValueError("its polygons have more corners than it lists")
-        return fans(counts)
-    return np.arange(sum(lengths)).reshape(-1, 3)
+        return fan_triangulation(polygon_sizes)
+    return np.arange(sum(corner_counts)).reshape(-1, 3)
 
 
-def _vectors_in(source: Element) -> Floats:
+def _read_vectors(source: Element) -> Floats:
+    """Return the positions or normals (n, 3) that a <source> element holds."""
     accessor = source.find("technique_common/accessor")
     stride = 3 if accessor is None else int(accessor.get("stride", 3))
-    return _numbers_in(source.find("float_array")).reshape(-1, max(stride, 3))[:, :3]
+    return _read_floats(source.find("float_array")).reshape(-1, max(stride, 3))[:, :3]
 
 
-def _numbers_in(element: Element | None) -> Floats:
-    return numbers(((element is not None and element.text) or "").split())
+def _read_floats(element: Element | None) -> Floats:
+    """Return the numbers in an element's text, or an empty array if the element is missing."""
+    if element is None or element.text is None:
+        return parse_floats([])
+    return parse_floats(element.text.split())

@@ -1,4 +1,4 @@
-"""Mesh files: which version is on disk, and its triangles."""
+"""Detecting that a file has changed on disk, and reading a mesh file of any supported format."""
 
 import os
 import time
@@ -14,17 +14,18 @@ from sightbullet.visuals.assets import collada, obj, stl
 from sightbullet.visuals.assets.triangles import Triangles
 from sightbullet.visuals.unreadable import UnreadableError
 
-_READERS = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
-_STOCK = os.path.join(os.path.realpath(STOCK_FOLDER), "")
-_CLOCK_TICK = 0.02  # seconds; two writes this close can get one timestamp (16 ms on Windows)
-_MEND = "Mend the file, and load the body again"
+_READERS_BY_SUFFIX = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
+_PYBULLET_DATA_PREFIX = os.path.join(os.path.realpath(STOCK_FOLDER), "")
+# Seconds. Two writes this close together can get the same timestamp (16 ms apart on Windows).
+_TIMESTAMP_RESOLUTION = 0.02
+_DAMAGED_FILE_REMEDY = "Mend the file, and load the body again"
 
 
-class Version(NamedTuple):
-    """What tells one state of a file from the next. The numbers are 0 for a missing file.
+class FileVersion(NamedTuple):
+    """A file's path, size and timestamps, which together identify its contents.
 
-    Both times are needed. A copy can preserve the modification time, and on Windows `st_ctime` is
-    the time of creation, which a rewrite leaves alone.
+    The numbers are 0 for a missing file. Both timestamps are needed: a copy can preserve the
+    modification time, and on Windows `st_ctime` is the time of creation, which a rewrite keeps.
     """
 
     path: str
@@ -33,42 +34,54 @@ class Version(NamedTuple):
     changed_ns: int = 0
 
 
-def version_of(path: str) -> Version:
+def version_of(path: str) -> FileVersion:
+    """Return the present version of a file, which need not exist."""
     try:
         status = os.stat(path)
     except OSError:
-        return Version(path)
-    return Version(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return FileVersion(path)
+    return FileVersion(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def may_change(file: Version) -> bool:
-    return not file.path.startswith(_STOCK)
+def may_change(file: FileVersion) -> bool:
+    """Return whether a file needs watching for changes. `pybullet_data` is assumed fixed."""
+    return not file.path.startswith(_PYBULLET_DATA_PREFIX)
 
 
-def settled_version_of(path: str) -> Version:
-    """Waits if the file is so new that another write might not change its version."""
+def stable_version_of(path: str) -> FileVersion:
+    """Return a file's version, once any later write is sure to get a different timestamp.
+
+    This sleeps briefly if the file has only just been written.
+    """
     version = version_of(path)
     for written_ns in (version.modified_ns, version.changed_ns):
         age = time.time() - written_ns / 1e9
-        if 0 <= age < _CLOCK_TICK:
-            time.sleep(_CLOCK_TICK - age)
+        if 0 <= age < _TIMESTAMP_RESOLUTION:
+            time.sleep(_TIMESTAMP_RESOLUTION - age)
     return version_of(path)
 
 
 def read_triangles(path: Path) -> Triangles:
-    """As in the renderer, a triangle with a corner that is not finite is left out."""
-    if (size := path.stat().st_size) > MAX_MESH_BYTES:
-        raise invalid(f"the size of {path}", size, f"at most {MAX_MESH_BYTES:,} bytes")
-    if path.suffix.lower() not in _READERS:
+    """Read an OBJ, STL or COLLADA file, and check it against the limits on size.
+
+    As in PyBullet's renderer, a triangle with a corner that is not finite is left out. So is a
+    triangle with a coordinate beyond MAX_DISTANCE.
+    """
+    file_size = path.stat().st_size
+    if file_size > MAX_MESH_BYTES:
+        raise invalid(f"the size of {path}", file_size, f"at most {MAX_MESH_BYTES:,} bytes")
+    if path.suffix.lower() not in _READERS_BY_SUFFIX:
         raise UnreadableError(f"its mesh {path} is no OBJ, STL or COLLADA file", "Convert it")
     try:
         with np.errstate(all="ignore"):
-            found = _READERS[path.suffix.lower()](path)
+            corners, normals, uvs, texture_names = _READERS_BY_SUFFIX[path.suffix.lower()](path)
     except (OSError, ValueError, LookupError, SyntaxError, AssertionError, OverflowError) as error:
-        raise UnreadableError(f"its mesh {path} cannot be read ({error!s:.100})", _MEND) from None
-    kept = np.flatnonzero((np.abs(found.corners) <= MAX_DISTANCE).all(axis=(1, 2)))
-    if len(kept) > MAX_MESH_TRIANGLES:
-        raise invalid(f"the triangles of {path}", len(kept), f"at most {MAX_MESH_TRIANGLES:,}")
-    if not len(kept):
-        raise UnreadableError(f"its mesh {path} has no triangles with finite corners", _MEND)
-    return Triangles(found.corners[kept], found.normals[kept], found.uvs[kept], found.textures)
+        cause = f"its mesh {path} cannot be read ({error!s:.100})"
+        raise UnreadableError(cause, _DAMAGED_FILE_REMEDY) from None
+    valid = np.flatnonzero((np.abs(corners) <= MAX_DISTANCE).all(axis=(1, 2)))
+    if len(valid) > MAX_MESH_TRIANGLES:
+        raise invalid(f"the triangles of {path}", len(valid), f"at most {MAX_MESH_TRIANGLES:,}")
+    if not len(valid):
+        cause = f"its mesh {path} has no triangles with finite corners"
+        raise UnreadableError(cause, _DAMAGED_FILE_REMEDY)
+    return Triangles(corners[valid], normals[valid], uvs[valid], texture_names)

@@ -1,4 +1,7 @@
-"""Triangle meshes with their BVHs, each built once, and pooled so that one kernel sees them all."""
+"""Triangle meshes, each with a bounding volume hierarchy (BVH) that is built once and cached.
+
+The meshes of a scene are concatenated into one `MeshPool`, so that a kernel can reach them all.
+"""
 
 import os
 from collections.abc import Sequence
@@ -21,53 +24,69 @@ from sightbullet.visuals.assets import files, textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import Triangles, flat
 
-_PLANE_SIDE = 256  # metres, as the renderer draws it
-_LEAF_SIZE = 8
+_PLANE_SIDE = 256  # metres: PyBullet's renderer draws an infinite plane as a square of this size
+# The most triangles in a BVH leaf. Larger leaves mean fewer box tests but more triangle tests.
+_MAX_LEAF_TRIANGLES = 8
+# The cache charges each mesh this many extra triangles, which limits the number of tiny meshes.
+_CACHE_OVERHEAD_TRIANGLES = 100
+_TEXTURE_BYTES_PER_TRIANGLE = 10  # the cache counts this much of a texture file as one triangle
+
+# The columns of `MeshPool.attributes` that hold the first corner's texture coordinates.
+_FIRST_U_COLUMN = 9
+_FIRST_V_COLUMN = 10
 
 
 class MeshPool(NamedTuple):
-    """The nodes of several BVHs (see `geometry.bvh`), whose spans index the triangles.
+    """The BVH nodes and the triangles of one or more meshes, in flat arrays."""
 
-    `corners` (9, n) has a row for each coordinate, so that a loop over triangles vectorises.
-    `attributes` (n, 15) has each triangle's three unit normals, and then its three (u, v).
-    """
-
-    aabbs: Floats
-    spans: Ints
+    aabbs: Floats  # (nodes, 6): each node's bounding box, in its mesh's unscaled frame
+    spans: Ints  # (nodes, 3): each node's first triangle, triangle count and first child
+    # (9, triangles): x, y and z of the three corners. Each coordinate has a row of its own, so that
+    # a loop over triangles can be vectorised.
     corners: Singles
-    attributes: Singles
+    attributes: Singles  # (triangles, 15): the corners' three unit normals, then their three (u, v)
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    tree: MeshPool
-    file: files.Version | None = None
-    texture_names: tuple[str, ...] = ()  # as its file gives them
-    texture: Texture | None = None
+    """One triangle mesh with its BVH and its texture. Meshes are compared by identity."""
+
+    arrays: MeshPool  # a pool that holds only this mesh, whose root is node 0
+    file: files.FileVersion | None = None  # the file that the mesh was read from, if any
+    texture_names: tuple[str, ...] = ()  # the texture files that the mesh file names
+    texture: Texture | None = None  # the first of the named textures that was found
 
 
-def _cost(mesh: Mesh) -> int:
-    """In triangles. The constant bounds tiny meshes too, and a texture counts by its memory."""
-    texels = mesh.texture.file.size if mesh.texture and mesh.texture.file else 0
-    return len(mesh.tree.attributes) + 100 + texels // 10
+def _cache_cost(mesh: Mesh) -> int:
+    """Return how much of the cache's capacity a mesh and its texture use, counted in triangles."""
+    texture_bytes = mesh.texture.file.size if mesh.texture and mesh.texture.file else 0
+    triangle_count = len(mesh.arrays.attributes)
+    return triangle_count + _CACHE_OVERHEAD_TRIANGLES + texture_bytes // _TEXTURE_BYTES_PER_TRIANGLE
 
 
-_meshes: BoundedCache[Mesh] = BoundedCache(MAX_CACHED_TRIANGLES, _cost)
+# There are three kinds of key. A file version gives the untextured mesh, a pair of mesh and texture
+# file versions gives the textured mesh, and a path gives the first mesh that was read from there.
+_mesh_cache: BoundedCache[Mesh] = BoundedCache(MAX_CACHED_TRIANGLES, _cache_cost)
 
 
-def from_triangles(triangles: Triangles, file: files.Version | None = None) -> Mesh:
+def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) -> Mesh:
+    """Build a BVH over some triangles, and return a mesh that stores them in the BVH's order."""
     corners = triangles.corners.astype(np.float32)
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
-    aabbs, spans, order = bvh.build(boxes.astype(np.float64), _LEAF_SIZE)
-    # Copied, since the builder's arrays have room for more nodes than it used.
-    rows = corners.reshape(-1, 9)[order].T.copy()
-    tree = MeshPool(aabbs.copy(), spans.copy(), rows, _attributes(triangles)[order])
-    return Mesh(tree, file, triangles.textures)
+    aabbs, spans, order = bvh.build(boxes.astype(np.float64), _MAX_LEAF_TRIANGLES)
+    coordinate_rows = corners.reshape(-1, 9)[order].T.copy()
+    attributes = _pack_attributes(triangles)[order]
+    # Copying the node arrays frees the unused capacity that the BVH builder allocated.
+    arrays = MeshPool(aabbs.copy(), spans.copy(), coordinate_rows, attributes)
+    return Mesh(arrays, file, triangles.texture_names)
 
 
-def _attributes(triangles: Triangles) -> Singles:
-    """A normal that has no direction becomes zero."""
+def _pack_attributes(triangles: Triangles) -> Singles:
+    """Return each triangle's unit normals and texture coordinates as one row of 15 numbers.
+
+    A normal that cannot be normalised, because it is zero or not finite, is stored as zero.
+    """
     with np.errstate(all="ignore"):
         lengths = np.sqrt(np.einsum("nij,nij->ni", triangles.normals, triangles.normals))
         normals = np.nan_to_num(
@@ -77,95 +96,139 @@ def _attributes(triangles: Triangles) -> Singles:
 
 
 def versions_of(path: str) -> list[Mesh]:
-    """A file's mesh as it is now. Then as it first was, which the engine's cache may hold."""
-    file = files.settled_version_of(path)
-    now = _meshes.get(file, lambda: from_triangles(files.read_triangles(Path(path)), file=file))
-    now = _with_texture(now, os.path.dirname(path))
-    return [now, _meshes.get(path, lambda: now)] if files.may_change(file) else [now]
+    """Return the meshes that PyBullet may have loaded from a path, the likeliest first.
+
+    The first is the file's present contents. For a file that can change, the second is what the
+    file held when we first read it, because PyBullet's file cache may still hold those contents.
+    """
+    file = files.stable_version_of(path)
+    current = _mesh_cache.get(file, lambda: from_triangles(files.read_triangles(Path(path)), file))
+    current = _with_texture(current, os.path.dirname(path))
+    if not files.may_change(file):
+        return [current]
+    original = _mesh_cache.get(path, lambda: current)
+    return [current, original]
 
 
-def _with_texture(mesh: Mesh, folder: str) -> Mesh:
-    for name, start in product(mesh.texture_names, (folder, ".", STOCK_FOLDER)):
-        if os.path.isfile(path := os.path.realpath(os.path.join(start, name))):
+def _with_texture(mesh: Mesh, mesh_folder: str) -> Mesh:
+    """Return the mesh with the first of its texture files that exists, or unchanged if none does.
+
+    Each name is looked for beside the mesh, in the working directory and in `pybullet_data`.
+    """
+    for name, folder in product(mesh.texture_names, (mesh_folder, ".", STOCK_FOLDER)):
+        path = os.path.realpath(os.path.join(folder, name))
+        if os.path.isfile(path):
             texture = textures.from_file(path)
-            return _meshes.get((mesh.file, texture.file), partial(replace, mesh, texture=texture))
+            add_texture = partial(replace, mesh, texture=texture)
+            return _mesh_cache.get((mesh.file, texture.file), add_texture)
     return mesh
 
 
 def distinct(meshes: Sequence[Mesh]) -> list[Mesh]:
-    """Without those whose triangles are an earlier one's."""
-    kept: list[Mesh] = []
+    """Return the meshes in order, leaving out any with the same triangles as an earlier mesh."""
+    unique: list[Mesh] = []
     for mesh in dict.fromkeys(meshes):
-        if not any(np.array_equal(mesh.tree.corners, other.tree.corners) for other in kept):
-            kept.append(mesh)
-    return kept
+        if not any(np.array_equal(mesh.arrays.corners, other.arrays.corners) for other in unique):
+            unique.append(mesh)
+    return unique
 
 
 @scalar
-def triangle_at(pool: MeshPool, index: int) -> tuple[Vec, Vec, Vec]:
-    return _corner(pool, 0, index), _corner(pool, 3, index), _corner(pool, 6, index)
+def triangle_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
+    """Return the three corners of a triangle, in its mesh's unscaled frame."""
+    return (
+        _read_corner(pool, 0, triangle),
+        _read_corner(pool, 3, triangle),
+        _read_corner(pool, 6, triangle),
+    )
 
 
 @scalar
-def normals_at(pool: MeshPool, index: int) -> tuple[Vec, Vec, Vec]:
-    return _three(pool, index, 0, 1), _three(pool, index, 3, 1), _three(pool, index, 6, 1)
+def normals_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
+    """Return the normals at the three corners of a triangle, in its mesh's frame."""
+    return (
+        _read_three_attributes(pool, triangle, 0, 1),
+        _read_three_attributes(pool, triangle, 3, 1),
+        _read_three_attributes(pool, triangle, 6, 1),
+    )
 
 
 @scalar
-def uvs_at(pool: MeshPool, index: int) -> tuple[Vec, Vec]:
-    """The three corners' u, and their v."""
-    return _three(pool, index, 9, 2), _three(pool, index, 10, 2)
+def uvs_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec]:
+    """Return the texture coordinates of a triangle's corners, as (u0, u1, u2) and (v0, v1, v2)."""
+    return (
+        _read_three_attributes(pool, triangle, _FIRST_U_COLUMN, 2),
+        _read_three_attributes(pool, triangle, _FIRST_V_COLUMN, 2),
+    )
 
 
 @scalar
-def _three(pool: MeshPool, index: int, first: int, step: int) -> Vec:
-    x, y = pool.attributes[index, first], pool.attributes[index, first + step]
-    return np.float64(x), np.float64(y), np.float64(pool.attributes[index, first + 2 * step])
+def _read_three_attributes(pool: MeshPool, triangle: int, first_column: int, stride: int) -> Vec:
+    return (
+        np.float64(pool.attributes[triangle, first_column]),
+        np.float64(pool.attributes[triangle, first_column + stride]),
+        np.float64(pool.attributes[triangle, first_column + 2 * stride]),
+    )
 
 
 @scalar
-def _corner(pool: MeshPool, row: int, index: int) -> Vec:
-    x, y, z = pool.corners[row, index], pool.corners[row + 1, index], pool.corners[row + 2, index]
-    return np.float64(x), np.float64(y), np.float64(z)
+def _read_corner(pool: MeshPool, x_row: int, triangle: int) -> Vec:
+    return (
+        np.float64(pool.corners[x_row, triangle]),
+        np.float64(pool.corners[x_row + 1, triangle]),
+        np.float64(pool.corners[x_row + 2, triangle]),
+    )
 
 
 @cache
 def unit_cube() -> Mesh:
+    """Return the centred cube of side 1 that is scaled to make every box shape."""
     triangles = []
     for axis, side in product(range(3), (-1, 1)):
         face = np.roll([(side, -1, -1), (side, 1, -1), (side, 1, 1), (side, -1, 1)], axis, 1)
-        corners = face[::side] / 2  # reversed on the low side, to face outward
+        corners = face[::side] / 2  # reverse the winding of a negative face, to point it outward
         triangles += [corners[[0, 1, 2]], corners[[0, 2, 3]]]
     cube = flat(np.array(triangles))
+    # PyBullet's renderer maps each face on to a patch that spans a quarter of the texture's width
+    # and height. The faces are in the order -X, +X, -Y, +Y, -Z, +Z.
     x, y, z = (cube.corners + 0.5).transpose(2, 0, 1) / 4
-    # Where the renderer puts the faces on a texture: -X, +X, -Y, +Y, -Z, +Z.
-    us = 0.5 + y, 0.25 - z, 0.25 + x, x, 0.5 - x, 0.75 + x
-    vs = z, 0.5 - y, 0.5 - z, z, 0.25 - y, 0.25 - y
-    for index in range(len(triangles)):
-        cube.uvs[index] = np.column_stack([us[index // 2][index], vs[index // 2][index]])
+    u_by_face = 0.5 + y, 0.25 - z, 0.25 + x, x, 0.5 - x, 0.75 + x
+    v_by_face = z, 0.5 - y, 0.5 - z, z, 0.25 - y, 0.25 - y
+    for triangle in range(len(triangles)):
+        u, v = u_by_face[triangle // 2], v_by_face[triangle // 2]
+        cube.uvs[triangle] = np.column_stack([u[triangle], v[triangle]])
     return from_triangles(cube)
 
 
 @cache
-def plane() -> Mesh:
+def plane_square() -> Mesh:
+    """Return the large chequered square at z = 0 that PyBullet draws for an infinite plane."""
     corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _PLANE_SIDE / 2
     square = flat(corners[[[0, 1, 2], [0, 2, 3]]])
-    square.uvs[:] = square.corners[..., [1, 0]] * (-0.5, 0.5)  # a texture covers 2 m
+    square.uvs[:] = square.corners[..., [1, 0]] * (-0.5, 0.5)  # the texture repeats every 2 m
     return replace(from_triangles(square), texture=textures.CHEQUER)
 
 
-def pooled(meshes: Sequence[Mesh]) -> tuple[MeshPool, dict[Mesh, int]]:
-    """One pool, and the root node of each mesh in it."""
-    no_triangles = np.empty((9, 0), np.float32), np.empty((0, 15), np.float32)
-    parts = [MeshPool(np.empty((0, 6)), np.empty((0, 3), np.int64), *no_triangles)]
-    roots, nodes, triangles = {}, 0, 0
+def build_pool(meshes: Sequence[Mesh]) -> tuple[MeshPool, dict[Mesh, int]]:
+    """Concatenate meshes into one pool, and return it with the index of each mesh's root node."""
+    empty_pool = MeshPool(
+        np.empty((0, 6)),
+        np.empty((0, 3), np.int64),
+        np.empty((9, 0), np.float32),
+        np.empty((0, 15), np.float32),
+    )
+    parts = [empty_pool]  # gives the arrays their shapes when there are no meshes
+    roots = {}
+    node_offset = 0
+    triangle_offset = 0
     for mesh in meshes:
-        spans = mesh.tree.spans.copy()
-        spans[:, bvh.FIRST] += triangles
-        spans[spans[:, bvh.CHILD] > 0, bvh.CHILD] += nodes
-        parts.append(mesh.tree._replace(spans=spans))
-        roots[mesh] = nodes
-        nodes, triangles = nodes + len(spans), triangles + mesh.tree.corners.shape[1]
+        spans = mesh.arrays.spans.copy()
+        spans[:, bvh.FIRST] += triangle_offset
+        spans[spans[:, bvh.CHILD] > 0, bvh.CHILD] += node_offset  # a leaf's child stays 0
+        parts.append(mesh.arrays._replace(spans=spans))
+        roots[mesh] = node_offset
+        node_offset += len(spans)
+        triangle_offset += mesh.arrays.corners.shape[1]
     aabbs, all_spans, corners, attributes = zip(*parts)
     pool = MeshPool(
         np.vstack(aabbs), np.vstack(all_spans), np.hstack(corners), np.vstack(attributes)

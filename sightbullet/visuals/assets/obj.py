@@ -1,4 +1,4 @@
-"""Wavefront OBJ files."""
+"""The reader for Wavefront OBJ files, and for the texture names in their MTL material libraries."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,85 +6,125 @@ from pathlib import Path
 import numpy as np
 
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.visuals.assets.triangles import Triangles, fans, flat, numbers
+from sightbullet.visuals.assets.triangles import Triangles, fan_triangulation, flat, parse_floats
 
-_WIDTHS = {"v": 3, "vt": 2, "vn": 3}  # in the order in which a face's corner refers to them
-_PADDING = ["0"] * 3
+# How many numbers make up a position (v), a texture coordinate (vt) and a normal (vn). The order
+# is that of the indices in a face's corner, "v/vt/vn".
+_NUMBERS_PER_ENTRY = {"v": 3, "vt": 2, "vn": 3}
+_ZERO_PADDING = ["0"] * 3  # completes a line that has too few numbers
 
 
 def read(path: Path) -> Triangles:
-    values: dict[str, list[str]] = {kind: [] for kind in _WIDTHS}
-    v, vt, vn = values.values()
-    faces, sides = [], []
-    listed: list[int] = []  # how many values of each kind come before each face
-    libraries, materials = [], [""]  # the engine takes the last material of each group
-    for line in _lines(path):
+    """Return the triangles of an OBJ file, with the names of the textures that the file uses."""
+    number_words: dict[str, list[str]] = {keyword: [] for keyword in _NUMBERS_PER_ENTRY}
+    position_words, uv_words, normal_words = number_words.values()
+    faces = []
+    face_sizes = []
+    # For each face, how many position, texture and normal numbers come before it in the file.
+    numbers_before_face: list[int] = []
+    material_libraries = []
+    group_materials = [""]  # PyBullet keeps only the last material that each group names
+    for line in _read_lines(path):
         words = line.split()
-        kind = words.pop(0) if words else ""
-        if width := _WIDTHS.get(kind):
-            values[kind] += words if len(words) == width else (words + _PADDING)[:width]
-        elif kind == "f":
+        keyword = words.pop(0) if words else ""
+        if width := _NUMBERS_PER_ENTRY.get(keyword):
+            if len(words) != width:
+                words = (words + _ZERO_PADDING)[:width]
+            number_words[keyword] += words
+        elif keyword == "f":
             corners = line.partition("#")[0].split()[1:] if "#" in line else words
             faces.append(" ".join(corners))
-            sides.append(len(corners))
-            listed += len(v), len(vt), len(vn)
-        elif kind == "mtllib":
-            libraries += words[:1]
-        elif kind == "usemtl" and words:
-            materials[-1] = words[0]
-        elif kind in ("g", "o") and faces:
-            materials.append(materials[-1])
-    before = np.repeat(np.array(listed, np.int64).reshape(-1, 3) // (3, 2, 3), sides, axis=0)
-    written = _indices(" ".join(filter(None, faces)))
-    indices = np.where(written < 0, before + written, written - 1)[fans(sides)]
-    tables = [numbers(values[kind]).reshape(-1, width) for kind, width in _WIDTHS.items()]
-    images = dict(pair for name in libraries for pair in _textures(path.parent / name))
-    textures = tuple(dict.fromkeys(images[name] for name in materials if name in images))
-    return _triangles(indices, *tables)._replace(textures=textures)
+            face_sizes.append(len(corners))
+            numbers_before_face += len(position_words), len(uv_words), len(normal_words)
+        elif keyword == "mtllib":
+            material_libraries += words[:1]
+        elif keyword == "usemtl" and words:
+            group_materials[-1] = words[0]
+        elif keyword in ("g", "o") and faces:
+            group_materials.append(group_materials[-1])
+
+    # In the file, a positive index counts from 1, and a negative index counts back from the last
+    # entry that came before the face.
+    widths = tuple(_NUMBERS_PER_ENTRY.values())
+    entries_before_face = np.array(numbers_before_face, np.int64).reshape(-1, 3) // widths
+    entries_before_corner = np.repeat(entries_before_face, face_sizes, axis=0)
+    file_indices = _parse_corner_indices(" ".join(filter(None, faces)))
+    indices = np.where(file_indices < 0, entries_before_corner + file_indices, file_indices - 1)
+    triangle_indices = indices[fan_triangulation(face_sizes)]
+    positions, uvs, normals = (
+        parse_floats(number_words[keyword]).reshape(-1, width)
+        for keyword, width in _NUMBERS_PER_ENTRY.items()
+    )
+    texture_names = _texture_names(path.parent, material_libraries, group_materials)
+    triangles = _assemble_triangles(triangle_indices, positions, uvs, normals)
+    return triangles._replace(texture_names=texture_names)
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _read_lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         yield from file
 
 
-def _indices(corners: str) -> Ints:
-    """(n, 3) for words such as 7, 7/2, 7//3 and 7/2/3. An index that is left out is 0."""
+def _parse_corner_indices(corners: str) -> Ints:
+    """Parse face corners such as "7 7/2 7//3 7/2/3" into rows (n, 3) of v, vt and vn indices.
+
+    An index that is left out becomes 0. The whole text is parsed at once with NumPy, for speed.
+    """
     if not corners:
         return np.empty((0, 3), np.int64)
     text = f"{corners} ".replace("//", "/0/").replace("/ ", "/0 ")
-    codes = np.frombuffer(text.encode(errors="replace"), np.uint8)
-    separators = codes[(codes == ord("/")) | (codes == ord(" "))]
-    counts = np.diff(np.flatnonzero(separators == ord(" ")), prepend=-1)
-    fields = np.fromiter(map(int, text.replace("/", " ").split()), np.int64)
-    if counts.max() > 3 or len(fields) != len(separators):
+    characters = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    # Each index is now followed by exactly one separator, which is a space at the end of a corner.
+    separators = characters[(characters == ord("/")) | (characters == ord(" "))]
+    indices_per_corner = np.diff(np.flatnonzero(separators == ord(" ")), prepend=-1)
+    values = np.fromiter(map(int, text.replace("/", " ").split()), np.int64)
+    if indices_per_corner.max() > 3 or len(values) != len(separators):
         raise ValueError("a face has a corner that is not of the form v/vt/vn")
-    indices = np.zeros((len(counts), 3), np.int64)
-    indices[np.arange(3) < counts[:, None]] = fields
+    indices = np.zeros((len(indices_per_corner), 3), np.int64)
+    indices[np.arange(3) < indices_per_corner[:, None]] = values
     return indices
 
 
-def _triangles(indices: Ints, points: Floats, uvs: Floats, normals: Floats) -> Triangles:
-    """`indices` (n, 3, 3) count from 0. Only a missing vertex is a fault."""
-    exists = (indices >= 0) & (indices < (len(points), len(uvs), len(normals)))
-    if not exists[..., 0].all():
+def _assemble_triangles(
+    indices: Ints, positions: Floats, uvs: Floats, normals: Floats
+) -> Triangles:
+    """Look up each corner's position, texture coordinates and normal by its zero-based indices.
+
+    `indices` has the shape (triangles, 3 corners, 3 indices). A missing position is an error. A
+    missing texture coordinate gets a default, and a triangle with a missing normal is flat-shaded.
+    """
+    is_valid = (indices >= 0) & (indices < (len(positions), len(uvs), len(normals)))
+    if not is_valid[..., 0].all():
         raise ValueError("a face refers to a vertex that is not there")
-    found = flat(points[indices[..., 0]])
+    triangles = flat(positions[indices[..., 0]])
     if len(uvs):
-        has_uv = exists[..., 1]
-        found.uvs[:] = 0
-        found.uvs[has_uv] = uvs[indices[..., 1][has_uv]]
-    is_smooth = exists[..., 2].all(axis=1)
-    found.normals[is_smooth] = normals[indices[is_smooth, :, 2]]
-    return found
+        has_uv = is_valid[..., 1]
+        triangles.uvs[:] = 0
+        triangles.uvs[has_uv] = uvs[indices[..., 1][has_uv]]
+    has_normals = is_valid[..., 2].all(axis=1)
+    triangles.normals[has_normals] = normals[indices[has_normals, :, 2]]
+    return triangles
 
 
-def _textures(library: Path) -> Iterator[tuple[str, str]]:
-    """Each material's name and its diffuse map. A library that is missing has none."""
+def _texture_names(folder: Path, libraries: list[str], materials: list[str]) -> tuple[str, ...]:
+    """Return the texture file names of the given materials, in order and without duplicates."""
+    texture_by_material: dict[str, str] = {}
+    for library in libraries:
+        texture_by_material.update(_read_diffuse_maps(folder / library))
+    names = (texture_by_material[name] for name in materials if name in texture_by_material)
+    return tuple(dict.fromkeys(names))
+
+
+def _read_diffuse_maps(library: Path) -> Iterator[tuple[str, str]]:
+    """Yield (material name, texture file name) pairs from an MTL file, if that file exists."""
+    if not library.is_file():
+        return
     material = ""
-    for line in _lines(library) if library.is_file() else ():
-        kind, rest, *_ = [*line.split(maxsplit=1), "", ""]
-        if kind == "newmtl" and rest:
-            material = rest.split()[0]
-        elif kind == "map_Kd":
-            yield material, rest.strip()
+    for line in _read_lines(library):
+        words = line.split(maxsplit=1)
+        keyword = words[0] if words else ""
+        argument = words[1] if len(words) > 1 else ""
+        if keyword == "newmtl" and argument:
+            material = argument.split()[0]
+        elif keyword == "map_Kd":
+            yield material, argument.strip()

@@ -1,4 +1,7 @@
-"""Textures. A file is read at once, since it may not last, and decoded when first needed."""
+"""Texture images, which are read from disk at once but decoded only when they are first drawn.
+
+A file is read at once because the user's program may delete it after loading it into PyBullet.
+"""
 
 import io
 import warnings
@@ -14,22 +17,28 @@ from sightbullet.support.arrays import Pixels
 from sightbullet.visuals.assets import files
 from sightbullet.visuals.unreadable import UnreadableError
 
-_FORMATS = "PNG", "JPEG", "BMP", "TGA", "GIF", "PSD", "PPM"  # the engine's
+_PYBULLET_IMAGE_FORMATS = "PNG", "JPEG", "BMP", "TGA", "GIF", "PSD", "PPM"
 
 
 class Texture:
-    """`data` is None for a file that the engine loaded, but that was not found or is too large."""
+    """The bytes of an image file, and the pixels that are decoded from them on demand.
 
-    def __init__(self, name: str, data: bytes | None = None, file: files.Version | None = None):
-        self.name, self._data, self.file = name, data, file
+    `data` is None if PyBullet loaded the file, but we could not find it or it is too large. Asking
+    for the pixels of such a texture raises an error.
+    """
+
+    def __init__(self, name: str, data: bytes | None = None, file: files.FileVersion | None = None):
+        self.name = name
+        self._data = data
+        self.file = file
 
     def undecoded(self) -> "Texture":
-        """A copy that holds only the file's bytes."""
+        """Return a copy that shares the file's bytes, but holds no decoded pixels in memory."""
         return Texture(self.name, self._data, self.file)
 
     @cached_property
     def pixels(self) -> Pixels:
-        """(height, width, 3), with row 0 at the top."""
+        """The RGB image (height, width, 3), with row 0 at the top."""
         if self.file and self.file.size > MAX_TEXTURE_BYTES:
             allowed = f"at most {MAX_TEXTURE_BYTES:,} bytes"
             raise invalid(f"the size of {self.name}", self.file.size, allowed)
@@ -41,15 +50,17 @@ class Texture:
 
 
 def decoded(name: str, data: bytes) -> Pixels:
-    from PIL import Image  # slow to import, and depth does not need it
+    """Decode an image file's bytes into RGB pixels (height, width, 3). `name` is for errors."""
+    from PIL import Image  # imported late, since it loads slowly and depth images do not need it
 
     allowed = f"at most {MAX_TEXTURE_PIXELS:,}"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image = Image.open(io.BytesIO(data), formats=_PYBULLET_IMAGE_FORMATS)
             if image.width * image.height <= MAX_TEXTURE_PIXELS:
-                if image.mode == "I;16":  # which `convert` would clip, not scale
+                # Scale 16-bit greyscale to 8 bits here, since Pillow's `convert` would clip it.
+                if image.mode == "I;16":
                     return np.dstack([np.array(image) >> 8] * 3).astype(np.uint8)
                 return np.array(image.convert("RGB"))
     except Image.DecompressionBombError:
@@ -59,18 +70,23 @@ def decoded(name: str, data: bytes) -> Pixels:
     raise invalid(f"the pixels of {name}", image.width * image.height, allowed)
 
 
-_in_use: WeakValueDictionary[files.Version, Texture] = WeakValueDictionary()
+_textures_in_use: WeakValueDictionary[files.FileVersion, Texture] = WeakValueDictionary()
 
 
 def from_file(path: str) -> Texture:
-    file = files.settled_version_of(path)
-    if known := _in_use.get(file):
-        return known
+    """Return the texture in a file. Callers share one `Texture` while the file is unchanged."""
+    file = files.stable_version_of(path)
+    if shared := _textures_in_use.get(file):
+        return shared
     data = Path(path).read_bytes() if file.size <= MAX_TEXTURE_BYTES else None
-    texture = _in_use[file] = Texture(path, data, file)
+    texture = Texture(path, data, file)
+    _textures_in_use[file] = texture
     return texture
 
 
-# What the renderer puts on planes and heightfields.
+_PALE_BLUE = 173, 199, 255
+_WHITE = 255, 255, 255
+
+# The 2 x 2 chequerboard that PyBullet's renderer tiles over planes and heightfields.
 CHEQUER = Texture("chequer")
-CHEQUER.pixels = np.array([(173, 199, 255), (255, 255, 255)], np.uint8)[[[0, 1], [1, 0]]]
+CHEQUER.pixels = np.array([[_PALE_BLUE, _WHITE], [_WHITE, _PALE_BLUE]], np.uint8)

@@ -1,11 +1,15 @@
-"""Packets: neighbouring rays from one origin, which walk a BVH together.
+"""Ray packets: groups of neighbouring rays from one origin, which traverse a BVH together.
 
-A packet has a row for each quantity and a column for each ray, in single precision. Its loops have
-no branches and run over unsigned slots, which Numba does not check for wrapping, so LLVM
-vectorises them. They always store, since a conditional store is slow on some processors.
+A packet is a float32 array with a row for each quantity and a column, or "slot", for each ray. The
+loops over slots are written so that LLVM turns them into SIMD instructions:
 
-Whatever depends on the origin is worked out once, in double precision, and so
-a world far from (0, 0, 0) is traced as well as any.
+- They have no branches. Conditions are combined with `&`, and values are chosen with `min`, `max`
+  or a conditional expression.
+- Their indices are unsigned, so Numba adds no check for negative indices.
+- They always store a result, even an unchanged one, as conditional stores are slow on some CPUs.
+
+Every position is made relative to the rays' origin in double precision before it is rounded to
+float32. So a scene far from (0, 0, 0) is traced as accurately as any other.
 """
 
 from collections.abc import Iterable
@@ -17,30 +21,47 @@ from sightbullet.geometry.vectors import Vec, cross, dot, minus
 from sightbullet.support.arrays import Floats, Int32s, Ints, Singles
 from sightbullet.support.compiled import scalar, subroutine
 
-SIZE, _LANES = 64, 8
-DIRECTION, INVERSE, NEAR, FAR, ROWS = 0, 3, 6, 7, 8
-# Boxes and triangles are widened by this share of their distance, which is several times the
-# rounding error. So neighbours overlap, and no ray slips through a seam.
-_WIDENING = 1e-6
-_EDGE_ON = 1e-9  # radians; a triangle that is seen at less has no side
-_TINY, _NEVER = np.float32(1e-20), np.float32(np.inf)
+# Rays in a packet. A larger packet shares more of the BVH traversal, but its rays spread wider.
+PACKET_SIZE = 64
+_SIMD_WIDTH = 8  # float32 values in a 256-bit vector register
 
-Span = tuple[int, int]  # the first slot, and the one after the last
+# The rows of a packet.
+DIRECTION = 0  # three rows: x, y and z
+INVERSE_DIRECTION = 3  # three rows: 1 / x, 1 / y and 1 / z, for ray-box tests
+NEAR = 6  # hits nearer than this distance are ignored
+FAR = 7  # the ray's length, which shrinks to the distance of the nearest hit so far
+ROW_COUNT = 8
+
+# Boxes and triangles are enlarged by this fraction of their distance, which is several times the
+# rounding error of float32. Adjacent triangles then overlap, and no ray slips between them.
+_RELATIVE_PADDING = 1e-6
+# Radians. A triangle seen at a smaller angle is edge-on, with no clear front, and is skipped.
+_MIN_GRAZING_ANGLE = 1e-9
+_MIN_DIRECTION_COMPONENT = np.float32(1e-20)  # keeps the inverse of a direction finite
+MISS_DISTANCE = np.float32(np.inf)
+
+IndexRange = tuple[int, int]  # (start, stop), where stop is excluded, as in `range`
 
 
 @scalar
-def slots(span: Span) -> Iterable[int]:
-    return range(np.uint64(span[0]), np.uint64(span[1]))
+def unsigned_range(indices: IndexRange) -> Iterable[int]:
+    """Return `range(start, stop)` over unsigned integers, so that LLVM can vectorise the loop."""
+    return range(np.uint64(indices[0]), np.uint64(indices[1]))
 
 
 @scalar
-def lanes(span: Span) -> Iterable[int]:
-    """A span's slots, rounded out to whole vectors. A loop's remainder would run one by one."""
-    return slots((span[0] // _LANES * _LANES, (span[1] + _LANES - 1) // _LANES * _LANES))
+def simd_aligned_range(slots: IndexRange) -> Iterable[int]:
+    """Return an unsigned range that covers `slots`, widened to multiples of the SIMD width.
+
+    Without the widening, the last few slots of a vectorised loop would be processed one at a time.
+    """
+    start = slots[0] // _SIMD_WIDTH * _SIMD_WIDTH
+    stop = (slots[1] + _SIMD_WIDTH - 1) // _SIMD_WIDTH * _SIMD_WIDTH
+    return unsigned_range((start, stop))
 
 
 @scalar
-def singles(v: Vec) -> Vec:
+def to_float32(v: Vec) -> Vec:
     return np.float32(v[0]), np.float32(v[1]), np.float32(v[2])  # type: ignore[return-value]
 
 
@@ -51,94 +72,127 @@ def direction_at(packet: Singles, slot: int) -> Vec:
 
 @scalar
 def put_direction(packet: Singles, slot: int, direction: Vec) -> None:
+    """Store a ray's direction in a packet, together with the inverse of each component."""
     for axis in range(3):
-        part = direction[axis]
-        packet[DIRECTION + axis, slot] = part
-        packet[INVERSE + axis, slot] = np.float32(1) / (part if abs(part) > _TINY else _TINY)
+        component = direction[axis]
+        packet[DIRECTION + axis, slot] = component
+        is_safe = abs(component) > _MIN_DIRECTION_COMPONENT
+        divisor = component if is_safe else _MIN_DIRECTION_COMPONENT
+        packet[INVERSE_DIRECTION + axis, slot] = np.float32(1) / divisor
 
 
 @scalar
-def push(stack: Ints, depth: int, node: int, span: Span) -> int:
-    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, span[0], span[1]
-    return depth + 1
+def push_node(stack: Ints, stack_size: int, node: int, slots: IndexRange) -> int:
+    """Push a BVH node and the slots of the rays that may reach it. Return the new stack size."""
+    stack[stack_size, 0] = node
+    stack[stack_size, 1] = slots[0]
+    stack[stack_size, 2] = slots[1]
+    return stack_size + 1
 
 
 @subroutine
 def next_leaf(
-    aabbs: Floats, spans: Ints, packet: Singles, origin: Vec, stack: Ints, depth: int
-) -> tuple[int, int, Span]:
-    """Walks on, nearer nodes first. Returns the stack's depth, the leaf or -1, and its rays."""
-    while depth:
-        depth -= 1
-        node, span = stack[depth, 0], (stack[depth, 1], stack[depth, 2])
-        span = _crossing(packet, span, aabb.at(aabbs, node), origin)
-        if span[0] >= span[1]:
+    aabbs: Floats, spans: Ints, packet: Singles, origin: Vec, stack: Ints, stack_size: int
+) -> tuple[int, int, IndexRange]:
+    """Continue a packet's traversal of a BVH, nearer nodes first, until some ray reaches a leaf.
+
+    Return the new stack size, the leaf, and the range of slots whose rays may cross the leaf's box.
+    The leaf is -1 when the traversal has finished.
+    """
+    while stack_size:
+        stack_size -= 1
+        node = stack[stack_size, 0]
+        slots = stack[stack_size, 1], stack[stack_size, 2]
+        slots = _slots_crossing_box(packet, slots, aabb.at(aabbs, node), origin)
+        if slots[0] >= slots[1]:
             continue
         child = spans[node, bvh.CHILD]
         if not child:
-            return depth, node, span
-        left = minus(aabb.center(aabb.at(aabbs, child)), origin)
-        right = minus(aabb.center(aabb.at(aabbs, child + 1)), origin)
-        is_left_nearer = dot(left, left) < dot(right, right)
-        depth = push(stack, depth, child + is_left_nearer, span)
-        depth = push(stack, depth, child + 1 - is_left_nearer, span)
-    return depth, -1, (depth, depth)
+            return stack_size, node, slots
+        to_left = minus(aabb.center(aabb.at(aabbs, child)), origin)
+        to_right = minus(aabb.center(aabb.at(aabbs, child + 1)), origin)
+        is_left_nearer = dot(to_left, to_left) < dot(to_right, to_right)
+        # Push the nearer child last, so that it is visited first. Adding the bool avoids a branch.
+        stack_size = push_node(stack, stack_size, child + is_left_nearer, slots)
+        stack_size = push_node(stack, stack_size, child + 1 - is_left_nearer, slots)
+    return stack_size, -1, (stack_size, stack_size)  # an empty range of slots
 
 
 @scalar
-def _crossing(packet: Singles, span: Span, box: aabb.AABB, origin: Vec) -> Span:
-    """Narrows a span to the first and the last of its rays that cross a box, by the slab test."""
+def _slots_crossing_box(
+    packet: Singles, slots: IndexRange, box: aabb.AABB, origin: Vec
+) -> IndexRange:
+    """Return the range from the first to the last ray that crosses a box, using the slab test."""
     low, high = minus(box[0], origin), minus(box[1], origin)
-    reach = max(max(max(-low[0], high[0]), max(-low[1], high[1])), max(-low[2], high[2]))
-    low, high = aabb.inflated((low, high), _WIDENING * reach)
-    (x0, y0, z0), (x1, y1, z1) = singles(low), singles(high)
-    first, last = np.int32(SIZE), np.int32(-1)
-    for slot in lanes(span):
-        x, y, z = packet[INVERSE, slot], packet[INVERSE + 1, slot], packet[INVERSE + 2, slot]
+    largest_coordinate = max(
+        max(max(-low[0], high[0]), max(-low[1], high[1])), max(-low[2], high[2])
+    )
+    low, high = aabb.inflated((low, high), _RELATIVE_PADDING * largest_coordinate)
+    x0, y0, z0 = to_float32(low)
+    x1, y1, z1 = to_float32(high)
+    first, last = np.int32(PACKET_SIZE), np.int32(-1)
+    for slot in simd_aligned_range(slots):
+        x = packet[INVERSE_DIRECTION, slot]
+        y = packet[INVERSE_DIRECTION + 1, slot]
+        z = packet[INVERSE_DIRECTION + 2, slot]
         enter = max(max(min(x0 * x, x1 * x), min(y0 * y, y1 * y)), min(z0 * z, z1 * z))
         leave = min(min(max(x0 * x, x1 * x), max(y0 * y, y1 * y)), max(z0 * z, z1 * z))
         crosses = max(enter, packet[NEAR, slot]) <= min(leave, packet[FAR, slot])
-        first = min(first, np.int32(slot) if crosses else np.int32(SIZE))
+        first = min(first, np.int32(slot) if crosses else np.int32(PACKET_SIZE))
         last = max(last, np.int32(slot) if crosses else np.int32(-1))
     return np.int64(first), np.int64(last) + 1  # type: ignore[return-value]
 
 
 @scalar
-def meet_triangle(
+def intersect_triangle(
     packet: Singles,
-    span: Span,
+    slots: IndexRange,
     corners: tuple[Vec, Vec, Vec],
     is_two_sided: bool,
-    lengths: Vec,
-    triangles: Int32s,
+    direction_bounds: Vec,
+    hit_triangles: Int32s,
     triangle: int,
 ) -> None:
-    """Shortens the rays that hit a triangle, and notes it for them in `triangles`.
+    """Shorten each ray that hits a triangle, and record the triangle for it in `hit_triangles`.
 
-    The `corners` are from the origin. A ray is inside if it is on the inner side of the three
-    planes through the origin and an edge. `lengths` bound the rays' components along each axis.
+    The `corners` are relative to the rays' origin. Each edge spans a plane with that origin, and a
+    ray passes through the triangle if it is on the inner side of all three planes.
+    `direction_bounds` holds the largest absolute x, y and z that a ray's direction can have.
     """
     a, b, c = corners
     normal = cross(minus(c, a), minus(b, a))
-    volume = dot(a, normal)  # positive if its corners run counter-clockwise
-    side = np.sign(volume) if is_two_sided else 1.0
-    if side * volume <= 0 or volume * volume < _EDGE_ON**2 * dot(a, a) * dot(normal, normal):
+    signed_volume = dot(a, normal)  # positive if the triangle's front faces the rays' origin
+    facing_sign = np.sign(signed_volume) if is_two_sided else 1.0
+    if facing_sign * signed_volume <= 0:
         return
-    first, first_limit = _edge_plane(c, b, side, lengths)
-    second, second_limit = _edge_plane(a, c, side, lengths)
-    third, third_limit = _edge_plane(b, a, side, lengths)
-    plane = singles(vectors.scaled(normal, 1 / volume))
-    for slot in lanes(span):
-        direction, far, known = direction_at(packet, slot), packet[FAR, slot], triangles[slot]
+    if signed_volume * signed_volume < _MIN_GRAZING_ANGLE**2 * dot(a, a) * dot(normal, normal):
+        return
+    edge0, threshold0 = _edge_plane(c, b, facing_sign, direction_bounds)
+    edge1, threshold1 = _edge_plane(a, c, facing_sign, direction_bounds)
+    edge2, threshold2 = _edge_plane(b, a, facing_sign, direction_bounds)
+    # The dot product of `plane` with a ray's direction is 1 / (distance to the triangle's plane).
+    plane = to_float32(vectors.scaled(normal, 1 / signed_volume))
+    for slot in simd_aligned_range(slots):
+        direction = direction_at(packet, slot)
+        old_far = packet[FAR, slot]
+        old_triangle = hit_triangles[slot]
         distance = np.float32(1) / dot(plane, direction)
-        is_hit = (dot(first, direction) >= first_limit) & (dot(second, direction) >= second_limit)
-        is_hit &= (dot(third, direction) >= third_limit) & (packet[NEAR, slot] <= distance)
-        nearest = packet[FAR, slot] = min(far, distance if is_hit else _NEVER)
-        triangles[slot] = np.int32(triangle) if nearest < far else known
+        is_hit = (dot(edge0, direction) >= threshold0) & (dot(edge1, direction) >= threshold1)
+        is_hit &= (dot(edge2, direction) >= threshold2) & (packet[NEAR, slot] <= distance)
+        new_far = min(old_far, distance if is_hit else MISS_DISTANCE)
+        packet[FAR, slot] = new_far
+        hit_triangles[slot] = np.int32(triangle) if new_far < old_far else old_triangle
 
 
 @scalar
-def _edge_plane(start: Vec, end: Vec, side: float, lengths: Vec) -> tuple[Vec, np.float32]:
-    """Its inward normal, and the least product with that which counts as inside."""
-    normal = vectors.scaled(cross(start, end), side)
-    return singles(normal), np.float32(-_WIDENING * dot(aabb.absolute(normal), lengths))
+def _edge_plane(
+    start: Vec, end: Vec, facing_sign: float, direction_bounds: Vec
+) -> tuple[Vec, np.float32]:
+    """Return the inward normal of the plane through an edge and the origin, and a threshold.
+
+    A ray is on the inner side if the dot product of its direction with the normal reaches the
+    threshold, which is slightly negative to allow for rounding.
+    """
+    normal = vectors.scaled(cross(start, end), facing_sign)
+    threshold = np.float32(-_RELATIVE_PADDING * dot(aabb.absolute(normal), direction_bounds))
+    return to_float32(normal), threshold

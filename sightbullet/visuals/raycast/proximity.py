@@ -1,4 +1,4 @@
-"""Whether a visual shape comes within a distance of a point."""
+"""The test of whether a visual shape comes within a given distance of a point."""
 
 import math
 
@@ -10,38 +10,48 @@ from sightbullet.geometry.triangles import distance_to_triangle
 from sightbullet.geometry.vectors import Vec, minus, stretched, vec_at
 from sightbullet.support.compiled import kernel
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
-from sightbullet.visuals.shapes import ROUND, Shapes
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 
 
 @kernel
-def touches(shapes: Shapes, pool: MeshPool, row: int, center: Vec, radius: float) -> bool:
-    point = vectors.to_local(vectors.frame_at(shapes.frames, row), center)
-    size = vec_at(shapes.sizes, row, 0)
-    if shapes.kinds[row] == BOX:
+def touches_sphere(
+    shapes: ShapeArrays, pool: MeshPool, shape_index: int, center: Vec, radius: float
+) -> bool:
+    """Return whether a shape touches a sphere that is given in the world frame.
+
+    Boxes, spheres, cylinders and capsules count as solid. Any other mesh is only a surface.
+    """
+    point = vectors.to_local(vectors.frame_at(shapes.frames, shape_index), center)
+    size = vec_at(shapes.sizes, shape_index, 0)
+    if shapes.kinds[shape_index] == BOX:
         box = aabb.around(vectors.ORIGIN, vectors.scaled(size, 0.5))
         return aabb.distance_squared(box, point) <= radius * radius
-    if shapes.roots[row] == ROUND:
-        outward, beyond = math.hypot(point[0], point[1]), max(abs(point[2]) - size[1], 0.0)
-        if shapes.kinds[row] == CYLINDER:
-            return math.hypot(max(outward - size[0], 0.0), beyond) <= radius
-        return math.hypot(outward, beyond) - size[0] <= radius
+    if shapes.roots[shape_index] == NO_MESH:
+        shape_radius, half_length, _ = size
+        from_axis = math.hypot(point[0], point[1])
+        past_end = max(abs(point[2]) - half_length, 0.0)
+        if shapes.kinds[shape_index] == CYLINDER:
+            return math.hypot(max(from_axis - shape_radius, 0.0), past_end) <= radius
+        return math.hypot(from_axis, past_end) - shape_radius <= radius
+
+    # Search the mesh's BVH depth first, skipping each node whose box is outside the sphere.
     stack = np.empty(bvh.STACK_SIZE, np.int64)
-    stack[0], depth = shapes.roots[row], 1
-    while depth:
-        depth -= 1
-        node = stack[depth]
-        if (
-            aabb.distance_squared(aabb.stretched(aabb.at(pool.aabbs, node), size), point)
-            > radius**2
-        ):
+    stack[0] = shapes.roots[shape_index]
+    stack_size = 1
+    while stack_size:
+        stack_size -= 1
+        node = stack[stack_size]
+        node_box = aabb.stretched(aabb.at(pool.aabbs, node), size)
+        if aabb.distance_squared(node_box, point) > radius**2:
             continue
         child = pool.spans[node, bvh.CHILD]
         if child:
-            stack[depth], stack[depth + 1] = child, child + 1
-            depth += 2
+            stack[stack_size] = child
+            stack[stack_size + 1] = child + 1
+            stack_size += 2
             continue
-        first = pool.spans[node, bvh.FIRST]
-        for triangle in range(first, first + pool.spans[node, bvh.COUNT]):
+        first_triangle = pool.spans[node, bvh.FIRST]
+        for triangle in range(first_triangle, first_triangle + pool.spans[node, bvh.COUNT]):
             corners = triangle_at(pool, triangle)
             a = minus(stretched(corners[0], size), point)
             b = minus(stretched(corners[1], size), point)

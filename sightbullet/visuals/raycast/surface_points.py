@@ -1,4 +1,4 @@
-"""Points that are spread evenly over visual shapes, with their outward normals."""
+"""Sampling points evenly over the surfaces of visual shapes, with their outward normals."""
 
 import math
 
@@ -8,68 +8,96 @@ from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import bvh, vectors
 from sightbullet.support.arrays import Floats
 from sightbullet.visuals.assets.meshes import MeshPool
-from sightbullet.visuals.shapes import ROUND, Shapes
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 
-# The steps of the R2 sequence, which spreads any run of points evenly over a square.
-_STEPS = 0.7548776662466927, 0.5698402909980532
+# The increments of the R2 low-discrepancy sequence. Any run of consecutive points in that sequence
+# covers the unit square evenly.
+_R2_INCREMENTS = 0.7548776662466927, 0.5698402909980532
 
 
-def spread_over(shapes: Shapes, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
-    """The shapes' areas are laid end to end, and the points are evenly spaced along them."""
-    rows = range(len(shapes.keys))
+def spread_over(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
+    """Return `count` evenly spread surface points and their unit normals, in the world frame.
+
+    The sampling is stratified by area, and is not random. The samples are equally spaced along the
+    cumulative area of all the shapes, which picks a triangle or a ring for each sample. The R2
+    sequence then places the sample within that triangle or ring.
+    """
     surfaces = [
-        _Round(shapes, r) if shapes.roots[r] == ROUND else _Mesh(shapes, pool, r) for r in rows
+        _RoundSurface(shapes, index) if root == NO_MESH else _MeshSurface(shapes, pool, index)
+        for index, root in enumerate(shapes.roots)
     ]
-    ends = np.cumsum([surface.area for surface in surfaces])
-    along = (np.arange(count) + 0.5) / count * ends[-1]
-    squares, owners = np.arange(count)[:, None] * _STEPS % 1, ends.searchsorted(along)
+    cumulative_areas = np.cumsum([surface.area for surface in surfaces])
+    area_offsets = (np.arange(count) + 0.5) / count * cumulative_areas[-1]
+    unit_square_points = np.arange(count)[:, None] * _R2_INCREMENTS % 1
+    shape_indices = cumulative_areas.searchsorted(area_offsets)
     points, normals = np.empty((2, count, 3))
-    for row in np.unique(owners).tolist():
-        own, surface = owners == row, surfaces[row]
-        position, orientation = vectors.as_frame(shapes.frames[row])
-        local = surface.at(along[own] - (ends[row] - surface.area), squares[own])
-        points[own], normals[own] = (vectors.rotated(orientation, part) for part in local)
-        points[own] += position
+    for index in np.unique(shape_indices).tolist():
+        surface = surfaces[index]
+        is_on_shape = shape_indices == index
+        area_before_shape = cumulative_areas[index] - surface.area
+        local_points, local_normals = surface.sample(
+            area_offsets[is_on_shape] - area_before_shape, unit_square_points[is_on_shape]
+        )
+        position, orientation = vectors.as_frame(shapes.frames[index])
+        points[is_on_shape] = vectors.rotated(orientation, local_points) + position
+        normals[is_on_shape] = vectors.rotated(orientation, local_normals)
     return points, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
-class _Mesh:
-    """Its triangles are in the BVH's order, so those that follow each other are close."""
+class _MeshSurface:
+    """The surface of a mesh, whose area accumulates triangle by triangle.
 
-    def __init__(self, shapes: Shapes, pool: MeshPool, row: int) -> None:
-        first, count = pool.spans[shapes.roots[row], [bvh.FIRST, bvh.COUNT]]
-        corners = pool.corners[:, first : first + count].T.reshape(-1, 3, 3)
-        corners = corners * shapes.sizes[row]
-        self._starts, self._sides = corners[:, 0], corners[:, 1:] - corners[:, :1]
-        self._normals = np.cross(self._sides[:, 0], self._sides[:, 1])
-        self._normals *= np.sign(shapes.sizes[row].prod())  # mirroring turns the winding
-        self._ends = np.linalg.norm(self._normals, axis=1).cumsum() / 2
-        self.area = float(self._ends[-1])
+    The triangles are in the BVH's order, which keeps consecutive triangles close together.
+    """
 
-    def at(self, along: Floats, squares: Floats) -> tuple[Floats, Floats]:
-        triangles = self._ends.searchsorted(along).clip(max=len(self._ends) - 1)
-        shares = np.where(squares.sum(1, keepdims=True) > 1, 1 - squares, squares)
-        points = self._starts[triangles] + (shares[..., None] * self._sides[triangles]).sum(1)
-        return points, self._normals[triangles]
+    def __init__(self, shapes: ShapeArrays, pool: MeshPool, shape_index: int) -> None:
+        first, count = pool.spans[shapes.roots[shape_index], [bvh.FIRST, bvh.COUNT]]
+        scale = shapes.sizes[shape_index]
+        corners = pool.corners[:, first : first + count].T.reshape(-1, 3, 3) * scale
+        self._first_corners = corners[:, 0]
+        self._edges = corners[:, 1:] - corners[:, :1]  # from the first corner to the other two
+        self._normals = np.cross(self._edges[:, 0], self._edges[:, 1])
+        self._normals *= np.sign(scale.prod())  # a mirroring scale reverses the winding
+        self._cumulative_areas = np.linalg.norm(self._normals, axis=1).cumsum() / 2
+        self.area = float(self._cumulative_areas[-1])
+
+    def sample(self, area_offsets: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
+        """Return a point and a normal, in the shape's frame, for each offset into the area."""
+        last_triangle = len(self._cumulative_areas) - 1
+        triangles = self._cumulative_areas.searchsorted(area_offsets).clip(max=last_triangle)
+        # Fold the unit square in half along its diagonal, to get barycentric coordinates.
+        is_past_diagonal = unit_square_points.sum(1, keepdims=True) > 1
+        weights = np.where(is_past_diagonal, 1 - unit_square_points, unit_square_points)
+        from_first_corner = (weights[..., None] * self._edges[triangles]).sum(1)
+        return self._first_corners[triangles] + from_first_corner, self._normals[triangles]
 
 
-class _Round:
-    """Its area runs from pole to pole. On a sphere, equal areas have equal heights."""
+class _RoundSurface:
+    """The surface of a sphere, a cylinder or a capsule, whose area accumulates from bottom to top.
 
-    def __init__(self, shapes: Shapes, row: int) -> None:
-        self._radius, self._half, _ = shapes.sizes[row].tolist()
-        self._is_cylinder = shapes.kinds[row] == CYLINDER
-        self._cap = self._radius / 2 if self._is_cylinder else self._radius  # as a length of side
-        self.area = 2 * math.tau * self._radius * (self._half + self._cap)
+    Each end cap is treated as an extra length of the cylindrical side with the same area. On a
+    hemisphere that length is simply the height, since slices of equal height have equal areas.
+    """
 
-    def at(self, along: Floats, squares: Floats) -> tuple[Floats, Floats]:
-        height = along / (math.tau * self._radius) - self._half - self._cap
-        axis = height.clip(-self._half, self._half)
-        on_cap = ((height - axis) / self._cap).clip(-1, 1)  # 0 on the side, and 1 at the top
-        points = np.outer(axis, (0, 0, 1))
+    def __init__(self, shapes: ShapeArrays, shape_index: int) -> None:
+        self._radius, self._half_length, _ = shapes.sizes[shape_index].tolist()
+        self._is_cylinder = shapes.kinds[shape_index] == CYLINDER
+        # The length of cylindrical side whose area equals that of one end cap.
+        self._cap_length = self._radius / 2 if self._is_cylinder else self._radius
+        self.area = 2 * math.tau * self._radius * (self._half_length + self._cap_length)
+
+    def sample(self, area_offsets: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
+        """Return a point and a normal, in the shape's frame, for each offset into the area."""
+        height = area_offsets / (math.tau * self._radius) - self._half_length - self._cap_length
+        axis_z = height.clip(-self._half_length, self._half_length)
+        # The fraction is 0 on the side, and reaches 1 at the top pole and -1 at the bottom pole.
+        cap_fraction = ((height - axis_z) / self._cap_length).clip(-1, 1)
+        azimuths = math.tau * unit_square_points[:, 0]
+        points = np.outer(axis_z, (0, 0, 1))
         if not self._is_cylinder:
-            normals = vectors.directions(math.tau * squares[:, 0], np.arcsin(on_cap))
+            normals = vectors.directions(azimuths, np.arcsin(cap_fraction))
             return points + self._radius * normals, normals
-        outward = vectors.directions(math.tau * squares[:, 0])
-        points += self._radius * np.sqrt(1 - np.abs(on_cap))[:, None] * outward
-        return points, np.where(on_cap[:, None] == 0, outward, np.outer(on_cap, (0, 0, 1)))
+        outward = vectors.directions(azimuths)
+        points += self._radius * np.sqrt(1 - np.abs(cap_fraction))[:, None] * outward
+        is_on_side = cap_fraction[:, None] == 0
+        return points, np.where(is_on_side, outward, np.outer(cap_fraction, (0, 0, 1)))

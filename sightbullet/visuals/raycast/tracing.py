@@ -1,7 +1,8 @@
-"""Rays against visual shapes. Back faces are culled.
+"""Ray casts against visual shapes, with back-face culling.
 
-A packet walks the BVH of the shapes, and then of each mesh that it reaches. That finds what each
-ray hits. The distance and the normal are then worked out exactly.
+Rays are traced in packets (see `packets`). A packet traverses the bounding volume hierarchy (BVH)
+of the shapes, and then the BVH of each mesh that it reaches. That finds, in single precision, which
+shape and triangle each ray hits. The distance and the normal are then computed in double precision.
 """
 
 from typing import NamedTuple
@@ -25,136 +26,206 @@ from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.support.tables import Table, load
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast import packets
-from sightbullet.visuals.raycast.packets import FAR, NEAR, Span, lanes, singles
-from sightbullet.visuals.shapes import ROUND, Shapes, exact_hit, ray_round
+from sightbullet.visuals.raycast.packets import (
+    FAR,
+    MISS_DISTANCE,
+    NEAR,
+    PACKET_SIZE,
+    IndexRange,
+    simd_aligned_range,
+    to_float32,
+)
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, exact_hit, intersect_round
 
-_END_SLACK = 1e-4  # metres: a ray that ends on a surface is not blocked by it
-_BLIND = np.float32(-1)  # a far limit with which a ray hits nothing
+# Metres. An occlusion ray is shortened by this much, so that a surface at its end cannot block it.
+_END_TOLERANCE = 1e-4
+_DISABLED_FAR = np.float32(-1)  # a negative length, which stops a ray from hitting anything
 
 
-class _Work(NamedTuple):
-    """For the packet in hand. Each array has a column for each ray."""
+class _PacketState(NamedTuple):
+    """The working arrays for the ray packet that is being traced."""
 
-    packet: Singles
-    local: Singles  # the packet in one mesh's frame
-    targets: Int32s  # (2, n): the keys
-    rows: Int32s  # of the shape that each has hit so far, or -1
-    triangles: Int32s
-    stack: Ints  # for one mesh
+    packet: Singles  # the rays, in the world frame
+    mesh_packet: Singles  # the same rays, in the unscaled frame of the mesh being tested
+    target_keys: Int32s  # (2, rays): the body and the link that each ray is aimed at
+    hit_shapes: Int32s  # the index of the nearest shape that each ray has hit so far, or -1
+    hit_triangles: Int32s  # the triangle that each ray hit, if the nearest shape is a mesh
+    mesh_stack: Ints  # the traversal stack for one mesh's BVH
 
 
 @kernel
 def trace(
     rays: Table[Ray],
     hits: Table[Hit],
-    shapes: Shapes,
+    shapes: ShapeArrays,
     pool: MeshPool,
-    tree: BVH,
+    shape_bvh: BVH,
     ignored: IgnoredLinks,
     on_target: bool,
 ) -> None:
-    """The `tree` has one shape in each leaf."""
-    floats = np.zeros((2, packets.ROWS, packets.SIZE), np.float32)
-    ints, stacks = np.empty((4, packets.SIZE), np.int32), np.empty((2, bvh.STACK_SIZE, 3), np.int64)
-    work, stack = _Work(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0]), stacks[1]
-    (aabbs, spans, order), first = tree, 0
-    slack = 0.0 if on_target else _END_SLACK
-    while first < len(rays):
-        count, origin = _gather(work, rays, first, slack), load(rays[first].origin)
-        depth = packets.push(stack, 0, 0, (0, count))
-        while depth:
-            depth, leaf, span = packets.next_leaf(aabbs, spans, work.packet, origin, stack, depth)
+    """Record each ray's first hit in `hits`, unless a nearer hit is already recorded there.
+
+    With `on_target`, a ray can hit only its own target. Otherwise it can hit anything except its
+    target and the links that its eye ignores. `shape_bvh` must have one shape in each leaf.
+    """
+    floats = np.zeros((2, packets.ROW_COUNT, PACKET_SIZE), np.float32)
+    ints = np.empty((4, PACKET_SIZE), np.int32)
+    stacks = np.empty((2, bvh.STACK_SIZE, 3), np.int64)
+    state = _PacketState(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0])
+    stack = stacks[1]
+    aabbs, spans, shape_order = shape_bvh
+    end_tolerance = 0.0 if on_target else _END_TOLERANCE
+    first_ray = 0
+    while first_ray < len(rays):
+        ray_count = _fill_packet(state, rays, first_ray, end_tolerance)
+        origin = load(rays[first_ray].origin)
+        stack_size = packets.push_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
+        while stack_size:
+            stack_size, leaf, slots = packets.next_leaf(
+                aabbs, spans, state.packet, origin, stack, stack_size
+            )
             if leaf < 0:
                 break
-            row = order[spans[leaf, bvh.FIRST]]
-            if not on_target and is_ignored(ignored, rays[first].eye, key_at(shapes.keys, row)):
+            shape_index = shape_order[spans[leaf, bvh.FIRST]]
+            key = key_at(shapes.keys, shape_index)
+            if not on_target and is_ignored(ignored, rays[first_ray].eye, key):
                 continue
-            if shapes.roots[row] == ROUND:
-                _meet_round(work, span, rays, first, shapes, row, on_target)
+            if shapes.roots[shape_index] == NO_MESH:
+                _trace_round(state, slots, rays, first_ray, shapes, shape_index, on_target)
             else:
-                _meet_mesh(work, span, origin, shapes, pool, row, on_target)
-        for slot in range(count):
-            ray, row = rays[first + slot], work.rows[slot]
-            if row >= 0:
-                direction, triangle = load(ray.direction), work.triangles[slot]
-                distance, normal = exact_hit(shapes, pool, row, triangle, origin, direction)
-                if distance <= ray.far - slack:
-                    key = key_at(shapes.keys, row)
-                    record_hit(hits[first + slot], max(distance, ray.near), key, normal)
-        first += count
+                _trace_mesh(state, slots, origin, shapes, pool, shape_index, on_target)
+
+        # Recompute each ray's nearest hit in double precision, and record it.
+        for slot in range(ray_count):
+            ray = rays[first_ray + slot]
+            shape_index = state.hit_shapes[slot]
+            if shape_index >= 0:
+                direction = load(ray.direction)
+                triangle = state.hit_triangles[slot]
+                distance, normal = exact_hit(shapes, pool, shape_index, triangle, origin, direction)
+                if distance <= ray.far - end_tolerance:
+                    key = key_at(shapes.keys, shape_index)
+                    record_hit(hits[first_ray + slot], max(distance, ray.near), key, normal)
+        first_ray += ray_count
 
 
 @scalar
-def _gather(work: _Work, rays: Table[Ray], first: int, slack: float) -> int:
-    """Fills the packet with the next rays of one eye and one origin. Returns how many."""
-    eye, origin, count = rays[first].eye, load(rays[first].origin), 0
-    for slot in range(packets.SIZE):
-        work.packet[FAR, slot] = _BLIND
-    for slot in range(min(packets.SIZE, len(rays) - first)):
-        ray = rays[first + slot]
+def _fill_packet(
+    state: _PacketState, rays: Table[Ray], first_ray: int, end_tolerance: float
+) -> int:
+    """Fill the packet with consecutive rays that share an eye and an origin. Return their count."""
+    eye = rays[first_ray].eye
+    origin = load(rays[first_ray].origin)
+    for slot in range(PACKET_SIZE):
+        state.packet[FAR, slot] = _DISABLED_FAR
+    ray_count = 0
+    for slot in range(min(PACKET_SIZE, len(rays) - first_ray)):
+        ray = rays[first_ray + slot]
         if slot and (ray.eye != eye or load(ray.origin) != origin):
             break
-        packets.put_direction(work.packet, slot, singles(load(ray.direction)))
-        work.packet[NEAR, slot], work.packet[FAR, slot] = ray.near, ray.far - slack
-        work.targets[0, slot], work.targets[1, slot], work.rows[slot] = ray.body, ray.link, -1
-        count += 1
-    return count
+        packets.put_direction(state.packet, slot, to_float32(load(ray.direction)))
+        state.packet[NEAR, slot] = ray.near
+        state.packet[FAR, slot] = ray.far - end_tolerance
+        state.target_keys[0, slot] = ray.body
+        state.target_keys[1, slot] = ray.link
+        state.hit_shapes[slot] = -1
+        ray_count += 1
+    return ray_count
 
 
 @scalar
-def _counts_for(work: _Work, slot: int, key: tuple[int, int], on_target: bool) -> bool:
-    return key_includes((work.targets[0, slot], work.targets[1, slot]), key) == on_target
+def _can_hit_link(state: _PacketState, slot: int, key: tuple[int, int], on_target: bool) -> bool:
+    """Return whether a ray may hit a link: only its target with `on_target`, or else any other."""
+    target = state.target_keys[0, slot], state.target_keys[1, slot]
+    return key_includes(target, key) == on_target
 
 
 @scalar
-def _meet_round(
-    work: _Work, span: Span, rays: Table[Ray], first: int, shapes: Shapes, row: int, on_target: bool
+def _trace_round(
+    state: _PacketState,
+    slots: IndexRange,
+    rays: Table[Ray],
+    first_ray: int,
+    shapes: ShapeArrays,
+    shape_index: int,
+    on_target: bool,
 ) -> None:
-    frame, key = vectors.frame_at(shapes.frames, row), key_at(shapes.keys, row)
-    origin = vectors.to_local(frame, load(rays[first].origin))
-    for slot in range(span[0], span[1]):
-        if _counts_for(work, slot, key, on_target):
-            ray = rays[first + slot]
+    """Test a packet's rays one by one against a sphere, cylinder or capsule. Keep nearer hits."""
+    frame = vectors.frame_at(shapes.frames, shape_index)
+    key = key_at(shapes.keys, shape_index)
+    origin = vectors.to_local(frame, load(rays[first_ray].origin))
+    for slot in range(slots[0], slots[1]):
+        if _can_hit_link(state, slot, key, on_target):
+            ray = rays[first_ray + slot]
             direction = vectors.rotate(vectors.inverse(frame[1]), load(ray.direction))
-            distance = ray_round(shapes, row, origin, direction)
-            if ray.near <= distance < work.packet[FAR, slot]:
-                work.packet[FAR, slot], work.rows[slot] = distance, row
+            distance = intersect_round(shapes, shape_index, origin, direction)
+            if ray.near <= distance < state.packet[FAR, slot]:
+                state.packet[FAR, slot] = distance
+                state.hit_shapes[slot] = shape_index
 
 
 @subroutine
-def _meet_mesh(
-    work: _Work, span: Span, origin: Vec, shapes: Shapes, pool: MeshPool, row: int, on_target: bool
+def _trace_mesh(
+    state: _PacketState,
+    slots: IndexRange,
+    origin: Vec,
+    shapes: ShapeArrays,
+    pool: MeshPool,
+    shape_index: int,
+    on_target: bool,
 ) -> None:
-    packet, local, stack = work.packet, work.local, work.stack
-    frame, key = vectors.frame_at(shapes.frames, row), key_at(shapes.keys, row)
-    # Unscaling a ray leaves distances along it as they are.
-    unscale = aabb.reciprocal(vectors.vec_at(shapes.sizes, row, 0))
-    x, y, z = vectors.axes(frame[1])
-    x, y = singles(vectors.scaled(x, unscale[0])), singles(vectors.scaled(y, unscale[1]))
-    z = singles(vectors.scaled(z, unscale[2]))
-    for slot in lanes(span):
-        direction = packets.direction_at(packet, slot)
-        turned = dot(x, direction), dot(y, direction), dot(z, direction)
-        packets.put_direction(local, slot, turned)
-        local[NEAR, slot], far = packet[NEAR, slot], packet[FAR, slot]
-        local[FAR, slot] = far if _counts_for(work, slot, key, on_target) else _BLIND
+    """Trace a packet's rays through the BVH of one mesh, and keep the hits that are nearer."""
+    packet = state.packet
+    mesh_packet = state.mesh_packet
+    stack = state.mesh_stack
+    frame = vectors.frame_at(shapes.frames, shape_index)
+    key = key_at(shapes.keys, shape_index)
 
-    origin = stretched(vectors.to_local(frame, origin), unscale)
-    is_two_sided, lengths = shapes.is_two_sided[row], aabb.absolute(unscale)
-    depth = packets.push(stack, 0, shapes.roots[row], span)
-    while depth:
-        depth, leaf, some = packets.next_leaf(pool.aabbs, pool.spans, local, origin, stack, depth)
+    # Transform the rays into the mesh's unscaled frame. Their directions are not normalised again,
+    # so a distance along a ray is the same number in both frames.
+    inverse_scale = aabb.reciprocal(vectors.vec_at(shapes.sizes, shape_index, 0))
+    axes = vectors.axes(frame[1])
+    x_axis = to_float32(vectors.scaled(axes[0], inverse_scale[0]))
+    y_axis = to_float32(vectors.scaled(axes[1], inverse_scale[1]))
+    z_axis = to_float32(vectors.scaled(axes[2], inverse_scale[2]))
+    for slot in simd_aligned_range(slots):
+        direction = packets.direction_at(packet, slot)
+        mesh_direction = dot(x_axis, direction), dot(y_axis, direction), dot(z_axis, direction)
+        packets.put_direction(mesh_packet, slot, mesh_direction)
+        far = packet[FAR, slot]
+        mesh_packet[NEAR, slot] = packet[NEAR, slot]
+        can_hit = _can_hit_link(state, slot, key, on_target)
+        mesh_packet[FAR, slot] = far if can_hit else _DISABLED_FAR
+    origin = stretched(vectors.to_local(frame, origin), inverse_scale)
+
+    is_two_sided = shapes.is_two_sided[shape_index]
+    direction_bounds = aabb.absolute(inverse_scale)
+    stack_size = packets.push_node(stack, 0, shapes.roots[shape_index], slots)
+    while stack_size:
+        stack_size, leaf, leaf_slots = packets.next_leaf(
+            pool.aabbs, pool.spans, mesh_packet, origin, stack, stack_size
+        )
         if leaf < 0:
             break
-        first = pool.spans[leaf, bvh.FIRST]
-        for triangle in range(first, first + pool.spans[leaf, bvh.COUNT]):
+        first_triangle = pool.spans[leaf, bvh.FIRST]
+        for triangle in range(first_triangle, first_triangle + pool.spans[leaf, bvh.COUNT]):
             a, b, c = triangle_at(pool, triangle)
             corners = minus(a, origin), minus(b, origin), minus(c, origin)
-            packets.meet_triangle(
-                local, some, corners, is_two_sided, lengths, work.triangles, triangle
+            packets.intersect_triangle(
+                mesh_packet,
+                leaf_slots,
+                corners,
+                is_two_sided,
+                direction_bounds,
+                state.hit_triangles,
+                triangle,
             )
 
-    for slot in lanes(span):
-        found, far, known = local[FAR, slot], packet[FAR, slot], work.rows[slot]
-        nearest = packet[FAR, slot] = min(far, found if found > _BLIND else np.float32(np.inf))
-        work.rows[slot] = np.int32(row) if nearest < far else known
+    # Copy the shortened rays back to the world-frame packet, without a branch.
+    for slot in simd_aligned_range(slots):
+        mesh_far = mesh_packet[FAR, slot]
+        old_far = packet[FAR, slot]
+        old_shape = state.hit_shapes[slot]
+        new_far = min(old_far, mesh_far if mesh_far > _DISABLED_FAR else MISS_DISTANCE)
+        packet[FAR, slot] = new_far
+        state.hit_shapes[slot] = np.int32(shape_index) if new_far < old_far else old_shape

@@ -1,4 +1,13 @@
-"""Shapes whose rows do not say where they are. Their colliders or the renderer have to tell."""
+"""Placing the visual shapes whose poses `getVisualShapeData` does not report in full.
+
+There are three cases:
+
+- A body in maximal coordinates does not report its inertial frame.
+- A capsule or cylinder that an MJCF file defines with `fromto` loses its end points.
+- With the EGL plugin, a body may be reported with the shapes of a removed body as well.
+
+Each case is resolved by measuring the body's colliders, or by comparing with PyBullet's renderer.
+"""
 
 import math
 from collections.abc import Hashable
@@ -14,123 +23,196 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.support.bounded_cache import BoundedCache
 from sightbullet.visuals.readback import collider_fitting, render_check
-from sightbullet.visuals.readback.appearance import Appearance, Shape
+from sightbullet.visuals.readback.appearance import Appearance, LinkShape
 from sightbullet.visuals.unreadable import Unreadable, UnreadableError
 
-EGL_FAULT = (
+EGL_CAUSE_AND_REMEDY = (
     "the EGL plugin reports its visual shapes wrongly",
     "Do not load that plugin; sightbullet's sensors have no use for it",
 )
-_MAXIMAL_FAULT = (
-    "PyBullet does not say where its shapes are in maximal coordinates",
-    "Load it without useMaximalCoordinates",
+_UNKNOWN_FROMTO_ENDS = Unreadable(
+    "PyBullet does not report the ends of a fromto shape",
+    "Give it a pos and a quat",
+    True,  # the link's collider has the same shape, and so can replace it
 )
-_LOST_ENDS = Unreadable(
-    "PyBullet does not report the ends of a fromto shape", "Give it a pos and a quat", True
-)
-_VERDICTS_KEPT = 1000
+_MAX_CACHED_RENDER_CHECKS = 1000  # limits the memory that is spent on avoiding repeated checks
+# Poses are rounded to this many decimals in a cache key, so that similar bodies share one check.
+_CACHE_KEY_DECIMALS = 3
+# A body's visual shapes count as centred on its collider if the two centres are closer than the
+# diagonal of the shapes' bounding box divided by this.
+_CENTERING_TOLERANCE_DIVISOR = 500
+# A radius that needs more decimals than this was probably rounded to float32, and not typed.
+_MAX_TYPED_DECIMALS = 8
+
+# Maps the row index of each possible MJCF shape to that shape moved on to its link's collider, or
+# to None if no part of the collider matches the shape.
+FittedShapes = dict[int, LinkShape | None]
 
 
 class AmbiguousShapes:
-    """The renderer is asked once for all the bodies that look alike."""
+    """Resolves ambiguous shapes, and caches the slow comparisons with PyBullet's renderer.
+
+    Bodies with identical shapes share a single comparison.
+    """
 
     def __init__(self) -> None:
-        self._verdicts: BoundedCache[bool] = BoundedCache(_VERDICTS_KEPT, lambda _: 1)
-
-    def settled(
-        self, client: Client, body: int, rows: list[VisualShape], body_type: int, look: Appearance
-    ) -> Appearance:
-        if not look.shapes:
-            return look
-        if body_type == bodies.RIGID_BODY:
-            look = self._with_inertial_frame(client, body, rows, look)
-        fits = _fits(client, body, look)
-        look = self._with_fromto_shapes(client, body, look, fits)
-        # The plugin keeps a removed body's rows, and lists them with those of the next.
-        has_more = len(rows) > len({row.link for row in rows})
-        if (
-            has_more
-            and rendering.has_loaded_egl()
-            and not render_check.confirms(client, body, look)
-        ):
-            raise UnreadableError(*EGL_FAULT)
-        links = {shape.link for shape in fits.values() if shape}
-        links |= {shape.link for shape in look.shapes if _is_solid_plane(client, body, shape)}
-        return look._replace(
-            probed=(links and collider_fitting.landmarks(client, body, [*links])) or None
+        self._render_checks: BoundedCache[bool] = BoundedCache(
+            _MAX_CACHED_RENDER_CHECKS, lambda _: 1
         )
 
-    def _with_fromto_shapes(
-        self, client: Client, body: int, look: Appearance, fits: dict[int, Shape | None]
+    def resolve(
+        self,
+        client: Client,
+        body: int,
+        rows: list[VisualShape],
+        body_type: int,
+        appearance: Appearance,
     ) -> Appearance:
-        """MJCF's rows lose their ends, but its colliders are the same shapes."""
-        moved = look._replace(shapes=[fits.get(shape.row) or shape for shape in look.shapes])
-        if not any(_is_surely_mjcf(shape) for shape in look.shapes if shape.row in fits):
-            is_moved = moved.shapes != look.shapes
-            return moved if is_moved and self._is_drawn(client, body, moved) else look
-        lost = {shape.link for shape in look.shapes if fits.get(shape.row, shape) is None}
-        if not lost or (not any(fits.values()) and self._is_drawn(client, body, look)):
-            return moved
-        kept = [shape for shape in moved.shapes if shape.link not in lost]
-        return moved._replace(
-            shapes=kept, unreadable=look.unreadable | dict.fromkeys(lost, _LOST_ENDS)
-        )
+        """Return the appearance with its ambiguous shapes placed, or raise if that cannot be done.
 
-    def _with_inertial_frame(
-        self, client: Client, body: int, rows: list[VisualShape], look: Appearance
-    ) -> Appearance:
-        """It is not reported, and the shapes of all its links are reported as the base's.
-
-        The frame is usually the URDF's own. If not, it has moved the collider as far as the shapes.
+        The result also holds a fingerprint of each collider that was measured to place a shape.
         """
-        guesses = [look]
+        if not appearance.shapes:
+            return appearance
+        if body_type == bodies.RIGID_BODY:
+            appearance = self._recover_inertial_frame(client, body, rows, appearance)
+        fitted = _fit_possible_mjcf_shapes(client, body, appearance)
+        appearance = self._place_fromto_shapes(client, body, appearance, fitted)
+        # The EGL plugin keeps a removed body's shapes, and reports them for the next body with the
+        # same id. So a link with several shapes is suspect when that plugin is loaded.
+        has_link_with_several_shapes = len(rows) > len({row.link for row in rows})
+        if (
+            has_link_with_several_shapes
+            and rendering.has_loaded_egl()
+            and not render_check.matches_renderer(client, body, appearance)
+        ):
+            raise UnreadableError(*EGL_CAUSE_AND_REMEDY)
+        measured_links = {shape.link for shape in fitted.values() if shape}
+        measured_links |= {
+            shape.link for shape in appearance.shapes if _is_plane_collider(client, body, shape)
+        }
+        if not measured_links:
+            return appearance
+        fingerprints = collider_fitting.fingerprint_colliders(client, body, list(measured_links))
+        return appearance._replace(collider_fingerprints=fingerprints or None)
+
+    def _place_fromto_shapes(
+        self, client: Client, body: int, appearance: Appearance, fitted: FittedShapes
+    ) -> Appearance:
+        """Return the appearance with its MJCF capsules and cylinders moved on to their colliders.
+
+        PyBullet does not report the ends of a `fromto` shape, but its MJCF importer makes an
+        identical collider. A link is marked unreadable if one of these shapes cannot be placed.
+        """
+        moved_shapes = [fitted.get(shape.row_index) or shape for shape in appearance.shapes]
+        moved = appearance._replace(shapes=moved_shapes)
+        candidates = [shape for shape in appearance.shapes if shape.row_index in fitted]
+        if not any(_is_almost_surely_mjcf(shape) for shape in candidates):
+            # The body may not be from an MJCF file, so move its shapes only if the renderer agrees.
+            if moved_shapes != appearance.shapes and self._matches_renderer(client, body, moved):
+                return moved
+            return appearance
+        unplaced_links = {shape.link for shape in candidates if fitted[shape.row_index] is None}
+        if not unplaced_links:
+            return moved
+        # If no shape matches a collider, the reported poses may have been right all along.
+        if not any(fitted.values()) and self._matches_renderer(client, body, appearance):
+            return moved
+        return moved._replace(
+            shapes=[shape for shape in moved_shapes if shape.link not in unplaced_links],
+            unreadable=appearance.unreadable | dict.fromkeys(unplaced_links, _UNKNOWN_FROMTO_ENDS),
+        )
+
+    def _recover_inertial_frame(
+        self, client: Client, body: int, rows: list[VisualShape], appearance: Appearance
+    ) -> Appearance:
+        """Return the appearance of a body in maximal coordinates, with the right inertial frame.
+
+        PyBullet does not report that frame, and it reports the shapes of every link as the base's.
+        The first guess is that the inertial frame is the URDF frame, which is usual. The second is
+        that it is offset by the distance between the centres of the collider and the shapes. An
+        error is raised if the renderer confirms neither guess.
+        """
+        guesses = [appearance]
         if bodies.has_collider(client.id, body, [-1]):
-            drawn = aabb.of_points(render_check.posed(client, body, look).aabbs.reshape(-1, 3))
-            solid = bodies.link_aabb(client.id, body, -1)
-            shift = vectors.minus(aabb.center(drawn), aabb.center(solid))
-            is_centered = vectors.norm(shift) < math.dist(*drawn) / 500
+            geometry = render_check.posed_geometry(client, body, appearance)
+            visual_box = aabb.of_points(geometry.aabbs.reshape(-1, 3))
+            collider_box = bodies.link_aabb(client.id, body, -1)
+            world_offset = vectors.minus(aabb.center(visual_box), aabb.center(collider_box))
+            tolerance = math.dist(*visual_box) / _CENTERING_TOLERANCE_DIVISOR
+            is_centered = vectors.norm(world_offset) < tolerance
             if len(rows) == 1 and (is_centered or rows[0].kind == bodies.PLANE):
-                return look
-            shift = vectors.rotate(vectors.inverse(bodies.base_pose(client.id, body)[1]), shift)
-            guesses.append(look._replace(inertial=(shift, IDENTITY)))
+                return appearance
+            _, base_orientation = bodies.base_pose(client.id, body)
+            local_offset = vectors.rotate(vectors.inverse(base_orientation), world_offset)
+            guesses.append(appearance._replace(inertial_frame=(local_offset, IDENTITY)))
+        # Bodies with the same shapes but different measured offsets must not share a cached result.
+        measured_offset, _ = guesses[-1].inertial_frame
+        offset_key = np.round(measured_offset, _CACHE_KEY_DECIMALS).tobytes()
         for guess in guesses:
-            if self._is_drawn(client, body, guess, np.round(guesses[-1].inertial[0], 3).tobytes()):
+            if self._matches_renderer(client, body, guess, offset_key):
                 return guess
-        raise UnreadableError(*_MAXIMAL_FAULT)
+        raise UnreadableError(
+            "PyBullet does not say where its shapes are in maximal coordinates",
+            "Load it without useMaximalCoordinates",
+        )
 
-    def _is_drawn(self, client: Client, body: int, look: Appearance, *more: Hashable) -> bool:
-        frames = [look.inertial, *(shape.offset for shape in look.shapes)]
-        places = np.round([position + orientation for position, orientation in frames], 3) + 0.0
-        forms = [
-            (s.link, s.kind, s.size, s.mesh and (s.mesh.file or id(s.mesh))) for s in look.shapes
-        ]
-        key = *forms, places.tobytes(), *more
-        return self._verdicts.get(key, lambda: render_check.confirms(client, body, look))
+    def _matches_renderer(
+        self, client: Client, body: int, appearance: Appearance, extra_key: Hashable = None
+    ) -> bool:
+        """Return whether PyBullet draws a body with this appearance, using the cache if possible.
+
+        The cache key is made from the shapes, their poses and `extra_key`, but not the body's id.
+        """
+        frames = [appearance.inertial_frame, *(shape.offset for shape in appearance.shapes)]
+        poses = [position + orientation for position, orientation in frames]
+        # Adding 0.0 turns -0.0 into 0.0, so that equal poses have equal bytes.
+        pose_key = (np.round(poses, _CACHE_KEY_DECIMALS) + 0.0).tobytes()
+        key = *map(_shape_cache_key, appearance.shapes), pose_key, extra_key
+        return self._render_checks.get(
+            key, lambda: render_check.matches_renderer(client, body, appearance)
+        )
 
 
-def _fits(client: Client, body: int, look: Appearance) -> dict[int, Shape | None]:
-    """By row: each shape that may be MJCF's, as its link's collider has it."""
-    fits: dict[int, Shape | None] = {}
-    for link, group in groupby(filter(_may_be_mjcf, look.shapes), attrgetter("link")):
+def _shape_cache_key(shape: LinkShape) -> Hashable:
+    """Return a key for a shape's link and geometry, which does not keep its mesh in memory."""
+    mesh_key: Hashable = None
+    if shape.mesh:
+        mesh_key = shape.mesh.file or id(shape.mesh)
+    return shape.link, shape.kind, shape.size, mesh_key
+
+
+def _fit_possible_mjcf_shapes(client: Client, body: int, appearance: Appearance) -> FittedShapes:
+    """Fit each shape that may come from an MJCF file to its link's collider, if there is one."""
+    fitted: FittedShapes = {}
+    for link, group in groupby(filter(_may_be_mjcf, appearance.shapes), attrgetter("link")):
         if bodies.has_collider(client.id, body, [link]):
-            own = [*group]
-            fits.update(
-                zip((s.row for s in own), collider_fitting.placed_as_colliders(client, body, own))
-            )
-    return fits
+            shapes = list(group)
+            for shape, fit in zip(shapes, collider_fitting.fit_to_collider(client, body, shapes)):
+                fitted[shape.row_index] = fit
+    return fitted
 
 
-def _may_be_mjcf(shape: Shape) -> bool:
-    """That importer rounds a radius to single precision, and makes a collider of every shape."""
-    is_long = shape.kind in (bodies.CAPSULE, bodies.CYLINDER)
-    return is_long and shape.size[0] == float(np.float32(shape.size[0]))
+def _may_be_mjcf(shape: LinkShape) -> bool:
+    """Return whether a shape is a capsule or cylinder whose radius is exactly a float32.
+
+    PyBullet's MJCF importer rounds every radius to single precision.
+    """
+    radius = shape.size[0]
+    return shape.kind in (bodies.CAPSULE, bodies.CYLINDER) and radius == float(np.float32(radius))
 
 
-def _is_surely_mjcf(shape: Shape) -> bool:
-    """Anyone may write 0.125, but few would put a collider of 0.0799999982 apart from its shape."""
-    return shape.size[0] != round(shape.size[0], 8)
+def _is_almost_surely_mjcf(shape: LinkShape) -> bool:
+    """Return whether a shape's float32 radius has too many decimals for a person to have typed it.
+
+    A radius of 0.125 could come from any file. One of 0.0799999982 is 0.08 rounded to float32, and
+    such a shape is very unlikely to be meant to lie apart from a collider of the same size.
+    """
+    radius = shape.size[0]
+    return radius != round(radius, _MAX_TYPED_DECIMALS)
 
 
-def _is_solid_plane(client: Client, body: int, shape: Shape) -> bool:
+def _is_plane_collider(client: Client, body: int, shape: LinkShape) -> bool:
+    """Return whether a visual shape is a plane on a link whose collider is an infinite plane."""
     is_plane = shape.kind == bodies.PLANE
     return is_plane and bodies.collider_size(client.id, body, shape.link) > aabb.UNBOUNDED

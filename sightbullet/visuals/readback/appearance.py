@@ -1,39 +1,51 @@
-"""What one body looks like."""
+"""The visual shapes and materials of one body, as they were read from PyBullet."""
 
 from typing import NamedTuple
 
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Floats
-from sightbullet.visuals.assets.files import Version
+from sightbullet.visuals.assets.files import FileVersion
 from sightbullet.visuals.assets.meshes import Mesh
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.unreadable import Unreadable
 
 
-class Paint(NamedTuple):
-    color: Vec
+class Material(NamedTuple):
+    """The colour and the texture of a visual shape, and whether its back faces are drawn."""
+
+    color: Vec  # red, green and blue
     texture: Texture | None
     is_two_sided: bool
 
 
-class Shape(NamedTuple):
-    row: int  # among the body's rows of `getVisualShapeData`
-    link: int
-    kind: int
-    size: Vec  # a mesh's scale, or a round shape's radius and half its length
-    mesh: Mesh | None
-    offset: Frame  # from the link's URDF frame
-    paint: Paint = Paint((1.0, 1.0, 1.0), None, False)
+class LinkShape(NamedTuple):
+    """One visual shape, positioned relative to the link that carries it."""
+
+    row_index: int  # the shape's position in what `getVisualShapeData` returns for the body
+    link: int  # -1 for the base
+    kind: int  # one of PyBullet's GEOM_ constants
+    size: Vec  # a mesh's scale, or (radius, half length, 0) for a sphere, cylinder or capsule
+    mesh: Mesh | None  # None for a sphere, a cylinder or a capsule
+    offset: Frame  # the shape's pose in the link's URDF frame
+    material: Material = Material((1.0, 1.0, 1.0), None, False)
 
 
 class Appearance(NamedTuple):
-    shapes: list[Shape]
-    inertial: Frame  # of the base, in its URDF frame
-    unreadable: dict[int, Unreadable]  # by link, or for the WHOLE_BODY
-    link_names: list[str]  # the base's first
-    meshes: dict[bytes, Mesh]  # by the file names in its rows, those with alpha 0 too
-    texture_fault: str = ""  # why it lacks the renderer's textures, if it does
-    # What follows tells when a body with the same rows has taken its id.
-    files: frozenset[Version] = frozenset()  # as they were when it was read
-    is_outdated: bool = False  # it wears a mesh that its file no longer holds
-    probed: dict[int, Floats] | None = None  # for each link whose collider was measured
+    """Everything that is needed to draw one body, apart from the poses of its links."""
+
+    shapes: list[LinkShape]  # the visible shapes, in order of link
+    inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
+    # Why shapes could not be read, by link index. The key WHOLE_BODY stands for every link.
+    unreadable: dict[int, Unreadable]
+    link_names: list[str]  # the base's name comes first
+    # The mesh that was chosen for each file name that PyBullet reports, even for invisible shapes.
+    meshes_by_name: dict[bytes, Mesh]
+    texture_fault: str = ""  # why the textures that PyBullet draws are unknown, or "" if known
+
+    # PyBullet reuses body ids, and reports some different bodies identically. The remaining fields
+    # are used to detect that such a body has replaced this one.
+    file_versions: frozenset[FileVersion] = frozenset()  # the mesh and texture files as read
+    has_stale_mesh: bool = False  # the body uses a mesh that differs from the file now on disk
+    # For each link whose shapes were placed by measuring its collider, a fingerprint of that
+    # collider (see `collider_fitting.fingerprint_colliders`).
+    collider_fingerprints: dict[int, Floats] | None = None

@@ -1,7 +1,9 @@
-"""Turning the rows of `getVisualShapeData` into shapes, and telling which cannot be known."""
+"""Building a body's `Appearance` from the rows that `getVisualShapeData` returns for it.
+
+A shape that cannot be reconstructed from its row is recorded as unreadable, with the reason.
+"""
 
 import os
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,189 +19,284 @@ from sightbullet.visuals.assets.meshes import Mesh
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import flat
 from sightbullet.visuals.readback import collider_fitting, render_check
-from sightbullet.visuals.readback.ambiguous_shapes import EGL_FAULT, AmbiguousShapes
-from sightbullet.visuals.readback.appearance import Appearance, Paint, Shape
+from sightbullet.visuals.readback.ambiguous_shapes import EGL_CAUSE_AND_REMEDY, AmbiguousShapes
+from sightbullet.visuals.readback.appearance import Appearance, LinkShape, Material
 from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.records import BodyRecord, Source, form_of
-from sightbullet.visuals.unreadable import PATCH, UnreadableError
+from sightbullet.visuals.readback.records import RGBA_FIELD, BodyRecord, Source, form_of
+from sightbullet.visuals.unreadable import PATCH_REMEDY, UnreadableError
 
-_ROUND = bodies.SPHERE, bodies.CYLINDER, bodies.CAPSULE
-_KINDS = *_ROUND, bodies.BOX, bodies.MESH, bodies.PLANE, bodies.HEIGHTFIELD
-_SOFT_TEXTURE = "PyBullet does not report a soft body's texture"
-
-
-class Description(NamedTuple):
-    """All that decides a body's shapes. Its colours are not part of it."""
-
-    form: tuple[Any, ...]  # of its rows
-    is_shown: list[bool]
-    body_type: int
-    inertial: Frame
-    sources: dict[int, Source]  # by row, from the patch
+BODY_TYPE_FIELD = 10  # the position of the body's type in the result of `getDynamicsInfo`
+_ALPHA = 3  # the position of the opacity in an RGBA colour
+_ROUND_KINDS = bodies.SPHERE, bodies.CYLINDER, bodies.CAPSULE
+_SUPPORTED_KINDS = *_ROUND_KINDS, bodies.BOX, bodies.MESH, bodies.PLANE, bodies.HEIGHTFIELD
+_UNIT_SCALE = 1.0, 1.0, 1.0
+_SOFT_BODY_TEXTURE_FAULT = "PyBullet does not report a soft body's texture"
 
 
-def described(rows: tuple[Any, ...], dynamics: Any, record: BodyRecord | None) -> Description:
-    colors, sources = (record.colors, record.sources) if record else ({}, {})
-    is_shown = [colors.get(index, row[7])[3] != 0 for index, row in enumerate(rows)]
-    inertial = bodies.inertial_frame(dynamics)
-    return Description(form_of(rows), is_shown, dynamics[10], inertial, sources)
+class BodyDescription(NamedTuple):
+    """Everything that PyBullet and the patch report about a body's shapes, except their colours.
+
+    While a body's description stays the same, its shapes need not be read again.
+    """
+
+    rows_without_colors: tuple[Any, ...]
+    is_visible: list[bool]  # for each row; PyBullet does not draw a shape whose alpha is 0
+    body_type: int  # RIGID_BODY, MULTIBODY or SOFT_BODY
+    inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
+    mesh_sources: dict[int, Source]  # the meshes that the patch recorded, by row index
 
 
-def painted(
-    look: Appearance, rows: tuple[Any, ...], record: BodyRecord | None, is_soft: bool
+def describe_body(
+    rows: tuple[Any, ...], dynamics_info: Any, record: BodyRecord | None
+) -> BodyDescription:
+    """Combine a body's visual rows, its base's `getDynamicsInfo` and the patch's record of it."""
+    recorded_colors = record.colors if record else {}
+    is_visible = [
+        recorded_colors.get(index, row[RGBA_FIELD])[_ALPHA] != 0 for index, row in enumerate(rows)
+    ]
+    return BodyDescription(
+        form_of(rows),
+        is_visible,
+        dynamics_info[BODY_TYPE_FIELD],
+        bodies.inertial_frame(dynamics_info),
+        record.sources if record else {},
+    )
+
+
+def with_current_materials(
+    appearance: Appearance, rows: tuple[Any, ...], record: BodyRecord | None, is_soft: bool
 ) -> Appearance:
-    """With the colours and textures that it has now."""
-    colors, replaced = (record.colors, record.textures) if record else ({}, {})
+    """Return the appearance with the colours and textures that the body's shapes have now."""
+    recorded_colors = record.colors if record else {}
+    recorded_textures = record.textures if record else {}
     shapes = []
-    for shape in look.shapes:
-        row, texture = VisualShape(*rows[shape.row]), None
+    for shape in appearance.shapes:
+        row = VisualShape(*rows[shape.row_index])
+        texture = None
         if shape.mesh and row.texture >= 0 and not is_soft:
+            # If the texture's file was not found, use a placeholder that raises an error if drawn.
             names = shape.mesh.texture_names
             texture = shape.mesh.texture or Texture(names[0] if names else "")
-        red, green, blue, _ = colors.get(shape.row, row.rgba)
-        paint = Paint((red, green, blue), replaced.get(shape.row, texture), is_soft)
-        shapes.append(shape._replace(paint=paint))
-    return look._replace(shapes=shapes, texture_fault=_SOFT_TEXTURE if is_soft else "")
+        texture = recorded_textures.get(shape.row_index, texture)
+        red, green, blue, _ = recorded_colors.get(shape.row_index, row.rgba)
+        material = Material((red, green, blue), texture, is_two_sided=is_soft)
+        shapes.append(shape._replace(material=material))
+    texture_fault = _SOFT_BODY_TEXTURE_FAULT if is_soft else ""
+    return appearance._replace(shapes=shapes, texture_fault=texture_fault)
 
 
 class BodyReader:
+    """Reads the visual shapes of one body at a time, loading the mesh files that they name."""
+
     def __init__(self, locator: Locator) -> None:
-        self._locator, self._doubts = locator, AmbiguousShapes()
+        self._locator = locator
+        self._ambiguous_shapes = AmbiguousShapes()
 
     def read(
         self,
         client: Client,
         body: int,
         raw_rows: tuple[Any, ...],
-        description: Description,
-        before: Appearance | None,
+        description: BodyDescription,
+        previous: Appearance | None,
     ) -> Appearance:
-        """`before` is what was known under its id, which may be the same body."""
-        rows = [VisualShape(*row) for row in raw_rows]
-        look = Appearance([], description.inertial, {}, kinematics.link_names(client, body), {})
-        try:
-            _check_rows(client, body, rows)
-            if description.body_type == bodies.SOFT_BODY:
-                return look._replace(
-                    shapes=[_soft(client, body)] if description.is_shown[0] else []
-                )
-            look = self._with_shapes(
-                client, rows, description, look, before.meshes if before else {}
-            )
-            return self._doubts.settled(client, body, rows, description.body_type, look)
-        except UnreadableError as error:
-            return look._replace(shapes=[], unreadable={WHOLE_BODY: error.shape})
+        """Return a body's appearance, with default materials.
 
-    def _with_shapes(
+        `previous` is the appearance that was last read for this body id, if any. It may belong to
+        the same body, so its meshes remain candidates even if their files have changed or gone.
+        """
+        rows = [VisualShape(*row) for row in raw_rows]
+        appearance = Appearance(
+            shapes=[],
+            inertial_frame=description.inertial_frame,
+            unreadable={},
+            link_names=kinematics.link_names(client, body),
+            meshes_by_name={},
+        )
+        try:
+            _require_usable_rows(client, body, rows)
+            if description.body_type == bodies.SOFT_BODY:
+                shapes = [_soft_body_shape(client, body)] if description.is_visible[0] else []
+                return appearance._replace(shapes=shapes)
+            previous_meshes = previous.meshes_by_name if previous else {}
+            appearance = self._add_shapes(client, rows, description, appearance, previous_meshes)
+            return self._ambiguous_shapes.resolve(
+                client, body, rows, description.body_type, appearance
+            )
+        except UnreadableError as error:
+            return appearance._replace(shapes=[], unreadable={WHOLE_BODY: error.reason})
+
+    def _add_shapes(
         self,
         client: Client,
         rows: list[VisualShape],
-        description: Description,
-        look: Appearance,
-        worn: dict[bytes, Mesh],
+        description: BodyDescription,
+        appearance: Appearance,
+        previous_meshes: dict[bytes, Mesh],
     ) -> Appearance:
-        # The meshes that each file name may mean, or each row that has none.
-        rivals: dict[bytes, list[Mesh]] = {}
-        versions: set[files.Version] = set()
+        """Return the appearance with each visible row added as a shape, or marked unreadable."""
+        # The meshes that each file name may refer to, the likeliest first. A row that has no file
+        # name is keyed by its index instead. An empty list means that PyBullet draws nothing.
+        candidates: dict[bytes, list[Mesh]] = {}
+        file_versions: set[files.FileVersion] = set()
         for index, row in sorted(enumerate(rows), key=lambda pair: pair[1].link):
-            name, is_shown = row.file or b"%d" % index, description.is_shown[index]
+            name = row.file or b"%d" % index
+            is_visible = description.is_visible[index]
             try:
-                if source := description.sources.get(index):
-                    rivals[name] = rivals.get(name) or source()
-                elif row.kind == bodies.MESH and name not in rivals:
-                    rivals[name] = self._meshes_named(row.file, worn.get(name), versions)
-                if is_shown and rivals.get(name) != []:
-                    look.shapes.append(_shape(client, index, row, rivals.get(name)))
+                if recorded_source := description.mesh_sources.get(index):
+                    candidates[name] = candidates.get(name) or recorded_source()
+                elif row.kind == bodies.MESH and name not in candidates:
+                    candidates[name] = self._load_candidate_meshes(
+                        row.file, previous_meshes.get(name), file_versions
+                    )
+                if is_visible and candidates.get(name) != []:
+                    shape = _shape_from_row(client, index, row, candidates.get(name))
+                    appearance.shapes.append(shape)
             except UnreadableError as error:
-                if is_shown:
-                    look.unreadable[row.link] = error.shape
-        chosen = {}
-        for name, (first, *others) in filter(itemgetter(1), rivals.items()):
-            chosen[name] = first
-            if not any(shape.mesh is first for shape in look.shapes):  # hidden, so none can tell
-                chosen[name] = worn.get(name, first)
-            elif others:
-                readings = [look, *(_wearing(look, first, other) for other in others)]
-                best = render_check.likeliest(client, rows[0].body, readings)
-                look, chosen[name] = readings[best], rivals[name][best]
-        is_outdated = bool(versions) and any(mesh.file not in versions for mesh in chosen.values())
-        return look._replace(meshes=chosen, files=frozenset(versions), is_outdated=is_outdated)
+                if is_visible:
+                    appearance.unreadable[row.link] = error.reason
 
-    def _meshes_named(
-        self, reported: bytes, worn: Mesh | None, versions: set[files.Version]
+        # Each shape has its likeliest mesh so far. Let PyBullet's renderer decide between several.
+        chosen: dict[bytes, Mesh] = {}
+        for name, options in candidates.items():
+            if not options:
+                continue
+            likeliest, *alternatives = options
+            if not any(shape.mesh is likeliest for shape in appearance.shapes):
+                # The renderer cannot identify a mesh that is invisible, so keep any earlier choice.
+                chosen[name] = previous_meshes.get(name, likeliest)
+            elif alternatives:
+                variants = [appearance]
+                variants += [_replace_mesh(appearance, likeliest, mesh) for mesh in alternatives]
+                best = render_check.best_match(client, rows[0].body, variants)
+                appearance = variants[best]
+                chosen[name] = options[best]
+            else:
+                chosen[name] = likeliest
+        has_stale_mesh = bool(file_versions) and any(
+            mesh.file not in file_versions for mesh in chosen.values()
+        )
+        return appearance._replace(
+            meshes_by_name=chosen,
+            file_versions=frozenset(file_versions),
+            has_stale_mesh=has_stale_mesh,
+        )
+
+    def _load_candidate_meshes(
+        self,
+        reported_name: bytes,
+        previous_mesh: Mesh | None,
+        file_versions: set[files.FileVersion],
     ) -> list[Mesh]:
-        """The likeliest first. It adds the files that it looked at to `versions`."""
-        if reported in (b"", b"unknown_file"):
-            raise UnreadableError("PyBullet does not report a mesh made from vertices", PATCH)
-        name, found, fault = os.fsdecode(reported), [], None
+        """Return the meshes that a file name from PyBullet may refer to, the likeliest first.
+
+        The version of each file that the answer depends on is added to `file_versions`.
+        """
+        if reported_name in (b"", b"unknown_file"):
+            cause = "PyBullet does not report a mesh made from vertices"
+            raise UnreadableError(cause, PATCH_REMEDY)
+        name = os.fsdecode(reported_name)
         paths = self._locator.paths(name)
-        gone = [worn.file.path] if worn and worn.file else []
-        versions.update(map(files.version_of, paths or gone))
+        if paths:
+            file_versions.update(map(files.version_of, paths))
+        elif previous_mesh and previous_mesh.file:
+            # The file has gone. Watch its old path, in case a new file appears there.
+            file_versions.add(files.version_of(previous_mesh.file.path))
+        candidates: list[Mesh] = []
+        read_error = None
         for path in paths:
             try:
-                found += meshes.versions_of(path)
+                candidates += meshes.versions_of(path)
             except UnreadableError as error:
-                fault = error
-        versions.update(
-            mesh.texture.file for mesh in found[:1] if mesh.texture and mesh.texture.file
+                read_error = error
+        texture = candidates[0].texture if candidates else None
+        if texture and texture.file:
+            file_versions.add(texture.file)
+        if previous_mesh:
+            candidates.append(previous_mesh)
+        if candidates:
+            return meshes.distinct(candidates)
+        if read_error:
+            raise read_error
+        raise UnreadableError(
+            f"its mesh {name!r} was not found",
+            "Name its folder in World(client, mesh_folders=[...]). If it is deleted once "
+            "loaded, call sb.patch_pybullet() before connecting",
         )
-        if not found and not worn:
-            raise fault or UnreadableError(
-                f"its mesh {name!r} was not found",
-                "Name its folder in World(client, mesh_folders=[...]). If it is deleted once "
-                "loaded, call sb.patch_pybullet() before connecting",
-            )
-        return meshes.distinct([*found, worn] if worn else found)
 
 
-def _wearing(look: Appearance, old: Mesh, new: Mesh) -> Appearance:
-    return look._replace(shapes=[s._replace(mesh=new) if s.mesh is old else s for s in look.shapes])
+def _replace_mesh(appearance: Appearance, old: Mesh, new: Mesh) -> Appearance:
+    """Return a copy of an appearance in which every shape that used `old` uses `new`."""
+    shapes = [
+        shape._replace(mesh=new) if shape.mesh is old else shape for shape in appearance.shapes
+    ]
+    return appearance._replace(shapes=shapes)
 
 
-def _check_rows(client: Client, body: int, rows: list[VisualShape]) -> None:
-    links = bodies.require(client.id, body)
-    if any(row.kind not in _KINDS or row.body != body or row.link >= links for row in rows):
-        raise UnreadableError(*EGL_FAULT)
-    if not rows and bodies.has_collider(client.id, body, range(-1, min(links, bodies.MAX_LINKS))):
+def _require_usable_rows(client: Client, body: int, rows: list[VisualShape]) -> None:
+    """Raise if a body's visual rows are corrupt or missing, or if its links cannot be located."""
+    link_count = bodies.require(client.id, body)
+    if any(
+        row.kind not in _SUPPORTED_KINDS or row.body != body or row.link >= link_count
+        for row in rows
+    ):
+        raise UnreadableError(*EGL_CAUSE_AND_REMEDY)
+    # PyBullet normally reports the colliders of a link that has no visual shapes. So a body with
+    # colliders but no rows was loaded without its visual data.
+    readable_links = range(-1, min(link_count, bodies.MAX_LINKS))
+    if not rows and bodies.has_collider(client.id, body, readable_links):
         raise UnreadableError(
             "PyBullet reports no visual shapes for it",
             "Load it while COV_ENABLE_TINY_RENDERER is on, and not with loadBullet",
         )
-    has_links = any(row.link >= 0 and row.rgba[3] for row in rows)
-    if has_links and kinematics.skeleton_of(client, body, links).is_oversized:
+    has_visible_links = any(row.link >= 0 and row.rgba[_ALPHA] for row in rows)
+    if has_visible_links and kinematics.skeleton_of(client, body, link_count).is_oversized:
         raise UnreadableError(
             "it has too many links for PyBullet to say where they are", "Split it into several"
         )
 
 
-def _shape(client: Client, index: int, row: VisualShape, rivals: list[Mesh] | None) -> Shape:
-    size, mesh, offset = row.size, None, (row.position, row.orientation)
-    if not np.isfinite([*size, *row.position, *row.orientation]).all():
+def _shape_from_row(
+    client: Client, row_index: int, row: VisualShape, candidate_meshes: list[Mesh] | None
+) -> LinkShape:
+    """Convert a row of `getVisualShapeData` to a shape, using the first candidate mesh, if any."""
+    if not np.isfinite([*row.size, *row.position, *row.orientation]).all():
         raise UnreadableError("its size or its offset is not finite", "Give it finite ones")
+    size = row.size
+    mesh = None
+    offset = row.position, row.orientation
     if row.kind == bodies.SPHERE:
-        size = size[0], 0.0, 0.0
-    elif row.kind in _ROUND:
-        size = size[1], size[0] / 2, 0.0
+        size = row.size[0], 0.0, 0.0
+    elif row.kind in _ROUND_KINDS:
+        length, radius, _ = row.size
+        size = radius, length / 2, 0.0
     elif row.kind == bodies.BOX:
         mesh = meshes.unit_cube()
     elif row.kind == bodies.PLANE:
-        size, mesh = (1.0, 1.0, 1.0), meshes.plane()
-        offset = collider_fitting.plane_frame(client, row.body, row.link) or offset
+        size = _UNIT_SCALE
+        mesh = meshes.plane_square()
+        offset = collider_fitting.measure_plane_frame(client, row.body, row.link) or offset
     elif row.kind == bodies.HEIGHTFIELD:
-        if not rivals:
-            raise UnreadableError("PyBullet does not report a heightfield's points", PATCH, True)
-        size, mesh = (1.0, 1.0, 1.0), rivals[0]
-    elif rivals:
-        mesh = rivals[0]
-    x, y, z = (side or 1e-9 for side in size) if mesh else size  # rays are divided by a scale
-    return Shape(index, row.link, row.kind, (x, y, z), mesh, offset)
+        if not candidate_meshes:
+            cause = "PyBullet does not report a heightfield's points"
+            raise UnreadableError(cause, PATCH_REMEDY, matches_collider=True)
+        size = _UNIT_SCALE
+        mesh = candidate_meshes[0]
+    elif candidate_meshes:
+        mesh = candidate_meshes[0]
+    if mesh:
+        # The ray tracer divides by a mesh's scale, so no component of the scale may be zero.
+        size = size[0] or 1e-9, size[1] or 1e-9, size[2] or 1e-9
+    return LinkShape(row_index, row.link, row.kind, size, mesh, offset)
 
 
-def _soft(client: Client, body: int) -> Shape:
+def _soft_body_shape(client: Client, body: int) -> LinkShape:
+    """Return a soft body's present surface as a mesh shape on its base."""
     corners = bodies.soft_triangles(client.id, body)
     if corners is None:
         cause = "PyBullet does not put a soft body's triangles in place until the first step"
-        raise UnreadableError(cause, "Take a step first", is_collider=True)
+        raise UnreadableError(cause, "Take a step first", matches_collider=True)
     mesh = meshes.from_triangles(flat(corners))
-    to_base = vectors.inverse_frame(bodies.base_pose(client.id, body))
-    return Shape(0, -1, bodies.MESH, (1.0, 1.0, 1.0), mesh, to_base)
+    # The triangles are already in the world frame, so the offset cancels the base's pose.
+    offset = vectors.inverse_frame(bodies.base_pose(client.id, body))
+    return LinkShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)

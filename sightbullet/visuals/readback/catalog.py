@@ -1,4 +1,4 @@
-"""The visual shapes of a world, kept between calls and checked against it at each one."""
+"""A cache of the visual shapes of a world's bodies, checked against PyBullet at every use."""
 
 from itertools import repeat
 from operator import eq, itemgetter
@@ -9,119 +9,193 @@ from sightbullet.engine.client import Client
 from sightbullet.visuals.assets import files, meshes
 from sightbullet.visuals.readback import collider_fitting, records
 from sightbullet.visuals.readback.appearance import Appearance
-from sightbullet.visuals.readback.body_reader import BodyReader, Description, described, painted
+from sightbullet.visuals.readback.body_reader import (
+    BODY_TYPE_FIELD,
+    BodyDescription,
+    BodyReader,
+    describe_body,
+    with_current_materials,
+)
 from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.layout import Layout, lay_out
+from sightbullet.visuals.readback.layout import Layout, build_layout
 from sightbullet.visuals.readback.records import NO_RECORDS, BodyRecord
 
-_INERTIAL = itemgetter(3, 4, 10)  # of `getDynamicsInfo`: the inertial frame, and the body's type
-_LAYOUTS_KEPT = 16
+# Picks the inertial position, the inertial orientation and the body's type from `getDynamicsInfo`.
+_inertial_frame_and_type = itemgetter(3, 4, BODY_TYPE_FIELD)
+# Each set of bodies that is queried has its own layout. The cache is emptied when it has this many.
+_MAX_CACHED_LAYOUTS = 16
 
 
-class _Known(NamedTuple):
-    description: Description
-    look: Appearance
-    reported: Any  # all that it was made from
+class _CachedBody(NamedTuple):
+    """One body's appearance, with the inputs that it was built from."""
+
+    description: BodyDescription  # if this changes, the shapes have to be read again
+    appearance: Appearance
+    raw_inputs: Any  # all that PyBullet and the patch reported, including the colours
 
 
-class _Kept(NamedTuple):
-    """A layout, with what the engine reported for each of its bodies."""
+class _CachedLayout(NamedTuple):
+    """A layout, with what PyBullet reported for each of its bodies when the layout was built."""
 
     layout: Layout
-    rows: list[Any]
-    inertials: list[Any]
-    revision: object  # of the patch's records
+    visual_rows: list[Any]
+    inertial_frames_and_types: list[Any]
+    records_revision: object  # the revision of the patch's records at that time
 
 
 class Catalog:
-    """Ids are reused without notice, so a body is known by everything that describes its looks."""
+    """Caches the appearance of each body in a world, and the layouts that are built from them.
+
+    PyBullet reuses body ids without notice. So a cached appearance is used only while everything
+    that PyBullet reports about the body's visual shapes stays the same.
+    """
 
     def __init__(self, locator: Locator) -> None:
-        self._locator, self._reader = locator, BodyReader(locator)
-        self._known: dict[int, _Known] = {}
-        self._suspect: set[int] = set()  # to be read again, whatever their descriptions
-        self._layouts: dict[tuple[int, ...], _Kept] = {}
-        self._pool, self._roots = meshes.pooled([])
-        self._files: set[files.Version] = set()
-        self._outdated: list[int] = []
-        self._probed: list[int] = []
-        self._resets = 0
+        self._locator = locator
+        self._reader = BodyReader(locator)
+        self._cached_bodies: dict[int, _CachedBody] = {}
+        # The bodies that must be read again, even if PyBullet reports no change to them.
+        self._invalidated_bodies: set[int] = set()
+        self._cached_layouts: dict[tuple[int, ...], _CachedLayout] = {}
+        self._pool, self._mesh_roots = meshes.build_pool([])
+        # These are watched for changes that PyBullet's reports would not reveal.
+        self._watched_files: set[files.FileVersion] = set()
+        self._bodies_with_stale_meshes: list[int] = []
+        self._bodies_with_fingerprints: list[int] = []
+        self._last_reset_count = 0
 
     def layout(self, client: Client, ids: tuple[int, ...]) -> Layout:
-        """For some bodies that exist."""
+        """Return an up-to-date layout of the given bodies, all of which must exist."""
         if ids:
-            self._look_for_hidden_changes(client, ids)
-        kept, recorded = self._layouts.get(ids), records.by_client.get(client.id, NO_RECORDS)
-        if kept and kept.revision is recorded.revision and _is_current(client, ids, kept):
-            return kept.layout
-        rows = [*bodies.many_visual_rows(client.id, ids)]
-        infos = [*bodies.dynamics(client.id, ids, repeat(-1))]
+            self._detect_unreported_changes(client, ids)
+        cached = self._cached_layouts.get(ids)
+        patch_records = records.by_client.get(client.id, NO_RECORDS)
+        if (
+            cached
+            and cached.records_revision is patch_records.revision
+            and _is_layout_current(client, ids, cached)
+        ):
+            return cached.layout
+        visual_rows = list(bodies.many_visual_rows(client.id, ids))
+        dynamics_infos = list(bodies.dynamics(client.id, ids, repeat(-1)))
         self._locator.forget_search_path()
-        for body, own, info in zip(ids, rows, infos):
-            self._read(client, body, own, info, recorded.of(body, own))
-        self._take_stock(client, bodies.all_ids(client.id).union(ids))
-        layout = lay_out({body: self._known[body].look for body in ids}, self._pool, self._roots)
-        if len(self._layouts) >= _LAYOUTS_KEPT:
-            self._layouts.clear()
-        if all(info[10] != bodies.SOFT_BODY for info in infos):  # these change shape
-            self._layouts[ids] = _Kept(layout, rows, [*map(_INERTIAL, infos)], recorded.revision)
+        for body, rows, dynamics_info in zip(ids, visual_rows, dynamics_infos):
+            self._update_body(client, body, rows, dynamics_info, patch_records.of(body, rows))
+        self._forget_removed_bodies(bodies.all_ids(client.id).union(ids))
+        self._update_watch_lists(client)
+        self._update_mesh_pool()
+        appearances = {body: self._cached_bodies[body].appearance for body in ids}
+        layout = build_layout(appearances, self._pool, self._mesh_roots)
+        if len(self._cached_layouts) >= _MAX_CACHED_LAYOUTS:
+            self._cached_layouts.clear()
+        # A soft body deforms as the world steps, so a layout that includes one is never cached.
+        if all(info[BODY_TYPE_FIELD] != bodies.SOFT_BODY for info in dynamics_infos):
+            frames_and_types = list(map(_inertial_frame_and_type, dynamics_infos))
+            self._cached_layouts[ids] = _CachedLayout(
+                layout, visual_rows, frames_and_types, patch_records.revision
+            )
         return layout
 
-    def read_again(self, *suspects: int) -> None:
-        if suspects:
-            self._suspect.update(suspects)
-            self._layouts.clear()
+    def read_again(self, *body_ids: int) -> None:
+        """Make the next query read these bodies afresh, even if PyBullet reports no change."""
+        if body_ids:
+            self._invalidated_bodies.update(body_ids)
+            self._cached_layouts.clear()
 
-    def _read(
-        self, client: Client, body: int, rows: Any, dynamics: Any, record: BodyRecord | None
+    def _update_body(
+        self, client: Client, body: int, rows: Any, dynamics_info: Any, record: BodyRecord | None
     ) -> None:
-        known, is_soft = self._known.get(body), dynamics[10] == bodies.SOFT_BODY
-        reported = rows, dynamics[10], bodies.inertial_frame(dynamics), record
-        is_sure = body not in self._suspect and not is_soft
-        if known and is_sure and known.reported == reported:
+        """Bring one body's cached appearance up to date, reading its shapes only if necessary."""
+        cached = self._cached_bodies.get(body)
+        body_type = dynamics_info[BODY_TYPE_FIELD]
+        is_soft = body_type == bodies.SOFT_BODY
+        raw_inputs = rows, body_type, bodies.inertial_frame(dynamics_info), record
+        may_reuse = body not in self._invalidated_bodies and not is_soft
+        if cached and may_reuse and cached.raw_inputs == raw_inputs:
             return
-        description, look = described(rows, dynamics, record), known.look if known else None
-        if not (known and look and is_sure and known.description == description):
-            look = self._reader.read(client, body, rows, description, look)
-        self._known[body] = _Known(description, painted(look, rows, record, is_soft), reported)
-        self._suspect.discard(body)
+        description = describe_body(rows, dynamics_info, record)
+        if cached and may_reuse and cached.description == description:
+            appearance = cached.appearance  # only the colours or the textures have changed
+        else:
+            previous = cached.appearance if cached else None
+            appearance = self._reader.read(client, body, rows, description, previous)
+        appearance = with_current_materials(appearance, rows, record, is_soft)
+        self._cached_bodies[body] = _CachedBody(description, appearance, raw_inputs)
+        self._invalidated_bodies.discard(body)
 
-    def _look_for_hidden_changes(self, client: Client, ids: tuple[int, ...]) -> None:
-        """A body can be replaced by one with the same rows, from another file or collider."""
-        looks = ((body, known.look) for body, known in self._known.items())
-        if self._locator.has_moved():
-            self.read_again(*(body for body, look in looks if look.files))
-        elif changed := {file for file in self._files if files.version_of(file.path) != file}:
-            self._files -= changed
-            self.read_again(*(body for body, look in looks if look.files & changed))
-        if self._outdated and self._resets != (resets := probe.resets(client, ids[0])):
-            self._resets = resets
-            self.read_again(*self._outdated)
-        for body in self._probed:
-            if body in ids and not collider_fitting.is_unchanged(
-                client, body, self._known[body].look
-            ):
-                self.read_again(body)
+    def _detect_unreported_changes(self, client: Client, ids: tuple[int, ...]) -> None:
+        """Invalidate each body that may have been replaced without PyBullet's reports changing.
 
-    def _take_stock(self, client: Client, existing: set[int]) -> None:
-        """Forgets the bodies that are gone, and notes what to watch about the rest."""
-        self._known = {body: known for body, known in self._known.items() if body in existing}
-        self._suspect &= existing
-        looks = {body: known.look for body, known in self._known.items()}
-        trusted = (look for body, look in looks.items() if body not in self._suspect)
-        self._files = {file for look in trusted for file in look.files if files.may_change(file)}
-        self._probed = [body for body, look in looks.items() if look.probed]
-        had_outdated = bool(self._outdated)
-        self._outdated = [body for body, look in looks.items() if look.is_outdated]
-        if self._outdated and not had_outdated:
-            self._resets = probe.resets(client, self._outdated[0])
-        used = {shape.mesh: None for look in looks.values() for shape in look.shapes if shape.mesh}
-        if used.keys() != self._roots.keys():
-            self._pool, self._roots = meshes.pooled([*used])
-            self._layouts.clear()
+        The new body may differ only in the contents of a mesh file, or in a measured collider.
+        """
+        if self._locator.has_cwd_changed():
+            # A relative file name may now refer to a different file.
+            for body, cached in self._cached_bodies.items():
+                if cached.appearance.file_versions:
+                    self.read_again(body)
+        else:
+            changed = {file for file in self._watched_files if files.version_of(file.path) != file}
+            if changed:
+                self._watched_files -= changed
+                for body, cached in self._cached_bodies.items():
+                    if cached.appearance.file_versions & changed:
+                        self.read_again(body)
+        if self._bodies_with_stale_meshes:
+            # After `resetSimulation`, these bodies may have been loaded again from the newer files.
+            reset_count = probe.resets(client, ids[0])
+            if reset_count != self._last_reset_count:
+                self._last_reset_count = reset_count
+                self.read_again(*self._bodies_with_stale_meshes)
+        for body in self._bodies_with_fingerprints:
+            if body in ids:
+                appearance = self._cached_bodies[body].appearance
+                if not collider_fitting.are_colliders_unchanged(client, body, appearance):
+                    self.read_again(body)
+
+    def _forget_removed_bodies(self, existing_ids: set[int]) -> None:
+        self._cached_bodies = {
+            body: cached for body, cached in self._cached_bodies.items() if body in existing_ids
+        }
+        self._invalidated_bodies &= existing_ids
+
+    def _update_watch_lists(self, client: Client) -> None:
+        """List the files and the bodies that `_detect_unreported_changes` has to check."""
+        had_stale_meshes = bool(self._bodies_with_stale_meshes)
+        self._watched_files = set()
+        self._bodies_with_fingerprints = []
+        self._bodies_with_stale_meshes = []
+        for body, cached in self._cached_bodies.items():
+            if body not in self._invalidated_bodies:
+                self._watched_files.update(
+                    filter(files.may_change, cached.appearance.file_versions)
+                )
+            if cached.appearance.collider_fingerprints:
+                self._bodies_with_fingerprints.append(body)
+            if cached.appearance.has_stale_mesh:
+                self._bodies_with_stale_meshes.append(body)
+        if self._bodies_with_stale_meshes and not had_stale_meshes:
+            self._last_reset_count = probe.resets(client, self._bodies_with_stale_meshes[0])
+
+    def _update_mesh_pool(self) -> None:
+        """Rebuild the mesh pool, and drop the cached layouts, if the meshes in use have changed."""
+        used_meshes = dict.fromkeys(
+            shape.mesh
+            for cached in self._cached_bodies.values()
+            for shape in cached.appearance.shapes
+            if shape.mesh
+        )
+        if used_meshes.keys() != self._mesh_roots.keys():
+            self._pool, self._mesh_roots = meshes.build_pool(list(used_meshes))
+            self._cached_layouts.clear()
 
 
-def _is_current(client: Client, ids: tuple[int, ...], kept: _Kept) -> bool:
-    inertials = map(_INERTIAL, bodies.dynamics(client.id, ids, repeat(-1)))
-    rows = bodies.many_visual_rows(client.id, ids)
-    return all(map(eq, rows, kept.rows)) and all(map(eq, inertials, kept.inertials))
+def _is_layout_current(client: Client, ids: tuple[int, ...], cached: _CachedLayout) -> bool:
+    """Return whether PyBullet still reports exactly what a cached layout was built from.
+
+    This runs at every query, so it uses `map` to keep the loops over bodies out of Python.
+    """
+    frames_and_types = map(_inertial_frame_and_type, bodies.dynamics(client.id, ids, repeat(-1)))
+    visual_rows = bodies.many_visual_rows(client.id, ids)
+    if not all(map(eq, visual_rows, cached.visual_rows)):
+        return False
+    return all(map(eq, frames_and_types, cached.inertial_frames_and_types))

@@ -1,10 +1,14 @@
-"""Measuring from a link's collider what its rows leave out.
+"""Recovering the poses that `getVisualShapeData` leaves out, by measuring a link's collider.
 
-That is a plane's normal, and the ends of MJCF's `fromto` capsules and cylinders.
+PyBullet does not report a plane's normal, or the end points of the capsules and cylinders that an
+MJCF file defines with `fromto`. In both cases the collider has the same shape, and closest-point
+queries can measure it.
+
+A "piece" is one convex part of a collider. A piece's support point in some direction is its
+farthest point in that direction.
 """
 
 import math
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -15,152 +19,252 @@ from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Floats
-from sightbullet.visuals.readback.appearance import Appearance, Shape
+from sightbullet.visuals.readback.appearance import Appearance, LinkShape
 
-_FAR = 10_000  # times a collider's size, from where its nearest point is its farthest one that way
-_WAYS = vectors.directions(np.arange(24) * 2.4 + 0.3, np.arcsin((np.arange(24) + 0.5) / 24))
-_SIGNS = np.array([(1, *signs) for signs in product((1, -1), repeat=5)])
-_MARGIN = 0.04  # metres: the collision margin of the shapes of MJCF files
-_PRECISION = 0.00005  # metres, of a measured point
-_MOST_PIECES = 500  # a collider with more is a concave mesh, which is not safe to probe from afar
-_LANDMARK: Vec = 3.7, 6.1, 8.3  # in a link's frame, and in line with nothing
+# Positions in a result of `getClosestPoints`. The point and the normal are on the link's collider.
+_CONTACT_POINT = 6
+_CONTACT_NORMAL = 7
+_CONTACT_DISTANCE = 8
+_UNLIMITED_DISTANCE = 1e9  # metres: a closest-point query with this range finds every piece
+
+# Support points are probed from this many times the collider's size away. From so far, the closest
+# point to the probe is the support point in the probe's direction.
+_PROBE_DISTANCE_IN_SIZES = 10_000
+_DIRECTION_COUNT = 24  # more directions constrain a fit better, but each costs two queries
+_GOLDEN_ANGLE = 2.4  # radians
+_FIRST_AZIMUTH = 0.3  # radians: keeps the first direction out of the XZ plane
+# Unit vectors that spiral evenly over the upper hemisphere. Their opposites are probed too.
+_PROBE_DIRECTIONS = vectors.directions(
+    np.arange(_DIRECTION_COUNT) * _GOLDEN_ANGLE + _FIRST_AZIMUTH,
+    np.arcsin((np.arange(_DIRECTION_COUNT) + 0.5) / _DIRECTION_COUNT),
+)
+
+# A collider with more pieces than this is taken to be a concave mesh. A long-range query would
+# return a point for every triangle of such a mesh, which is not safe.
+_MAX_PIECES = 500
+# Query ranges, in multiples of the collider's size, for counting its pieces. They grow gradually,
+# so that a concave mesh is recognised before any query returns too many points.
+_PIECE_COUNTING_RANGES = 1.3 ** np.arange(-12, 2)
+
+_MJCF_MARGIN = 0.04  # metres: the collision margin that PyBullet gives the shapes of an MJCF file
+_MEASUREMENT_TOLERANCE = 0.00005  # metres: the error that is allowed in a measured point
+_SAME_POSE_TOLERANCE = 0.001  # metres: a fit that moves a shape by less leaves it as reported
+
+# A cylinder's axis is solved from 6 of the 24 directions, each of which may have found either rim.
+_AXIS_SAMPLE_STRIDE = 4
+# Every choice of the top (1) or bottom (-1) rim for those 6 directions. The first choice is fixed,
+# since reversing them all gives the same axis.
+_RIM_CHOICES = np.array([(1, *signs) for signs in product((1, -1), repeat=5)])
+_RADIUS_TOLERANCE_DIVISOR = 100  # a cylinder's fit may also be off by its radius divided by this
+
+# The point, in a link's frame, from which a collider's fingerprint is measured. It is arbitrary,
+# but avoids every axis and diagonal, so that different colliders are unlikely to measure the same.
+_FINGERPRINT_POINT: Vec = 3.7, 6.1, 8.3
+_FINGERPRINT_TOLERANCE = 0.0003  # metres: a smaller change is put down to measurement error
 
 
-def plane_frame(client: Client, body: int, link: int) -> Frame | None:
-    """In the link's frame, with Z along the normal. None if the link's collider is no plane."""
+def measure_plane_frame(client: Client, body: int, link: int) -> Frame | None:
+    """Return the pose of a plane collider in its link's frame, with Z along the plane's normal.
+
+    Return None if the link's collider is not a plane.
+    """
     if bodies.collider_size(client.id, body, link) <= aabb.UNBOUNDED:
         return None
-    frame = kinematics.link_frame(client, body, link)
-    for spot in Probe(client).contacts(body, link, frame[0], 1e9)[:1]:
-        normal = vectors.rotate(vectors.inverse(frame[1]), spot[7])
-        height = vectors.dot(normal, vectors.to_local(frame, spot[6]))
-        return vectors.scaled(normal, height), _z_toward(normal)
-    return None
+    link_frame = kinematics.link_frame(client, body, link)
+    contacts = Probe(client).contacts(body, link, link_frame[0], _UNLIMITED_DISTANCE)
+    if not contacts:
+        return None
+    normal = vectors.rotate(vectors.inverse(link_frame[1]), contacts[0][_CONTACT_NORMAL])
+    height = vectors.dot(normal, vectors.to_local(link_frame, contacts[0][_CONTACT_POINT]))
+    return vectors.scaled(normal, height), _rotation_from_z_to(normal)
 
 
-def placed_as_colliders(client: Client, body: int, shapes: list[Shape]) -> list[Shape | None]:
-    """Capsules and cylinders of one link, each on a piece of its collider, or None if none fits."""
-    link_frame = kinematics.link_frame(client, body, shapes[0].link)
-    pieces = [*_extreme_points(client, body, shapes[0].link, link_frame)]
-    center = _center(client, body, shapes[0].link) if len(pieces) == 1 else None
-    placed: list[Shape | None] = []
-    world_y = np.array(vectors.axes(vectors.inverse(link_frame[1]))[1])
+def fit_to_collider(client: Client, body: int, shapes: list[LinkShape]) -> list[LinkShape | None]:
+    """Move each of a link's capsules and cylinders on to a matching piece of the link's collider.
+
+    The result has an entry for each shape, which is None if no piece matches. Each piece is used at
+    most once, and a shape that already lies on a piece is returned unchanged.
+    """
+    link = shapes[0].link
+    link_frame = kinematics.link_frame(client, body, link)
+    unused_pieces = list(_measure_support_points(client, body, link, link_frame))
+    center = _collider_center(client, body, link) if len(unused_pieces) == 1 else None
+    world_y = np.array(vectors.axes(vectors.inverse(link_frame[1]))[1])  # in the link's frame
+    fitted_shapes: list[LinkShape | None] = []
     for shape in shapes:
-        is_capsule = shape.kind == bodies.CAPSULE
-        fit = partial(_fit_capsule, world_y=world_y, center=center) if is_capsule else _fit_cylinder
-        found = [
-            (index, frame) for index, piece in enumerate(pieces) if (frame := fit(shape, piece))
-        ]
-        in_place = [index for index, frame in found if _is_same_place(shape, frame)]
-        if found:
-            del pieces[in_place[0] if in_place else found[0][0]]
-            placed.append(shape if in_place else shape._replace(offset=found[0][1]))
+        fits: dict[int, Frame] = {}  # the shape's pose on each piece that it matches
+        for index, piece in enumerate(unused_pieces):
+            if shape.kind == bodies.CAPSULE:
+                frame = _fit_capsule(shape, piece, world_y, center)
+            else:
+                frame = _fit_cylinder(shape, piece)
+            if frame:
+                fits[index] = frame
+        already_on = [index for index, frame in fits.items() if _is_already_at(shape, frame)]
+        if already_on:
+            del unused_pieces[already_on[0]]
+            fitted_shapes.append(shape)
+        elif fits:
+            first_match = min(fits)
+            del unused_pieces[first_match]
+            fitted_shapes.append(shape._replace(offset=fits[first_match]))
         else:
-            placed.append(None)
-    return placed
+            fitted_shapes.append(None)
+    return fitted_shapes
 
 
-def landmarks(client: Client, body: int, links: list[int]) -> dict[int, Floats]:
-    """For each link, how far the pieces of its collider are from a point that rides on it."""
-    count, tip = bodies.require(client.id, body), Probe(client)
-    frames = kinematics.link_frames(client, body, count) if max(links) >= 0 else None
-    found = {}
-    for link in (link for link in links if link < count):
-        frame = (
-            kinematics.base_frame(client.id, body)
-            if frames is None
-            else vectors.as_frame(frames[link + 1])
-        )
-        spots = tip.contacts(body, link, vectors.to_world(frame, _LANDMARK), 1e9)
-        found[link] = np.array([spot[8] for spot in spots])
-    return found
+def fingerprint_colliders(client: Client, body: int, links: list[int]) -> dict[int, Floats]:
+    """Return, for each link, the distances from a point fixed on it to its collider's pieces.
+
+    The distances stay the same as the body moves, so a change shows that the body was replaced.
+    Links that the body does not have are left out.
+    """
+    link_count = bodies.require(client.id, body)
+    probe = Probe(client)
+    link_frames = kinematics.link_frames(client, body, link_count) if max(links) >= 0 else None
+    fingerprints = {}
+    for link in links:
+        if link >= link_count:
+            continue
+        if link_frames is None:
+            frame = kinematics.base_frame(client.id, body)
+        else:
+            frame = vectors.as_frame(link_frames[link + 1])
+        point = vectors.to_world(frame, _FINGERPRINT_POINT)
+        contacts = probe.contacts(body, link, point, _UNLIMITED_DISTANCE)
+        fingerprints[link] = np.array([contact[_CONTACT_DISTANCE] for contact in contacts])
+    return fingerprints
 
 
-def is_unchanged(client: Client, body: int, look: Appearance) -> bool:
-    before = look.probed or {}
-    then, now = (
-        np.concatenate([[], *marks.values()])
-        for marks in (before, landmarks(client, body, [*before]))
-    )
-    radii = (shape.size[0] for shape in look.shapes if shape.kind == bodies.CAPSULE)
-    slack = 0.0003 + 2 * max(_MARGIN - min(radii, default=math.inf), 0)  # see `_fit_capsule`
-    return len(then) == len(now) and bool(np.abs(then - now).max(initial=0) < slack)
+def are_colliders_unchanged(client: Client, body: int, appearance: Appearance) -> bool:
+    """Return whether a body's colliders still match the fingerprints in its stored appearance."""
+    old_fingerprints = appearance.collider_fingerprints or {}
+    new_fingerprints = fingerprint_colliders(client, body, list(old_fingerprints))
+    # The empty list is there because `concatenate` needs at least one array.
+    old_distances = np.concatenate([[], *old_fingerprints.values()])
+    new_distances = np.concatenate([[], *new_fingerprints.values()])
+    if len(old_distances) != len(new_distances):
+        return False
+    # PyBullet misplaces the closest point on a capsule that is thinner than its collision margin,
+    # by the difference between the two (see `_fit_capsule`). Either measurement may be affected.
+    radii = (shape.size[0] for shape in appearance.shapes if shape.kind == bodies.CAPSULE)
+    thin_capsule_error = max(_MJCF_MARGIN - min(radii, default=math.inf), 0)
+    tolerance = _FINGERPRINT_TOLERANCE + 2 * thin_capsule_error
+    return bool(np.abs(old_distances - new_distances).max(initial=0) < tolerance)
 
 
-def _center(client: Client, body: int, link: int) -> Vec:
-    """That of its collider's AABB, in its own frame. For a link, both are a step old."""
-    frame = kinematics.base_frame(client.id, body)
-    if link >= 0:
+def _collider_center(client: Client, body: int, link: int) -> Vec:
+    """Return the centre of a collider's bounding box, in its link's frame."""
+    if link < 0:
+        frame = kinematics.base_frame(client.id, body)
+    else:
+        # PyBullet's box for a link is one step old, so use the equally old frame that it reports.
         frame = vectors.as_frame(kinematics.reported_frames(client.id, body, link + 1)[link, :7])
     return vectors.to_local(frame, aabb.center(bodies.link_aabb(client.id, body, link)))
 
 
-def _extreme_points(client: Client, body: int, link: int, frame: Frame) -> Floats:
-    """(pieces, 2, ways, 2, 3): each piece's farthest point and its normal, along and against."""
-    tip, box = Probe(client), bodies.link_aabb(client.id, body, link)
-    size = math.dist(*box)
-    reaches = size * 1.3 ** np.arange(-12, 2)
-    if size > aabb.UNBOUNDED or any(
-        len(tip.contacts(body, link, box[0], reach)) > _MOST_PIECES for reach in reaches
-    ):
-        return np.empty(0)
-    far = _FAR * size
-    places = (vectors.to_world(frame, tuple(way * far)) for way in np.vstack([_WAYS, -_WAYS]))
-    spots = [[spot[6:8] for spot in tip.contacts(body, link, at, 2 * far)] for at in places]
-    if len({*map(len, spots)}) > 1:
-        return np.empty(0)
-    found = np.reshape(spots, (2, len(_WAYS), -1, 2, 3)).transpose(2, 0, 1, 3, 4)
-    found[..., 0, :] -= frame[0]
-    return vectors.rotated(vectors.inverse(frame[1]), found)
+def _measure_support_points(client: Client, body: int, link: int, link_frame: Frame) -> Floats:
+    """Return the support points of each piece of a link's collider, with the normals there.
 
-
-def _fit_capsule(shape: Shape, piece: Floats, world_y: Floats, center: Vec | None) -> Frame | None:
-    """Where it has to be for these to be its farthest points, if they can be.
-
-    Each point is a radius from an end. But on a capsule that is thinner than its margin, the
-    engine's search stops at its first guess, which is off along the world's Y by the difference.
-    A short one may then show only one end, and its `center`, if that is known, gives the other.
+    The result is in the link's frame, and has the shape (pieces, 2, directions, 2, 3). Its second
+    axis separates the probe directions from their opposites, and its fourth axis separates the
+    point from the normal. It is empty for a plane or a concave mesh, or if the queries disagree on
+    the number of pieces.
     """
-    (radius, half, _), (points, normals) = shape.size, piece.reshape(-1, 2, 3).transpose(1, 0, 2)
-    guessed, error = points - _MARGIN * normals, (_MARGIN - radius) * world_y
-    ends = np.vstack([points - radius * normals, guessed + error, guessed - error])
-    ends = ends[(np.linalg.norm(ends[:, None] - ends, axis=2) < _PRECISION).sum(1) > 1]  # repeated
-    others = ends[None] if center is None else 2 * np.array(center) - ends[:, None]
-    spans = others - ends[:, None]
-    misfits = np.abs(np.linalg.norm(spans, axis=2) - 2 * half)
-    if misfits.min(initial=np.inf) > _PRECISION:
+    probe = Probe(client)
+    box = bodies.link_aabb(client.id, body, link)
+    size = math.dist(*box)
+    if size > aabb.UNBOUNDED:
+        return np.empty(0)
+    for query_range in size * _PIECE_COUNTING_RANGES:
+        if len(probe.contacts(body, link, box[0], query_range)) > _MAX_PIECES:
+            return np.empty(0)
+    probe_distance = _PROBE_DISTANCE_IN_SIZES * size
+    measurements = []
+    for direction in np.vstack([_PROBE_DIRECTIONS, -_PROBE_DIRECTIONS]):
+        position = vectors.to_world(link_frame, tuple(direction * probe_distance))
+        contacts = probe.contacts(body, link, position, 2 * probe_distance)
+        measurements.append(
+            [(contact[_CONTACT_POINT], contact[_CONTACT_NORMAL]) for contact in contacts]
+        )
+    piece_counts = set(map(len, measurements))
+    if len(piece_counts) > 1:
+        return np.empty(0)
+    pieces = np.reshape(measurements, (2, _DIRECTION_COUNT, -1, 2, 3)).transpose(2, 0, 1, 3, 4)
+    pieces[..., 0, :] -= link_frame[0]
+    return vectors.rotated(vectors.inverse(link_frame[1]), pieces)
+
+
+def _fit_capsule(
+    shape: LinkShape, piece: Floats, world_y: Floats, center: Vec | None
+) -> Frame | None:
+    """Return the pose at which a capsule has a piece's support points, or None if there is none.
+
+    Each support point is one radius from an end of the capsule's axis. But if the capsule is
+    thinner than its collision margin, PyBullet's search stops at its first guess, which is off by
+    the difference along the world's Y axis. A short capsule may then reveal only one end, and the
+    other end is found by reflection through `center`, when that is known.
+    """
+    radius, half_length, _ = shape.size
+    points, normals = piece.reshape(-1, 2, 3).transpose(1, 0, 2)
+    first_guesses = points - _MJCF_MARGIN * normals
+    guess_error = (_MJCF_MARGIN - radius) * world_y
+    ends = np.vstack(
+        [points - radius * normals, first_guesses + guess_error, first_guesses - guess_error]
+    )
+    # A true end is found from several directions, so drop each candidate that occurs only once.
+    are_coincident = np.linalg.norm(ends[:, None] - ends, axis=2) < _MEASUREMENT_TOLERANCE
+    ends = ends[are_coincident.sum(1) > 1]
+    # Choose the pair of ends whose separation is closest to the capsule's length.
+    opposite_ends = ends[None] if center is None else 2 * np.array(center) - ends[:, None]
+    axes = opposite_ends - ends[:, None]
+    length_errors = np.abs(np.linalg.norm(axes, axis=2) - 2 * half_length)
+    if length_errors.min(initial=np.inf) > _MEASUREMENT_TOLERANCE:
         return None
-    best = np.unravel_index(misfits.argmin(), misfits.shape)
-    return _frame(ends[best[0]] + spans[best] / 2, spans[best])
+    best_pair = np.unravel_index(length_errors.argmin(), length_errors.shape)
+    return _frame_along_axis(ends[best_pair[0]] + axes[best_pair] / 2, axes[best_pair])
 
 
-def _fit_cylinder(shape: Shape, piece: Floats) -> Frame | None:
-    """Each farthest point is on a rim, and so half its length along the axis from the centre."""
-    margin = min(_MARGIN, min(shape.size[:2]) / 10)  # by which the engine rounds its rims
-    radius, half = shape.size[0] - margin, shape.size[1] - margin
-    rims = piece[..., 0, :] - margin * piece[..., 1, :]
-    center, arms = np.median((rims[0] + rims[1]) / 2, axis=0), (rims[0] - rims[1]) / 2
-    axes = _SIGNS @ np.linalg.pinv(arms[::4]).T  # for each choice of the rims that six lead to
+def _fit_cylinder(shape: LinkShape, piece: Floats) -> Frame | None:
+    """Return the pose at which a cylinder has a piece's support points, or None if there is none.
+
+    Every support point lies on one of the two rims, so it is half the length from the centre along
+    the axis. That gives linear equations for the axis, once each point has been assigned to a rim.
+    """
+    # PyBullet rounds a cylinder's rims by its margin. Remove the margin to get sharp rims.
+    margin = min(_MJCF_MARGIN, min(shape.size[:2]) / 10)
+    radius = shape.size[0] - margin
+    half_length = shape.size[1] - margin
+    rim_points, opposite_rim_points = piece[..., 0, :] - margin * piece[..., 1, :]
+    center = np.median((rim_points + opposite_rim_points) / 2, axis=0)
+    center_to_rim = (rim_points - opposite_rim_points) / 2
+    # Solve for the axis by least squares under each assignment of rims, and keep the best fit.
+    axes = _RIM_CHOICES @ np.linalg.pinv(center_to_rim[::_AXIS_SAMPLE_STRIDE]).T
     axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-300
-    along = np.abs(axes @ arms.T)
-    across = np.sqrt(np.maximum((arms**2).sum(1) - along**2, 0))
-    misfits = np.hypot(along - half, across - radius).max(1)
-    if misfits.min() > _PRECISION + radius / 100:
+    along_axis = np.abs(axes @ center_to_rim.T)
+    from_axis = np.sqrt(np.maximum((center_to_rim**2).sum(1) - along_axis**2, 0))
+    fit_errors = np.hypot(along_axis - half_length, from_axis - radius).max(1)
+    if fit_errors.min() > _MEASUREMENT_TOLERANCE + radius / _RADIUS_TOLERANCE_DIVISOR:
         return None
-    return _frame(center, axes[misfits.argmin()])
+    return _frame_along_axis(center, axes[fit_errors.argmin()])
 
 
-def _frame(center: Floats, axis: Floats) -> Frame:
-    return tuple(center.tolist()), _z_toward(tuple(axis.tolist()))
+def _frame_along_axis(center: Floats, axis: Floats) -> Frame:
+    """Return a frame at `center` whose Z axis points along `axis`."""
+    return tuple(center.tolist()), _rotation_from_z_to(tuple(axis.tolist()))
 
 
-def _is_same_place(shape: Shape, frame: Frame) -> bool:
+def _is_already_at(shape: LinkShape, frame: Frame) -> bool:
+    """Return whether a capsule or cylinder already has the centre and the axis of `frame`."""
     position, orientation = vectors.compose(vectors.inverse_frame(shape.offset), frame)
     x, y, _ = vectors.axes(orientation)[2]
-    return vectors.norm(position) + math.hypot(x, y) * shape.size[1] < 0.001
+    half_length = shape.size[1]
+    end_displacement = vectors.norm(position) + math.hypot(x, y) * half_length
+    return end_displacement < _SAME_POSE_TOLERANCE
 
 
-def _z_toward(axis: Vec) -> vectors.Quat:
-    """The shortest turn that takes +Z to a direction."""
-    hinge = vectors.unit((-axis[1], axis[0], 0.0)) if axis[0] or axis[1] else (1.0, 0.0, 0.0)
-    return vectors.from_axis_angle(hinge, math.atan2(math.hypot(axis[0], axis[1]), axis[2]))
+def _rotation_from_z_to(direction: Vec) -> vectors.Quat:
+    """Return the shortest rotation that takes +Z to a direction."""
+    x, y, z = direction
+    rotation_axis = vectors.unit((-y, x, 0.0)) if x or y else (1.0, 0.0, 0.0)
+    return vectors.from_axis_angle(rotation_axis, math.atan2(math.hypot(x, y), z))

@@ -1,42 +1,63 @@
-"""Finding the file that the engine loaded. It reports a name as it was typed."""
+"""Finding the file that PyBullet loaded, when it reports only the name that the user typed."""
 
 import os
-from collections.abc import Iterator
 
 from sightbullet.engine import bodies, connection
 
-# Where the engine looks, from the working directory and then from its search path.
-_PREFIXES = "", "data", "../data", "../../data", "../../../data", "../../../../data"
+# The relative folders that PyBullet tries, under the working directory and then its search path.
+_SEARCH_PREFIXES = "", "data", "../data", "../../data", "../../../data", "../../../../data"
 
 
 class Locator:
-    def __init__(self, folders: tuple[str, ...], home: str) -> None:
-        """`home` is the working directory from when the world was made."""
-        self._folders, self._home, self._here = folders, home, os.getcwd()
-        self._searches_stock: bool | None = None
+    """Resolves mesh and texture file names by repeating the search that PyBullet makes.
+
+    `folders` are extra folders to search, since PyBullet's own search path cannot be read.
+    `initial_cwd` is the working directory at the time when the world was created.
+    """
+
+    def __init__(self, folders: tuple[str, ...], initial_cwd: str) -> None:
+        self._folders = folders
+        self._initial_cwd = initial_cwd
+        self._cwd = os.getcwd()
+        # Whether PyBullet's search path leads to `pybullet_data`, or None if not yet tested.
+        self._searches_pybullet_data: bool | None = None
 
     def paths(self, name: str) -> list[str]:
-        """The files that a name may have meant, the likeliest first."""
+        """Return the existing files that a name may refer to, the likeliest first."""
         if os.path.isabs(name):
             return [os.path.realpath(name)] if os.path.isfile(name) else []
-        found = [path for folder in (self._here, self._home) for path in _first(folder, name)]
-        found += [path for folder in self._folders for path in _first(folder, name)][:1]
-        stock = [] if found else [*_first(bodies.STOCK_FOLDER, name)]
-        if stock and self._searches_stock is None:
-            self._searches_stock = connection.searches_stock_folder()
-        return [*dict.fromkeys(found)] or (stock if self._searches_stock else [])
+        paths = []
+        for folder in (self._cwd, self._initial_cwd):
+            if path := _find_under(folder, name):
+                paths.append(path)
+        for folder in self._folders:
+            if path := _find_under(folder, name):
+                paths.append(path)
+                break
+        if paths:
+            return list(dict.fromkeys(paths))
+        path = _find_under(bodies.STOCK_FOLDER, name)
+        if not path:
+            return []
+        if self._searches_pybullet_data is None:
+            self._searches_pybullet_data = connection.searches_stock_folder()
+        return [path] if self._searches_pybullet_data else []
 
     def forget_search_path(self) -> None:
-        self._searches_stock = None
+        """Make the next lookup test PyBullet's search path again, in case that has changed."""
+        self._searches_pybullet_data = None
 
-    def has_moved(self) -> bool:
-        """Whether the working directory has changed since this was last asked."""
-        before, self._here = self._here, os.getcwd()
-        return before != self._here
+    def has_cwd_changed(self) -> bool:
+        """Return whether the working directory has changed since the last call, and follow it."""
+        previous_cwd = self._cwd
+        self._cwd = os.getcwd()
+        return previous_cwd != self._cwd
 
 
-def _first(folder: str, name: str) -> Iterator[str]:
-    for prefix in _PREFIXES:
-        if os.path.isfile(path := os.path.join(folder, prefix, name)):
-            yield os.path.realpath(path)
-            return
+def _find_under(folder: str, name: str) -> str | None:
+    """Return the real path of the file that PyBullet would find from `folder`, or None."""
+    for prefix in _SEARCH_PREFIXES:
+        path = os.path.join(folder, prefix, name)
+        if os.path.isfile(path):
+            return os.path.realpath(path)
+    return None

@@ -1,7 +1,7 @@
-"""Some bodies' appearances as arrays, ready to be posed."""
+"""Packing the appearances of several bodies into arrays, and posing those arrays in the world."""
 
 from collections.abc import Mapping
-from itertools import chain, repeat
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,115 +16,144 @@ from sightbullet.support.compiled import kernel
 from sightbullet.visuals.assets.meshes import Mesh, MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.geometry import Visuals
-from sightbullet.visuals.readback.appearance import Appearance, Shape
-from sightbullet.visuals.shapes import ROUND, Shapes
+from sightbullet.visuals.readback.appearance import Appearance, LinkShape
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 from sightbullet.visuals.unreadable import Unreadable
 
 
 class Layout(NamedTuple):
-    """All that does not change as the bodies move."""
+    """The visual shapes of a set of bodies, with only the data that is fixed as the bodies move."""
 
-    ids: tuple[int, ...]
-    shapes: Shapes  # whose frames are in their link's, and whose AABBs are in their own
+    body_ids: tuple[int, ...]
+    # Here each shape's frame is relative to its link, and its AABB is in the shape's own frame.
+    local_shapes: ShapeArrays
     pool: MeshPool
     textures: list[Texture]
-    frame_rows: Ints  # of each shape's link, among the bases and then the `jointed` bodies' links
-    jointed: dict[int, int]  # how many links each needs: up to the last with a shape
-    unreadable: dict[LinkKey, Unreadable]
-    link_names: dict[int, list[str]]
-    inertials: list[Frame]  # of the bases
-    texture_fault: str  # why some body lacks the renderer's textures, if any does
+    # For each shape, the index of its link in a list of frames that holds all the bases first, and
+    # then the links of each body in `link_counts`.
+    link_frame_indices: Ints
+    # For each body with shapes beyond its base, the number of links up to the last with a shape.
+    link_counts: dict[int, int]
+    unreadable: dict[LinkKey, Unreadable]  # the links whose shapes could not be read, and why
+    link_names: dict[int, list[str]]  # by body id, with the base's name first
+    inertials: list[Frame]  # the inertial frame of each body's base, relative to its URDF frame
+    texture_fault: str  # why the textures of some body are unknown, or "" if all are known
 
-    def posed(self, bases: Floats, links: Mapping[int, Floats]) -> Visuals:
-        """By the bases' inertial frames (n, 7), and the URDF frames of each jointed body."""
-        frames = [bases, *(links[body][1 : used + 1] for body, used in self.jointed.items())]
-        posed, aabbs, obbs = _pose(self.shapes, self.frame_rows, np.concatenate(frames))
-        return Visuals(
-            self.shapes._replace(frames=posed, aabbs=aabbs, obbs=obbs), self.pool, self.textures
-        )
+    def posed(self, base_frames: Floats, link_frames: Mapping[int, Floats]) -> Visuals:
+        """Return the shapes placed in the world, for the given poses of the bodies.
+
+        `base_frames` (n, 7) holds the world pose of each base's inertial frame. `link_frames` maps
+        a body id to the world poses (links + 1, 7) of its URDF frames, with the base first.
+        """
+        used_frames = [link_frames[body][1 : count + 1] for body, count in self.link_counts.items()]
+        all_frames = np.concatenate([base_frames, *used_frames])
+        frames, aabbs, obbs = _pose_shapes(self.local_shapes, self.link_frame_indices, all_frames)
+        shapes = self.local_shapes._replace(frames=frames, aabbs=aabbs, obbs=obbs)
+        return Visuals(shapes, self.pool, self.textures)
 
     def posed_now(self, client: Client) -> Visuals:
-        links = {
+        """Return the shapes placed in the world, at the poses that the bodies have in PyBullet."""
+        link_frames = {
             body: kinematics.link_frames(client, body, bodies.require(client.id, body))
-            for body in self.jointed
+            for body in self.link_counts
         }
-        return self.posed(bodies.base_table(client.id, self.ids), links)
+        return self.posed(bodies.base_table(client.id, self.body_ids), link_frames)
 
 
-def lay_out(looks: dict[int, Appearance], pool: MeshPool, roots: dict[Mesh, int]) -> Layout:
-    keys = [(body, shape.link) for body, look in looks.items() for shape in look.shapes]
-    every = [shape for look in looks.values() for shape in look.shapes]
-    offsets = (_offset(shape, look) for look in looks.values() for shape in look.shapes)
-    jointed = {body: link + 1 for body, link in keys if link >= 0}
-    links = [(body, link) for body, count in jointed.items() for link in range(count)]
-    frame_row = {key: row for row, key in enumerate([*zip(looks, repeat(-1)), *links])}
-    textures = [*{texture: None for shape in every if (texture := shape.paint.texture)}]
-    slots = {texture: slot for slot, texture in enumerate([None, *textures], -1)}
-    shapes = Shapes(
+def build_layout(
+    appearances: dict[int, Appearance], pool: MeshPool, mesh_roots: dict[Mesh, int]
+) -> Layout:
+    """Pack appearances, keyed by body id, into a layout. `pool` must hold all their meshes."""
+    keys: list[LinkKey] = []
+    shapes: list[LinkShape] = []
+    offsets: list[Frame] = []
+    unreadable: dict[LinkKey, Unreadable] = {}
+    for body, appearance in appearances.items():
+        for shape in appearance.shapes:
+            keys.append((body, shape.link))
+            shapes.append(shape)
+            offsets.append(_offset_from_link(shape, appearance))
+        for link, reason in appearance.unreadable.items():
+            unreadable[body, link] = reason
+
+    # A body's shapes are in order of link, so the last entry for each body is its highest link.
+    link_counts = {body: link + 1 for body, link in keys if link >= 0}
+    frame_keys = [(body, -1) for body in appearances]
+    frame_keys += [(body, link) for body, count in link_counts.items() for link in range(count)]
+    frame_indices = {key: index for index, key in enumerate(frame_keys)}
+
+    materials = [shape.material for shape in shapes]
+    textures = list(dict.fromkeys(material.texture for material in materials if material.texture))
+    texture_indices = {texture: index for index, texture in enumerate([None, *textures], -1)}
+    local_shapes = ShapeArrays(
         np.array(keys, np.int64).reshape(-1, 2),
-        np.array([shape.kind for shape in every], np.int64),
-        float_array((shape.size for shape in every), 3),
-        np.array([roots[shape.mesh] if shape.mesh else ROUND for shape in every], np.int64),
-        np.array([shape.paint.is_two_sided for shape in every], bool),
-        float_array((shape.paint.color for shape in every), 3).clip(0, 1),
-        np.array([slots[shape.paint.texture] for shape in every], np.int64),
+        np.array([shape.kind for shape in shapes], np.int64),
+        float_array((shape.size for shape in shapes), 3),
+        np.array([mesh_roots[shape.mesh] if shape.mesh else NO_MESH for shape in shapes], np.int64),
+        np.array([material.is_two_sided for material in materials], bool),
+        float_array((material.color for material in materials), 3).clip(0, 1),
+        np.array([texture_indices[material.texture] for material in materials], np.int64),
         float_array((chain(*offset) for offset in offsets), 7),
-        float_array((chain(*_own_aabb(shape)) for shape in every), 6),
-        np.empty((0, obb.WIDTH)),
+        float_array((chain(*_local_aabb(shape)) for shape in shapes), 6),
+        np.empty((0, obb.WIDTH)),  # the oriented boxes are computed when the shapes are posed
     )
-    unreadable = {(b, link): why for b in looks for link, why in looks[b].unreadable.items()}
-    frame_rows = np.array([frame_row[key] for key in keys], np.int64)
-    names = {body: look.link_names for body, look in looks.items()}
-    causes = [
-        *(shape.cause for shape in unreadable.values()),
-        *(look.texture_fault for look in looks.values()),
-    ]
-    texture_fault = next(filter(None, causes), "")
-    inertials = [look.inertial for look in looks.values()]
+    texture_faults = [reason.cause for reason in unreadable.values()]
+    texture_faults += [appearance.texture_fault for appearance in appearances.values()]
     return Layout(
-        tuple(looks),
-        shapes,
+        tuple(appearances),
+        local_shapes,
         pool,
         textures,
-        frame_rows,
-        jointed,
+        np.array([frame_indices[key] for key in keys], np.int64),
+        link_counts,
         unreadable,
-        names,
-        inertials,
-        texture_fault,
+        {body: appearance.link_names for body, appearance in appearances.items()},
+        [appearance.inertial_frame for appearance in appearances.values()],
+        next((fault for fault in texture_faults if fault), ""),
     )
 
 
-def _offset(shape: Shape, look: Appearance) -> Frame:
-    """The engine gives a base's pose as that of its inertial frame."""
-    if shape.link >= 0 or look.inertial == (ORIGIN, IDENTITY):
+def _offset_from_link(shape: LinkShape, appearance: Appearance) -> Frame:
+    """Return a shape's pose relative to the frame by which its link will be posed.
+
+    That is the URDF frame, except on a base, whose pose PyBullet gives for the inertial frame.
+    """
+    if shape.link >= 0 or appearance.inertial_frame == (ORIGIN, IDENTITY):
         return shape.offset
-    return vectors.compose(vectors.inverse_frame(look.inertial), shape.offset)
+    return vectors.compose(vectors.inverse_frame(appearance.inertial_frame), shape.offset)
 
 
-def _own_aabb(shape: Shape) -> aabb.AABB:
+def _local_aabb(shape: LinkShape) -> aabb.AABB:
+    """Return a shape's bounding box in the shape's own frame, with its scale applied."""
     if shape.mesh:
-        box = shape.mesh.tree.aabbs[0].tolist()
-        return aabb.stretched((tuple(box[:3]), tuple(box[3:])), shape.size)
-    radius, half, _ = shape.size
-    length = half if shape.kind == bodies.CYLINDER else half + radius
-    return aabb.around(vectors.ORIGIN, (radius, radius, length))
+        root_box = shape.mesh.arrays.aabbs[0].tolist()
+        return aabb.stretched((tuple(root_box[:3]), tuple(root_box[3:])), shape.size)
+    radius, half_length, _ = shape.size
+    half_height = half_length if shape.kind == bodies.CYLINDER else half_length + radius
+    return aabb.around(vectors.ORIGIN, (radius, radius, half_height))
 
 
 @kernel
-def _pose(shapes: Shapes, frame_rows: Ints, link_frames: Floats) -> tuple[Floats, Floats, Floats]:
-    """The shapes' frames, AABBs and OBBs in the world."""
-    count = len(frame_rows)
-    frames, aabbs, obbs = np.empty((count, 7)), np.empty((count, 6)), np.empty((count, obb.WIDTH))
-    for row in range(count):
-        frame = vectors.compose(
-            frame_at(link_frames, frame_rows[row]), frame_at(shapes.frames, row)
-        )
-        box = aabb.at(shapes.aabbs, row)
-        center, half = vectors.to_world(frame, aabb.center(box)), aabb.half_extents(box)
-        radius = half[0] if shapes.kinds[row] == bodies.SPHERE else 0.0
-        extents = half if radius else aabb.rotated_half_extents(half, frame[1])
-        vectors.put_frame(frames, row, frame)
-        aabb.put(aabbs, row, aabb.around(center, extents))
-        obb.put(obbs, row, (center, frame[1]), half, radius)
+def _pose_shapes(
+    local_shapes: ShapeArrays, link_frame_indices: Ints, link_frames: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return the shapes' frames, axis-aligned boxes and oriented boxes in the world frame."""
+    count = len(link_frame_indices)
+    frames = np.empty((count, 7))
+    aabbs = np.empty((count, 6))
+    obbs = np.empty((count, obb.WIDTH))
+    for index in range(count):
+        link_frame = frame_at(link_frames, link_frame_indices[index])
+        frame = vectors.compose(link_frame, frame_at(local_shapes.frames, index))
+        local_box = aabb.at(local_shapes.aabbs, index)
+        center = vectors.to_world(frame, aabb.center(local_box))
+        half_extents = aabb.half_extents(local_box)
+        sphere_radius = half_extents[0] if local_shapes.kinds[index] == bodies.SPHERE else 0.0
+        if sphere_radius:  # a sphere's bounding box does not grow when the sphere rotates
+            world_half_extents = half_extents
+        else:
+            world_half_extents = aabb.rotated_half_extents(half_extents, frame[1])
+        vectors.put_frame(frames, index, frame)
+        aabb.put(aabbs, index, aabb.around(center, world_half_extents))
+        obb.put(obbs, index, (center, frame[1]), half_extents, sphere_radius)
     return frames, aabbs, obbs

@@ -1,4 +1,4 @@
-"""What `patch_pybullet` has recorded of each client's bodies, which the engine will not tell."""
+"""The facts about bodies that `patch_pybullet` records because PyBullet does not report them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -7,36 +7,49 @@ from typing import Any, NamedTuple
 from sightbullet.visuals.assets.meshes import Mesh
 from sightbullet.visuals.assets.textures import Texture
 
-# The meshes that a row may stand for, the likeliest first. There are none if it is not drawn.
+RGBA_FIELD = 7  # the position of the colour in a row of `getVisualShapeData`
+
+# A function that returns the meshes which a visual shape may be using, the likeliest first. It
+# returns an empty list if PyBullet does not draw the shape.
 Source = Callable[[], list[Mesh]]
 
 
 class BodyRecord(NamedTuple):
-    """Each mapping is by the index of a row of `getVisualShapeData`. A change makes a new one."""
+    """What the patch has recorded about the visual shapes of one body.
 
-    form: tuple[Any, ...]  # of its rows, to tell another body that has taken its id unseen
-    sources: dict[int, Source]
-    colors: dict[int, tuple[float, ...]]  # where the row's is not the one that is drawn
-    textures: dict[int, Texture | None]  # those that have replaced the one it was loaded with
+    Each dictionary is keyed by the index of a row of `getVisualShapeData`. A record is never
+    modified: a change to the body replaces it with a new record.
+    """
+
+    # The body's rows without their colours. If these stop matching, another body has taken the id.
+    form: tuple[Any, ...]
+    sources: dict[int, Source]  # the functions that supply the shapes' meshes
+    colors: dict[int, tuple[float, ...]]  # the RGBA that is drawn, where PyBullet may misreport it
+    textures: dict[int, Texture | None]  # textures set after loading; None for a removed texture
 
 
 @dataclass(eq=False)
 class Records:
+    """The records of all the bodies in one PyBullet client."""
+
     bodies: dict[int, BodyRecord] = field(default_factory=dict)
-    revision: object = field(default_factory=object)  # a new one after every change
+    # A token that is replaced whenever a record is stored, so that caches can detect a change.
+    revision: object = field(default_factory=object)
 
     def put(self, body: int, record: BodyRecord) -> None:
-        self.bodies[body], self.revision = record, object()
+        self.bodies[body] = record
+        self.revision = object()
 
     def of(self, body: int, rows: Iterable[Any]) -> BodyRecord | None:
+        """Return a body's record, or None if it has none or the record does not match its rows."""
         record = self.bodies.get(body)
         return record if record and record.form == form_of(rows) else None
 
 
-by_client: dict[int, Records] = {}
-NO_RECORDS = Records()
+by_client: dict[int, Records] = {}  # the records of each patched client, by client id
+NO_RECORDS = Records()  # used for a client that the patch does not record
 
 
 def form_of(rows: Iterable[Any]) -> tuple[Any, ...]:
-    """All but their colours."""
-    return tuple(row[:7] + row[8:] for row in rows)
+    """Return the rows of `getVisualShapeData` with their colours removed."""
+    return tuple(row[:RGBA_FIELD] + row[RGBA_FIELD + 1 :] for row in rows)

@@ -1,6 +1,6 @@
-"""Asking the engine's own renderer which of some readings of a body is the true one.
+"""Checking a guess at a body's shapes, by comparing our depth images with PyBullet's own.
 
-This is slow, and is kept for the few bodies whose rows leave a doubt.
+This is slow, so it is used only for the few bodies whose shapes PyBullet reports ambiguously.
 """
 
 import math
@@ -20,64 +20,116 @@ from sightbullet.support.arrays import Bools, Floats
 from sightbullet.visuals.assets import meshes
 from sightbullet.visuals.geometry import Visuals
 from sightbullet.visuals.readback.appearance import Appearance
-from sightbullet.visuals.readback.layout import lay_out
+from sightbullet.visuals.readback.layout import build_layout
 from sightbullet.visuals.render import raster
 
-_SIDE = 192  # pixels
-_DISTANCE = 8  # radii of the sphere that is in view
-_WAY = vectors.unit((0.46, 0.59, -0.66))  # along no face of an upright box
-_SURROUNDINGS = 3  # times its own size, in which a part that we have misplaced would show
+_IMAGE_SIDE = 192  # pixels: larger images reveal smaller differences, but take longer to draw
+# The camera frames a sphere round the body, from a distance of this many of that sphere's radii.
+_CAMERA_DISTANCE_IN_RADII = 8
+_MIN_BODY_RADIUS = 0.001  # metres: keeps the camera valid for a body of no size
+_VIEW_DIRECTION = vectors.unit((0.46, 0.59, -0.66))  # oblique to every face of an upright box
+
+# When candidates are ranked, the depth tolerance is the framed sphere's radius divided by this.
+_RANKING_TOLERANCE_DIVISOR = 1000
+
+# To confirm a guess, the view is this many times the body's size, so that a shape which we have put
+# in the wrong place still appears in PyBullet's image.
+_CONFIRMING_VIEW_SCALE = 3
+_BASE_DEPTH_TOLERANCE = 0.0015  # metres of depth error that are allowed at any size of body
+# PyBullet draws spheres, cylinders and capsules as coarse polyhedra that are smaller than our exact
+# shapes. So the depth tolerance is this many times larger where its surface is behind ours.
+_MISSING_TOLERANCE_FACTOR = 4
+# A guess is rejected if PyBullet draws the body where we do not, in more than this fraction of the
+# number of pixels that we draw.
+_MAX_EXTRA_FRACTION = 0.005
+# A guess is also rejected if more than this fraction of our pixels is absent from PyBullet's image.
+_MAX_MISSING_FRACTION = 1 / 3
 
 
-class _Shot(NamedTuple):
-    depth: Floats  # the renderer's
-    is_own: Bools
-    expected: list[Floats]  # our depth, for each reading
-    radius: float
+class _DepthComparison(NamedTuple):
+    """Depth images from one viewpoint, in metres. A pixel that shows nothing holds inf."""
+
+    pybullet_depth: Floats
+    shows_body: Bools  # the pixels at which PyBullet drew the body that is being checked
+    candidate_depths: list[Floats]  # our own image of each candidate appearance
+    view_radius: float  # metres: the radius of the sphere that the camera frames
 
 
-def likeliest(client: Client, body: int, readings: list[Appearance]) -> int:
-    """Which reading differs from the renderer in the fewest pixels. The first wins a tie."""
-    errors = np.zeros(len(readings))
-    for depth, is_own, expected, radius in _shots(client, body, readings, 1):
-        for index, ours in enumerate(expected):
-            is_nearer, is_farther = depth < ours - radius / 1000, depth > ours + radius / 1000
-            errors[index] += np.count_nonzero(is_farther | (is_nearer & is_own))
-    return int(errors.argmin())
+def best_match(client: Client, body: int, candidates: list[Appearance]) -> int:
+    """Return the index of the candidate that differs from PyBullet's image in the fewest pixels.
+
+    The first candidate wins a tie.
+    """
+    mismatch_counts = np.zeros(len(candidates))
+    for view in _render_views(client, body, candidates, view_scale=1):
+        tolerance = view.view_radius / _RANKING_TOLERANCE_DIVISOR
+        for index, our_depth in enumerate(view.candidate_depths):
+            # A nearer surface counts only if it belongs to this body, since others may hide it.
+            is_extra = (view.pybullet_depth < our_depth - tolerance) & view.shows_body
+            is_missing = view.pybullet_depth > our_depth + tolerance
+            mismatch_counts[index] += np.count_nonzero(is_missing | is_extra)
+    return int(mismatch_counts.argmin())
 
 
-def confirms(client: Client, body: int, reading: Appearance) -> bool:
-    """To about a pixel. The renderer's round shapes are coarse, so it may draw less than we do."""
-    excess = missing = total = np.int64(0)
-    for depth, is_own, (ours,), radius in _shots(client, body, [reading], _SURROUNDINGS):
-        around = sliding_window_view(np.pad(ours, 1, "edge"), (3, 3))
-        slack = 0.0015 + radius / _SIDE
-        excess += np.count_nonzero(is_own & (depth < around.min((2, 3)) - slack))
-        missing += np.count_nonzero(depth > around.max((2, 3)) + 4 * slack)
-        total += np.count_nonzero(ours < np.inf)
-    return bool(excess <= total / 200 and missing <= total / 3)
+def matches_renderer(client: Client, body: int, appearance: Appearance) -> bool:
+    """Return whether PyBullet draws a body as `appearance` describes it, to within about a pixel.
+
+    PyBullet's round shapes are coarse, so the test lets it draw much less than we do, but hardly
+    any more.
+    """
+    extra_pixels = missing_pixels = our_pixels = np.int64(0)
+    for view in _render_views(client, body, [appearance], _CONFIRMING_VIEW_SCALE):
+        (our_depth,) = view.candidate_depths
+        # Compare each of PyBullet's pixels with the 3 x 3 pixels round it in our image.
+        neighborhoods = sliding_window_view(np.pad(our_depth, 1, "edge"), (3, 3))
+        tolerance = _BASE_DEPTH_TOLERANCE + view.view_radius / _IMAGE_SIDE
+        min_depth = neighborhoods.min((2, 3)) - tolerance
+        max_depth = neighborhoods.max((2, 3)) + _MISSING_TOLERANCE_FACTOR * tolerance
+        extra_pixels += np.count_nonzero(view.shows_body & (view.pybullet_depth < min_depth))
+        missing_pixels += np.count_nonzero(view.pybullet_depth > max_depth)
+        our_pixels += np.count_nonzero(our_depth < np.inf)
+    return bool(
+        extra_pixels <= our_pixels * _MAX_EXTRA_FRACTION
+        and missing_pixels <= our_pixels * _MAX_MISSING_FRACTION
+    )
 
 
-def posed(client: Client, body: int, reading: Appearance) -> Visuals:
-    used = {shape.mesh: None for shape in reading.shapes if shape.mesh}
-    return lay_out({body: reading}, *meshes.pooled([*used])).posed_now(client)
+def posed_geometry(client: Client, body: int, appearance: Appearance) -> Visuals:
+    """Return the shapes of one appearance, placed in the world at the body's present pose."""
+    used_meshes = dict.fromkeys(shape.mesh for shape in appearance.shapes if shape.mesh)
+    pool, mesh_roots = meshes.build_pool(list(used_meshes))
+    return build_layout({body: appearance}, pool, mesh_roots).posed_now(client)
 
 
-def _shots(client: Client, body: int, readings: list[Appearance], zoom: float) -> Iterator[_Shot]:
-    """From two opposite sides, so that every face is toward one of them."""
-    drawn = [posed(client, body, reading) for reading in readings]
-    box = aabb.of_points(np.vstack([one.aabbs for one in drawn]).reshape(-1, 3))
-    center, radius = aabb.center(box), zoom * max(math.dist(*box) / 2, 0.001)
-    opening, distance = math.degrees(2 * math.asin(1 / _DISTANCE)), _DISTANCE * radius
-    field = Frustum(opening, opening, distance + radius, distance - radius, flat=True)
-    screen = screen_for(field, _SIDE, _SIDE)
-    for side in (-distance, distance):
-        eye, expected = Pose.look_at(vectors.add_scaled(center, _WAY, side), center), []
-        buffer, ids = rendering.render(client.id, eye.view_matrix, projection_of(field), _SIDE)
-        depth = field.range * field.near / (field.range - 2 * radius * buffer)
-        for one in drawn:
+def _render_views(
+    client: Client, body: int, candidates: list[Appearance], view_scale: float
+) -> Iterator[_DepthComparison]:
+    """Yield PyBullet's depth image and ours from two opposite sides of a body.
+
+    Every face points towards one of the two cameras. Each camera frames the candidates' bounding
+    sphere, enlarged by `view_scale`.
+    """
+    geometries = [posed_geometry(client, body, candidate) for candidate in candidates]
+    box = aabb.of_points(np.vstack([geometry.aabbs for geometry in geometries]).reshape(-1, 3))
+    center = aabb.center(box)
+    radius = view_scale * max(math.dist(*box) / 2, _MIN_BODY_RADIUS)
+    fov_deg = math.degrees(2 * math.asin(1 / _CAMERA_DISTANCE_IN_RADII))
+    distance = _CAMERA_DISTANCE_IN_RADII * radius
+    field = Frustum(fov_deg, fov_deg, distance + radius, distance - radius, flat=True)
+    screen = screen_for(field, _IMAGE_SIDE, _IMAGE_SIDE)
+    for signed_distance in (-distance, distance):
+        eye = Pose.look_at(vectors.add_scaled(center, _VIEW_DIRECTION, signed_distance), center)
+        z_buffer, body_ids = rendering.render(
+            client.id, eye.view_matrix, projection_of(field), _IMAGE_SIDE
+        )
+        # Convert OpenGL's non-linear depth to metres. The clipping planes are 2 radii apart.
+        depth = field.range * field.near / (field.range - 2 * radius * z_buffer)
+        eye_frame = eye.position, eye.orientation
+        candidate_depths = []
+        for geometry in geometries:
             buffers = blank(screen)
-            raster.draw(one.shapes, one.pool, (eye.position, eye.orientation), screen, buffers, 0)
+            raster.draw(geometry.shapes, geometry.pool, eye_frame, screen, buffers, 0)
             with np.errstate(divide="ignore"):
-                expected.append(1 / buffers.inverse_depth.astype(np.float64))
-        yield _Shot(np.where(ids < 0, np.inf, depth), ids == body, expected, radius)
+                candidate_depths.append(1 / buffers.inverse_depth.astype(np.float64))
+        pybullet_depth = np.where(body_ids < 0, np.inf, depth)
+        yield _DepthComparison(pybullet_depth, body_ids == body, candidate_depths, radius)

@@ -1,4 +1,4 @@
-"""Visual shapes as one camera drew them."""
+"""One camera's rasterised view of visual shapes, from which colours and normals are computed."""
 
 import numpy as np
 
@@ -12,63 +12,97 @@ from sightbullet.support.tables import Table, fill_table
 from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.render import raster, shading, shadows
-from sightbullet.visuals.render.shading import RUN, Run
-from sightbullet.visuals.shapes import Shapes, rows_of
+from sightbullet.visuals.render.shading import PIXEL_RUN_DTYPE, PixelRun
+from sightbullet.visuals.shapes import ShapeArrays, select_shapes
 from sightbullet.visuals.unreadable import UnreadableError
 
-_WHITE = np.full((1, 1, 3), 255, np.uint8)
+_WHITE_TEXTURE = np.full((1, 1, 3), 255, np.uint8)  # used for the shapes that have no texture
 
 
 class ShapeDrawing:
-    """A `geometry.screen.Drawing`."""
+    """Visual shapes together with the z-buffer that one camera drew them into.
+
+    This implements `geometry.screen.Drawing`. In the buffers, the shape with index i has the part
+    number `first_part + i`.
+    """
 
     def __init__(
         self,
-        shapes: Shapes,
+        shapes: ShapeArrays,
         pool: MeshPool,
         textures: list[Texture],
-        view: tuple[Frame, Screen, Buffers],
+        eye: Frame,
+        screen: Screen,
+        buffers: Buffers,
         first_part: int,
     ) -> None:
-        self.keys, self._shapes, self._pool, self._textures = shapes.keys, shapes, pool, textures
-        self._view, self._first_part = view, first_part
+        self.keys = shapes.keys
+        self._shapes = shapes
+        self._pool = pool
+        self._textures = textures
+        self._eye = eye
+        self._screen = screen
+        self._buffers = buffers
+        self._first_part = first_part
 
     def silhouette(self, key: LinkKey) -> Ints:
-        eye, screen, _ = self._view
-        own, alone = (
-            rows_of(self._shapes, matching_keys(self.keys, [key]).nonzero()[0]),
-            blank(screen),
-        )
-        raster.draw(own, self._pool, eye, screen, alone, 0)
-        return np.flatnonzero(alone.part >= 0)
+        """Return the flat indices of the pixels that a body or link would cover if unoccluded."""
+        (shape_indices,) = matching_keys(self.keys, [key]).nonzero()
+        selected = select_shapes(self._shapes, shape_indices)
+        buffers = blank(self._screen)
+        raster.draw(selected, self._pool, self._eye, self._screen, buffers, 0)
+        return np.flatnonzero(buffers.part >= 0)
 
     def shadows(self, toward: Vec) -> Bools:
-        return shadows.in_shadow(self._shapes, self._pool, *self._view, toward)
+        """Return which pixels these shapes shade from a light in the unit direction `toward`."""
+        return shadows.shadow_mask(
+            self._shapes, self._pool, self._eye, self._screen, self._buffers, toward
+        )
 
     def paint(self, image: Pixels, light: Lighting, in_shadow: Bools) -> None:
-        runs = self._runs()
-        runs = runs.take(runs["texture"].argsort(kind="stable"))
-        starts = runs["texture"].searchsorted(np.arange(-1, len(self._textures) + 1)).tolist()
+        """Colour the pixels of `image` that show these shapes, one texture at a time."""
+        runs = self._pixel_runs()
+        runs = runs.take(runs["texture_index"].argsort(kind="stable"))
+        # Find where each texture's runs start. The untextured runs, with index -1, come first.
+        texture_indices = np.arange(-1, len(self._textures) + 1)
+        starts = runs["texture_index"].searchsorted(texture_indices).tolist()
         for texture, start, end in zip([None, *self._textures], starts, starts[1:]):
             if start < end:
-                pixels = self._pixels_of(texture, runs[start]) if texture else _WHITE
-                scene = self._shapes, self._pool, *self._view
-                shading.paint(image, runs[start:end], pixels, *scene, light, in_shadow)
+                pixels = self._texture_pixels(texture, runs[start]) if texture else _WHITE_TEXTURE
+                shading.shade_runs(
+                    image,
+                    runs[start:end],
+                    pixels,
+                    self._shapes,
+                    self._pool,
+                    self._eye,
+                    self._screen,
+                    self._buffers,
+                    light,
+                    in_shadow,
+                )
 
     def put_normals(self, normals: Floats) -> None:
-        shading.put_normals(normals, self._runs(), self._shapes, self._pool, *self._view)
+        """Write the world-frame surface normal of each pixel that shows one of these shapes."""
+        runs = self._pixel_runs()
+        shading.write_normals(
+            normals, runs, self._shapes, self._pool, self._eye, self._screen, self._buffers
+        )
 
-    def _runs(self) -> Table[Run]:
-        buffers = self._view[2]
-        arguments = buffers, self._shapes, self._first_part
-        runs: Table[Run] = fill_table(RUN, buffers.part.size // 2, shading.find_runs, *arguments)
+    def _pixel_runs(self) -> Table[PixelRun]:
+        """Return the horizontal runs of pixels that each show one triangle or one round shape."""
+        capacity = self._buffers.part.size // 2  # a first guess, which grows if it is too small
+        arguments = self._buffers, self._shapes, self._first_part
+        runs: Table[PixelRun] = fill_table(PIXEL_RUN_DTYPE, capacity, shading.find_runs, *arguments)
         return runs
 
-    def _pixels_of(self, texture: Texture, run: Run) -> Pixels:
+    def _texture_pixels(self, texture: Texture, run: PixelRun) -> Pixels:
+        """Return a texture's pixels, or raise an error that names the body which `run` shows."""
         try:
             return texture.pixels
         except UnreadableError as error:
-            body, (cause, remedy, _) = self.keys[run.part, 0], error.shape
+            body = self.keys[run.shape_index, 0]
+            cause, remedy, _ = error.reason
             raise UnknownShapeError(
                 f"the colour of body {body} is not known: {cause}. {remedy}"
             ) from None

@@ -1,4 +1,8 @@
-"""Which pixels a box or a triangle may cover. Everything is in the eye's frame."""
+"""Projecting boxes and triangles on to the screen, to find the pixels that they may cover.
+
+Positions are in the eye's frame: +X is forward (the depth), +Y is left and +Z is up. In pixel
+coordinates, the ray of each pixel passes through a whole-numbered column and row.
+"""
 
 import math
 from typing import Any
@@ -10,146 +14,193 @@ from sightbullet.geometry.screen import Screen
 from sightbullet.geometry.vectors import Frame, Vec, add_scaled
 from sightbullet.support.arrays import Int32s, Singles
 from sightbullet.support.compiled import scalar, subroutine
-from sightbullet.visuals.raycast.packets import Span, singles, slots
+from sightbullet.visuals.raycast.packets import IndexRange, to_float32, unsigned_range
 
-Affine = tuple[Vec, Vec, Vec, Vec]  # where the three axes and the origin go
-Window = tuple[int, int, int, int]  # first and last column, first and last row
-Pixel = tuple[float, float]  # a column and a row
-_NEAREST = 1e-6  # metres; nothing nearer can be projected
-_ROUNDING = 1e-6  # several times the relative error of single precision
+Affine = tuple[Vec, Vec, Vec, Vec]  # an affine matrix by columns: three axes, then the translation
+PixelBounds = tuple[int, int, int, int]  # the first and last column, then the first and last row
+ScreenPoint = tuple[float, float]  # a column and a row, which may be fractional
 
-
-@scalar
-def affine(frame: Frame, scale: Vec) -> Affine:
-    x, y, z = vectors.axes(frame[1])
-    x, y = vectors.scaled(x, scale[0]), vectors.scaled(y, scale[1])
-    return x, y, vectors.scaled(z, scale[2]), frame[0]
+_NO_PIXELS: PixelBounds = 0, -1, 0, -1
+_MIN_DEPTH = 1e-6  # metres: projection divides by the depth, so nothing nearer is projected
+_BOX_PADDING = 1e-9  # metres added round a box before it is projected, to allow for rounding
+_PIXEL_PADDING = 1e-6  # pixels added round projected bounds, to allow for rounding
+_FLOAT32_ERROR = 1e-6  # several times the relative rounding error of single precision
 
 
 @scalar
-def apply(matrix: Affine, v: Vec) -> Vec:
-    return add_scaled(
-        add_scaled(add_scaled(matrix[3], matrix[0], v[0]), matrix[1], v[1]), matrix[2], v[2]
+def affine_matrix(frame: Frame, scale: Vec) -> Affine:
+    """Return the matrix that scales a point along each axis, and then applies a rigid transform."""
+    x_axis, y_axis, z_axis = vectors.axes(frame[1])
+    return (
+        vectors.scaled(x_axis, scale[0]),
+        vectors.scaled(y_axis, scale[1]),
+        vectors.scaled(z_axis, scale[2]),
+        frame[0],
     )
 
 
 @scalar
-def moved_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
+def transform(matrix: Affine, point: Vec) -> Vec:
+    """Apply an affine matrix to a point."""
+    result = add_scaled(matrix[3], matrix[0], point[0])
+    result = add_scaled(result, matrix[1], point[1])
+    return add_scaled(result, matrix[2], point[2])
+
+
+@scalar
+def transform_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
+    """Return the axis-aligned box that encloses `box` after an affine transform."""
     x, y, z = aabb.half_extents(box)
-    spread = vectors.scaled(aabb.absolute(matrix[0]), x)
-    spread = add_scaled(
-        add_scaled(spread, aabb.absolute(matrix[1]), y), aabb.absolute(matrix[2]), z
-    )
-    return aabb.around(apply(matrix, aabb.center(box)), spread)
+    half_extents = vectors.scaled(aabb.absolute(matrix[0]), x)
+    half_extents = add_scaled(half_extents, aabb.absolute(matrix[1]), y)
+    half_extents = add_scaled(half_extents, aabb.absolute(matrix[2]), z)
+    return aabb.around(transform(matrix, aabb.center(box)), half_extents)
 
 
 @scalar
-def is_empty(window: Window) -> bool:
-    return window[0] > window[1] or window[2] > window[3]
+def is_empty(bounds: PixelBounds) -> bool:
+    return bounds[0] > bounds[1] or bounds[2] > bounds[3]
 
 
 @subroutine
-def box_window(box: aabb.AABB, screen: Screen) -> Window:
-    low, high = aabb.inflated(box, 1e-9)
-    near, far = max(low[0], _NEAREST), min(high[0], screen.optics.far)
+def box_pixel_bounds(box: aabb.AABB, screen: Screen) -> PixelBounds:
+    """Return the rectangle of pixels that a box in the eye's frame may cover."""
+    low, high = aabb.inflated(box, _BOX_PADDING)
+    near = max(low[0], _MIN_DEPTH)
+    far = min(high[0], screen.optics.far)
     if near > far:
-        return 0, -1, 0, -1
-    most, least = 1 / near, 1 / far
-    right, left = min(low[1] * most, low[1] * least), max(high[1] * most, high[1] * least)
-    bottom, top = min(low[2] * most, low[2] * least), max(high[2] * most, high[2] * least)
-    return _window(right, left, bottom, top, screen)
+        return _NO_PIXELS
+    inverse_near, inverse_far = 1 / near, 1 / far
+    right = min(low[1] * inverse_near, low[1] * inverse_far)
+    left = max(high[1] * inverse_near, high[1] * inverse_far)
+    bottom = min(low[2] * inverse_near, low[2] * inverse_far)
+    top = max(high[2] * inverse_near, high[2] * inverse_far)
+    return _pixels_within(right, left, bottom, top, screen)
 
 
 @scalar
-def triangle_window(a: Vec, b: Vec, c: Vec, screen: Screen) -> Window:
-    if min(a[0], min(b[0], c[0])) < _NEAREST:
-        return box_window(aabb.union(aabb.union((a, a), (b, b)), (c, c)), screen)
+def triangle_pixel_bounds(a: Vec, b: Vec, c: Vec, screen: Screen) -> PixelBounds:
+    """Return the rectangle of pixels that a triangle in the eye's frame may cover."""
+    if min(a[0], min(b[0], c[0])) < _MIN_DEPTH:
+        # A corner beside or behind the eye cannot be projected, so use the triangle's bounding box.
+        return box_pixel_bounds(aabb.union(aabb.union((a, a), (b, b)), (c, c)), screen)
     a, b, c = vectors.scaled(a, 1 / a[0]), vectors.scaled(b, 1 / b[0]), vectors.scaled(c, 1 / c[0])
     low, high = aabb.union(aabb.union((a, a), (b, b)), (c, c))
-    return _window(low[1], high[1], low[2], high[2], screen)
+    return _pixels_within(low[1], high[1], low[2], high[2], screen)
 
 
 @scalar
-def _window(right: float, left: float, bottom: float, top: float, screen: Screen) -> Window:
-    """The pixels whose rays pass within these bounds on the plane 1 m ahead."""
-    per_column, per_row = 1 / screen.column_step, 1 / screen.row_step
-    first_column = max((screen.left - left) * per_column - 1e-6, 0.0)
-    last_column = min((screen.left - right) * per_column + 1e-6, screen.width - 1.0)
-    first_row = max((screen.top - top) * per_row - 1e-6, 0.0)
-    last_row = min((screen.top - bottom) * per_row + 1e-6, screen.height - 1.0)
-    if not (first_column <= last_column and first_row <= last_row):
-        return 0, -1, 0, -1
+def _pixels_within(
+    right: float, left: float, bottom: float, top: float, screen: Screen
+) -> PixelBounds:
+    """Return the pixels whose rays pass through a rectangle on the image plane, 1 m ahead."""
+    columns_per_meter = 1 / screen.column_step
+    rows_per_meter = 1 / screen.row_step
+    first_column = max((screen.left - left) * columns_per_meter - _PIXEL_PADDING, 0.0)
+    last_column = min(
+        (screen.left - right) * columns_per_meter + _PIXEL_PADDING, screen.width - 1.0
+    )
+    first_row = max((screen.top - top) * rows_per_meter - _PIXEL_PADDING, 0.0)
+    last_row = min((screen.top - bottom) * rows_per_meter + _PIXEL_PADDING, screen.height - 1.0)
+    if not (first_column <= last_column and first_row <= last_row):  # this rejects NaN too
+        return _NO_PIXELS
     return math.ceil(first_column), int(last_column), math.ceil(first_row), int(last_row)
 
 
 @subroutine
-def cull(
+def cull_triangles(
     corners: Singles,
-    cluster: Span,
-    box: aabb.AABB,
-    matrix: Affine,
-    front: float,
+    cluster: IndexRange,
+    cluster_box: aabb.AABB,
+    mesh_to_eye: Affine,
+    front_winding: float,
     screen: Screen,
-    kept: Int32s,
+    is_kept: Int32s,
 ) -> None:
-    """Marks in `kept` the triangles of a cluster that may cover a pixel.
+    """Set `is_kept` to 1 for each triangle of a cluster that may cover a pixel, and 0 for the rest.
 
-    `front` is 1 if it runs counter-clockwise, -1 if clockwise, and 0 if both sides are seen.
-    Most triangles of a fine mesh fall between the pixels. This loop is vectorised and in single
-    precision. It measures from the middle of the cluster's `box`, and leaves room for its errors.
+    A cluster is the range of triangles under one BVH node. `front_winding` is 1 if front faces are
+    counter-clockwise, -1 if they are clockwise, and 0 if both sides of a face are visible.
+
+    Most triangles of a fine mesh fall between the pixels, so this vectorised single-precision test
+    saves the rasteriser most of its work. To limit rounding errors, corners are measured from the
+    centre of `cluster_box`. The test allows for the remaining error, and keeps a doubtful triangle.
     """
-    middle, seen = singles(aabb.center(box)), moved_box(matrix, box)
-    to_pixels = (
-        singles(_in_pixels(matrix[0], screen)),
-        singles(_in_pixels(matrix[1], screen)),
-        singles(_in_pixels(matrix[2], screen)),
-        singles(_in_pixels(apply(matrix, middle), screen)),
+    center = to_float32(aabb.center(cluster_box))
+    box_in_eye = transform_box(mesh_to_eye, cluster_box)
+    to_screen = (
+        to_float32(_homogeneous_pixel(mesh_to_eye[0], screen)),
+        to_float32(_homogeneous_pixel(mesh_to_eye[1], screen)),
+        to_float32(_homogeneous_pixel(mesh_to_eye[2], screen)),
+        to_float32(_homogeneous_pixel(transform(mesh_to_eye, center), screen)),
     )
-    depth_ratio = aabb.farthest(seen, vectors.ORIGIN) / max(seen[0][0], _NEAREST)
-    spread = aabb.farthest(seen, (seen[0][0], 0.0, 0.0)) / max(seen[0][0], _NEAREST)
-    scale = (spread + abs(screen.left)) / screen.column_step + (
-        spread + abs(screen.top)
-    ) / screen.row_step
-    slack = np.float32(_ROUNDING * 2 * scale * depth_ratio**2)
-    is_unsure, first = front == 0 or seen[0][0] < _NEAREST, np.uint64(cluster[0])
-    second, third = (6, 3) if front < 0 else (3, 6)
-    for index in slots(cluster):
-        a = _pixel_of(corners, 0, index, middle, to_pixels)
-        b = _pixel_of(corners, second, index, middle, to_pixels)
-        c = _pixel_of(corners, third, index, middle, to_pixels)
-        kept[np.uint64(index) - first] = is_unsure | _may_cover_a_pixel(a, b, c, slack)
+    # Bound the rounding error of a projected corner, in pixels. The error grows with the size of
+    # the pixel coordinates, and with the ratio of the farthest distance to the nearest depth.
+    nearest_depth = box_in_eye[0][0]
+    safe_depth = max(nearest_depth, _MIN_DEPTH)
+    depth_ratio = aabb.farthest(box_in_eye, vectors.ORIGIN) / safe_depth
+    max_slope = aabb.farthest(box_in_eye, (nearest_depth, 0.0, 0.0)) / safe_depth
+    max_column = (max_slope + abs(screen.left)) / screen.column_step
+    max_row = (max_slope + abs(screen.top)) / screen.row_step
+    tolerance = np.float32(_FLOAT32_ERROR * 2 * (max_column + max_row) * depth_ratio**2)
+
+    keep_all = front_winding == 0 or nearest_depth < _MIN_DEPTH
+    first_triangle = np.uint64(cluster[0])
+    # The three corners start at rows 0, 3 and 6 of `corners`. Swapping two reverses the winding.
+    b_row, c_row = (6, 3) if front_winding < 0 else (3, 6)
+    for triangle in unsigned_range(cluster):
+        a = _project_corner(corners, 0, triangle, center, to_screen)
+        b = _project_corner(corners, b_row, triangle, center, to_screen)
+        c = _project_corner(corners, c_row, triangle, center, to_screen)
+        may_cover = _may_cover_a_pixel(a, b, c, tolerance)
+        is_kept[np.uint64(triangle) - first_triangle] = keep_all | may_cover
 
 
 @scalar
-def _may_cover_a_pixel(a: Pixel, b: Pixel, c: Pixel, slack: Any) -> Any:
-    """It has to face the eye and have a pixel in its bounds. If only one, that has to be inside."""
-    left, right = min(a[0], min(b[0], c[0])) - slack, max(a[0], max(b[0], c[0])) + slack
-    top, bottom = min(a[1], min(b[1], c[1])) - slack, max(a[1], max(b[1], c[1])) + slack
-    pixel, one = (np.ceil(left), np.ceil(top)), np.float32(1)
-    edges = _edge(a, b, pixel), _edge(b, c, pixel), _edge(c, a, pixel)
-    least = np.float32(-4) * slack * (right - left + bottom - top)
+def _may_cover_a_pixel(a: ScreenPoint, b: ScreenPoint, c: ScreenPoint, tolerance: Any) -> Any:
+    """Return whether a projected triangle may cover a pixel, allowing `tolerance` pixels of error.
+
+    The triangle must face the eye, and its bounding rectangle must contain a pixel. If the
+    rectangle contains exactly one pixel, that pixel must be inside the triangle. The conditions are
+    combined with `&` and `|`, so that the calling loop has no branches.
+    """
+    left = min(a[0], min(b[0], c[0])) - tolerance
+    right = max(a[0], max(b[0], c[0])) + tolerance
+    top = min(a[1], min(b[1], c[1])) - tolerance
+    bottom = max(a[1], max(b[1], c[1])) + tolerance
+    pixel = np.ceil(left), np.ceil(top)  # the top left pixel in the rectangle, if there is any
+    ab = _edge_function(a, b, pixel)
+    bc = _edge_function(b, c, pixel)
+    ca = _edge_function(c, a, pixel)
+    # The error in an edge function grows with the error in the corners and the triangle's size.
+    threshold = np.float32(-4) * tolerance * (right - left + bottom - top)
+    one = np.float32(1)
     has_pixel = (pixel[0] <= right) & (pixel[1] <= bottom)
-    has_more = (pixel[0] + one <= right) | (pixel[1] + one <= bottom)
-    is_inside = min(edges[0], min(edges[1], edges[2])) >= least
-    return has_pixel & (edges[0] + edges[1] + edges[2] >= least) & (has_more | is_inside)
+    has_more_pixels = (pixel[0] + one <= right) | (pixel[1] + one <= bottom)
+    is_pixel_inside = min(ab, min(bc, ca)) >= threshold
+    faces_eye = ab + bc + ca >= threshold  # the sum is twice the triangle's signed area
+    return has_pixel & faces_eye & (has_more_pixels | is_pixel_inside)
 
 
 @scalar
-def _edge(start: Pixel, end: Pixel, pixel: Pixel) -> float:
-    """Positive on the inner side of an edge of a triangle that faces the eye."""
+def _edge_function(start: ScreenPoint, end: ScreenPoint, pixel: ScreenPoint) -> float:
+    """Return a number that is positive if a pixel is on the inner side of a front face's edge."""
     return (start[1] - pixel[1]) * (end[0] - pixel[0]) - (start[0] - pixel[0]) * (end[1] - pixel[1])
 
 
 @scalar
-def _in_pixels(v: Vec, screen: Screen) -> Vec:
-    """Homogeneous coordinates: the depth, and the column and the row times that."""
+def _homogeneous_pixel(v: Vec, screen: Screen) -> Vec:
+    """Convert a vector in the eye's frame to (depth, column * depth, row * depth)."""
     x, y, z = v
     return x, (screen.left * x - y) / screen.column_step, (screen.top * x - z) / screen.row_step
 
 
 @scalar
-def _pixel_of(corners: Singles, row: int, index: int, middle: Vec, to_pixels: Affine) -> Pixel:
-    corner = corners[row, index], corners[row + 1, index], corners[row + 2, index]
-    depth, column, line = apply(to_pixels, vectors.minus(corner, middle))
-    inverse: float = np.float32(1) / depth  # type: ignore[assignment]
-    return column * inverse, line * inverse
+def _project_corner(
+    corners: Singles, x_row: int, triangle: int, center: Vec, to_screen: Affine
+) -> ScreenPoint:
+    """Return the column and the row at which one corner of a triangle appears on the screen."""
+    corner = corners[x_row, triangle], corners[x_row + 1, triangle], corners[x_row + 2, triangle]
+    depth, column_times_depth, row_times_depth = transform(to_screen, vectors.minus(corner, center))
+    inverse_depth: float = np.float32(1) / depth  # type: ignore[assignment]
+    return column_times_depth * inverse_depth, row_times_depth * inverse_depth

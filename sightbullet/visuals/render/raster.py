@@ -1,7 +1,7 @@
-"""A depth buffer, filled shape by shape. Everything is in the eye's frame.
+"""The rasteriser, which fills a z-buffer shape by shape. Positions are in the eye's frame.
 
 Triangles are tested by homogeneous edge functions, which need no clipping (Olano and Greer, 1997).
-A round shape gets a ray for each pixel that it may cover.
+A sphere, a cylinder or a capsule is ray cast instead, at each pixel that it may cover.
 """
 
 import math
@@ -13,128 +13,203 @@ from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
 from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
-from sightbullet.visuals.raycast.packets import slots
+from sightbullet.visuals.raycast.packets import unsigned_range
 from sightbullet.visuals.render import projection
-from sightbullet.visuals.render.projection import apply, box_window, is_empty
-from sightbullet.visuals.shapes import ROUND, Shapes, ray_round
+from sightbullet.visuals.render.projection import box_pixel_bounds, is_empty, transform
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, intersect_round
 
-Drawn = tuple[int, int]  # the number of a part, and of its triangle in the pool
-_CLUSTER = 1024  # the most triangles that are culled in one loop
-_LEVEL = 1e-100  # stands in for the slope of an edge that runs along a row
+# What a pixel shows: the shape's part number, and the index of the triangle in the mesh pool.
+SurfaceId = tuple[int, int]
+
+# The most triangles that are culled in one vectorised loop. Larger clusters need less BVH
+# traversal, but more of their triangles can be off the screen.
+_MAX_CLUSTER_TRIANGLES = 1024
+_TINY_SLOPE = 1e-100  # replaces the zero divisor that a horizontal edge would give
 
 
 @kernel
 def draw(
-    shapes: Shapes, pool: MeshPool, eye: Frame, screen: Screen, buffers: Buffers, first_part: int
+    shapes: ShapeArrays,
+    pool: MeshPool,
+    eye: Frame,
+    screen: Screen,
+    buffers: Buffers,
+    first_part: int,
 ) -> None:
-    stack, kept = np.empty(bvh.STACK_SIZE, np.int64), np.empty(_CLUSTER, np.int32)
-    for row in range(len(shapes.roots)):
-        frame = vectors.compose(vectors.inverse_frame(eye), vectors.frame_at(shapes.frames, row))
-        if shapes.roots[row] == ROUND:
-            _draw_round(shapes, row, frame, first_part + row, screen, buffers)
+    """Rasterise shapes into the z-buffer, giving shape i the part number `first_part + i`.
+
+    Each mesh's BVH is descended until its nodes are small clusters of triangles. Nodes that are off
+    the screen are skipped, each cluster is culled, and the surviving triangles are drawn.
+    """
+    stack = np.empty(bvh.STACK_SIZE, np.int64)
+    kept = np.empty(_MAX_CLUSTER_TRIANGLES, np.int32)
+    for shape_index in range(len(shapes.roots)):
+        part = first_part + shape_index
+        world_frame = vectors.frame_at(shapes.frames, shape_index)
+        frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
+        if shapes.roots[shape_index] == NO_MESH:
+            _draw_round(shapes, shape_index, frame_in_eye, part, screen, buffers)
             continue
-        scale, is_two_sided = vec_at(shapes.sizes, row, 0), shapes.is_two_sided[row]
-        matrix, is_mirrored = projection.affine(frame, scale), scale[0] * scale[1] * scale[2] < 0
-        stack[0], depth = shapes.roots[row], 1
-        while depth:
-            depth -= 1
-            node = stack[depth]
+        scale = vec_at(shapes.sizes, shape_index, 0)
+        mesh_to_eye = projection.affine_matrix(frame_in_eye, scale)
+        is_two_sided = shapes.is_two_sided[shape_index]
+        is_mirrored = scale[0] * scale[1] * scale[2] < 0
+        if is_two_sided:
+            front_winding = 0.0
+        elif is_mirrored:
+            front_winding = -1.0
+        else:
+            front_winding = 1.0
+        stack[0] = shapes.roots[shape_index]
+        stack_size = 1
+        while stack_size:
+            stack_size -= 1
+            node = stack[stack_size]
             box = aabb.at(pool.aabbs, node)
-            if is_empty(box_window(projection.moved_box(matrix, box), screen)):
+            if is_empty(box_pixel_bounds(projection.transform_box(mesh_to_eye, box), screen)):
                 continue
-            first, count = pool.spans[node, bvh.FIRST], pool.spans[node, bvh.COUNT]
-            if count > _CLUSTER:
+            first_triangle = pool.spans[node, bvh.FIRST]
+            triangle_count = pool.spans[node, bvh.COUNT]
+            if triangle_count > _MAX_CLUSTER_TRIANGLES:
+                # Push the first child last, so that the triangles are read in memory order.
                 child = pool.spans[node, bvh.CHILD]
-                stack[depth], stack[depth + 1] = child + 1, child  # so that memory is read in order
-                depth += 2
+                stack[stack_size] = child + 1
+                stack[stack_size + 1] = child
+                stack_size += 2
                 continue
-            cluster = first, first + count
-            front = 0.0 if is_two_sided else -1.0 if is_mirrored else 1.0
-            projection.cull(pool.corners, cluster, box, matrix, front, screen, kept)
-            survivors = 0
-            for index in range(count):
-                is_kept, kept[survivors] = kept[index], index
-                survivors += is_kept
-            for slot in range(survivors):
-                drawn = first_part + row, first + kept[slot]
-                a, b, c = triangle_at(pool, drawn[1])
-                a, b, c = apply(matrix, a), apply(matrix, b), apply(matrix, c)
-                if is_mirrored:  # which has turned its winding round
+            cluster = first_triangle, first_triangle + triangle_count
+            projection.cull_triangles(
+                pool.corners, cluster, box, mesh_to_eye, front_winding, screen, kept
+            )
+            # Turn the flags in `kept` into a list of indices, in place and without a branch. Each
+            # index is written to the next free position, which advances only for a kept triangle.
+            kept_count = 0
+            for index in range(triangle_count):
+                is_kept = kept[index]
+                kept[kept_count] = index
+                kept_count += is_kept
+            for position in range(kept_count):
+                triangle = first_triangle + kept[position]
+                corners = triangle_at(pool, triangle)
+                a = transform(mesh_to_eye, corners[0])
+                b = transform(mesh_to_eye, corners[1])
+                c = transform(mesh_to_eye, corners[2])
+                if is_mirrored:  # a mirroring scale reverses the winding, so restore it
                     b, c = c, b
-                _draw_triangle(a, b, c, is_two_sided, drawn, screen, buffers)
+                _draw_triangle(a, b, c, is_two_sided, (part, triangle), screen, buffers)
 
 
 @scalar
 def _draw_triangle(
-    a: Vec, b: Vec, c: Vec, is_two_sided: bool, drawn: Drawn, screen: Screen, buffers: Buffers
+    a: Vec, b: Vec, c: Vec, is_two_sided: bool, surface: SurfaceId, screen: Screen, buffers: Buffers
 ) -> None:
+    """Draw one triangle row by row, unless it is one-sided and faces away from the eye."""
     normal = cross(vectors.minus(c, a), vectors.minus(b, a))
-    volume = dot(a, normal)  # positive if the front faces the eye
-    if volume < 0 and is_two_sided:
+    signed_volume = dot(a, normal)  # positive if the triangle's front faces the eye
+    if signed_volume < 0 and is_two_sided:
         b, c = c, b
-    elif not volume > 0:
+    elif not signed_volume > 0:
         return
-    window = projection.triangle_window(a, b, c, screen)
-    edges = cross(c, b), cross(a, c), cross(b, a)
-    plane = vectors.scaled(normal, 1 / volume)  # its product with a pixel's ray is 1 / depth
-    sides = _side(edges[0], screen), _side(edges[1], screen), _side(edges[2], screen)
-    for row in range(window[2], window[3] + 1):
-        first, last = float(window[0]), float(window[1])
-        for first_at_top, last_at_top, step in sides:
-            first, last = max(first, first_at_top + row * step), min(last, last_at_top + row * step)
-        first, last = np.ceil(first), np.floor(last)
-        if first <= last:
-            for column in slots((int(first), int(last) + 1)):
+    min_column, max_column, min_row, max_row = projection.triangle_pixel_bounds(a, b, c, screen)
+    # The dot product of `plane` with a pixel's ray is the inverse depth at that pixel.
+    plane = vectors.scaled(normal, 1 / signed_volume)
+    edge_limits = (
+        _edge_column_limits(cross(c, b), screen),
+        _edge_column_limits(cross(a, c), screen),
+        _edge_column_limits(cross(b, a), screen),
+    )
+    for row in range(min_row, max_row + 1):
+        first_column, last_column = float(min_column), float(max_column)
+        for first_in_row_0, last_in_row_0, shift_per_row in edge_limits:
+            first_column = max(first_column, first_in_row_0 + row * shift_per_row)
+            last_column = min(last_column, last_in_row_0 + row * shift_per_row)
+        first_column, last_column = np.ceil(first_column), np.floor(last_column)
+        if first_column <= last_column:
+            for column in unsigned_range((int(first_column), int(last_column) + 1)):
                 ray = pixel_ray(screen, row, np.int32(column))  # type: ignore[arg-type]
-                _plot(row, column, ray, dot(plane, ray), drawn, screen, buffers)
+                _write_if_nearer(row, column, ray, dot(plane, ray), surface, screen, buffers)
 
 
 @scalar
-def _side(edge: Vec, screen: Screen) -> Vec:
-    """The first and last columns that an edge allows in row 0, and their step from row to row.
+def _edge_column_limits(edge_normal: Vec, screen: Screen) -> Vec:
+    """Return the first and last columns on an edge's inner side in row 0, and their shift per row.
 
-    One of the two is infinite. Triangles that share an edge get the same numbers, so leave no gap.
+    `edge_normal` is the inward normal of the plane through the edge and the eye. An edge limits the
+    columns on only one side, so the other limit is infinite. Two triangles that share an edge
+    compute the same limit, and so leave no gap between them.
     """
-    slope = -edge[1] * screen.column_step or math.copysign(_LEVEL, edge[2])
-    column, step = -dot(edge, pixel_ray(screen, 0, 0)) / slope, edge[2] * screen.row_step / slope
-    return column if slope > 0 else -math.inf, column if slope < 0 else math.inf, step
+    slope = -edge_normal[1] * screen.column_step  # the change in the edge function per column
+    if slope == 0:
+        slope = math.copysign(_TINY_SLOPE, edge_normal[2])
+    crossing_column = -dot(edge_normal, pixel_ray(screen, 0, 0)) / slope
+    shift_per_row = edge_normal[2] * screen.row_step / slope
+    first_column = crossing_column if slope > 0 else -math.inf
+    last_column = crossing_column if slope < 0 else math.inf
+    return first_column, last_column, shift_per_row
 
 
 @subroutine
 def _draw_round(
-    shapes: Shapes, shape: int, frame: Frame, part: int, screen: Screen, buffers: Buffers
+    shapes: ShapeArrays,
+    shape_index: int,
+    frame_in_eye: Frame,
+    part: int,
+    screen: Screen,
+    buffers: Buffers,
 ) -> None:
-    radius, half, _ = vec_at(shapes.sizes, shape, 0)
-    extents = aabb.rotated_half_extents((0.0, 0.0, half), frame[1])
-    window = box_window(aabb.inflated(aabb.around(frame[0], extents), radius), screen)
-    origin, to_shape = vectors.inverse_frame(frame)
-    forward, left, up = vectors.axes(to_shape)
-    for row in range(window[2], window[3] + 1):
-        for column in range(window[0], window[1] + 1):
+    """Draw a sphere, a cylinder or a capsule by casting a ray at each pixel that it may cover."""
+    radius, half_length, _ = vec_at(shapes.sizes, shape_index, 0)
+    axis_extents = aabb.rotated_half_extents((0.0, 0.0, half_length), frame_in_eye[1])
+    box = aabb.inflated(aabb.around(frame_in_eye[0], axis_extents), radius)
+    min_column, max_column, min_row, max_row = box_pixel_bounds(box, screen)
+    # The eye's position and axes, in the shape's frame.
+    origin, eye_orientation = vectors.inverse_frame(frame_in_eye)
+    forward, left, up = vectors.axes(eye_orientation)
+    for row in range(min_row, max_row + 1):
+        for column in range(min_column, max_column + 1):
             ray = pixel_ray(screen, row, column)
             x, y, z = vectors.add_scaled(vectors.add_scaled(forward, up, ray[2]), left, ray[1])
-            # Most of a slanted shape's window is wide of its axis.
+            # Test only the rays that pass within one radius of the shape's axis. For a slanted
+            # shape, this quickly rejects most of the bounding rectangle.
             if (origin[0] * y - origin[1] * x) ** 2 <= radius * radius * (x * x + y * y):
-                length = vectors.norm(ray)
-                way = vectors.scaled((x, y, z), 1 / length)
-                ahead = -dot(origin, way)  # starting beside the shape keeps a far eye's precision
-                distance = ahead + ray_round(
-                    shapes, shape, vectors.add_scaled(origin, way, ahead), way
-                )
-                _plot(row, column, ray, length / distance, (part, 0), screen, buffers)
+                ray_length = vectors.norm(ray)
+                direction = vectors.scaled((x, y, z), 1 / ray_length)
+                # Start the ray at its closest point to the shape's centre, which keeps the
+                # intersection precise when the eye is far away.
+                start_distance = -dot(origin, direction)
+                start = vectors.add_scaled(origin, direction, start_distance)
+                distance = start_distance + intersect_round(shapes, shape_index, start, direction)
+                inverse_depth = ray_length / distance
+                _write_if_nearer(row, column, ray, inverse_depth, (part, 0), screen, buffers)
 
 
 @scalar
-def _plot(
-    row: int, column: int, ray: Vec, inverse: float, drawn: Drawn, screen: Screen, buffers: Buffers
+def _write_if_nearer(
+    row: int,
+    column: int,
+    ray: Vec,
+    inverse_depth: float,
+    surface: SurfaceId,
+    screen: Screen,
+    buffers: Buffers,
 ) -> None:
-    """`inverse` is that of the depth. It has no branch, so that a row of pixels vectorises."""
-    optics, (inverses, parts, triangles) = screen.optics, buffers
+    """Write a surface to a pixel, if it is within range and nearer than what the pixel shows.
+
+    Every buffer is always stored to, even with its old value. That leaves no branch, so the loop
+    over a row of pixels can be vectorised.
+    """
+    optics = screen.optics
+    inverse_depths, parts, triangles = buffers
+    # Flat near and far limits are planes, which apply to the depth. Otherwise the limits are
+    # spheres, which apply to the distance along the ray.
     length_squared = 1.0 if optics.is_flat else dot(ray, ray)
-    is_in_range = (optics.near * inverse) ** 2 <= length_squared
-    is_in_range &= (optics.far * inverse) ** 2 >= length_squared
-    before, part, triangle = inverses[row, column], parts[row, column], triangles[row, column]
-    stored = np.float32(inverse - screen.inverse_depth_offset if is_in_range else 0.0)
-    after = inverses[row, column] = max(before, stored)
-    parts[row, column] = np.int32(drawn[0]) if after > before else part
-    triangles[row, column] = np.int32(drawn[1]) if after > before else triangle
+    is_in_range = (optics.near * inverse_depth) ** 2 <= length_squared
+    is_in_range &= (optics.far * inverse_depth) ** 2 >= length_squared
+    old_value = inverse_depths[row, column]
+    old_part = parts[row, column]
+    old_triangle = triangles[row, column]
+    candidate = np.float32(inverse_depth - screen.inverse_depth_offset if is_in_range else 0.0)
+    new_value = max(old_value, candidate)
+    inverse_depths[row, column] = new_value
+    parts[row, column] = np.int32(surface[0]) if new_value > old_value else old_part
+    triangles[row, column] = np.int32(surface[1]) if new_value > old_value else old_triangle

@@ -1,6 +1,7 @@
-"""Colours and normals, worked out once for each pixel of a finished drawing.
+"""Deferred shading: colours and normals, computed once for each pixel of a finished z-buffer.
 
-A run is a stretch of one row that shows one triangle, or one round shape.
+Pixels are processed in horizontal runs that show one triangle, or one round shape (a sphere, a
+cylinder or a capsule). That surface is looked up and transformed once for the whole run.
 """
 
 import math
@@ -16,56 +17,72 @@ from sightbullet.support.arrays import Bools, Floats, Int32s, Pixels, Singles
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, dtype_of
 from sightbullet.visuals.assets.meshes import MeshPool, normals_at, triangle_at, uvs_at
-from sightbullet.visuals.raycast.packets import slots
+from sightbullet.visuals.raycast.packets import unsigned_range
 from sightbullet.visuals.render import projection
-from sightbullet.visuals.render.projection import Affine, apply
-from sightbullet.visuals.shapes import ROUND, Shapes, round_normal
+from sightbullet.visuals.render.projection import Affine, transform
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, round_normal
+
+_BLACK = 0.0, 0.0, 0.0
 
 
-class Run:
+class PixelRun:
+    """Consecutive pixels in one row of the image that all show the same triangle or round shape."""
+
     row: int
-    first: int  # column
-    end: int
-    part: int  # its row among the shapes
-    triangle: int
-    texture: int
+    first_column: int
+    end_column: int  # one past the last column
+    shape_index: int
+    triangle: int  # the triangle's index in the mesh pool
+    texture_index: int  # -1 if the shape has no texture
 
 
-RUN = dtype_of(Run)
+PIXEL_RUN_DTYPE = dtype_of(PixelRun)
 
 
-class _Line(NamedTuple):
-    """For each column of the run in hand."""
+class _RowBuffers(NamedTuple):
+    """Intermediate results for the run that is being shaded, indexed by the image's column."""
 
-    texel: Int32s
-    direct: Singles  # the light that falls on it, beyond the ambient
+    texel_indices: Int32s  # the flat index of the texture pixel that each column shows
+    direct_intensities: Singles  # the diffuse and specular light, before shadows are applied
 
 
 @kernel
-def find_runs(runs: Table[Run], buffers: Buffers, shapes: Shapes, first_part: int) -> int:
-    count, (height, width) = 0, buffers.part.shape
+def find_runs(runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, first_part: int) -> int:
+    """Write the runs of pixels that show the given shapes into `runs`, and return their number.
+
+    Runs that do not fit are still counted, so that the caller can try again with a larger table.
+    """
+    run_count = 0
+    height, width = buffers.part.shape
     for row in range(height):
-        parts, triangles, first = buffers.part[row], buffers.triangle[row], 0
+        parts = buffers.part[row]
+        triangles = buffers.triangle[row]
+        first = 0
         for end in range(1, width + 1):
             if end < width and parts[end] == parts[first] and triangles[end] == triangles[first]:
                 continue
-            part = parts[first] - first_part
-            if 0 <= part < len(shapes.roots):
-                if count < len(runs):
-                    run = runs[count]
-                    run.row, run.first, run.end, run.part = row, first, end, part
-                    run.triangle, run.texture = triangles[first], shapes.textures[part]
-                count += 1
+            shape_index = parts[first] - first_part
+            # The pixels may instead show the background, or a collider that shares the buffers.
+            if 0 <= shape_index < len(shapes.roots):
+                if run_count < len(runs):
+                    run = runs[run_count]
+                    run.row = row
+                    run.first_column = first
+                    run.end_column = end
+                    run.shape_index = shape_index
+                    run.triangle = triangles[first]
+                    run.texture_index = shapes.texture_indices[shape_index]
+                run_count += 1
             first = end
-    return count
+    return run_count
 
 
 @kernel
-def paint(
+def shade_runs(
     image: Pixels,
-    runs: Table[Run],
+    runs: Table[PixelRun],
     texture: Pixels,
-    shapes: Shapes,
+    shapes: ShapeArrays,
     pool: MeshPool,
     eye: Frame,
     screen: Screen,
@@ -73,167 +90,218 @@ def paint(
     light: Lighting,
     in_shadow: Bools,
 ) -> None:
-    """For runs that share one `texture`. Each is lit and mapped, and then coloured."""
-    line = _Line(np.zeros(screen.width, np.int32), np.empty(screen.width, np.float32))
-    size, texels = (texture.shape[0], texture.shape[1]), texture.reshape(-1)
-    part, frame, matrix = -1, eye, projection.affine(eye, vectors.ORIGIN)
-    to_world = matrix
+    """Write the colours of pixel runs that all use the same `texture` into `image`.
+
+    Each run takes two passes. The first finds each pixel's direct light and texel, and the second
+    combines those with the shape's colour and the shadows.
+    """
+    scratch = _RowBuffers(np.zeros(screen.width, np.int32), np.empty(screen.width, np.float32))
+    texture_size = texture.shape[0], texture.shape[1]
+    texture_bytes = texture.reshape(-1)
+    # The transforms are recomputed whenever the shape changes. These first values are never used,
+    # and only give the variables their types.
+    shape_index = -1
+    frame_in_eye = eye
+    mesh_to_eye = projection.affine_matrix(eye, vectors.ORIGIN)
+    normals_to_world = mesh_to_eye
     for run in runs:
-        if run.part != part:
-            part = run.part
-            frame = vectors.compose(
-                vectors.inverse_frame(eye), vectors.frame_at(shapes.frames, part)
+        if run.shape_index != shape_index:
+            shape_index = run.shape_index
+            world_frame = vectors.frame_at(shapes.frames, shape_index)
+            frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
+            scale = vec_at(shapes.sizes, shape_index, 0)
+            mesh_to_eye = projection.affine_matrix(frame_in_eye, scale)
+            normals_to_world = _normal_matrix(shapes, shape_index)
+        color = vec_at(shapes.colors, shape_index, 0)
+        if shapes.roots[shape_index] == NO_MESH:
+            _sample_round(scratch, run, texture_size, shapes, frame_in_eye, screen, buffers, light)
+        else:
+            has_normals = _sample_triangle(
+                scratch, run, texture_size, pool, mesh_to_eye, normals_to_world, screen, light
             )
-            matrix = projection.affine(frame, vec_at(shapes.sizes, part, 0))
-            to_world = _normals_to_world(shapes, part)
-        color = vec_at(shapes.colors, part, 0)
-        if shapes.roots[part] == ROUND:
-            _light_round(line, run, size, shapes, frame, screen, buffers, light)
-        elif not _light_triangle(line, run, size, pool, matrix, to_world, screen, light):
-            color = vectors.ORIGIN  # as in the renderer
-        _color(image, run, line, texels, color, light, in_shadow)
+            if not has_normals:
+                color = _BLACK  # PyBullet's renderer draws a triangle with a zero normal black
+        _write_colors(image, run, scratch, texture_bytes, color, light, in_shadow)
 
 
 @scalar
-def _light_triangle(
-    line: _Line,
-    run: Run,
-    size: tuple[int, int],
+def _sample_triangle(
+    scratch: _RowBuffers,
+    run: PixelRun,
+    texture_size: tuple[int, int],
     pool: MeshPool,
-    matrix: Affine,
-    to_world: Affine,
+    mesh_to_eye: Affine,
+    normals_to_world: Affine,
     screen: Screen,
     light: Lighting,
 ) -> bool:
-    """False if it lacks a normal."""
-    first, second, third = normals_at(pool, run.triangle)
-    is_flat, is_plain = first == second and first == third, size[0] * size[1] == 1
-    columns, row = slots((run.first, run.end)), run.row
-    if is_flat:
-        direct = direct_light(light, apply(to_world, first))
+    """Fill `scratch` with the direct light and the texel of each pixel in a run on a triangle.
+
+    Return False if any corner of the triangle has a zero normal.
+    """
+    normal_a, normal_b, normal_c = normals_at(pool, run.triangle)
+    is_flat_shaded = normal_a == normal_b and normal_a == normal_c
+    is_untextured = texture_size[0] * texture_size[1] == 1
+    columns = unsigned_range((run.first_column, run.end_column))
+    row = run.row
+    if is_flat_shaded:
+        intensity = direct_light(light, transform(normals_to_world, normal_a))
         for column in columns:
-            line.direct[column] = direct
-    if not (is_flat and is_plain):
+            scratch.direct_intensities[column] = intensity
+    if not (is_flat_shaded and is_untextured):
         a, b, c = triangle_at(pool, run.triangle)
-        a, b, c = apply(matrix, a), apply(matrix, b), apply(matrix, c)
-        # A pixel's ray, multiplied by these, gives the corners' weights in proportion.
-        opposite = cross(b, c), cross(c, a), cross(a, b), vectors.ORIGIN
-        if not is_flat:
-            corners = apply(to_world, first), apply(to_world, second), apply(to_world, third)
+        a, b, c = transform(mesh_to_eye, a), transform(mesh_to_eye, b), transform(mesh_to_eye, c)
+        edge_normals = cross(b, c), cross(c, a), cross(a, b)
+        if not is_flat_shaded:
+            # Applying this matrix to a pixel's barycentric weights interpolates the three normals.
+            world_normals = (
+                transform(normals_to_world, normal_a),
+                transform(normals_to_world, normal_b),
+                transform(normals_to_world, normal_c),
+                vectors.ORIGIN,
+            )
             for column in columns:
-                weights = _weights(opposite, screen, row, column)
-                normal = apply((corners[0], corners[1], corners[2], vectors.ORIGIN), weights)
+                weights = _barycentric_weights(edge_normals, screen, row, column)
+                normal = transform(world_normals, weights)
                 normal = vectors.scaled(normal, 1 / (vectors.norm(normal) + 1e-300))
-                line.direct[column] = direct_light(light, normal)
-        if not is_plain:
-            us, vs = uvs_at(pool, run.triangle)
+                scratch.direct_intensities[column] = direct_light(light, normal)
+        if not is_untextured:
+            corner_us, corner_vs = uvs_at(pool, run.triangle)
             for column in columns:
-                weights = _weights(opposite, screen, row, column)
-                line.texel[column] = _texel(size, dot(us, weights), dot(vs, weights))
-    return dot(first, first) * dot(second, second) * dot(third, third) > 0
+                weights = _barycentric_weights(edge_normals, screen, row, column)
+                u, v = dot(corner_us, weights), dot(corner_vs, weights)
+                scratch.texel_indices[column] = _texel_index(texture_size, u, v)
+    return dot(normal_a, normal_a) * dot(normal_b, normal_b) * dot(normal_c, normal_c) > 0
 
 
 @scalar
-def _weights(opposite: Affine, screen: Screen, row: int, column: int) -> Vec:
+def _barycentric_weights(
+    edge_normals: tuple[Vec, Vec, Vec], screen: Screen, row: int, column: int
+) -> Vec:
+    """Return the perspective-correct weights of a triangle's three corners at a pixel.
+
+    `edge_normals` holds, for each corner, the cross product of the other two corners in the eye's
+    frame. The dot product of that vector with the pixel's ray is proportional to the weight.
+    """
     ray = pixel_ray(screen, row, np.int32(column))  # type: ignore[arg-type]
-    a, b, c = dot(opposite[0], ray), dot(opposite[1], ray), dot(opposite[2], ray)
+    a, b, c = dot(edge_normals[0], ray), dot(edge_normals[1], ray), dot(edge_normals[2], ray)
     return vectors.scaled((a, b, c), 1 / (a + b + c))
 
 
 @scalar
-def _light_round(
-    line: _Line,
-    run: Run,
-    size: tuple[int, int],
-    shapes: Shapes,
-    frame: Frame,
+def _sample_round(
+    scratch: _RowBuffers,
+    run: PixelRun,
+    texture_size: tuple[int, int],
+    shapes: ShapeArrays,
+    frame_in_eye: Frame,
     screen: Screen,
     buffers: Buffers,
     light: Lighting,
 ) -> None:
-    turn = vectors.quat_at(shapes.frames, run.part, 3)
-    for column in range(run.first, run.end):
-        point = _point_on_round(run.row, column, frame, screen, buffers)
-        normal = vectors.rotate(turn, vectors.unit(round_normal(shapes, run.part, point)))
-        line.direct[column] = direct_light(light, normal)
-        if size[0] * size[1] > 1:
+    """Fill `scratch` with the direct light and texel of each pixel in a run on a round shape."""
+    orientation = vectors.quat_at(shapes.frames, run.shape_index, 3)
+    for column in range(run.first_column, run.end_column):
+        point = _point_in_shape_frame(run.row, column, frame_in_eye, screen, buffers)
+        local_normal = vectors.unit(round_normal(shapes, run.shape_index, point))
+        normal = vectors.rotate(orientation, local_normal)
+        scratch.direct_intensities[column] = direct_light(light, normal)
+        if texture_size[0] * texture_size[1] > 1:
+            # PyBullet's renderer wraps a texture round the shape's Y axis.
             x, y, z = vectors.unit(point)
-            line.texel[column] = _texel(size, math.atan2(x, z) / math.tau + 0.5, y / 2 + 0.5)
+            u, v = math.atan2(x, z) / math.tau + 0.5, y / 2 + 0.5
+            scratch.texel_indices[column] = _texel_index(texture_size, u, v)
 
 
 @scalar
-def _normals_to_world(shapes: Shapes, part: int) -> Affine:
-    """As in the renderer they are not corrected for scale, but a mirrored mesh's are mirrored."""
-    x, y, z = vec_at(shapes.sizes, part, 0)
+def _normal_matrix(shapes: ShapeArrays, shape_index: int) -> Affine:
+    """Return the matrix that takes a mesh's normals into the world frame.
+
+    As in PyBullet's renderer, the normals are not corrected for the mesh's scale. But if the scale
+    mirrors the mesh, the normals are mirrored too.
+    """
+    x, y, z = vec_at(shapes.sizes, shape_index, 0)
     signs = math.copysign(1.0, x), math.copysign(1.0, y), math.copysign(1.0, z)
-    frame = vectors.ORIGIN, vectors.quat_at(shapes.frames, part, 3)
-    return projection.affine(frame, signs if x * y * z < 0 else (1.0, 1.0, 1.0))
+    rotation = vectors.ORIGIN, vectors.quat_at(shapes.frames, shape_index, 3)
+    return projection.affine_matrix(rotation, signs if x * y * z < 0 else (1.0, 1.0, 1.0))
 
 
 @scalar
-def _texel(size: tuple[int, int], u: float, v: float) -> np.int32:
-    """The index of the nearest, in a texture that repeats. `v` runs upward."""
-    height, width = float(size[0]), float(size[1])
+def _texel_index(texture_size: tuple[int, int], u: float, v: float) -> np.int32:
+    """Return the flat index of the texel nearest to (u, v). The texture repeats, and v runs up."""
+    height, width = float(texture_size[0]), float(texture_size[1])
     column = min(np.floor((u - np.floor(u)) * width), width - 1)
     row = height - 1 - min(np.floor((v - np.floor(v)) * height), height - 1)
     index = row * width + column
-    return np.int32(index if index >= 0 else 0.0)  # which NaN is not
+    return np.int32(index if index >= 0 else 0.0)  # a NaN fails the comparison, and gets texel 0
 
 
 @scalar
-def _color(
+def _write_colors(
     image: Pixels,
-    run: Run,
-    line: _Line,
-    texels: Pixels,
+    run: PixelRun,
+    scratch: _RowBuffers,
+    texture_bytes: Pixels,
     color: Vec,
     light: Lighting,
     in_shadow: Bools,
 ) -> None:
-    row, last = np.uint64(run.row), (np.int64(-1), np.float32(0))
+    """Write a run's final colours, from the texels and the direct light that `scratch` holds."""
+    row = np.uint64(run.row)
+    previous_inputs = np.int64(-1), np.float32(0)
     red = green = blue = 0
-    for column in slots((run.first, run.end)):
-        direct = line.direct[column] * np.float32(IN_SHADOW if in_shadow[row, column] else 1.0)
-        texel = np.int64(line.texel[column])
-        if (texel, direct) != last:  # neighbours are often alike
-            last = texel, direct
-            red = shaded(light, 0, texels[np.uint64(3 * texel)], color[0], direct)
-            green = shaded(light, 1, texels[np.uint64(3 * texel + 1)], color[1], direct)
-            blue = shaded(light, 2, texels[np.uint64(3 * texel + 2)], color[2], direct)
+    for column in unsigned_range((run.first_column, run.end_column)):
+        shadow_factor = np.float32(IN_SHADOW if in_shadow[row, column] else 1.0)
+        intensity = scratch.direct_intensities[column] * shadow_factor
+        texel = np.int64(scratch.texel_indices[column])
+        # Neighbouring pixels often have the same inputs, and then the last colour is reused.
+        if (texel, intensity) != previous_inputs:
+            previous_inputs = texel, intensity
+            red = shaded(light, 0, texture_bytes[np.uint64(3 * texel)], color[0], intensity)
+            green = shaded(light, 1, texture_bytes[np.uint64(3 * texel + 1)], color[1], intensity)
+            blue = shaded(light, 2, texture_bytes[np.uint64(3 * texel + 2)], color[2], intensity)
         image[row, column, 0], image[row, column, 1], image[row, column, 2] = red, green, blue
 
 
 @scalar
-def _point_on_round(row: int, column: int, frame: Frame, screen: Screen, buffers: Buffers) -> Vec:
-    """In the shape's own `frame`, which is given in the eye's."""
+def _point_in_shape_frame(
+    row: int, column: int, frame_in_eye: Frame, screen: Screen, buffers: Buffers
+) -> Vec:
+    """Return the surface point that a pixel shows, in the frame of the shape that it lies on."""
     depth = depth_at(screen, buffers, row, column)
-    return vectors.to_local(frame, vectors.scaled(pixel_ray(screen, row, column), depth))
+    return vectors.to_local(frame_in_eye, vectors.scaled(pixel_ray(screen, row, column), depth))
 
 
 @kernel
-def put_normals(
+def write_normals(
     normals: Floats,
-    runs: Table[Run],
-    shapes: Shapes,
+    runs: Table[PixelRun],
+    shapes: ShapeArrays,
     pool: MeshPool,
     eye: Frame,
     screen: Screen,
     buffers: Buffers,
 ) -> None:
-    """Those of the true surface, in the world, on the side that the eye sees."""
+    """Write the world-frame unit normal of each pixel in the runs into `normals`.
+
+    These are the geometric normals of the side that faces the eye, and not the smoothed normals
+    that are used for shading.
+    """
     for run in runs:
-        frame, line = vectors.frame_at(shapes.frames, run.part), normals[run.row]
-        seen, normal = vectors.compose(vectors.inverse_frame(eye), frame), vectors.ORIGIN
-        if shapes.roots[run.part] != ROUND:
-            matrix = projection.affine(seen, vec_at(shapes.sizes, run.part, 0))
+        world_frame = vectors.frame_at(shapes.frames, run.shape_index)
+        frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
+        row_normals = normals[run.row]
+        normal = vectors.ORIGIN
+        if shapes.roots[run.shape_index] != NO_MESH:
+            scale = vec_at(shapes.sizes, run.shape_index, 0)
+            to_eye = projection.affine_matrix(frame_in_eye, scale)
             a, b, c = triangle_at(pool, run.triangle)
-            a, b, c = apply(matrix, a), apply(matrix, b), apply(matrix, c)
+            a, b, c = transform(to_eye, a), transform(to_eye, b), transform(to_eye, c)
             normal = vectors.unit(cross(vectors.minus(b, a), vectors.minus(c, a)))
             normal = vectors.rotate(eye[1], vectors.scaled(normal, -np.sign(dot(normal, a))))
-        for column in range(run.first, run.end):
-            if shapes.roots[run.part] == ROUND:
-                point = _point_on_round(run.row, column, seen, screen, buffers)
-                normal = vectors.rotate(
-                    frame[1], vectors.unit(round_normal(shapes, run.part, point))
-                )
-            vectors.put_vec(line, column, 0, normal)
+        for column in range(run.first_column, run.end_column):
+            if shapes.roots[run.shape_index] == NO_MESH:
+                point = _point_in_shape_frame(run.row, column, frame_in_eye, screen, buffers)
+                local_normal = vectors.unit(round_normal(shapes, run.shape_index, point))
+                normal = vectors.rotate(world_frame[1], local_normal)
+            vectors.put_vec(row_normals, column, 0, normal)

@@ -1,7 +1,8 @@
-"""Which pixels are in shadow, by a ray for each.
+"""Ray-traced shadows from a directional light, with one shadow ray for each pixel.
 
-The tracer is fast only for rays that share an origin. So each tile of pixels is lit from one point,
-far enough toward the light that no shadow's edge moves by a pixel.
+A directional light has parallel rays, but the packet tracer is fast only for rays that share an
+origin. So each tile of pixels is lit from a single point, which is placed so far towards the light
+that no shadow's edge moves by as much as a pixel.
 """
 
 import numpy as np
@@ -15,67 +16,90 @@ from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, empty
 from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.raycast import tracing
-from sightbullet.visuals.shapes import Shapes
+from sightbullet.visuals.shapes import ShapeArrays
 
-_TILE = 8  # pixels a side
-_SPREAD = 16  # pixels' widths from the first point of a tile, within which the rest share its light
-_PRECISION = 1e-5  # of a ray's length; it stops this short, so that no surface shadows itself
-_RAYS_AT_ONCE = 8192
+_TILE_SIDE = 8  # pixels: a whole tile fills one packet of 64 rays
+# Surface points share a ray origin if they are within this many pixel widths of the first point to
+# use it. The origin is this many times as far as any occluder, so shadows move by at most a pixel.
+_SHARING_RADIUS_PIXELS = 16
+# A shadow ray stops short by this fraction of its length, so that no surface shadows itself.
+_SHADOW_BIAS = 1e-5
+_Z_BUFFER_ERROR = 1e-6  # a bound on the relative error of a stored float32 inverse depth
+_RAYS_PER_BATCH = 8192  # a larger batch needs fewer kernel calls, but more memory
 
 
-def in_shadow(
-    shapes: Shapes, pool: MeshPool, eye: Frame, screen: Screen, buffers: Buffers, toward: Vec
+def shadow_mask(
+    shapes: ShapeArrays, pool: MeshPool, eye: Frame, screen: Screen, buffers: Buffers, to_light: Vec
 ) -> Bools:
-    """(height, width), for a light along the unit vector `toward`."""
-    found = np.zeros(buffers.part.shape, bool)
+    """Return a mask (height, width) of the pixels on which the shapes cast a shadow.
+
+    `to_light` is the unit vector towards the light, in the world frame.
+    """
+    is_shadowed = np.zeros(buffers.part.shape, bool)
     if not len(shapes.keys):
-        return found
-    tree = bvh.build(shapes.aabbs, leaf_size=1)
-    bounds = aabb.of_points(shapes.aabbs.reshape(-1, 3))
-    band = _TILE * max(_RAYS_AT_ONCE // (_TILE * screen.width), 1)
-    rays: Table[Ray] = empty(band * screen.width, RAY)
-    pixels = np.empty(len(rays), np.int64)
-    for top in range(0, screen.height, band):
-        rows = top, min(top + band, screen.height)
-        count = _aim(rays, pixels, rows, eye, screen, buffers, toward, bounds)
-        hits = empty_hits(count)
-        tracing.trace(rays[:count], hits, shapes, pool, tree, NONE_IGNORED, False)
-        found.ravel()[pixels[:count]] = hits["distance"] < np.inf
-    return found
+        return is_shadowed
+    shape_bvh = bvh.build(shapes.aabbs, leaf_size=1)
+    scene_box = aabb.of_points(shapes.aabbs.reshape(-1, 3))
+    rows_per_batch = _TILE_SIDE * max(_RAYS_PER_BATCH // (_TILE_SIDE * screen.width), 1)
+    rays: Table[Ray] = empty(rows_per_batch * screen.width, RAY)
+    pixel_indices = np.empty(len(rays), np.int64)
+    for top in range(0, screen.height, rows_per_batch):
+        rows = top, min(top + rows_per_batch, screen.height)
+        ray_count = _make_shadow_rays(
+            rays, pixel_indices, rows, eye, screen, buffers, to_light, scene_box
+        )
+        hits = empty_hits(ray_count)
+        tracing.trace(rays[:ray_count], hits, shapes, pool, shape_bvh, NONE_IGNORED, False)
+        is_shadowed.ravel()[pixel_indices[:ray_count]] = hits["distance"] < np.inf
+    return is_shadowed
 
 
 @kernel
-def _aim(
+def _make_shadow_rays(
     rays: Table[Ray],
-    pixels: Ints,
+    pixel_indices: Ints,
     rows: tuple[int, int],
     eye: Frame,
     screen: Screen,
     buffers: Buffers,
-    toward: Vec,
-    bounds: aabb.AABB,
+    to_light: Vec,
+    scene_box: aabb.AABB,
 ) -> int:
-    """A ray from the light to each pixel of some rows that shows anything. Returns how many."""
-    count, inverse = 0, aabb.reciprocal(toward)
-    for top in range(rows[0], rows[1], _TILE):
-        for left in range(0, screen.width, _TILE):
-            anchor, source, reach = vectors.ORIGIN, vectors.ORIGIN, -1.0
-            for row in range(top, min(top + _TILE, rows[1])):
-                for column in range(left, min(left + _TILE, screen.width)):
+    """Make a ray from the light to each surface point that a range of image rows shows.
+
+    The rays are written tile by tile, and the flat index of each ray's pixel goes in
+    `pixel_indices`. Return the number of rays.
+    """
+    ray_count = 0
+    inverse_to_light = aabb.reciprocal(to_light)
+    for top in range(rows[0], rows[1], _TILE_SIDE):
+        for left in range(0, screen.width, _TILE_SIDE):
+            # Points within `sharing_radius` of `anchor` are lit from `light_position`. A negative
+            # radius makes the tile's first point choose a new anchor and light position.
+            anchor = vectors.ORIGIN
+            light_position = vectors.ORIGIN
+            sharing_radius = -1.0
+            for row in range(top, min(top + _TILE_SIDE, rows[1])):
+                for column in range(left, min(left + _TILE_SIDE, screen.width)):
                     if buffers.part[row, column] < 0:
                         continue
+                    # Move the point towards the eye by the z-buffer's rounding error, so that it
+                    # cannot lie beneath its own surface.
                     depth = depth_at(screen, buffers, row, column)
-                    depth -= 1e-6 * depth * depth * buffers.inverse_depth[row, column]  # its error
-                    point = vectors.to_world(
-                        eye, vectors.scaled(pixel_ray(screen, row, column), depth)
-                    )
-                    if not vectors.norm(vectors.minus(point, anchor)) <= reach:
-                        # Whatever shades it is within this distance, toward the light.
-                        clear = max(aabb.segment_interval(bounds, point, inverse, np.inf)[1], 0.0)
-                        anchor, reach = point, _SPREAD * depth * screen.column_step
-                        source = vectors.add_scaled(point, toward, _SPREAD * max(clear, reach))
-                    ray, pixels[count] = rays[count], row * screen.width + column
-                    init_ray(ray, 0, source, point, NO_KEY)
-                    ray.far *= 1 - _PRECISION
-                    count += 1
-    return count
+                    depth -= _Z_BUFFER_ERROR * depth * depth * buffers.inverse_depth[row, column]
+                    point_in_eye = vectors.scaled(pixel_ray(screen, row, column), depth)
+                    point = vectors.to_world(eye, point_in_eye)
+                    if not vectors.norm(vectors.minus(point, anchor)) <= sharing_radius:
+                        anchor = point
+                        sharing_radius = _SHARING_RADIUS_PIXELS * depth * screen.column_step
+                        # No occluder is beyond where the line to the light leaves the scene's box.
+                        _, leave = aabb.segment_interval(scene_box, point, inverse_to_light, np.inf)
+                        occluder_range = max(leave, 0.0)
+                        distance = _SHARING_RADIUS_PIXELS * max(occluder_range, sharing_radius)
+                        light_position = vectors.add_scaled(point, to_light, distance)
+                    pixel_indices[ray_count] = row * screen.width + column
+                    ray = rays[ray_count]
+                    init_ray(ray, 0, light_position, point, NO_KEY)
+                    ray.far *= 1 - _SHADOW_BIAS
+                    ray_count += 1
+    return ray_count
