@@ -1,1 +1,1 @@
-"""Who sees what: the rule, its results, and memory of them."""
+"""Which targets an eye can see: the visibility test, its results, and tracking over time."""

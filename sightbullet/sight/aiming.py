@@ -1,4 +1,4 @@
-"""Choosing a target's aims: its centre, or many points over its outline."""
+"""Choosing where an eye looks on a target: at its centre, or at points all over its silhouette."""
 
 import numpy as np
 
@@ -7,95 +7,120 @@ from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.rays import Ray, point_on
 from sightbullet.sight import sampling
-from sightbullet.sight.aims import AIM, Aim, Pairs
+from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, concatenate, empty, load, store
 
-_SPARE = 1.6  # rays tried for each one wanted, since a target seldom fills its OBBs
-_ENOUGH = 0.5  # of the rays wanted must hit, or the pair is sampled again more densely
-_ROUNDS, _MOST_GROWTH, _MOST_RAYS = 3, 8, 8192
+# Rays cast for each sample requested, because a target seldom fills its bounding boxes.
+_OVERSAMPLING = 1.6
+# A target is resampled more densely if it yields less than this fraction of the requested samples.
+_MIN_SAMPLE_FRACTION = 0.5
+# The next three limits bound the cost of resampling a thin or hollow target.
+_MAX_ROUNDS = 3  # rounds of sampling, including the first
+_MAX_RAY_GROWTH = 8  # the factor by which the number of rays may grow in one round
+_MAX_RAYS_PER_PAIR = 8192  # rays requested for one eye-target pair in one round
 
 
-def at_centers(optics: Optics, pairs: Pairs) -> Table[Aim]:
-    aims: Table[Aim] = empty(len(pairs.rows), AIM)
-    _aim_at_centers(aims, pairs.rows, pairs.targets.aabbs)
+def aim_at_centers(optics: Optics, batch: PairBatch) -> Table[AimPoint]:
+    """Return one aim point for each eye-target pair, at the centre of the target's bounding box."""
+    aim_points: Table[AimPoint] = empty(len(batch.pairs), AIM_POINT)
+    _fill_with_centers(aim_points, batch.pairs, batch.targets.aabbs)
     if optics.is_flat:
-        # It is the surface that has to be in range, so past a far plane that is aimed at instead.
-        (beyond,) = (_depths(aims, pairs.rows, pairs.eyes.frames) > optics.far).nonzero()
-        if len(beyond):
-            rays, distances = pairs.first_hits(aims.take(beyond))
-            is_met = distances < np.inf
-            steps = rays["direction"][is_met] * distances[is_met, None]
-            aims["point"][beyond[is_met]] = rays["origin"][is_met] + steps
-    return aims
+        # A target is in range if its surface is. So when its centre lies beyond the far plane,
+        # aim at the point where the ray to the centre first hits the surface.
+        depths = _forward_depths(aim_points, batch.pairs, batch.eyes.frames)
+        (too_far,) = (depths > optics.far).nonzero()
+        if len(too_far):
+            rays, distances = batch.cast_at_targets(aim_points.take(too_far))
+            is_hit = distances < np.inf
+            offsets = rays["direction"][is_hit] * distances[is_hit, None]
+            aim_points["point"][too_far[is_hit]] = rays["origin"][is_hit] + offsets
+    return aim_points
 
 
 @kernel
-def _aim_at_centers(aims: Table[Aim], pairs: Table[Pair], aabbs: Floats) -> None:
+def _fill_with_centers(
+    aim_points: Table[AimPoint], pairs: Table[Pair], target_aabbs: Floats
+) -> None:
+    """Write one aim point for each pair, at the centre of the target's bounding box."""
     for index in range(len(pairs)):
-        aim = aims[index]
-        aim.pair, aim.weight, aim.is_center = index, 1.0, True
-        store(aim.point, aabb.center(aabb.at(aabbs, pairs[index].row)))
+        aim = aim_points[index]
+        aim.pair = index
+        aim.weight = 1.0
+        aim.is_center = True
+        store(aim.point, aabb.center(aabb.at(target_aabbs, pairs[index].row)))
 
 
 @kernel
-def _depths(aims: Table[Aim], pairs: Table[Pair], frames: Floats) -> Floats:
-    depths = np.empty(len(aims))
-    for aim in aims:
-        frame = vectors.frame_at(frames, pairs[aim.pair].eye)
-        depths[aim.pair] = vectors.to_local(frame, load(aim.point))[0]
+def _forward_depths(aim_points: Table[AimPoint], pairs: Table[Pair], eye_frames: Floats) -> Floats:
+    """Return the distance of each pair's single aim point along the eye's forward axis."""
+    depths = np.empty(len(aim_points))
+    for aim in aim_points:
+        eye_frame = vectors.frame_at(eye_frames, pairs[aim.pair].eye)
+        depths[aim.pair] = vectors.to_local(eye_frame, load(aim.point))[0]
     return depths
 
 
-def at_outlines(optics: Optics, pairs: Pairs, samples: int) -> Table[Aim]:
-    """About `samples` for each pair, evenly spread over what the eye sees of the target.
+def aim_at_silhouettes(optics: Optics, batch: PairBatch, samples: int) -> Table[AimPoint]:
+    """Return about `samples` aim points for each pair, spread evenly over the target's silhouette.
 
-    Rays are spread over its OBBs, and those that miss the target itself are dropped. A pair that
-    is left with none is looked at by its centre.
+    This is rejection sampling: rays are spread over the target's oriented bounding boxes, and the
+    rays that miss the target itself are dropped. A pair with no hits falls back on its centre.
     """
-    goals, by_center = np.full(len(pairs.rows), samples * _SPARE), np.ones(len(pairs.rows), bool)
-    obbs, found = pairs.targets.obbs(pairs.rows["row"]), []
-    for rounds_left in reversed(range(_ROUNDS)):
-        aims = sampling.spread(optics, pairs, obbs, goals, samples)
-        rays, distances = pairs.first_hits(aims)
-        count = _keep_hits(aims, rays, distances, goals, by_center, samples, rounds_left > 0)
-        found.append(aims[:count])
-        if not np.count_nonzero(goals):
+    ray_counts = np.full(len(batch.pairs), samples * _OVERSAMPLING)
+    needs_center = np.ones(len(batch.pairs), bool)
+    obbs = batch.targets.obbs(batch.pairs["row"])
+    accepted = []
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        candidates = sampling.sample_bounding_boxes(optics, batch, obbs, ray_counts, samples)
+        rays, distances = batch.cast_at_targets(candidates)
+        kept_count = _keep_hits(
+            candidates, rays, distances, ray_counts, needs_center, samples, rounds_left > 0
+        )
+        accepted.append(candidates[:kept_count])
+        if not np.count_nonzero(ray_counts):
             break
-    if np.count_nonzero(by_center):
-        found.append(at_centers(optics, pairs).compress(by_center))
-    return concatenate(found)
+    if np.count_nonzero(needs_center):
+        accepted.append(aim_at_centers(optics, batch).compress(needs_center))
+    return concatenate(accepted)
 
 
 @kernel
 def _keep_hits(
-    aims: Table[Aim],
+    aim_points: Table[AimPoint],
     rays: Table[Ray],
     distances: Floats,
-    goals: Floats,
-    by_center: Bools,
+    ray_counts: Floats,
+    needs_center: Bools,
     samples: int,
     may_retry: bool,
 ) -> int:
-    """Moves the aims to their hits, drops the rest, and returns how many are left.
+    """Keep only the aim points whose rays hit their targets, and return how many are kept.
 
-    A pair with too few hits keeps none, and gets a higher goal. The others' goals become 0.
+    The kept rows move to the front of `aim_points`, with each point moved onto the surface that
+    was hit. If `may_retry`, a pair with too few hits keeps no rows, and its entry in `ray_counts`
+    is raised for the next round. Every other pair is finished, so its entry becomes 0.
     """
-    end = count = 0
-    for pair in range(len(goals)):
-        first, met, goal = end, 0, goals[pair]
-        while end < len(aims) and aims[end].pair == pair:
-            met += distances[end] < np.inf
+    end = 0
+    kept_count = 0
+    for pair in range(len(ray_counts)):
+        first = end
+        hit_count = 0
+        while end < len(aim_points) and aim_points[end].pair == pair:
+            hit_count += distances[end] < np.inf
             end += 1
-        if may_retry and met < min(_ENOUGH * samples, end - first) and goal < _MOST_RAYS:
-            goals[pair] = min(goal * samples / max(met, samples / _MOST_GROWTH), _MOST_RAYS)
+        ray_count = ray_counts[pair]
+        has_too_few_hits = hit_count < min(_MIN_SAMPLE_FRACTION * samples, end - first)
+        if may_retry and has_too_few_hits and ray_count < _MAX_RAYS_PER_PAIR:
+            next_ray_count = ray_count * samples / max(hit_count, samples / _MAX_RAY_GROWTH)
+            ray_counts[pair] = min(next_ray_count, _MAX_RAYS_PER_PAIR)
             continue
-        goals[pair] = 0.0
+        ray_counts[pair] = 0.0
         for index in range(first, end):
             if distances[index] < np.inf:
-                aims[count] = aims[index]
-                store(aims[count].point, point_on(rays[index], distances[index]))
-                by_center[pair] = False
-                count += 1
-    return count
+                aim_points[kept_count] = aim_points[index]
+                store(aim_points[kept_count].point, point_on(rays[index], distances[index]))
+                needs_center[pair] = False
+                kept_count += 1
+    return kept_count

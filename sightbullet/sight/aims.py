@@ -1,4 +1,4 @@
-"""The points at which an eye looks for a target."""
+"""Aim points: the points on a target toward which an eye casts its lines of sight."""
 
 from typing import NamedTuple
 
@@ -12,47 +12,60 @@ from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
 
-class Aim:
-    """Every pair of an eye and a target gets at least one. A pair's aims are together."""
+class AimPoint:
+    """A table row for one line of sight from an eye to a target.
 
-    pair: int
-    point: VecField
-    weight: float  # how much of the target's outline it stands for
-    is_center: bool  # if not, the point is where the ray to it first meets the target
-    in_view: bool  # while sampling: whether it enters the target's bounds within the field
+    Every eye-target pair has at least one aim point, and the rows of one pair are consecutive.
+    """
+
+    pair: int  # the index of the eye-target pair within its `PairBatch`
+    point: VecField  # the end of the line of sight, in world coordinates
+    weight: float  # proportional to the area of the target's silhouette that this point represents
+    is_center: bool  # False for a silhouette sample, whose point lies on the target's surface
+    # Used only while sampling: whether the ray enters the target's bounding boxes at a point
+    # inside the field of view.
+    in_view: bool
 
 
-AIM = dtype_of(Aim)
+AIM_POINT = dtype_of(AimPoint)
 
 
-class Pairs(NamedTuple):
-    """Some pairs of an eye and a target."""
+class PairBatch(NamedTuple):
+    """A batch of eye-target pairs, with the eyes and targets that the pairs' indices refer to."""
 
-    rows: Table[Pair]
+    pairs: Table[Pair]
     eyes: PlacedEyes
     targets: TargetTable
 
-    def first_hits(self, aims: Table[Aim]) -> tuple[Table[Ray], Floats]:
-        """A ray to each aim, and the distance at which it first meets its own target, or inf."""
-        rays: Table[Ray] = empty(len(aims), RAY)
-        _init_rays(rays, aims, self.rows, self.eyes.frames, self.targets.rows)
-        rows = self.rows["row"].take(aims["pair"])
-        return rays, self.targets.first_hits(rays, rows, self.eyes.ignored_links)
+    def cast_at_targets(self, aim_points: Table[AimPoint]) -> tuple[Table[Ray], Floats]:
+        """Cast a ray toward each aim point, testing only that ray's own target.
+
+        Returns the rays, and the distance at which each ray first hits its target (inf for a miss).
+        """
+        rays: Table[Ray] = empty(len(aim_points), RAY)
+        _init_rays(rays, aim_points, self.pairs, self.eyes.frames, self.targets.rows)
+        target_rows = self.pairs["row"].take(aim_points["pair"])
+        return rays, self.targets.first_hits(rays, target_rows, self.eyes.ignored_links)
 
 
 @scalar
-def init_ray_to(ray: Ray, aim: Aim, pair: Pair, frames: Floats, targets: Table[TargetRow]) -> None:
-    key = targets[pair.row].body, targets[pair.row].link
-    init_ray(ray, pair.eye, vectors.vec_at(frames, pair.eye, 0), load(aim.point), key)
+def init_ray_to_aim_point(
+    ray: Ray, aim: AimPoint, pair: Pair, eye_frames: Floats, targets: Table[TargetRow]
+) -> None:
+    """Fill in `ray` so that it runs from the pair's eye to the aim point on the pair's target."""
+    target_key = targets[pair.row].body, targets[pair.row].link
+    init_ray(ray, pair.eye, vectors.vec_at(eye_frames, pair.eye, 0), load(aim.point), target_key)
 
 
 @kernel
 def _init_rays(
     rays: Table[Ray],
-    aims: Table[Aim],
+    aim_points: Table[AimPoint],
     pairs: Table[Pair],
-    frames: Floats,
+    eye_frames: Floats,
     targets: Table[TargetRow],
 ) -> None:
-    for index in range(len(aims)):
-        init_ray_to(rays[index], aims[index], pairs[aims[index].pair], frames, targets)
+    """Fill in one row of `rays` for each aim point."""
+    for index in range(len(aim_points)):
+        aim = aim_points[index]
+        init_ray_to_aim_point(rays[index], aim, pairs[aim.pair], eye_frames, targets)

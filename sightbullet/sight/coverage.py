@@ -1,4 +1,4 @@
-"""How many eyes see each cell of a floor plan, for placing sensors."""
+"""Coverage maps, which count the eyes that see each cell of a grid, to help in placing sensors."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.limits import MAX_COVERAGE_CELLS
-from sightbullet.sight import points
+from sightbullet.sight.points import point_visibility
 from sightbullet.sight.sight import Sight
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -22,16 +22,27 @@ from sightbullet.support.picture_files import picture_file
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.eyes import Eye
 
-_PAIRS_AT_ONCE = 500_000  # of an eye and a cell
-_THICKNESS = 0.002  # metres, of the slice in which obstacles are looked for
+_PAIRS_PER_BATCH = 500_000  # eye-cell pairs tested in one step of the progress bar
+_SLICE_THICKNESS = 0.002  # metres: the height of the thin slab that is searched for obstacles
+
+_MAX_PLOTTED_COUNT = 6  # cells seen by this many eyes or more share the plot's darkest blue
+_OBSTACLE_COLOR = "#3c4048"
+_BLIND_SPOT_COLOR = "#f6d9cf"
+_EYE_COLOR = "#c22"
 
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """A grid over `area` (x min, y min, x max, y max) at `height`, in metres, and its `eyes`.
+    """How many eyes see each cell of a horizontal grid, as returned by `map_coverage`.
 
-    `counts` (rows, columns) is how many eyes see each cell's centre, and `solid` marks the unseen
-    cells that an obstacle touches. Rows run up in y, and columns up in x.
+    In the arrays, y increases with the row and x increases with the column.
+
+    Attributes:
+        area: The grid's extent as (x min, y min, x max, y max), in metres.
+        height: The grid's z coordinate, in metres.
+        eyes: The world `Pose` of each eye.
+        counts: The number of eyes that see each cell's centre, as a (rows, columns) array.
+        solid: A (rows, columns) array that is True for each unseen cell that an obstacle touches.
     """
 
     area: tuple[float, ...]
@@ -42,11 +53,17 @@ class Coverage:
 
     @property
     def share(self) -> float:
-        """The share, 0 to 1, of the cells outside obstacles that at least one eye sees."""
-        return float((self.counts[~self.solid] > 0).sum() / max((~self.solid).sum(), 1))
+        """The fraction, from 0 to 1, of the cells outside obstacles that at least one eye sees."""
+        is_free = ~self.solid
+        return float((self.counts[is_free] > 0).sum() / max(is_free.sum(), 1))
 
     def plot(self, path: str | os.PathLike[str], title: str = "Coverage") -> None:
-        """Write a top-down PNG that shows the blind spots. It needs the `viz` extra."""
+        """Save a top-down map that shows the blind spots. This needs the `viz` extra.
+
+        Args:
+            path: The PNG file to write.
+            title: The start of the plot's title, to which the share seen and the height are added.
+        """
         with picture_file(path, ".png") as file:
             write_plot(self, file, title)
 
@@ -54,75 +71,99 @@ class Coverage:
 def map_coverage(
     sight: Sight, eyes: Iterable[Eye] | Eye, area: ArrayLike, height: float, cell: float = 0.1
 ) -> Coverage:
-    """What `eyes` with a sight's field and obstacles see of a level grid; its targets play no part.
+    """Count how many eyes see each cell of a horizontal grid.
 
-    `area` is (x min, y min, x max, y max). It, `height` and the `cell`'s side are in metres.
+    Args:
+        sight: The `Sight` whose field of view and obstacles are used. Its targets are ignored.
+        eyes: A `Pose` or a `Mount`, or a list of them.
+        area: The grid's extent as (x min, y min, x max, y max), in metres.
+        height: The grid's z coordinate, in metres.
+        cell: The side of a cell in metres. It is adjusted so that whole cells fill `area`.
     """
     checks.instance("sight", sight, Sight)
-    bounds, size = checks.numbers("area", area, 4), checks.positive("cell", cell)
-    height, (x0, y0, x1, y1) = checks.number("height", height), bounds
+    bounds = checks.numbers("area", area, 4)
+    cell_size = checks.positive("cell", cell)
+    height = checks.number("height", height)
+    x0, y0, x1, y1 = bounds
     if x1 <= x0 or y1 <= y0:
         raise invalid("area", area, "(x min, y min, x max, y max)")
-    rows, columns = max(round((y1 - y0) / size), 1), max(round((x1 - x0) / size), 1)
+    rows = max(round((y1 - y0) / cell_size), 1)
+    columns = max(round((x1 - x0) / cell_size), 1)
     if rows * columns > MAX_COVERAGE_CELLS:
         raise invalid("cell", cell, f"large enough for at most {MAX_COVERAGE_CELLS:,} cells")
-    row, column = np.indices((rows, columns)) + 0.5
-    xs, ys = x0 + column * (x1 - x0) / columns, y0 + row * (y1 - y0) / rows
+    row_centers, column_centers = np.indices((rows, columns)) + 0.5
+    xs = x0 + column_centers * (x1 - x0) / columns
+    ys = y0 + row_centers * (y1 - y0) / rows
     centers = np.stack([xs, ys, np.full_like(xs, height)], axis=-1)
-    sides = (x1 - x0) / columns, (y1 - y0) / rows
+    cell_sides = (x1 - x0) / columns, (y1 - y0) / rows
     if not isinstance(eyes, Eye | Iterable):
         raise invalid("eyes", eyes, "a Pose, a Mount, or a list of them")
-    listed = [eyes] if isinstance(eyes, Eye) else [*eyes]
-    poses, counts, solid = _count_eyes(sight, listed, centers, sides)
+    eye_list = [eyes] if isinstance(eyes, Eye) else list(eyes)
+    poses, counts, solid = _measure_coverage(sight, eye_list, centers, cell_sides)
     return Coverage(bounds, height, tuple(poses), counts, solid)
 
 
 @engine_locked
-def _count_eyes(
-    sight: Sight, eyes: Sequence[Eye], centers: Floats, cell: tuple[float, float]
+def _measure_coverage(
+    sight: Sight, eyes: Sequence[Eye], centers: Floats, cell_sides: tuple[float, float]
 ) -> tuple[list[Pose], Ints, Bools]:
-    """For cells whose `centers` are (rows, columns, 3): the eyes' poses, the counts, the solid."""
-    (scene, placed), flat = internal(sight).reader.read(eyes), centers.reshape(-1, 3)
-    batches = np.array_split(flat, len(flat) * len(eyes) // _PAIRS_AT_ONCE + 1)
-    counts = [
-        points.sees(internal(sight).optics, scene, placed, batch, np.empty((0, 3))).sum(0)
+    """Return the `eyes`, `counts` and `solid` of a `Coverage`.
+
+    `centers` holds the cells' centres (rows, columns, 3), and `cell_sides` is a cell's (x, y) size.
+    """
+    sensor = internal(sight)
+    scene, placed_eyes = sensor.reader.read(eyes)
+    rows, columns, _ = centers.shape
+    points = centers.reshape(-1, 3)
+    batches = np.array_split(points, len(points) * len(eyes) // _PAIRS_PER_BATCH + 1)
+    no_normals = np.empty((0, 3))
+    batch_counts = [
+        point_visibility(sensor.optics, scene, placed_eyes, batch, no_normals).sum(0)
         for batch in tqdm(batches, "coverage", leave=False, disable=None, delay=1)
     ]
-    internal(sight.world).model.require_located(
-        internal(sight.world).client(), internal(sight).reader.chosen()[2]
-    )
-    rows, columns, _ = centers.shape
-    seen, sides = np.concatenate(counts).reshape(rows, columns), np.array([*cell, _THICKNESS])
-    touched = occupied_cells(scene.obstacles, flat[0] - sides / 2, sides, (columns, rows, 1))
-    return placed.poses, seen, touched[..., 0].T & (seen == 0)
+    counts = np.concatenate(batch_counts).reshape(rows, columns)
+
+    # Finding the occupied cells needs the pose of every link, so raise if any pose is unknown.
+    world = internal(sight.world)
+    _, _, bodies_read = sensor.reader.chosen()
+    world.model.require_located(world.client(), bodies_read)
+    box_sides = np.array([*cell_sides, _SLICE_THICKNESS])
+    grid_corner = points[0] - box_sides / 2
+    is_occupied = occupied_cells(scene.obstacles, grid_corner, box_sides, (columns, rows, 1))
+    return placed_eyes.poses, counts, is_occupied[..., 0].T & (counts == 0)
 
 
 def write_plot(coverage: Coverage, file: BinaryIO, title: str) -> None:
+    """Draw a coverage map with Matplotlib, and write it to an open file as a PNG."""
     from matplotlib import colormaps, colors, figure, patches
 
-    most = min(max(int(coverage.counts.max()), 1), 6)
-    shades = ["#3c4048", "#f6d9cf", *colormaps["Blues"](np.linspace(0.4, 0.95, most))]
-    names = ["obstacle", "blind", "1 eye", *(f"{n} eyes" for n in range(2, most + 1))]
-    names[-1] += " or more" * bool(coverage.counts.max() > most)
-    page = figure.Figure((9, 6), layout="constrained")
-    plot = page.subplots()
+    # There is a colour and a label for obstacles (plotted as -1), and for each count from 0 up.
+    top_count = min(max(int(coverage.counts.max()), 1), _MAX_PLOTTED_COUNT)
+    blues = colormaps["Blues"](np.linspace(0.4, 0.95, top_count))
+    palette = [_OBSTACLE_COLOR, _BLIND_SPOT_COLOR, *blues]
+    labels = ["obstacle", "blind", "1 eye", *(f"{n} eyes" for n in range(2, top_count + 1))]
+    if coverage.counts.max() > top_count:
+        labels[-1] += " or more"
+    fig = figure.Figure((9, 6), layout="constrained")
+    axes = fig.subplots()
     x0, y0, x1, y1 = coverage.area
-    plot.imshow(
+    axes.imshow(
         np.where(coverage.solid, -1, coverage.counts),
-        colors.ListedColormap(shades),
+        colors.ListedColormap(palette),
         vmin=-1.5,
-        vmax=most + 0.5,
+        vmax=top_count + 0.5,
         origin="lower",
         extent=(x0, x1, y0, y1),
         interpolation="nearest",
     )
-    x, y, _, u, v, _ = np.reshape([eye.position + eye.forward for eye in coverage.eyes], (-1, 6)).T
-    plot.plot(x, y, "o", color="#c22", markersize=5)
-    plot.quiver(x, y, u, v, color="#c22", scale=28, width=0.004)
-    plot.set_title(
+    x, y, _ = np.reshape([eye.position for eye in coverage.eyes], (-1, 3)).T
+    forward_x, forward_y, _ = np.reshape([eye.forward for eye in coverage.eyes], (-1, 3)).T
+    axes.plot(x, y, "o", color=_EYE_COLOR, markersize=5)
+    axes.quiver(x, y, forward_x, forward_y, color=_EYE_COLOR, scale=28, width=0.004)
+    axes.set_title(
         f"{title}: {coverage.share:.0%} seen at z = {coverage.height:g} m", parse_math=False
     )
-    plot.set(xlabel="x (m)", ylabel="y (m)")
-    keys = [patches.Patch(color=shade, label=name) for shade, name in zip(shades, names)]
-    plot.legend(handles=keys, loc="upper left", bbox_to_anchor=(1.01, 1))
-    page.savefig(file, format="png", dpi=110, bbox_inches="tight")
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    swatches = [patches.Patch(color=color, label=label) for color, label in zip(palette, labels)]
+    axes.legend(handles=swatches, loc="upper left", bbox_to_anchor=(1.01, 1))
+    fig.savefig(file, format="png", dpi=110, bbox_inches="tight")

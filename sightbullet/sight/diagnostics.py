@@ -1,4 +1,7 @@
-"""Set-up mistakes and engine limits that would mislead a scan, told in plain words."""
+"""The checks behind `Sight.check`, for set-up mistakes and PyBullet limitations.
+
+Each `_check_...` function yields a message in plain words for every problem that it finds.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -23,148 +26,198 @@ from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.targets import body_of
 from sightbullet.world.world import World
 
-_AHEAD = np.array([[1.0, 0.0, 0.0]])
-_CLOSE = 0.05  # metres: an obstacle this near fills the view
-_NOTABLE = 0.3  # a difference in `fraction` between the geometries
+_FORWARD_DIRECTION = np.array([[1.0, 0.0, 0.0]])
+_BLINDING_DISTANCE = 0.05  # metres: an obstacle this close in front of the eye fills the view
+# Colliders and visual shapes are reported as disagreeing if a target's visible fraction differs
+# by more than this between the two.
+_MAX_FRACTION_DIFFERENCE = 0.3
 
 
-def findings(
-    reader: SceneReader, optics: Optics, eye: Eye, look: Callable[[SceneReader], View]
+def find_problems(
+    reader: SceneReader, optics: Optics, eye: Eye, scan_with: Callable[[SceneReader], View]
 ) -> list[str]:
-    reader, client = _twin(reader, reader.geometry), internal(reader.world).client()
-    (targets, obstacles, wanted), (scene, _) = reader.chosen(), reader.read([eye])
-    found = [*_about_eye(reader, optics, eye), *_about_targets(client, scene, eye)]
+    """Return a message for each problem that would make a scan from `eye` misleading.
+
+    `scan_with(reader)` must scan from that eye, reading the world through the given reader.
+    """
+    reader = _lenient_copy(reader, reader.geometry)
+    client = internal(reader.world).client()
+    targets, obstacles, bodies_read = reader.chosen()
+    scene, _ = reader.read([eye])
+    messages = [*_check_eye(reader, optics, eye), *_check_targets(client, scene, eye)]
     named_obstacles = obstacles.bodies if obstacles else frozenset()
-    present = bodies.existing(client.id, wanted)
-    for body in sorted((targets.bodies | named_obstacles).difference(present)):
-        found.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
-    found += _about_engine_limits(client, present, reader.geometry, eye)
-    found += _about_unreadable_shapes(client, scene.geometries.unreadable, reader.world)
+    existing_bodies = bodies.existing(client.id, bodies_read)
+    for body in sorted((targets.bodies | named_obstacles).difference(existing_bodies)):
+        messages.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
+    messages += _check_pybullet_limits(client, existing_bodies, reader.geometry, eye)
+    messages += _check_unreadable_shapes(client, scene.geometries.unreadable, reader.world)
     if reader.geometry == "collision":
         for body in sorted(Colliders(client, read_ids(client, named_obstacles)).bare):
-            found.append(
+            messages.append(
                 f'Obstacle {body} has no collider, so it hides nothing unless geometry="visual".'
             )
-        found += _about_differences(reader, look)
-    return found
+        messages += _check_geometries_agree(reader, scan_with)
+    return messages
 
 
-def _twin(reader: SceneReader, geometry: GeometryName) -> SceneReader:
-    """One that does not raise for an unknown shape, since that is said here."""
-    twin = SceneReader(reader.world, geometry, reader.targets, reader.obstacles, is_strict=False)
-    twin.sees_own_link &= reader.sees_own_link
-    return twin
+def _lenient_copy(reader: SceneReader, geometry: GeometryName) -> SceneReader:
+    """Copy a reader onto `geometry`, so that it does not raise for a shape that cannot be read.
+
+    Such shapes are reported as messages instead.
+    """
+    copy = SceneReader(reader.world, geometry, reader.targets, reader.obstacles, is_strict=False)
+    copy.sees_own_link &= reader.sees_own_link
+    return copy
 
 
-def _about_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
-    distance, body, link = _straight_ahead(reader, eye, _CLOSE)
+def _check_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
+    """Report an eye that is inside or right against an obstacle, or that is mounted wrongly."""
+    distance, body, link = _first_obstacle_ahead(reader, eye, _BLINDING_DISTANCE)
     if body >= 0:
         where = "inside" if distance == 0 else f"{distance * 1000:.0f} mm from"
-        hint = " If that body carries the eye, use a Mount or Pose.carried_by."
-        hint = "" if isinstance(eye, Mount) else hint
-        yield f"The eye is {where} body {body}, link {link}, which blocks it.{hint}"
+        message = f"The eye is {where} body {body}, link {link}, which blocks it."
+        if not isinstance(eye, Mount):
+            message += " If that body carries the eye, use a Mount or Pose.carried_by."
+        yield message
     elif reader.geometry == "visual":
-        yield from _about_solids_round(reader, eye)
-    if not isinstance(eye, Mount):
-        return
-    client = internal(reader.world).client()
-    names = kinematics.link_names(client, eye.body)
-    own_name = names[kinematics.link_index(client, eye.body, eye.link) + 1]
-    if "optical" in own_name.lower() and eye.forward == (1, 0, 0):
-        yield f"Link {own_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
-    itself = LiveSelection(reader.world, "obstacles", [eye.body])
-    robot = SceneReader(reader.world, reader.geometry, obstacles=itself, is_strict=False)
-    robot.sees_own_link &= bool(eye.self_occlusion)
-    distance, body, link = _straight_ahead(robot, replace(eye, self_occlusion=True), optics.far)
-    if body >= 0:
-        yield (
-            f"The eye looks into its own robot: link {names[link + 1]!r} is {distance:.2f} m "
-            f"straight ahead. Check `forward`, which is in the link's URDF frame."
-        )
+        yield from _check_eye_inside_collider(reader, eye)
+    if isinstance(eye, Mount):
+        yield from _check_mount_direction(reader, optics, eye)
 
 
-def _about_solids_round(reader: SceneReader, eye: Eye) -> Iterator[str]:
-    """Back faces are not seen, so only a collider can tell that the eye is within a shape."""
-    solid = _twin(reader, "collision")
-    distance, body, link = _straight_ahead(solid, eye, _CLOSE)
+def _check_eye_inside_collider(reader: SceneReader, eye: Eye) -> Iterator[str]:
+    """Report an eye on visual geometry that is inside a collider.
+
+    Visual shapes are invisible from within, because back faces are culled. So only a collider can
+    reveal that the eye is inside a body.
+    """
+    collision_reader = _lenient_copy(reader, "collision")
+    distance, body, link = _first_obstacle_ahead(collision_reader, eye, _BLINDING_DISTANCE)
     if distance == 0:
         yield f"The eye is inside the collider of body {body}, link {link}, and may see through it."
 
 
-def _straight_ahead(reader: SceneReader, eye: Eye, reach: float) -> tuple[float, int, int]:
-    """The distance, the body and the link of the first obstacle. The body is -1 for none."""
-    scene, placed = reader.read([eye])
-    (hit,) = scene.cast(rays_from(placed.frame(0), _AHEAD, 0.0, reach), placed.ignored_links)
+def _check_mount_direction(reader: SceneReader, optics: Optics, mount: Mount) -> Iterator[str]:
+    """Report a mount that faces +X on a ROS optical frame, or that looks into its own robot."""
+    client = internal(reader.world).client()
+    link_names = kinematics.link_names(client, mount.body)  # The base, link -1, comes first.
+    link_name = link_names[kinematics.link_index(client, mount.body, mount.link) + 1]
+    if "optical" in link_name.lower() and mount.forward == (1, 0, 0):
+        yield f"Link {link_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
+
+    # Cast a ray with the robot as the only obstacle. The link that holds the mount can stop this
+    # ray only if the user turned on self-occlusion.
+    robot = LiveSelection(reader.world, "obstacles", [mount.body])
+    robot_reader = SceneReader(reader.world, reader.geometry, obstacles=robot, is_strict=False)
+    robot_reader.sees_own_link &= bool(mount.self_occlusion)
+    self_occluding_mount = replace(mount, self_occlusion=True)
+    distance, body, link = _first_obstacle_ahead(robot_reader, self_occluding_mount, optics.far)
+    if body >= 0:
+        yield (
+            f"The eye looks into its own robot: link {link_names[link + 1]!r} is {distance:.2f} m "
+            f"straight ahead. Check `forward`, which is in the link's URDF frame."
+        )
+
+
+def _first_obstacle_ahead(
+    reader: SceneReader, eye: Eye, max_distance: float
+) -> tuple[float, int, int]:
+    """Return the distance, body and link of the first obstacle on the eye's forward axis.
+
+    The body is -1 if there is no obstacle within `max_distance`.
+    """
+    scene, placed_eyes = reader.read([eye])
+    rays = rays_from(placed_eyes.frame(0), _FORWARD_DIRECTION, 0.0, max_distance)
+    (hit,) = scene.cast(rays, placed_eyes.ignored_links)
     return hit.distance, hit.body, hit.link
 
 
-def _about_targets(client: Client, scene: SensorScene, eye: Eye) -> Iterator[str]:
+def _check_targets(client: Client, scene: SensorScene, eye: Eye) -> Iterator[str]:
+    """Report an empty list of targets, and each target that carries the eye or has no shape."""
     if not scene.selection.members:
         yield "There are no targets."
     try:
-        shaped = set(scene.targets.columns.tolist())
-    except InvalidValueError:  # a target is too large, which is reported with the engine's limits
+        columns_with_shapes = set(scene.targets.columns.tolist())
+    except InvalidValueError:  # A target has too many links. `_check_pybullet_limits` reports that.
         return
     carrier = eye.body if isinstance(eye, Mount) else eye.carrier
     for column, target in enumerate(scene.selection.members):
-        if body_of(target) == carrier:
+        body = body_of(target)
+        if body == carrier:
             yield f"Target {target} carries the eye, so this eye never sees it."
-        elif column not in shaped and bodies.link_count(client.id, body_of(target)) is not None:
+        elif column not in columns_with_shapes and bodies.link_count(client.id, body) is not None:
             yield f"Target {target} has no collider, and no readable shape with alpha above 0."
 
 
-def _about_engine_limits(
-    client: Client, ids: list[int], geometry: GeometryName, eye: Eye
+def _check_pybullet_limits(
+    client: Client, body_ids: list[int], geometry: GeometryName, eye: Eye
 ) -> Iterator[str]:
-    found = read_ids(client, ids)
-    for body in found.maximal:
+    """Report each body of a kind that PyBullet does not describe fully."""
+    ids_by_kind = read_ids(client, body_ids)
+    for body in ids_by_kind.maximal:
         yield (
             f"Body {body} uses maximal coordinates, so PyBullet does not name its links: as a "
             f"target only its base counts, and as a blocker it is always link -1."
         )
-    for body, links in found.jointed.items():
-        skeleton = kinematics.skeleton_of(client, body, links)
+    for body, link_count in ids_by_kind.jointed.items():
+        skeleton = kinematics.skeleton_of(client, body, link_count)
+        has_mount = isinstance(eye, Mount) and eye.body == body
         if skeleton.is_oversized:
             yield f"Body {body} blocks as link -1, because {kinematics.oversized(body)}."
-        elif not skeleton.is_exact and (geometry == "visual" or getattr(eye, "body", -1) == body):
+        elif not skeleton.is_exact and (geometry == "visual" or has_mount):
             yield (
                 f"Body {body} has a planar joint or was made in a batch, so after a step its "
                 f"visual shapes and its mounts are where they were one step before."
             )
-    for body, kind in zip(ids, bodies.types(client.id, ids)):
-        if kind == bodies.SOFT_BODY and geometry == "collision":
+    for body, body_type in zip(body_ids, bodies.types(client.id, body_ids)):
+        if body_type == bodies.SOFT_BODY and geometry == "collision":
             yield f"Body {body} is soft: an eye inside it is not noticed."
 
 
-def _about_unreadable_shapes(
+def _check_unreadable_shapes(
     client: Client, unreadable: dict[LinkKey, Unreadable], world: World
 ) -> Iterator[str]:
-    faults: dict[tuple[int, Unreadable, bool], list[int]] = {}
-    for key, shape in unreadable.items():
-        faults.setdefault((key[0], shape, has_collider(client, key)), []).append(key[1])
-    for (body, shape, is_solid), links in faults.items():
-        part = f"Body {body}" + ("" if links == [WHOLE_BODY] else f", links {links},")
-        outcome = "is seen by its colliders" if is_solid else "is not seen and hides nothing"
-        if not (shape.is_collider or world.collider_fallback):
+    """Report the visual shapes that cannot be read, with one message for similar links of a body.
+
+    Links are similar if they have the same problem, and either all or none of them have colliders.
+    """
+    links_by_problem: dict[tuple[int, Unreadable, bool], list[int]] = {}
+    for (body, link), problem in unreadable.items():
+        group = body, problem, has_collider(client, (body, link))
+        links_by_problem.setdefault(group, []).append(link)
+    for (body, problem, has_colliders), links in links_by_problem.items():
+        subject = f"Body {body}" if links == [WHOLE_BODY] else f"Body {body}, links {links},"
+        if not (problem.is_collider or world.collider_fallback):
             outcome = "makes a scan raise UnknownShapeError"
-        yield f"{part} {outcome}: {shape.cause}. {shape.remedy}."
+        elif has_colliders:
+            outcome = "is seen by its colliders"
+        else:
+            outcome = "is not seen and hides nothing"
+        yield f"{subject} {outcome}: {problem.cause}. {problem.remedy}."
 
 
-def _about_differences(reader: SceneReader, look: Callable[[SceneReader], View]) -> Iterator[str]:
+def _check_geometries_agree(
+    reader: SceneReader, scan_with: Callable[[SceneReader], View]
+) -> Iterator[str]:
+    """Report each target whose visibility differs between colliders and visual shapes."""
     try:
-        solid, drawn = look(reader), look(_twin(reader, "visual"))
-    except (InvalidValueError, UnknownShapeError):  # too large to compare, or not yet placed
-        return
-    for target in solid.targets:
-        ours, theirs = solid[target], drawn[target]
-        if ours.visible != theirs.visible or abs(ours.fraction - theirs.fraction) > _NOTABLE:
+        collision_view = scan_with(reader)
+        visual_view = scan_with(_lenient_copy(reader, "visual"))
+    except (InvalidValueError, UnknownShapeError):
+        return  # A body is too large to compare, or the poses of its shapes are not yet known.
+    for target in collision_view.targets:
+        collision = collision_view[target]
+        visual = visual_view[target]
+        fraction_difference = abs(collision.fraction - visual.fraction)
+        if collision.visible != visual.visible or fraction_difference > _MAX_FRACTION_DIFFERENCE:
             yield (
-                f"Colliders and visual shapes differ here: target {target} is {_verdict(ours)}, "
-                f'but for a camera it is {_verdict(theirs)}. Use geometry="visual" for that answer.'
+                f"Colliders and visual shapes differ here: target {target} is "
+                f"{_describe_visibility(collision)}, but for a camera it is "
+                f'{_describe_visibility(visual)}. Use geometry="visual" for that answer.'
             )
 
 
-def _verdict(sighting: Sighting) -> str:
+def _describe_visibility(sighting: Sighting) -> str:
     if sighting.visible:
         return f"{sighting.fraction:.0%} in view"
     return f"hidden by body {sighting.blocker.body}" if sighting.blocker else "out of view"

@@ -1,4 +1,4 @@
-"""The sight rule for bare points, with a yes or a no for each eye and point."""
+"""Visibility of plain points: a yes or a no for each combination of an eye and a point."""
 
 import numpy as np
 
@@ -11,42 +11,52 @@ from sightbullet.support.tables import Table, fill_table
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 
-_PAIRS_AT_ONCE = 32_768  # bounds the memory of their rays
+_PAIRS_PER_BATCH = 32_768  # eye-point pairs tested together, which bounds the memory for rays
 
 
-def sees(
+def point_visibility(
     optics: Optics, scene: SensorScene, eyes: PlacedEyes, points: Floats, normals: Floats
 ) -> Bools:
-    """(eyes, points). `normals` has no rows if the points face every way."""
+    """Return an (eyes, points) array that says whether each eye sees each point.
+
+    A point whose normal faces away from an eye is not seen. An empty `normals` skips that test.
+    """
     is_seen = np.zeros(len(eyes.frames) * len(points), bool)
-    for first in range(0, len(is_seen), _PAIRS_AT_ONCE):
-        some = is_seen[first : first + _PAIRS_AT_ONCE]
-        arguments = some, first, tuple(optics), eyes.frames, points, normals
-        rays = fill_table(RAY, len(some), _rays_to_points, *arguments)
-        some[some.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
+    for first_pair in range(0, len(is_seen), _PAIRS_PER_BATCH):
+        batch = is_seen[first_pair : first_pair + _PAIRS_PER_BATCH]
+        arguments = batch, first_pair, tuple(optics), eyes.frames, points, normals
+        rays = fill_table(RAY, len(batch), _rays_to_points_in_view, *arguments)
+        # The kernel has marked the pairs in the field of view. Unmark the pairs that are occluded.
+        batch[batch.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
     return is_seen.reshape(len(eyes.frames), len(points))
 
 
 @kernel
-def _rays_to_points(
+def _rays_to_points_in_view(
     rays: Table[Ray],
     in_view: Bools,
-    first: int,
-    numbers: fields.OpticsTuple,
-    frames: Floats,
+    first_pair: int,
+    optics_tuple: fields.OpticsTuple,
+    eye_frames: Floats,
     points: Floats,
     normals: Floats,
 ) -> int:
-    """Marks the pairs, from the `first`, that are `in_view`. Gives each a ray, and counts them."""
-    optics, count = Optics(*numbers), 0
+    """Write a ray for each eye-point pair that is in the field of view, and return the ray count.
+
+    Pairs are numbered row by row through the (eyes, points) array. `in_view` covers the pairs from
+    `first_pair` onward, and is set to True for each pair that gets a ray.
+    """
+    optics = Optics(*optics_tuple)
+    ray_count = 0
     for slot in range(len(in_view)):
-        eye, index = divmod(first + slot, len(points))
-        frame, point = vectors.frame_at(frames, eye), vectors.vec_at(points, index, 0)
-        to_eye, local = vectors.minus(frame[0], point), vectors.to_local(frame, point)
-        if len(normals) and vectors.dot(vectors.vec_at(normals, index, 0), to_eye) <= 0:
+        eye, point_index = divmod(first_pair + slot, len(points))
+        eye_frame = vectors.frame_at(eye_frames, eye)
+        point = vectors.vec_at(points, point_index, 0)
+        to_eye = vectors.minus(eye_frame[0], point)
+        if len(normals) and vectors.dot(vectors.vec_at(normals, point_index, 0), to_eye) <= 0:
             continue
-        if fields.classify(optics, local, False) == fields.IN_VIEW:
-            init_ray(rays[count], eye, frame[0], point, NO_KEY)
+        if fields.classify(optics, vectors.to_local(eye_frame, point), False) == fields.IN_VIEW:
+            init_ray(rays[ray_count], eye, eye_frame[0], point, NO_KEY)
             in_view[slot] = True
-            count += 1
-    return count
+            ray_count += 1
+    return ray_count

@@ -1,4 +1,4 @@
-"""The sight rule: range, then field, then occlusion."""
+"""The sight rule, which tests each target for range, then field of view, then occlusion."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from sightbullet.geometry import aabb, fields, vectors
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair, overlap_spheres
 from sightbullet.geometry.rays import RAY, Hit, IgnoredLinks, Ray, is_carrier, point_on
-from sightbullet.sight.aiming import at_centers, at_outlines
-from sightbullet.sight.aims import Aim, Pairs, init_ray_to
-from sightbullet.sight.view import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
+from sightbullet.sight.aiming import aim_at_centers, aim_at_silhouettes
+from sightbullet.sight.aims import AimPoint, PairBatch, init_ray_to_aim_point
+from sightbullet.sight.verdicts import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, load, store, zeros
@@ -16,146 +16,190 @@ from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
-_AIMS_AT_ONCE = 32_768  # bounds the memory of a large scan
+_SAMPLES_PER_BATCH = 32_768  # lines of sight tested together, which bounds a large scan's memory
 
 
 def apply_rule(
     optics: Optics, scene: SensorScene, eyes: PlacedEyes, samples: int, min_fraction: float
 ) -> tuple[Table[Pair], Table[Verdict]]:
-    """The pairs of an eye and a target near it, in order of eye, and a verdict on each."""
+    """Return the eye-target pairs that pass the range test, sorted by eye, and a verdict on each.
+
+    `samples` and `min_fraction` have the same meanings as in `Sight`.
+    """
     targets = scene.targets
-    all_pairs = _test_range(optics, eyes, targets)  # 1. range
-    all_verdicts, at_once = zeros(len(all_pairs), VERDICT), _AIMS_AT_ONCE // samples
-    for first in range(0, len(all_pairs), at_once):
-        pairs = Pairs(all_pairs[first : first + at_once], eyes, targets)
-        verdicts = all_verdicts[first : first + at_once]
-        aims = at_centers(optics, pairs) if samples == 1 else at_outlines(optics, pairs, samples)
-        seen_from = tuple(optics), eyes.frames, pairs.rows, targets.rows
-        rays = fill_table(RAY, len(aims), _test_field, verdicts, aims, *seen_from)  # 2. field
-        hits = _test_occlusion(rays, aims, pairs, scene)  # 3. occlusion
-        _tally(verdicts, aims, rays, hits, min_fraction)
+    # 1. Range.
+    all_pairs = _test_range(optics, eyes, targets)
+    all_verdicts = zeros(len(all_pairs), VERDICT)
+    pairs_per_batch = _SAMPLES_PER_BATCH // samples
+    for first in range(0, len(all_pairs), pairs_per_batch):
+        batch = PairBatch(all_pairs[first : first + pairs_per_batch], eyes, targets)
+        verdicts = all_verdicts[first : first + pairs_per_batch]
+        if samples == 1:
+            aim_points = aim_at_centers(optics, batch)
+        else:
+            aim_points = aim_at_silhouettes(optics, batch, samples)
+        # 2. Field of view.
+        arguments = verdicts, aim_points, tuple(optics), eyes.frames, batch.pairs, targets.rows
+        rays = fill_table(RAY, len(aim_points), _test_field, *arguments)
+        # 3. Occlusion.
+        hits = _test_occlusion(rays, aim_points, batch, scene)
+        _finish_verdicts(verdicts, aim_points, rays, hits, min_fraction)
     return all_pairs, all_verdicts
 
 
 def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[Pair]:
+    """Pair each eye with every target that touches the bounding sphere of its field of view."""
     pairs = overlap_spheres(eyes.frames, optics.bounding_radius, targets)
     if eyes.ignored_links.size:
-        return pairs[: _drop_carriers(pairs, targets.rows, eyes.ignored_links)]
+        return pairs[: _drop_own_body_pairs(pairs, targets.rows, eyes.ignored_links)]
     return pairs
 
 
 @kernel
-def _drop_carriers(pairs: Table[Pair], targets: Table[TargetRow], ignored: IgnoredLinks) -> int:
-    """A body is no target for an eye that it carries. Returns how many pairs are left."""
-    count = 0
+def _drop_own_body_pairs(
+    pairs: Table[Pair], targets: Table[TargetRow], ignored_links: IgnoredLinks
+) -> int:
+    """Remove, in place, the pairs whose target carries the eye. Return how many pairs are left."""
+    kept_count = 0
     for pair in pairs:
-        if not is_carrier(ignored, pair.eye, targets[pair.row].body):
-            pairs[count] = pair
-            count += 1
-    return count
+        if not is_carrier(ignored_links, pair.eye, targets[pair.row].body):
+            pairs[kept_count] = pair
+            kept_count += 1
+    return kept_count
 
 
 @kernel
 def _test_field(
     rays: Table[Ray],
     verdicts: Table[Verdict],
-    aims: Table[Aim],
-    numbers: fields.OpticsTuple,
-    frames: Floats,
+    aim_points: Table[AimPoint],
+    optics_tuple: fields.OpticsTuple,
+    eye_frames: Floats,
     pairs: Table[Pair],
     targets: Table[TargetRow],
 ) -> int:
-    """Moves the aims in the field to the front, with a ray for each. Returns how many there are."""
-    optics, count = Optics(*numbers), 0
-    for aim in aims:
-        verdict, pair = verdicts[aim.pair], pairs[aim.pair]
-        point = vectors.to_local(vectors.frame_at(frames, pair.eye), load(aim.point))
-        place = fields.classify(optics, point, aim.is_center)
-        verdict.outline += aim.weight
-        if place != fields.OUTSIDE_DEPTHS:
-            verdict.reason = OUTSIDE_CONE  # until `_tally` finds that it has a ray
-        if place == fields.IN_VIEW:
-            init_ray_to(rays[count], aim, pair, frames, targets)
-            aims[count] = aim
-            count += 1
-    return count
+    """Write a ray for each aim point inside the field of view, and return the number of rays.
+
+    Those aim points move to the front of their table, so that `aim_points[i]` matches `rays[i]`.
+    Every aim point, in view or not, adds its weight to its pair's verdict.
+    """
+    optics = Optics(*optics_tuple)
+    ray_count = 0
+    for aim in aim_points:
+        verdict = verdicts[aim.pair]
+        pair = pairs[aim.pair]
+        local_point = vectors.to_local(vectors.frame_at(eye_frames, pair.eye), load(aim.point))
+        region = fields.classify(optics, local_point, aim.is_center)
+        verdict.total_weight += aim.weight
+        if region != fields.OUTSIDE_DEPTHS:
+            # `_finish_verdicts` replaces this reason if any of the pair's aim points gets a ray.
+            verdict.reason = OUTSIDE_CONE
+        if region == fields.IN_VIEW:
+            init_ray_to_aim_point(rays[ray_count], aim, pair, eye_frames, targets)
+            aim_points[ray_count] = aim
+            ray_count += 1
+    return ray_count
 
 
 def _test_occlusion(
-    rays: Table[Ray], aims: Table[Aim], pairs: Pairs, scene: SensorScene
+    rays: Table[Ray], aim_points: Table[AimPoint], batch: PairBatch, scene: SensorScene
 ) -> Table[Hit]:
-    """The first obstacle on each ray, unless the ray has met its own target by then."""
-    hits = scene.cast(rays, pairs.eyes.ignored_links)
-    arguments = rays, hits, aims, pairs.rows, pairs.targets.aabbs
-    if len(late := fill_table(np.int64, len(rays), _hits_within_target, *arguments)):
-        (_, own), distances = pairs.first_hits(aims.take(late)), hits["distance"]
-        distances[late[own < distances[late]]] = np.inf
+    """Return the first obstacle that each ray hits before the ray reaches its target's surface."""
+    hits = scene.cast(rays, batch.eyes.ignored_links)
+    # A ray to a target's centre continues inside the target, where an obstacle hides nothing.
+    # So recheck the hits that might lie past the surface, and turn those that do into misses.
+    arguments = rays, hits, aim_points, batch.pairs, batch.targets.aabbs
+    to_recheck = fill_table(np.int64, len(rays), _list_hits_past_target_aabb_entry, *arguments)
+    if len(to_recheck):
+        _, target_distances = batch.cast_at_targets(aim_points.take(to_recheck))
+        obstacle_distances = hits["distance"]
+        is_target_first = target_distances < obstacle_distances[to_recheck]
+        obstacle_distances[to_recheck[is_target_first]] = np.inf
     return hits
 
 
 @kernel
-def _hits_within_target(
-    late: Ints,
+def _list_hits_past_target_aabb_entry(
+    ray_indices: Ints,
     rays: Table[Ray],
     hits: Table[Hit],
-    aims: Table[Aim],
+    aim_points: Table[AimPoint],
     pairs: Table[Pair],
-    aabbs: Floats,
+    target_aabbs: Floats,
 ) -> int:
-    """Lists the rays to a centre that are hit only after they have entered their target's AABB."""
+    """List the rays to a target's centre that enter its bounding box before hitting an obstacle.
+
+    The list is written to `ray_indices`, and its length is returned.
+    """
     count = 0
     for index in range(len(rays)):
-        ray, aim, distance = rays[index], aims[index], hits[index].distance
+        ray = rays[index]
+        aim = aim_points[index]
+        distance = hits[index].distance
         if aim.is_center and 0 < distance < np.inf:
-            box, inverse = aabb.at(aabbs, pairs[aim.pair].row), aabb.reciprocal(load(ray.direction))
-            enter, leave = aabb.segment_interval(box, load(ray.origin), inverse, distance)
-            late[count] = index
+            box = aabb.at(target_aabbs, pairs[aim.pair].row)
+            inverse_direction = aabb.reciprocal(load(ray.direction))
+            enter, leave = aabb.segment_interval(box, load(ray.origin), inverse_direction, distance)
+            # Branch-free append: always write the index, but advance only if the ray met the box.
+            ray_indices[count] = index
             count += enter <= leave
     return count
 
 
 @kernel
-def _tally(
+def _finish_verdicts(
     verdicts: Table[Verdict],
-    aims: Table[Aim],
+    aim_points: Table[AimPoint],
     rays: Table[Ray],
     hits: Table[Hit],
     min_fraction: float,
 ) -> None:
-    """Settles the verdict on each pair that has rays in the field."""
+    """Set the visible fraction, reason and blocker of each pair that has rays in the field."""
     end = 0
     while end < len(rays):
-        first, verdict, shown = end, verdicts[aims[end].pair], 0.0
-        while end < len(rays) and aims[end].pair == aims[first].pair:
-            shown += aims[end].weight if hits[end].distance == np.inf else 0.0
+        # Each pass handles the rays `first` to `end`, which all belong to one pair.
+        first = end
+        verdict = verdicts[aim_points[first].pair]
+        visible_weight = 0.0
+        while end < len(rays) and aim_points[end].pair == aim_points[first].pair:
+            visible_weight += aim_points[end].weight if hits[end].distance == np.inf else 0.0
             end += 1
-        verdict.fraction = shown / verdict.outline
-        if shown and verdict.fraction >= min_fraction:
+        verdict.fraction = visible_weight / verdict.total_weight
+        if visible_weight and verdict.fraction >= min_fraction:
             verdict.reason = VISIBLE
             continue
-        verdict.reason = TOO_LITTLE if shown else BLOCKED
-        index = _most_hidden(aims, hits, first, end)
-        hit, verdict.body = hits[index], -1
+        verdict.reason = TOO_LITTLE if visible_weight else BLOCKED
+        blocked_ray = _first_ray_on_main_blocker(aim_points, hits, first, end)
+        hit = hits[blocked_ray]
+        verdict.blocker_body = -1
         if hit.distance < np.inf:
-            verdict.body, verdict.link = hit.body, hit.link
-            store(verdict.blocked_at, point_on(rays[index], hit.distance))
+            verdict.blocker_body = hit.body
+            verdict.blocker_link = hit.link
+            store(verdict.blocked_at, point_on(rays[blocked_ray], hit.distance))
 
 
 @scalar
-def _most_hidden(aims: Table[Aim], hits: Table[Hit], first: int, end: int) -> int:
-    """The first ray that is stopped by the link that hides the most.
+def _first_ray_on_main_blocker(
+    aim_points: Table[AimPoint], hits: Table[Hit], first: int, end: int
+) -> int:
+    """Find the link that hides the most weight, and return the index of the first ray it stops.
 
-    Each blocked aim's weight is set to 0, so that it is counted only once.
+    Only the rays `first` to `end` are considered, and `first` is returned if none is blocked. The
+    weight of each blocked aim point is set to 0, so that no point is counted twice.
     """
-    most, best = 0.0, first
+    best_weight = 0.0
+    best_ray = first
     for index in range(first, end):
-        hit, hidden = hits[index], 0.0
-        if hit.distance == np.inf or aims[index].weight == 0:
+        hit = hits[index]
+        if hit.distance == np.inf or aim_points[index].weight == 0:
             continue
+        hidden_weight = 0.0
         for later in range(index, end):
             other = hits[later]
             if other.body == hit.body and other.link == hit.link and other.distance < np.inf:
-                hidden, aims[later].weight = hidden + aims[later].weight, 0.0
-        if hidden > most:
-            most, best = hidden, index
-    return best
+                hidden_weight += aim_points[later].weight
+                aim_points[later].weight = 0.0
+        if hidden_weight > best_weight:
+            best_weight = hidden_weight
+            best_ray = index
+    return best_ray

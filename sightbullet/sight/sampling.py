@@ -1,6 +1,8 @@
-"""Directions that are evenly spread over a target's OBBs, as an eye sees them.
+"""Sampling directions evenly over a target's oriented bounding boxes (OBBs), as an eye sees them.
 
-They are a Fibonacci spiral over a cone that holds the target, less those that miss every OBB.
+The directions form a Fibonacci spiral over a cone that encloses the target, and the directions
+that miss every OBB are rejected. A target has one OBB for each of its parts, in the rows
+`first_obb` to `end_obb` (exclusive) of the array `obbs`.
 """
 
 import math
@@ -9,184 +11,260 @@ from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.vectors import Frame, Quat, Vec, dot, norm, vec_at
-from sightbullet.sight.aims import AIM, Aim, Pairs
+from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, store
 from sightbullet.world.query.target_table import TargetRow
 
-_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_GOLDEN_COSINE, _GOLDEN_SINE = math.cos(_GOLDEN_ANGLE), math.sin(_GOLDEN_ANGLE)
-_MOST_TRIED = 200  # directions for each one wanted; a wire fills little of its cone
-_MOST_TRIED_IN_VIEW = 30
-_LONGEST = 100  # times the field's reach: the limit on a ray, since a plane is infinite
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # radians between neighbours along the spiral
+_GOLDEN_COSINE = math.cos(_GOLDEN_ANGLE)
+_GOLDEN_SINE = math.sin(_GOLDEN_ANGLE)
 
-Cone = tuple[Quat, float]  # an orientation whose +X is the axis, and the half angle
-View = tuple[Optics, Frame]
+# The most directions tried for each sample wanted. The limit is high because a thin target, such
+# as a wire, fills little of its cone.
+_MAX_TRIES_PER_SAMPLE = 200
+_MAX_TRIES_PER_IN_VIEW_SAMPLE = 30  # the same limit, when resampling only the part in view
+_MAX_SPIRAL_ATTEMPTS = 8  # spirals of different densities tried, which bounds the time for a target
+_MAX_SPIRAL_GROWTH = 6  # the factor by which the number of directions may grow in one attempt
+_MIN_SPIRAL_YIELD = 0.85  # a spiral is dense enough if it gives this fraction of the samples wanted
+# If fewer than one in this many samples is in the field of view, the part in view is resampled.
+_IN_VIEW_RESAMPLING_RATIO = 3
+# The longest ray, in multiples of the field's bounding radius. An infinite plane needs a limit.
+_MAX_RAY_LENGTH_FACTOR = 100
+_OVERSHOOT = 1e-3  # metres that a ray runs past the last OBB, so that it crosses the whole target
+
+# A cone of directions: an orientation whose +X is the cone's axis, and the half angle in radians.
+SamplingCone = tuple[Quat, float]
+# A field of view, and the frame of the eye that looks through it.
+PosedOptics = tuple[Optics, Frame]
 
 
-def spread(optics: Optics, pairs: Pairs, obbs: Floats, goals: Floats, samples: int) -> Table[Aim]:
-    """About `goals[pair]` aims for each pair, in order. They lie just past the OBBs."""
-    seen_from = tuple(optics), pairs.eyes.frames, pairs.rows, pairs.targets.rows
-    aims: Table[Aim] = fill_table(AIM, _room_for(goals), _spread, *seen_from, obbs, goals, samples)
-    return aims
+def sample_bounding_boxes(
+    optics: Optics, batch: PairBatch, obbs: Floats, ray_counts: Floats, samples: int
+) -> Table[AimPoint]:
+    """Return about `ray_counts[i]` aim points for eye-target pair `i`, sorted by pair.
+
+    Each point lies just behind the target's OBBs. A target that is a single sphere fills its
+    bounding volume, so it needs no extra rays and gets about `samples` points instead.
+    """
+    arguments = tuple(optics), batch.eyes.frames, batch.pairs, batch.targets.rows, obbs
+    aim_points: Table[AimPoint] = fill_table(
+        AIM_POINT, _table_capacity(ray_counts), _sample_pairs, *arguments, ray_counts, samples
+    )
+    return aim_points
 
 
 @kernel
-def _room_for(goals: Floats) -> int:
-    room = 0
-    for goal in goals:
-        room += 2 * _room(goal) if goal else 0
-    return room
+def _table_capacity(ray_counts: Floats) -> int:
+    """Return the most aim points that `_sample_pairs` can write, with two spirals for each pair."""
+    capacity = 0
+    for ray_count in ray_counts:
+        capacity += 2 * _spiral_capacity(ray_count) if ray_count else 0
+    return capacity
+
+
+@scalar
+def _spiral_capacity(wanted_count: float) -> int:
+    """Return the most aim points that one spiral may write, allowing for more than are wanted."""
+    return int(2 * wanted_count) + 8
 
 
 @kernel
-def _spread(
-    aims: Table[Aim],
-    numbers: fields.OpticsTuple,
-    frames: Floats,
+def _sample_pairs(
+    aim_points: Table[AimPoint],
+    optics_tuple: fields.OpticsTuple,
+    eye_frames: Floats,
     pairs: Table[Pair],
     targets: Table[TargetRow],
     obbs: Floats,
-    goals: Floats,
+    ray_counts: Floats,
     samples: int,
 ) -> int:
-    optics, count = Optics(*numbers), 0
+    """Write the aim points of every pair whose ray count is not 0, and return their number.
+
+    A target that has no size, or that lies wholly outside the field's angles, gets no points.
+    """
+    optics = Optics(*optics_tuple)
+    end = 0
     for pair in range(len(pairs)):
-        if not goals[pair]:
+        if not ray_counts[pair]:
             continue
-        frame, target = vectors.frame_at(frames, pairs[pair].eye), targets[pairs[pair].row]
-        first, end, start = target.first_part, target.first_part + target.parts, count
-        cone = _cone_about(frame[0], obbs, first, end)
-        cosine = dot(vectors.forward(cone[0]), vectors.forward(frame[1]))
-        if cone[1] == 0 or math.acos(vectors.clamp(cosine, 1.0)) > cone[1] + optics.half_angle:
+        eye_frame = vectors.frame_at(eye_frames, pairs[pair].eye)
+        eye_position, eye_orientation = eye_frame
+        target = targets[pairs[pair].row]
+        first_obb = target.first_part
+        end_obb = first_obb + target.parts
+        cone = _bounding_cone(eye_position, obbs, first_obb, end_obb)
+        cone_orientation, half_angle = cone
+        cosine = dot(vectors.forward(cone_orientation), vectors.forward(eye_orientation))
+        off_axis_angle = math.acos(vectors.clamp(cosine, 1.0))
+        if half_angle == 0 or off_axis_angle > half_angle + optics.half_angle:
             continue
-        is_sphere = target.parts == 1 and obbs[first, obb.RADIUS] > 0
-        goal = float(samples) if is_sphere else goals[pair]
+        is_sphere = target.parts == 1 and obbs[first_obb, obb.RADIUS] > 0
+        wanted_count = float(samples) if is_sphere else ray_counts[pair]
+        eye = optics, eye_frame
+        start = end
         for only_in_view in (False, True):
-            count = _fill((optics, frame), cone, obbs, first, end, goal, only_in_view, aims, count)
-            in_view = 0
-            for index in range(start, count):
-                in_view += aims[index].in_view
-            if only_in_view or in_view >= goal / 3:
+            end = _sample_cone(
+                eye, cone, obbs, first_obb, end_obb, wanted_count, only_in_view, aim_points, end
+            )
+            in_view_count = 0
+            for index in range(start, end):
+                in_view_count += aim_points[index].in_view
+            if only_in_view or in_view_count >= wanted_count / _IN_VIEW_RESAMPLING_RATIO:
                 break
-            # Most of the target is out of view, so the rest is given aims of its own.
-            count = _drop_those_in_view(aims, start, count)
-            cone = cone if cone[1] < optics.half_angle else (frame[1], optics.half_angle)
-        for index in range(start, count):
-            aims[index].pair, aims[index].is_center = pair, False
-    return count
+            # Most of the target is out of view. Resample the part in view with a spiral of its
+            # own, over the target's cone or the field's cone, whichever is narrower.
+            end = _drop_points_in_view(aim_points, start, end)
+            if half_angle >= optics.half_angle:
+                cone = eye_orientation, optics.half_angle
+        for index in range(start, end):
+            aim_points[index].pair = pair
+            aim_points[index].is_center = False
+    return end
 
 
 @scalar
-def _room(goal: float) -> int:
-    return int(2 * goal) + 8
+def _bounding_cone(eye_position: Vec, obbs: Floats, first_obb: int, end_obb: int) -> SamplingCone:
+    """Return the cone from the eye that just encloses a bounding sphere of the target's OBBs.
 
-
-@scalar
-def _cone_about(origin: Vec, obbs: Floats, first: int, end: int) -> Cone:
-    centers, radius = aabb.NOWHERE, 0.0
-    for row in range(first, end):
-        centers = aabb.union(centers, (vec_at(obbs, row, 0), vec_at(obbs, row, 0)))
-    middle = aabb.center(centers)
-    for row in range(first, end):
-        offset = vectors.minus(vec_at(obbs, row, 0), middle)
+    The half angle is pi if the eye is inside that sphere, and 0 if the target has no size.
+    """
+    box_of_centers = aabb.NOWHERE
+    for row in range(first_obb, end_obb):
+        obb_center = vec_at(obbs, row, 0)
+        box_of_centers = aabb.union(box_of_centers, (obb_center, obb_center))
+    sphere_center = aabb.center(box_of_centers)
+    radius = 0.0
+    for row in range(first_obb, end_obb):
+        offset = vectors.minus(vec_at(obbs, row, 0), sphere_center)
         radius = max(radius, norm(offset) + obb.outer_radius(obbs, row))
-    axis = vectors.minus(middle, origin)
+    axis = vectors.minus(sphere_center, eye_position)
     yaw, pitch = vectors.yaw_and_pitch(axis)
-    angle = math.asin(radius / norm(axis)) if radius < norm(axis) else math.pi
-    return vectors.heading(yaw, pitch), angle if radius else 0.0
+    half_angle = math.asin(radius / norm(axis)) if radius < norm(axis) else math.pi
+    return vectors.heading(yaw, pitch), half_angle if radius else 0.0
 
 
 @scalar
-def _fill(
-    view: View,
-    cone: Cone,
+def _sample_cone(
+    eye: PosedOptics,
+    cone: SamplingCone,
     obbs: Floats,
-    first: int,
-    end: int,
-    goal: float,
+    first_obb: int,
+    end_obb: int,
+    wanted_count: float,
     only_in_view: bool,
-    out: Table[Aim],
+    aim_points: Table[AimPoint],
     start: int,
 ) -> int:
-    """Finds a spiral dense enough to give about `goal` aims. Returns where they end in `out`."""
-    size, most = int(goal), int(goal * (_MOST_TRIED_IN_VIEW if only_in_view else _MOST_TRIED))
-    room, count = _room(goal), 0
-    for _ in range(8):
-        count = _spiral(view, cone, size, obbs, first, end, only_in_view, out, start, room)
-        if count <= room and (count >= 0.85 * int(goal) or size == most):
-            break
-        size = min(math.ceil(size * goal / max(count, goal / 6)), most)
-    return start + min(count, room)
+    """Write about `wanted_count` aim points from row `start`, and return the row after the last.
 
-
-@scalar
-def _spiral(
-    view: View,
-    cone: Cone,
-    size: int,
-    obbs: Floats,
-    first: int,
-    end: int,
-    only_in_view: bool,
-    out: Table[Aim],
-    start: int,
-    room: int,
-) -> int:
-    """Tries `size` directions. Writes as many as there is `room` for, and returns how many met."""
-    optics, (origin, orientation) = view
-    cap, count = 2 * math.sin(cone[1] / 2) ** 2, 0  # 1 - cos, without its loss of precision
-    cosine, sine = 1.0, 0.0
-    for index in range(size):
-        drop = (index + 0.5) / size * cap
-        side = math.sqrt(drop * (2 - drop))
-        direction = vectors.rotate(cone[0], (1 - drop, side * cosine, side * sine))
-        cosine, sine = (
-            cosine * _GOLDEN_COSINE - sine * _GOLDEN_SINE,
-            sine * _GOLDEN_COSINE + cosine * _GOLDEN_SINE,
+    The spiral's density is adjusted until about that many of its directions hit the OBBs.
+    """
+    tries_per_sample = _MAX_TRIES_PER_IN_VIEW_SAMPLE if only_in_view else _MAX_TRIES_PER_SAMPLE
+    max_size = int(wanted_count * tries_per_sample)
+    size = int(wanted_count)
+    capacity = _spiral_capacity(wanted_count)
+    hit_count = 0
+    for _ in range(_MAX_SPIRAL_ATTEMPTS):
+        hit_count = _sample_spiral(
+            eye, cone, size, obbs, first_obb, end_obb, only_in_view, aim_points, start, capacity
         )
-        enter, leave = _through(
-            obbs, first, end, origin, direction, _LONGEST * optics.bounding_radius
+        has_enough = hit_count >= _MIN_SPIRAL_YIELD * int(wanted_count)
+        if hit_count <= capacity and (has_enough or size == max_size):
+            break
+        next_size = size * wanted_count / max(hit_count, wanted_count / _MAX_SPIRAL_GROWTH)
+        size = min(math.ceil(next_size), max_size)
+    return start + min(hit_count, capacity)
+
+
+@scalar
+def _sample_spiral(
+    eye: PosedOptics,
+    cone: SamplingCone,
+    direction_count: int,
+    obbs: Floats,
+    first_obb: int,
+    end_obb: int,
+    only_in_view: bool,
+    aim_points: Table[AimPoint],
+    start: int,
+    capacity: int,
+) -> int:
+    """Test a Fibonacci spiral of directions over the cone, and return how many hit the OBBs.
+
+    An aim point is written for each of the first `capacity` hits, from row `start`. With
+    `only_in_view`, a hit outside the field of view does not count.
+    """
+    optics, (eye_position, eye_orientation) = eye
+    cone_orientation, half_angle = cone
+    max_length = _MAX_RAY_LENGTH_FACTOR * optics.bounding_radius
+    # The cone cuts a cap from the unit sphere, and equal steps down the cap's height cover equal
+    # solid angles. The height is 1 - cos(half_angle), in a form that is precise at small angles.
+    cap_height = 2 * math.sin(half_angle / 2) ** 2
+    azimuth_cosine = 1.0
+    azimuth_sine = 0.0
+    hit_count = 0
+    for index in range(direction_count):
+        depth_in_cap = (index + 0.5) / direction_count * cap_height
+        ring_radius = math.sqrt(depth_in_cap * (2 - depth_in_cap))
+        in_cone_frame = 1 - depth_in_cap, ring_radius * azimuth_cosine, ring_radius * azimuth_sine
+        direction = vectors.rotate(cone_orientation, in_cone_frame)
+        # Advance the azimuth by the golden angle, using the angle-sum formulas.
+        azimuth_cosine, azimuth_sine = (
+            azimuth_cosine * _GOLDEN_COSINE - azimuth_sine * _GOLDEN_SINE,
+            azimuth_sine * _GOLDEN_COSINE + azimuth_cosine * _GOLDEN_SINE,
+        )
+        enter, leave = _intersect_obbs(
+            obbs, first_obb, end_obb, eye_position, direction, max_length
         )
         if enter > leave:
             continue
-        local = vectors.rotate(vectors.inverse(orientation), direction)
-        depth = enter * local[0] if optics.is_flat else enter
-        in_view = depth <= optics.far and fields.contains(optics, local)
+        in_eye_frame = vectors.rotate(vectors.inverse(eye_orientation), direction)
+        depth = enter * in_eye_frame[0] if optics.is_flat else enter
+        in_view = depth <= optics.far and fields.contains(optics, in_eye_frame)
         if only_in_view and not in_view:
             continue
-        if count < room:
-            # A camera spreads a solid angle over more pixels the farther it is off axis.
-            stretch = max(local[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
-            aim = out[start + count]
-            store(aim.point, vectors.add_scaled(origin, direction, leave + 1e-3))
-            aim.weight, aim.in_view = cap / size * stretch, in_view
-        count += 1
-    return count
+        if hit_count < capacity:
+            # A frustum weights each direction by its area in the image. A solid angle covers more
+            # pixels the farther it is off axis, in proportion to 1 / cos^3 of that angle.
+            area_scale = max(in_eye_frame[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
+            aim = aim_points[start + hit_count]
+            store(aim.point, vectors.add_scaled(eye_position, direction, leave + _OVERSHOOT))
+            aim.weight = cap_height / direction_count * area_scale
+            aim.in_view = in_view
+        hit_count += 1
+    return hit_count
 
 
 @scalar
-def _through(
-    obbs: Floats, first: int, end: int, origin: Vec, direction: Vec, length: float
+def _intersect_obbs(
+    obbs: Floats, first_obb: int, end_obb: int, origin: Vec, direction: Vec, length: float
 ) -> tuple[float, float]:
-    """Where a ray enters the first of some OBBs, and leaves the last."""
-    enter, leave = math.inf, -math.inf
-    for row in range(first, end):
-        offset = vectors.minus(vec_at(obbs, row, 0), origin)
-        if norm(vectors.cross(offset, direction)) > obb.outer_radius(obbs, row):
-            continue
-        near, far = obb.segment_interval(obbs, row, origin, direction, length, 0.0)
-        if near <= far:
-            enter, leave = min(enter, near), max(leave, far)
-    return enter, leave
+    """Return the distances at which a ray first enters and last leaves the target's OBBs.
+
+    For a ray that misses every OBB, the first distance is greater than the second.
+    """
+    first_enter = math.inf
+    last_leave = -math.inf
+    for row in range(first_obb, end_obb):
+        to_center = vectors.minus(vec_at(obbs, row, 0), origin)
+        if norm(vectors.cross(to_center, direction)) > obb.outer_radius(obbs, row):
+            continue  # The ray misses this OBB's bounding sphere.
+        enter, leave = obb.segment_interval(obbs, row, origin, direction, length, 0.0)
+        if enter <= leave:
+            first_enter = min(first_enter, enter)
+            last_leave = max(last_leave, leave)
+    return first_enter, last_leave
 
 
 @scalar
-def _drop_those_in_view(aims: Table[Aim], start: int, end: int) -> int:
-    count = start
+def _drop_points_in_view(aim_points: Table[AimPoint], start: int, end: int) -> int:
+    """Remove the aim points that are in view from rows `start` to `end`, and return the new end."""
+    new_end = start
     for index in range(start, end):
-        if not aims[index].in_view:
-            aims[count] = aims[index]
-            count += 1
-    return count
+        if not aim_points[index].in_view:
+            aim_points[new_end] = aim_points[index]
+            new_end += 1
+    return new_end

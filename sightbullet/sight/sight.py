@@ -1,4 +1,4 @@
-"""A sense of sight: a field of view, what to look for, and what gets in the way."""
+"""The `Sight` class, which combines a field of view with targets and obstacles."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.fields import Cone, Field, Frustum, Optics, optics_of
 from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
-from sightbullet.sight import diagnostics, fans
-from sightbullet.sight.fans import Fan
-from sightbullet.sight.points import sees
+from sightbullet.sight import diagnostics
+from sightbullet.sight.fans import Fan, cast_fan, visibility_polygon
+from sightbullet.sight.points import point_visibility
 from sightbullet.sight.rule import apply_rule
-from sightbullet.sight.view import EyeScan, Scan, View, Views
+from sightbullet.sight.verdicts import EyeScan, ScanResult
+from sightbullet.sight.view import View, Views
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade
@@ -27,7 +28,7 @@ from sightbullet.world.world import World
 
 @dataclass
 class SightSensor:
-    """The internal object behind a `Sight`: what reads the world, and the field of view."""
+    """The internal object behind a `Sight`: its reader of the world, and its field of view."""
 
     reader: SceneReader
     optics: Optics
@@ -35,20 +36,29 @@ class SightSensor:
     @engine_locked
     def fan_many(self, eyes: Sequence[Eye], rays: int) -> list[Fan]:
         """Compute `Sight.fan` for each eye, reading the world only once."""
-        scene, placed = self.reader.read(eyes)
-        return [fans.fan(scene, placed, eye, self.optics, rays) for eye in range(len(eyes))]
+        scene, placed_eyes = self.reader.read(eyes)
+        return [
+            cast_fan(scene, placed_eyes, index, self.optics, rays) for index in range(len(eyes))
+        ]
 
 
 class Sight(Facade[SightSensor]):
-    """Finds which targets an eye can see in a `world`, through a `field` of view.
+    """Finds which targets an eye can see, by testing range, field of view and occlusion.
 
-    `targets` and `obstacles` are a layer name, or a list of layer names, body ids and `Link`s. A
-    target may also be a `Point`. `obstacles=None` means everything. `samples=1` looks at each
-    target's centre; more look along about that many lines spread over its outline, and it is
-    visible when any is clear, or at least the share `min_fraction` of them.
-
-    `geometry` is "collision" for the colliders, or "visual" for what `getCameraImage` draws.
-    On visual geometry, a query that is given a `snapshot` looks at that, and not the live world.
+    Args:
+        world: The world to look at.
+        field: The field of view: a `Cone`, or a `Frustum` that is not orthographic.
+        targets: What to look for: a layer name, or a list of layer names, body ids, `Link`s and
+            `Point`s.
+        obstacles: What can block a line of sight: a layer name, or a list of layer names, body ids
+            and `Link`s. None means every body.
+        samples: The number of lines of sight to each target, at most 1,024. With 1, the line goes
+            to the target's centre. With more, about that many lines are spread evenly over the
+            target's silhouette.
+        min_fraction: The share of a target's silhouette, from 0 to 1, that must be visible for the
+            target to count as seen. None means that any clear line of sight is enough.
+        geometry: "collision" to see the colliders, or "visual" to see the shapes that
+            `getCameraImage` draws. Only a "visual" sight can look at a `Snapshot`.
     """
 
     def __init__(
@@ -62,22 +72,25 @@ class Sight(Facade[SightSensor]):
         geometry: GeometryName = "collision",
     ) -> None:
         self._samples = checks.integer("samples", samples, 1, MAX_SAMPLES)
-        least = 0 if min_fraction is None else min_fraction
-        self._min_fraction = checks.number("min_fraction", least, 0, 1)
-        blockers = None if obstacles is None else LiveSelection(world, "obstacles", obstacles)
-        reader = SceneReader(world, geometry, obstacles=blockers)
+        if min_fraction is None:
+            min_fraction = 0
+        self._min_fraction = checks.number("min_fraction", min_fraction, 0, 1)
+        obstacle_selection = None
+        if obstacles is not None:
+            obstacle_selection = LiveSelection(world, "obstacles", obstacles)
+        reader = SceneReader(world, geometry, obstacles=obstacle_selection)
         self._internal = SightSensor(reader, _checked_optics(field))
         self._field = field
         self.targets = targets
 
     @property
     def world(self) -> World:
-        """The world that is looked at."""
+        """The world that this sight looks at."""
         return self._internal.reader.world
 
     @property
     def field(self) -> Field:
-        """The `Cone` or `Frustum`. It can be replaced between scans."""
+        """The field of view, a `Cone` or a `Frustum`. You can assign a new one between scans."""
         return self._field
 
     @field.setter
@@ -87,37 +100,55 @@ class Sight(Facade[SightSensor]):
 
     @property
     def targets(self) -> Selector:
-        """The layers and targets looked for. They can be replaced between scans."""
-        return self._targets.selector
+        """The layer names and targets to look for. You can assign new ones between scans."""
+        return self._target_selection.selector
 
     @targets.setter
     def targets(self, targets: Selector) -> None:
-        self._targets = self._internal.reader.targets = LiveSelection(
-            self.world, "targets", targets
-        )
+        self._target_selection = LiveSelection(self.world, "targets", targets)
+        self._internal.reader.targets = self._target_selection
 
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> View:
-        """Look once from a `Pose` or a `Mount`."""
+        """Look for every target from one eye, and return what the eye sees.
+
+        Args:
+            eye: The `Pose` or `Mount` to look from.
+            snapshot: A `Snapshot` to look at, which needs `geometry="visual"`. None means the live
+                world.
+        """
         scan = self._scan([eye], self._internal.reader, snapshot)
         return View(EyeScan(scan, 0, scan.pairs, scan.verdicts))
 
     def scan_many(self, eyes: Iterable[Eye], snapshot: Snapshot | None = None) -> Views:
-        """Look from many eyes at once, which is much faster than one by one."""
-        return Views(self._scan(_listed(eyes), self._internal.reader, snapshot))
+        """Look for every target from many eyes at once, and return what each eye sees.
+
+        The world is read only once, so this is much faster than calling `scan` for each eye.
+
+        Args:
+            eyes: The `Pose`s and `Mount`s to look from.
+            snapshot: A `Snapshot` to look at, which needs `geometry="visual"`. None means the live
+                world.
+        """
+        return Views(self._scan(_checked_eye_list(eyes), self._internal.reader, snapshot))
 
     @engine_locked
-    def _scan(self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None) -> Scan:
-        scene, placed = reader.read(eyes, snapshot)
-        found = apply_rule(self._internal.optics, scene, placed, self._samples, self._min_fraction)
-        table = scene.targets
-        return Scan(
-            placed.sources,
-            placed.poses,
+    def _scan(
+        self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None
+    ) -> ScanResult:
+        """Read the scene with `reader`, and apply the sight rule to every eye and target."""
+        scene, placed_eyes = reader.read(eyes, snapshot)
+        pairs, verdicts = apply_rule(
+            self._internal.optics, scene, placed_eyes, self._samples, self._min_fraction
+        )
+        return ScanResult(
+            placed_eyes.sources,
+            placed_eyes.poses,
             scene.selection,
-            table.columns,
-            table.aabbs,
+            scene.targets.columns,
+            scene.targets.aabbs,
             self._field,
-            *found,
+            pairs,
+            verdicts,
         )
 
     @engine_locked
@@ -128,59 +159,96 @@ class Sight(Facade[SightSensor]):
         normals: ArrayLike | None = None,
         snapshot: Snapshot | None = None,
     ) -> Bools:
-        """(eyes, points): whether each eye sees each of the `points` (n, 3), past the obstacles.
+        """Test which points each eye can see, given this sight's field of view and obstacles.
 
-        A point may lie on a surface. With `normals` (n, 3), one that faces away is unseen.
+        Args:
+            eyes: The `Pose`s and `Mount`s to look from.
+            points: World points (n, 3), in metres. A point may lie on an obstacle's surface.
+            normals: The surface normal (n, 3) at each point. A point whose normal faces away from
+                an eye is not seen by that eye. None means that the points face every direction.
+            snapshot: A `Snapshot` to look at, which needs `geometry="visual"`. None means the live
+                world.
+
+        Returns:
+            An (eyes, points) array that is True where the eye sees the point.
         """
-        sources, places = _listed(eyes), checks.array("points", points, ("n", 3))
-        facing = checks.array("normals", () if normals is None else normals, ("n", 3))
-        if normals is not None and len(facing) != len(places):
-            raise invalid("the number of normals", len(facing), f"{len(places)}, as of points")
-        if (pairs := len(sources) * len(places)) > MAX_SEEN_PAIRS:
-            raise invalid("eyes x points", pairs, f"at most {MAX_SEEN_PAIRS:,}")
-        return sees(
-            self._internal.optics, *self._internal.reader.read(sources, snapshot), places, facing
-        )
+        eye_list = _checked_eye_list(eyes)
+        point_array = checks.array("points", points, ("n", 3))
+        normal_array = checks.array("normals", () if normals is None else normals, ("n", 3))
+        if normals is not None and len(normal_array) != len(point_array):
+            allowed = f"{len(point_array)}, as of points"
+            raise invalid("the number of normals", len(normal_array), allowed)
+        pair_count = len(eye_list) * len(point_array)
+        if pair_count > MAX_SEEN_PAIRS:
+            raise invalid("eyes x points", pair_count, f"at most {MAX_SEEN_PAIRS:,}")
+        sensor = self._internal
+        scene, placed_eyes = sensor.reader.read(eye_list, snapshot)
+        return point_visibility(sensor.optics, scene, placed_eyes, point_array, normal_array)
 
     @engine_locked
     def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
-        """Cast `rays` across the field, right to left, from `near` to the first obstacle of each.
+        """Cast a fan of rays across the field of view, and return the first obstacle on each ray.
 
-        They are the centres of equal bins, so none lies on the field's edge.
+        The rays lie in the eye's XY plane, are ordered from right to left, and start at the field's
+        `near` distance. Their bearings are the centres of equal bins, so no ray is on an edge of
+        the field.
+
+        Args:
+            eye: The `Pose` or `Mount` to cast from.
+            rays: The number of rays.
+            snapshot: A `Snapshot` to look at, which needs `geometry="visual"`. None means the live
+                world.
         """
-        count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
-        return fans.fan(
-            *self._internal.reader.read([eye], snapshot), 0, self._internal.optics, count
-        )
+        ray_count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
+        scene, placed_eyes = self._internal.reader.read([eye], snapshot)
+        return cast_fan(scene, placed_eyes, 0, self._internal.optics, ray_count)
 
     @engine_locked
     def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
-        """The polygon (n, 3) that the eye can see in its own level plane, cut by obstacles.
+        """Return the visibility polygon: the part of the eye's XY plane that the eye can see.
 
-        It starts at the eye and runs right to left. Corners are placed to about a centimetre.
+        Args:
+            eye: The `Pose` or `Mount` to look from.
+            snapshot: A `Snapshot` to look at, which needs `geometry="visual"`. None means the live
+                world.
+
+        Returns:
+            The polygon's vertices (n, 3) in world coordinates, accurate to about a centimetre. The
+            first vertex is the eye, and the rest run from right to left.
         """
-        return fans.outline(*self._internal.reader.read([eye], snapshot), self._internal.optics)
+        scene, placed_eyes = self._internal.reader.read([eye], snapshot)
+        return visibility_polygon(scene, placed_eyes, self._internal.optics)
 
     @engine_locked
     def check(self, eye: Eye) -> list[str]:
-        """What would mislead a scan from this eye, in plain words. Empty when all is well."""
+        """Look for set-up mistakes and PyBullet limitations that would make a scan misleading.
 
-        def look(reader: SceneReader) -> View:
+        Args:
+            eye: The `Pose` or `Mount` whose scans should be checked.
+
+        Returns:
+            A message in plain words for each problem. The list is empty when all is well.
+        """
+
+        def scan_with(reader: SceneReader) -> View:
             return Views(self._scan([eye], reader, None))[0]
 
-        return diagnostics.findings(self._internal.reader, self._internal.optics, eye, look)
+        sensor = self._internal
+        return diagnostics.find_problems(sensor.reader, sensor.optics, eye, scan_with)
 
     def __reduce__(self) -> NoReturn:
         raise not_copyable(self)
 
 
-def _listed(eyes: Iterable[Eye]) -> list[Eye]:
+def _checked_eye_list(eyes: Iterable[Eye]) -> list[Eye]:
+    """Return the eyes as a list, or raise `InvalidValueError` if they are not iterable."""
     if not hasattr(eyes, "__iter__"):
         raise invalid("eyes", eyes, "a list of Poses or Mounts")
-    return [*eyes]
+    return list(eyes)
 
 
 def _checked_optics(field: Field) -> Optics:
+    """Check that a `Sight` can use this field of view, and convert it to numbers for kernels."""
     checks.instance("field", field, Cone, Frustum)
     if isinstance(field, Frustum) and field.size:
         raise invalid("field", field, "one that spreads from an eye, and not orthographic")

@@ -1,30 +1,45 @@
-"""The results of a scan. Only pairs in range are stored; the rest is made on request."""
+"""The public results of a scan: `View` for one eye, `Views` for many, and their `Sighting`s.
+
+A scan stores only the eye-target pairs that are in range. Everything else is computed on request.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.fields import Field
-from sightbullet.geometry.overlap import Pair
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
+from sightbullet.sight.verdicts import (
+    BLOCKED,
+    OUT_OF_RANGE,
+    OUTSIDE_CONE,
+    TOO_LITTLE,
+    VISIBLE,
+    EyeScan,
+    ScanResult,
+)
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.internals import Facade
-from sightbullet.support.tables import Table, VecField, dtype_of
-from sightbullet.world.query.eyes import Eye
-from sightbullet.world.selection import Selection
 from sightbullet.world.targets import Link, Target
 
 
 class Reason(str, Enum):
-    """Why a target is seen or not. Each member equals its own name in lower case."""
+    """Why a target is seen or not. Each member is a string, equal to its name in lower case.
+
+    Attributes:
+        VISIBLE: The target is seen.
+        OUT_OF_RANGE: The target is farther than the field's `range`, or nearer than its `near`.
+        OUTSIDE_CONE: The target is in range, but outside the angles of the `Cone` or `Frustum`.
+        BLOCKED: The target is in the field of view, but obstacles block every line of sight.
+        TOO_LITTLE: Part of the target is visible, but less than the `Sight`'s `min_fraction`.
+    """
 
     VISIBLE = "visible"
     OUT_OF_RANGE = "out_of_range"
@@ -36,18 +51,34 @@ class Reason(str, Enum):
         return self.value
 
 
-# The reasons as a kernel stores them. A new verdict is all zeros, so it starts as OUT_OF_RANGE.
-OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE = range(5)
-_REASONS = [Reason(r) for r in ("out_of_range", "outside_cone", "blocked", "visible", "too_little")]
+_REASON_BY_CODE = {
+    OUT_OF_RANGE: Reason.OUT_OF_RANGE,
+    OUTSIDE_CONE: Reason.OUTSIDE_CONE,
+    BLOCKED: Reason.BLOCKED,
+    VISIBLE: Reason.VISIBLE,
+    TOO_LITTLE: Reason.TOO_LITTLE,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """One target as one eye found it.
+    """What one eye found out about one target. Get one with `view[target]`.
 
-    `fraction` is the share of its outline in view, 0 to 1. `distance` (metres), `bearing` and
-    `elevation` (radians, left and up positive) and `position` (3,) in the world are those of its
-    centre, and NaN out of range. `blocker` is what hides it, at the world point `blocked_at` (3,).
+    A target's centre is the middle of its bounding box. For a target that is out of range,
+    `distance`, `bearing`, `elevation` and `position` are NaN.
+
+    Attributes:
+        target: The target, as it was given to the `Sight`.
+        reason: Why the target is seen or not.
+        fraction: The visible share of the target's silhouette, from 0 to 1.
+        distance: The distance from the eye to the target's centre, in metres.
+        bearing: The angle of the centre to the left of the eye's forward axis, in radians.
+        elevation: The angle of the centre above the eye's XY plane, in radians.
+        position: The centre (3,) in world coordinates, in metres.
+        blocker: The link that hides the largest part of the target. It is None unless the reason is
+            "blocked" or "too_little" and an obstacle is in the way.
+        blocked_at: The world point (3,) at which a line of sight hits `blocker`, or None if there
+            is no blocker.
     """
 
     target: Target
@@ -66,115 +97,90 @@ class Sighting:
         return self.reason is Reason.VISIBLE
 
 
-class Verdict:
-    """On one pair of an eye and a target. All zeros means out of range."""
-
-    reason: int
-    fraction: float
-    outline: float  # the weight of all its aims
-    # The rest are set for BLOCKED and TOO_LITTLE.
-    body: int  # with `link`, the blocker's key; -1 if it is the field alone that cuts the target
-    link: int
-    blocked_at: VecField
-
-
-VERDICT = dtype_of(Verdict)
-
-
-class Scan(NamedTuple):
-    sources: Sequence[Eye]
-    poses: Sequence[Pose]
-    targets: Selection
-    columns: Ints  # for each target that was read, its place among `targets`
-    aabbs: Floats
-    field: Field
-    pairs: Table[Pair]  # each eye with each target near it, in order of eye
-    verdicts: Table[Verdict]
-
-
-class EyeScan(NamedTuple):
-    """The internal object behind a `View`: one eye's rows of a scan."""
-
-    scan: Scan
-    eye: int
-    pairs: Table[Pair]
-    verdicts: Table[Verdict]
-
-    @property
-    def source(self) -> Eye:
-        """The eye as the user gave it. Unlike its pose, a `Mount` knows which body to ignore."""
-        return self.scan.sources[self.eye]
-
-
 class Views:
-    """What many eyes saw at one moment. `views[i]` is a `View`; `targets` orders the columns."""
+    """What many eyes saw at one moment, as returned by `Sight.scan_many`.
 
-    def __init__(self, scan: Scan) -> None:
+    `views[i]` is the `View` of eye `i`, and iterating gives each eye's `View` in turn. The arrays
+    are computed when first read, and have a row for each eye and a column for each target.
+    """
+
+    def __init__(self, scan: ScanResult) -> None:
         self._scan = scan
 
     @property
     def targets(self) -> tuple[Target, ...]:
-        """Every target, in the order of the arrays' columns."""
+        """Every target that was looked for, in the order of the arrays' columns."""
         return self._scan.targets.members
 
     @cached_property
     def visible(self) -> Bools:
-        """(eyes, targets): whether each eye sees each target."""
-        dense = np.zeros((len(self), len(self.targets)), bool)
-        dense[self._cells] = self._scan.verdicts["reason"] == VISIBLE
-        return dense
+        """Whether each eye sees each target, as an (eyes, targets) array."""
+        visible = np.zeros((len(self), len(self.targets)), bool)
+        visible[self._dense_indices] = self._scan.verdicts["reason"] == VISIBLE
+        return visible
 
     @cached_property
     def fraction(self) -> Floats:
-        """(eyes, targets): the share of each target's outline in view, 0 to 1."""
-        dense = np.zeros((len(self), len(self.targets)))
-        dense[self._cells] = self._scan.verdicts["fraction"]
-        return dense
+        """The visible share of each target's silhouette, 0 to 1, as an (eyes, targets) array."""
+        fraction = np.zeros((len(self), len(self.targets)))
+        fraction[self._dense_indices] = self._scan.verdicts["fraction"]
+        return fraction
 
     @cached_property
     def seen_pairs(self) -> Ints:
-        """(n, 2): the eye and the column of every sighting, in order, with no dense array made."""
+        """The (eye index, target index) of every visible pair, as a sorted (n, 2) array.
+
+        This is the sparse form of `visible`. It builds no dense array, so it suits large worlds.
+        """
         scan = self._scan
-        seen = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
-        eyes, columns = seen["eye"], scan.columns.take(seen["row"])
-        row_starts = eyes * len(self.targets)  # the eyes are in order already
+        visible_pairs = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
+        eyes = visible_pairs["eye"]
+        columns = scan.target_columns.take(visible_pairs["row"])
+        # The eyes are already sorted, so sorting flat indices orders the columns within each eye.
+        row_starts = eyes * len(self.targets)
         return np.column_stack([eyes, np.sort(row_starts + columns) - row_starts])
 
     @property
-    def _cells(self) -> tuple[Ints, Ints]:
-        """The row and the column of each pair in a dense array."""
-        return self._scan.pairs["eye"], self._scan.columns.take(self._scan.pairs["row"])
+    def _dense_indices(self) -> tuple[Ints, Ints]:
+        """The row and column of each stored eye-target pair in an (eyes, targets) array."""
+        pairs = self._scan.pairs
+        return pairs["eye"], self._scan.target_columns.take(pairs["row"])
 
     @cached_property
-    def _firsts(self) -> list[int]:
-        firsts: list[int] = self._scan.pairs["eye"].searchsorted(range(len(self) + 1)).tolist()
-        return firsts
+    def _first_row_by_eye(self) -> list[int]:
+        """The row at which each eye's pairs start, followed by the total number of rows."""
+        rows: list[int] = self._scan.pairs["eye"].searchsorted(range(len(self) + 1)).tolist()
+        return rows
 
     def __len__(self) -> int:
         return len(self._scan.poses)
 
     def __getitem__(self, index: int) -> "View":
-        eye = range(len(self))[index]
-        scan, own = self._scan, slice(self._firsts[eye], self._firsts[eye + 1])
-        return View(EyeScan(scan, eye, scan.pairs[own], scan.verdicts[own]))
+        eye = range(len(self))[index]  # This resolves a negative index, or raises IndexError.
+        rows = slice(self._first_row_by_eye[eye], self._first_row_by_eye[eye + 1])
+        scan = self._scan
+        return View(EyeScan(scan, eye, scan.pairs[rows], scan.verdicts[rows]))
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
 
 
 class View(Facade[EyeScan]):
-    """What one eye saw, from the Pose `eye`. It reads the same after the world has moved on.
+    """What one eye saw, as returned by `Sight.scan`. A view does not change when the world does.
 
-    `view[target]` is a `Sighting`, seen or not; iterating gives those in range, nearest first.
-    `target in view` says whether a target is seen, and `sighting in view` whether it is one of
-    those that iterating gives.
+    `view[target]` is that target's `Sighting`, whether or not the target is seen. Iterating gives
+    the sightings of the targets in range, nearest first. `target in view` says whether a target is
+    seen, and `sighting in view` says whether iterating would give that sighting.
+
+    Attributes:
+        eye: The eye's `Pose` in the world at the time of the scan.
     """
 
-    def __init__(self, rows: EyeScan) -> None:
-        self._internal = rows
-        self._scan, eye, self._pairs, self._verdicts = rows
-        self.eye: Pose = self._scan.poses[eye]
-        self._reasons = self._verdicts["reason"]
+    def __init__(self, eye_scan: EyeScan) -> None:
+        self._internal = eye_scan
+        self._scan, eye_index, self._pairs, self._verdicts = eye_scan
+        self.eye: Pose = self._scan.poses[eye_index]
+        self._reason_codes = self._verdicts["reason"]
         self._seen: list[Target] | None = None
 
     @property
@@ -184,75 +190,88 @@ class View(Facade[EyeScan]):
 
     @property
     def field(self) -> Field:
-        """The `Cone` or `Frustum` that it was seen through."""
+        """The field of view that the scan used: a `Cone` or a `Frustum`."""
         return self._scan.field
 
     @property
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
         if self._seen is None:
-            targets, found = (
-                self._scan.targets.members,
-                self._nearest_first(self._reasons == VISIBLE),
-            )
-            self._seen = [targets[column] for _, column, _ in found]
+            targets = self._scan.targets.members
+            visible = self._nearest_first(self._reason_codes == VISIBLE)
+            self._seen = [targets[column] for _, column, _ in visible]
         return self._seen.copy()
 
-    def _nearest_first(self, is_wanted: Bools) -> list[tuple[float, int, int]]:
-        """The distance, the column and the row of each of some pairs."""
-        (rows,) = is_wanted.nonzero()
+    def _nearest_first(self, is_selected: Bools) -> list[tuple[float, int, int]]:
+        """Return (distance, target index, table row) for each selected pair, sorted by distance."""
+        (rows,) = is_selected.nonzero()
         pairs = self._pairs.take(rows)
-        columns = self._scan.columns.take(pairs["row"])
+        columns = self._scan.target_columns.take(pairs["row"])
         return sorted(zip(pairs["distance"].tolist(), columns.tolist(), rows.tolist()))
 
     @cached_property
-    def _in_range(self) -> dict[Target, int]:
-        found = self._nearest_first(self._reasons != OUT_OF_RANGE)
-        return {self._scan.targets.members[column]: row for _, column, row in found}
+    def _rows_in_range(self) -> dict[Target, int]:
+        """The table row of each target that is in range, with the nearest target first."""
+        in_range = self._nearest_first(self._reason_codes != OUT_OF_RANGE)
+        return {self._scan.targets.members[column]: row for _, column, row in in_range}
 
     def __getitem__(self, target: Target) -> Sighting:
         if target not in self._scan.targets.columns:
             raise not_found("target", target, self._scan.targets.members)
-        if target not in self._in_range:
+        if target not in self._rows_in_range:
             return Sighting(target, Reason.OUT_OF_RANGE)
-        row = self._in_range[target]
-        reason, fraction, _, body, link, blocked_at = self._verdicts.item(row)
-        has_blocker = reason in (BLOCKED, TOO_LITTLE) and body >= 0
-        box = self._scan.aabbs[self._pairs["row"][row]].tolist()
+        row = self._rows_in_range[target]
+        reason_code, fraction, _, blocker_body, blocker_link, blocked_at = self._verdicts.item(row)
+        has_blocker = reason_code in (BLOCKED, TOO_LITTLE) and blocker_body >= 0
+        box = self._scan.target_aabbs[self._pairs["row"][row]].tolist()
         center = aabb.center((box[:3], box[3:]))
-        local = vectors.to_local((self.eye.position, self.eye.orientation), center)
+        in_eye_frame = vectors.to_local((self.eye.position, self.eye.orientation), center)
+        bearing, elevation = vectors.yaw_and_pitch(in_eye_frame)
         return Sighting(
             target,
-            _REASONS[reason],
+            _REASON_BY_CODE[reason_code],
             fraction,
             math.dist(center, self.eye.position),
-            *vectors.yaw_and_pitch(local),
+            bearing,
+            elevation,
             center,
-            Link(body, link) if has_blocker else None,
+            Link(blocker_body, blocker_link) if has_blocker else None,
             tuple(blocked_at.tolist()) if has_blocker else None,
         )
 
     def __contains__(self, item: object) -> bool:
         if isinstance(item, Sighting):
-            return item.target in self._in_range and self[item.target] == item
+            return item.target in self._rows_in_range and self[item.target] == item
         return item in self.seen
 
     def __iter__(self) -> Iterator[Sighting]:
-        return map(self.__getitem__, self._in_range)
+        return map(self.__getitem__, self._rows_in_range)
 
     def __repr__(self) -> str:
-        rows = [("target", "reason", "fraction", "distance", "bearing", "elevation", "blocker")]
-        for s in self:
-            angles = (_in_degrees(angle) for angle in (s.bearing, s.elevation))
-            blocker = f"body {s.blocker.body} link {s.blocker.link}" if s.blocker else ""
-            figures = f"{s.fraction:.2f}", f"{s.distance:.2f} m", next(angles), next(angles)
-            rows.append((str(s.target), s.reason, *figures, blocker))
+        header = "target", "reason", "fraction", "distance", "bearing", "elevation", "blocker"
+        rows = [header, *map(_format_sighting, self)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        far = len(self.targets) - len(rows) + 1
-        return "\n".join([*lines, f"{far} out of range"] if far else lines)
+        out_of_range_count = len(self.targets) - len(self._rows_in_range)
+        if out_of_range_count:
+            lines.append(f"{out_of_range_count} out of range")
+        return "\n".join(lines)
 
 
-def _in_degrees(angle: float) -> str:
-    rounded = round(math.degrees(angle), 1) + 0.0  # adding zero turns -0.0 into 0.0
-    return f"{rounded:+.1f} deg"
+def _format_sighting(sighting: Sighting) -> tuple[str, ...]:
+    """Return the text cells of a sighting's row in a printed `View`."""
+    blocker = sighting.blocker
+    return (
+        str(sighting.target),
+        sighting.reason,
+        f"{sighting.fraction:.2f}",
+        f"{sighting.distance:.2f} m",
+        _format_degrees(sighting.bearing),
+        _format_degrees(sighting.elevation),
+        f"body {blocker.body} link {blocker.link}" if blocker else "",
+    )
+
+
+def _format_degrees(radians: float) -> str:
+    degrees = round(math.degrees(radians), 1) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return f"{degrees:+.1f} deg"

@@ -1,0 +1,58 @@
+"""The raw results of a scan, as tables. `View` and `Views` present these tables to users."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sightbullet.geometry.fields import Field
+from sightbullet.geometry.overlap import Pair
+from sightbullet.geometry.pose import Pose
+from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.tables import Table, VecField, dtype_of
+from sightbullet.world.query.eyes import Eye
+from sightbullet.world.selection import Selection
+
+# Integer codes for the members of `Reason`, because kernels cannot store the enum in a table.
+OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE = range(5)
+
+
+class Verdict:
+    """A table row that says whether one eye sees one target. An all-zero row means out of range."""
+
+    reason: int  # one of the codes OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE and TOO_LITTLE
+    fraction: float  # the visible share of the target's silhouette, from 0 to 1
+    total_weight: float  # the summed weights of all the lines of sight to the target
+    # The remaining fields are set only when the reason is BLOCKED or TOO_LITTLE.
+    blocker_body: int  # -1 if no obstacle is in the way, and only the field's edge cuts the target
+    blocker_link: int
+    blocked_at: VecField  # where a line of sight hits the blocker, in world coordinates
+
+
+VERDICT = dtype_of(Verdict)
+
+
+class ScanResult(NamedTuple):
+    """Everything that one scan found, for all of its eyes. It holds no reference to PyBullet."""
+
+    given_eyes: Sequence[Eye]  # each `Pose` or `Mount` as the user passed it
+    poses: Sequence[Pose]  # where each eye was during the scan
+    targets: Selection  # every target that was looked for
+    # The next two arrays have a row for each target that has any shape. `Pair.row` indexes them.
+    target_columns: Ints  # the target's index in `targets`, which is its column in `Views.visible`
+    target_aabbs: Floats
+    field: Field
+    pairs: Table[Pair]  # the eye-target pairs that passed the range test, sorted by eye
+    verdicts: Table[Verdict]  # one row for each row of `pairs`
+
+
+class EyeScan(NamedTuple):
+    """The internal object behind a `View`: the rows of a scan's tables that belong to one eye."""
+
+    scan: ScanResult
+    eye_index: int
+    pairs: Table[Pair]
+    verdicts: Table[Verdict]
+
+    @property
+    def source(self) -> Eye:
+        """The eye as the user passed it. A `Mount`, unlike its pose, says which body to ignore."""
+        return self.scan.given_eyes[self.eye_index]
