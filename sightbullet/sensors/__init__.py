@@ -1,1 +1,1 @@
-"""The camera and the lidar."""
+"""The camera and the lidar, and the images and sweeps that they produce."""

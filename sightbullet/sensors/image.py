@@ -1,4 +1,4 @@
-"""What a camera captured."""
+"""The public results of a camera capture: an `Image`, and the `Detection` of a target in one."""
 
 import math
 from dataclasses import dataclass, field
@@ -19,11 +19,18 @@ from sightbullet.world.targets import Link, key_of
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """A `target` in an image: how many `pixels` show it, and their `box`, or None if none do.
+    """Where a target appears in an image and how much is hidden, as returned by `Image.detect`.
 
-    The box is (left, top, right, bottom), ends exclusive. `occlusion` is the share that is hidden,
-    of the pixels that it would have with nothing in the way; NaN if it would have none.
-    `mask` (height, width) marks the pixels that show it, and `amodal_mask` those it would have.
+    Attributes:
+        target: The body id or `Link` that was asked about.
+        pixels: The number of pixels that show the target.
+        box: The bounding box of those pixels as (left, top, right, bottom), where right and bottom
+            are exclusive. It is None if no pixel shows the target.
+        occlusion: The fraction of `amodal_mask` that is hidden, from 0 to 1. It is NaN if the
+            target would cover no pixels even with nothing in the way.
+        mask: A (height, width) array that is True at the pixels that show the target.
+        amodal_mask: A (height, width) array that is True at the pixels that the target would cover
+            with nothing in the way.
     """
 
     target: int | Link
@@ -35,83 +42,105 @@ class Detection:
 
 
 class Image(Facade[RenderedImage]):
-    """What a camera saw from the Pose `eye`. It needs no engine, and can be pickled.
+    """One camera frame with colour, depth and segmentation, as returned by `Camera.capture`.
 
-    Each array is worked out when it is first read.
+    Each array is computed when first read. An image needs no connection to PyBullet, and can be
+    pickled.
+
+    Attributes:
+        eye: The camera's `Pose` in the world at the time of the capture.
     """
 
     def __init__(self, rendered: RenderedImage) -> None:
         self._internal = rendered
-        self._parts = rendered.buffers.part
+        self._part_by_pixel = rendered.buffers.part  # a row of `rendered.keys`, or -1 if empty
         self.eye: Pose = rendered.eye
 
     @cached_property
     def depth(self) -> Singles:
-        """(height, width): metres along the forward axis, and inf where nothing is."""
-        inverses, screen = self._internal.buffers.inverse_depth, self._internal.screen
+        """The depth image (height, width): metres along the forward axis, or inf where empty."""
+        inverse_depths = self._internal.buffers.inverse_depth
+        screen = self._internal.screen
         if screen.pullback:
-            depths = (
-                1 / (inverses.astype(np.float64) + screen.inverse_depth_offset) - screen.pullback
-            )
-            return np.where(inverses > 0, depths, np.inf).astype(np.float32)
+            # An orthographic image is rendered in perspective from far behind the camera, so
+            # subtract that extra distance.
+            rendered_depths = 1 / (inverse_depths.astype(np.float64) + screen.inverse_depth_offset)
+            depths = rendered_depths - screen.pullback
+            return np.where(inverse_depths > 0, depths, np.inf).astype(np.float32)
         with np.errstate(divide="ignore"):
-            return np.reciprocal(inverses)
+            return np.reciprocal(inverse_depths)
 
     @cached_property
     def body(self) -> NDArray[np.int32]:
-        """(height, width): the id of the body in each pixel, and -1 where nothing is."""
-        return self._internal.keys[:, 0].take(self._parts)
+        """The id of the body in each pixel (height, width), or -1 for an empty pixel."""
+        return self._internal.keys[:, 0].take(self._part_by_pixel)
 
     @cached_property
     def link(self) -> NDArray[np.int32]:
-        """(height, width): the index of its link, and -1 for a base or for nothing."""
-        return self._internal.keys[:, 1].take(self._parts)
+        """The index of the link in each pixel (height, width), or -1 for a base or empty pixel."""
+        return self._internal.keys[:, 1].take(self._part_by_pixel)
 
     @cached_property
     def points(self) -> Floats:
-        """(height, width, 3): the point of each pixel in the world, and NaN where nothing is."""
-        return self._internal.points()
+        """The world point that each pixel shows (height, width, 3), or NaN for an empty pixel."""
+        return self._internal.world_points()
 
     @cached_property
     def rgb(self) -> Pixels:
-        """(height, width, 3) uint8, from the models' own colours and textures, on white."""
+        """The colour image (height, width, 3) as uint8.
+
+        It uses the models' own colours and textures, on a white background.
+        """
         return self._internal.colors(3)
 
     @cached_property
     def normals(self) -> Floats:
-        """(height, width, 3): the surface's unit normal in the world, and NaN where nothing is."""
-        normals = np.full((*self._parts.shape, 3), np.nan)
+        """Each pixel's unit surface normal in the world (height, width, 3), or NaN where empty."""
+        normals = np.full((*self._part_by_pixel.shape, 3), np.nan)
         for drawing in self._internal.drawings:
             drawing.put_normals(normals)
         return normals
 
     def project(self, points: ArrayLike) -> Floats:
-        """The (column, row) of `points` (..., 3) in the world, as (..., 2). NaN behind the camera.
+        """Project world points into pixel coordinates.
 
-        A pixel's own point has whole numbers. Nothing is said of whether a point is in view.
+        The point that a pixel shows projects to that pixel's whole-number coordinates. Visibility
+        is not tested, so a result may be outside the image, or belong to a hidden point.
+
+        Args:
+            points: World points (..., 3), in metres.
+
+        Returns:
+            The (column, row) of each point (..., 2), or NaN for a point behind the camera.
         """
-        (position, orientation), screen = self._internal.frame, self._internal.screen
-        local = vectors.rotated(
-            vectors.inverse(orientation), checks.array("points", points, (..., 3)) - position
-        )
-        slopes = local[..., 1:] / np.where(local[..., :1] > 0, local[..., :1], np.nan)
-        pixels: Floats = ((screen.left, screen.top) - slopes) / (
-            screen.column_step,
-            screen.row_step,
-        )
+        position, orientation = self._internal.render_frame
+        screen = self._internal.screen
+        offsets = checks.array("points", points, (..., 3)) - position
+        in_camera_frame = vectors.rotated(vectors.inverse(orientation), offsets)
+        depths = in_camera_frame[..., :1]
+        on_image_plane = in_camera_frame[..., 1:] / np.where(depths > 0, depths, np.nan)
+        pixel_size = screen.column_step, screen.row_step
+        pixels: Floats = ((screen.left, screen.top) - on_image_plane) / pixel_size
         return pixels
 
     def detect(self, target: int | Link) -> Detection:
-        """Where a body or a `Link` is in this image, and how much of it is hidden."""
-        key = key_of(self._internal.names, target)
-        mask = matching_keys(self._internal.keys, [key]).take(self._parts)
-        whole = np.zeros(mask.size, bool)
+        """Find where a target appears in this image, and how much of the target is hidden.
+
+        Args:
+            target: A body id or a `Link`.
+        """
+        target_key = key_of(self._internal.link_names, target)
+        mask = matching_keys(self._internal.keys, [target_key]).take(self._part_by_pixel)
+        amodal_mask = np.zeros(mask.size, bool)
         for drawing in self._internal.drawings:
-            whole[drawing.silhouette(key)] = True
-        pixels, unhidden = int(np.count_nonzero(mask)), int(np.count_nonzero(whole))
-        (rows,), (columns,) = np.nonzero(mask.any(1)), np.nonzero(mask.any(0))
+            amodal_mask[drawing.silhouette(target_key)] = True
+        visible_count = int(np.count_nonzero(mask))
+        amodal_count = int(np.count_nonzero(amodal_mask))
         box = None
-        if pixels:
+        if visible_count:
+            (rows,) = np.nonzero(mask.any(1))
+            (columns,) = np.nonzero(mask.any(0))
             box = int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
-        occlusion = 1 - pixels / unhidden if unhidden else math.nan
-        return Detection(target, pixels, box, occlusion, mask, whole.reshape(mask.shape))
+        occlusion = 1 - visible_count / amodal_count if amodal_count else math.nan
+        amodal_image = amodal_mask.reshape(mask.shape)
+        return Detection(target, visible_count, box, occlusion, mask, amodal_image)

@@ -1,4 +1,4 @@
-"""A scanning range finder."""
+"""A lidar, which measures range along a fixed pattern of rays."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,35 +23,46 @@ from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.world import World
 
-_RAYS_AT_ONCE = 4096  # so that they stay in the processor's cache
+_RAYS_PER_BATCH = 4096  # few enough that a batch of rays stays in the processor's cache
 
 
 class SweepRays(NamedTuple):
-    """The internal object behind a `Sweep`. Its arrays have a row for each ray."""
+    """The internal object behind a `Sweep`. Each of its arrays has one row for each ray."""
 
     eye: Pose
     directions: Floats  # unit vectors in the eye's frame
-    limits: Cone
-    ranges: Floats
-    body: NDArray[np.int32]
-    is_lost: Bools | bool  # to dropout, which says nothing of what is there
-    carriers: list[int]
+    range_limits: Cone  # only the cone's `near` and `range` are used
+    ranges: Floats  # metres, or inf for no return
+    body: NDArray[np.int32]  # the id of the body that each ray hit, or -1
+    is_dropped: Bools | bool  # the rays lost to dropout, or just False if the lidar has no dropout
+    carrier_bodies: list[int]  # the bodies that carry the lidar
 
     def returns(self) -> RangeReturns:
-        is_kept = ~np.broadcast_to(self.is_lost, len(self.ranges))
-        ways = vectors.rotated(self.eye.orientation, self.directions[is_kept])
-        ranges, body = self.ranges[is_kept], self.body[is_kept]
-        starts = self.eye.position + ways * self.limits.near
-        ends = self.eye.position + ways * np.minimum(ranges, self.limits.range)[:, None]
-        return RangeReturns(starts, ends, (ranges < np.inf) & ~np.isin(body, self.carriers))
+        """Return the rays as world segments, for updating an occupancy grid.
+
+        Rays lost to dropout are left out, because they say nothing about what lies along them. A
+        hit on a body that carries the lidar is not marked as a hit.
+        """
+        is_kept = ~np.broadcast_to(self.is_dropped, len(self.ranges))
+        directions = vectors.rotated(self.eye.orientation, self.directions[is_kept])
+        ranges = self.ranges[is_kept]
+        starts = self.eye.position + directions * self.range_limits.near
+        ends = self.eye.position + directions * np.minimum(ranges, self.range_limits.range)[:, None]
+        is_hit = (ranges < np.inf) & ~np.isin(self.body[is_kept], self.carrier_bodies)
+        return RangeReturns(starts, ends, is_hit)
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep(Facade[SweepRays]):
-    """One scan from the Pose `eye`. Its arrays are (elevations, bearings).
+    """One lidar scan, as returned by `Lidar.scan`.
 
-    `ranges` is in metres, and inf for no return. `body` and `link` say what was hit, and are -1
-    for no return.
+    Each array has a row for each of the lidar's elevations, and a column for each of its bearings.
+
+    Attributes:
+        eye: The lidar's `Pose` in the world at the time of the scan.
+        ranges: The distance that each ray measured, in metres, or inf for no return.
+        body: The id of the body that each ray hit, or -1 for no return.
+        link: The index of the link that each ray hit, or -1 for a base or for no return.
     """
 
     eye: Pose
@@ -62,17 +73,25 @@ class Sweep(Facade[SweepRays]):
 
     @cached_property
     def points(self) -> Floats:
-        """(elevations, bearings, 3) in the world, and NaN for no return."""
+        """The point cloud in the world (elevations, bearings, 3), with NaN for no return."""
         ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
         directions = self._internal.directions.reshape(*self.ranges.shape, 3)
         return vectors.rotated(self.eye.orientation, directions) * ranges + self.eye.position
 
 
 class Lidar:
-    """Casts a ray at each of `bearings_deg` (left) on each of `elevations_deg` (up), as given.
+    """A range sensor that casts one ray for each combination of a bearing and an elevation.
 
-    Rays run from `near` to `range` metres. Each return has a Gaussian error of `noise` metres, and
-    is lost at the rate `dropout`, both drawn from `seed`. `geometry` is "visual" or "collision".
+    Args:
+        world: The world to scan.
+        bearings_deg: The angle of each column of rays to the left of forward, in degrees.
+        elevations_deg: The angle of each row of rays above the sensor's XY plane, in degrees.
+        range: The greatest distance that gives a return, in metres.
+        near: The distance at which the rays start, in metres. Nearer surfaces are ignored.
+        geometry: "visual" to hit the visual shapes, or "collision" to hit the colliders.
+        noise: The standard deviation of Gaussian noise on each measured range, in metres.
+        dropout: The probability, from 0 to 1, that any one ray's return is lost.
+        seed: The seed for the noise and the dropout.
     """
 
     def __init__(
@@ -88,16 +107,17 @@ class Lidar:
         dropout: float = 0,
         seed: int = 0,
     ) -> None:
-        self._bearings = _angles("bearings_deg", bearings_deg, 360)
-        self._elevations = _angles("elevations_deg", elevations_deg, 90)
-        _check_count(len(self._bearings) * len(self._elevations))
-        self._limits = Cone(360, range, near)
+        self._bearings_deg = _checked_angles("bearings_deg", bearings_deg, 360)
+        self._elevations_deg = _checked_angles("elevations_deg", elevations_deg, 90)
+        _check_ray_count(len(self._bearings_deg) * len(self._elevations_deg))
+        self._range_limits = Cone(360, range, near)  # A `Cone` validates and stores the two limits.
         self._noise = checks.number("noise", noise, 0)
         self._dropout = checks.number("dropout", dropout, 0, 1)
         self._random = np.random.default_rng(checks.seed(seed))
         self._reader = SceneReader(world, geometry)
-        angles = np.radians(self._bearings), np.radians(self._elevations)[:, None]
-        self._directions = vectors.directions(*angles)
+        self._directions = vectors.directions(
+            np.radians(self._bearings_deg), np.radians(self._elevations_deg)[:, None]
+        )
 
     @classmethod
     def rings(
@@ -109,64 +129,91 @@ class Lidar:
         highest_deg: float = 15,
         **options: Any,
     ) -> "Lidar":
-        """Evenly spaced `rings` of `rays` all the way round, from -180 degrees leftward.
+        """Create a 360-degree lidar with evenly spaced rings of evenly spaced rays.
 
-        A single ring is midway between `lowest_deg` and `highest_deg`. `options` are `Lidar`'s.
+        Args:
+            world: The world to scan.
+            rings: The number of rings. A single ring lies midway between the two elevation limits.
+            rays: The number of rays in each ring. Their bearings increase from -180 degrees.
+            lowest_deg: The elevation of the lowest ring, in degrees.
+            highest_deg: The elevation of the highest ring, in degrees.
+            **options: Further arguments for `Lidar`, such as `range` and `noise`.
         """
-        _check_count(checks.integer("rings", rings, 1) * checks.integer("rays", rays, 1))
-        low = checks.number("lowest_deg", lowest_deg, -90, 90)
-        high = checks.number("highest_deg", highest_deg, low, 90)
-        elevations = np.linspace(low, high, rings) if rings > 1 else [(low + high) / 2]
+        _check_ray_count(checks.integer("rings", rings, 1) * checks.integer("rays", rays, 1))
+        lowest = checks.number("lowest_deg", lowest_deg, -90, 90)
+        highest = checks.number("highest_deg", highest_deg, lowest, 90)
+        elevations = np.linspace(lowest, highest, rings) if rings > 1 else [(lowest + highest) / 2]
         return cls(world, np.linspace(-180, 180, rays, endpoint=False), elevations, **options)
 
     @property
     def bearings_deg(self) -> Floats:
-        """(bearings,): the angle of each column of a sweep."""
-        return self._bearings.copy()
+        """The bearing of each column of a sweep, in degrees to the left of forward."""
+        return self._bearings_deg.copy()
 
     @property
     def elevations_deg(self) -> Floats:
-        """(elevations,): the angle of each row of a sweep."""
-        return self._elevations.copy()
+        """The elevation of each row of a sweep, in degrees upward."""
+        return self._elevations_deg.copy()
 
     @property
     def range(self) -> float:
-        """The farthest return, in metres."""
-        return self._limits.range
+        """The greatest distance that gives a return, in metres."""
+        return self._range_limits.range
 
     @engine_locked
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> Sweep:
-        """Take a `Sweep` from a `Pose` or a `Mount`, of the live world or of a `snapshot`."""
-        near, far, shape = self._limits.near, self._limits.range, self._directions.shape[:2]
-        scene, placed = self._reader.read([eye], snapshot)
+        """Cast every ray once, and return the measurements as a `Sweep`.
+
+        Args:
+            eye: The lidar's `Pose`, or its `Mount` on a body.
+            snapshot: A `Snapshot` to scan, which needs `geometry="visual"`. None means the live
+                world.
+        """
+        near = self._range_limits.near
+        far = self._range_limits.range
+        scene, placed_eyes = self._reader.read([eye], snapshot)
         directions = self._directions.reshape(-1, 3)
-        ranges, (body, link) = np.empty(len(directions)), np.empty((2, len(directions)), np.int32)
-        for first in range(0, len(directions), _RAYS_AT_ONCE):
-            some = slice(first, first + _RAYS_AT_ONCE)
-            rays = rays_from(placed.frame(0), directions[some], near, far)
-            hits = scene.cast(rays, placed.ignored_links)
-            ranges[some], body[some], link[some] = hits["distance"], hits["body"], hits["link"]
+        ray_count = len(directions)
+        ranges = np.empty(ray_count)
+        body = np.empty(ray_count, np.int32)
+        link = np.empty(ray_count, np.int32)
+        for first in range(0, ray_count, _RAYS_PER_BATCH):
+            batch = slice(first, first + _RAYS_PER_BATCH)
+            rays = rays_from(placed_eyes.frame(0), directions[batch], near, far)
+            hits = scene.cast(rays, placed_eyes.ignored_links)
+            ranges[batch] = hits["distance"]
+            body[batch] = hits["body"]
+            link[batch] = hits["link"]
+
         if self._noise:
-            noisy = ranges + self._random.normal(0, self._noise, len(ranges))
-            ranges = np.where(np.isfinite(ranges), noisy.clip(near, far), np.inf)
-        lost: Bools | bool = False
+            noisy_ranges = ranges + self._random.normal(0, self._noise, ray_count)
+            ranges = np.where(np.isfinite(ranges), noisy_ranges.clip(near, far), np.inf)
+        is_dropped: Bools | bool = False
         if self._dropout:
-            lost = self._random.random(len(ranges)) < self._dropout
-            ranges[lost], body[lost], link[lost] = np.inf, -1, -1
-        grids = ranges.reshape(shape), body.reshape(shape), link.reshape(shape)
-        pose = placed.poses[0]
-        cast = SweepRays(pose, directions, self._limits, ranges, body, lost, placed.carrying(0))
-        return Sweep(pose, *grids, cast)
+            is_dropped = self._random.random(ray_count) < self._dropout
+            ranges[is_dropped] = np.inf
+            body[is_dropped] = -1
+            link[is_dropped] = -1
+
+        pose = placed_eyes.poses[0]
+        sweep_rays = SweepRays(
+            pose, directions, self._range_limits, ranges, body, is_dropped, placed_eyes.carrying(0)
+        )
+        shape = self._directions.shape[:2]
+        return Sweep(
+            pose, ranges.reshape(shape), body.reshape(shape), link.reshape(shape), sweep_rays
+        )
 
 
-def _angles(name: str, value: Any, limit: float) -> Floats:
-    _check_count(length_hint(value))
-    angles = checks.array(name, value, ("n",), limit)
+def _checked_angles(name: str, value: Any, max_deg: float) -> Floats:
+    """Convert the argument called `name` to a non-empty array of angles within +/- `max_deg`."""
+    _check_ray_count(length_hint(value))  # Refuse a huge sequence before copying it into an array.
+    angles = checks.array(name, value, ("n",), max_deg)
     if not len(angles):
         raise invalid(name, value, "a list of at least one angle")
     return angles
 
 
-def _check_count(rays: int) -> None:
-    if rays > MAX_RAYS:
-        raise invalid("the number of rays", rays, f"at most {MAX_RAYS:,}")
+def _check_ray_count(ray_count: int) -> None:
+    if ray_count > MAX_RAYS:
+        raise invalid("the number of rays", ray_count, f"at most {MAX_RAYS:,}")

@@ -21,57 +21,74 @@ class RenderedImage:
     def __init__(self, scene: SensorScene, eyes: PlacedEyes, screen: Screen, light: Light) -> None:
         self.eye = eyes.poses[0]
         self.screen = screen
-        self.names = scene.names()
+        self.link_names = scene.names()
+        # Why some body lacks the textures that PyBullet's renderer would draw, or "" if none does.
         self.texture_fault = scene.geometries.texture_fault
         self._light = light
-        self._carriers = eyes.carrying(0)
+        self._carrier_bodies = eyes.carrying(0)
+        # The scene is rendered from the eye itself, or from far behind an orthographic camera.
         position = vectors.add_scaled(self.eye.position, self.eye.forward, -screen.pullback)
-        self.frame = position, self.eye.orientation
-        self.buffers, self.drawings = scene.draw(self.frame, eyes.ignored_links, screen)
-        # The (body, link) of each part. NO_KEY comes last, so that part -1 selects it.
+        self.render_frame = position, self.eye.orientation
+        self.buffers, self.drawings = scene.draw(self.render_frame, eyes.ignored_links, screen)
+        # The (body, link) of each drawn shape, indexed by the numbers in `buffers.part`. NO_KEY
+        # comes last, so that the -1 of an empty pixel selects it.
         keys = [*(drawing.keys for drawing in self.drawings), np.array([NO_KEY])]
         self.keys = np.vstack(keys).astype(np.int32)
 
     def colors(self, channels: int) -> Pixels:
-        """Shade the image, as RGB with 3 `channels` or as opaque RGBA with 4."""
-        light, shape = lighting_of(self._light), self.buffers.part.shape
-        colors, in_shadow = np.full((*shape, channels), 255, np.uint8), np.zeros(shape, bool)
-        for drawing in self.drawings if self._light.shadows else ():
-            in_shadow |= drawing.shadows(light.direction)
+        """Shade the image, and return it as RGB with 3 `channels` or as opaque RGBA with 4."""
+        lighting = lighting_of(self._light)
+        image_shape = self.buffers.part.shape
+        colors = np.full((*image_shape, channels), 255, np.uint8)
+        in_shadow = np.zeros(image_shape, bool)
+        if self._light.shadows:
+            for drawing in self.drawings:
+                in_shadow |= drawing.shadows(lighting.direction)
         for drawing in self.drawings:
-            drawing.paint(colors, light, in_shadow)
+            drawing.paint(colors, lighting, in_shadow)
         return colors
 
-    def points(self) -> Floats:
+    def world_points(self) -> Floats:
+        """Return the world point of each pixel (height, width, 3), or NaN for an empty pixel."""
         points = np.empty((*self.buffers.part.shape, 3))
-        _unproject(points, self.buffers, self.frame, self.screen)
+        _unproject(points, self.buffers, self.render_frame, self.screen)
         return points
 
     def returns(self) -> RangeReturns:
-        (position, orientation), screen, parts = self.frame, self.screen, self.buffers.part
-        is_hit = parts.ravel() >= 0
-        rows, columns = cast(Any, np.indices(parts.shape).reshape(2, -1))
-        ways = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
+        """Return each pixel's ray as a world segment, for updating an occupancy grid.
+
+        A segment runs from the near limit to the surface hit, or to the far limit for an empty
+        pixel. A hit on the body that carries the camera is not marked as a hit.
+        """
+        position, orientation = self.render_frame
+        screen = self.screen
+        part_by_pixel = self.buffers.part
+        is_hit = part_by_pixel.ravel() >= 0
+        # `pixel_ray` is typed for one pixel, but from Python it also accepts arrays.
+        rows, columns = cast(Any, np.indices(part_by_pixel.shape).reshape(2, -1))
+        directions = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
+        # The directions have unit depth, which suits flat clipping planes. Spherical near and far
+        # limits need directions of unit length.
         if not screen.optics.is_flat:
-            ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-        ways = vectors.rotated(orientation, ways)
-        ends = np.where(
-            is_hit[:, None], self.points().reshape(-1, 3), position + ways * screen.optics.far
-        )
-        is_hit &= ~np.isin(self.keys[:, 0], self._carriers).take(parts.ravel())
-        return RangeReturns(position + ways * screen.optics.near, ends, is_hit)
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        directions = vectors.rotated(orientation, directions)
+        near_points = position + directions * screen.optics.near
+        far_points = position + directions * screen.optics.far
+        ends = np.where(is_hit[:, None], self.world_points().reshape(-1, 3), far_points)
+        is_hit &= ~np.isin(self.keys[:, 0], self._carrier_bodies).take(part_by_pixel.ravel())
+        return RangeReturns(near_points, ends, is_hit)
 
 
 @kernel
-def _unproject(points: Floats, buffers: Buffers, eye: Frame, screen: Screen) -> None:
-    forward, left, up = vectors.axes(eye[1])
+def _unproject(points: Floats, buffers: Buffers, camera_frame: Frame, screen: Screen) -> None:
+    """Convert the depth buffer to world `points` (height, width, 3), with NaN for empty pixels."""
+    position, orientation = camera_frame
+    forward, left, up = vectors.axes(orientation)
     for row in range(screen.height):
-        line = points[row]
+        row_points = points[row]
         for column in range(screen.width):
             _, y, z = pixel_ray(screen, row, column)
-            ray = vectors.add_scaled(vectors.add_scaled(forward, up, z), left, y)
+            direction = vectors.add_scaled(vectors.add_scaled(forward, up, z), left, y)
             depth = depth_at(screen, buffers, row, column)
-            point = vectors.add_scaled(
-                eye[0], ray, depth if buffers.part[row, column] >= 0 else np.nan
-            )
-            vectors.put_vec(line, column, 0, point)
+            depth = depth if buffers.part[row, column] >= 0 else np.nan
+            vectors.put_vec(row_points, column, 0, vectors.add_scaled(position, direction, depth))
