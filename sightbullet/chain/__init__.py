@@ -1,1 +1,1 @@
-"""Jointed chains: their motion, which needs no engine, and their bodies."""
+"""Jointed chains: their kinematics, which does not need PyBullet, and their PyBullet bodies."""

@@ -1,4 +1,4 @@
-"""One jointed chain."""
+"""The `Chain` class: a single chain of links that follows its head, or reaches like an arm."""
 
 import math
 
@@ -7,27 +7,40 @@ from numpy.typing import ArrayLike
 from typing_extensions import Self
 
 from sightbullet.chain.ik import reaching
-from sightbullet.chain.ik.clearance import Clearance, Volume
-from sightbullet.chain.linkage import Linkage, Motion, PerLink, per_link
+from sightbullet.chain.ik.clearance import ClearanceConstraint, Volume
+from sightbullet.chain.linkage import Linkage, Motion, PerLink, checked_per_link
 from sightbullet.errors import invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
+_DEFAULT_RADIUS_RATIO = 0.4  # the default radius, as a fraction of the shortest link spacing
+
 
 class Chain(Linkage):
-    """`links` links behind a `head`, each `spacing` metres from its parent and facing it.
+    """A kinematic chain of links behind a head, such as a snake or a tentacle.
 
-    A link stays within `max_bend_deg` of straight, in its parent's frame. `max_pitch_deg` gives
-    up and down a limit of their own, and `max_twist_deg` lets a link's roll lag its parent's.
-    Each is one number or (links,) of them. `radius`, one number or (links + 1,) with the head's
-    first, is the thickness in metres of a body made from the chain.
+    Each link stays at a fixed distance from its parent, which is the link in front, and faces that
+    parent. Each `PerLink` argument is one number for all the links, or one number for each link.
 
-    `motion` is "trail" (dragged, the same at any frame rate), "retrace" (along the head's own
-    path) or "classic" (one pass of the rule for each call).
+    Args:
+        links: The number of links behind the head, at most 1,000.
+        spacing: The distance from each link to its parent, in metres.
+        max_bend_deg: How far each joint may bend from straight, in degrees, measured in the
+            parent's frame.
+        head: The head's starting pose, behind which the links lie straight. None means the origin,
+            facing +X.
+        motion: How the links follow the head. "trail" drags them, with the same result at any
+            frame rate. "retrace" moves them along the head's own path. "classic" applies one
+            follow-the-leader pass for each call to `follow`.
+        max_pitch_deg: A separate limit on bending up and down, in degrees. None means that
+            `max_bend_deg` applies in every direction.
+        max_twist_deg: How far each link's roll may lag behind its parent's, in degrees.
+        radius: The radius of a body made from this chain, in metres: one number, or `links + 1`
+            numbers with the head's first. None means 0.4 times the shortest spacing.
     """
 
-    _shown = 0
+    _batch_index = 0
 
     def __init__(
         self,
@@ -42,58 +55,79 @@ class Chain(Linkage):
         radius: PerLink | None = None,
     ) -> None:
         super().__init__(links, spacing, max_bend_deg, max_pitch_deg, max_twist_deg, motion)
-        thickness = 0.4 * self.spacing.min() if radius is None else radius
-        self._radii = per_link("radius", thickness, links + 1, checks.positive)
+        if radius is None:
+            radius = _DEFAULT_RADIUS_RATIO * self.spacing.min()
+        self._radii = checked_per_link("radius", radius, links + 1, checks.positive)
         self.reset(Pose((0, 0, 0)) if head is None else head)
 
     @property
     def head(self) -> Pose:
-        """Where the head is."""
+        """The head's current pose."""
         return self._internal.head
 
     @property
     def radii(self) -> Floats:
-        """(links + 1,): the body's thickness in metres, the head's first."""
+        """The radius of the head and then of each link (links + 1,), in metres."""
         return np.array(self._radii)
 
     def follow(self, head: Pose) -> None:
-        """Move the head to a pose, and the links after it."""
+        """Move the head to a new pose, and make the links follow.
+
+        Args:
+            head: The head's new pose.
+        """
         checks.instance("head", head, Pose)
         self._internal.follow_pose(head)
 
     def reset(self, head: Pose) -> None:
-        """Lay the chain straight behind a pose."""
+        """Put the head at a pose, and lay the links in a straight line behind the head.
+
+        Args:
+            head: The head's new pose.
+        """
         checks.instance("head", head, Pose)
         self._internal.straighten(np.array([head.position + head.orientation]))
 
     def reach(
         self, point: ArrayLike, direction: ArrayLike | None = None, space: Volume | None = None
     ) -> float:
-        """Bend like an arm: the head stays, and the last link goes to `point` (3,), within limits.
+        """Bend the chain like an arm, so that its last link reaches a point while the head stays.
 
-        `direction` (3,) is from that link's parent to it. The whole arm keeps clear of the
-        obstacles of a `FreeSpace` volume. It returns the distance left in metres, which is near 0
-        unless no such pose was found. It moves as little as it can from where it is.
+        This solves inverse kinematics within the joint limits, and moves the chain as little as it
+        can from its current pose. If no pose clear of the obstacles is found, the chain does not
+        move and `InvalidValueError` is raised.
+
+        Args:
+            point: The goal (3,) for the centre of the last link, in world coordinates, in metres.
+            direction: The wanted world direction (3,) from the last link's parent to the last
+                link. None leaves the direction free.
+            space: A `FreeSpace` made with `level=False`, whose obstacles the whole arm must keep
+                clear of. None ignores obstacles.
+
+        Returns:
+            The remaining distance from the last link to `point`, in metres. It is near 0 unless no
+            pose that reaches the point was found.
         """
-        goal = checks.vector("point", point)
-        way = None if direction is None else checks.direction("direction", direction)
-        if space is not None and (not isinstance(space, Volume) or space.level):
-            given = "a floor plan" if isinstance(space, Volume) else space
-            raise invalid("space", given, "a FreeSpace volume, made with level=False")
-        clearance = (
-            Clearance(space, self.head.position, self.spacing, self.radii) if space else None
+        goal_point = checks.vector("point", point)
+        goal_direction = None if direction is None else checks.direction("direction", direction)
+        constraint = None
+        if space is not None:
+            if not isinstance(space, Volume) or space.level:
+                received = "a floor plan" if isinstance(space, Volume) else space
+                raise invalid("space", received, "a FreeSpace volume, made with level=False")
+            constraint = ClearanceConstraint(space, self.head.position, self.spacing, self.radii)
+        state = self._internal
+        frames = reaching.solve_reach(
+            state.frames, state.joints, self.joint_angles, goal_point, goal_direction, constraint
         )
-        frames = reaching.reach(
-            self._internal.frames, self._internal.joints, self.joint_angles, (goal, way), clearance
-        )
-        self._internal.set_frames(frames[None])
-        return math.dist(frames[-1, :3], goal)
+        state.set_frames(frames[None])
+        return math.dist(frames[-1, :3], goal_point)
 
     def copy(self) -> Self:
-        """An independent chain in the same state. It is cheap enough to take at every step."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._internal = self._internal.copy()
-        return twin
+        """Return an independent chain in the same state. This is cheap enough for every step."""
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        duplicate._internal = self._internal.copy()
+        return duplicate
 
     __copy__ = copy

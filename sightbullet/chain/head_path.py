@@ -1,4 +1,4 @@
-"""The head's own path, which a retracing chain lies along."""
+"""The recorded path of a chain's head, along which the links lie when `motion="retrace"`."""
 
 import math
 from typing import NamedTuple
@@ -10,81 +10,110 @@ from sightbullet.geometry.vectors import Frame, Vec, add_scaled, dot, minus, nor
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import scalar
 
-_LENGTHS_KEPT = 3  # of the body; what is beyond the tail lets the head back up
-_MOST_POINTS = 60_000
+# The length of path kept, in chain lengths. The part behind the tail lets the chain reverse.
+_HISTORY_CHAIN_LENGTHS = 3
+_POINTS_PER_SPACING = 20  # path points for each shortest link: more are smoother, but slower
+_MAX_PATH_POINTS = 60_000  # points for each chain, which bounds the memory for a very long chain
 
-# How many points have been passed, and the last spot on the path that is within a link's reach.
-Cursor = tuple[int, Vec]
-
-
-class Paths(NamedTuple):
-    """A ring buffer for each chain, of points that are at least `gap` metres apart."""
-
-    points: Floats  # (chains, capacity, 3)
-    newest: Ints  # (chains,): its slot; older points have higher slots
-    counts: Ints
-    gap: float
+# Progress in walking back along a path from the head: the number of recorded points passed so
+# far, and the position that the walk has reached.
+PathCursor = tuple[int, Vec]
 
 
-def along_chains(chains: Floats, spacings: Floats) -> Paths:
-    """Paths that run through the links of chains (chains, links + 1, 7), and straight on."""
-    count, frames, _ = chains.shape
-    kept = _LENGTHS_KEPT * float(spacings.sum())
-    gap = max(float(spacings.min()) / 20, kept / _MOST_POINTS)
-    points = np.zeros((count, math.ceil(kept / gap) + 1, 3))
-    tails = vectors.forwards(chains[:, -1])
-    points[:, :frames], points[:, frames] = chains[..., :3], chains[:, -1, :3] - tails * kept
-    return Paths(points, np.zeros(count, np.int64), np.full(count, frames + 1), gap)
+class HeadPaths(NamedTuple):
+    """The recent positions of the heads of a batch of chains, in one ring buffer for each chain."""
+
+    points: Floats  # (chains, capacity, 3), in world coordinates
+    newest_slots: Ints  # (chains,): where the newest point is. Older points follow, wrapping round.
+    point_counts: Ints  # (chains,): how many slots of each ring buffer are in use
+    min_step: float  # metres that a head must move before another point is recorded
+
+
+def initial_paths(all_frames: Floats, spacings: Floats) -> HeadPaths:
+    """Return paths that run from each head through its links, then straight back from the tail.
+
+    `all_frames` is (chains, links + 1, 7), with each chain's head first.
+    """
+    chain_count, frame_count, _ = all_frames.shape
+    history_length = _HISTORY_CHAIN_LENGTHS * float(spacings.sum())
+    min_step = max(float(spacings.min()) / _POINTS_PER_SPACING, history_length / _MAX_PATH_POINTS)
+    points = np.zeros((chain_count, math.ceil(history_length / min_step) + 1, 3))
+    tail_frames = all_frames[:, -1]
+    points[:, :frame_count] = all_frames[..., :3]
+    points[:, frame_count] = tail_frames[:, :3] - vectors.forwards(tail_frames) * history_length
+    newest_slots = np.zeros(chain_count, np.int64)
+    return HeadPaths(points, newest_slots, np.full(chain_count, frame_count + 1), min_step)
 
 
 @scalar
-def _point(paths: Paths, chain: int, age: int) -> Vec:
-    slot = (paths.newest[chain] + age) % paths.points.shape[1]
+def _point_at(paths: HeadPaths, chain: int, age: int) -> Vec:
+    """Return a point of one chain's path. `age` is 0 for the newest point, 1 for the one before."""
+    slot = (paths.newest_slots[chain] + age) % paths.points.shape[1]
     return paths.points[chain, slot, 0], paths.points[chain, slot, 1], paths.points[chain, slot, 2]
 
 
 @scalar
-def shift(paths: Paths, chain: int, offset: Vec) -> None:
+def translate_path(paths: HeadPaths, chain: int, offset: Vec) -> None:
+    """Add `offset` to every point of one chain's path."""
     for slot in range(paths.points.shape[1]):
         for axis in range(3):
             paths.points[chain, slot, axis] += offset[axis]
 
 
 @scalar
-def visit(paths: Paths, chain: int, before: Vec, head: Frame) -> None:
-    """Extends the path to a head that has come from `before`. Backing up shortens it instead."""
-    position, ahead, capacity = head[0], vectors.forward(head[1]), paths.points.shape[1]
-    if dot(minus(position, before), ahead) < -1e-9 * paths.gap:
-        while (
-            paths.counts[chain]
-            and dot(minus(position, _point(paths, chain, 0)), ahead) < paths.gap / 2
-        ):
-            paths.newest[chain] = (paths.newest[chain] + 1) % capacity
-            paths.counts[chain] -= 1
-    elif not paths.counts[chain] or norm(minus(position, _point(paths, chain, 0))) > paths.gap * (
-        1 - 1e-6
-    ):
-        paths.newest[chain] = (paths.newest[chain] - 1) % capacity
-        paths.counts[chain] = min(paths.counts[chain] + 1, capacity)
-        for axis in range(3):
-            paths.points[chain, paths.newest[chain], axis] = position[axis]
+def record_head_move(paths: HeadPaths, chain: int, old_position: Vec, head: Frame) -> None:
+    """Extend a chain's path to the head's new position, or shorten the path if the head reversed.
+
+    `old_position` is where the head was before this move.
+    """
+    position, orientation = head
+    forward = vectors.forward(orientation)
+    capacity = paths.points.shape[1]
+    # Both comparisons with `min_step` leave a little room, so that rounding cannot decide them.
+    is_reversing = dot(minus(position, old_position), forward) < -1e-9 * paths.min_step
+    if is_reversing:
+        # Discard the newest points until one lies at least half a step behind the head.
+        while paths.point_counts[chain]:
+            if dot(minus(position, _point_at(paths, chain, 0)), forward) >= paths.min_step / 2:
+                break
+            paths.newest_slots[chain] = (paths.newest_slots[chain] + 1) % capacity
+            paths.point_counts[chain] -= 1
+    else:
+        distance_moved = norm(minus(position, _point_at(paths, chain, 0)))
+        if not paths.point_counts[chain] or distance_moved > paths.min_step * (1 - 1e-6):
+            paths.newest_slots[chain] = (paths.newest_slots[chain] - 1) % capacity
+            paths.point_counts[chain] = min(paths.point_counts[chain] + 1, capacity)
+            for axis in range(3):
+                paths.points[chain, paths.newest_slots[chain], axis] = position[axis]
 
 
 @scalar
-def next_aim(
-    paths: Paths, chain: int, cursor: Cursor, parent: Vec, spacing: float, otherwise: Vec
-) -> tuple[Vec, Cursor]:
-    """The way for a link to face, from where the path, followed back, leaves its parent's reach."""
-    age, inside = cursor
-    # A corner right at the reach counts as beyond it: a tangent there would magnify noise.
-    reach = spacing * (1 - 1e-10)
-    while age < paths.counts[chain] and norm(minus(_point(paths, chain, age), parent)) < reach:
-        age, inside = age + 1, _point(paths, chain, age)
-    if age == paths.counts[chain]:
-        return otherwise, (age, inside)
-    if norm(minus(inside, parent)) >= reach:
-        inside = parent  # a joint at its limit has pushed the parent off the path
-    out, piece = minus(inside, parent), minus(_point(paths, chain, age), inside)
-    a, b, c = dot(piece, piece), dot(out, piece), dot(out, out) - spacing * spacing
-    inside = add_scaled(inside, piece, (math.sqrt(max(b * b - a * c, 0.0)) - b) / a)
-    return minus(parent, inside), (age, inside)
+def next_link_direction(
+    paths: HeadPaths, chain: int, cursor: PathCursor, parent: Vec, spacing: float, fallback: Vec
+) -> tuple[Vec, PathCursor]:
+    """Return the direction that the next link must face to lie on the path, and the new cursor.
+
+    The path is walked back from `cursor` until it leaves the sphere of radius `spacing` about the
+    `parent` position. The link belongs at that crossing, facing its parent. If the path ends
+    inside the sphere, the direction is `fallback`.
+    """
+    age, segment_start = cursor
+    # A path point right on the sphere counts as outside. Otherwise the next segment could be
+    # tangent to the sphere, and its crossing would magnify rounding errors.
+    radius = spacing * (1 - 1e-10)
+    point_count = paths.point_counts[chain]
+    while age < point_count and norm(minus(_point_at(paths, chain, age), parent)) < radius:
+        segment_start = _point_at(paths, chain, age)
+        age += 1
+    if age == point_count:
+        return fallback, (age, segment_start)
+    if norm(minus(segment_start, parent)) >= radius:
+        segment_start = parent  # A joint at its limit has pushed the parent off the path.
+    # Intersect the segment with the sphere, by solving a t^2 + 2 b t + c = 0 for the larger root.
+    from_parent = minus(segment_start, parent)
+    segment = minus(_point_at(paths, chain, age), segment_start)
+    a = dot(segment, segment)
+    b = dot(from_parent, segment)
+    c = dot(from_parent, from_parent) - spacing * spacing
+    crossing = add_scaled(segment_start, segment, (math.sqrt(max(b * b - a * c, 0.0)) - b) / a)
+    return minus(parent, crossing), (age, crossing)

@@ -1,4 +1,4 @@
-"""What one chain and a batch of chains have in common."""
+"""The base class of `Chain` and `Chains`, with their shared argument checks and properties."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sightbullet.chain import rule
-from sightbullet.chain.rule import BEND, SPACING
+from sightbullet.chain.rule import BEND, MAX_TWIST, PITCH, SPACING
 from sightbullet.chain.state import ChainState
 from sightbullet.errors import invalid
 from sightbullet.limits import MAX_CHAIN_LINKS
@@ -16,11 +16,23 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade
 
 Motion = Literal["trail", "retrace", "classic"]
+"""How a chain's links follow its head.
+
+"trail" drags the links like trailers, with the same result at any frame rate. "retrace" moves them
+along the head's own path. "classic" applies one follow-the-leader pass for each move of the head,
+so the result depends on the step size.
+"""
+
 PerLink = float | Sequence[float] | Floats
-_MOTIONS = {"trail": rule.TRAIL, "retrace": rule.RETRACE, "classic": rule.CLASSIC}
+"""One number for all the links of a chain, or a number for each link in order from the head."""
+
+_MOTION_CODES = {"trail": rule.TRAIL, "retrace": rule.RETRACE, "classic": rule.CLASSIC}
 
 
-def per_link(name: str, value: Any, count: int, check: Callable[[str, Any], float]) -> list[float]:
+def checked_per_link(
+    name: str, value: Any, count: int, check: Callable[[str, Any], float]
+) -> list[float]:
+    """Expand the `PerLink` argument called `name` to `count` numbers, applying `check` to each."""
     if isinstance(value, str) or not hasattr(value, "__len__"):
         return [check(name, value)] * count
     if len(value) != count:
@@ -28,17 +40,30 @@ def per_link(name: str, value: Any, count: int, check: Callable[[str, Any], floa
     return [check(name, item) for item in value]
 
 
-def _limit(name: str, value: Any) -> float:
-    return math.radians(checks.number(name, value, 0, 180))
+def _limit_in_radians(name: str, degrees: Any) -> float:
+    """Check that a joint limit is from 0 to 180 degrees, and convert it to radians."""
+    return math.radians(checks.number(name, degrees, 0, 180))
 
 
-def _joint_table(*columns: Sequence[float] | Floats) -> Floats:
-    half_bends = np.divide(columns[BEND], 2)
-    return np.column_stack([*columns, np.sin(half_bends), np.cos(half_bends)])
+def _joint_table(
+    spacings: Sequence[float] | Floats,
+    max_bends: Sequence[float],
+    max_pitches: Sequence[float] | Floats,
+    max_twists: Sequence[float] | Floats,
+) -> Floats:
+    """Build the (links, 6) `joints` array that `chain.rule` describes, from its first 4 columns."""
+    half_bends = np.divide(max_bends, 2)
+    return np.column_stack(
+        [spacings, max_bends, max_pitches, max_twists, np.sin(half_bends), np.cos(half_bends)]
+    )
 
 
 class Linkage(Facade[ChainState]):
-    _shown: int | slice  # the chains that the arrays give: 0 for one with no first axis
+    """The base class of `Chain` and `Chains`, which both store their state as a batch of chains."""
+
+    # The index that properties apply to the batch axis: 0 for `Chain`, which removes that axis,
+    # and a full slice for `Chains`, which keeps it.
+    _batch_index: int | slice
 
     def __init__(
         self,
@@ -50,82 +75,102 @@ class Linkage(Facade[ChainState]):
         motion: Motion,
     ) -> None:
         count = checks.integer("links", links, 1, MAX_CHAIN_LINKS)
-        checks.choice("motion", motion, tuple(_MOTIONS))
-        self._motion, self._is_round = motion, max_pitch_deg is None
-        bends = per_link("max_bend_deg", max_bend_deg, count, _limit)
-        pitches = (
-            bends if self._is_round else per_link("max_pitch_deg", max_pitch_deg, count, _limit)
-        )
-        spacings = per_link("spacing", spacing, count, checks.positive)
-        twists = per_link("max_twist_deg", max_twist_deg, count, _limit)
-        self._internal = ChainState(
-            _joint_table(spacings, bends, pitches, twists), _MOTIONS[motion]
-        )
+        checks.choice("motion", motion, tuple(_MOTION_CODES))
+        self._motion = motion
+        self._has_own_pitch_limit = max_pitch_deg is not None
+        max_bends = checked_per_link("max_bend_deg", max_bend_deg, count, _limit_in_radians)
+        max_pitches = max_bends
+        if self._has_own_pitch_limit:
+            max_pitches = checked_per_link("max_pitch_deg", max_pitch_deg, count, _limit_in_radians)
+        spacings = checked_per_link("spacing", spacing, count, checks.positive)
+        max_twists = checked_per_link("max_twist_deg", max_twist_deg, count, _limit_in_radians)
+        joints = _joint_table(spacings, max_bends, max_pitches, max_twists)
+        self._internal = ChainState(joints, _MOTION_CODES[motion])
 
     @property
     def motion(self) -> Motion:
-        """How the links follow the head."""
+        """How the links follow the head: "trail", "retrace" or "classic"."""
         return self._motion
 
     @property
     def spacing(self) -> Floats:
-        """(links,): each link's distance from its parent, in metres."""
+        """The distance from each link to its parent (links,), in metres."""
         return self._internal.joints[:, SPACING].copy()
 
     @property
     def max_bend_deg(self) -> Floats:
-        """(links,): each joint's limit in degrees. A new one holds from the next `follow`."""
+        """Each joint's bend limit (links,), in degrees.
+
+        You can assign one number, or a number for each link. The new limits take effect at the next
+        call to `follow`.
+        """
         return np.degrees(self._internal.joints[:, BEND])
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
-        bends = per_link("max_bend_deg", value, len(self._internal.joints), _limit)
-        spacings, _, pitches, twists = self._internal.joints.T[:4]
+        joints = self._internal.joints
+        max_bends = checked_per_link("max_bend_deg", value, len(joints), _limit_in_radians)
+        max_pitches = joints[:, PITCH] if self._has_own_pitch_limit else max_bends
+        # Copies of a chain share the joint table, so replace the table instead of editing it.
         self._internal.joints = _joint_table(
-            spacings, bends, bends if self._is_round else pitches, twists
+            joints[:, SPACING], max_bends, max_pitches, joints[:, MAX_TWIST]
         )
 
     @property
     def turning_radius(self) -> float:
-        """The radius in metres of the tightest level circle that every joint can follow."""
+        """The radius of the tightest horizontal circle that every joint can follow, in metres."""
         return max(
-            spacing / (2 * math.sin(bend / 2)) if bend else math.inf
-            for spacing, bend in self._internal.joints[:, [SPACING, BEND]].tolist()
+            spacing / (2 * math.sin(max_bend / 2)) if max_bend else math.inf
+            for spacing, max_bend in self._internal.joints[:, [SPACING, BEND]].tolist()
         )
 
     @property
     def positions(self) -> Floats:
-        """(links + 1, 3) in metres, the head first. A batch adds a first axis, here and below."""
-        return self._internal.all_frames[self._shown, :, :3].copy()
+        """The world positions of the head and then each link (links + 1, 3), in metres.
+
+        For `Chains`, the shape is (chains, links + 1, 3).
+        """
+        return self._internal.all_frames[self._batch_index, :, :3].copy()
 
     @property
     def orientations(self) -> Floats:
-        """(links + 1, 4): quaternions (x, y, z, w). Each link's +X faces its parent."""
-        return self._internal.all_frames[self._shown, :, 3:].copy()
+        """The (x, y, z, w) quaternions of the head and then each link (links + 1, 4).
+
+        Each link's +X axis points at its parent. For `Chains`, the shape is (chains, links + 1, 4).
+        """
+        return self._internal.all_frames[self._batch_index, :, 3:].copy()
 
     @property
     def joint_angles(self) -> Floats:
-        """(links, 3): each link's signed yaw (left), pitch (up) and twist in its parent's frame.
+        """Each link's yaw, pitch and twist in its parent's frame (links, 3), in radians.
 
-        All are radians. Yaw and pitch are the two parts of the bend, which is their `hypot`: one
-        turn about one axis, as of a ball joint. For two hinges, use `universal_angles`.
+        Yaw is positive to the left, and pitch is positive upward. They are the two components of a
+        single rotation about one axis, as in a ball joint, and their `hypot` is the bend angle. For
+        a joint made of two hinges, use `universal_angles`. For `Chains`, the shape is
+        (chains, links, 3).
         """
-        return self._internal.joint_states()[1][self._shown].copy()
+        _, angles = self._internal.joint_states()
+        return angles[self._batch_index].copy()
 
     @property
     def universal_angles(self) -> Floats:
-        """(links, 2): radians of yaw about Z, and then of pitch upward about the new Y.
+        """The hinge angles (links, 2) that give an arm of universal joints this chain's shape.
 
-        They put the links of an arm of universal joints where these are. Its links roll as such
-        joints make them, and so not quite as `orientations` do.
+        Each row is a yaw about Z, followed by an upward pitch about the new Y, in radians. That
+        arm's links have the same positions as this chain's. Their roll is whatever the hinges
+        produce, so it can differ a little from `orientations`. For `Chains`, the shape is
+        (chains, links, 2).
         """
         angles = np.empty((len(self._internal.all_frames), len(self._internal.joints), 2))
-        rule.universal_angles(self._internal.all_frames, angles)
-        return angles[self._shown]
+        rule.compute_universal_angles(self._internal.all_frames, angles)
+        return angles[self._batch_index]
 
     @property
     def bends(self) -> Floats:
-        """(links,): how far each joint is bent, in radians, unsigned."""
+        """The unsigned angle by which each joint is bent (links,), in radians.
+
+        For `Chains`, the shape is (chains, links).
+        """
         angles = self.joint_angles
-        result: Floats = np.hypot(angles[..., 0], angles[..., 1])
-        return result
+        bends: Floats = np.hypot(angles[..., 0], angles[..., 1])
+        return bends

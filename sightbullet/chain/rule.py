@@ -1,13 +1,17 @@
-"""The chain rule. A chain is an array of frames (links + 1, 7), the head's first.
+"""The chain rule: follow-the-leader kinematics, which places each link behind its parent.
 
-Its joints are an array (links, 6): each link's spacing, its three limits in radians, and the sine
-and cosine of half its bend limit.
+A chain is an array of `frames` (links + 1, 7), with the head first. Each row is a position and a
+quaternion, and each link's +X axis points at its parent. `all_frames` is a batch of such chains.
+
+The array `joints` (links, 6) describes the joint between each link and its parent. Its columns are
+the spacing in metres, the limits on bend, pitch and twist in radians, and the sine and cosine of
+half the bend limit.
 """
 
 import math
 
 from sightbullet.chain import head_path
-from sightbullet.chain.head_path import Paths
+from sightbullet.chain.head_path import HeadPaths
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import (
     Frame,
@@ -26,216 +30,310 @@ from sightbullet.geometry.vectors import (
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 
-SPACING, BEND, PITCH, TWIST, HALF_SINE, HALF_COSINE = range(6)
+# The column indices of the `joints` array.
+SPACING, BEND, PITCH, MAX_TWIST, HALF_BEND_SINE, HALF_BEND_COSINE = range(6)
+# Integer codes for a chain's `motion` option, which kernels take in place of the strings.
 TRAIL, RETRACE, CLASSIC = range(3)
-_STEP = 0.15  # spacings: the farthest that the head moves in a substep
-_TURN = 0.1  # radians: the most that it turns in one
-_MOST_SUBSTEPS = 200
-_NOISE = 1e-11  # spacings; rounding this small must not choose the side that a chain buckles to
+
+# A move of the head is split into substeps. Smaller substeps are more accurate, but slower.
+_MAX_SUBSTEP_DISTANCE = 0.15  # the head's travel in one substep, in shortest link spacings
+_MAX_SUBSTEP_ANGLE = 0.1  # the head's rotation in one substep, in radians
+_MAX_SUBSTEPS = 200  # substeps of travel in one move, which bounds the time that a teleport takes
+
+# Lengths (in link spacings) and unit-vector components this small are treated as zero, so that
+# rounding errors do not choose the side to which a chain buckles.
+_ROUNDING_TOLERANCE = 1e-11
+# A rotation whose quaternion has |x| + |w| this small reverses the X axis, so has no defined roll.
+_REVERSAL_TOLERANCE = 1e-6
+# For a squared distance (in link spacings) below this, the Taylor series of sinh and cosh are
+# exact to rounding, and much faster than those functions.
+_MAX_TAYLOR_DISTANCE_SQUARED = 0.06
+# Link spacings. Limiting a drag to this keeps sinh finite, and a link lines up long before then.
+_MAX_DRAG_DISTANCE = 30.0
+_NEWTON_ITERATIONS = 6  # steps taken to find the nearest point of an elliptical joint limit
 
 
 @scalar
 def place(
-    frames: Floats, joints: Floats, head: Frame, motion: int, paths: Paths | None, chain: int
+    frames: Floats,
+    joints: Floats,
+    head: Frame,
+    motion: int,
+    head_paths: HeadPaths | None,
+    chain: int,
 ) -> None:
-    """One pass of the rule, from head to tail."""
-    was, cursor = vectors.vec_at(frames, 0, 0), (0, head[0])
+    """Put the head at `head`, and place each link behind its parent, in one pass to the tail.
+
+    `chain` is this chain's index in `head_paths`.
+    """
+    old_parent_position = vectors.vec_at(frames, 0, 0)
     put_frame(frames, 0, head)
-    parent, parent_orientation = head
+    parent_position, parent_orientation = head
+    path_cursor = 0, parent_position
     for link in range(len(joints)):
-        child, old_orientation = frame_at(frames, link + 1)
+        old_position, old_orientation = frame_at(frames, link + 1)
         spacing = joints[link, SPACING]
+        # The kind of motion decides which direction the link would face if it had no joint limits.
+        old_direction = minus(old_parent_position, old_position)
         if motion == TRAIL:
-            wanted = _dragged(minus(was, child), minus(parent, was), spacing)
-        elif paths is not None and motion == RETRACE:
-            wanted, cursor = head_path.next_aim(
-                paths, chain, cursor, parent, spacing, minus(was, child)
+            parent_move = minus(parent_position, old_parent_position)
+            direction = _tractrix_direction(old_direction, parent_move, spacing)
+        elif head_paths is not None and motion == RETRACE:
+            direction, path_cursor = head_path.next_link_direction(
+                head_paths, chain, path_cursor, parent_position, spacing, old_direction
             )
         else:
-            wanted = minus(parent, child)
+            direction = minus(parent_position, old_position)
 
-        # 1. Express the direction between parent and child in the parent's frame.
-        local = rotate(inverse(parent_orientation), wanted)
-        # 2. Clamp it to the joint's limit.
-        orientation = multiply(
-            parent_orientation,
-            _clamped_bend(local, joints, link, parent_orientation, old_orientation),
-        )
-        # 3. Put the child at its spacing from the parent.
-        position = add_scaled(parent, forward(orientation), -spacing)
-        # 4. Turn the child to face its parent. Only its roll is left to choose.
-        if joints[link, TWIST]:
-            orientation = _twisted(orientation, joints[link, TWIST], old_orientation)
+        # 1. Express the direction from the link to its parent in the parent's frame.
+        local_direction = rotate(inverse(parent_orientation), direction)
+        # 2. Clamp that direction to the joint's limit.
+        bend = _clamped_bend(local_direction, joints, link, parent_orientation, old_orientation)
+        orientation = multiply(parent_orientation, bend)
+        # 3. Put the link at its spacing from the parent, along the clamped direction.
+        position = add_scaled(parent_position, forward(orientation), -spacing)
+        # 4. Turn the link to face its parent. Step 2 fixed all of that rotation except the roll.
+        if joints[link, MAX_TWIST]:
+            orientation = _with_lagging_roll(orientation, joints[link, MAX_TWIST], old_orientation)
 
         put_frame(frames, link + 1, (position, orientation))
-        was, parent, parent_orientation = child, position, orientation
+        old_parent_position = old_position
+        parent_position = position
+        parent_orientation = orientation
 
 
 @scalar
-def _dragged(rod: Vec, move: Vec, spacing: float) -> Vec:
-    """The way that a link faces when its parent has moved in a straight line: a tractrix.
+def _tractrix_direction(to_parent: Vec, parent_move: Vec, spacing: float) -> Vec:
+    """Return the direction that a dragged link faces after its parent moves in a straight line.
 
-    Over s spacings, its angle t to that line obeys tan(t/2) = tan(t0/2) exp(-s). In vectors that
-    is the classic aim with the parent's move scaled, by sinh(s) / s and (cosh(s) - 1) / s^2.
+    `to_parent` runs from the link to its parent before the move. A dragged link follows a tractrix:
+    over a move of s spacings, its angle t to the line of motion obeys tan(t/2) = tan(t0/2) exp(-s).
+    In vectors, the new direction is `to_parent + k * parent_move`, with
+
+        k = sinh(s) / s + (to_parent . parent_move) / spacing^2 * (cosh(s) - 1) / s^2.
+
+    The "classic" motion uses k = 1 instead. The result is not of unit length.
     """
-    per_area = 1 / (spacing * spacing)
-    q = dot(move, move) * per_area  # s squared
-    if q < 0.06:  # their Taylor series are exact to rounding here, and much faster
-        sinh = 1 + q * (1 / 6 + q * (1 / 120 + q * (1 / 5040 + q * (1 / 362_880))))
-        cosh = 1 / 2 + q * (1 / 24 + q * (1 / 720 + q * (1 / 40_320 + q * (1 / 3_628_800))))
+    inverse_spacing_squared = 1 / (spacing * spacing)
+    s2 = dot(parent_move, parent_move) * inverse_spacing_squared  # s squared
+    if s2 < _MAX_TAYLOR_DISTANCE_SQUARED:
+        sinh_term = 1 + s2 * (1 / 6 + s2 * (1 / 120 + s2 * (1 / 5040 + s2 * (1 / 362_880))))
+        cosh_term = 1 / 2 + s2 * (
+            1 / 24 + s2 * (1 / 720 + s2 * (1 / 40_320 + s2 * (1 / 3_628_800)))
+        )
     else:
-        s = min(math.sqrt(q), 30.0)  # the link is in line long before the terms could overflow
-        sinh, cosh = math.sinh(s) / math.sqrt(q), (math.cosh(s) - 1) / q
-    return add_scaled(rod, move, sinh + dot(rod, move) * per_area * cosh)
+        s = min(math.sqrt(s2), _MAX_DRAG_DISTANCE)
+        sinh_term = math.sinh(s) / math.sqrt(s2)
+        cosh_term = (math.cosh(s) - 1) / s2
+    k = sinh_term + dot(to_parent, parent_move) * inverse_spacing_squared * cosh_term
+    return add_scaled(to_parent, parent_move, k)
 
 
 @scalar
-def _clamped_bend(wanted: Vec, joints: Floats, link: int, parent: Quat, before: Quat) -> Quat:
-    """The rotation, in the parent's frame, that faces as nearly along `wanted` as is allowed."""
-    x, y, z = wanted
-    side, spacing = math.sqrt(y * y + z * z), joints[link, SPACING]
-    if joints[link, BEND] == joints[link, PITCH] and x > _NOISE * spacing:
-        # The usual case, a round limit and an acute bend, needs no trigonometry.
-        if side <= _NOISE * spacing:
-            return vectors.IDENTITY
-        w = x + vectors.norm(wanted)  # side / w is the tangent of half the bend
-        sine, cosine = joints[link, HALF_SINE], joints[link, HALF_COSINE]
-        if side * cosine > w * sine:
-            return 0.0, -z * sine / side, y * sine / side, cosine
-        scale = 1 / math.sqrt(side * side + w * w)
-        return 0.0, -z * scale, y * scale, w * scale
-    yaw, pitch = _bend_toward(wanted, spacing, multiply(inverse(parent), before))
-    yaw, pitch = _within_limits(yaw, pitch, joints[link, BEND], joints[link, PITCH])
-    return swing(yaw, pitch)
+def _clamped_bend(
+    direction: Vec, joints: Floats, link: int, parent_orientation: Quat, old_orientation: Quat
+) -> Quat:
+    """Return the joint rotation that points a link as nearly along `direction` as its limits allow.
 
-
-@scalar
-def _bend_toward(wanted: Vec, spacing: float, before: Quat) -> tuple[float, float]:
-    """The bend that faces `wanted`, as its yaw and pitch parts. Both are in the parent's frame."""
-    x, y, z = wanted
-    side, noise = math.sqrt(y * y + z * z), _NOISE * spacing
-    if side > noise:
-        angle = math.atan2(side, x)
-    elif x >= noise:
-        return 0.0, 0.0
-    else:  # coincident, so keep the old facing; or exactly reversed, so keep the old side
-        old_x, y, z = forward(before)
-        side = math.sqrt(y * y + z * z)
-        angle = math.atan2(side if side > _NOISE else 0.0, old_x) if x > -noise else math.pi
-        if side <= _NOISE:
-            y, z, side = 1.0, 0.0, 1.0
-    return angle * y / side, angle * z / side
-
-
-@scalar
-def _within_limits(
-    yaw: float, pitch: float, most_yaw: float, most_pitch: float
-) -> tuple[float, float]:
-    """The nearest point of an ellipse, by Newton's method unless it is a circle.
-
-    Scaling toward the middle would magnify noise on a thin one.
+    `direction` and the result are in the parent's frame. The two orientations are in the world.
     """
-    if most_yaw == most_pitch:
-        angle = math.sqrt(yaw * yaw + pitch * pitch)
-        share = most_yaw / angle if angle > most_yaw else 1.0
-        return yaw * share, pitch * share
-    aa, bb = most_yaw * most_yaw + 1e-30, most_pitch * most_pitch + 1e-30
-    t = max(max(abs(most_yaw * yaw) - aa, abs(most_pitch * pitch) - bb), 0.0)
-    u = v = size = 1.0
-    for _ in range(6):
-        u, v = most_yaw * yaw / (aa + t), most_pitch * pitch / (bb + t)
-        size = max(math.sqrt(u * u + v * v), 1.0)
-        t += (size - 1) * size * size / (u * u / (aa + t) + v * v / (bb + t) + 1e-300)
-    return most_yaw * u / size, most_pitch * v / size
+    x, y, z = direction
+    off_axis = math.sqrt(y * y + z * z)
+    spacing = joints[link, SPACING]
+    if joints[link, BEND] == joints[link, PITCH] and x > _ROUNDING_TOLERANCE * spacing:
+        # The usual case, a circular limit and a bend below 90 degrees, needs no trigonometry.
+        if off_axis <= _ROUNDING_TOLERANCE * spacing:
+            return vectors.IDENTITY
+        w = x + vectors.norm(direction)  # `off_axis / w` is the tangent of half the bend angle.
+        limit_sine = joints[link, HALF_BEND_SINE]
+        limit_cosine = joints[link, HALF_BEND_COSINE]
+        if off_axis * limit_cosine > w * limit_sine:  # The bend would exceed the limit.
+            return 0.0, -z * limit_sine / off_axis, y * limit_sine / off_axis, limit_cosine
+        scale = 1 / math.sqrt(off_axis * off_axis + w * w)
+        return 0.0, -z * scale, y * scale, w * scale
+    old_rotation = multiply(inverse(parent_orientation), old_orientation)
+    yaw, pitch = _bend_toward(direction, spacing, old_rotation)
+    yaw, pitch = _clamp_to_ellipse(yaw, pitch, joints[link, BEND], joints[link, PITCH])
+    return swing_rotation(yaw, pitch)
 
 
 @scalar
-def swing(yaw: float, pitch: float) -> Quat:
-    """The rotation that bends +X to the left and upward, with no twist."""
+def _bend_toward(direction: Vec, spacing: float, old_rotation: Quat) -> tuple[float, float]:
+    """Return the yaw and pitch components of the bend that turns +X onto `direction`.
+
+    `direction` and the link's `old_rotation` are both in the parent's frame.
+    """
+    x, y, z = direction
+    off_axis = math.sqrt(y * y + z * z)
+    tolerance = _ROUNDING_TOLERANCE * spacing
+    if off_axis > tolerance:
+        angle = math.atan2(off_axis, x)
+    elif x >= tolerance:
+        return 0.0, 0.0
+    else:
+        # The direction does not say which side to bend to, so keep the link's previous side.
+        old_x, y, z = forward(old_rotation)
+        off_axis = math.sqrt(y * y + z * z)
+        if x > -tolerance:  # The link coincides with its parent, so keep the previous angle too.
+            angle = math.atan2(off_axis if off_axis > _ROUNDING_TOLERANCE else 0.0, old_x)
+        else:  # The direction points straight backward.
+            angle = math.pi
+        if off_axis <= _ROUNDING_TOLERANCE:  # There is no previous side either, so bend left.
+            y, z = 1.0, 0.0
+            off_axis = 1.0
+    return angle * y / off_axis, angle * z / off_axis
+
+
+@scalar
+def _clamp_to_ellipse(
+    yaw: float, pitch: float, max_yaw: float, max_pitch: float
+) -> tuple[float, float]:
+    """Return the nearest point to (yaw, pitch) within the ellipse whose semi-axes are the limits.
+
+    Simply scaling toward the centre is right for a circle, but would magnify rounding errors on a
+    thin ellipse. So for an ellipse, Newton's method solves for the Lagrange multiplier.
+    """
+    if max_yaw == max_pitch:
+        angle = math.sqrt(yaw * yaw + pitch * pitch)
+        scale = max_yaw / angle if angle > max_yaw else 1.0
+        return yaw * scale, pitch * scale
+    # a2 and b2 are the squared semi-axes, and t is the Lagrange multiplier. (u, v) is the current
+    # estimate of the answer, in coordinates that make the ellipse a unit circle.
+    a2 = max_yaw * max_yaw + 1e-30
+    b2 = max_pitch * max_pitch + 1e-30
+    t = max(max(abs(max_yaw * yaw) - a2, abs(max_pitch * pitch) - b2), 0.0)
+    u = v = radius = 1.0
+    for _ in range(_NEWTON_ITERATIONS):
+        u = max_yaw * yaw / (a2 + t)
+        v = max_pitch * pitch / (b2 + t)
+        radius = max(math.sqrt(u * u + v * v), 1.0)
+        t += (radius - 1) * radius * radius / (u * u / (a2 + t) + v * v / (b2 + t) + 1e-300)
+    return max_yaw * u / radius, max_pitch * v / radius
+
+
+@scalar
+def swing_rotation(yaw: float, pitch: float) -> Quat:
+    """Return the twist-free rotation that bends +X to the left by `yaw` and upward by `pitch`."""
     angle = math.sqrt(yaw * yaw + pitch * pitch) + 1e-300
     scale = math.sin(angle / 2) / angle
     return 0.0, -pitch * scale, yaw * scale, math.cos(angle / 2)
 
 
 @scalar
-def _twisted(orientation: Quat, limit: float, before: Quat) -> Quat:
-    """A link keeps its own roll until the limit drags it along."""
-    x, _, _, w = multiply(inverse(orientation), before)
-    if abs(x) + abs(w) <= 1e-6:  # it has turned right round, and has no roll to keep
+def _with_lagging_roll(orientation: Quat, max_twist: float, old_orientation: Quat) -> Quat:
+    """Roll `orientation` about its X axis toward the link's previous roll, by at most `max_twist`.
+
+    A link therefore keeps its own roll until the twist limit drags it round.
+    """
+    x, _, _, w = multiply(inverse(orientation), old_orientation)
+    if abs(x) + abs(w) <= _REVERSAL_TOLERANCE:  # The link has reversed, so has no roll to keep.
         return orientation
-    roll = 2 * math.atan2(-x if w < -_NOISE else x, abs(w))
-    return multiply(
-        orientation, vectors.from_axis_angle((1.0, 0.0, 0.0), vectors.clamp(roll, limit))
-    )
+    # Of the equivalent quaternions q and -q, use the one that gives the smaller angle.
+    roll = 2 * math.atan2(-x if w < -_ROUNDING_TOLERANCE else x, abs(w))
+    twist = vectors.from_axis_angle((1.0, 0.0, 0.0), vectors.clamp(roll, max_twist))
+    return multiply(orientation, twist)
 
 
 @kernel
-def follow(chains: Floats, joints: Floats, heads: Floats, motion: int, paths: Paths | None) -> None:
-    """Moves each chain (chains, links + 1, 7) after its head (chains, 7), in short substeps.
+def follow_heads(
+    all_frames: Floats,
+    joints: Floats,
+    head_frames: Floats,
+    motion: int,
+    head_paths: HeadPaths | None,
+) -> None:
+    """Move each chain's head to its row of `head_frames` (chains, 7), and make the links follow.
 
-    Only retracing chains have `paths`. For the others, Numba leaves that code out.
+    The move is made in short substeps, unless the motion is CLASSIC. Only retracing chains have
+    `head_paths`. When it is None, Numba compiles this function without the code that uses it.
     """
-    shortest = math.inf
+    min_spacing = math.inf
     for link in range(len(joints)):
-        shortest = min(shortest, joints[link, SPACING])
-    for chain in range(len(chains)):
-        frames, end = chains[chain], frame_at(heads, chain)
+        min_spacing = min(min_spacing, joints[link, SPACING])
+    for chain in range(len(all_frames)):
+        frames = all_frames[chain]
+        end_position, end_orientation = frame_at(head_frames, chain)
         if motion != CLASSIC:
-            _skip_long_jump(frames, end[0], _MOST_SUBSTEPS * _STEP * shortest, paths, chain)
-        start = frame_at(frames, 0)
-        move, (x, y, z, w) = minus(end[0], start[0]), multiply(inverse(start[1]), end[1])
-        angle = 2 * math.atan2(vectors.norm((x, y, z)), abs(w)) * (-1.0 if w < -_NOISE else 1.0)
-        needed = max(vectors.norm(move) / (_STEP * shortest), abs(angle) / _TURN)
-        count = 1 if motion == CLASSIC else max(math.ceil(needed - 1e-6), 1)
-        for done in range(1, count + 1):
-            head = end
-            if done < count:
-                turned = vectors.from_axis_angle(vectors.unit((x, y, z)), angle * done / count)
-                head = add_scaled(start[0], move, done / count), multiply(start[1], turned)
-            if paths is not None and motion == RETRACE:
-                head_path.visit(paths, chain, vectors.vec_at(frames, 0, 0), head)
-            place(frames, joints, head, motion, paths, chain)
+            max_distance = _MAX_SUBSTEPS * _MAX_SUBSTEP_DISTANCE * min_spacing
+            _teleport_excess_distance(frames, end_position, max_distance, head_paths, chain)
+        start_position, start_orientation = frame_at(frames, 0)
+        move = minus(end_position, start_position)
+        x, y, z, w = multiply(inverse(start_orientation), end_orientation)
+        turn_angle = 2 * math.atan2(vectors.norm((x, y, z)), abs(w))
+        if w < -_ROUNDING_TOLERANCE:  # Turn the shorter way round.
+            turn_angle = -turn_angle
+        substeps_needed = max(
+            vectors.norm(move) / (_MAX_SUBSTEP_DISTANCE * min_spacing),
+            abs(turn_angle) / _MAX_SUBSTEP_ANGLE,
+        )
+        # Subtracting 1e-6 keeps a rounding error from adding a substep.
+        substeps = 1 if motion == CLASSIC else max(math.ceil(substeps_needed - 1e-6), 1)
+        for substep in range(1, substeps + 1):
+            head = end_position, end_orientation
+            if substep < substeps:
+                turn_axis = vectors.unit((x, y, z))
+                turn = vectors.from_axis_angle(turn_axis, turn_angle * substep / substeps)
+                position = add_scaled(start_position, move, substep / substeps)
+                head = position, multiply(start_orientation, turn)
+            if head_paths is not None and motion == RETRACE:
+                head_path.record_head_move(head_paths, chain, vectors.vec_at(frames, 0, 0), head)
+            place(frames, joints, head, motion, head_paths, chain)
 
 
 @scalar
-def _skip_long_jump(
-    frames: Floats, end: Vec, longest: float, paths: Paths | None, chain: int
+def _teleport_excess_distance(
+    frames: Floats, destination: Vec, max_distance: float, head_paths: HeadPaths | None, chain: int
 ) -> None:
-    """Carries the whole chain over the part of a move that is too long to drag it through."""
-    move = minus(end, vectors.vec_at(frames, 0, 0))
-    if vectors.norm(move) > longest:
-        shift = vectors.scaled(move, 1 - longest / vectors.norm(move))
+    """Translate the whole chain rigidly until its head is within `max_distance` of `destination`.
+
+    The links then need to be dragged through only the last part of a very long move.
+    """
+    move = minus(destination, vectors.vec_at(frames, 0, 0))
+    if vectors.norm(move) > max_distance:
+        offset = vectors.scaled(move, 1 - max_distance / vectors.norm(move))
         for row in range(len(frames)):
-            vectors.put_vec(frames, row, 0, vectors.plus(vectors.vec_at(frames, row, 0), shift))
-        if paths is not None:
-            head_path.shift(paths, chain, shift)
+            vectors.put_vec(frames, row, 0, vectors.plus(vectors.vec_at(frames, row, 0), offset))
+        if head_paths is not None:
+            head_path.translate_path(head_paths, chain, offset)
 
 
 @kernel
-def joint_states(chains: Floats, rotations: Floats, angles: Floats) -> None:
-    """Fills in each link's `rotations` (..., 4) and `angles` (..., 3) in its parent's frame."""
-    for chain in range(len(chains)):
-        frames = chains[chain]
+def compute_joint_states(all_frames: Floats, rotations: Floats, angles: Floats) -> None:
+    """Write each link's rotation relative to its parent, as a quaternion and as angles.
+
+    `rotations` is (chains, links, 4). `angles` is (chains, links, 3), for yaw, pitch and twist.
+    """
+    for chain in range(len(all_frames)):
+        frames = all_frames[chain]
         for link in range(len(frames) - 1):
-            q = multiply(inverse(frame_at(frames, link)[1]), frame_at(frames, link + 1)[1])
-            for part in range(4):
-                rotations[chain, link, part] = q[part]
-            x, y, z = forward(q)
-            bend, toward = math.atan2(math.sqrt(y * y + z * z), x), math.atan2(z, y)
-            has_roll = abs(q[0]) + abs(q[3]) > 1e-6
-            twist = vectors.wrap(2 * math.atan2(q[0], q[3])) if has_roll else 0.0
-            vectors.put_vec(
-                angles[chain], link, 0, (bend * math.cos(toward), bend * math.sin(toward), twist)
-            )
+            _, parent_orientation = frame_at(frames, link)
+            _, orientation = frame_at(frames, link + 1)
+            rotation = multiply(inverse(parent_orientation), orientation)
+            for component in range(4):
+                rotations[chain, link, component] = rotation[component]
+            x, y, z = forward(rotation)
+            bend = math.atan2(math.sqrt(y * y + z * z), x)
+            bend_azimuth = math.atan2(z, y)  # 0 for a bend to the left, and pi / 2 for upward
+            yaw = bend * math.cos(bend_azimuth)
+            pitch = bend * math.sin(bend_azimuth)
+            has_roll = abs(rotation[0]) + abs(rotation[3]) > _REVERSAL_TOLERANCE
+            twist = vectors.wrap(2 * math.atan2(rotation[0], rotation[3])) if has_roll else 0.0
+            vectors.put_vec(angles[chain], link, 0, (yaw, pitch, twist))
 
 
 @kernel
-def universal_angles(chains: Floats, angles: Floats) -> None:
-    """Fills in `angles` (chains, links, 2). Each is in the frame that the hinges before it make."""
-    for chain in range(len(chains)):
-        parent = frame_at(chains[chain], 0)[1]
+def compute_universal_angles(all_frames: Floats, angles: Floats) -> None:
+    """Write the yaw and pitch (chains, links, 2) of universal joints that match each chain's shape.
+
+    Each joint's angles are measured in the frame that the universal joints before it produce,
+    whose roll may differ from that of the parent link.
+    """
+    for chain in range(len(all_frames)):
+        _, hinge_orientation = frame_at(all_frames[chain], 0)
         for link in range(angles.shape[1]):
-            facing = forward(frame_at(chains[chain], link + 1)[1])
-            yaw, pitch = vectors.yaw_and_pitch(rotate(inverse(parent), facing))
-            angles[chain, link, 0], angles[chain, link, 1] = yaw, pitch
-            parent = multiply(parent, vectors.heading(yaw, pitch))
+            _, orientation = frame_at(all_frames[chain], link + 1)
+            local_direction = rotate(inverse(hinge_orientation), forward(orientation))
+            yaw, pitch = vectors.yaw_and_pitch(local_direction)
+            angles[chain, link, 0] = yaw
+            angles[chain, link, 1] = pitch
+            hinge_orientation = multiply(hinge_orientation, vectors.heading(yaw, pitch))

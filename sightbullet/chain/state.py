@@ -3,6 +3,7 @@
 import numpy as np
 
 from sightbullet.chain import head_path, rule
+from sightbullet.chain.head_path import HeadPaths
 from sightbullet.chain.rule import SPACING
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
@@ -10,68 +11,78 @@ from sightbullet.support.arrays import Floats
 
 
 class ChainState:
-    """A batch of chains of one design. A `Chain` is a batch of one.
+    """The state of a batch of chains that share one joint table. A `Chain` is a batch of one.
 
-    `joints` and each chain's frames have the layout that `chain.rule` describes.
+    `joints` and each chain's frames have the layouts that `chain.rule` describes.
     """
 
-    all_frames: Floats  # (chains, links + 1, 7)
-    _paths: head_path.Paths | None
-    # These two are computed from the frames on request, and cached until the frames change.
+    all_frames: Floats  # (chains, links + 1, 7): a position and a quaternion for each head and link
+    _head_paths: HeadPaths | None  # None unless the motion is "retrace"
+    # These two values are computed from the frames on request, and cached until the frames change.
     _joint_states: tuple[Floats, Floats] | None
-    _head: Pose | None
+    _head_pose: Pose | None
 
-    def __init__(self, joints: Floats, motion: int) -> None:
+    def __init__(self, joints: Floats, motion_code: int) -> None:
         self.joints = joints
-        self._motion = motion
+        self._motion_code = motion_code
 
-    def straighten(self, heads: Floats) -> None:
-        """Lay each chain straight behind its row of `heads` (chains, 7)."""
-        ahead = vectors.forwards(heads)
-        behind = np.append(0, self.joints[:, SPACING].cumsum())
-        frames = heads[:, None].repeat(len(behind), axis=1)
-        frames[..., :3] -= ahead[:, None] * behind[:, None]
-        self.set_frames(frames)
+    def straighten(self, head_frames: Floats) -> None:
+        """Lay each chain in a straight line behind its row of `head_frames` (chains, 7)."""
+        forwards = vectors.forwards(head_frames)
+        distances_from_head = np.append(0, self.joints[:, SPACING].cumsum())
+        all_frames = head_frames[:, None].repeat(len(distances_from_head), axis=1)
+        all_frames[..., :3] -= forwards[:, None] * distances_from_head[:, None]
+        self.set_frames(all_frames)
 
     def set_frames(self, all_frames: Floats) -> None:
-        """Replace every frame, and forget the paths along which the heads came."""
+        """Replace every frame, and discard the recorded paths of the heads."""
         self.all_frames = all_frames
-        self._paths = self._joint_states = self._head = None
-        if self._motion == rule.RETRACE:
-            self._paths = head_path.along_chains(all_frames, self.joints[:, SPACING])
+        self._clear_cache()
+        self._head_paths = None
+        if self._motion_code == rule.RETRACE:
+            self._head_paths = head_path.initial_paths(all_frames, self.joints[:, SPACING])
 
-    def follow(self, heads: Floats) -> None:
-        """Move the heads to `heads` (chains, 7), and the links after them."""
-        self._apply_rule(heads, self._motion)
+    def follow(self, head_frames: Floats) -> None:
+        """Move the heads to `head_frames` (chains, 7), and make the links follow."""
+        self._apply_rule(head_frames, self._motion_code)
 
     def joint_states(self) -> tuple[Floats, Floats]:
         """Return each joint's quaternion (chains, links, 4) and angles (chains, links, 3)."""
         if self._joint_states is None:
-            size = len(self.all_frames), len(self.joints)
-            self._joint_states = np.empty((*size, 4)), np.empty((*size, 3))
-            rule.joint_states(self.all_frames, *self._joint_states)
+            shape = len(self.all_frames), len(self.joints)
+            rotations = np.empty((*shape, 4))
+            angles = np.empty((*shape, 3))
+            rule.compute_joint_states(self.all_frames, rotations, angles)
+            self._joint_states = rotations, angles
         return self._joint_states
 
     def copy(self) -> "ChainState":
-        twin = ChainState(self.joints, self._motion)
-        twin.restore(self)
-        return twin
+        """Return a copy that can move independently of this state."""
+        duplicate = ChainState(self.joints, self._motion_code)
+        duplicate.restore(self)
+        return duplicate
 
     def restore(self, saved: "ChainState") -> None:
-        """Return to the frames of an earlier `copy`. The present joint limits stay."""
+        """Return to the frames of an earlier `copy`, but keep the current joint limits."""
         self.all_frames = saved.all_frames.copy()
         self._joint_states = saved._joint_states
-        self._head = saved._head
-        self._paths = None
-        if saved._paths is not None:
-            points, newest, counts, gap = saved._paths
-            self._paths = head_path.Paths(points.copy(), newest.copy(), counts.copy(), gap)
+        self._head_pose = saved._head_pose
+        self._head_paths = None
+        if saved._head_paths is not None:
+            points, newest_slots, point_counts, min_step = saved._head_paths
+            self._head_paths = HeadPaths(
+                points.copy(), newest_slots.copy(), point_counts.copy(), min_step
+            )
 
-    def _apply_rule(self, heads: Floats, motion: int) -> None:
-        rule.follow(self.all_frames, self.joints, heads, motion, self._paths)
-        self._joint_states = self._head = None
+    def _apply_rule(self, head_frames: Floats, motion_code: int) -> None:
+        rule.follow_heads(self.all_frames, self.joints, head_frames, motion_code, self._head_paths)
+        self._clear_cache()
 
-    # The remaining members are for a batch of one.
+    def _clear_cache(self) -> None:
+        self._joint_states = None
+        self._head_pose = None
+
+    # The remaining members are only for a batch that holds a single chain.
 
     @property
     def frames(self) -> Floats:
@@ -82,26 +93,30 @@ class ChainState:
     @property
     def head(self) -> Pose:
         """The head's pose, which stays the same object until the chain moves."""
-        if self._head is None:
-            self._head = unchecked_pose(*vectors.as_frame(self.frames[0]))
-        return self._head
+        if self._head_pose is None:
+            self._head_pose = unchecked_pose(*vectors.as_frame(self.frames[0]))
+        return self._head_pose
 
     def follow_pose(self, head: Pose) -> None:
+        """Move the head to a `Pose`, and make the links follow."""
         self.follow(np.array([head.position + head.orientation]))
-        self._head = head if head.carrier is None else None
+        # Cache the caller's pose, unless it is tied to a body by `Pose.carried_by`.
+        self._head_pose = head if head.carrier is None else None
 
     def nudge(self, offsets: Floats) -> None:
-        """Move the head and links by `offsets` (links + 1, 3), as far as the chain rule allows."""
+        """Move the head and links by `offsets` (links + 1, 3), then restore spacings and limits."""
         self.all_frames[0, :, :3] += offsets
         self._apply_rule(self.all_frames[:, 0].copy(), rule.CLASSIC)
 
-    def move_toward(self, frames: Floats, share: float) -> None:
-        """Interpolate a `share` of the way to nearby `frames` that the chain had earlier."""
-        now = self.frames
-        step = frames - now
-        opposite = (frames[:, 3:] * now[:, 3:]).sum(1) < 0  # q and -q are one orientation
-        step[opposite, 3:] = -frames[opposite, 3:] - now[opposite, 3:]
-        blend = now + share * step
-        blend[:, 3:] /= np.linalg.norm(blend[:, 3:], axis=1, keepdims=True)
-        self.set_frames(blend[None])
-        self.nudge(np.zeros((len(blend), 3)))
+    def move_toward(self, earlier_frames: Floats, fraction: float) -> None:
+        """Interpolate a `fraction` of the way to nearby frames that the chain had earlier."""
+        current = self.frames
+        change = earlier_frames - current
+        # The quaternions q and -q are the same orientation, so move toward whichever is nearer.
+        is_flipped = (earlier_frames[:, 3:] * current[:, 3:]).sum(1) < 0
+        change[is_flipped, 3:] = -earlier_frames[is_flipped, 3:] - current[is_flipped, 3:]
+        blended = current + fraction * change
+        blended[:, 3:] /= np.linalg.norm(blended[:, 3:], axis=1, keepdims=True)
+        self.set_frames(blended[None])
+        # Interpolation does not preserve the spacings and joint limits. A zero nudge restores them.
+        self.nudge(np.zeros((len(blended), 3)))

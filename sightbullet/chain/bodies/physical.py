@@ -1,4 +1,4 @@
-"""Bodies with mass, which the engine moves. Their joints are hinges, so they stay level."""
+"""Chain bodies with mass, which PyBullet simulates. Their hinges bend only from side to side."""
 
 import math
 from itertools import accumulate
@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.bodies.posed import GREEN, anatomy
+from sightbullet.chain.bodies.posed import DEFAULT_COLOR, create_parts
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.linkage import PerLink
 from sightbullet.engine import bodies, kinematics, multibody, ownership
@@ -21,87 +21,136 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade, internal
 from sightbullet.world.world import World
 
+_HEIGHT_TOLERANCE = 1e-6  # metres by which the links' heights may differ in a horizontal chain
+
+# The joints that move a `DynamicBody`'s head: prismatic joints along X and Y, then a yaw hinge.
+_HEAD_JOINTS = range(3)
+_TOWED_FRICTION = 0.05  # a low friction coefficient, so that a `DynamicBody` slides along walls
+# The fraction of each towed link's sideways speed that a drag force removes in one time step.
+_SIDESLIP_DAMPING = 0.25
+
+# A `CrawlingBody` moves by lateral undulation: a sine wave of joint angles runs along the body.
+LINKS_A_WAVE = 8  # the wavelength, in links
+_WAVE_FREQUENCY = 1.0  # hertz, at full effort
+_MAX_WAVE_AMPLITUDE = math.radians(25)  # the largest joint angle that the wave asks for
+_MAX_STEERING_OFFSET = math.radians(14)  # the angle added to every joint at full steering
+_USABLE_LIMIT_FRACTION = 0.9  # of a joint's limit, so that the motors keep off the limit itself
+_STEERING_RANGE_DIVISOR = (
+    3  # steering takes at most 1/3 of the usable angle, to leave the wave room
+)
+# These two rates smooth the commands, because jerking every joint at once would throw the body.
+_STEERING_SLEW_RATE = 4  # the largest change in `steer` in one second
+_START_UP_RATE = 2  # the rise in one second of the factor that scales the gait from 0 up to 1
+# Like a snake's scales, each link slides easily along its length but grips sideways.
+_CRAWLING_FRICTION = 1.0
+_CRAWLING_FRICTION_SCALES = (0.01, 1, 1)  # along the link's X, Y and Z axes
+
 
 class HingedBody(Facade[Chain]):
-    """The internal object is a copy of the chain, which has the joint limits but never moves."""
+    """The base class of `DynamicBody` and `CrawlingBody`: one multibody with a hinge for each link.
+
+    The internal object is a copy of the chain. It holds the dimensions and the joint limits, but
+    never moves.
+    """
 
     bodies: list[int]
     head_link: int
 
-    def __init__(self, world: World, chain: Chain, allowed_links: tuple[int, int]) -> None:
+    def __init__(self, world: World, chain: Chain, link_count_range: tuple[int, int]) -> None:
         checks.instance("chain", chain, Chain)
-        links, (least, most) = len(chain.spacing), allowed_links
-        if not least <= links <= most:
-            raise invalid(
-                "the chain's links", links, f"{least} to {most}" if least > 1 else f"at most {most}"
-            )
-        if np.ptp(chain.positions[:, 2]) > 1e-6:
+        link_count = len(chain.spacing)
+        min_links, max_links = link_count_range
+        if not min_links <= link_count <= max_links:
+            allowed = f"{min_links} to {max_links}" if min_links > 1 else f"at most {max_links}"
+            raise invalid("the chain's links", link_count, allowed)
+        if np.ptp(chain.positions[:, 2]) > _HEIGHT_TOLERANCE:
             raise invalid("the chain's heights", chain.positions[:, 2], "all the same")
-        self._world, self._internal = world, chain.copy()
-        self._hinges = range(self.head_link + 1, self.head_link + 1 + links)
+        self._world = world
+        self._internal = chain.copy()
+        # The PyBullet indices of the links behind the head, and so of their hinge joints.
+        self._hinges = range(self.head_link + 1, self.head_link + 1 + link_count)
 
-    def _adopt(self, body: int) -> None:
+    def _finish_setup(self, body: int) -> None:
+        """Take ownership of the new PyBullet body, and give it the chain's angles and limits."""
         self.bodies = [body]
-        face = self._hinges.stop  # a link with no collider
-        self._own = ownership.claim(client_state(self._world.client_id), {body: face})
+        marker_link = self._hinges.stop  # This link of the face has no collider, so can be marked.
+        client = client_state(self._world.client_id)
+        self._owned_bodies = ownership.claim(client, {body: marker_link})
         yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
-        angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
-        multibody.set_hinges(*self._ids(), self._hinges, angles)
+        hinge_angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
+        multibody.set_hinges(*self._client_and_body(), self._hinges, hinge_angles)
         self.max_bend_deg = self._internal.max_bend_deg
 
-    def _ids(self) -> tuple[int, int]:
-        """The client's and the body's, once it is certain that the body is still ours."""
+    def _client_and_body(self) -> tuple[int, int]:
+        """Return the client id and body id, or raise `NotFoundError` if the body was removed."""
         client = self._world.client_id
-        ownership.require(client, self._own)
-        return client, self._own[0].id
+        ownership.require(client, self._owned_bodies)
+        return client, self._owned_bodies[0].id
 
-    def _frames(self) -> Floats:
-        """The head's, and each hinge's."""
-        client, body = self._ids()
-        frames = kinematics.link_frames(client_state(client), body, self._own[0].links)
-        return frames[self.head_link + 1 : self._hinges.stop + 1]
+    def _joint_frames(self) -> Floats:
+        """Return the world frames (links + 1, 7) of the head and of each link.
+
+        A link's frame has its origin at the link's hinge, which is at its parent's centre.
+        """
+        client, body = self._client_and_body()
+        frames = kinematics.link_frames(client_state(client), body, self._owned_bodies[0].links)
+        return frames[self.head_link + 1 : self._hinges.stop + 1]  # Row 0 is the base, link -1.
 
     @property
     def max_bend_deg(self) -> Floats:
-        """(links,): the limits in degrees that the engine holds the hinges to. They can be set."""
+        """Each hinge's limit (links,) in degrees, which PyBullet enforces.
+
+        You can assign one number, or a number for each link.
+        """
         return self._internal.max_bend_deg
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
-        client, body = self._ids()
+        client, body = self._client_and_body()
         self._internal.max_bend_deg = value
-        self._limits: list[float] = np.radians(self._internal.max_bend_deg).tolist()
-        multibody.limit_hinges(client, body, self._hinges, self._limits)
+        self._hinge_limits: list[float] = np.radians(self._internal.max_bend_deg).tolist()
+        multibody.limit_hinges(client, body, self._hinges, self._hinge_limits)
 
     @property
     def head(self) -> Pose:
-        """Where the head is."""
-        client, body = self._ids()
+        """The head's current pose in the world."""
+        client, body = self._client_and_body()
         frame = kinematics.base_frame(client, body)
-        if self.head_link >= 0:  # it rides on two sliders and a hinge
-            x, y, yaw = multibody.joint_positions(client, body, range(3))
+        if self.head_link >= 0:  # The head is not the base, but moves on joints relative to it.
+            x, y, yaw = multibody.joint_positions(client, body, _HEAD_JOINTS)
             frame = vectors.compose(frame, ((x, y, 0.0), vectors.heading(yaw)))
         return unchecked_pose(*frame)
 
     @property
     def positions(self) -> Floats:
-        """(links + 1, 3): the links' centres in metres, the head first."""
-        frames = self._frames()
-        ahead = vectors.forwards(frames)
-        positions: Floats = frames[:, :3] - ahead * np.append(0, self._internal.spacing)[:, None]
+        """The world positions of the head and then each link's centre (links + 1, 3), in metres."""
+        frames = self._joint_frames()
+        hinge_to_center_distances = np.append(0, self._internal.spacing)[:, None]
+        positions: Floats = frames[:, :3] - vectors.forwards(frames) * hinge_to_center_distances
         return positions
 
     @property
     def angles(self) -> Floats:
-        """(links,): each link's yaw in its parent's frame, in radians, positive to the left."""
-        return np.array(multibody.joint_positions(*self._ids(), self._hinges))
+        """Each link's yaw relative to its parent (links,), in radians, positive to the left."""
+        return np.array(multibody.joint_positions(*self._client_and_body(), self._hinges))
 
 
 class DynamicBody(HingedBody):
-    """A body shaped like a level `chain`, towed by motors on its head in that chain's plane.
+    """A chain-shaped body with mass, which motors on its head tow across a horizontal plane.
 
-    Each link has `mass` kg, and the motors pull with at most `max_force` newtons. It slides along
-    walls and pushes loose things. `bodies` holds its body id, and `head_link` the head's link.
+    The body stays at the chain's starting height. It slides along walls and pushes loose objects.
+
+    Args:
+        world: The world to add the body to.
+        chain: The chain that gives the body its shape, joint limits and starting pose. It may have
+            at most 100 links, which must all be at the same height.
+        color: The body's RGB colour, with each component from 0 to 1.
+        mass: The mass of each link, in kilograms.
+        max_force: The greatest force that each of the head's X and Y motors applies, in newtons.
+
+    Attributes:
+        bodies: A list that holds the single PyBullet body id.
+        head_link: The PyBullet link index of the head.
     """
 
     head_link = 2
@@ -110,41 +159,60 @@ class DynamicBody(HingedBody):
         self,
         world: World,
         chain: Chain,
-        color: ArrayLike = GREEN,
+        color: ArrayLike = DEFAULT_COLOR,
         *,
         mass: float = 0.5,
         max_force: float = 60,
     ) -> None:
         super().__init__(world, chain, DYNAMIC_LINKS)
-        self._mass = checks.positive("mass", mass)
+        self._link_mass = checks.positive("mass", mass)
         force = checks.positive("max_force", max_force)
-        self._forces = force, force, force * float(chain.spacing[0])
-        parts, face = anatomy(world, chain, color, self._mass)
-        client, start = world.client_id, (chain.head.position, IDENTITY)
-        body = multibody.assemble(client, start, [*multibody.carriage(mass), *parts], face, 3)
+        yaw_torque = force * float(chain.spacing[0])
+        self._head_motor_limits = force, force, yaw_torque
+        chain_parts, face = create_parts(world, chain, color, self._link_mass)
+        client = world.client_id
+        base_frame = chain.head.position, IDENTITY
+        parts = [*multibody.carriage(mass), *chain_parts]
+        head_part = self.head_link + 1  # `parts[0]` is the base, which is link -1.
+        body = multibody.assemble(client, base_frame, parts, face, head_part)
         multibody.set_hinges(client, body, [self.head_link], [chain.head.yaw])
-        multibody.set_friction(client, body, [self.head_link, *self._hinges], 0.05, (1, 1, 1))
-        self._adopt(body)
+        solid_links = [self.head_link, *self._hinges]
+        multibody.set_friction(client, body, solid_links, _TOWED_FRICTION, (1, 1, 1))
+        self._finish_setup(body)
 
     def drive(self, speed: float, turn_rate: float) -> None:
-        """Tow the head at `speed` m/s, turning left at `turn_rate` rad/s. Call before each step."""
-        speed, turn_rate = checks.number("speed", speed), checks.number("turn_rate", turn_rate)
-        client, body = self._ids()
+        """Set the velocity at which the head is towed. Call this before every simulation step.
+
+        Args:
+            speed: The head's forward speed, in m/s.
+            turn_rate: The head's yaw rate in rad/s, positive to the left.
+        """
+        speed = checks.number("speed", speed)
+        turn_rate = checks.number("turn_rate", turn_rate)
+        client, body = self._client_and_body()
         (yaw,) = multibody.joint_positions(client, body, [self.head_link])
-        speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
-        multibody.set_speeds(client, body, range(3), speeds, self._forces)
-        drag = _SLIP_REMOVED * self._mass / bodies.time_step(client)
-        multibody.resist_sliding(client, body, self._hinges, drag)
-
-
-_SLIP_REMOVED = 0.25  # of a link's sideways speed, in each step
+        joint_speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
+        multibody.set_speeds(client, body, _HEAD_JOINTS, joint_speeds, self._head_motor_limits)
+        drag_coefficient = _SIDESLIP_DAMPING * self._link_mass / bodies.time_step(client)
+        multibody.resist_sliding(client, body, self._hinges, drag_coefficient)
 
 
 class CrawlingBody(HingedBody):
-    """A body shaped like a level `chain` of 6 to 30 links, which crawls by its joint motors alone.
+    """A chain-shaped body with mass, which crawls like a snake using only its joint motors.
 
-    It needs gravity and a floor. Each link has `mass` kg, and each motor at most `max_torque` N m.
-    `bodies` holds its body id, and `head_link` the head's link.
+    The world needs gravity, and a floor for the body to push against.
+
+    Args:
+        world: The world to add the body to.
+        chain: The chain that gives the body its shape, joint limits and starting pose. It must have
+            6 to 30 links, all at the same height.
+        color: The body's RGB colour, with each component from 0 to 1.
+        mass: The mass of each link, in kilograms.
+        max_torque: The greatest torque that each joint motor applies, in newton metres.
+
+    Attributes:
+        bodies: A list that holds the single PyBullet body id.
+        head_link: The PyBullet link index of the head. It is -1, because the head is the base.
     """
 
     head_link = -1
@@ -153,50 +221,57 @@ class CrawlingBody(HingedBody):
         self,
         world: World,
         chain: Chain,
-        color: ArrayLike = GREEN,
+        color: ArrayLike = DEFAULT_COLOR,
         *,
         mass: float = 0.5,
         max_torque: float = 20,
     ) -> None:
         super().__init__(world, chain, CRAWLING_LINKS)
-        self._torque = checks.positive("max_torque", max_torque)
-        parts, face = anatomy(world, chain, color, checks.positive("mass", mass), flat_belly=True)
+        self._max_torque = checks.positive("max_torque", max_torque)
+        link_mass = checks.positive("mass", mass)
+        parts, face = create_parts(world, chain, color, link_mass, flat_belly=True)
         client = world.client_id
-        body = multibody.assemble(
-            client, vectors.frame_at(internal(chain).frames, 0), parts, face, 0
+        base_frame = vectors.frame_at(internal(chain).frames, 0)
+        body = multibody.assemble(client, base_frame, parts, face, 0)
+        solid_links = [self.head_link, *self._hinges]
+        multibody.set_friction(
+            client, body, solid_links, _CRAWLING_FRICTION, _CRAWLING_FRICTION_SCALES
         )
-        multibody.set_friction(client, body, [-1, *self._hinges], 1.0, (0.01, 1, 1))
-        self._adopt(body)
-        self._phase = self._ramp = self._steer = 0.0
+        self._finish_setup(body)
+        self._wave_phase = 0.0
+        self._start_up_scale = 0.0
+        self._smoothed_steer = 0.0
 
     @property
     def heading(self) -> float:
-        """The yaw in radians that the body travels along, with the wave's wobble averaged out."""
-        behind = [0.0, *accumulate(self.angles[: LINKS_A_WAVE - 1])]
-        return float(vectors.wrap(self.head.yaw + sum(behind) / len(behind)))
+        """The body's direction of travel, as a world yaw in radians.
+
+        This is the mean yaw over one wavelength from the head, which cancels the wave's wobble.
+        """
+        yaws_from_head = [0.0, *accumulate(self.angles[: LINKS_A_WAVE - 1])]
+        return float(vectors.wrap(self.head.yaw + sum(yaws_from_head) / len(yaws_from_head)))
 
     def drive(self, effort: float, steer: float) -> None:
-        """Run the wave for one step. Call before each step.
+        """Advance the crawling gait by one time step. Call this before every simulation step.
 
-        `effort` is from -1 (backward) to 1, and `steer` from -1 (right) to 1 (left).
+        Args:
+            effort: The speed of the wave, from -1 (fastest backward) to 1 (fastest forward).
+            steer: How sharply the body curves, from -1 (right) to 1 (left).
         """
-        effort, steer = checks.number("effort", effort, -1, 1), checks.number("steer", steer, -1, 1)
-        client, body = self._ids()
-        seconds = bodies.time_step(client)
-        # Eased, since a jerk of every joint at once would throw the body.
-        self._steer += vectors.clamp(steer - self._steer, 4 * seconds)
-        self._ramp = min(self._ramp + 2 * seconds, 1.0)
-        self._phase += math.tau * _WAVES_A_SECOND * effort * seconds
-        angles = []
-        for link, limit in enumerate(self._limits):
-            room = 0.9 * limit
-            lean = -self._steer * min(_MOST_LEAN, room / 3)
-            wave = math.sin(self._phase - math.tau * link / LINKS_A_WAVE)
-            angles.append(self._ramp * (lean + min(_AMPLITUDE, room - abs(lean)) * wave))
-        multibody.set_angles(client, body, self._hinges, angles, self._torque)
-
-
-LINKS_A_WAVE = 8
-_WAVES_A_SECOND = 1.0
-_AMPLITUDE = math.radians(25)
-_MOST_LEAN = math.radians(14)
+        effort = checks.number("effort", effort, -1, 1)
+        steer = checks.number("steer", steer, -1, 1)
+        client, body = self._client_and_body()
+        time_step = bodies.time_step(client)
+        max_steer_change = _STEERING_SLEW_RATE * time_step
+        self._smoothed_steer += vectors.clamp(steer - self._smoothed_steer, max_steer_change)
+        self._start_up_scale = min(self._start_up_scale + _START_UP_RATE * time_step, 1.0)
+        self._wave_phase += math.tau * _WAVE_FREQUENCY * effort * time_step
+        target_angles = []
+        for link, limit in enumerate(self._hinge_limits):
+            usable_angle = _USABLE_LIMIT_FRACTION * limit
+            max_offset = min(_MAX_STEERING_OFFSET, usable_angle / _STEERING_RANGE_DIVISOR)
+            steering_offset = -self._smoothed_steer * max_offset
+            amplitude = min(_MAX_WAVE_AMPLITUDE, usable_angle - abs(steering_offset))
+            wave = math.sin(self._wave_phase - math.tau * link / LINKS_A_WAVE)
+            target_angles.append(self._start_up_scale * (steering_offset + amplitude * wave))
+        multibody.set_angles(client, body, self._hinges, target_angles, self._max_torque)

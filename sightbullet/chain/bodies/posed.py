@@ -1,4 +1,4 @@
-"""A body that is put wherever its chain is."""
+"""A kinematic PyBullet body that copies a chain's pose, and the shapes of every chain body."""
 
 from collections.abc import Sequence
 
@@ -13,54 +13,87 @@ from sightbullet.support import checks
 from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
-GREEN = (0.2, 0.65, 0.35)
+DEFAULT_COLOR = (0.2, 0.65, 0.35)  # green
+# Every other link is a stripe, with the RGB colour _STRIPE_OFFSET + _STRIPE_SCALE * (body colour).
+_STRIPE_OFFSET = (0.3, 0.3, 0.2)
+_STRIPE_SCALE = 0.7
 
 
-def anatomy(
-    world: World, chain: Chain, color: ArrayLike, mass: float = 0, flat_belly: bool = False
+def create_parts(
+    world: World, chain: Chain, color: ArrayLike, link_mass: float = 0, flat_belly: bool = False
 ) -> tuple[Sequence[Part], Sequence[Part]]:
-    """The head and the striped segments behind it, and the face."""
+    """Create a chain's PyBullet shapes, and return the body's parts and the face's parts.
+
+    The body is a spherical head followed by a capsule for each link. The face is a decorative pair
+    of eyes. `flat_belly` offsets each capsule vertically so that its underside is as low as the
+    head's.
+    """
     checks.instance("world", world, World)
     checks.instance("chain", chain, Chain)
-    tint = checks.vector("color", color)
-    stripes = tint, vectors.add_scaled((0.3, 0.3, 0.2), tint, 0.7)
-    client, radii = world.client_id, chain.radii.tolist()
-    parts = [multibody.head(client, radii[0], tint, mass)]
-    for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), radii[1:]), 1):
-        looks, drop = stripes[link % 2], (radii[0] - radius) * flat_belly
-        parts.append(multibody.segment(client, parts[-1], spacing, radius, looks, mass, drop))
-    return parts, multibody.face(client, radii[0])
+    base_color = checks.vector("color", color)
+    stripe_color = vectors.add_scaled(_STRIPE_OFFSET, base_color, _STRIPE_SCALE)
+    client = world.client_id
+    head_radius, *link_radii = chain.radii.tolist()
+    parts = [multibody.head(client, head_radius, base_color, link_mass)]
+    for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), link_radii), 1):
+        link_color = stripe_color if link % 2 else base_color
+        drop = head_radius - radius if flat_belly else 0.0
+        parent = parts[-1]
+        parts.append(
+            multibody.segment(client, parent, spacing, radius, link_color, link_mass, drop)
+        )
+    return parts, multibody.face(client, head_radius)
 
 
 class PosedBody:
-    """Colliders and joints for a `chain` in a `world`, in an RGB `color`. Nothing can push it.
+    """A kinematic body, with colliders and joints, that takes its pose from a `Chain`.
 
-    `bodies` holds its body ids: one for every 30 links, the head being the first one's base. Once
-    any has been removed, `sync` raises `NotFoundError`.
+    The body has no mass, so nothing can push it. Call `sync` after moving the chain.
+
+    Args:
+        world: The world to add the body to.
+        chain: The chain whose shape and pose the body takes.
+        color: The body's RGB colour, with each component from 0 to 1.
+
+    Attributes:
+        bodies: The PyBullet body ids. A long chain is split into one PyBullet body for every 30
+            links, and the head is the base of the first.
     """
 
-    def __init__(self, world: World, chain: Chain, color: ArrayLike = GREEN) -> None:
-        (head, *segments), face = anatomy(world, chain, color)
-        self.chain, self._world = chain, world
-        client, marked = client_state(world.client_id), {}
+    def __init__(self, world: World, chain: Chain, color: ArrayLike = DEFAULT_COLOR) -> None:
+        (head, *segments), face = create_parts(world, chain, color)
+        self.chain = chain
+        self._world = world
+        client = client_state(world.client_id)
+        # For each body id, a link with no collider, which can safely hold the ownership mark.
+        marker_links = {}
         for start in range(0, len(segments), MAX_BALL_JOINTS):
-            first, *rest = segments[start : start + MAX_BALL_JOINTS]
-            parts = [Part() if start else head, first._replace(pivot=vectors.ORIGIN), *rest]
-            frame = vectors.frame_at(internal(chain).frames, start)
-            body = multibody.assemble(client.id, frame, parts, [] if start else face, 0)
-            marked[body] = -1 if start else len(parts) - 1  # a link with no collider
-        self._own = ownership.claim(client, marked)
-        self.bodies: list[int] = [*marked]
+            first_segment, *other_segments = segments[start : start + MAX_BALL_JOINTS]
+            # The base sits at the centre of the first segment's parent, so the joint is there too.
+            links = [first_segment._replace(pivot=vectors.ORIGIN), *other_segments]
+            base_frame = vectors.frame_at(internal(chain).frames, start)
+            if start == 0:
+                body = multibody.assemble(client.id, base_frame, [head, *links], face, 0)
+                marker_links[body] = len(links)  # the first link of the face
+            else:
+                body = multibody.assemble(client.id, base_frame, [Part(), *links], [], 0)
+                marker_links[body] = -1  # the base, which has no shapes
+        self._owned_bodies = ownership.claim(client, marker_links)
+        self.bodies: list[int] = list(marker_links)
         self.sync()
 
     def sync(self) -> None:
-        """Put the body where the chain is now."""
+        """Move the body to the chain's current pose.
+
+        This raises `NotFoundError` if any of `bodies` has been removed from the world.
+        """
         client = self._world.client_id
-        ownership.require(client, self._own)
+        ownership.require(client, self._owned_bodies)
         state = internal(self.chain)
         frames = state.frames
-        joints = state.joint_states()[0][0].tolist()
-        for index, body in enumerate(self._own):
+        batch_rotations, _ = state.joint_states()
+        rotations = batch_rotations[0].tolist()
+        for index, body in enumerate(self._owned_bodies):
             start = index * MAX_BALL_JOINTS
-            base = frames[start].tolist()
-            multibody.pose(client, body.id, base, joints[start : start + MAX_BALL_JOINTS])
+            base_frame = frames[start].tolist()
+            multibody.pose(client, body.id, base_frame, rotations[start : start + MAX_BALL_JOINTS])

@@ -1,4 +1,4 @@
-"""Keeping an arm clear of a free space's obstacles."""
+"""Obstacle avoidance for inverse kinematics, using the distance field of a `FreeSpace`."""
 
 import math
 from typing import Protocol, runtime_checkable
@@ -10,74 +10,133 @@ from sightbullet.chain.ik.solver import Residuals
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
-_STIFFNESS = 4  # the weight of a link's depth in its margin, against the tip's gap
-_NEIGHBORS = np.vstack([np.eye(3), -np.eye(3)])
+# The weight of a metre of missing clearance, relative to a metre between the tip and its goal.
+_CLEARANCE_WEIGHT = 4
+# Cells of extra clearance that the solver aims for, so that a near miss still meets the constraint.
+_CLEARANCE_MARGIN_CELLS = 0.25
+_MAX_SAMPLES_PER_LINK = 16  # points at which clearance is tested, which bounds a long link's cost
+# An arm's head may be mounted on an obstacle. The clearance required at a distance d along the arm
+# is then relaxed to: the head's own clearance + slope * (d - allowance).
+_MOUNT_CLEARANCE_SLOPE = 0.7  # metres of clearance for each metre along the arm
+_MOUNT_ALLOWANCE_CELLS = 2  # the length of arm, in cells, that need not move away from the mount
+_ROUTE_MARGIN_RADII = 5  # arm radii that a guiding route keeps from obstacles, where it can
+# Tightness is normalised without the first 1/8 of a route, which may be close to the arm's mount.
+_ROUTE_START_DIVISOR = 8
+# Unit steps along +X, +Y, +Z, -X, -Y and -Z, for a central-difference gradient.
+_GRADIENT_STEPS = np.vstack([np.eye(3), -np.eye(3)])
 
 
 @runtime_checkable
 class Volume(Protocol):
-    """What an arm needs of a `FreeSpace`, which is built on chains and not the other way round."""
+    """The members of `FreeSpace` that `Chain.reach` uses. Pass a `FreeSpace` with `level=False`.
+
+    This protocol exists because the navigation package sits above chains in the import order.
+    """
 
     @property
-    def level(self) -> bool: ...
+    def level(self) -> bool:
+        """Whether the space is a 2D floor plan rather than a 3D volume."""
+
     @property
-    def cell(self) -> float: ...
-    def clearance(self, points: ArrayLike) -> Floats: ...
+    def cell(self) -> float:
+        """The side of a grid cell, in metres."""
+
+    def clearance(self, points: ArrayLike) -> Floats:
+        """Return the distance from each point (..., 3) to the nearest obstacle, in metres."""
+
     def route(
         self, start: ArrayLike, goal: ArrayLike, radius: float, margin: float | None = None
-    ) -> Floats: ...
+    ) -> Floats:
+        """Return waypoints (n, 3) from `start` toward `goal`, for a sphere of `radius` metres."""
 
 
-class Clearance:
-    """Each link is a capsule from its parent's centre, and is tested at points along it."""
+class ClearanceConstraint:
+    """The requirement that every link of an arm keeps clear of the obstacles in a space.
 
-    def __init__(self, space: Volume, head: Vec, spacings: Floats, radii: Floats) -> None:
-        self._space, self._head, self._radius = space, head, float(radii[1:].max())
-        self._reached = spacings.cumsum()
-        count = min(math.ceil(spacings.max() / space.cell), 16)
-        self._shares = (np.arange(count) + 1) / count
-        # An obstacle can be half a cell's diagonal nearer than the space says, and between points.
-        sure = np.hypot(radii[1:], spacings / count / 2)[:, None] + space.cell * math.sqrt(3) / 2
-        # An arm may stand on an obstacle, which its first link then has to lead away from.
-        from_head = self._reached[:, None] - spacings[:, None] * (1 - self._shares)
-        rising = float(space.clearance(head)) + 0.7 * (from_head - 2 * space.cell)
-        self._needed = np.minimum(sure, np.where(space.clearance(head) < sure[0], rising, np.inf))
+    Each link is a capsule from its parent's centre to its own, tested at evenly spaced points.
+    """
 
-    def holds(self, frames: Floats) -> bool:
-        return bool((self._space.clearance(self._points(frames)) >= self._needed).all())
+    def __init__(self, space: Volume, head_position: Vec, spacings: Floats, radii: Floats) -> None:
+        self._space = space
+        self._head_position = head_position
+        link_radii = radii[1:]  # `radii[0]` belongs to the head, which does not move.
+        self._max_radius = float(link_radii.max())
+        self._link_arc_lengths = spacings.cumsum()  # metres along the arm from the head
+        sample_count = min(math.ceil(spacings.max() / space.cell), _MAX_SAMPLES_PER_LINK)
+        self._sample_fractions = (np.arange(sample_count) + 1) / sample_count
 
-    def wishes(self, frames: Floats) -> Residuals:
-        """For the worst point of each link that is near an obstacle to move away from it."""
-        points, cell = self._points(frames), self._space.cell
-        lacking = self._needed + cell / 4 - self._space.clearance(points)
-        (links,) = (lacking.max(1) > 0).nonzero()
-        worst = lacking[links].argmax(1)
-        spots = points[links, worst]
-        around = self._space.clearance(spots[:, None] + _NEIGHBORS * cell / 2).reshape(-1, 2, 3)
-        slopes = (around[:, 0] - around[:, 1]) / cell
-        return Residuals(links + 1, spots, _STIFFNESS * slopes, _STIFFNESS * lacking[links, worst])
+        # A link's radius is not enough clearance. An obstacle may lie between two sample points,
+        # and may be half a cell's diagonal nearer than the distance field says.
+        covering_radii = np.hypot(link_radii, spacings / sample_count / 2)
+        self._required_clearances = covering_radii[:, None] + space.cell * math.sqrt(3) / 2
 
-    def route(self, goal: Vec) -> tuple[Floats, Floats]:
-        """Points (n, 3) from the head toward a goal, and how tight each is, up to 1."""
-        points = self._space.route(self._head, goal, self._radius, 5 * self._radius)
-        tightness = 1 / np.maximum(self._space.clearance(points), self._space.cell) ** 2
-        return points, tightness / tightness[len(points) // 8 :].max()
+        head_clearance = float(space.clearance(head_position))
+        if head_clearance < self._required_clearances[0, 0]:
+            # The head is mounted on an obstacle, so require only that the arm leads away from it.
+            to_link_ends = spacings[:, None] * (1 - self._sample_fractions)
+            sample_arc_lengths = self._link_arc_lengths[:, None] - to_link_ends
+            past_allowance = sample_arc_lengths - _MOUNT_ALLOWANCE_CELLS * space.cell
+            relaxed_clearances = head_clearance + _MOUNT_CLEARANCE_SLOPE * past_allowance
+            self._required_clearances = np.minimum(self._required_clearances, relaxed_clearances)
 
-    def guide(self, route: Floats, tightness: Floats, tilt: float) -> tuple[Floats, Floats]:
-        """A place on a route for each link, and its weight.
+    def is_satisfied(self, frames: Floats) -> bool:
+        """Return whether every link has its required clearance when the arm is at `frames`."""
+        clearances = self._space.clearance(self._sample_points(frames))
+        return bool((clearances >= self._required_clearances).all())
 
-        An arm that is longer than the route needs room for its slack. The more `tilt` is above 0,
-        the more of that is toward the tip.
+    def residuals(self, frames: Floats) -> Residuals:
+        """Return a residual for each link that is too close to an obstacle.
+
+        Each residual pushes the link's worst sample point up the gradient of the distance field.
         """
-        along = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
-        room = np.exp(tilt * np.linspace(0, 1, len(route))) / tightness
-        slack = max(self._reached[-1] - along[-1], 0) * room.cumsum() / room.sum()
-        places = [np.interp(self._reached, along + slack, axis) for axis in route.T]
-        return np.column_stack(places), np.interp(
-            self._reached, along + slack, tightness.clip(max=1)
+        points = self._sample_points(frames)
+        cell = self._space.cell
+        wanted_clearances = self._required_clearances + _CLEARANCE_MARGIN_CELLS * cell
+        deficits = wanted_clearances - self._space.clearance(points)
+        (links,) = (deficits.max(1) > 0).nonzero()
+        worst_samples = deficits[links].argmax(1)
+        worst_points = points[links, worst_samples]
+        neighbors = worst_points[:, None] + _GRADIENT_STEPS * cell / 2
+        neighbor_clearances = self._space.clearance(neighbors).reshape(-1, 2, 3)
+        gradients = (neighbor_clearances[:, 0] - neighbor_clearances[:, 1]) / cell
+        return Residuals(
+            links + 1,
+            worst_points,
+            _CLEARANCE_WEIGHT * gradients,
+            _CLEARANCE_WEIGHT * deficits[links, worst_samples],
         )
 
-    def _points(self, frames: Floats) -> Floats:
-        starts, ends = frames[:-1, None, :3], frames[1:, None, :3]
-        points: Floats = starts + (ends - starts) * self._shares[:, None]
+    def plan_route(self, goal: Vec) -> tuple[Floats, Floats]:
+        """Return waypoints (n, 3) from the head toward `goal`, and the tightness (n,) at each.
+
+        Tightness is 1 / clearance^2, scaled to be 1 at the narrowest place past the route's start.
+        """
+        margin = _ROUTE_MARGIN_RADII * self._max_radius
+        route = self._space.route(self._head_position, goal, self._max_radius, margin)
+        tightness = 1 / np.maximum(self._space.clearance(route), self._space.cell) ** 2
+        return route, tightness / tightness[len(route) // _ROUTE_START_DIVISOR :].max()
+
+    def link_targets_on_route(
+        self, route: Floats, tightness: Floats, slack_bias: float
+    ) -> tuple[Floats, Floats]:
+        """Return a target position (links, 3) on the route for each link, and the tightness there.
+
+        An arm that is longer than the route has slack, which is allotted mostly to the open parts
+        of the route. A positive `slack_bias` shifts the slack toward the tip, and a negative one
+        toward the head. The returned tightness is at most 1.
+        """
+        route_lengths = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
+        slack_weights = np.exp(slack_bias * np.linspace(0, 1, len(route))) / tightness
+        total_slack = max(self._link_arc_lengths[-1] - route_lengths[-1], 0)
+        cumulative_slack = total_slack * slack_weights.cumsum() / slack_weights.sum()
+        arm_lengths = route_lengths + cumulative_slack  # metres of arm used up to each waypoint
+        coordinates = [np.interp(self._link_arc_lengths, arm_lengths, axis) for axis in route.T]
+        link_tightness = np.interp(self._link_arc_lengths, arm_lengths, tightness.clip(max=1))
+        return np.column_stack(coordinates), link_tightness
+
+    def _sample_points(self, frames: Floats) -> Floats:
+        """Return the points (links, samples, 3) along each link at which clearance is tested."""
+        starts = frames[:-1, None, :3]
+        ends = frames[1:, None, :3]
+        points: Floats = starts + (ends - starts) * self._sample_fractions[:, None]
         return points

@@ -1,97 +1,142 @@
-"""Taking a chain's tip to a goal: where to start each descent, and which result to keep."""
+"""The search behind `Chain.reach`: run the IK solver from several initial guesses, keep the best.
 
+The solver is local, so the search restarts whenever a guess ends in a local minimum.
+"""
+
+import itertools
 import math
-from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
-from sightbullet.chain.ik.clearance import Clearance
-from sightbullet.chain.ik.solver import Arm, Residuals, joined, moving
+from sightbullet.chain.ik.clearance import ClearanceConstraint
+from sightbullet.chain.ik.solver import (
+    ArmSolver,
+    Residuals,
+    concatenate_residuals,
+    position_residuals,
+)
 from sightbullet.chain.rule import BEND, PITCH, SPACING
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
-_WORTH_A_JUMP = 1e-4  # of the chain's length: a fresh start has to get this much nearer
-_RESTARTS = 48
+# In chain lengths. The search stops once the error is within this of the lowest possible. A restart
+# makes the arm jump, so its result is kept only if it lowers the error by half this much.
+_GOAL_TOLERANCE = 1e-4
+_MAX_RESTARTS = 48  # further initial guesses, which bounds the time spent on an unreachable goal
+_BEND_LEVELS = 24  # the guesses cycle through this many bend sizes, from slight up to the limit
+_SPIRAL_LEVELS = 3  # the guesses cycle through spirals of 0, 1 and 2 half turns along the arm
+_AZIMUTH_STEP = 2.4  # radians between guesses: about the golden angle, which spreads them evenly
+# The guesses vary the `slack_bias` of `link_targets_on_route` between plus and minus this value.
+_MAX_SLACK_BIAS = 12
 
 
-class _Goal:
-    """A direction is met by taking the last link's parent to the right place too."""
+class _TipGoal:
+    """The target position of the last link, and optionally the direction of that link.
+
+    A direction is imposed by giving the last link's parent a target position too.
+    """
 
     def __init__(self, point: Vec, direction: Vec | None, spacings: Floats) -> None:
-        targets = (
-            [point, vectors.add_scaled(point, direction, -spacings[-1])] if direction else [point]
-        )
-        self.point, self._targets = point, np.array(targets)
-        self._links, self._weights = len(spacings) - np.arange(len(targets)), np.ones(len(targets))
+        self.point = point
+        target_positions = [point]
+        if direction is not None:
+            target_positions.append(vectors.add_scaled(point, direction, -spacings[-1]))
+        self._target_positions = np.array(target_positions)
+        self._links = len(spacings) - np.arange(len(target_positions))  # the tip, then its parent
+        self._weights = np.ones(len(target_positions))
 
-    def wishes(self, frames: Floats) -> Residuals:
-        return moving(frames, self._links, self._targets, self._weights)
+    def residuals(self, frames: Floats) -> Residuals:
+        """Return the residuals that pull the tip, and perhaps its parent, to their targets."""
+        return position_residuals(frames, self._links, self._target_positions, self._weights)
 
     def error(self, frames: Floats) -> float:
-        return float(np.linalg.norm(frames[self._links, :3] - self._targets))
+        """Return the Euclidean norm of the position errors, in metres."""
+        return float(np.linalg.norm(frames[self._links, :3] - self._target_positions))
 
 
-def reach(
+def solve_reach(
     frames: Floats,
     joints: Floats,
-    angles: Floats,
-    target: tuple[Vec, Vec | None],
-    clearance: Clearance | None,
+    joint_angles: Floats,
+    point: Vec,
+    direction: Vec | None,
+    constraint: ClearanceConstraint | None,
 ) -> Floats:
-    """New frames, for a point and a direction. It starts afresh only if `angles` lead nowhere."""
-    arm, goal = Arm(frames, joints, angles[:, 2].copy()), _Goal(*target, joints[:, SPACING])
-    present = angles[:, :2] / np.maximum(joints[:, [BEND, PITCH]], 1e-12)
-    starts = _fresh_starts(len(joints))
-    if clearance:
-        starts = _along_a_route(arm, goal, clearance, starts)
+    """Return new frames that bring the chain's tip as near as possible to a point and direction.
 
-    def wishes(frames: Floats) -> Residuals:
-        own = goal.wishes(frames)
-        return joined(own, clearance.wishes(frames)) if clearance else own
+    The first guess is the current `joint_angles`. Other guesses are tried only if that one fails.
+    """
+    solver = ArmSolver(frames, joints, joint_angles[:, 2].copy())
+    goal = _TipGoal(point, direction, joints[:, SPACING])
+    current_bends = joint_angles[:, :2] / np.maximum(joints[:, [BEND, PITCH]], 1e-12)
+    restarts = _restart_guesses(len(joints))
+    if constraint is not None:
+        restarts = _fit_guesses_to_route(solver, goal, constraint, restarts)
 
-    best, least, worthwhile = None, math.inf, _WORTH_A_JUMP * arm.length
-    nearest_possible = max(math.dist(goal.point, frames[0, :3]) - arm.length, 0.0)
-    for start in chain([present], starts):
-        postures = sorted(arm.descend(start, wishes), key=lambda one: goal.error(one.frames))
-        found = next(
-            (one for one in postures if not clearance or clearance.holds(one.frames)), None
-        )
-        if found and goal.error(found.frames) < least - worthwhile / 2:
-            best, least = found.frames, goal.error(found.frames)
-        if least <= nearest_possible + worthwhile:
+    def residuals_at(trial_frames: Floats) -> Residuals:
+        goal_residuals = goal.residuals(trial_frames)
+        if constraint is None:
+            return goal_residuals
+        return concatenate_residuals(goal_residuals, constraint.residuals(trial_frames))
+
+    best_frames = None
+    best_error = math.inf
+    tolerance = _GOAL_TOLERANCE * solver.arm_length
+    lowest_possible_error = max(math.dist(goal.point, frames[0, :3]) - solver.arm_length, 0.0)
+    for initial_bends in itertools.chain([current_bends], restarts):
+        # The solver treats clearance as a soft penalty, so its last iterate may touch an obstacle.
+        # Take the iterate nearest to the goal among those that are really clear.
+        candidates = [iterate.frames for iterate in solver.minimize(initial_bends, residuals_at)]
+        for candidate in sorted(candidates, key=goal.error):
+            if constraint is None or constraint.is_satisfied(candidate):
+                error = goal.error(candidate)
+                if error < best_error - tolerance / 2:
+                    best_frames = candidate
+                    best_error = error
+                break
+        if best_error <= lowest_possible_error + tolerance:
             break
-    if best is None:
+    if best_frames is None:
         raise InvalidValueError(
             "no pose of this chain was found that is clear of the space's obstacles and within its "
             "bounds, so it has not moved. Check where its head is, or give the space a smaller cell"
         )
-    return best
+    return best_frames
 
 
-def _fresh_starts(links: int) -> Iterator[Floats]:
-    """Arcs and spirals to every side, the gentlest first."""
-    for index in range(_RESTARTS):
-        side = 2.4 * index + (index % 3) * math.pi * np.arange(links) / links
-        yield np.stack([np.cos(side), np.sin(side)], axis=1) * (index % 24 + 1) / 24
+def _restart_guesses(link_count: int) -> Iterator[Floats]:
+    """Yield initial bends (links, 2) that form arcs and spirals to every side, gentlest first."""
+    for index in range(_MAX_RESTARTS):
+        spiral_angles = (index % _SPIRAL_LEVELS) * math.pi * np.arange(link_count) / link_count
+        azimuths = _AZIMUTH_STEP * index + spiral_angles
+        full_bends = np.stack([np.cos(azimuths), np.sin(azimuths)], axis=1)
+        yield full_bends * (index % _BEND_LEVELS + 1) / _BEND_LEVELS
 
 
-def _along_a_route(
-    arm: Arm, goal: _Goal, clearance: Clearance, starts: Iterator[Floats]
+def _fit_guesses_to_route(
+    solver: ArmSolver, goal: _TipGoal, constraint: ClearanceConstraint, guesses: Iterator[Floats]
 ) -> Iterator[Floats]:
-    """Each start, drawn toward a route through the free space, most firmly where that is tight."""
-    route, tightness = clearance.route(goal.point)
-    for index, start in enumerate(starts):
-        tilt = 12 * math.sin(2.4 * index)
-        places, weights = clearance.guide(route, tightness, tilt)
-        links = np.arange(len(places)) + 1
+    """Yield each initial guess after pulling the arm toward a collision-free route to the goal.
 
-        def wishes(frames: Floats) -> Residuals:
-            guided = moving(frames, links, places, weights**2)  # noqa: B023, used before the next
-            return joined(goal.wishes(frames), guided)
+    The pull is strongest where the route is narrow. This is a generator, so the route is planned
+    only if a restart is needed.
+    """
+    route, tightness = constraint.plan_route(goal.point)
+    for index, initial_bends in enumerate(guesses):
+        slack_bias = _MAX_SLACK_BIAS * math.sin(_AZIMUTH_STEP * index)
+        targets, link_tightness = constraint.link_targets_on_route(route, tightness, slack_bias)
+        residuals_at = partial(_route_residuals, goal, targets, link_tightness**2)
+        yield solver.minimize(initial_bends, residuals_at)[-1].bends
 
-        yield deque(arm.descend(start, wishes), 1)[0].bends
+
+def _route_residuals(
+    goal: _TipGoal, link_targets: Floats, weights: Floats, frames: Floats
+) -> Residuals:
+    """Return the residuals that pull the tip to its goal, and every link to its own target."""
+    links = np.arange(len(link_targets)) + 1
+    link_residuals = position_residuals(frames, links, link_targets, weights)
+    return concatenate_residuals(goal.residuals(frames), link_residuals)

@@ -1,132 +1,201 @@
 """Inverse kinematics for a chain, by damped least squares (Levenberg-Marquardt).
 
-A joint's bend is held as a point in the unit disc, whose rim is the joint's limit.
+The unknowns are the `bends` (links, 2): each joint's yaw and pitch, divided by their limits. Each
+row is therefore a point in the unit disc, and the rim of the disc is the joint's limit.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.chain.rule import BEND, PITCH, SPACING, swing
+from sightbullet.chain.rule import BEND, PITCH, SPACING, swing_rotation
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, add_scaled, cross, dot, frame_at, vec_at
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
-_MOST_STEPS = 200
-_PATIENCE, _HEADWAY = 12, 0.98  # it gives up if so many steps do not shrink the error to this share
+_MAX_ITERATIONS = 200  # bounds the time for one run of the solver
+_CONVERGED_ERROR = 1e-6  # in arm lengths: the solver stops once the error is this small
+# The solver gives up if the error is still above _STALL_RATIO times its value at the start of the
+# last _STALL_WINDOW iterations.
+_STALL_WINDOW = 12
+_STALL_RATIO = 0.98
+
+# The damping is in squared arm lengths. More damping gives shorter and safer steps.
+_INITIAL_DAMPING = 1e-3
+_MIN_DAMPING = 1e-9  # keeps the linear system from becoming singular
+_MAX_DAMPING = 1e6  # the solver gives up here, because its steps have become negligible
+_DAMPING_DECREASE = 3  # the damping is divided by this after a step that lowers the error
+_DAMPING_INCREASE = 5  # the damping is multiplied by this after a step that does not
 
 
 class Residuals(NamedTuple):
-    """Each row asks that a point on a link move along a direction, whose length is its weight."""
+    """The terms of a least-squares problem. Each row is a wanted motion of a point on a link.
 
-    links: Ints  # counted from 1, as rows of the frames
-    points: Floats
-    directions: Floats
-    errors: Floats  # the distance to move, times the weight
+    A row measures the point's motion along one direction only, so a position takes three rows.
+    """
+
+    links: Ints  # (n,): the link's row in the chain's frames, where the head is row 0
+    points: Floats  # (n, 3): where the point is now, in world coordinates
+    directions: Floats  # (n, 3): the direction to move in, scaled by the row's weight
+    errors: Floats  # (n,): the distance still to move, multiplied by the row's weight
 
 
-def joined(*parts: Residuals) -> Residuals:
-    return Residuals(*map(np.concatenate, zip(*parts)))
+# A function that evaluates the residuals for a chain's frames (links + 1, 7).
+ResidualFunction = Callable[[Floats], Residuals]
 
 
-def moving(frames: Floats, links: Ints, targets: Floats, weights: Floats) -> Residuals:
-    """For some links' centres to go to `targets` (n, 3)."""
-    points, directions = frames[links, :3], weights[:, None, None] * np.eye(3)
-    errors = (targets - points) * weights[:, None]
+def concatenate_residuals(*groups: Residuals) -> Residuals:
+    """Join the rows of several sets of residuals into one least-squares problem."""
+    return Residuals(*(np.concatenate(arrays) for arrays in zip(*groups)))
+
+
+def position_residuals(frames: Floats, links: Ints, targets: Floats, weights: Floats) -> Residuals:
+    """Return the residuals that pull the centres of `links` to `targets` (n, 3), on each axis."""
+    centers = frames[links, :3]
+    directions = weights[:, None, None] * np.eye(3)
+    errors = (targets - centers) * weights[:, None]
     return Residuals(
-        links.repeat(3), points.repeat(3, 0), directions.reshape(-1, 3), errors.ravel()
+        links.repeat(3), centers.repeat(3, 0), directions.reshape(-1, 3), errors.ravel()
     )
 
 
-class Posture(NamedTuple):
-    bends: Floats  # (links, 2)
-    frames: Floats
-    wishes: Residuals
-    error: float
+class SolverIterate(NamedTuple):
+    """One configuration of the arm that the solver has evaluated."""
+
+    bends: Floats  # (links, 2): each joint's yaw and pitch, divided by their limits
+    frames: Floats  # (links + 1, 7): the link poses that those bends produce
+    residuals: Residuals
+    error: float  # the Euclidean norm of the residuals' errors
 
 
-class Arm:
+class ArmSolver:
+    """A Levenberg-Marquardt solver for a chain's bends. The head and the twists stay fixed."""
+
     def __init__(self, frames: Floats, joints: Floats, twists: Floats) -> None:
-        self._start, self._joints, self._twists = frames, joints, twists
-        self.length = float(joints[:, SPACING].sum())
+        self._initial_frames = frames
+        self._joints = joints
+        self._twists = twists
+        self.arm_length = float(joints[:, SPACING].sum())
 
-    def descend(self, bends: Floats, wishes_of: Callable[[Floats], Residuals]) -> Iterator[Posture]:
-        """Postures from `bends` on, each better than the last, until there is no more to gain."""
-        now, damping = self._posed(bends.copy(), wishes_of), 1e-3
-        errors = [now.error]
-        yield now
-        while len(errors) < _MOST_STEPS and damping < 1e6 and now.error > 1e-6 * self.length:
-            step = _step(now.frames, self._joints, now.bends, now.wishes, damping * self.length**2)
-            trial = self._posed(now.bends + step, wishes_of)
-            if trial.error < now.error:
-                now, damping = trial, max(damping / 3, 1e-9)
-                yield now
+    def minimize(
+        self, initial_bends: Floats, residuals_at: ResidualFunction
+    ) -> list[SolverIterate]:
+        """Reduce the residuals, starting from `initial_bends`, until the error stops falling.
+
+        Returns the initial iterate and every accepted one, each with a lower error than the last.
+        """
+        current = self._evaluate(initial_bends.copy(), residuals_at)
+        accepted = [current]
+        error_history = [current.error]
+        damping = _INITIAL_DAMPING
+        while (
+            len(error_history) < _MAX_ITERATIONS
+            and damping < _MAX_DAMPING
+            and current.error > _CONVERGED_ERROR * self.arm_length
+        ):
+            step = _damped_step(current, self._joints, damping * self.arm_length**2)
+            trial = self._evaluate(current.bends + step, residuals_at)
+            if trial.error < current.error:
+                current = trial
+                accepted.append(current)
+                damping = max(damping / _DAMPING_DECREASE, _MIN_DAMPING)
             else:
-                damping *= 5
-            errors.append(now.error)
-            if len(errors) > _PATIENCE and now.error > _HEADWAY * errors[-_PATIENCE]:
-                return
+                damping *= _DAMPING_INCREASE
+            error_history.append(current.error)
+            if (
+                len(error_history) > _STALL_WINDOW
+                and current.error > _STALL_RATIO * error_history[-_STALL_WINDOW]
+            ):
+                break
+        return accepted
 
-    def _posed(self, bends: Floats, wishes_of: Callable[[Floats], Residuals]) -> Posture:
-        frames = self._start.copy()
-        _pose(frames, self._joints, self._twists, bends)
-        wishes = wishes_of(frames)
-        return Posture(bends, frames, wishes, math.sqrt(wishes.errors @ wishes.errors))
+    def _evaluate(self, bends: Floats, residuals_at: ResidualFunction) -> SolverIterate:
+        """Clamp `bends` to the joint limits in place, and compute their frames and residuals."""
+        frames = self._initial_frames.copy()
+        _clamp_and_pose_links(frames, self._joints, self._twists, bends)
+        residuals = residuals_at(frames)
+        error = math.sqrt(residuals.errors @ residuals.errors)
+        return SolverIterate(bends, frames, residuals, error)
 
 
-def _step(
-    frames: Floats, joints: Floats, bends: Floats, wishes: Residuals, damping: float
-) -> Floats:
-    jacobian, is_free = _jacobian(frames, joints, bends, wishes), (bends**2).sum(1) < 1 - 1e-9
+def _damped_step(iterate: SolverIterate, joints: Floats, damping: float) -> Floats:
+    """Return the damped least-squares change in the bends (links, 2), respecting joint limits.
+
+    This is an active-set method. A joint that the step would push past its limit is restricted to
+    sliding along that limit, and the step is then solved again.
+    """
+    bends = iterate.bends
+    jacobian = _jacobian(iterate.frames, joints, bends, iterate.residuals)
+    may_pass_limit = (bends**2).sum(1) >= 1 - 1e-9  # at the limit, and not yet restricted
     while True:
-        rows = jacobian.reshape(len(jacobian), -1)
-        pull = np.linalg.solve(rows @ rows.T + damping * np.eye(len(rows)), wishes.errors)
-        step: Floats = (pull @ rows).reshape(-1, 2)
-        # A joint that is pulled against its limit can only move along it.
-        (held,) = (~is_free & ((step * bends).sum(1) > 0)).nonzero()
-        if not len(held):
+        matrix = jacobian.reshape(len(jacobian), -1)
+        damped_gram_matrix = matrix @ matrix.T + damping * np.eye(len(matrix))
+        multipliers = np.linalg.solve(damped_gram_matrix, iterate.residuals.errors)
+        step: Floats = (multipliers @ matrix).reshape(-1, 2)
+        is_outward = (step * bends).sum(1) > 0
+        (blocked,) = (may_pass_limit & is_outward).nonzero()
+        if not len(blocked):
             return step
-        jacobian[:, held] -= (jacobian[:, held] * bends[held]).sum(2, keepdims=True) * bends[held]
-        is_free[held] = True
+        # At the limit, a joint's bend is the unit outward normal. Project that direction out.
+        outward_rates = (jacobian[:, blocked] * bends[blocked]).sum(2, keepdims=True)
+        jacobian[:, blocked] -= outward_rates * bends[blocked]
+        may_pass_limit[blocked] = False
 
 
 @kernel
-def _pose(frames: Floats, joints: Floats, twists: Floats, bends: Floats) -> None:
-    """Forward kinematics, after bringing `bends` within the limits."""
+def _clamp_and_pose_links(frames: Floats, joints: Floats, twists: Floats, bends: Floats) -> None:
+    """Clamp `bends` to the unit disc, and write the links' `frames` by forward kinematics."""
     position, orientation = frame_at(frames, 0)
     for link in range(len(joints)):
-        size = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
-        bends[link, 0], bends[link, 1] = bends[link, 0] / size, bends[link, 1] / size
-        bend = swing(bends[link, 0] * joints[link, BEND], bends[link, 1] * joints[link, PITCH])
+        excess_factor = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
+        bends[link, 0] /= excess_factor
+        bends[link, 1] /= excess_factor
+        yaw = bends[link, 0] * joints[link, BEND]
+        pitch = bends[link, 1] * joints[link, PITCH]
         twist = vectors.from_axis_angle((1.0, 0.0, 0.0), twists[link])
-        orientation = vectors.multiply(orientation, vectors.multiply(bend, twist))
+        joint_rotation = vectors.multiply(swing_rotation(yaw, pitch), twist)
+        orientation = vectors.multiply(orientation, joint_rotation)
         position = add_scaled(position, vectors.forward(orientation), -joints[link, SPACING])
         vectors.put_frame(frames, link + 1, (position, orientation))
 
 
 @kernel
-def _jacobian(frames: Floats, joints: Floats, bends: Floats, wishes: Residuals) -> Floats:
-    """(wishes, links, 2): how fast each is met by each of a joint's two coordinates."""
-    jacobian = np.zeros((len(wishes.links), len(joints), 2))
-    for link in range(len(joints)):
-        pivot, orientation = frame_at(frames, link)
-        most_yaw, most_pitch = joints[link, BEND], joints[link, PITCH]
-        rotation = 0.0, -bends[link, 1] * most_pitch, bends[link, 0] * most_yaw
-        for column, change in enumerate(((0.0, 0.0, most_yaw), (0.0, -most_pitch, 0.0))):
-            spin = vectors.rotate(orientation, _angular_velocity(rotation, change))
-            for row in range(len(wishes.links)):
-                if link < wishes.links[row]:
-                    velocity = cross(spin, vectors.minus(vec_at(wishes.points, row, 0), pivot))
-                    jacobian[row, link, column] = dot(velocity, vec_at(wishes.directions, row, 0))
+def _jacobian(frames: Floats, joints: Floats, bends: Floats, residuals: Residuals) -> Floats:
+    """Return the Jacobian (residuals, links, 2) with respect to each joint's two bend coordinates.
+
+    An entry is the rate at which the residual's point moves along its weighted direction.
+    """
+    jacobian = np.zeros((len(residuals.links), len(joints), 2))
+    for joint in range(len(joints)):
+        pivot, parent_orientation = frame_at(frames, joint)
+        max_yaw = joints[joint, BEND]
+        max_pitch = joints[joint, PITCH]
+        # Yaw turns about +Z, and upward pitch turns about -Y.
+        rotation_vector = 0.0, -bends[joint, 1] * max_pitch, bends[joint, 0] * max_yaw
+        rates = (0.0, 0.0, max_yaw), (0.0, -max_pitch, 0.0)
+        for coordinate, rate in enumerate(rates):
+            local_velocity = _angular_velocity(rotation_vector, rate)
+            angular_velocity = vectors.rotate(parent_orientation, local_velocity)
+            for row in range(len(residuals.links)):
+                if joint < residuals.links[row]:  # A joint moves only the links behind it.
+                    lever_arm = vectors.minus(vec_at(residuals.points, row, 0), pivot)
+                    velocity = cross(angular_velocity, lever_arm)
+                    direction = vec_at(residuals.directions, row, 0)
+                    jacobian[row, joint, coordinate] = dot(velocity, direction)
     return jacobian
 
 
 @scalar
-def _angular_velocity(rotation: Vec, change: Vec) -> Vec:
-    """For a change in a rotation vector: the left Jacobian of SO(3)."""
-    angle, once = max(vectors.norm(rotation), 1e-4), cross(rotation, change)
-    first = add_scaled(change, once, (1 - math.cos(angle)) / angle**2)
-    return add_scaled(first, cross(rotation, once), (angle - math.sin(angle)) / angle**3)
+def _angular_velocity(rotation_vector: Vec, rate: Vec) -> Vec:
+    """Return the angular velocity when a rotation vector changes at `rate`.
+
+    This multiplies `rate` by the left Jacobian of SO(3).
+    """
+    angle = max(vectors.norm(rotation_vector), 1e-4)  # The floor avoids dividing by zero.
+    single_cross = cross(rotation_vector, rate)
+    double_cross = cross(rotation_vector, single_cross)
+    first_two_terms = add_scaled(rate, single_cross, (1 - math.cos(angle)) / angle**2)
+    return add_scaled(first_two_terms, double_cross, (angle - math.sin(angle)) / angle**3)
