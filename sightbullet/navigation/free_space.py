@@ -1,4 +1,4 @@
-"""Where there is room to move, measured from a world's colliders or observed by its sensors."""
+"""The map of free space, either measured from a world's colliders or built from sensor readings."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,10 +8,10 @@ from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps import distance_field
-from sightbullet.navigation.maps.costmap import costmap_for
+from sightbullet.navigation.maps.costmap import make_costmap
 from sightbullet.navigation.maps.observed_cells import ObservedCells
-from sightbullet.navigation.maps.slopes import over_ground
-from sightbullet.navigation.maps.space_maps import NO_FLOORS, SpaceMaps
+from sightbullet.navigation.maps.slopes import occupancy_over_ground
+from sightbullet.navigation.maps.space_maps import NO_GROUND_HEIGHTS, SpaceMaps
 from sightbullet.navigation.planning import planner
 from sightbullet.sensors.image import Image
 from sightbullet.sensors.lidar import Sweep, SweepRays
@@ -25,19 +25,34 @@ from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.selectors import LiveSelection, Selector
 from sightbullet.world.world import World
 
+_RANDOM_SPOT_CANDIDATES = 200  # `random_spot` returns the best of this many random points.
+# In scoring a random point, a metre of clearance is worth this many metres of distance from the
+# points to stay away from. Clearance therefore comes first.
+_CLEARANCE_WEIGHT = 100
+_AMPLE_SEPARATION = 5  # Metres. Being farther than this from those points adds no more score.
+
 
 class FreeSpace(Facade[SpaceMaps]):
-    """The distance to the nearest of some `obstacles`, anywhere within `bounds`.
+    """A grid map that gives the distance to the nearest obstacle, anywhere within its bounds.
 
-    `obstacles` are as for `Sight`, but None means every body whose base is fixed, except chains.
-    `bounds` is (x0, y0, z0, x1, y1, z1) in metres, and its sides count as obstacles. With
-    `level=True` it is a floor plan, in which anything between z0 and z1 is solid; otherwise it
-    is a volume. `cell` is 0.05 m for a plan of up to 10,000 square metres, and 0.025 m or 0.05 m
-    for a volume of up to 30 or 240 cubic metres. Otherwise it is 0.1 m.
+    The map is measured from the world's colliders on construction. To build a map from sensor
+    readings instead, use `FreeSpace.unknown`.
 
-    On a plan with `ground`, a selection as for obstacles, z0 and z1 are heights above that. Where
-    there is none, or a slope of more than `max_slope_deg`, or a step of more than `max_step`
-    metres, is an obstacle too.
+    Args:
+        world: The world whose colliders are measured.
+        obstacles: A layer name, or a list of layer names, body ids and `Link`s. None means every
+            body whose base is fixed, except chains.
+        bounds: The mapped box, (x0, y0, z0, x1, y1, z1) in metres. Its sides count as obstacles.
+        level: True for a 2D floor plan, in which anything between the heights z0 and z1 is an
+            obstacle. False for a 3D volume.
+        cell: The side of a cell in metres. None chooses by size: 0.05 m for a floor plan of up to
+            10,000 square metres, 0.025 m for a volume of up to 30 cubic metres, 0.05 m for a volume
+            of up to 240 cubic metres, and 0.1 m for anything larger.
+        ground: The uneven ground that a floor plan lies on, selected in the same way as
+            `obstacles`. z0 and z1 are then heights above the ground, and a place with no ground is
+            an obstacle. None means a flat floor. For a volume, this must be None.
+        max_slope_deg: With `ground`, a slope steeper than this many degrees is an obstacle.
+        max_step: With `ground`, a step or drop of more than this many metres is an obstacle.
     """
 
     def __init__(
@@ -71,137 +86,177 @@ class FreeSpace(Facade[SpaceMaps]):
 
     @classmethod
     def unknown(cls, bounds: ArrayLike, cell: float | None = None) -> "FreeSpace":
-        """A floor plan that has measured nothing, for `observe` to fill in.
+        """Create an empty floor plan, to be filled in from sensor readings by `observe`.
 
-        Until then everything counts as free. z0 is the height of the floor, or a little above it.
+        Cells that have not been observed count as free.
+
+        Args:
+            bounds: The mapped box, (x0, y0, z0, x1, y1, z1) in metres. z0 should be the height of
+                the floor, or a little above the floor.
+            cell: The side of a cell in metres. None means 0.05 m for up to 10,000 square metres,
+                and 0.1 m for a larger area.
         """
-        space = cls.__new__(cls)
-        maps = space._internal = SpaceMaps(bounds, True, cell)
+        maps = SpaceMaps(bounds, is_level=True, cell=cell)
         maps.observed = ObservedCells(maps.low, maps.high, maps.cell, maps.shape)
-        maps.set_solid(maps.observed.solid())
+        maps.set_occupancy(maps.observed.occupied())
+        space = cls.__new__(cls)  # Skip `__init__`, which needs a world to measure.
+        space._internal = maps
         return space
 
     @property
     def bounds(self) -> tuple[float, ...]:
-        """(x0, y0, z0, x1, y1, z1) in metres."""
+        """The mapped box, (x0, y0, z0, x1, y1, z1) in metres."""
         return self._internal.low + self._internal.high
 
     @property
     def level(self) -> bool:
-        """Whether it is a floor plan rather than a volume."""
+        """True for a 2D floor plan, and False for a 3D volume."""
         return self._internal.is_level
 
     @property
     def cell(self) -> float:
-        """The side of a cell in metres, to within which every distance is right."""
+        """The side of a cell in metres. Every distance in the map is accurate to within a cell."""
         return self._internal.cell
 
     @engine_locked
     def measure(self) -> None:
-        """Measure the obstacles as they stand now. Call it when they have moved or changed."""
-        if self._internal.observed:
+        """Rebuild the map from the world's colliders. Call this after obstacles move or change."""
+        maps = self._internal
+        if maps.observed:
             raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
-        obstacles = self._obstacles or LiveSelection(self._world, "obstacles", _walls(self._world))
+        obstacles = self._obstacles or LiveSelection(
+            self._world, "obstacles", _fixed_bodies(self._world)
+        )
         internal(self._world).model.require_located(
             internal(self._world).client(), obstacles.current().bodies
         )
         scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
-        height, floors = (
-            self._internal.high[2] - self._internal.low[2]
-            if self._internal.is_level
-            else self._internal.cell,
-            NO_FLOORS,
-        )
-        low, sides = (
-            np.array(self._internal.low),
-            np.array([self._internal.cell, self._internal.cell, height]),
-        )
+
+        # A floor plan has one layer of cells, as tall as the bounds.
+        cell_height = maps.high[2] - maps.low[2] if maps.is_level else maps.cell
+        cell_size = np.array([maps.cell, maps.cell, cell_height])
+        low = np.array(maps.low)
         if self._ground and self._steepness:
-            ground = SceneReader(self._world, "collision", obstacles=self._ground).read([])[0]
-            solid, floors = over_ground(
-                scene, ground, low, sides, self._internal.shape, self._steepness
+            ground_scene, _ = SceneReader(self._world, "collision", obstacles=self._ground).read([])
+            occupied, ground_heights = occupancy_over_ground(
+                scene, ground_scene, low, cell_size, maps.shape, self._steepness
             )
         else:
-            solid = occupied_cells(scene.obstacles, low, sides, self._internal.shape)
-        if solid.all():
+            occupied = occupied_cells(scene.obstacles, low, cell_size, maps.shape)
+            ground_heights = NO_GROUND_HEIGHTS
+        if occupied.all():
             remedy = "some ground that is not too steep" if self._ground else "z0 above the floor"
             allowed = f"ones that hold some free space, with {remedy}"
             raise invalid("bounds", self.bounds, allowed)
-        self._internal.set_solid(solid, floors)
+        maps.set_occupancy(occupied, ground_heights)
 
     def observe(self, reading: Sweep | Image) -> None:
-        """Mark what a lidar's `Sweep` or a camera's `Image` hit, and clear what it saw through.
+        """Update a map made by `FreeSpace.unknown` from one sensor reading.
 
-        It is for a `FreeSpace.unknown`. The sensor's own robot is left out.
+        Cells where rays hit an obstacle are marked as occupied, and cells that rays passed through
+        are cleared. Hits on the sensor's own robot are ignored.
+
+        Args:
+            reading: A lidar's `Sweep` or a camera's `Image`.
         """
         checks.instance("reading", reading, Sweep, Image)
-        if not self._internal.observed:
+        maps = self._internal
+        if not maps.observed:
             raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
         source: Facade[SweepRays | RenderedImage] = reading
-        if self._internal.observed.observe(internal(source).returns()):
-            self._internal.set_solid(self._internal.observed.solid())
+        has_changed = maps.observed.observe(internal(source).returns())
+        if has_changed:
+            maps.set_occupancy(maps.observed.occupied())
 
     @property
     def known(self) -> Bools:
-        """(y, x), or (z, y, x) in a volume: whether each cell has been measured or observed."""
-        if self._internal.observed:
-            return self._internal.observed.known.T.copy()
-        return np.ones(self._internal.shape[: 2 if self._internal.is_level else 3][::-1], bool)
+        """Whether each cell has been measured or observed: (y, x), or (z, y, x) in a volume."""
+        maps = self._internal
+        if maps.observed:
+            return maps.observed.known.T.copy()
+        shape = maps.shape[:2] if maps.is_level else maps.shape
+        return np.ones(shape[::-1], bool)
 
     def clearance(self, points: ArrayLike) -> Floats:
-        """For `points` (..., 3), or (..., 2) on a plan: metres to the nearest obstacle, or 0."""
-        places = checks.array("points", points, (..., "n"))
-        if self.level and places.shape[-1] == 2:
-            places = np.concatenate([places, np.zeros_like(places[..., :1])], axis=-1)
-        if places.shape[-1] != 3:
+        """Return the distance in metres from each point to the nearest obstacle.
+
+        Args:
+            points: Positions of shape (..., 3). A floor plan ignores heights, and also accepts the
+                shape (..., 2).
+
+        Returns:
+            One distance for each point, which is 0 inside an obstacle or outside the bounds.
+        """
+        positions = checks.array("points", points, (..., "n"))
+        if self.level and positions.shape[-1] == 2:
+            positions = np.concatenate([positions, np.zeros_like(positions[..., :1])], axis=-1)
+        if positions.shape[-1] != 3:
             allowed = "(..., 3) or (..., 2)" if self.level else "(..., 3)"
             raise invalid("points", points, f"finite numbers of shape {allowed}")
-        found = distance_field.clearances(self._internal.field, places.reshape(-1, 3))
-        return found.reshape(places.shape[:-1])
+        distances = distance_field.clearances(self._internal.field, positions.reshape(-1, 3))
+        return distances.reshape(positions.shape[:-1])
 
     def route(
         self, start: ArrayLike, goal: ArrayLike, radius: float, margin: float | None = None
     ) -> Floats:
-        """Points (n, 3) from near `start` to as near `goal` as a body of `radius` metres can get.
+        """Plan a collision-free path for a round body that can move in any direction.
 
-        Where it can, it keeps `margin` metres from obstacles, by default twice the radius.
+        Args:
+            start: The start point, (x, y, z), or (x, y) on a floor plan.
+            goal: The goal point, in the same form.
+            radius: The body's radius in metres.
+            margin: The preferred distance in metres from the path to obstacles, which is kept
+                wherever there is room. None means twice the radius.
+
+        Returns:
+            Evenly spaced points (n, 3), from near `start` to as near `goal` as the body can get.
+            On a floor plan, the points keep the start's height above the ground.
         """
-        size = checks.positive("radius", radius)
-        wanted = 2 * size if margin is None else checks.positive("margin", margin)
-        first, last = (
-            self._internal.checked_point("start", start),
-            self._internal.checked_point("goal", goal),
+        maps = self._internal
+        radius = checks.positive("radius", radius)
+        margin = 2 * radius if margin is None else checks.positive("margin", margin)
+        start_point = maps.checked_point("start", start)
+        goal_point = maps.checked_point("goal", goal)
+        costmap = make_costmap(maps.field, radius, margin)
+        points = planner.route(
+            costmap, maps.regions(radius), maps.flattened(start_point), maps.flattened(goal_point)
         )
-        costmap = costmap_for(self._internal.field, size, wanted)
-        ends = self._internal.flattened(first), self._internal.flattened(last)
-        points = planner.route(costmap, self._internal.regions(size), *ends)
-        if self._internal.is_level:
-            points[:, 2] = (
-                first[2]
-                + self._internal.floors_under(points)
-                - self._internal.floors_under(np.array([first]))
-            )
+        if maps.is_level:
+            ground_at_start = maps.floors_under(np.array([start_point]))
+            points[:, 2] = start_point[2] + maps.floors_under(points) - ground_at_start
         return points
 
     def random_spot(
         self, random: np.random.Generator, room: float = 0.5, away_from: ArrayLike = ()
     ) -> Vec:
-        """A place with `room` metres about it, far from the points `away_from`, if possible."""
+        """Pick a random free position, as far as possible clear of obstacles and of given points.
+
+        Args:
+            random: The random number generator to draw from.
+            room: The desired distance to the nearest obstacle, in metres.
+            away_from: Points (n, 3) to stay away from.
+
+        Returns:
+            The best (x, y, z) of a batch of random candidates, which in a crowded map may have less
+            room than desired. On a floor plan, the height is midway between z0 and z1.
+        """
         checks.instance("random", random, np.random.Generator)
-        spots = random.uniform(self._internal.low, self._internal.high, (200, 3))
-        others = checks.array("away_from", away_from, ("n", 3))
-        if self._internal.is_level:
-            spots[:, 2] = (
-                self._internal.low[2] + self._internal.high[2]
-            ) / 2 + self._internal.floors_under(spots)
-        merit = 100 * np.minimum(self.clearance(spots), checks.positive("room", room))
-        if len(others):
-            merit += np.minimum(np.linalg.norm(spots[:, None] - others, axis=2).min(1), 5)
-        spot: Vec = tuple(spots[merit.argmax()].tolist())
-        return spot
+        maps = self._internal
+        candidates = random.uniform(maps.low, maps.high, (_RANDOM_SPOT_CANDIDATES, 3))
+        avoided_points = checks.array("away_from", away_from, ("n", 3))
+        if maps.is_level:
+            candidates[:, 2] = (maps.low[2] + maps.high[2]) / 2 + maps.floors_under(candidates)
+        useful_clearances = np.minimum(self.clearance(candidates), checks.positive("room", room))
+        scores = _CLEARANCE_WEIGHT * useful_clearances
+        if len(avoided_points):
+            separations = np.linalg.norm(candidates[:, None] - avoided_points, axis=2).min(1)
+            scores += np.minimum(separations, _AMPLE_SEPARATION)
+        best_position: Vec = tuple(candidates[scores.argmax()].tolist())
+        return best_position
 
 
-def _walls(world: World) -> list[int]:
+def _fixed_bodies(world: World) -> list[int]:
+    """Return the default obstacles: the ids of all bodies with a fixed base, except chains."""
     client = internal(world).client()
     fixed = (body for body in bodies.all_ids(client.id) if not bodies.base_mass(client.id, body))
     return [body for body in fixed if not ownership.is_chain(client, body)]

@@ -1,4 +1,4 @@
-"""Getting a robot to a goal: plan a path, follow it, avoid what moves, and say how it is going."""
+"""The navigator, which plans a path to a goal, follows the path, and avoids moving obstacles."""
 
 from collections.abc import Iterable
 
@@ -6,32 +6,48 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation.following import avoidance, goal_checks, movers, pure_pursuit
+from sightbullet.navigation.following import avoidance, goal_checks, pure_pursuit
 from sightbullet.navigation.following.control_rate import ControlRate
-from sightbullet.navigation.following.movers import Avoided, Mover
-from sightbullet.navigation.following.speed_limits import lookahead
+from sightbullet.navigation.following.movers import Avoided, Mover, checked_movers
+from sightbullet.navigation.following.speed_limits import lookahead_distance
 from sightbullet.navigation.following.stalls import StallDetector
-from sightbullet.navigation.following.surroundings import survey
+from sightbullet.navigation.following.surroundings import build_surroundings
 from sightbullet.navigation.following.trip import Status, Trip
 from sightbullet.navigation.free_space import FreeSpace
-from sightbullet.navigation.maps.costmap import costmap_for
+from sightbullet.navigation.maps.costmap import make_costmap
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import STILL, RobotModel, RobotState, command_for
+from sightbullet.navigation.robot.motion_model import (
+    ZERO_TWIST,
+    RobotModel,
+    RobotState,
+    twist_to_command,
+)
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
-_LAGS = 1.5  # of its measured lag, that a robot is given to react. Less, and it would weave.
+# The robot's reaction time allows for this multiple of its measured lag. With a smaller multiple,
+# the robot would weave from side to side.
+_LAG_SAFETY_FACTOR = 1.5
+_DEFAULT_TOLERANCE_DIVISOR = 3  # The default goal tolerance is the robot's radius divided by this.
 
 
 class Navigator:
-    """Drives a robot with a `Handling` to a goal in a `FreeSpace`, and stops it there.
+    """Drives a robot to a goal, avoiding mapped and moving obstacles, and stops the robot there.
 
-    It has arrived when it is at rest within `tolerance` metres, by default a third of its radius.
-    `seed` is for the controllers built on it: a Navigator itself does nothing at random.
+    Call `toward` at every step with the robot's pose, and send the resulting `Command` to the
+    robot.
+
+    Args:
+        space: The map in which to plan.
+        handling: The robot's size and kinematic limits.
+        seed: The random seed for controllers that are built on a navigator, such as `Hunter`.
+            A plain navigator does nothing at random.
+        tolerance: The robot has arrived when it is at rest within this many metres of the goal.
+            None means a third of the robot's radius.
     """
 
     def __init__(
@@ -43,125 +59,154 @@ class Navigator:
         self._tolerance = None if tolerance is None else checks.positive("tolerance", tolerance)
         self._odometry: Odometry | None = None
         self._trip: Trip | None = None
-        self._stalls = StallDetector()
+        self._stall_detector = StallDetector()
         self._status: Status = "waiting"
-        self._twist, self._command = STILL, Command()
-        self._pace, self._height = ControlRate(), 0.0
-        self.handling, self.avoid = handling, ()
+        self._twist = ZERO_TWIST
+        self._command = Command()
+        self._twist_update_rate = ControlRate()
+        self._robot_z = 0.0  # The height at which `path` is reported on a floor plan.
+        self.handling = handling
+        self.avoid = ()
 
     @property
     def handling(self) -> Handling:
-        """The robot that is steered. It can be replaced."""
+        """The robot's size and kinematic limits. Setting a different value discards the path."""
         return self._handling
 
     @handling.setter
     def handling(self, handling: Handling) -> None:
         checks.instance("handling", handling, Handling)
         if handling != getattr(self, "_handling", None):
-            self._handling, self._trip = handling, None
+            self._handling = handling
+            self._trip = None
 
     @property
     def avoid(self) -> Avoided:
-        """The `Mover`s to keep clear of. Set it whenever they have moved.
+        """The `Mover`s to keep clear of. Set this property again whenever they have moved.
 
-        A bare point is a still Mover of the robot's own size.
+        A bare point, (x, y) or (x, y, z), stands for a stationary `Mover` of the robot's own size.
         """
         return self._avoid
 
     @avoid.setter
     def avoid(self, items: Iterable[Mover | ArrayLike]) -> None:
-        self._avoid, self._movers = movers.checked(items)
+        self._avoid, self._mover_table = checked_movers(items)
 
     @property
     def tolerance(self) -> float:
-        """How near to a goal, in metres, counts as there."""
-        return self._tolerance or self._handling.radius / 3
+        """The distance from the goal, in metres, within which the robot counts as arrived."""
+        return self._tolerance or self._handling.radius / _DEFAULT_TOLERANCE_DIVISOR
 
     @property
     def status(self) -> Status:
-        """One of "moving", "waiting" (for a way past movers), "arrived" and "unreachable".
+        """The state of navigation: "moving", "waiting", "arrived" or "unreachable".
 
-        While a goal is "unreachable", it drives as near as it can and stops.
+        The status is "waiting" while movers block the robot, while the speed or throttle is 0, and
+        before the first goal. If the goal is "unreachable", the robot drives as near as it can and
+        stops.
         """
         return self._status
 
     @property
     def path(self) -> Floats:
-        """(n, 3): what is left of the path that it means to follow."""
-        points = self._trip.points() if self._trip else np.empty((0, 3))
+        """The points (n, 3) of the planned path that are still to be driven.
+
+        The array is empty if there is no path. On a floor plan, every point has the robot's height.
+        """
+        points = self._trip.remaining_points() if self._trip else np.empty((0, 3))
         if self._maps.is_level:
-            points[:, 2] = self._height
+            points[:, 2] = self._robot_z
         return points
 
     def toward(
         self, goal: ArrayLike | Pose, pose: Pose, time: float, throttle: float = 1
     ) -> Command:
-        """The `Command` that takes a robot at `pose` toward `goal`, at `time` seconds.
+        """Return the `Command` that drives the robot toward a goal. Call this at every step.
 
-        Call it at every step. The goal is a point, or a `Pose` to end facing its way. It drives
-        at up to the share `throttle` of its top speed.
+        Args:
+            goal: A point (x, y, z), or (x, y) on a floor plan, to reach with any heading. Give a
+                `Pose` instead to make the robot also end with that pose's yaw.
+            pose: The robot's current pose.
+            time: The current time in seconds, which must not go backward between calls.
+            throttle: The fraction of the robot's top speed that may be used, from 0 to 1.
         """
         checks.instance("pose", pose, Pose)
-        target, share = (
-            goal_checks.goal_in(self._maps, goal),
-            checks.number("throttle", throttle, 0, 1),
-        )
-        is_due = self._pace.is_due(self._handling, time)
-        place = LevelPose(self._maps.flattened(pose.position), pose.yaw)
-        if self._trip and not self._trip.serves(target, place, time):
+        goal_pose = goal_checks.checked_goal(self._maps, goal)
+        speed_fraction = checks.number("throttle", throttle, 0, 1)
+        is_update_due = self._twist_update_rate.is_due(self._handling, time)
+        robot_pose = LevelPose(self._maps.flattened(pose.position), pose.yaw)
+        if self._trip and not self._trip.is_valid_for(goal_pose, robot_pose, time):
             self._trip = None
-        if is_due or self._trip is None:
-            self._height = pose.position[2]
-            if share and self._handling.speed:
-                self._decide(target, self._observed(place, time), share)
+        if is_update_due or self._trip is None:
+            self._robot_z = pose.position[2]
+            if speed_fraction and self._handling.speed:
+                odometry = self._update_odometry(robot_pose, time)
+                self._update_twist(goal_pose, odometry, speed_fraction)
             else:
-                self._twist, self._status = STILL, "waiting"
-            self._command = command_for(self._handling, self._twist)
+                self._twist = ZERO_TWIST
+                self._status = "waiting"
+            self._command = twist_to_command(self._handling, self._twist)
         return self._command
 
-    def _observed(self, place: LevelPose, time: float) -> Odometry:
-        if self._odometry and self._odometry.leads_to(self._handling, place, time):
-            self._odometry.update(self._handling, place, time, self._twist)
+    def _update_odometry(self, pose: LevelPose, time: float) -> Odometry:
+        """Add a pose to the odometry. After a jump in position or time, start navigation afresh."""
+        if self._odometry and self._odometry.is_continuous_with(self._handling, pose, time):
+            self._odometry.update(self._handling, pose, time, self._twist)
         else:
-            self._odometry, self._stalls = Odometry(self._handling, place, time), StallDetector()
+            self._odometry = Odometry(self._handling, pose, time)
+            self._stall_detector = StallDetector()
             self._trip = None
         return self._odometry
 
-    def _decide(self, goal: LevelPose, odometry: Odometry, share: float) -> None:
-        place, model = odometry.place, self._model(odometry, share)
-        trip = self._trip = self._trip or Trip(self._maps, self._handling, self.tolerance, goal)
-        walls = costmap_for(self._maps.field, model.radius, self._handling.margin)
-        costmap, moving = around = survey(walls, self._movers, model, place, trip.reach(place))
-        self._stalls.check(model, odometry, self._twist)
-        course = trip.course(goal, model, around, odometry, self._stalls)
-
-        motion = RobotState(
-            place.position, place.yaw, 0.0 if odometry.is_at_rest else odometry.speed
+    def _update_twist(self, goal: LevelPose, odometry: Odometry, speed_fraction: float) -> None:
+        """Run one control step: replan if needed, then set the velocity command and the status."""
+        pose = odometry.pose
+        model = self._robot_model(odometry, speed_fraction)
+        if self._trip is None:
+            self._trip = Trip(self._maps, self._handling, self.tolerance, goal)
+        trip = self._trip
+        static_costmap = make_costmap(self._maps.field, model.radius, self._handling.margin)
+        surroundings = build_surroundings(
+            static_costmap, self._mover_table, model, pose, trip.obstacle_range(pose)
         )
-        if model.has_tail and course.leg.gear < 0:
-            # Its head goes where its body is. Only the end of its tail can run into anything.
-            twist = pure_pursuit.follow(model, walls, motion, course)
-            braking = lookahead(model, twist.speed)
-            if around.touches(odometry.track.beyond_tail(self._handling, place, braking)):
-                twist = STILL
-        elif len(moving):
-            twist, has_left_path = avoidance.avoid(model, costmap, motion, course, moving)
-            trip.has_dodged |= has_left_path
-        else:
-            twist = pure_pursuit.follow(model, costmap, motion, course)
-        if trip.is_done and trip.can_arrive and not any(twist):
-            twist = goal_checks.last_turn(model, goal, odometry)
-        self._twist, self._status = twist, trip.status(goal, odometry, is_driving=any(twist))
+        self._stall_detector.update(model, odometry, self._twist)
+        progress = trip.update(goal, model, surroundings, odometry, self._stall_detector)
 
-    def _model(self, odometry: Odometry, share: float) -> RobotModel:
-        handling, lag = self._handling, odometry.lag
+        state = RobotState(pose.position, pose.yaw, 0.0 if odometry.is_at_rest else odometry.speed)
+        if model.has_tail and progress.segment.gear < 0:
+            # In reverse, the head moves through space that the body already occupies. Only the tip
+            # of the tail can hit a mover.
+            twist = pure_pursuit.follow_path(model, static_costmap, state, progress)
+            braking_distance = lookahead_distance(model, twist.speed)
+            behind = odometry.history.points_behind_tail(self._handling, pose, braking_distance)
+            if surroundings.touches_mover_at(behind):
+                twist = ZERO_TWIST
+        elif len(surroundings.moving):
+            twist, leaves_path = avoidance.avoid_movers(
+                model, surroundings.costmap, state, progress, surroundings.moving
+            )
+            trip.has_swerved |= leaves_path
+        else:
+            twist = pure_pursuit.follow_path(model, surroundings.costmap, state, progress)
+        if trip.is_at_path_end and trip.is_goal_reachable and not any(twist):
+            twist = goal_checks.rotate_to_goal_yaw(model, goal, odometry)
+        self._twist = twist
+        self._status = trip.status(goal, odometry, is_driving=any(twist))
+
+    def _robot_model(self, odometry: Odometry, speed_fraction: float) -> RobotModel:
+        """Combine the robot's `Handling` with its measured lag and the allowed speed."""
+        handling = self._handling
+        lag = odometry.lag
+        nominal_reaction_time = handling.response / handling.speed
+        measured_reaction_time = _LAG_SAFETY_FACTOR * lag + odometry.interval
+        default_tolerance = handling.radius / _DEFAULT_TOLERANCE_DIVISOR
         return RobotModel(
-            speed=share * handling.speed,
-            spin=handling.speed / handling.radius,
+            max_speed=speed_fraction * handling.speed,
+            max_spin_rate=handling.speed / handling.radius,
             radius=handling.radius,
             turn_radius=handling.turn_radius,
             has_tail=handling.tail > 0,
             lag=lag,
-            reaction=max(handling.response / handling.speed, _LAGS * lag + odometry.interval),
-            precision=min(self.tolerance, handling.radius / 3) / 2,
+            reaction_time=max(nominal_reaction_time, measured_reaction_time),
+            stop_tolerance=min(self.tolerance, default_tolerance) / 2,
         )

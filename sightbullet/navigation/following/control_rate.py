@@ -1,4 +1,4 @@
-"""How often a controller decides. In between, its last command is held."""
+"""How often a controller computes a new command. Between updates, the last command is held."""
 
 import math
 
@@ -6,26 +6,33 @@ from sightbullet.errors import invalid
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support import checks
 
-_ROUNDING = 1e-6  # of a period; a sum of time steps is not exact
+# An update may come this fraction of a period early, because a sum of time steps is not exact.
+_PERIOD_TOLERANCE = 1e-6
+_DEFAULT_MAX_PERIOD = 0.1  # Seconds. This is often enough to react to people walking by.
 
 
 class ControlRate:
-    """Once in each of the robot's responses, and at least once in `longest` seconds.
+    """A timer that says when a controller's next update is due.
 
-    The default is often enough for people walking by.
+    The period is the robot's response time (`handling.response / handling.speed`), but at most
+    `max_period` seconds.
     """
 
-    def __init__(self, longest: float = 0.1) -> None:
-        self._longest, self._last, self._next = longest, -math.inf, -math.inf
+    def __init__(self, max_period: float = _DEFAULT_MAX_PERIOD) -> None:
+        self._max_period = max_period
+        self._last_update_time = -math.inf
+        self._next_update_time = -math.inf
 
     def is_due(self, handling: Handling, time: float) -> bool:
-        """If it is, the next period starts."""
-        if type(time) is float and self._last <= time < self._next:
+        """Return whether an update is due at `time`, and if so, start the next period."""
+        # The most common case returns early, without the cost of validating `time`.
+        if type(time) is float and self._last_update_time <= time < self._next_update_time:
             return False
-        if checks.number("time", time) < self._last:
-            raise invalid("time", time, f"at least the last update's {self._last:g}")
-        if time < self._next:
+        if checks.number("time", time) < self._last_update_time:
+            raise invalid("time", time, f"at least the last update's {self._last_update_time:g}")
+        if time < self._next_update_time:
             return False
-        period = min(handling.response / (handling.speed or 1e-300), self._longest)
-        self._last, self._next = time, time + period * (1 - _ROUNDING)
+        period = min(handling.response / (handling.speed or 1e-300), self._max_period)
+        self._last_update_time = time
+        self._next_update_time = time + period * (1 - _PERIOD_TOLERANCE)
         return True

@@ -1,49 +1,59 @@
-"""The goal checker. A goal is a `LevelPose`, whose yaw is NaN if it may be faced any way."""
+"""The goal checker. A goal is a `LevelPose`, whose yaw is NaN if any final heading is accepted."""
 
 import math
 from typing import Any
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation.following.pure_pursuit import turn_rate_for
+from sightbullet.navigation.following.pure_pursuit import spin_rate_for
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.arcs import LevelPose
-from sightbullet.navigation.robot.motion_model import STILL, RobotModel, Twist
+from sightbullet.navigation.robot.motion_model import ZERO_TWIST, RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 
-YAW_TOLERANCE = 0.1  # radians
-_DRIFT = 0.15  # of its distance, that a goal may move before it counts as a new one
+_YAW_TOLERANCE = 0.1  # The heading error, in radians, that is accepted at the goal.
+# Hysteresis for the final rotation: a robot that is turning continues until its heading error is
+# within this fraction of the yaw tolerance, so that it does not have to start turning again.
+_YAW_HYSTERESIS = 0.4
+# A goal may move by this fraction of its distance from the robot before a new path is planned.
+_MAX_GOAL_DRIFT = 0.15
 
 
-def goal_in(space: SpaceMaps, goal: Any) -> LevelPose:
+def checked_goal(maps: SpaceMaps, goal: Any) -> LevelPose:
+    """Validate a user's goal, which is a `Pose` or a point, and convert it to a `LevelPose`."""
     if isinstance(goal, Pose):
-        return LevelPose(space.flattened(goal.position), goal.yaw)
-    return LevelPose(space.flattened(space.checked_point("goal", goal)), math.nan)
+        return LevelPose(maps.flattened(goal.position), goal.yaw)
+    return LevelPose(maps.flattened(maps.checked_point("goal", goal)), math.nan)
 
 
-def turn_left(goal: LevelPose, place: LevelPose) -> float:
-    """The turn that would face a place the goal's way."""
-    return 0.0 if math.isnan(goal.yaw) else vectors.wrap(goal.yaw - place.yaw)
+def _yaw_error(goal: LevelPose, pose: LevelPose) -> float:
+    """Return the signed angle from a pose's yaw to the goal's yaw, or 0 if the goal has no yaw."""
+    return 0.0 if math.isnan(goal.yaw) else vectors.wrap(goal.yaw - pose.yaw)
 
 
-def last_turn(model: RobotModel, goal: LevelPose, odometry: Odometry) -> Twist:
-    """Turns a robot on the spot, if it can, to face the goal's way."""
-    angle = turn_left(goal, odometry.place)
-    # Once it has begun it goes well within the tolerance, so that it need not begin again.
-    allowed = YAW_TOLERANCE * (1.0 if odometry.is_at_rest else 0.4)
-    if model.turn_radius or abs(angle) <= allowed:
-        return STILL
-    return Twist(0.0, turn_rate_for(model, angle), 0.0)
+def rotate_to_goal_yaw(model: RobotModel, goal: LevelPose, odometry: Odometry) -> Twist:
+    """Return the twist that turns the robot on the spot to face the goal's yaw.
+
+    The twist is zero if the robot already faces that way, or cannot turn on the spot.
+    """
+    error = _yaw_error(goal, odometry.pose)
+    tolerance = _YAW_TOLERANCE if odometry.is_at_rest else _YAW_TOLERANCE * _YAW_HYSTERESIS
+    if model.turn_radius or abs(error) <= tolerance:
+        return ZERO_TWIST
+    return Twist(0.0, spin_rate_for(model, error), 0.0)
 
 
-def is_reached(goal: LevelPose, place: LevelPose, tolerance: float) -> bool:
-    is_near = math.dist(goal.position, place.position) <= tolerance
-    return is_near and abs(turn_left(goal, place)) <= YAW_TOLERANCE
+def is_reached(goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:
+    """Return whether a pose is within `tolerance` metres of the goal, and faces the goal's yaw."""
+    is_near = math.dist(goal.position, pose.position) <= tolerance
+    return is_near and abs(_yaw_error(goal, pose)) <= _YAW_TOLERANCE
 
 
-def is_same(goal: LevelPose, old: LevelPose, place: LevelPose, tolerance: float) -> bool:
-    """Whether a path to the `old` goal still serves a robot at `place`."""
-    drift = max(tolerance / 2, _DRIFT * math.dist(goal.position, place.position))
-    if math.isnan(goal.yaw) != math.isnan(old.yaw) or abs(turn_left(goal, old)) > YAW_TOLERANCE / 2:
+def is_same_goal(goal: LevelPose, old_goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:
+    """Return whether `goal` is so close to `old_goal` that a robot at `pose` can keep its path."""
+    if math.isnan(goal.yaw) != math.isnan(old_goal.yaw):
         return False
-    return math.dist(goal.position, old.position) <= drift
+    if abs(_yaw_error(goal, old_goal)) > _YAW_TOLERANCE / 2:
+        return False
+    max_drift = max(tolerance / 2, _MAX_GOAL_DRIFT * math.dist(goal.position, pose.position))
+    return math.dist(goal.position, old_goal.position) <= max_drift

@@ -1,4 +1,4 @@
-"""Things to keep clear of that the free space does not know."""
+"""Movers: obstacles that are not in the map, such as people and other robots."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,15 +14,22 @@ from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import arrays, checks
 from sightbullet.support.arrays import Floats
 
-VELOCITY, RADIUS, COLUMNS = 3, 6, 7  # a table of movers has each one's position first
+# A table of movers has one row of (x, y, z, vx, vy, vz, radius) for each mover.
+VELOCITY = 3  # The first of the three velocity columns.
+RADIUS = 6  # The radius column.
+COLUMNS = 7  # The number of columns.
 
 
 @dataclass(frozen=True, slots=True, init=False)
 class Mover:
-    """A person, robot or thing to avoid: a ball of `radius` metres, or on a floor plan a disc.
+    """A person, robot or other object that a `Navigator` should avoid.
 
-    It is at `position` now, and is expected to keep its `velocity` in m/s. Each is (x, y, z), or
-    (x, y) for a height of 0.
+    A mover is a sphere, or a disc on a floor plan, and is predicted to keep a constant velocity.
+
+    Args:
+        position: The current position in metres: (x, y, z), or (x, y) for a height of 0.
+        velocity: The velocity in m/s: (x, y, z), or (x, y) for no vertical motion.
+        radius: The radius in metres.
     """
 
     position: Vec
@@ -32,19 +39,23 @@ class Mover:
     def __init__(self, position: ArrayLike, velocity: ArrayLike, radius: float) -> None:
         checks.set_frozen(
             self,
-            position=_vector("position", position),
-            velocity=_vector("velocity", velocity),
+            position=_checked_vector("position", position),
+            velocity=_checked_vector("velocity", velocity),
             radius=checks.number("radius", radius, 0, MAX_DISTANCE),
         )
 
 
-def _vector(name: str, value: Any) -> Vec:
+def _checked_vector(name: str, value: Any) -> Vec:
+    """Validate a user's (x, y, z) or (x, y). A missing z is 0."""
     is_pair = hasattr(value, "__len__") and len(value) == 2
     return checks.vector(name, (*value, 0.0) if is_pair else value)
 
 
 class Crowd(Sequence[Mover]):
-    """Many movers, which a scene hands over as one table."""
+    """A sequence of movers backed by one array, so that a simulation can pass many movers cheaply.
+
+    Each row of `table` is one mover's (x, y, z, vx, vy, vz, radius).
+    """
 
     def __init__(self, table: Floats) -> None:
         self.table = table
@@ -60,21 +71,31 @@ class Crowd(Sequence[Mover]):
 
 
 Avoided = Floats | Sequence[Mover | Vec]
+"""What a `Navigator` is avoiding: a sequence of `Mover`s and (x, y, z) points, or an (n, 3) array
+if there are only points."""
 
 
-def checked(items: Any) -> tuple[Avoided, Floats]:
-    """What was given, and its table. A bare point's radius is NaN, for "the robot's own"."""
+def checked_movers(items: Any) -> tuple[Avoided, Floats]:
+    """Validate a value for `Navigator.avoid`, and return the validated items and a mover table.
+
+    In the table, a bare point has zero velocity and a radius of NaN, which stands for the robot's
+    own radius.
+    """
     if isinstance(items, Crowd):
         return items, items.table
     if not isinstance(items, Iterable):
         raise invalid("avoid", items, "a list of Movers or points")
-    given = tuple(item if isinstance(item, Mover) else _vector("avoid", item) for item in items)
+    checked_items = tuple(
+        item if isinstance(item, Mover) else _checked_vector("avoid", item) for item in items
+    )
     rows = [
         (*item.position, *item.velocity, item.radius)
         if isinstance(item, Mover)
         else (*item, 0.0, 0.0, 0.0, math.nan)
-        for item in given
+        for item in checked_items
     ]
     table = arrays.float_array(rows, COLUMNS)
-    is_all_points = bool(np.isnan(table[:, RADIUS]).all())
-    return table[:, :VELOCITY].copy() if is_all_points else given, table
+    has_only_points = np.isnan(table[:, RADIUS]).all()
+    if has_only_points:
+        return table[:, :VELOCITY].copy(), table
+    return checked_items, table

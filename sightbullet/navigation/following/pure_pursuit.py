@@ -1,47 +1,68 @@
-"""Regulated pure pursuit: steer on an arc to a point ahead on the path, at an allowed speed."""
+"""Regulated pure pursuit: steer on an arc to a lookahead point on the path, at a limited speed."""
 
 import math
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, clamp
-from sightbullet.navigation.following.speed_limits import allowed_speed, lookahead
+from sightbullet.navigation.following.speed_limits import lookahead_distance, regulated_speed
 from sightbullet.navigation.maps.costmap import Costmap
 from sightbullet.navigation.planning.path_segments import PathProgress, point_at
 from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-# A robot that can turn on the spot slows from the first of these bearings, and stands by the last.
-_SLOWS_AT, _STANDS_AT = 0.45, 0.9
+# A robot that can turn on the spot drives more slowly as its heading error grows.
+_SLOWDOWN_ANGLE = 0.45  # The heading error, in radians, at which the robot starts to slow down.
+_ROTATE_IN_PLACE_ANGLE = 0.9  # The heading error, in radians, above which the robot only rotates.
+# The time constant, in reaction times, with which turning on the spot removes a heading error.
+# A smaller value turns faster, but risks overshooting.
+_SPIN_TIME_CONSTANT = 1.5
+# After a change of direction, the robot brakes until the distance that it would still coast the
+# wrong way is below this fraction of the stop tolerance.
+_MAX_COASTING_FRACTION = 0.125
 
 
 @kernel
-def follow(model: RobotModel, costmap: Costmap, motion: RobotState, course: PathProgress) -> Twist:
-    speed = allowed_speed(model, costmap, course)
-    # A car that is still rolling the other way would be turned the wrong way.
-    is_changing_gear = course.leg.gear * motion.speed * model.lag < -model.precision / 8
-    if not speed or is_changing_gear:
+def follow_path(
+    model: RobotModel, costmap: Costmap, state: RobotState, progress: PathProgress
+) -> Twist:
+    """Return the velocity command that follows the current path segment."""
+    segment = progress.segment
+    speed = regulated_speed(model, costmap, progress)
+    # Steering while a car still rolls in the opposite direction would turn the car the wrong way.
+    coasting_distance = segment.gear * state.speed * model.lag
+    is_rolling_wrong_way = coasting_distance < -_MAX_COASTING_FRACTION * model.stop_tolerance
+    if not speed or is_rolling_wrong_way:
         return Twist(0.0, 0.0, 0.0)
-    aim = point_at(course.leg, course.along + lookahead(model, motion.speed))
-    return pursue(model, motion, aim, course.leg.gear * speed)
+    lookahead_point = point_at(segment, progress.traveled + lookahead_distance(model, state.speed))
+    return steer_toward(model, state, lookahead_point, segment.gear * speed)
 
 
 @subroutine
-def pursue(model: RobotModel, motion: RobotState, aim: Vec, speed: float) -> Twist:
-    x, y, z = vectors.minus(aim, motion.position)
+def steer_toward(model: RobotModel, state: RobotState, target: Vec, speed: float) -> Twist:
+    """Return the pure pursuit twist toward `target`, at up to `speed` (negative in reverse)."""
+    x, y, z = vectors.minus(target, state.position)
     distance = max(vectors.norm((x, y, z)), 1e-9 * model.radius)
-    level = math.sqrt(x * x + y * y) / distance
-    bearing = vectors.wrap(math.atan2(y, x) - motion.yaw - (math.pi if speed < 0 else 0.0))
+    cos_elevation = math.sqrt(x * x + y * y) / distance
+    bearing = vectors.wrap(math.atan2(y, x) - state.yaw - (math.pi if speed < 0 else 0.0))
     curvature = 2 * math.sin(clamp(bearing, math.pi / 2)) / distance
     if model.turn_radius:
         turn_rate = abs(speed) * clamp(curvature, 1 / model.turn_radius)
         return Twist(speed, turn_rate, abs(speed) * z / distance)
-    aligned = min(max((_STANDS_AT - abs(bearing) * level) / (_STANDS_AT - _SLOWS_AT), 0.0), 1.0)
-    speed = aligned * clamp(speed, model.spin / max(abs(curvature), 1e-300))
-    turn_rate = abs(speed) * curvature * level + (1 - aligned) * turn_rate_for(model, bearing)
-    return Twist(speed * level, clamp(turn_rate, model.spin), abs(speed) * z / distance)
+
+    # Blend between driving the arc (alignment 1) and rotating in place (alignment 0). The bearing
+    # matters less for a target that is nearly straight above or below the robot.
+    heading_error = abs(bearing) * cos_elevation
+    blend_range = _ROTATE_IN_PLACE_ANGLE - _SLOWDOWN_ANGLE
+    alignment = min(max((_ROTATE_IN_PLACE_ANGLE - heading_error) / blend_range, 0.0), 1.0)
+    speed = alignment * clamp(speed, model.max_spin_rate / max(abs(curvature), 1e-300))
+    arc_turn_rate = abs(speed) * curvature * cos_elevation
+    turn_rate = arc_turn_rate + (1 - alignment) * spin_rate_for(model, bearing)
+    return Twist(
+        speed * cos_elevation, clamp(turn_rate, model.max_spin_rate), abs(speed) * z / distance
+    )
 
 
 @scalar
-def turn_rate_for(model: RobotModel, angle: float) -> float:
-    """To turn through an angle on the spot."""
-    return clamp(angle / (1.5 * model.reaction), model.spin)
+def spin_rate_for(model: RobotModel, angle: float) -> float:
+    """Return the turn rate for rotating on the spot through `angle`, by proportional control."""
+    return clamp(angle / (_SPIN_TIME_CONSTANT * model.reaction_time), model.max_spin_rate)

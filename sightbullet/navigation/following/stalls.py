@@ -1,54 +1,83 @@
-"""Noticing that a robot is held up by something that its map lacks."""
+"""The progress checker, which detects that a robot is stuck on an obstacle missing from the map."""
 
 import math
 
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.navigation.robot.motion_model import RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
-_WINDOW = 6  # reaction times
-_STALLED = 0.15  # of the travel asked for in a window
-_REMEMBERED = 8  # windows
+# Progress is measured over a time window this many reaction times long. A shorter window detects a
+# stall sooner, but is more likely to mistake a slow start for a stall.
+_WINDOW_REACTION_TIMES = 6
+# The robot has stalled if it covers less than this fraction of the commanded travel in a window.
+_MIN_TRAVEL_FRACTION = 0.15
+_OBSTACLE_LIFETIME = 8  # The number of time windows for which a virtual obstacle is remembered.
+_OBSTACLE_RADIUS = 0.5  # The radius of a virtual obstacle, in robot radii.
+# The distance from the robot's centre to a new virtual obstacle's centre, in robot radii. The
+# obstacle then just touches the robot.
+_OBSTACLE_DISTANCE = 1 + _OBSTACLE_RADIUS
 
 
 class StallDetector:
-    """Each stall leaves a bump: a small disc where the robot was heading, to be planned round."""
+    """Detects stalls by comparing the robot's measured travel with its commanded travel.
+
+    A stall while driving adds a temporary virtual obstacle: a small disc in the robot's direction
+    of travel, which the planner then avoids.
+
+    Attributes:
+        has_stalled: Whether the latest call of `update` detected a stall.
+    """
 
     def __init__(self) -> None:
-        self.has_stalled = False  # at the last check
-        self._start: tuple[LevelPose, float] | None = None  # of the window
-        self._asked = self._made = 0.0
-        self._bumps: list[tuple[float, Floats]] = []  # until when, and the disc
-
-    def check(self, model: RobotModel, odometry: Odometry, twist: Twist) -> None:
-        """`twist` is what the robot was last asked for."""
-        place, time, window = odometry.place, odometry.time, _WINDOW * model.reaction
         self.has_stalled = False
-        if self._start and any(twist):
-            self._add_step(model, odometry, twist, self._start[0])
-            if time - self._start[1] < window:
-                return
-            self.has_stalled = self._made < _STALLED * self._asked
-        if self.has_stalled and twist.speed:
-            ahead = driven(place, Arc(math.copysign(1.5 * model.radius, twist.speed), 0, 0), 1.0)
-            disc = np.array([*ahead.position, model.radius / 2])
-            self._bumps.append((time + _REMEMBERED * window, disc))
-        self._start, self._asked, self._made = (place, time), 0.0, 0.0
+        self._window_start_pose: LevelPose | None = None
+        self._window_start_time = 0.0
+        self._commanded_travel = 0.0
+        self._measured_travel = 0.0
+        self._virtual_obstacles: list[tuple[float, Floats]] = []  # Pairs of (expiry time, disc).
 
-    def _add_step(
+    def update(self, model: RobotModel, odometry: Odometry, twist: Twist) -> None:
+        """Check for a stall, given the latest odometry and the twist that was last commanded."""
+        pose, time = odometry.pose, odometry.time
+        window = _WINDOW_REACTION_TIMES * model.reaction_time
+        self.has_stalled = False
+        if self._window_start_pose is not None and any(twist):
+            self._accumulate_travel(model, odometry, twist, self._window_start_pose)
+            if time - self._window_start_time < window:
+                return
+            self.has_stalled = self._measured_travel < _MIN_TRAVEL_FRACTION * self._commanded_travel
+        if self.has_stalled and twist.speed:
+            distance = math.copysign(_OBSTACLE_DISTANCE * model.radius, twist.speed)
+            center = pose_along(pose, Arc(distance, 0, 0), 1.0).position
+            disc = np.array([*center, _OBSTACLE_RADIUS * model.radius])
+            self._virtual_obstacles.append((time + _OBSTACLE_LIFETIME * window, disc))
+
+        # Start a new time window.
+        self._window_start_pose = pose
+        self._window_start_time = time
+        self._commanded_travel = 0.0
+        self._measured_travel = 0.0
+
+    def _accumulate_travel(
         self, model: RobotModel, odometry: Odometry, twist: Twist, start: LevelPose
     ) -> None:
-        rim = 0.0 if model.turn_radius else model.radius  # turning on the spot is travel too
-        rate = math.hypot(twist.speed, twist.climb_rate) + abs(twist.turn_rate) * rim
-        self._asked += rate * odometry.interval
-        place = odometry.place
-        turn = abs(vectors.wrap(place.yaw - start.yaw))
-        self._made = max(self._made, math.dist(place.position, start.position) + turn * rim)
+        """Update the commanded travel, and the farthest that the robot has been from `start`."""
+        # For a robot that turns on the spot, the motion of its outer edge also counts as travel.
+        meters_per_radian = 0.0 if model.turn_radius else model.radius
+        linear_speed = math.hypot(twist.speed, twist.climb_rate)
+        commanded_speed = linear_speed + abs(twist.turn_rate) * meters_per_radian
+        self._commanded_travel += commanded_speed * odometry.interval
+        turn = abs(vectors.wrap(odometry.pose.yaw - start.yaw))
+        travel = math.dist(odometry.pose.position, start.position) + turn * meters_per_radian
+        self._measured_travel = max(self._measured_travel, travel)
 
-    def bumps(self, time: float) -> list[Floats]:
-        self._bumps = [(until, disc) for until, disc in self._bumps if until > time]
-        return [disc for _, disc in self._bumps]
+    def virtual_obstacles(self, time: float) -> list[Floats]:
+        """Drop the expired virtual obstacles, and return the rest as (x, y, z, radius) discs."""
+        self._virtual_obstacles = [
+            (expiry, disc) for expiry, disc in self._virtual_obstacles if expiry > time
+        ]
+        return [disc for _, disc in self._virtual_obstacles]

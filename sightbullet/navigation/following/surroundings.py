@@ -1,4 +1,8 @@
-"""What is about a robot at one moment. It plans round what stands, and dodges what moves."""
+"""Sorting the obstacles that are not in the map into stationary and moving obstacles.
+
+Stationary obstacles go into the costmap, so that the planner routes around them. Moving obstacles
+are left to local collision avoidance.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,62 +12,74 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY
-from sightbullet.navigation.maps.costmap import Costmap, with_discs
+from sightbullet.navigation.maps.costmap import DISC_COLUMNS, DISC_RADIUS, Costmap, with_discs
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
-_AS_DISC = [0, 1, 2, RADIUS]  # the columns of a mover that make a disc
-_SLOW = 0.1  # of the robot's speed; a mover that is slower counts as standing
-_NEAR = 8  # of the robot's radius
+_POSITION_AND_RADIUS = [0, 1, 2, RADIUS]  # The columns of a mover's row that make a costmap disc.
+# A mover slower than this fraction of the robot's maximum speed counts as stationary.
+_STATIONARY_SPEED_FRACTION = 0.1
+# Robot radii. A robot that is at rest or held up also plans around moving obstacles this close.
+_NEARBY_DISTANCE = 8
 
 
 class Surroundings(NamedTuple):
-    costmap: Costmap  # with a disc for each mover that stands
-    moving: Floats  # a table of the rest
+    """The obstacles around the robot during one control step."""
 
-    def nearest_as_discs(self, position: Vec) -> Floats:
-        discs = self.moving[:, _AS_DISC]
-        gaps = np.linalg.norm(discs[:, :3] - position, axis=1) - discs[:, 3]
-        nearest: Floats = discs[gaps < _NEAR * self.costmap.radius]
-        return nearest
+    costmap: Costmap  # The map, plus a disc for each stationary mover.
+    moving: Floats  # One row of (position, velocity, radius) for each mover that is in motion.
 
-    def touches(self, points: Floats) -> bool:
-        """Whether the robot would touch a mover, as they are now, at any of some points (n, 3)."""
-        discs = np.vstack([self.costmap.discs, self.moving[:, _AS_DISC]])
+    def nearby_moving_discs(self, position: Vec) -> Floats:
+        """Return the moving obstacles near `position`, as (x, y, z, radius) discs."""
+        discs = self.moving[:, _POSITION_AND_RADIUS]
+        distances = np.linalg.norm(discs[:, :3] - position, axis=1) - discs[:, DISC_RADIUS]
+        nearby_discs: Floats = discs[distances < _NEARBY_DISTANCE * self.costmap.robot_radius]
+        return nearby_discs
+
+    def touches_mover_at(self, points: Floats) -> bool:
+        """Return whether the robot, placed at any of `points` (n, 3), would touch a mover now."""
+        discs = np.vstack([self.costmap.discs, self.moving[:, _POSITION_AND_RADIUS]])
         distances = np.linalg.norm(discs[:, :3] - points[:, None], axis=2)
-        return bool((distances < discs[:, 3] + self.costmap.radius).any())
+        return bool((distances < discs[:, DISC_RADIUS] + self.costmap.robot_radius).any())
 
 
-def survey(
-    costmap: Costmap, movers: Floats, model: RobotModel, place: LevelPose, reach: float
+def build_surroundings(
+    costmap: Costmap, movers: Floats, model: RobotModel, pose: LevelPose, obstacle_range: float
 ) -> Surroundings:
-    """Those that stand more than `reach` metres away are left out."""
+    """Add the stationary movers to the costmap, and keep the moving ones in a separate table.
+
+    Stationary movers more than `obstacle_range` metres from the robot are left out.
+    """
     if not len(movers):
         return Surroundings(costmap, movers)
-    moving, discs = _sort_out(movers, model, place, costmap.field.is_level, reach)
-    return Surroundings(with_discs(costmap, discs, place.position), moving)
+    moving, discs = _split_movers(movers, model, pose, costmap.field.is_level, obstacle_range)
+    return Surroundings(with_discs(costmap, discs, pose.position), moving)
 
 
 @kernel
-def _sort_out(
-    table: Floats, model: RobotModel, place: LevelPose, is_level: bool, reach: float
+def _split_movers(
+    movers: Floats, model: RobotModel, pose: LevelPose, is_level: bool, obstacle_range: float
 ) -> tuple[Floats, Floats]:
-    moving, discs = np.empty((len(table), COLUMNS)), np.empty((len(table), 4))
-    moving_count = disc_count = 0
-    scales = 1.0, 1.0, 0.0 if is_level else 1.0
-    for row in range(len(table)):
-        at = vectors.stretched(vec_at(table, row, 0), scales)
-        velocity = vectors.stretched(vec_at(table, row, VELOCITY), scales)
-        size = model.radius if math.isnan(table[row, RADIUS]) else table[row, RADIUS]
-        if vectors.norm(velocity) >= _SLOW * model.speed:
-            vectors.put_vec(moving, moving_count, 0, at)
+    """Return a table of the movers in motion, and discs for the stationary movers within range."""
+    moving = np.empty((len(movers), COLUMNS))
+    discs = np.empty((len(movers), DISC_COLUMNS))
+    moving_count = 0
+    disc_count = 0
+    axis_scales = 1.0, 1.0, 0.0 if is_level else 1.0  # On a floor plan, z is set to 0.
+    for row in range(len(movers)):
+        position = vectors.stretched(vec_at(movers, row, 0), axis_scales)
+        velocity = vectors.stretched(vec_at(movers, row, VELOCITY), axis_scales)
+        # A mover given as a bare point has a radius of NaN, and takes the robot's radius.
+        radius = model.radius if math.isnan(movers[row, RADIUS]) else movers[row, RADIUS]
+        if vectors.norm(velocity) >= _STATIONARY_SPEED_FRACTION * model.max_speed:
+            vectors.put_vec(moving, moving_count, 0, position)
             vectors.put_vec(moving, moving_count, VELOCITY, velocity)
-            moving[moving_count, RADIUS] = size
+            moving[moving_count, RADIUS] = radius
             moving_count += 1
-        elif vectors.norm(vectors.minus(at, place.position)) < reach + size:
-            vectors.put_vec(discs, disc_count, 0, at)
-            discs[disc_count, 3] = size
+        elif vectors.norm(vectors.minus(position, pose.position)) < obstacle_range + radius:
+            vectors.put_vec(discs, disc_count, 0, position)
+            discs[disc_count, DISC_RADIUS] = radius
             disc_count += 1
     return moving[:moving_count], discs[:disc_count]

@@ -1,4 +1,4 @@
-"""The way to one goal: its path, how much of that is done, and when to plan again or give up."""
+"""Navigation to one goal: the path, the progress along it, and when to replan or give up."""
 
 import math
 from typing import Literal
@@ -20,144 +20,242 @@ from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
 Status = Literal["moving", "waiting", "arrived", "unreachable"]
+"""The state of a `Navigator`: "moving", "waiting", "arrived" or "unreachable"."""
 
-_RETRY = 4  # reaction times between searches for a way round what stands in the path
-_PATH_LIFE = 3  # seconds, after which a map that has changed may have a shorter way
-_MOST_SETBACKS = 10  # with no gain on the goal between them
+# While movers block the path or hold the robot up, the robot replans once in this many reaction
+# times. A shorter interval finds a way round sooner, but spends more time planning.
+_REPLAN_INTERVAL = 4
+# Seconds. An older path is replaced when the map changes, since there may now be a shorter path.
+_MAX_PATH_AGE = 3
+# A path survives a map change only if its gap to obstacles has nowhere shrunk by more than the
+# original gap divided by this number.
+_GAP_LOSS_DIVISOR = 3
+# The robot gives up after more than this many failed replans with no progress toward the goal.
+_MAX_FAILED_REPLANS = 10
+
+# The robot replans if it strays from its path by more than this fraction of the path's gap to the
+# nearest obstacle. The next two constants keep that limit from becoming too strict in tight spaces.
+_DEVIATION_GAP_FRACTION = 0.5
+_DEVIATION_RESPONSE_FRACTION = 0.25  # The robot may always stray this part of `Handling.response`.
+_DEVIATION_RADIUS_DIVISOR = 6  # The robot may always stray by its radius divided by this number.
 
 
 class Trip:
-    """A setback is a new path that is needed because the robot did not keep to the last one."""
+    """The state of navigating to one goal: the current path, and the logic for replanning.
+
+    A "failed replan" is a replan that was needed because the robot did not keep to its last path:
+    the robot stalled, strayed from the path, or stopped in the wrong place.
+
+    Attributes:
+        is_goal_reachable: False if the path ends short of the goal, or the robot has given up.
+        is_at_path_end: Whether the robot has reached the end of its path.
+        has_swerved: Whether the robot has left the current path on purpose, to avoid a mover.
+    """
 
     def __init__(
-        self, space: SpaceMaps, handling: Handling, tolerance: float, goal: LevelPose
+        self, maps: SpaceMaps, handling: Handling, tolerance: float, goal: LevelPose
     ) -> None:
-        self._space, self._field = space, space.field
-        self._handling, self._tolerance, self._goal = handling, tolerance, goal
-        self.can_arrive = True
-        self.is_done = False  # it has come to the end of its path
-        self.has_dodged = False  # it has left this path on purpose
-        self._legs: list[PathSegment] = []
-        self._along, self._planned_at = 0.0, -math.inf
-        self._headway = math.inf, -math.inf  # the metres left when it last made some, and the time
-        self._has_strayed, self._closed_at = False, math.inf
-        self._setbacks, self._least_left = 0, math.inf
+        self._maps = maps
+        self._initial_field = maps.field  # Kept in order to detect changes to the map.
+        self._handling = handling
+        self._tolerance = tolerance
+        self._goal = goal
+        self.is_goal_reachable = True
+        self.is_at_path_end = False
+        self.has_swerved = False
 
-    def serves(self, goal: LevelPose, place: LevelPose, time: float) -> bool:
-        is_same_goal = goal_checks.is_same(goal, self._goal, place, self._tolerance)
-        return is_same_goal and (self._field is self._space.field or self._suits_map(time))
+        self._segments: list[PathSegment] = []  # The current segment, then those still to drive.
+        self._traveled = 0.0  # Metres driven along the current segment.
+        self._blocked_at = math.inf  # Metres along the current segment to a temporary obstacle.
+        self._has_strayed = False
+        self._plan_time = -math.inf
 
-    def _suits_map(self, time: float) -> bool:
-        """An observed map changes all the time, and a new path for each change would dither."""
-        is_fresh = time < self._planned_at + _PATH_LIFE and self._space.observed is not None
-        if not (is_fresh and self._legs and self.can_arrive):
+        # A checkpoint is set at each new path, and whenever the robot advances by its own radius.
+        self._checkpoint_remaining_length = math.inf
+        self._checkpoint_time = -math.inf
+
+        self._failed_replans = 0
+        self._length_before_failures = math.inf  # The path length when that count was last reset.
+
+    def is_valid_for(self, goal: LevelPose, pose: LevelPose, time: float) -> bool:
+        """Return whether this trip can continue, given the latest goal and any map changes."""
+        if not goal_checks.is_same_goal(goal, self._goal, pose, self._tolerance):
             return False
-        points, handling = self.points(), self._handling
-        then, now = (clearances(field, points) for field in (self._field, self._space.field))
-        kept = np.minimum(then, handling.margin)
-        return bool((now >= kept - np.maximum(kept - handling.radius, 0) / 3).all())
+        return self._initial_field is self._maps.field or self._path_survives_map_change(time)
 
-    def reach(self, place: LevelPose) -> float:
-        """Metres from the robot, beyond which nothing that stands still can be in its way."""
-        direct = math.dist(place.position, self._goal.position)
-        return max(self._left(), direct) + 2 * self._handling.margin
+    def _path_survives_map_change(self, time: float) -> bool:
+        """Return whether the current path can be kept although the map has changed.
 
-    def points(self) -> Floats:
-        first, *rest = self._legs
-        passed = int(self._along / first.length * (len(first.points) - 1)) if first.length else 1
-        return np.concatenate([first.points[passed:], *(leg.points[1:] for leg in rest)])
+        A map built from sensors changes all the time, and replanning at each change would make the
+        robot dither. So a recent path is kept unless obstacles have come much closer to it.
+        """
+        is_recent = time < self._plan_time + _MAX_PATH_AGE
+        is_sensor_map = self._maps.observed is not None
+        if not (is_recent and is_sensor_map and self._segments and self.is_goal_reachable):
+            return False
+        points = self.remaining_points()
+        old_clearances = np.minimum(clearances(self._initial_field, points), self._handling.margin)
+        new_clearances = clearances(self._maps.field, points)
+        old_gaps = np.maximum(old_clearances - self._handling.radius, 0)
+        return bool((new_clearances >= old_clearances - old_gaps / _GAP_LOSS_DIVISOR).all())
 
-    def course(
+    def obstacle_range(self, pose: LevelPose) -> float:
+        """Return the distance from the robot beyond which stationary obstacles cannot matter."""
+        distance_to_goal = math.dist(pose.position, self._goal.position)
+        return max(self._remaining_length(), distance_to_goal) + 2 * self._handling.margin
+
+    def remaining_points(self) -> Floats:
+        """Return the points (n, 3) of the part of the path that is still to be driven."""
+        current, *later_segments = self._segments
+        first_row = 1  # A segment of zero length holds the same point twice.
+        if current.length:
+            first_row = int(self._traveled / current.length * (len(current.points) - 1))
+        later_points = (segment.points[1:] for segment in later_segments)
+        return np.concatenate([current.points[first_row:], *later_points])
+
+    def update(
         self,
         goal: LevelPose,
         model: RobotModel,
-        around: Surroundings,
+        surroundings: Surroundings,
         odometry: Odometry,
-        stalls: StallDetector,
+        stall_detector: StallDetector,
     ) -> PathProgress:
-        """What to follow now. It plans first, if it has to."""
-        costmap, place, time = around.costmap, odometry.place, odometry.time
-        is_setback = is_closed = is_held_up = False
-        if self._legs:
-            self._advance(model, costmap, place)
-            is_setback = stalls.has_stalled or self._has_strayed or self._has_missed(goal, odometry)
-            long_ago = time - _RETRY * model.reaction
-            is_closed = self._closed_at < math.inf and self._planned_at < long_ago
-            if self._left() < self._headway[0] - model.radius:
-                self._headway = self._left(), time
-            is_held_up = self._headway[1] < long_ago and len(around.moving) > 0 and not self.is_done
-        is_due = is_closed or is_held_up or not self._legs
-        if (is_setback or is_due) and self._setbacks <= _MOST_SETBACKS:
-            discs = [costmap.discs, *stalls.bumps(time)]
-            if is_held_up or odometry.is_at_rest:  # it looks for a way round those that move, too
-                discs.append(around.nearest_as_discs(place.position))
-            self._plan(goal, with_discs(costmap, np.vstack(discs), place.position), odometry)
-            self._count_setback(place, is_its_fault=not (is_due or self.has_dodged))
-            self.has_dodged = False
-            self._advance(model, costmap, place)
-        leg = self._legs[0]
-        return PathProgress(leg, self._along, min(leg.length, self._closed_at - costmap.wanted_gap))
+        """Track the robot along its path, replan if necessary, and return the segment to follow."""
+        costmap = surroundings.costmap
+        pose, time = odometry.pose, odometry.time
+        has_failed = False  # The robot did not keep to its path.
+        is_blocked = False  # A stationary obstacle is on the path, and a replan is due.
+        is_held_up = False  # The robot has made no recent progress among moving obstacles.
+        if self._segments:
+            self._track_progress(model, costmap, pose)
+            has_failed = (
+                stall_detector.has_stalled
+                or self._has_strayed
+                or self._has_stopped_off_target(goal, odometry)
+            )
+            cutoff_time = time - _REPLAN_INTERVAL * model.reaction_time
+            is_blocked = self._blocked_at < math.inf and self._plan_time < cutoff_time
+            if self._remaining_length() < self._checkpoint_remaining_length - model.radius:
+                self._set_checkpoint(time)
+            is_held_up = (
+                self._checkpoint_time < cutoff_time
+                and len(surroundings.moving) > 0
+                and not self.is_at_path_end
+            )
+
+        needs_new_path = is_blocked or is_held_up or not self._segments
+        if (has_failed or needs_new_path) and self._failed_replans <= _MAX_FAILED_REPLANS:
+            discs = [costmap.discs, *stall_detector.virtual_obstacles(time)]
+            if is_held_up or odometry.is_at_rest:
+                # Also plan around nearby moving obstacles, as if they were stationary.
+                discs.append(surroundings.nearby_moving_discs(pose.position))
+            self._plan(goal, with_discs(costmap, np.vstack(discs), pose.position), odometry)
+            self._count_replan(pose, is_failure=not (needs_new_path or self.has_swerved))
+            self.has_swerved = False
+            self._track_progress(model, costmap, pose)
+
+        segment = self._segments[0]
+        stop_at = min(segment.length, self._blocked_at - costmap.desired_gap)
+        return PathProgress(segment, self._traveled, stop_at)
 
     def status(self, goal: LevelPose, odometry: Odometry, is_driving: bool) -> Status:
-        if not self.can_arrive:
+        """Return the navigator's status. `is_driving` says whether the command is non-zero."""
+        if not self.is_goal_reachable:
             return "unreachable"
         if is_driving:
             return "moving"
-        if not self.is_done:
-            return "moving" if not odometry.is_at_rest else "waiting"
-        if odometry.is_at_rest and goal_checks.is_reached(goal, odometry.place, self._tolerance):
-            self._setbacks = 0
+        if not self.is_at_path_end:
+            return "waiting" if odometry.is_at_rest else "moving"
+        if odometry.is_at_rest and goal_checks.is_reached(goal, odometry.pose, self._tolerance):
+            self._failed_replans = 0
             return "arrived"
         return "moving"
 
-    def _left(self) -> float:
-        return sum(leg.length for leg in self._legs) - self._along
+    def _remaining_length(self) -> float:
+        return sum(segment.length for segment in self._segments) - self._traveled
 
-    def _advance(self, model: RobotModel, costmap: Costmap, place: LevelPose) -> None:
-        """Finds the robot on its path, and drops the legs that it has driven."""
+    def _set_checkpoint(self, time: float) -> None:
+        """Record the remaining path length, against which later progress is measured."""
+        self._checkpoint_remaining_length = self._remaining_length()
+        self._checkpoint_time = time
+
+    def _track_progress(self, model: RobotModel, costmap: Costmap, pose: LevelPose) -> None:
+        """Locate the robot on its path, drop finished segments, and check the path ahead."""
         while True:
-            leg = self._legs[0]
-            self._along, off, gap = path_segments.locate(costmap, leg, place.position, self._along)
-            self.is_done = leg.length - self._along <= model.precision / 2
-            if not self.is_done or len(self._legs) == 1:
+            segment = self._segments[0]
+            self._traveled, cross_track_error, path_gap = path_segments.locate(
+                costmap, segment, pose.position, self._traveled
+            )
+            self.is_at_path_end = segment.length - self._traveled <= model.stop_tolerance / 2
+            if not self.is_at_path_end or len(self._segments) == 1:
                 break
-            self._legs, self._along = self._legs[1:], 0.0
-        response = self._handling.response
-        allowed = min(max(gap / 2, response / 4, model.radius / 6), max(response, model.radius))
-        self._has_strayed = off > allowed and not self.is_done
-        self._closed_at = math.inf
-        if len(costmap.discs) and not self.is_done and not (model.has_tail and leg.gear < 0):
-            self._closed_at = path_segments.closed_at(costmap, leg, self._along)
+            self._segments = self._segments[1:]
+            self._traveled = 0.0
 
-    def _has_missed(self, goal: LevelPose, odometry: Odometry) -> bool:
-        """Whether it has stopped at the end of its path, but is not where it should be."""
-        if not self.is_done or not odometry.is_at_rest:
+        is_off_path = cross_track_error > self._max_cross_track_error(model, path_gap)
+        self._has_strayed = is_off_path and not self.is_at_path_end
+        self._blocked_at = math.inf
+        # When a robot with a tail reverses, the navigator checks behind the tail's tip instead.
+        is_reversing_tail = model.has_tail and segment.gear < 0
+        if len(costmap.discs) and not self.is_at_path_end and not is_reversing_tail:
+            self._blocked_at = path_segments.first_blocked_distance(
+                costmap, segment, self._traveled
+            )
+
+    def _max_cross_track_error(self, model: RobotModel, path_gap: float) -> float:
+        """Return how far the robot may stray where its path is `path_gap` metres from obstacles."""
+        response = self._handling.response
+        limit = max(
+            _DEVIATION_GAP_FRACTION * path_gap,
+            _DEVIATION_RESPONSE_FRACTION * response,
+            model.radius / _DEVIATION_RADIUS_DIVISOR,
+        )
+        open_space_limit = max(response, model.radius)
+        return min(limit, open_space_limit)
+
+    def _has_stopped_off_target(self, goal: LevelPose, odometry: Odometry) -> bool:
+        """Return whether the robot has stopped at the end of its path, but out of tolerance."""
+        if not self.is_at_path_end or not odometry.is_at_rest:
             return False
-        if not self.can_arrive:
-            goal = LevelPose(self._legs[-1].end.position, math.nan)
-        elif not self._handling.turn_radius:  # it has yet to turn
-            goal = LevelPose(goal.position, math.nan)
-        return not goal_checks.is_reached(goal, odometry.place, self._tolerance)
+        target = goal
+        if not self.is_goal_reachable:
+            target = LevelPose(self._segments[-1].end_pose.position, math.nan)
+        elif not self._handling.turn_radius:
+            # Ignore the yaw, because this robot can still rotate on the spot afterwards.
+            target = LevelPose(goal.position, math.nan)
+        return not goal_checks.is_reached(target, odometry.pose, self._tolerance)
 
     def _plan(self, goal: LevelPose, costmap: Costmap, odometry: Odometry) -> None:
-        handling, place = self._handling, odometry.place
+        """Replace the path with a new path from the robot's current pose."""
+        handling = self._handling
+        pose = odometry.pose
         path: list[PathSegment] = []
         is_complete = True
-        if not goal_checks.is_reached(goal, place, self._tolerance):
+        if not goal_checks.is_reached(goal, pose, self._tolerance):
             gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
-            start = planner.Start(place, gear, odometry.track.table(handling, place))
-            regions = self._space.regions(handling.radius)
+            start = planner.PlanStart(pose, gear, odometry.history.as_array(handling, pose))
+            regions = self._maps.regions(handling.radius)
             path, is_complete = planner.plan(costmap, regions, handling, start, goal)
-        self._legs, self._along = path or [path_segments.standing(place)], 0.0
-        self._planned_at, self._headway = odometry.time, (self._left(), odometry.time)
-        short = math.dist(self._legs[-1].end.position, goal.position)
-        self.can_arrive = is_complete and short <= self._tolerance
+        self._segments = path or [path_segments.stationary_segment(pose)]
+        self._traveled = 0.0
+        self._plan_time = odometry.time
+        self._set_checkpoint(odometry.time)
+        end_error = math.dist(self._segments[-1].end_pose.position, goal.position)
+        self.is_goal_reachable = is_complete and end_error <= self._tolerance
 
-    def _count_setback(self, place: LevelPose, is_its_fault: bool) -> None:
-        """Too many, and it stops for good rather than go round in circles."""
-        if not is_its_fault or self._left() < self._least_left - self._handling.radius:
-            self._setbacks, self._least_left = 0, self._left()
+    def _count_replan(self, pose: LevelPose, is_failure: bool) -> None:
+        """Count consecutive failed replans, and give up after too many rather than circle forever.
+
+        The count restarts if the new path is shorter than before by more than the robot's radius.
+        """
+        remaining_length = self._remaining_length()
+        has_progressed = remaining_length < self._length_before_failures - self._handling.radius
+        if not is_failure or has_progressed:
+            self._failed_replans = 0
+            self._length_before_failures = remaining_length
             return
-        self._setbacks += 1
-        if self._setbacks > _MOST_SETBACKS:
-            self._legs, self.can_arrive = [path_segments.standing(place)], False
+        self._failed_replans += 1
+        if self._failed_replans > _MAX_FAILED_REPLANS:
+            self._segments = [path_segments.stationary_segment(pose)]
+            self.is_goal_reachable = False

@@ -1,1 +1,1 @@
-"""Grids that say where there is room: the distance field, the costmap and occupancy."""
+"""Grid maps of free space: the occupancy grid, the distance field and the costmap."""

@@ -1,4 +1,9 @@
-"""Where a robot of one size fits, and how little it likes each place."""
+"""The costmap: where a robot of a given radius fits, and the cost of driving near obstacles.
+
+Two distances are used throughout navigation. A point's clearance is its distance to the nearest
+obstacle. The robot's gap is the distance from the robot's outer edge to the nearest obstacle, so a
+negative gap means a possible collision.
+"""
 
 from typing import NamedTuple
 
@@ -6,60 +11,80 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.distance_field import DistanceField, clearance, uncertainty
+from sightbullet.navigation.maps.distance_field import (
+    DistanceField,
+    interpolate_clearance,
+    uncertainty,
+)
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
 
-NO_DISCS = np.empty((0, 4))
-_STANDOFF = 0.15  # of the robot's radius
-_SQUEEZE_COST = 4  # extra metres that are worth driving to avoid a metre with no gap at all
+# A disc is a round obstacle that is not in the map, stored as a row of (x, y, z, radius).
+DISC_RADIUS = 3  # The index of the radius in a disc's row.
+DISC_COLUMNS = 4
+NO_DISCS = np.empty((0, DISC_COLUMNS))
+
+_DISC_PADDING = 0.15  # The safety padding added to each disc's radius, in robot radii.
+# The extra cost, in metres, of driving one metre with zero gap to an obstacle. A higher penalty
+# makes the planner accept longer detours to avoid tight passages.
+_ZERO_GAP_PENALTY = 4
 
 
 class Costmap(NamedTuple):
-    """A robot's gap is the distance from its rim to the nearest obstacle. Below 0 it may touch."""
+    """The mapped obstacles plus temporary round obstacles, as seen by a robot of one size."""
 
     field: DistanceField
-    discs: Floats  # (n, 4): the centre and radius of each obstacle that the field lacks
-    radius: float
-    wanted_gap: float
+    discs: Floats  # (n, 4): the centre and radius of each obstacle that is not in the map.
+    robot_radius: float
+    desired_gap: float  # Metres. Driving closer than this to an obstacle costs extra.
 
 
-def costmap_for(field: DistanceField, radius: float, margin: float) -> Costmap:
-    return Costmap(field, NO_DISCS, radius, max(margin - radius, field.cell))
+def make_costmap(field: DistanceField, robot_radius: float, margin: float) -> Costmap:
+    """Return a costmap with no discs. `margin` is the desired clearance of the robot's centre."""
+    return Costmap(field, NO_DISCS, robot_radius, max(margin - robot_radius, field.cell_size))
 
 
-def with_discs(costmap: Costmap, discs: Floats, robot: Vec) -> Costmap:
-    """Each disc is grown a little, but not over the robot, which would then be unable to move."""
+def with_discs(costmap: Costmap, discs: Floats, robot_position: Vec) -> Costmap:
+    """Return a costmap whose temporary obstacles are `discs` (n, 4), each with a little padding.
+
+    A disc that covered the robot would leave the robot unable to move. So the padding takes at
+    most half of the robot's gap to a disc, and a disc that already overlaps the robot is shrunk.
+    """
     if not len(discs):
         return costmap
-    gaps = np.linalg.norm(discs[:, :3] - robot, axis=1) - discs[:, 3] - costmap.radius
-    grown = discs.copy()
-    grown[:, 3] += np.minimum(gaps - np.abs(gaps) / 2, _STANDOFF * costmap.radius)
-    return Costmap(costmap.field, grown, costmap.radius, costmap.wanted_gap)
+    distances = np.linalg.norm(discs[:, :3] - robot_position, axis=1)
+    gaps = distances - discs[:, DISC_RADIUS] - costmap.robot_radius
+    padding = np.minimum(gaps - np.abs(gaps) / 2, _DISC_PADDING * costmap.robot_radius)
+    padded_discs = discs.copy()
+    padded_discs[:, DISC_RADIUS] += padding
+    return Costmap(costmap.field, padded_discs, costmap.robot_radius, costmap.desired_gap)
 
 
 @subroutine
 def gap_at(costmap: Costmap, point: Vec) -> float:
-    return min(wall_gap(costmap, clearance(costmap.field, point)), disc_gap(costmap, point))
+    """Return the distance from the edge of a robot at `point` to the nearest obstacle or disc."""
+    map_gap = gap_from_clearance(costmap, interpolate_clearance(costmap.field, point))
+    return min(map_gap, gap_to_discs(costmap, point))
 
 
 @scalar
-def wall_gap(costmap: Costmap, room: float) -> float:
-    """The gap that is certain where the field's value is `room`."""
-    return room - uncertainty(costmap.field) - costmap.radius
+def gap_from_clearance(costmap: Costmap, clearance: float) -> float:
+    """Convert a distance field value to a lower bound on the gap from robot edge to obstacle."""
+    return clearance - uncertainty(costmap.field) - costmap.robot_radius
 
 
 @scalar
-def disc_gap(costmap: Costmap, point: Vec) -> float:
+def gap_to_discs(costmap: Costmap, point: Vec) -> float:
+    """Return the distance from the edge of a robot at `point` to the nearest disc, or infinity."""
     gap = np.inf
     for row in range(len(costmap.discs)):
         distance = vectors.norm(vectors.minus(vectors.vec_at(costmap.discs, row, 0), point))
-        gap = min(gap, distance - costmap.discs[row, 3] - costmap.radius)
+        gap = min(gap, distance - costmap.discs[row, DISC_RADIUS] - costmap.robot_radius)
     return gap
 
 
 @scalar
-def cost_of(costmap: Costmap, gap: float) -> float:
-    """Of a metre driven with that gap. In the open it is 1."""
-    squeeze = max(1 - gap / costmap.wanted_gap, 0.0)
-    return 1 + _SQUEEZE_COST * squeeze * squeeze
+def cost_per_meter(costmap: Costmap, gap: float) -> float:
+    """Return the cost of driving one metre at `gap` from an obstacle. In open space this is 1."""
+    closeness = max(1 - gap / costmap.desired_gap, 0.0)
+    return 1 + _ZERO_GAP_PENALTY * closeness * closeness

@@ -1,4 +1,7 @@
-"""A grid of the distance to the nearest obstacle, over a plane or a volume."""
+"""The distance field: a grid that holds each cell's distance to the nearest obstacle.
+
+That distance is called the clearance. The grid covers either a 2D floor plan or a 3D volume.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,118 +15,139 @@ from sightbullet.navigation.maps import grid
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_FAR = 1e12  # in squared cells
+# Squared cells. This finite stand-in for infinity is a free cell's value before the transform.
+_FAR_SQUARED_DISTANCE = 1e12
 
 
 class DistanceField(NamedTuple):
-    values: NDArray[np.float32]  # (x, y, z) in metres; a level field has one layer
-    low: Vec  # the first cell's low corner
-    cell: float
-    is_level: bool
+    """The distance from each cell's centre to the nearest occupied cell or side of the bounds."""
+
+    values: NDArray[np.float32]  # Metres, indexed by (x, y, z). A floor plan has one z layer.
+    low: Vec  # The world position of the grid's minimum corner.
+    cell_size: float  # The side of a cell in metres.
+    is_level: bool  # True for a 2D floor plan, and False for a 3D volume.
 
 
-def from_cells(solid: Bools, low: Vec, high: Vec, cell: float, is_level: bool) -> DistanceField:
-    """The sides of the bounds count as obstacles too."""
-    squares = np.where(solid, np.float32(0), np.float32(_FAR))
+def from_occupancy(
+    occupied: Bools, low: Vec, high: Vec, cell_size: float, is_level: bool
+) -> DistanceField:
+    """Compute the distance field of an occupancy grid. The bounds' sides count as obstacles too."""
+    squared_distances = np.where(occupied, np.float32(0), np.float32(_FAR_SQUARED_DISTANCE))
     axes = range(2 if is_level else 3)
     for axis in axes:
-        rows = np.ascontiguousarray(np.moveaxis(squares, axis, -1))
+        rows = np.ascontiguousarray(np.moveaxis(squared_distances, axis, -1))
         _transform_rows(rows.reshape(-1, rows.shape[-1]))
-        squares = np.moveaxis(rows, -1, axis)
-    values = np.sqrt(np.ascontiguousarray(squares)) * np.float32(cell)
+        squared_distances = np.moveaxis(rows, -1, axis)
+    values = np.sqrt(np.ascontiguousarray(squared_distances)) * np.float32(cell_size)
+
+    # Limit each value to the cell's distance from the sides of the bounds.
     for axis in axes:
-        places = (np.arange(solid.shape[axis]) + 0.5) * cell
-        room = np.minimum(places, high[axis] - low[axis] - places).clip(min=0).astype(np.float32)
-        layers = np.moveaxis(values, axis, -1)
-        np.minimum(layers, room, out=layers)
-    return DistanceField(values, low, cell, is_level)
+        to_low_side = (np.arange(occupied.shape[axis]) + 0.5) * cell_size
+        to_high_side = high[axis] - low[axis] - to_low_side
+        to_nearer_side = np.minimum(to_low_side, to_high_side).clip(min=0).astype(np.float32)
+        values_view = np.moveaxis(values, axis, -1)
+        np.minimum(values_view, to_nearer_side, out=values_view)
+    return DistanceField(values, low, cell_size, is_level)
 
 
 @kernel
 def _transform_rows(rows: NDArray[np.float32]) -> None:
-    """One axis of the exact Euclidean distance transform (Felzenszwalb and Huttenlocher, 2012).
+    """Apply the 1D squared Euclidean distance transform to each row, in place.
 
-    Each cell is the vertex of a parabola, and the result is their lower envelope.
+    This is the exact method of Felzenszwalb and Huttenlocher (2012). Each cell is the vertex of a
+    parabola, and the result is the lower envelope of those parabolas.
     """
     size = rows.shape[1]
-    vertices, heights, starts = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    # The envelope is a stack of parabolas. Each has a vertex column, a vertex height, and the
+    # column from which that parabola is the lowest.
+    vertices = np.empty(size, np.int64)
+    heights = np.empty(size)
+    starts = np.empty(size)
     for row in range(len(rows)):
         count = 0
-        for at in range(size):
-            height, start = float(rows[row, at]), -math.inf
+        for column in range(size):
+            height = float(rows[row, column])
+            crossing = -math.inf
             while count:
-                last = vertices[count - 1]
-                start = (height - heights[count - 1] + at * at - last * last) / (2 * (at - last))
-                if start > starts[count - 1]:
+                previous = vertices[count - 1]
+                numerator = height - heights[count - 1] + column * column - previous * previous
+                crossing = numerator / (2 * (column - previous))
+                if crossing > starts[count - 1]:
                     break
                 count -= 1
-            vertices[count], heights[count], starts[count] = at, height, start
+            vertices[count] = column
+            heights[count] = height
+            starts[count] = crossing
             count += 1
-        for at in range(size - 1, -1, -1):
-            while starts[count - 1] > at:
+        for column in range(size - 1, -1, -1):
+            while starts[count - 1] > column:
                 count -= 1
-            rows[row, at] = heights[count - 1] + (at - vertices[count - 1]) ** 2
+            rows[row, column] = heights[count - 1] + (column - vertices[count - 1]) ** 2
 
 
 @scalar
-def in_cells(field: DistanceField, point: Vec) -> Vec:
-    """Convert a world point to cells from the grid's low corner. On a floor plan, z is 0."""
-    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell)
+def world_to_grid(field: DistanceField, point: Vec) -> Vec:
+    """Convert a world point to cells from the grid's minimum corner. On a floor plan, z is 0."""
+    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell_size)
     return x, y, 0.0 if field.is_level else z
 
 
 @scalar
 def cell_at(field: DistanceField, point: Vec) -> int:
-    """Return the number of the cell that holds a point, which must be inside the grid."""
-    x, y, z = in_cells(field, point)
-    return grid.cell_number(field.values.shape, int(x), int(y), int(z))
+    """Return the flat index of the cell that contains a point, which must be inside the grid."""
+    x, y, z = world_to_grid(field, point)
+    return grid.flat_index(field.values.shape, int(x), int(y), int(z))
 
 
 @scalar
 def cell_center(field: DistanceField, cell: int) -> Vec:
-    """Return the world position of a cell's centre. On a floor plan, its height is 0."""
-    i, j, k = grid.cell_indices(field.values.shape, cell)
-    x, y, z = vectors.add_scaled(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell)
+    """Return the world position of a cell's centre. On a floor plan, the height is 0."""
+    i, j, k = grid.unravel_index(field.values.shape, cell)
+    x, y, z = vectors.add_scaled(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell_size)
     return x, y, 0.0 if field.is_level else z
 
 
 @subroutine
-def clearance(field: DistanceField, point: Vec) -> float:
-    """Interpolated between the cells' centres. It is 0 in a solid cell, and outside the grid."""
-    x, y, z = in_cells(field, point)
-    width, depth, height = field.values.shape
-    if not grid.contains(field.values.shape, (x, y, z)):
+def interpolate_clearance(field: DistanceField, point: Vec) -> float:
+    """Return a point's distance to the nearest obstacle, by trilinear interpolation.
+
+    The result is 0 inside an occupied cell and outside the grid.
+    """
+    x, y, z = world_to_grid(field, point)
+    values = field.values
+    size_x, size_y, size_z = values.shape
+    if not grid.contains(values.shape, (x, y, z)):
         return 0.0
-    if not field.values[int(x), int(y), int(z)]:
+    if not values[int(x), int(y), int(z)]:
         return 0.0
-    (x0, x1, across), (y0, y1, up) = (
-        grid.interpolation_cells(x, width),
-        grid.interpolation_cells(y, depth),
-    )
-    z0, z1, above = grid.interpolation_cells(z, height)
+    x0, x1, x_weight = grid.interpolation_cells(x, size_x)
+    y0, y1, y_weight = grid.interpolation_cells(y, size_y)
+    z0, z1, z_weight = grid.interpolation_cells(z, size_z)
     total = 0.0
     for layer in range(z0, z1 + 1):
-        near = field.values[x0, y0, layer] * (1 - across) + field.values[x1, y0, layer] * across
-        far = field.values[x0, y1, layer] * (1 - across) + field.values[x1, y1, layer] * across
-        total += (near * (1 - up) + far * up) * (1 - above if layer == z0 else above)
+        at_y0 = values[x0, y0, layer] * (1 - x_weight) + values[x1, y0, layer] * x_weight
+        at_y1 = values[x0, y1, layer] * (1 - x_weight) + values[x1, y1, layer] * x_weight
+        layer_weight = 1 - z_weight if layer == z0 else z_weight
+        total += (at_y0 * (1 - y_weight) + at_y1 * y_weight) * layer_weight
     return float(total)
 
 
 @scalar
 def uncertainty(field: DistanceField) -> float:
-    """How much nearer an obstacle can be than the field says: half a cell's diagonal."""
-    return field.cell * math.sqrt(2 if field.is_level else 3) / 2
+    """Return the most by which the field can overstate a clearance: half a cell's diagonal."""
+    return field.cell_size * math.sqrt(2 if field.is_level else 3) / 2
 
 
 @kernel
 def clearance_at(field: DistanceField, point: Vec) -> float:
-    """`clearance`, compiled, for a call from Python."""
-    return clearance(field, point)
+    """Return a point's distance to the nearest obstacle. Python code calls this compiled form."""
+    return interpolate_clearance(field, point)
 
 
 @kernel
 def clearances(field: DistanceField, points: Floats) -> Floats:
-    found = np.empty(len(points))
+    """Return the distance from each of `points` (n, 3) to the nearest obstacle."""
+    distances = np.empty(len(points))
     for row in range(len(points)):
-        found[row] = clearance(field, vectors.vec_at(points, row, 0))
-    return found
+        distances[row] = interpolate_clearance(field, vectors.vec_at(points, row, 0))
+    return distances

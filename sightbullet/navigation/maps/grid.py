@@ -1,6 +1,6 @@
 """Indexing the cells of a 3D grid. A floor plan is a grid with one layer.
 
-A cell's number is its index in the flattened, C-ordered array of shape (x, y, z).
+A cell is identified by its flat index: its position in the flattened, C-ordered (x, y, z) array.
 """
 
 from typing import TypeVar
@@ -9,30 +9,34 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Ints
 from sightbullet.support.compiled import scalar
 
-Shape = tuple[int, ...]
-Index = TypeVar("Index", int, Ints)
+GridShape = tuple[int, ...]
+IntOrInts = TypeVar("IntOrInts", int, Ints)
 
 
 @scalar
-def cell_number(shape: Shape, x: Index, y: Index, z: Index) -> Index:
+def flat_index(shape: GridShape, x: IntOrInts, y: IntOrInts, z: IntOrInts) -> IntOrInts:
+    """Convert a cell's (x, y, z) indices to its index in the flattened grid."""
     return (x * shape[1] + y) * shape[2] + z
 
 
 @scalar
-def cell_indices(shape: Shape, cell: int) -> tuple[int, int, int]:
-    """The inverse of `cell_number`."""
+def unravel_index(shape: GridShape, cell: int) -> tuple[int, int, int]:
+    """Convert a cell's index in the flattened grid to its (x, y, z) indices."""
     return cell // (shape[1] * shape[2]), cell // shape[2] % shape[1], cell % shape[2]
 
 
 @scalar
-def contains(shape: Shape, place: Vec) -> bool:
-    """Whether a place, measured in cells from the grid's low corner, is inside the grid."""
-    return 0 <= place[0] < shape[0] and 0 <= place[1] < shape[1] and 0 <= place[2] < shape[2]
+def contains(shape: GridShape, point: Vec) -> bool:
+    """Return whether a point, measured in cells from the minimum corner, is inside the grid."""
+    return 0 <= point[0] < shape[0] and 0 <= point[1] < shape[1] and 0 <= point[2] < shape[2]
 
 
 @scalar
-def interpolation_cells(place: float, size: int) -> tuple[int, int, float]:
-    """The two cells whose centres lie either side of a place, and the second one's weight."""
-    centre = min(max(place - 0.5, 0.0), size - 1.0)
-    first = int(centre)
-    return first, min(first + 1, size - 1), centre - first
+def interpolation_cells(coordinate: float, size: int) -> tuple[int, int, float]:
+    """Return the two cells to interpolate between along one axis, and the second cell's weight.
+
+    `coordinate` is measured in cells, and `size` is the number of cells along the axis.
+    """
+    from_first_center = min(max(coordinate - 0.5, 0.0), size - 1.0)
+    lower = int(from_first_center)
+    return lower, min(lower + 1, size - 1), from_first_center - lower

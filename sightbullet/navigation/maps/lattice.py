@@ -1,7 +1,7 @@
-"""A coarse grid over a free space: which of its cells can be seen from where, and how far each is.
+"""The lattice: a coarse grid over the map, for line-of-sight tests and shortest paths.
 
-Each cell stands for one point in it. Lines between points are tested on the fine distance field, so
-a wall that is thinner than a cell still blocks them.
+Each lattice cell is represented by one point inside it. Lines between points are tested on the
+fine distance field, so a wall that is thinner than a lattice cell still blocks a line.
 """
 
 import math
@@ -14,208 +14,286 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import DistanceField, in_cells, uncertainty
+from sightbullet.navigation.maps.distance_field import DistanceField, uncertainty, world_to_grid
 from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_LEAST_STRIDE = 5  # of the field's cells, along a side of one of these
-_MOST_CELLS = {True: 100_000, False: 20_000}  # on a plan, and in a volume
+_MIN_STRIDE = 5  # A lattice cell is about this many distance field cells wide, or more.
+# On a large map, lattice cells are widened until there are only about this many, to bound the work.
+_MAX_FLOOR_PLAN_CELLS = 100_000
+_MAX_VOLUME_CELLS = 20_000
+# Lattice cell widths. In choosing a cell's point, clearance beyond this brings no further benefit.
+_AMPLE_CLEARANCE = 3.0
+# Divides a candidate point's offset from its cell's centre, so that the offset only breaks ties.
+_TIE_BREAK_DIVISOR = 100
+# Lattice cell widths. The nearest cell is sought within this distance before the whole map is.
+_LOCAL_SEARCH_RANGE = 2
+# Lattice cell widths added to the distance of a cell behind a wall, so that visible cells win.
+_HIDDEN_CELL_PENALTY = 10
 
 
 class Lattice(NamedTuple):
-    """Cells are numbered as the field's are."""
+    """A coarse grid over a distance field. Per-cell arrays use the flattened (x, y, z) order."""
 
     field: DistanceField
-    shape: tuple[int, int, int]
-    sides: Vec  # of a cell, in metres
-    points: Floats  # (n, 3); on a plan every height is 0
-    fine_cells: Ints  # the field's cell at each point
-    clearances: Floats  # the clearance at each point, which is 0 for a cell that is all solid
-    neighbors: NDArray[np.int32]  # (n, moves): those in a clear line, or -1
-    floors: Singles  # the ground's height in each of the field's cells; empty with no ground
-    eye_height: float  # above that, of a line of sight
+    shape: tuple[int, int, int]  # The number of lattice cells along x, y and z.
+    sides: Vec  # The size of a lattice cell along x, y and z, in metres.
+    points: Floats  # (n, 3): the point that represents each cell. On a floor plan, z is 0.
+    fine_cells: Ints  # The flat index of the distance field cell at each point.
+    clearances: Floats  # Each point's distance to an obstacle, which is 0 in a fully occupied cell.
+    neighbors: NDArray[np.int32]  # (n, directions): each adjacent cell in line of sight, or -1.
+    floors: Singles  # The ground height at each (x, y) cell of the field. Empty with no ground.
+    eye_height: float  # The height of lines of sight above the ground, in metres.
 
 
 class ShortestPaths(NamedTuple):
-    """The ways from one cell."""
+    """The tree of shortest paths from one lattice cell to the other cells."""
 
-    costs: Floats  # inf for a cell that was not reached
-    parents: Ints
-    order: Ints  # the cells that were reached, in that order
+    costs: Floats  # The path cost to each cell, or infinity for a cell that was not reached.
+    parents: Ints  # The previous cell on the path to each cell. The start is its own parent.
+    order: Ints  # The cells that the search reached, in the order that they were expanded.
 
 
-def lattice_over(field: DistanceField, floors: Singles, eye_height: float) -> Lattice:
-    counts = np.array(field.values.shape)
-    axes = 2 if field.is_level else 3
-    stride = max(_LEAST_STRIDE, (counts.prod() / _MOST_CELLS[field.is_level]) ** (1 / axes))
-    x, y, z = np.ceil(counts / stride).astype(int).tolist()
-    fine_cells = _roomy_cells(field, (x, y, z))
-    places = np.column_stack(np.unravel_index(fine_cells, field.values.shape))
-    points = (field.low + (places + 0.5) * field.cell) * (1, 1, not field.is_level)
-    moves = [move for move in product((-1, 0, 1), repeat=3) if any(move)]
-    # A volume does without diagonals, which would be four times the work.
-    moves = [m for m in moves if (m[2] == 0 if field.is_level else sum(map(abs, m)) == 1)]
-    rooms = field.values.ravel()[fine_cells].astype(np.float64)
-    sides = tuple((counts / (x, y, z) * field.cell).tolist())
-    links = np.full((len(points), len(moves)), -1, np.int32)
-    lattice = Lattice(field, (x, y, z), sides, points, fine_cells, rooms, links, floors, eye_height)
-    _link(lattice, np.array(moves))
+def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: float) -> Lattice:
+    """Build the coarse grid over a distance field, and connect neighbours that see each other."""
+    directions = [direction for direction in product((-1, 0, 1), repeat=3) if any(direction)]
+    if field.is_level:
+        dimensions = 2
+        max_cells = _MAX_FLOOR_PLAN_CELLS
+        directions = [(dx, dy, dz) for dx, dy, dz in directions if dz == 0]
+    else:
+        dimensions = 3
+        max_cells = _MAX_VOLUME_CELLS
+        # A volume omits diagonal neighbours, which would take four times the work.
+        directions = [direction for direction in directions if sum(map(abs, direction)) == 1]
+
+    fine_shape = np.array(field.values.shape)
+    stride = max(_MIN_STRIDE, (fine_shape.prod() / max_cells) ** (1 / dimensions))
+    size_x, size_y, size_z = np.ceil(fine_shape / stride).astype(int).tolist()
+    shape = size_x, size_y, size_z
+    cell_size = tuple((fine_shape / shape * field.cell_size).tolist())
+
+    fine_cells = _representative_cells(field, shape)
+    fine_indices = np.column_stack(np.unravel_index(fine_cells, field.values.shape))
+    z_scale = 0 if field.is_level else 1
+    points = (field.low + (fine_indices + 0.5) * field.cell_size) * (1, 1, z_scale)
+    clearances = field.values.ravel()[fine_cells].astype(np.float64)
+    neighbors = np.full((len(points), len(directions)), -1, np.int32)
+    lattice = Lattice(
+        field,
+        shape,
+        cell_size,
+        points,
+        fine_cells,
+        clearances,
+        neighbors,
+        ground_heights,
+        eye_height,
+    )
+    _connect_neighbors(lattice, np.array(directions))
     return lattice
 
 
 @kernel
-def _roomy_cells(field: DistanceField, shape: tuple[int, int, int]) -> Ints:
-    """In each cell, the field's that is nearest to its middle, of those well clear of obstacles."""
-    (width, depth, height), values = field.values.shape, field.values
-    scales = shape[0] / width, shape[1] / depth, shape[2] / height
-    found = np.empty(shape[0] * shape[1] * shape[2], np.int64)
-    merits = np.full(len(found), -np.inf)
-    for x in range(width):
-        for y in range(depth):
-            for z in range(height):
-                a, b, c = vectors.stretched((x + 0.5, y + 0.5, z + 0.5), scales)
-                cell = grid.cell_number(shape, int(a), int(b), int(c))
-                off = abs(a - int(a) - 0.5) + abs(b - int(b) - 0.5) + abs(c - int(c) - 0.5)
-                merit = min(values[x, y, z] * scales[0] / field.cell, 3.0) - off / 100
-                if merit > merits[cell]:
-                    merits[cell] = merit
-                    found[cell] = grid.cell_number(values.shape, x, y, z)
-    return found
+def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> Ints:
+    """Choose the distance field cell that represents each lattice cell.
+
+    The choice is the field cell with the most clearance. Among field cells with equal or ample
+    clearance, the cell nearest to the lattice cell's centre wins.
+    """
+    values = field.values
+    size_x, size_y, size_z = values.shape
+    scales = shape[0] / size_x, shape[1] / size_y, shape[2] / size_z
+    fine_cells = np.empty(shape[0] * shape[1] * shape[2], np.int64)
+    best_scores = np.full(len(fine_cells), -np.inf)
+    for x in range(size_x):
+        for y in range(size_y):
+            for z in range(size_z):
+                # (u, v, w) is the centre of this field cell, measured in lattice cells.
+                u, v, w = vectors.stretched((x + 0.5, y + 0.5, z + 0.5), scales)
+                cell = grid.flat_index(shape, int(u), int(v), int(w))
+                off_center = abs(u - int(u) - 0.5) + abs(v - int(v) - 0.5) + abs(w - int(w) - 0.5)
+                clearance = values[x, y, z] * scales[0] / field.cell_size
+                score = min(clearance, _AMPLE_CLEARANCE) - off_center / _TIE_BREAK_DIVISOR
+                if score > best_scores[cell]:
+                    best_scores[cell] = score
+                    fine_cells[cell] = grid.flat_index(values.shape, x, y, z)
+    return fine_cells
 
 
 @kernel
-def _link(lattice: Lattice, moves: Ints) -> None:
-    """`moves` are in order, so that each is the reverse of the one as far from the other end."""
+def _connect_neighbors(lattice: Lattice, directions: Ints) -> None:
+    """Fill in `lattice.neighbors` for each pair of adjacent cells with a clear line between them.
+
+    `directions` must be ordered so that row i is the opposite of row n - 1 - i. Testing the first
+    half of the directions then covers each pair once.
+    """
     for cell in range(len(lattice.points)):
-        i, j, k = grid.cell_indices(lattice.shape, cell)
-        for move in range(len(moves) // 2):
-            x, y, z = i + moves[move, 0], j + moves[move, 1], k + moves[move, 2]
+        i, j, k = grid.unravel_index(lattice.shape, cell)
+        point = vec_at(lattice.points, cell, 0)
+        for row in range(len(directions) // 2):
+            x, y, z = i + directions[row, 0], j + directions[row, 1], k + directions[row, 2]
             if grid.contains(lattice.shape, (x, y, z)):
-                other = grid.cell_number(lattice.shape, x, y, z)
-                if lattice.clearances[other] and sees(
-                    lattice, vec_at(lattice.points, cell, 0), other
-                ):
-                    lattice.neighbors[cell, move] = other
-                    lattice.neighbors[other, len(moves) - 1 - move] = cell
+                neighbor = grid.flat_index(lattice.shape, x, y, z)
+                if lattice.clearances[neighbor] and sees(lattice, point, neighbor):
+                    lattice.neighbors[cell, row] = neighbor
+                    lattice.neighbors[neighbor, len(directions) - 1 - row] = cell
 
 
 @subroutine
 def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
-    """Whether no solid cell or hill lies between two points. It steps by the clearance."""
+    """Return whether no occupied cell or hill blocks the straight line between two points."""
     field = lattice.field
-    span = vectors.minus(end, start)
-    length, way = vectors.norm(span), vectors.scaled(vectors.unit(span), 1 / field.cell)
-    origin, done = in_cells(field, start), 0.0
-    while done < length:
-        x, y, z = vectors.add_scaled(origin, way, done)
+    offset = vectors.minus(end, start)
+    length = vectors.norm(offset)
+
+    # Sphere tracing: advance along the line by the clearance, which cannot skip an obstacle.
+    origin = world_to_grid(field, start)
+    cells_per_meter = vectors.scaled(vectors.unit(offset), 1 / field.cell_size)
+    traveled = 0.0
+    while traveled < length:
+        x, y, z = vectors.add_scaled(origin, cells_per_meter, traveled)
         z = 0.0 if field.is_level else z
-        room = field.cell
+        clearance = field.cell_size  # Space outside the grid counts as free.
         if grid.contains(field.values.shape, (x, y, z)):
-            room = field.values[int(x), int(y), int(z)]
-        if not room:
+            clearance = field.values[int(x), int(y), int(z)]
+        if not clearance:
             return False
-        done += max(room - 2 * uncertainty(field), field.cell / 2)
+        traveled += max(clearance - 2 * uncertainty(field), field.cell_size / 2)
+
+    # On uneven ground, the line runs at eye height and must stay above the ground in between.
     steps = int(length / lattice.sides[0]) + 1 if len(lattice.floors) else 0
-    first, last = floor_at(field, lattice.floors, start), floor_at(field, lattice.floors, end)
+    start_ground = floor_at(field, lattice.floors, start)
+    end_ground = floor_at(field, lattice.floors, end)
     for step in range(1, steps):
-        height = first + (last - first) * step / steps + lattice.eye_height
-        if floor_at(field, lattice.floors, vectors.add_scaled(start, span, step / steps)) > height:
+        line_height = start_ground + (end_ground - start_ground) * step / steps + lattice.eye_height
+        point = vectors.add_scaled(start, offset, step / steps)
+        if floor_at(field, lattice.floors, point) > line_height:
             return False
     return True
 
 
 @scalar
-def floor_at(field: DistanceField, floors: Singles, point: Vec) -> float:
-    if not len(floors):
+def floor_at(field: DistanceField, heights: Singles, point: Vec) -> float:
+    """Interpolate the ground's height under a point from `heights` (x, y), or return 0 if empty."""
+    if not len(heights):
         return 0.0
-    x, y, _ = in_cells(field, point)
-    (x0, x1, across), (y0, y1, up) = (
-        grid.interpolation_cells(x, len(floors)),
-        grid.interpolation_cells(y, floors.shape[1]),
-    )
-    near = floors[x0, y0] * (1 - across) + floors[x1, y0] * across
-    return float(near * (1 - up) + (floors[x0, y1] * (1 - across) + floors[x1, y1] * across) * up)
+    x, y, _ = world_to_grid(field, point)
+    x0, x1, x_weight = grid.interpolation_cells(x, len(heights))
+    y0, y1, y_weight = grid.interpolation_cells(y, heights.shape[1])
+    at_y0 = heights[x0, y0] * (1 - x_weight) + heights[x1, y0] * x_weight
+    at_y1 = heights[x0, y1] * (1 - x_weight) + heights[x1, y1] * x_weight
+    return float(at_y0 * (1 - y_weight) + at_y1 * y_weight)
 
 
 @kernel
-def floors_at(field: DistanceField, floors: Singles, points: Floats) -> Floats:
-    found = np.empty(len(points))
+def ground_heights_at(field: DistanceField, heights: Singles, points: Floats) -> Floats:
+    """Interpolate the ground's height under each of `points` (n, 3) from `heights` (x, y)."""
+    point_heights = np.empty(len(points))
     for row in range(len(points)):
-        found[row] = floor_at(field, floors, vec_at(points, row, 0))
-    return found
+        point_heights[row] = floor_at(field, heights, vec_at(points, row, 0))
+    return point_heights
 
 
 @subroutine
 def sees(lattice: Lattice, eye: Vec, cell: int) -> bool:
+    """Return whether there is a line of sight from `eye` to a lattice cell's point."""
     return is_clear(lattice, eye, vec_at(lattice.points, cell, 0))
 
 
-def cells_near(lattice: Lattice, point: Vec, reach: float) -> Ints:
-    """Those that meet a box about a point, or else the nearest at the edge."""
+def cells_near(lattice: Lattice, point: Vec, distance: float) -> Ints:
+    """Return the cells that overlap the box extending `distance` metres each way from a point.
+
+    If the box lies outside the lattice, the nearest cells on the lattice's edge are returned.
+    """
     x, y, z = (
-        np.arange(*_span((at - low) / side, reach / side, count))
-        for at, low, side, count in zip(point, lattice.field.low, lattice.sides, lattice.shape)
+        _indices_near((coordinate - low) / side, distance / side, size)
+        for coordinate, low, side, size in zip(
+            point, lattice.field.low, lattice.sides, lattice.shape
+        )
     )
-    return grid.cell_number(lattice.shape, x[:, None, None], y[:, None], z).ravel()
+    return grid.flat_index(lattice.shape, x[:, None, None], y[:, None], z).ravel()
 
 
-def _span(middle: float, reach: float, count: int) -> tuple[int, int]:
-    first, last = (int(min(max(middle + end, 0), count - 1)) for end in (-reach, reach))
-    return first, last + 1
+def _indices_near(center: float, distance: float, size: int) -> Ints:
+    """Return the indices within `distance` of `center` along one axis, clamped to the axis."""
+    first = int(min(max(center - distance, 0), size - 1))
+    last = int(min(max(center + distance, 0), size - 1))
+    return np.arange(first, last + 1)
 
 
 def cell_of(lattice: Lattice, point: Vec) -> int:
-    """The nearest open cell, on the point's own side of a wall if there is one near. Else -1."""
-    for reach in (2 * lattice.sides[0], math.inf):
-        if (cell := _nearest(lattice, cells_near(lattice, point, reach), point)) >= 0:
-            break
+    """Return the free lattice cell nearest to a point, or -1 if no cell is free.
+
+    A nearby cell on the point's own side of a wall is preferred to a nearer cell behind the wall.
+    """
+    nearby_cells = cells_near(lattice, point, _LOCAL_SEARCH_RANGE * lattice.sides[0])
+    cell = _nearest_free_among(lattice, nearby_cells, point)
+    if cell < 0:
+        cell = _nearest_free_among(lattice, cells_near(lattice, point, math.inf), point)
     return cell
 
 
 @kernel
-def _nearest(lattice: Lattice, cells: Ints, point: Vec) -> int:
-    best, least = -1, math.inf
+def _nearest_free_among(lattice: Lattice, cells: Ints, point: Vec) -> int:
+    """Return the free cell in `cells` nearest to a point, penalising hidden cells, or -1."""
+    best_cell = -1
+    best_distance = math.inf
     for cell in cells:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), point))
-        if lattice.clearances[cell] and distance < least:
-            distance += 0.0 if sees(lattice, point, cell) else 10 * lattice.sides[0]
-            if distance < least:
-                best, least = cell, distance
-    return best
+        if lattice.clearances[cell] and distance < best_distance:
+            if not sees(lattice, point, cell):
+                distance += _HIDDEN_CELL_PENALTY * lattice.sides[0]
+            if distance < best_distance:
+                best_cell = cell
+                best_distance = distance
+    return best_cell
 
 
 @kernel
 def shortest_paths(
-    lattice: Lattice, start: int, tolls: Floats, prizes: Floats, enough: float
+    lattice: Lattice, start: int, cell_costs: Floats, weights: Floats, weight_to_reach: float
 ) -> ShortestPaths:
-    """Dijkstra's search, in which a metre into a cell costs its toll.
+    """Run Dijkstra's algorithm over the lattice, from the cell `start`.
 
-    A cell is queued once, at its first cost. That bounds the heap, but a way may be a little
-    dearer than the best. It stops once the `prizes` of the cells reached add up to `enough`.
+    A step into a cell costs the step's length times the cell's entry in `cell_costs`. The search
+    stops once the `weights` of the cells reached add up to `weight_to_reach`.
+
+    Each cell is queued only once, with the first cost found for it. That bounds the size of the
+    heap, but a path may cost slightly more than the optimum.
     """
-    count = len(lattice.points)
-    costs, parents = np.full(count, np.inf), np.empty(count, np.int64)
-    order, frontier = np.empty(count, np.int64), np.empty((count, 2))
-    is_settled = np.zeros(count, np.bool_)
-    costs[start], parents[start], reached = 0.0, start, 0
-    size = heap.push(frontier, 0, 0.0, start)
-    while size and enough > 0:
-        cell, size = heap.pop(frontier, size)
-        order[reached], is_settled[cell], here = cell, True, vec_at(lattice.points, cell, 0)
-        reached, enough = reached + 1, enough - prizes[cell]
-        for near in lattice.neighbors[cell]:
-            if near >= 0 and not is_settled[near]:
-                step = vectors.norm(vectors.minus(vec_at(lattice.points, near, 0), here))
-                cost = costs[cell] + tolls[near] * step
-                if cost < costs[near]:
-                    if costs[near] == np.inf:
-                        size = heap.push(frontier, size, cost, near)
-                    costs[near], parents[near] = cost, cell
-    return ShortestPaths(costs, parents, order[:reached])
+    cell_count = len(lattice.points)
+    costs = np.full(cell_count, np.inf)
+    parents = np.empty(cell_count, np.int64)
+    expanded_cells = np.empty(cell_count, np.int64)
+    is_expanded = np.zeros(cell_count, np.bool_)
+    open_heap = np.empty((cell_count, 2))
+
+    costs[start] = 0.0
+    parents[start] = start
+    expanded_count = 0
+    heap_size = heap.push(open_heap, 0, 0.0, start)
+    while heap_size and weight_to_reach > 0:
+        cell, heap_size = heap.pop(open_heap, heap_size)
+        is_expanded[cell] = True
+        expanded_cells[expanded_count] = cell
+        expanded_count += 1
+        weight_to_reach -= weights[cell]
+        point = vec_at(lattice.points, cell, 0)
+        for neighbor in lattice.neighbors[cell]:
+            if neighbor >= 0 and not is_expanded[neighbor]:
+                step = vectors.norm(vectors.minus(vec_at(lattice.points, neighbor, 0), point))
+                cost = costs[cell] + cell_costs[neighbor] * step
+                if cost < costs[neighbor]:
+                    if costs[neighbor] == np.inf:
+                        heap_size = heap.push(open_heap, heap_size, cost, neighbor)
+                    costs[neighbor] = cost
+                    parents[neighbor] = cell
+    return ShortestPaths(costs, parents, expanded_cells[:expanded_count])
 
 
 def as_grid(lattice: Lattice, values: np.ndarray) -> np.ndarray:
-    """(y, x) for a plan and (z, y, x) for a volume, as users get it."""
+    """Reshape per-cell values for users: to (y, x) on a floor plan, or (z, y, x) in a volume."""
     layers = values.reshape(lattice.shape).T
     return np.ascontiguousarray(layers[0] if lattice.field.is_level else layers)

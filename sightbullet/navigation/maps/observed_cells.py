@@ -1,4 +1,4 @@
-"""A floor plan that is filled in from what rays have hit and passed through."""
+"""A 2D occupancy grid built from sensor rays, which mark what they hit and clear what they pass."""
 
 import numpy as np
 
@@ -8,75 +8,123 @@ from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.support.compiled import kernel
 
-_FLOOR = 0.1  # of a cell above the bounds' bottom, within which a hit is on the floor
+# Cells. A hit this close to the bottom of the bounds is the floor, and not an obstacle.
+_FLOOR_TOLERANCE = 0.1
+# Cells. A ray that passes this far above or below an obstacle's recorded hits still clears it.
+_CLEARING_HEIGHT_TOLERANCE = 0.5
+_SAMPLES_PER_CELL = 2  # A ray is sampled this often per cell of its length, to skip few cells.
+_LOWEST, _HIGHEST = range(2)  # The indices of a cell's lowest and highest hit in `hit_heights`.
 
 
 class ObservedCells:
-    """Each solid cell keeps the heights that were hit, since a ray above them proves nothing."""
+    """A 2D occupancy grid that is updated from lidar sweeps and depth images.
 
-    def __init__(self, low: Vec, high: Vec, cell: float, shape: tuple[int, ...]) -> None:
-        self._bounds, self._cell = (low, high), cell
+    Each occupied cell records the range of heights at which rays hit it. Only a ray within that
+    range can clear the cell, because a ray that passes above an obstacle proves nothing.
+
+    Attributes:
+        known: (x, y): whether any ray has ended in or passed through each cell.
+    """
+
+    def __init__(self, low: Vec, high: Vec, cell_size: float, shape: tuple[int, ...]) -> None:
+        self._low = low
+        self._high = high
+        self._cell_size = cell_size
         self.known = np.zeros(shape[:2], bool)
-        self._heights = np.empty((*shape[:2], 2), np.float32)
-        self._heights[:] = np.inf, -np.inf
+        # Heights are measured in cells. A free cell has the empty range (inf, -inf).
+        self._hit_heights = np.empty((*shape[:2], 2), np.float32)
+        self._hit_heights[:] = np.inf, -np.inf
 
-    def solid(self) -> Bools:
-        return self._heights[..., :1] < np.inf
+    def occupied(self) -> Bools:
+        """Return whether each cell holds an obstacle, with shape (x, y, 1)."""
+        return self._hit_heights[..., _LOWEST, None] < np.inf
 
     def observe(self, returns: RangeReturns) -> bool:
-        """Returns whether any cell has become solid or free."""
-        (low, high), heights = self._bounds, returns.ends[:, 2]
-        is_solid = returns.is_hit & (heights > low[2] + _FLOOR * self._cell) & (heights <= high[2])
-        # From here on lengths are in cells.
-        starts, ends = ((points - low) / self._cell for points in returns[:2])
-        size = vectors.scaled(vectors.minus(high, low), 1 / self._cell)
-        is_spared = np.zeros_like(self.known)
-        has_marked = _mark(ends, is_solid, self._heights, self.known, is_spared)
-        return _clear(starts, ends, self._heights, self.known, is_spared, size) or has_marked
+        """Update the grid from one sensor reading, and return whether any occupancy changed."""
+        low, high = self._low, self._high
+        end_heights = returns.ends[:, 2]
+        floor_height = low[2] + _FLOOR_TOLERANCE * self._cell_size
+        is_obstacle = returns.is_hit & (end_heights > floor_height) & (end_heights <= high[2])
+
+        # From here on, positions are measured in cells from the grid's minimum corner.
+        starts = (returns.starts - low) / self._cell_size
+        ends = (returns.ends - low) / self._cell_size
+        extent = vectors.scaled(vectors.minus(high, low), 1 / self._cell_size)
+        is_protected = np.zeros_like(self.known)
+        has_marked = _mark_hits(ends, is_obstacle, self._hit_heights, self.known, is_protected)
+        has_cleared = _clear_along_rays(
+            starts, ends, self._hit_heights, self.known, is_protected, extent
+        )
+        return has_cleared or has_marked
 
 
 @kernel
-def _mark(ends: Floats, is_solid: Bools, heights: Singles, known: Bools, is_spared: Bools) -> bool:
-    """Marks the hits, and spares the cells about the line from each to its neighbour.
+def _mark_hits(
+    ends: Floats, is_obstacle: Bools, hit_heights: Singles, known: Bools, is_protected: Bools
+) -> bool:
+    """Mark the cells where rays hit obstacles, and return whether any of those cells was free.
 
-    That line may be a wall, through whose cells' free corners a grazing ray would pass.
+    Cells near the line between two consecutive hits are also flagged in `is_protected`, so that
+    this reading cannot clear them. That line may be a wall, and a grazing ray would otherwise
+    erase the wall by passing through the empty corners of the wall's cells.
     """
-    has_marked, (width, depth) = False, known.shape
+    has_marked = False
+    size_x, size_y = known.shape
     for ray in range(len(ends)):
-        x, y, z = end = vec_at(ends, ray, 0)
-        if not (is_solid[ray] and 0 <= x < width and 0 <= y < depth):
+        hit = vec_at(ends, ray, 0)
+        x, y, z = hit
+        if not (is_obstacle[ray] and 0 <= x < size_x and 0 <= y < size_y):
             continue
-        span = heights[int(x), int(y)]
-        has_marked |= span[0] == np.inf
-        span[0], span[1], known[int(x), int(y)] = min(span[0], z), max(span[1], z), True
-        line = vectors.minus(vec_at(ends, ray - 1 if ray and is_solid[ray - 1] else ray, 0), end)
-        steps = int(min(vectors.norm(line), width + depth)) + 1
+        height_range = hit_heights[int(x), int(y)]
+        has_marked |= height_range[_LOWEST] == np.inf
+        height_range[_LOWEST] = min(height_range[_LOWEST], z)
+        height_range[_HIGHEST] = max(height_range[_HIGHEST], z)
+        known[int(x), int(y)] = True
+
+        previous_ray = ray - 1 if ray and is_obstacle[ray - 1] else ray
+        to_previous_hit = vectors.minus(vec_at(ends, previous_ray, 0), hit)
+        steps = int(min(vectors.norm(to_previous_hit), size_x + size_y)) + 1
         for step in range(steps):
-            x, y, _ = vectors.add_scaled(end, line, step / steps)
-            for column in range(max(int(x) - 1, 0), min(int(x) + 2, width)):
-                for row in range(max(int(y) - 1, 0), min(int(y) + 2, depth)):
-                    is_spared[column, row] = True
+            x, y, _ = vectors.add_scaled(hit, to_previous_hit, step / steps)
+            for i in range(max(int(x) - 1, 0), min(int(x) + 2, size_x)):
+                for j in range(max(int(y) - 1, 0), min(int(y) + 2, size_y)):
+                    is_protected[i, j] = True
     return has_marked
 
 
 @kernel
-def _clear(
-    starts: Floats, ends: Floats, heights: Singles, known: Bools, is_spared: Bools, size: Vec
+def _clear_along_rays(
+    starts: Floats,
+    ends: Floats,
+    hit_heights: Singles,
+    known: Bools,
+    is_protected: Bools,
+    extent: Vec,
 ) -> bool:
-    """Frees the cells that rays pass through, at a height at which they were hit."""
-    has_freed, (width, depth) = False, known.shape
+    """Clear each occupied cell that a ray crosses at a height where the cell was hit before.
+
+    Every cell that a ray crosses also becomes known. Returns whether any cell was cleared.
+    """
+    has_cleared = False
+    size_x, size_y = known.shape
     for ray in range(len(ends)):
         start = vec_at(starts, ray, 0)
-        span = vectors.minus(vec_at(ends, ray, 0), start)
+        offset = vectors.minus(vec_at(ends, ray, 0), start)
+        # Clip the ray to the bounds. `enter` and `leave` are fractions of the ray's length.
         enter, leave = aabb.segment_interval(
-            (vectors.ORIGIN, size), start, aabb.reciprocal(span), 1.0
+            (vectors.ORIGIN, extent), start, aabb.reciprocal(offset), 1.0
         )
-        steps = int((leave - enter) * vectors.norm(span) * 2) + 1 if enter < leave else 0
+        steps = 0
+        if enter < leave:
+            steps = int((leave - enter) * vectors.norm(offset) * _SAMPLES_PER_CELL) + 1
         for step in range(steps):
-            x, y, z = vectors.add_scaled(start, span, enter + (leave - enter) * step / steps)
-            column, row = min(int(x), width - 1), min(int(y), depth - 1)
-            known[column, row] = True
-            is_through = heights[column, row, 0] - 0.5 < z < heights[column, row, 1] + 0.5
-            if is_through and not is_spared[column, row]:
-                heights[column, row, 0], heights[column, row, 1], has_freed = np.inf, -np.inf, True
-    return has_freed
+            x, y, z = vectors.add_scaled(start, offset, enter + (leave - enter) * step / steps)
+            i, j = min(int(x), size_x - 1), min(int(y), size_y - 1)
+            known[i, j] = True
+            bottom = hit_heights[i, j, _LOWEST] - _CLEARING_HEIGHT_TOLERANCE
+            top = hit_heights[i, j, _HIGHEST] + _CLEARING_HEIGHT_TOLERANCE
+            if bottom < z < top and not is_protected[i, j]:
+                hit_heights[i, j, _LOWEST] = np.inf
+                hit_heights[i, j, _HIGHEST] = -np.inf
+                has_cleared = True
+    return has_cleared

@@ -1,4 +1,7 @@
-"""The cells that a robot fits in, in connected regions, so that no search is made in vain."""
+"""Connected components of the cells in which a robot fits.
+
+The planner uses these regions to recognise an unreachable goal without searching for a path.
+"""
 
 import math
 from itertools import product
@@ -10,69 +13,93 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import DistanceField, in_cells, uncertainty
+from sightbullet.navigation.maps.distance_field import DistanceField, uncertainty, world_to_grid
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
-CLOSED, ANY_REGION = 0, -1
+BLOCKED = 0  # The label of a cell in which the robot does not fit.
+ANY_REGION = -1  # Passed to `nearest_cell` to accept a cell of any region.
+_UNLABELED = -1  # The label of a free cell that the flood fill has not reached yet.
+_WINDOW_GROWTH = 8  # The factor by which `nearest_cell` widens a search window that was empty.
 
 
 class Regions(NamedTuple):
-    """Cells are numbered row by row. Those at the bounds are closed, so no step leaves the grid."""
+    """The connected regions of free space for one robot radius, indexed by flat cell index.
 
-    labels: NDArray[np.int32]  # each cell's region, from 1, or CLOSED
-    steps: Ints  # from a cell's number to each of its neighbours'
-    lengths: Floats  # of those steps, in metres
+    Cells on the grid's border are always blocked, so a step from a free cell stays in the grid.
+    """
+
+    labels: NDArray[np.int32]  # Each cell's region number, counting from 1, or BLOCKED.
+    neighbor_offsets: Ints  # What to add to a cell's flat index to get each neighbour's index.
+    neighbor_distances: Floats  # The distance to each of those neighbours, in metres.
 
 
-def regions_for(field: DistanceField, radius: float) -> Regions:
-    heights = (0,) if field.is_level else (-1, 0, 1)
-    moves = np.array([move for move in product((-1, 0, 1), (-1, 0, 1), heights) if any(move)])
-    steps = grid.cell_number(field.values.shape, moves[:, 0], moves[:, 1], moves[:, 2])
-    fits = field.values.ravel() > np.float32(radius + uncertainty(field))
-    labels = np.where(fits, np.int32(ANY_REGION), np.int32(CLOSED))
-    _flood_fill(labels, steps, np.empty_like(labels))
-    return Regions(labels, steps, np.linalg.norm(moves, axis=1) * field.cell)
+def label_regions(field: DistanceField, robot_radius: float) -> Regions:
+    """Label the connected regions in which a robot fits. Diagonal neighbours are connected."""
+    z_steps = (0,) if field.is_level else (-1, 0, 1)
+    moves = np.array([move for move in product((-1, 0, 1), (-1, 0, 1), z_steps) if any(move)])
+    neighbor_offsets = grid.flat_index(field.values.shape, moves[:, 0], moves[:, 1], moves[:, 2])
+    robot_fits = field.values.ravel() > np.float32(robot_radius + uncertainty(field))
+    labels = np.where(robot_fits, np.int32(_UNLABELED), np.int32(BLOCKED))
+    _flood_fill(labels, neighbor_offsets, np.empty_like(labels))
+    return Regions(labels, neighbor_offsets, np.linalg.norm(moves, axis=1) * field.cell_size)
 
 
 @kernel
-def _flood_fill(labels: NDArray[np.int32], steps: Ints, stack: NDArray[np.int32]) -> None:
+def _flood_fill(
+    labels: NDArray[np.int32], neighbor_offsets: Ints, stack: NDArray[np.int32]
+) -> None:
+    """Give every unlabelled cell its region number, in place. `stack` is scratch space."""
     region = 0
     for seed in range(len(labels)):
-        if labels[seed] != ANY_REGION:
+        if labels[seed] != _UNLABELED:
             continue
         region += 1
-        labels[seed], stack[0], depth = region, seed, 1
-        while depth:
-            depth -= 1
-            cell = stack[depth]
-            for step in steps:
-                if labels[cell + step] == ANY_REGION:
-                    labels[cell + step], stack[depth] = region, cell + step
-                    depth += 1
+        labels[seed] = region
+        stack[0] = seed
+        stack_size = 1
+        while stack_size:
+            stack_size -= 1
+            cell = stack[stack_size]
+            for offset in neighbor_offsets:
+                neighbor = cell + offset
+                if labels[neighbor] == _UNLABELED:
+                    labels[neighbor] = region
+                    stack[stack_size] = neighbor
+                    stack_size += 1
 
 
 @kernel
 def nearest_cell(field: DistanceField, labels: NDArray[np.int32], point: Vec, region: int) -> int:
-    """The nearest cell of a region, or of ANY_REGION. It is -1 if there is none."""
-    width, depth, height = field.values.shape
-    a, b, c = in_cells(field, point)
-    a, b, c = a - 0.5, b - 0.5, 0.0 if field.is_level else c - 0.5
-    reach, best, least = 1.0, -1, math.inf
+    """Return the cell of a region that is nearest to a point, or -1 if there is no such cell.
+
+    `region` is a region number or ANY_REGION. The search scans a growing window around the point.
+    """
+    size_x, size_y, size_z = field.values.shape
+    # (u, v, w) is the point in grid coordinates, shifted so that cell centres are whole numbers.
+    u, v, w = world_to_grid(field, point)
+    u, v, w = u - 0.5, v - 0.5, 0.0 if field.is_level else w - 0.5
+    half_width = 1.0
+    best_cell = -1
+    best_distance = math.inf
     while True:
-        for x in _window(a, reach, width):
-            for y in _window(b, reach, depth):
-                for z in _window(c, reach, height):
-                    cell = grid.cell_number(field.values.shape, x, y, z)
-                    distance = vectors.norm((x - a, y - b, z - c))
-                    is_wanted = region == ANY_REGION or labels[cell] == region
-                    if distance < least and labels[cell] != CLOSED and is_wanted:
-                        best, least = cell, distance
-        if least <= reach or reach > abs(a) + abs(b) + abs(c) + len(labels):
-            return best
-        reach = least + 1 if best >= 0 else reach * 8
+        for x in _window(u, half_width, size_x):
+            for y in _window(v, half_width, size_y):
+                for z in _window(w, half_width, size_z):
+                    cell = grid.flat_index(field.values.shape, x, y, z)
+                    distance = vectors.norm((x - u, y - v, z - w))
+                    is_in_region = region == ANY_REGION or labels[cell] == region
+                    if distance < best_distance and labels[cell] != BLOCKED and is_in_region:
+                        best_cell = cell
+                        best_distance = distance
+        covers_whole_grid = half_width > abs(u) + abs(v) + abs(w) + len(labels)
+        if best_distance <= half_width or covers_whole_grid:
+            return best_cell
+        # A cell in the window's corner may be beaten by a cell just outside the window's side.
+        half_width = best_distance + 1 if best_cell >= 0 else half_width * _WINDOW_GROWTH
 
 
 @scalar
-def _window(middle: float, reach: float, size: int) -> range:
-    return range(int(max(middle - reach, 0.0)), int(min(middle + reach + 1, size)))
+def _window(center: float, half_width: float, size: int) -> range:
+    """Return the indices within `half_width` of `center`, on an axis with `size` cells."""
+    return range(int(max(center - half_width, 0.0)), int(min(center + half_width + 1, size)))

@@ -1,4 +1,4 @@
-"""The solid cells of a floor plan that lies over uneven ground."""
+"""Building the occupancy grid of a floor plan that lies over uneven ground."""
 
 import numpy as np
 
@@ -9,30 +9,51 @@ from sightbullet.world.occupancy import Index, occupied_cells
 from sightbullet.world.query.sensor_scene import SensorScene
 
 
-def over_ground(
-    obstacles: SensorScene,
-    ground: SensorScene,
+def occupancy_over_ground(
+    obstacle_scene: SensorScene,
+    ground_scene: SensorScene,
     low: Floats,
-    sides: Floats,
+    cell_size: Floats,
     shape: Index,
     steepness: Steepness,
 ) -> tuple[Bools, Singles]:
-    """The cells (x, y, 1) that are too steep or lack headroom, and the ground's heights (x, y)."""
+    """Return the occupancy grid (x, y, 1) and the ground's heights (x, y).
+
+    A cell is occupied if its ground is missing or too steep, or if an obstacle lies within the
+    cell's height range. That range starts `low[2]` above the ground and is `cell_size[2]` tall.
+    """
+    # The slope test reads neighbouring cells, so heights are also sampled in a border of cells.
     border = steepness.reach
-    cells = np.indices([side + 2 * border for side in shape[:2]]).transpose(1, 2, 0) - border
-    around = heights_under(ground.obstacles, low[:2] + (cells + 0.5) * sides[:2]).astype(np.float32)
-    floors = around[border:-border, border:-border]
-    floors = np.where(np.isnan(floors), np.nanmax(floors, initial=0), floors)
-    others = [one.only(~ground.holds_as_obstacle(one.keys)) for one in obstacles.obstacles]
-    buried = np.array([0, 0, min(low[2], 0)])  # what is under the ground is in nobody's way
-    solid = occupied_cells(others, low - buried, sides + buried, shape, floors.astype(np.float64))
-    return solid | _steep_cells(around, border, steepness)[..., None], floors
+    cells = np.indices([size + 2 * border for size in shape[:2]]).transpose(1, 2, 0) - border
+    cell_centers = low[:2] + (cells + 0.5) * cell_size[:2]
+    padded_heights = heights_under(ground_scene.obstacles, cell_centers).astype(np.float32)
+    heights = padded_heights[border:-border, border:-border]
+    heights = np.where(np.isnan(heights), np.nanmax(heights, initial=0), heights)
+
+    obstacles_except_ground = [
+        geometry.only(~ground_scene.holds_as_obstacle(geometry.keys))
+        for geometry in obstacle_scene.obstacles
+    ]
+    # Nothing below the ground can block the robot, so cut that part off the height range.
+    below_ground = np.array([0, 0, min(low[2], 0)])
+    has_obstacle = occupied_cells(
+        obstacles_except_ground,
+        low - below_ground,
+        cell_size + below_ground,
+        shape,
+        heights.astype(np.float64),
+    )
+    is_steep = _steep_cells(padded_heights, border, steepness)
+    return has_obstacle | is_steep[..., None], heights
 
 
 @kernel
-def _steep_cells(heights: Singles, border: int, steepness: Steepness) -> Bools:
-    found = np.empty((len(heights) - 2 * border, heights.shape[1] - 2 * border), np.bool_)
-    for x in range(found.shape[0]):
-        for y in range(found.shape[1]):
-            found[x, y] = is_too_steep(heights, x + border, y + border, steepness)
-    return found
+def _steep_cells(padded_heights: Singles, border: int, steepness: Steepness) -> Bools:
+    """Return whether the ground is missing or too steep, for each cell inside the border."""
+    size_x = len(padded_heights) - 2 * border
+    size_y = padded_heights.shape[1] - 2 * border
+    is_steep = np.empty((size_x, size_y), np.bool_)
+    for x in range(size_x):
+        for y in range(size_y):
+            is_steep[x, y] = is_too_steep(padded_heights, x + border, y + border, steepness)
+    return is_steep

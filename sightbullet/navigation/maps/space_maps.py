@@ -1,4 +1,4 @@
-"""The internal object behind a `FreeSpace`: its grid, and the maps derived from the grid."""
+"""The internal object behind a `FreeSpace`: the occupancy grid, and the maps derived from it."""
 
 import math
 from typing import Any
@@ -11,81 +11,98 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
 from sightbullet.navigation.maps import distance_field
 from sightbullet.navigation.maps.distance_field import DistanceField
-from sightbullet.navigation.maps.lattice import Lattice, floors_at, lattice_over
+from sightbullet.navigation.maps.lattice import Lattice, build_lattice, ground_heights_at
 from sightbullet.navigation.maps.observed_cells import ObservedCells
-from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell, regions_for
+from sightbullet.navigation.maps.regions import ANY_REGION, Regions, label_regions, nearest_cell
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats, Singles
 
-# For a plan and for a volume: a cell in metres, and the largest area or volume that it is for.
-_DEFAULT_CELLS = {
-    True: [(0.05, 10_000), (0.1, math.inf)],
-    False: [(0.025, 30), (0.05, 240), (0.1, math.inf)],
-}
-NO_FLOORS = np.empty((0, 0), np.float32)
-_RADII_KEPT = 8
+# Default resolutions, as (cell size in metres, largest area in m² that gets this cell size).
+_FLOOR_PLAN_CELL_SIZES = [(0.05, 10_000), (0.1, math.inf)]
+# Default resolutions, as (cell size in metres, largest volume in m³ that gets this cell size).
+_VOLUME_CELL_SIZES = [(0.025, 30), (0.05, 240), (0.1, math.inf)]
+_MIN_CELL_SIZE = 0.001  # Metres: the finest resolution that a user may ask for.
+_MAX_CACHED_RADII = 8  # Regions are cached for this many robot radii, which bounds the memory.
+NO_GROUND_HEIGHTS = np.empty((0, 0), np.float32)
 
 
 class SpaceMaps:
-    """Each derived map is built on first use, and dropped when the solid cells change."""
+    """An occupancy grid, with the distance field, lattice and regions that are derived from it.
+
+    Each derived map is built on first use, and dropped when the occupancy grid changes.
+
+    Attributes:
+        is_level: True for a 2D floor plan, and False for a 3D volume.
+        low: The minimum corner of the bounds.
+        high: The maximum corner of the bounds.
+        cell: The side of a cell in metres.
+        shape: The number of cells along x, y and z. A floor plan has one z layer.
+        observed: The grid that sensors fill in, or None if the map is measured from colliders.
+    """
 
     def __init__(self, bounds: ArrayLike, is_level: bool, cell: float | None) -> None:
         self.is_level = is_level
         self.low, self.high = checks.bounds(bounds)
         x, y, z = np.subtract(self.high, self.low).tolist()
-        size = x * y if is_level else x * y * z
-        default = next(cell for cell, most in _DEFAULT_CELLS[is_level] if size <= most)
-        self.cell = default if cell is None else checks.number("cell", cell, 0.001, MAX_DISTANCE)
-        sides = x, y, self.cell if is_level else z
-        self.shape = tuple(math.ceil(side / self.cell - 1e-9) or 1 for side in sides)
+        if cell is None:
+            self.cell = _default_cell_size((x, y, z), is_level)
+        else:
+            self.cell = checks.number("cell", cell, _MIN_CELL_SIZE, MAX_DISTANCE)
+        extent = x, y, self.cell if is_level else z
+        # The 1e-9 stops rounding error from adding a cell when the extent is a whole number.
+        self.shape = tuple(math.ceil(length / self.cell - 1e-9) or 1 for length in extent)
         if math.prod(self.shape) > MAX_FREE_SPACE_CELLS:
             allowed = f"at most {MAX_FREE_SPACE_CELLS:,}: give smaller bounds or a larger cell"
             raise invalid("the number of cells", math.prod(self.shape), allowed)
-        self.observed: ObservedCells | None = None  # set for a map that sensors fill in
+        self.observed: ObservedCells | None = None
 
-    def set_solid(self, solid: Bools, floors: Singles = NO_FLOORS) -> None:
-        """Replace the occupied cells (x, y, z), and any ground heights (x, y)."""
-        self._solid = solid
-        self._floors = floors
+    def set_occupancy(self, occupied: Bools, ground_heights: Singles = NO_GROUND_HEIGHTS) -> None:
+        """Replace the occupancy grid (x, y, z) and the ground's heights (x, y)."""
+        self._occupied = occupied
+        self._ground_heights = ground_heights
         self._field: DistanceField | None = None
         self._lattice: Lattice | None = None
         self._regions: dict[float, Regions] = {}
 
     @property
     def field(self) -> DistanceField:
+        """The distance from each cell to the nearest obstacle."""
         if self._field is None:
-            self._field = distance_field.from_cells(
-                self._solid, self.low, self.high, self.cell, self.is_level
+            self._field = distance_field.from_occupancy(
+                self._occupied, self.low, self.high, self.cell, self.is_level
             )
         return self._field
 
     @property
     def lattice(self) -> Lattice:
+        """The coarse grid on which hunters and evaders test lines of sight and compare routes."""
         if self._lattice is None:
             eye_height = (max(self.low[2], 0) + self.high[2]) / 2
-            self._lattice = lattice_over(self.field, self._floors, eye_height)
+            self._lattice = build_lattice(self.field, self._ground_heights, eye_height)
         return self._lattice
 
     def regions(self, radius: float) -> Regions:
         """Return the connected regions of free space for a robot of this radius."""
         if radius not in self._regions:
-            if len(self._regions) == _RADII_KEPT:
+            if len(self._regions) == _MAX_CACHED_RADII:
                 self._regions.clear()
-            self._regions[radius] = regions_for(self.field, radius)
+            self._regions[radius] = label_regions(self.field, radius)
         return self._regions[radius]
 
     def reachable_lattice_cells(self, radius: float, position: Vec) -> Bools:
-        """For each point of the lattice, whether a robot at `position` can drive there."""
+        """Return, for each lattice point, whether a robot at `position` can drive there."""
         labels = self.regions(radius).labels
-        first = nearest_cell(self.field, labels, position, ANY_REGION)
-        fits: Bools = labels[self.lattice.fine_cells] == (labels[first] if first >= 0 else -1)
-        return fits
+        start_cell = nearest_cell(self.field, labels, position, ANY_REGION)
+        # If the robot fits nowhere, use a label that no cell has.
+        start_region = labels[start_cell] if start_cell >= 0 else -1
+        is_reachable: Bools = labels[self.lattice.fine_cells] == start_region
+        return is_reachable
 
     def floors_under(self, points: Floats) -> Floats:
         """Interpolate the ground's height under `points` (n, 3). With no ground, heights are 0."""
-        if not len(self._floors):
+        if not len(self._ground_heights):
             return np.zeros(len(points))
-        return floors_at(self.field, self._floors, points)
+        return ground_heights_at(self.field, self._ground_heights, points)
 
     def flattened(self, point: Vec) -> Vec:
         """Set a point's height to 0 on a floor plan, where planning and following work in 2D."""
@@ -96,8 +113,16 @@ class SpaceMaps:
         return math.dist(self.flattened(start), self.flattened(end))
 
     def checked_point(self, name: str, value: Any) -> Vec:
-        """Check a user's point. On a floor plan, (x, y) gets the middle height of the bounds."""
+        """Validate a user's point. On a floor plan, (x, y) gets the middle height of the bounds."""
         if self.is_level and hasattr(value, "__len__") and len(value) == 2:
             x, y = checks.numbers(name, value, 2)
             return x, y, (self.low[2] + self.high[2]) / 2
         return checks.vector(name, value)
+
+
+def _default_cell_size(extent: Vec, is_level: bool) -> float:
+    """Return the finest default cell size that suits the area or volume of a map."""
+    x, y, z = extent
+    if is_level:
+        return next(size for size, max_area in _FLOOR_PLAN_CELL_SIZES if x * y <= max_area)
+    return next(size for size, max_volume in _VOLUME_CELL_SIZES if x * y * z <= max_volume)

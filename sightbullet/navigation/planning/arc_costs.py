@@ -1,95 +1,135 @@
-"""What it costs a car to drive an arc, and the cheapest Dubins curve to its goal."""
+"""Collision checks and costs for the arcs of a car-like robot, and for Dubins curves to a goal.
+
+A cost is measured in metres of driving straight ahead through open space.
+"""
 
 import math
 from typing import NamedTuple
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import Costmap, cost_of, gap_at
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven, dubins
+from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, gap_at
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, dubins_curve, pose_along
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-STEEPEST_SLOPE = 0.55  # less than a swimmer's limit, so that the follower can correct it
-_TURN_COST = 0.1  # extra, for each metre with the wheels turned
+# The steepest climb that is planned, as rise over run. This is less than a swimmer can climb,
+# which leaves the path follower some reserve for corrections.
+MAX_PLANNED_SLOPE = 0.55
+_TURN_PENALTY = 0.1  # The extra cost of each metre driven on a curve, which favours straight paths.
+# Collision checks along an arc per robot radius driven, but never more than about one per cell.
+_CHECKS_PER_RADIUS = 3
 
 
 class Car(NamedTuple):
-    turn_radius: float
-    trailer: float
-    tail: float
-    reverse_cost: float  # of a metre backward
-    gear_cost: float  # of a change of gear, in metres
-    # A robot that starts too near a wall may keep as small a gap while it is near the start.
-    start: Vec
-    start_gap: float
+    """A robot that cannot turn on the spot, with the penalties for one Hybrid A* search."""
+
+    turn_radius: float  # The radius of planned turns, in metres.
+    trailer_length: float  # Metres: a trailer this long cuts corners as the robot's tail does.
+    tail_length: float  # The length in metres of the jointed body behind the robot, or 0.
+    reverse_penalty: float  # The cost of reversing for one metre.
+    gear_change_penalty: float  # The cost of switching between forward and reverse.
+    start_position: Vec
+    # The smallest gap to obstacles allowed near the start. This is negative for a robot that
+    # starts too close to a wall, so that the robot can drive away, and otherwise 0.
+    min_gap_near_start: float
 
 
 class CarState(NamedTuple):
-    place: LevelPose
+    """A state of the Hybrid A* search."""
+
+    pose: LevelPose
     trailer_yaw: float
-    gear: float  # in which it came here: 1, -1, or 0 at rest
-    cost: float  # of getting here
+    gear: float  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
+    cost: float  # The cost of the path from the start to this state.
 
 
 @subroutine
-def swept(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[CarState, float]:
-    """Drives as much of an arc as is clear. Returns where that ends, and its share of the arc."""
-    count = math.ceil(abs(arc.length) / max(costmap.field.cell, costmap.radius / 3))
+def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[CarState, float]:
+    """Simulate driving along an arc, stopping before the first collision.
+
+    Returns the last collision-free state, and the fraction of the arc that was driven.
+    """
+    check_spacing = max(costmap.field.cell_size, costmap.robot_radius / _CHECKS_PER_RADIUS)
+    steps = math.ceil(abs(arc.length) / check_spacing)
     gear = math.copysign(1.0, arc.length)
-    rate = (car.reverse_cost if gear < 0 else 1.0) + _TURN_COST * (arc.curvature != 0)
-    state, trailer_yaw = start, start.trailer_yaw
-    cost = start.cost + car.gear_cost * (gear == -start.gear)
-    for done in range(count):
-        place = driven(start.place, arc, (done + 1) / count)
-        gap = gap_at(costmap, place.position)
-        if gap < _least_gap(costmap, car, place.position):
-            return state, done / count
-        if car.trailer:
-            trailer_yaw += math.sin(place.yaw - trailer_yaw) * arc.length / count / car.trailer
-            behind = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
-            gap = min(gap, gap_at(costmap, vectors.add_scaled(place.position, behind, car.trailer)))
-        cost += abs(arc.length) / count * rate * cost_of(costmap, gap)
-        state = CarState(place, trailer_yaw, gear, cost)
+    cost_factor = car.reverse_penalty if gear < 0 else 1.0
+    if arc.curvature != 0:
+        cost_factor += _TURN_PENALTY
+    cost = start.cost
+    if gear == -start.gear:
+        cost += car.gear_change_penalty
+
+    state = start
+    trailer_yaw = start.trailer_yaw
+    for step in range(steps):
+        pose = pose_along(start.pose, arc, (step + 1) / steps)
+        gap = gap_at(costmap, pose.position)
+        if gap < _min_allowed_gap(costmap, car, pose.position):
+            return state, step / steps
+        if car.trailer_length:
+            # A trailer that passes close to an obstacle adds cost, but never blocks the arc.
+            hitch_angle = pose.yaw - trailer_yaw
+            trailer_yaw += math.sin(hitch_angle) * arc.length / steps / car.trailer_length
+            backward = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
+            trailer_end = vectors.add_scaled(pose.position, backward, car.trailer_length)
+            gap = min(gap, gap_at(costmap, trailer_end))
+        cost += abs(arc.length) / steps * cost_factor * cost_per_meter(costmap, gap)
+        state = CarState(pose, trailer_yaw, gear, cost)
     return state, 1.0
 
 
 @scalar
-def _least_gap(costmap: Costmap, car: Car, point: Vec) -> float:
-    is_leaving = vectors.norm(vectors.minus(point, car.start)) < car.turn_radius + costmap.radius
-    return car.start_gap if is_leaving else 0.0
+def _min_allowed_gap(costmap: Costmap, car: Car, point: Vec) -> float:
+    """Return the gap to obstacles below which the robot counts as colliding at `point`."""
+    distance_from_start = vectors.norm(vectors.minus(point, car.start_position))
+    is_near_start = distance_from_start < car.turn_radius + costmap.robot_radius
+    return car.min_gap_near_start if is_near_start else 0.0
 
 
 @kernel
-def cheapest_curve(
-    costmap: Costmap, car: Car, start: CarState, goal: LevelPose, to_beat: float
+def cheapest_dubins_curve(
+    costmap: Costmap, car: Car, start: CarState, goal: LevelPose, cost_to_beat: float
 ) -> tuple[float, tuple[Arc, Arc, Arc]]:
-    """The cost and arcs of a clear Dubins curve to the goal, if one costs less than `to_beat`."""
-    nothing = Arc(0.0, 0.0, 0.0)
-    best = nothing, nothing, nothing
-    is_free = math.isnan(goal.yaw)
+    """Return the total cost and the arcs of the cheapest collision-free Dubins curve to the goal.
+
+    If no curve costs less than `cost_to_beat`, the result is that cost and three empty arcs.
+    """
+    empty_arc = Arc(0.0, 0.0, 0.0)
+    best_arcs = empty_arc, empty_arc, empty_arc
+    accepts_any_yaw = math.isnan(goal.yaw)
     for gear in (1.0, -1.0):
-        for first in (car.turn_radius, -car.turn_radius):
-            for side in (1.0, -1.0):
-                if (gear < 0 and car.tail > 0) or (is_free and side < 0):
+        for first_radius in (car.turn_radius, -car.turn_radius):
+            for last_turn_sign in (1.0, -1.0):
+                # A robot with a tail cannot reverse along a new curve.
+                if gear < 0 and car.tail_length > 0:
                     continue
-                last = 0.0 if is_free else side * car.turn_radius
-                arcs = dubins(start.place, goal, first, last, gear)
-                cost = _curve_cost(costmap, car, start, arcs, to_beat)
-                if cost < to_beat:
-                    to_beat, best = cost, arcs
-    return to_beat, best
+                # A goal with no yaw needs no last turn, so both signs give the same curve.
+                if accepts_any_yaw and last_turn_sign < 0:
+                    continue
+                last_radius = 0.0 if accepts_any_yaw else last_turn_sign * car.turn_radius
+                arcs = dubins_curve(start.pose, goal, first_radius, last_radius, gear)
+                cost = _curve_cost(costmap, car, start, arcs, cost_to_beat)
+                if cost < cost_to_beat:
+                    cost_to_beat = cost
+                    best_arcs = arcs
+    return cost_to_beat, best_arcs
 
 
 @subroutine
 def _curve_cost(
-    costmap: Costmap, car: Car, state: CarState, arcs: tuple[Arc, Arc, Arc], to_beat: float
+    costmap: Costmap, car: Car, state: CarState, arcs: tuple[Arc, Arc, Arc], cost_to_beat: float
 ) -> float:
+    """Return the total path cost after driving a Dubins curve from `state`.
+
+    The cost is infinite if the curve collides, is too steep, or is too long to beat `cost_to_beat`.
+    """
     length = arcs[0].length + arcs[1].length + arcs[2].length
-    least = state.cost + abs(length) * (car.reverse_cost if length < 0 else 1.0)
-    if not least < to_beat or abs(arcs[0].slope) > STEEPEST_SLOPE:
+    lower_bound = state.cost + abs(length) * (car.reverse_penalty if length < 0 else 1.0)
+    # The negated comparison also rejects a curve that does not exist, whose length is NaN.
+    if not lower_bound < cost_to_beat or abs(arcs[0].slope) > MAX_PLANNED_SLOPE:
         return math.inf
     for arc in arcs:
-        state, share = swept(costmap, car, state, arc)
-        if share < 1:
+        state, fraction_driven = drive_arc(costmap, car, state, arc)
+        if fraction_driven < 1:
             return math.inf
     return state.cost

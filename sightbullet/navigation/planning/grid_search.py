@@ -1,7 +1,7 @@
-"""Weighted A* over a grid's cells, from the goal back toward the start.
+"""Weighted A* over the map's cells, searching backward from the goal toward the start.
 
-The search can be resumed to give the cost from any other cell, so it is also the heuristic of the
-search over headings.
+The search can be resumed to find the cost-to-go of any other cell, so Hybrid A* also uses this
+search as its obstacle heuristic.
 """
 
 import math
@@ -13,81 +13,118 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DETOUR_CELLS
-from sightbullet.navigation.maps.costmap import Costmap, cost_of, disc_gap, wall_gap
+from sightbullet.navigation.maps.costmap import (
+    Costmap,
+    cost_per_meter,
+    gap_from_clearance,
+    gap_to_discs,
+)
 from sightbullet.navigation.maps.distance_field import cell_center
-from sightbullet.navigation.maps.regions import CLOSED, Regions
+from sightbullet.navigation.maps.regions import BLOCKED, Regions
 from sightbullet.support import heap
 from sightbullet.support.arrays import Bools, Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, subroutine
 
-_GREED = 1.2  # weights the heuristic: a slightly longer route, found much sooner
-_SIZE, _BUDGET = range(2)
+_HEURISTIC_WEIGHT = 1.2  # A weight above 1 finds a slightly longer path much sooner.
+# The goal's cost-to-go, in cells. It must not be exactly 0, which marks an unvisited cell.
+_GOAL_COST = 1e-6
+_ROUNDING_ALLOWANCE = 1.01  # A safety factor on path costs, which are summed in single precision.
+_HEAP_SIZE, _EXPANSIONS_LEFT = range(2)  # The entries of `GridSearch.counters`.
 
 
 class GridSearch(NamedTuple):
+    """The state of a resumable A* search. Per-cell arrays are indexed by flat cell index."""
+
     regions: Regions
-    clearances: Singles  # the field's values, by cell number
-    first: int  # the start's cell
-    last: int  # the goal's, in the same region
-    costs: Singles  # from each cell to the goal; 0 for one that has not been reached
-    moves: NDArray[np.int8]  # the step by which each was reached
-    is_settled: Bools
-    frontier: Floats  # a heap of cells
-    counts: Ints  # the heap's size, and how many more cells may be settled
+    clearances: Singles  # Each cell's distance to the nearest mapped obstacle.
+    start_cell: int
+    goal_cell: int  # The goal must be in the same connected region as the start.
+    costs_to_go: Singles  # The cost from each cell to the goal, or 0 for an unvisited cell.
+    moves: NDArray[np.int8]  # For each cell, the index of the neighbour offset that reached it.
+    is_expanded: Bools  # The closed set.
+    open_heap: Floats  # The open set, as a binary heap of (priority, cell) rows.
+    counters: Ints  # The size of the heap, and the number of expansions still allowed.
 
 
-def begin(costmap: Costmap, regions: Regions, first: int, last: int) -> GridSearch:
-    size = len(regions.labels)
-    costs, frontier = np.zeros(size, np.float32), np.empty((size, 2))
-    costs[last], frontier[0] = 1e-6 * costmap.field.cell, (0, last)
-    # The regions say that there is a way, unless discs close it.
-    counts = np.array([1, MAX_DETOUR_CELLS if len(costmap.discs) else size])
-    moves, is_settled = np.empty(size, np.int8), np.zeros(size, np.bool_)
-    clearances = costmap.field.values.ravel()
-    return GridSearch(regions, clearances, first, last, costs, moves, is_settled, frontier, counts)
+def begin(costmap: Costmap, regions: Regions, start_cell: int, goal_cell: int) -> GridSearch:
+    """Set up a search whose open set holds only the goal. `cost_to_go` runs the search."""
+    cell_count = len(regions.labels)
+    costs_to_go = np.zeros(cell_count, np.float32)
+    costs_to_go[goal_cell] = _GOAL_COST * costmap.field.cell_size
+    open_heap = np.empty((cell_count, 2))
+    open_heap[0] = 0, goal_cell
+    # Start and goal share a region, so a path exists unless temporary obstacles block it. Only
+    # then can the search fail, and need a limit on its effort.
+    max_expansions = MAX_DETOUR_CELLS if len(costmap.discs) else cell_count
+    return GridSearch(
+        regions=regions,
+        clearances=costmap.field.values.ravel(),
+        start_cell=start_cell,
+        goal_cell=goal_cell,
+        costs_to_go=costs_to_go,
+        moves=np.empty(cell_count, np.int8),
+        is_expanded=np.zeros(cell_count, np.bool_),
+        open_heap=open_heap,
+        counters=np.array([1, max_expansions]),
+    )
 
 
 @kernel
-def cost_to_goal(costmap: Costmap, search: GridSearch, cell: int) -> float:
-    """Searches on until the cell is settled. The cost is infinite if it cannot be."""
-    start, counts = cell_center(costmap.field, search.first), search.counts
-    while not search.is_settled[cell] and counts[_SIZE] and counts[_BUDGET]:
-        settled, counts[_SIZE] = heap.pop(search.frontier, counts[_SIZE])
-        search.is_settled[settled] = True
-        counts[_BUDGET] -= 1
-        _expand(costmap, search, settled, start)
-    return float(search.costs[cell]) if search.is_settled[cell] else math.inf
+def cost_to_go(costmap: Costmap, search: GridSearch, cell: int) -> float:
+    """Return the cost from a cell to the goal, resuming the search until that cost is known.
+
+    The cost is infinite if the search runs out of cells or of allowed expansions first.
+    """
+    start = cell_center(costmap.field, search.start_cell)
+    counters = search.counters
+    while not search.is_expanded[cell] and counters[_HEAP_SIZE] and counters[_EXPANSIONS_LEFT]:
+        next_cell, counters[_HEAP_SIZE] = heap.pop(search.open_heap, counters[_HEAP_SIZE])
+        search.is_expanded[next_cell] = True
+        counters[_EXPANSIONS_LEFT] -= 1
+        _expand(costmap, search, next_cell, start)
+    return float(search.costs_to_go[cell]) if search.is_expanded[cell] else math.inf
 
 
 @subroutine
 def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None:
-    labels, steps, lengths = search.regions
-    gap = disc_gap(costmap, cell_center(costmap.field, cell))
-    if gap < 0:
+    """Update the costs of a cell's neighbours, and add unvisited neighbours to the open set."""
+    labels, neighbor_offsets, neighbor_distances = search.regions
+    disc_gap = gap_to_discs(costmap, cell_center(costmap.field, cell))
+    if disc_gap < 0:
         return
-    cost = cost_of(costmap, min(gap, wall_gap(costmap, search.clearances[cell])))
-    for move in range(len(steps)):
-        near = cell + steps[move]
-        if labels[near] == CLOSED or search.is_settled[near]:
+    gap = min(disc_gap, gap_from_clearance(costmap, search.clearances[cell]))
+    cell_cost = cost_per_meter(costmap, gap)
+    for move in range(len(neighbor_offsets)):
+        neighbor = cell + neighbor_offsets[move]
+        if labels[neighbor] == BLOCKED or search.is_expanded[neighbor]:
             continue
-        total, known = search.costs[cell] + cost * lengths[move], search.costs[near]
-        if not known:  # each cell is queued only once, which bounds the heap
-            left = vectors.norm(vectors.minus(cell_center(costmap.field, near), start))
-            priority = total + _GREED * left
-            search.counts[_SIZE] = heap.push(search.frontier, search.counts[_SIZE], priority, near)
-        if not known or total < known:
-            search.costs[near], search.moves[near] = total, move
+        new_cost = search.costs_to_go[cell] + cell_cost * neighbor_distances[move]
+        old_cost = search.costs_to_go[neighbor]
+        is_unvisited = not old_cost
+        if is_unvisited:  # Each cell is queued only once, which bounds the size of the heap.
+            heuristic = vectors.norm(vectors.minus(cell_center(costmap.field, neighbor), start))
+            priority = new_cost + _HEURISTIC_WEIGHT * heuristic
+            search.counters[_HEAP_SIZE] = heap.push(
+                search.open_heap, search.counters[_HEAP_SIZE], priority, neighbor
+            )
+        if is_unvisited or new_cost < old_cost:
+            search.costs_to_go[neighbor] = new_cost
+            search.moves[neighbor] = move
 
 
 @kernel
-def route(costmap: Costmap, search: GridSearch) -> Floats:
-    """The centres (n, 3) of the cells from the start to the goal. None, if the way is closed."""
-    cost = cost_to_goal(costmap, search, search.first)
-    most = 0 if cost == math.inf else int(1.01 * cost / costmap.field.cell) + 2
-    points, cell = np.empty((most, 3)), search.first
-    for count in range(most):
-        vectors.put_vec(points, count, 0, cell_center(costmap.field, cell))
-        if cell == search.last:
-            return points[: count + 1]
-        cell -= search.regions.steps[search.moves[cell]]
+def find_path(costmap: Costmap, search: GridSearch) -> Floats:
+    """Return the cell centres (n, 3) from the start to the goal, or none if there is no path."""
+    cost = cost_to_go(costmap, search, search.start_cell)
+    # Each step costs at least one cell's width, so the path's cost bounds the number of points.
+    max_points = 0
+    if cost != math.inf:
+        max_points = int(_ROUNDING_ALLOWANCE * cost / costmap.field.cell_size) + 2
+    points = np.empty((max_points, 3))
+    cell = search.start_cell
+    for row in range(max_points):
+        vectors.put_vec(points, row, 0, cell_center(costmap.field, cell))
+        if cell == search.goal_cell:
+            return points[: row + 1]
+        cell -= search.regions.neighbor_offsets[search.moves[cell]]
     return points

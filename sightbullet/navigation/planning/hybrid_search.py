@@ -1,7 +1,10 @@
-"""Hybrid A*: a search over places and headings, for robots that cannot turn on the spot.
+"""Hybrid A*: a search over positions and headings, for robots that cannot turn on the spot.
 
-Each node is reached from its parent by a short arc. Now and then a Dubins curve is tried from a
-node to the goal. A robot with a tail reverses only at first, along its own track.
+Each node is reached from its parent by a motion primitive, which is a short arc. At intervals the
+search tries an analytic expansion: a Dubins curve from the current node straight to the goal.
+
+A robot with a tail may reverse only at the start of a path, by retracing its pose history. The
+history is an array of (x, y, z, yaw, trailer yaw) rows: the current pose, then earlier poses.
 """
 
 import math
@@ -13,227 +16,282 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.limits import MAX_HEADING_NODES
-from sightbullet.navigation.maps.costmap import Costmap, disc_gap
+from sightbullet.navigation.maps.costmap import Costmap, gap_to_discs
 from sightbullet.navigation.maps.distance_field import cell_at
 from sightbullet.navigation.planning.arc_costs import (
-    STEEPEST_SLOPE,
     Car,
     CarState,
-    cheapest_curve,
-    swept,
+    cheapest_dubins_curve,
+    drive_arc,
 )
-from sightbullet.navigation.planning.grid_search import GridSearch, cost_to_goal
+from sightbullet.navigation.planning.grid_search import GridSearch, cost_to_go
+from sightbullet.navigation.planning.motion_primitives import (
+    PLANAR_PRIMITIVE_COUNT,
+    PRIMITIVE_COUNT,
+    claim_bin,
+    empty_bin_table,
+    primitive_arc,
+    primitive_length,
+)
 from sightbullet.navigation.robot.arcs import Arc, LevelPose
 from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_GREED = 1.4  # weights the heuristic
-_HEADINGS = 72
-_PRIMITIVES = 18  # in a volume; a third of them are level
-_PATIENCE = 300  # nodes expanded in search of a better way, once one is known
-_LEAST_BACKED = 4  # rows of its track. Backing up less, it would shuffle to and fro in a crowd.
-_BUCKETS = 65_521  # a prime. Two states that share a bucket are only expanded again.
+_HEURISTIC_WEIGHT = 1.4  # A weight above 1 finds a path sooner, but the path may be longer.
+# Once a path is known, up to this many more nodes are expanded in search of a cheaper path.
+_MAX_REFINEMENT_EXPANSIONS = 300
+# The number of expansions between Dubins curve attempts is the distance to the goal, counted in
+# motion primitives, divided by this ratio. A long curve is slow to check and more often blocked.
+_ANALYTIC_EXPANSION_RATIO = 8
+# A direct curve may cost this multiple of the straight-line distance, plus a turning allowance.
+_DIRECT_CURVE_COST_RATIO = 1.03
+# A robot with a tail reverses by at least this many history rows, if there is room. With shorter
+# reversals, the robot would shuffle back and forth in a crowd.
+_MIN_REVERSE_ROWS = 4
+_MIN_ARC_LENGTH = 1e-6  # Robot radii. Shorter arcs are dropped from the path.
 
-# A node's columns: its State, its cost to the goal over the grid, and how it was reached.
-_YAW, _TRAILER_YAW, _GEAR, _COST, _TO_GOAL, _PARENT, _BACKED, _ARC = range(3, 11)
-_COLUMNS = _ARC + 3
-_NODES, _QUEUED = range(2)
+# The columns of the node table. The first five, starting with x, y and z, match a history row.
+_YAW = 3
+_TRAILER_YAW = 4
+_GEAR = 5  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
+_COST = 6  # The cost from the start to the node.
+_COST_TO_GO = 7  # The cost from the node to the goal, according to the grid search.
+_PARENT = 8
+_HISTORY_ROW = 9  # The history row that the node lies on, or -1 for a node reached by an arc.
+_ARC = 10  # The arc from the parent, in three columns: length, curvature and slope.
+_NODE_COLUMNS = _ARC + 3
+
+_NODE_COUNT, _HEAP_SIZE = range(2)  # The entries of `_SearchTree.counters`.
 
 
-class Found(NamedTuple):
-    backed: int  # how many rows of its track the robot first reverses along
+class ArcPath(NamedTuple):
+    """A path for a car-like robot: an optional reversal along the pose history, and then arcs."""
+
+    reversed_rows: int  # The number of history rows that the robot first reverses through.
     arcs: list[Arc]
-    is_complete: bool  # if not, the arcs end as near to the goal as the search got
+    is_complete: bool  # If False, the arcs end as near to the goal as the search came.
 
 
-class _Tree(NamedTuple):
-    nodes: Floats
-    frontier: Floats  # a heap of nodes
-    counts: Ints  # of the nodes, and of those in the heap
-    buckets: Floats  # for each, the key of its places and the least claim to it
-    track: Floats
+class _SearchTree(NamedTuple):
+    """The working arrays of one Hybrid A* search."""
+
+    nodes: Floats  # One row for each node. Row 0 is the start.
+    open_heap: Floats  # The open set, as a binary heap of (priority, node) rows.
+    counters: Ints  # The number of nodes, and the size of the heap.
+    bins: Floats  # A hash table of the best priority in each (position, heading) bin.
+    history: Floats  # The robot's current pose and earlier poses.
 
 
-def direct_arcs(
-    costmap: Costmap, car: Car, track: Floats, gear: float, goal: LevelPose
-) -> Found | None:
-    """A single curve to the goal, if it is nearly as good as in the open. No search is needed."""
-    x, y, z, yaw, trailer_yaw = track[0].tolist()
+def try_direct_curve(
+    costmap: Costmap, car: Car, history: Floats, gear: float, goal: LevelPose
+) -> ArcPath | None:
+    """Return a single Dubins curve to the goal, if that is cheap enough to make a search needless.
+
+    The curve must cost about as little as a path through open space. Otherwise the result is None.
+    """
+    x, y, z, yaw, trailer_yaw = history[0].tolist()
     start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0)
     bearing = abs(vectors.wrap(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
-    good_enough = 1.03 * math.dist((x, y, z), goal.position) + car.turn_radius * (1 + bearing)
-    cost, arcs = cheapest_curve(costmap, car, start, goal, good_enough)
-    return Found(0, _without_stubs(costmap, arcs), True) if cost < good_enough else None
+    turning_allowance = car.turn_radius * (1 + bearing)
+    max_cost = _DIRECT_CURVE_COST_RATIO * math.dist((x, y, z), goal.position) + turning_allowance
+    cost, arcs = cheapest_dubins_curve(costmap, car, start, goal, max_cost)
+    return ArcPath(0, _without_empty_arcs(costmap, arcs), True) if cost < max_cost else None
 
 
-def find_arcs(
-    costmap: Costmap, car: Car, grid: GridSearch, track: Floats, gear: float, goal: LevelPose
-) -> Found:
-    """`track` is rows of (x, y, z, yaw, trailer's yaw): where the robot is, and then has been."""
-    nodes, frontier = np.empty((MAX_HEADING_NODES, _COLUMNS)), np.empty((MAX_HEADING_NODES, 2))
-    nodes[0], frontier[0] = 0, 0
-    nodes[0, :_GEAR], nodes[0, _GEAR] = track[0], gear
-    nodes[0, _TO_GOAL] = cost_to_goal(costmap, grid, grid.first)
-    if nodes[0, _TO_GOAL] == math.inf:
-        return Found(0, [], False)
-    tree = _Tree(nodes, frontier, np.array([1, 1]), np.zeros((_BUCKETS, 2)), track)
-    node, curve, is_complete = _search(costmap, car, grid, tree, goal)
-    arcs = [*reversed(curve)] if is_complete else []
-    while nodes[node, _BACKED] < 0:
+def find_path(
+    costmap: Costmap, car: Car, heuristic: GridSearch, history: Floats, gear: float, goal: LevelPose
+) -> ArcPath:
+    """Run Hybrid A* from the robot's current pose, which is the first row of `history`.
+
+    `gear` is the robot's current direction: 1 for forward, -1 for reverse, or 0 if at rest.
+    """
+    nodes = np.empty((MAX_HEADING_NODES, _NODE_COLUMNS))
+    nodes[0] = 0
+    nodes[0, :_GEAR] = history[0]
+    nodes[0, _GEAR] = gear
+    nodes[0, _COST_TO_GO] = cost_to_go(costmap, heuristic, heuristic.start_cell)
+    if nodes[0, _COST_TO_GO] == math.inf:
+        return ArcPath(0, [], False)
+    open_heap = np.empty((MAX_HEADING_NODES, 2))
+    open_heap[0] = 0
+    tree = _SearchTree(nodes, open_heap, np.array([1, 1]), empty_bin_table(), history)
+    node, final_curve, is_complete = _search(costmap, car, heuristic, tree, goal)
+
+    # Collect the arcs backward, following parents until a node lies on the pose history.
+    arcs = [*reversed(final_curve)] if is_complete else []
+    while nodes[node, _HISTORY_ROW] < 0:
         arcs.append(Arc(*nodes[node, _ARC:].tolist()))
         node = int(nodes[node, _PARENT])
-    return Found(int(nodes[node, _BACKED]), _without_stubs(costmap, arcs[::-1]), is_complete)
+    reversed_rows = int(nodes[node, _HISTORY_ROW])
+    return ArcPath(reversed_rows, _without_empty_arcs(costmap, arcs[::-1]), is_complete)
 
 
-def _without_stubs(costmap: Costmap, arcs: Sequence[Arc]) -> list[Arc]:
-    return [arc for arc in arcs if abs(arc.length) > 1e-6 * costmap.radius]
+def _without_empty_arcs(costmap: Costmap, arcs: Sequence[Arc]) -> list[Arc]:
+    return [arc for arc in arcs if abs(arc.length) > _MIN_ARC_LENGTH * costmap.robot_radius]
 
 
 @kernel
 def _search(
-    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: LevelPose
+    costmap: Costmap, car: Car, heuristic: GridSearch, tree: _SearchTree, goal: LevelPose
 ) -> tuple[int, tuple[Arc, Arc, Arc], bool]:
-    """The last node, the curve from there to the goal, and whether there is such a curve."""
-    nodes, counts, nothing = tree.nodes, tree.counts, Arc(0.0, 0.0, 0.0)
-    least, last, curve = math.inf, 0, (nothing, nothing, nothing)
-    patience, until_curve = _PATIENCE, 0.0
-    while counts[_QUEUED] and patience and counts[_NODES] + _PRIMITIVES <= len(nodes):
-        node, counts[_QUEUED] = heap.pop(tree.frontier, counts[_QUEUED])
-        state = _state_of(nodes, node)
-        is_first = _claim_bucket(costmap, car, tree.buckets, state.place, 0.0)
-        if not is_first and nodes[node, _BACKED] < 0:
+    """Return the path's last node, the Dubins curve from there to the goal, and a success flag.
+
+    If the search finds no curve to the goal, the node is the expanded node nearest to the goal.
+    """
+    nodes, counters = tree.nodes, tree.counters
+    empty_arc = Arc(0.0, 0.0, 0.0)
+    best_cost = math.inf
+    best_node = 0
+    best_curve = empty_arc, empty_arc, empty_arc
+    refinements_left = _MAX_REFINEMENT_EXPANSIONS
+    expansions_until_curve = 0.0
+    while (
+        counters[_HEAP_SIZE]
+        and refinements_left
+        and counters[_NODE_COUNT] + PRIMITIVE_COUNT <= len(nodes)
+    ):
+        node, counters[_HEAP_SIZE] = heap.pop(tree.open_heap, counters[_HEAP_SIZE])
+        state = _node_state(nodes, node)
+        # No priority can beat 0, so this claim closes the bin. History nodes are always expanded.
+        is_first_in_bin = claim_bin(costmap, car, tree.bins, state.pose, 0.0)
+        if not is_first_in_bin and nodes[node, _HISTORY_ROW] < 0:
             continue
-        _expand(costmap, car, grid, tree, goal, node)
-        until_curve -= 1
-        to_goal = nodes[node, _TO_GOAL]
-        if until_curve < 0:  # a long curve is slow to check, and less likely to be clear
-            until_curve = to_goal / _stride(costmap, car) / 8
-            cost, arcs = cheapest_curve(costmap, car, state, goal, least)
-            if cost < least:
-                least, last, curve = cost, node, arcs
-        if least <= state.cost + to_goal + car.turn_radius:
+        _expand(costmap, car, heuristic, tree, goal, node)
+
+        remaining_cost = nodes[node, _COST_TO_GO]
+        expansions_until_curve -= 1
+        if expansions_until_curve < 0:
+            primitives_to_goal = remaining_cost / primitive_length(costmap, car)
+            expansions_until_curve = primitives_to_goal / _ANALYTIC_EXPANSION_RATIO
+            cost, arcs = cheapest_dubins_curve(costmap, car, state, goal, best_cost)
+            if cost < best_cost:
+                best_cost = cost
+                best_node = node
+                best_curve = arcs
+
+        # Stop once the best path costs at most one turning radius more than this node's estimate.
+        if best_cost <= state.cost + remaining_cost + car.turn_radius:
             break
-        if least < math.inf:
-            patience -= 1
-        elif to_goal < nodes[last, _TO_GOAL]:
-            last = node
-    return last, curve, least < math.inf
+        if best_cost < math.inf:
+            refinements_left -= 1
+        elif remaining_cost < nodes[best_node, _COST_TO_GO]:
+            best_node = node
+    return best_node, best_curve, best_cost < math.inf
 
 
 @subroutine
 def _expand(
-    costmap: Costmap, car: Car, grid: GridSearch, tree: _Tree, goal: LevelPose, node: int
+    costmap: Costmap, car: Car, heuristic: GridSearch, tree: _SearchTree, goal: LevelPose, node: int
 ) -> None:
-    nodes, counts, labels = tree.nodes, tree.counts, grid.regions.labels
-    parent = _state_of(nodes, node)
-    for choice in range(_PRIMITIVES // 3 if costmap.field.is_level else _PRIMITIVES):
-        arc, backed = _primitive(costmap, car, choice), -1
-        if arc.length > 0 or not car.tail:
-            child, share = swept(costmap, car, parent, arc)
-            arc = Arc(arc.length * share, arc.curvature, arc.slope)
-        elif arc.curvature or arc.slope or not 0 <= nodes[node, _BACKED] < len(tree.track) - 1:
-            continue
+    """Apply each motion primitive to a node, and add the useful successors to the open set."""
+    nodes, counters = tree.nodes, tree.counters
+    labels = heuristic.regions.labels
+    parent = _node_state(nodes, node)
+    parent_row = int(nodes[node, _HISTORY_ROW])
+    for index in range(PLANAR_PRIMITIVE_COUNT if costmap.field.is_level else PRIMITIVE_COUNT):
+        arc = primitive_arc(costmap, car, index)
+        history_row = -1
+        if arc.length > 0 or not car.tail_length:
+            child, fraction_driven = drive_arc(costmap, car, parent, arc)
+            arc = Arc(arc.length * fraction_driven, arc.curvature, arc.slope)
         else:
-            backed = _next_row_back(costmap, car, tree.track, int(nodes[node, _BACKED]))
-            if backed == nodes[node, _BACKED]:
+            # A robot with a tail has only one reverse move, which is further along its history.
+            # That move takes the place of the straight, horizontal reverse primitive.
+            if arc.curvature or arc.slope or not 0 <= parent_row < len(tree.history) - 1:
                 continue
-            child = _backed_up(car, tree.track, backed, parent)
+            history_row = _next_reverse_row(costmap, car, tree.history, parent_row)
+            if history_row == parent_row:
+                continue
+            child = _reversed_state(car, tree.history, history_row, parent)
         if not arc.length:
             continue
-        # A place can be clear although its cell's centre is not. Its parent's answer then serves.
-        cell = cell_at(costmap.field, child.place.position)
-        is_known = 0 <= cell < len(labels) and labels[cell] == labels[grid.first]
-        to_goal = nodes[node, _TO_GOAL] + abs(arc.length)
-        if is_known:
-            to_goal = cost_to_goal(costmap, grid, cell)
-        priority = child.cost + _GREED * max(to_goal, _turning_left(car, child.place, goal))
+
+        cell = cell_at(costmap.field, child.pose.position)
+        if 0 <= cell < len(labels) and labels[cell] == labels[heuristic.start_cell]:
+            remaining_cost = cost_to_go(costmap, heuristic, cell)
+        else:
+            # A pose can be collision-free although its cell's centre is not, and the grid search
+            # skips such cells. Fall back on the parent's cost-to-go plus the arc length.
+            remaining_cost = nodes[node, _COST_TO_GO] + abs(arc.length)
+        estimate = max(remaining_cost, _min_turning_distance(car, child.pose, goal))
+        priority = child.cost + _HEURISTIC_WEIGHT * estimate
         if priority == math.inf:
             continue
-        if _claim_bucket(costmap, car, tree.buckets, child.place, priority) or backed > 0:
-            _store(nodes, counts[_NODES], child, to_goal, node, backed, arc)
-            counts[_QUEUED] = heap.push(tree.frontier, counts[_QUEUED], priority, counts[_NODES])
-            counts[_NODES] += 1
+        if claim_bin(costmap, car, tree.bins, child.pose, priority) or history_row > 0:
+            new_node = counters[_NODE_COUNT]
+            _store_node(nodes, new_node, child, remaining_cost, node, history_row, arc)
+            counters[_HEAP_SIZE] = heap.push(
+                tree.open_heap, counters[_HEAP_SIZE], priority, new_node
+            )
+            counters[_NODE_COUNT] += 1
 
 
 @scalar
-def _turning_left(car: Car, place: LevelPose, goal: LevelPose) -> float:
-    """The least distance in which it could come to face the goal's way."""
-    angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - place.yaw))
+def _min_turning_distance(car: Car, pose: LevelPose, goal: LevelPose) -> float:
+    """Return the shortest distance in which the robot could turn to the goal's yaw."""
+    angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - pose.yaw))
     return angle * car.turn_radius
 
 
 @scalar
-def _primitive(costmap: Costmap, car: Car, choice: int) -> Arc:
-    """Straight, left or right; forward or back; and then level, up or down."""
-    steer, gear, climb = (0, 1, -1)[choice % 3], (1, -1)[choice // 3 % 2], (0, 1, -1)[choice // 6]
-    return Arc(gear * _stride(costmap, car), steer / car.turn_radius, climb * STEEPEST_SLOPE)
-
-
-@scalar
-def _stride(costmap: Costmap, car: Car) -> float:
-    """The length of a primitive: enough to change both the cell and the heading."""
-    return max(2 * costmap.field.cell, min(car.turn_radius / 4, 4 * costmap.radius))
-
-
-@subroutine
-def _claim_bucket(
-    costmap: Costmap, car: Car, buckets: Floats, place: LevelPose, claim: float
-) -> bool:
-    """Of the places that are nearly the same, only one is worth expanding. The least claim wins."""
-    x, y, z = vectors.scaled(vectors.minus(place.position, car.start), 2 / _stride(costmap, car))
-    heading = round(place.yaw / math.tau * _HEADINGS) % _HEADINGS
-    key = 1 + heading + round(x) * 73_856_093 + round(y) * 19_349_663 + round(z) * 83_492_791
-    slot = key * 7919 % _BUCKETS
-    if buckets[slot, 0] == key and buckets[slot, 1] <= claim:
-        return False
-    buckets[slot, 0], buckets[slot, 1] = key, claim
-    return True
-
-
-@scalar
-def _next_row_back(costmap: Costmap, car: Car, track: Floats, row: int) -> int:
-    """It stays at `row` if something is behind its tail."""
-    wanted = min(max(row + 1, _LEAST_BACKED), len(track) - 1)
-    while row < wanted and disc_gap(costmap, _tail_end(car, track, row + 1)) >= 0:
+def _next_reverse_row(costmap: Costmap, car: Car, history: Floats, row: int) -> int:
+    """Return the history row to reverse to next, which is `row` itself if the tail is blocked."""
+    target_row = min(max(row + 1, _MIN_REVERSE_ROWS), len(history) - 1)
+    while row < target_row and gap_to_discs(costmap, _tail_tip(car, history, row + 1)) >= 0:
         row += 1
     return row
 
 
 @scalar
-def _tail_end(car: Car, track: Floats, row: int) -> Vec:
-    """Where it lies, with the head at a row of the track."""
-    left = car.tail
-    while left > 0 and row + 1 < len(track):
-        left -= vectors.norm(vectors.minus(vec_at(track, row, 0), vec_at(track, row + 1, 0)))
+def _tail_tip(car: Car, history: Floats, row: int) -> Vec:
+    """Return the position of the tip of the tail when the robot's head is at a history row."""
+    remaining_length = car.tail_length
+    while remaining_length > 0 and row + 1 < len(history):
+        step = vectors.minus(vec_at(history, row, 0), vec_at(history, row + 1, 0))
+        remaining_length -= vectors.norm(step)
         row += 1
-    return vec_at(track, row, 0)
+    return vec_at(history, row, 0)
 
 
 @scalar
-def _backed_up(car: Car, track: Floats, row: int, parent: CarState) -> CarState:
-    distance = vectors.norm(vectors.minus(vec_at(track, row, 0), parent.place.position))
-    cost = parent.cost + distance * car.reverse_cost + car.gear_cost * (parent.gear > 0)
-    return _on_track(track, row, -1.0, cost)
+def _reversed_state(car: Car, history: Floats, row: int, parent: CarState) -> CarState:
+    """Return the state reached by reversing from `parent` to a history row."""
+    distance = vectors.norm(vectors.minus(vec_at(history, row, 0), parent.pose.position))
+    cost = parent.cost + distance * car.reverse_penalty
+    if parent.gear > 0:
+        cost += car.gear_change_penalty
+    return _state_from_row(history, row, -1.0, cost)
 
 
 @scalar
-def _on_track(track: Floats, row: int, gear: float, cost: float) -> CarState:
-    place = LevelPose(vec_at(track, row, 0), track[row, _YAW])
-    return CarState(place, track[row, _TRAILER_YAW], gear, cost)
+def _state_from_row(table: Floats, row: int, gear: float, cost: float) -> CarState:
+    """Build a state from a row of either the pose history or the node table."""
+    pose = LevelPose(vec_at(table, row, 0), table[row, _YAW])
+    return CarState(pose, table[row, _TRAILER_YAW], gear, cost)
 
 
 @scalar
-def _state_of(nodes: Floats, node: int) -> CarState:
-    return _on_track(nodes, node, nodes[node, _GEAR], nodes[node, _COST])
+def _node_state(nodes: Floats, node: int) -> CarState:
+    return _state_from_row(nodes, node, nodes[node, _GEAR], nodes[node, _COST])
 
 
 @scalar
-def _store(
-    nodes: Floats, node: int, state: CarState, to_goal: float, parent: int, backed: int, arc: Arc
+def _store_node(
+    nodes: Floats,
+    node: int,
+    state: CarState,
+    remaining_cost: float,
+    parent: int,
+    history_row: int,
+    arc: Arc,
 ) -> None:
-    vectors.put_vec(nodes, node, 0, state.place.position)
-    nodes[node, _YAW], nodes[node, _TRAILER_YAW] = state.place.yaw, state.trailer_yaw
-    nodes[node, _GEAR], nodes[node, _COST], nodes[node, _TO_GOAL] = state.gear, state.cost, to_goal
-    nodes[node, _PARENT], nodes[node, _BACKED] = parent, backed
+    vectors.put_vec(nodes, node, 0, state.pose.position)
+    nodes[node, _YAW] = state.pose.yaw
+    nodes[node, _TRAILER_YAW] = state.trailer_yaw
+    nodes[node, _GEAR] = state.gear
+    nodes[node, _COST] = state.cost
+    nodes[node, _COST_TO_GO] = remaining_cost
+    nodes[node, _PARENT] = parent
+    nodes[node, _HISTORY_ROW] = history_row
     vectors.put_vec(nodes, node, _ARC, (arc.length, arc.curvature, arc.slope))

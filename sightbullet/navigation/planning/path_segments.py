@@ -1,4 +1,4 @@
-"""A path is a list of legs, each of which is driven in one gear."""
+"""A planned path is a list of segments, each driven either wholly forward or wholly in reverse."""
 
 import math
 from collections.abc import Sequence
@@ -9,124 +9,152 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, minus, vec_at
-from sightbullet.navigation.maps.costmap import Costmap, disc_gap, gap_at
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven
+from sightbullet.navigation.maps.costmap import Costmap, gap_at, gap_to_discs
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
+_POINTS_PER_RADIUS = 4  # The usual density of path points: this many per robot radius.
+_POINTS_PER_CELL = 2  # The highest density of path points, for a small robot: this many per cell.
+
 
 class PathSegment(NamedTuple):
-    points: Floats  # (n, 3), evenly spaced
-    length: float
-    gear: float  # 1 or -1
-    end: LevelPose
-    end_curvature: float  # with which the follower's aim runs on past the end
+    """A part of a path that the robot drives without changing between forward and reverse."""
+
+    points: Floats  # (n, 3), evenly spaced along the segment.
+    length: float  # Metres.
+    gear: float  # 1 for forward, or -1 for reverse.
+    end_pose: LevelPose
+    end_curvature: float  # The lookahead point continues past the end on an arc of this curvature.
 
 
 class PathProgress(NamedTuple):
-    leg: PathSegment
-    along: float  # how far along it the robot is
-    stop: float  # how far along it the robot has to stop
+    """The segment that the robot is following, and the robot's progress along that segment."""
+
+    segment: PathSegment
+    traveled: float  # Metres from the start of the segment to the robot.
+    stop_at: float  # Metres from the start of the segment to where the robot must stop.
 
 
-def standing(place: LevelPose) -> PathSegment:
-    return PathSegment(np.array([place.position, place.position]), 0.0, 1.0, place, 0.0)
+def stationary_segment(pose: LevelPose) -> PathSegment:
+    """Return a segment of zero length, which keeps the robot at `pose`."""
+    return PathSegment(np.array([pose.position, pose.position]), 0.0, 1.0, pose, 0.0)
 
 
-def through(
-    costmap: Costmap, corners: Floats, gear: float = 1.0, curvature: float = 0.0
+def from_polyline(
+    costmap: Costmap, vertices: Floats, gear: float = 1.0, end_curvature: float = 0.0
 ) -> PathSegment:
-    """The leg along a line through at least two `corners` (n, 3)."""
-    points, length = _resampled(corners, _spacing(costmap))
-    x, y, _ = (gear * (corners[-1] - corners[-2])).tolist()
-    end = LevelPose(tuple(corners[-1].tolist()), math.atan2(y, x))
-    return PathSegment(points, length, gear, end, curvature)
+    """Return the segment that follows a polyline through at least two `vertices` (n, 3)."""
+    points, length = _resample(vertices, _point_spacing(costmap))
+    facing_x, facing_y, _ = (gear * (vertices[-1] - vertices[-2])).tolist()
+    end_pose = LevelPose(tuple(vertices[-1].tolist()), math.atan2(facing_y, facing_x))
+    return PathSegment(points, length, gear, end_pose, end_curvature)
 
 
-def along_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[PathSegment]:
-    """A leg for each run of arcs in one gear."""
-    legs = []
-    for gear, run in groupby(arcs, lambda arc: math.copysign(1.0, arc.length)):
-        corners = [start.position]
-        for arc in run:
-            count = math.ceil(abs(arc.length) / _spacing(costmap)) if arc.curvature else 1
-            corners += [driven(start, arc, (done + 1) / count).position for done in range(count)]
-            start = driven(start, arc, 1.0)
-        leg = through(costmap, arrays.float_array(corners, 3), gear, arc.curvature)
-        legs.append(leg._replace(end=start))
-    return legs
+def from_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[PathSegment]:
+    """Convert arcs to path segments, starting a new segment at each change of direction."""
+    segments = []
+    pose = start
+    for gear, same_gear_arcs in groupby(arcs, lambda arc: math.copysign(1.0, arc.length)):
+        vertices = [pose.position]
+        for arc in same_gear_arcs:
+            steps = math.ceil(abs(arc.length) / _point_spacing(costmap)) if arc.curvature else 1
+            for step in range(steps):
+                vertices.append(pose_along(pose, arc, (step + 1) / steps).position)
+            pose = pose_along(pose, arc, 1.0)
+        segment = from_polyline(costmap, arrays.float_array(vertices, 3), gear, arc.curvature)
+        segments.append(segment._replace(end_pose=pose))
+    return segments
 
 
-def _spacing(costmap: Costmap) -> float:
-    return max(costmap.radius / 4, costmap.field.cell / 2)
+def _point_spacing(costmap: Costmap) -> float:
+    return max(
+        costmap.robot_radius / _POINTS_PER_RADIUS, costmap.field.cell_size / _POINTS_PER_CELL
+    )
 
 
 @kernel
-def _resampled(corners: Floats, spacing: float) -> tuple[Floats, float]:
-    """Evenly spaced points along a line, and its length."""
-    reached = np.empty(len(corners))
-    reached[0] = 0.0
-    for row in range(1, len(corners)):
-        step = minus(vec_at(corners, row, 0), vec_at(corners, row - 1, 0))
-        reached[row] = reached[row - 1] + vectors.norm(step)
-    count, row = int(reached[-1] / spacing) + 1, 1
-    points = np.empty((count + 1, 3))
-    for index in range(count + 1):
-        distance = reached[-1] * index / count
-        while row < len(corners) - 1 and reached[row] < distance:
+def _resample(vertices: Floats, max_spacing: float) -> tuple[Floats, float]:
+    """Return evenly spaced points (n, 3) along a polyline, and the polyline's length."""
+    arc_lengths = np.empty(len(vertices))  # The distance along the polyline to each vertex.
+    arc_lengths[0] = 0.0
+    for row in range(1, len(vertices)):
+        edge = minus(vec_at(vertices, row, 0), vec_at(vertices, row - 1, 0))
+        arc_lengths[row] = arc_lengths[row - 1] + vectors.norm(edge)
+    length = arc_lengths[-1]
+
+    intervals = int(length / max_spacing) + 1
+    points = np.empty((intervals + 1, 3))
+    row = 1
+    for index in range(intervals + 1):
+        distance = length * index / intervals
+        while row < len(vertices) - 1 and arc_lengths[row] < distance:
             row += 1
-        share = (distance - reached[row - 1]) / max(reached[row] - reached[row - 1], 1e-300)
-        vectors.put_vec(points, index, 0, _between(corners, row - 1, share))
-    return points, reached[-1]
+        edge_length = max(arc_lengths[row] - arc_lengths[row - 1], 1e-300)
+        fraction = (distance - arc_lengths[row - 1]) / edge_length
+        vectors.put_vec(points, index, 0, _interpolate(vertices, row - 1, fraction))
+    return points, length
 
 
 @scalar
-def _between(points: Floats, row: int, share: float) -> Vec:
+def _interpolate(points: Floats, row: int, fraction: float) -> Vec:
+    """Interpolate linearly between the points in rows `row` and `row + 1`."""
     start = vec_at(points, row, 0)
-    return vectors.add_scaled(start, minus(vec_at(points, row + 1, 0), start), share)
+    return vectors.add_scaled(start, minus(vec_at(points, row + 1, 0), start), fraction)
 
 
 @subroutine
-def point_at(leg: PathSegment, distance: float) -> Vec:
-    if distance >= leg.length:
-        beyond = Arc(leg.gear * (distance - leg.length), leg.end_curvature, 0.0)
-        return driven(leg.end, beyond, 1.0).position
-    rows = max(distance, 0.0) / max(leg.length, 1e-300) * (len(leg.points) - 1)
-    row = min(int(rows), len(leg.points) - 2)
-    return _between(leg.points, row, rows - row)
+def point_at(segment: PathSegment, distance: float) -> Vec:
+    """Return the point `distance` metres along a segment, extrapolating beyond the end."""
+    if distance >= segment.length:
+        extension = Arc(segment.gear * (distance - segment.length), segment.end_curvature, 0.0)
+        return pose_along(segment.end_pose, extension, 1.0).position
+    fractional_row = max(distance, 0.0) / max(segment.length, 1e-300) * (len(segment.points) - 1)
+    row = min(int(fractional_row), len(segment.points) - 2)
+    return _interpolate(segment.points, row, fractional_row - row)
 
 
 @subroutine
-def progress(leg: PathSegment, position: Vec, before: float) -> float:
-    """How far along a leg a position is. It only looks onward, since a leg can cross itself."""
-    if before >= leg.length:
-        return leg.length
-    spacing = leg.length / (len(leg.points) - 1)
-    for row in range(int(before / spacing), len(leg.points) - 1):
-        start = vec_at(leg.points, row, 0)
-        step = minus(vec_at(leg.points, row + 1, 0), start)
-        share = vectors.dot(minus(position, start), step) / vectors.dot(step, step)
-        if share < 1:
-            return max((row + share) * spacing, before)
-    return leg.length
+def distance_along(segment: PathSegment, position: Vec, previous_distance: float) -> float:
+    """Project a position onto a segment, and return the distance along the segment in metres.
+
+    The search only moves forward from `previous_distance`, because a segment can cross itself.
+    """
+    if previous_distance >= segment.length:
+        return segment.length
+    spacing = segment.length / (len(segment.points) - 1)
+    for row in range(int(previous_distance / spacing), len(segment.points) - 1):
+        start = vec_at(segment.points, row, 0)
+        edge = minus(vec_at(segment.points, row + 1, 0), start)
+        fraction = vectors.dot(minus(position, start), edge) / vectors.dot(edge, edge)
+        if fraction < 1:
+            return max((row + fraction) * spacing, previous_distance)
+    return segment.length
 
 
 @kernel
 def locate(
-    costmap: Costmap, leg: PathSegment, position: Vec, before: float
+    costmap: Costmap, segment: PathSegment, position: Vec, previous_distance: float
 ) -> tuple[float, float, float]:
-    """A position's distance along a leg and off it, and the leg's gap there."""
-    along = progress(leg, position, before)
-    nearest = point_at(leg, along)
-    return along, vectors.norm(minus(nearest, position)), gap_at(costmap, nearest)
+    """Project the robot's position onto a segment.
+
+    Returns the distance along the segment, the cross-track error, and the gap to obstacles that a
+    robot would have at the projected point.
+    """
+    distance = distance_along(segment, position, previous_distance)
+    projection = point_at(segment, distance)
+    return distance, vectors.norm(minus(projection, position)), gap_at(costmap, projection)
 
 
 @kernel
-def closed_at(costmap: Costmap, leg: PathSegment, along: float) -> float:
-    """How far along a leg the next disc stands in the way, or infinity."""
-    spacing = leg.length / (len(leg.points) - 1)
-    for row in range(int(along / spacing) + 2, len(leg.points)):
-        if disc_gap(costmap, vec_at(leg.points, row, 0)) < 0:
+def first_blocked_distance(costmap: Costmap, segment: PathSegment, traveled: float) -> float:
+    """Return how far along a segment a temporary obstacle next blocks the robot, or infinity.
+
+    The check starts at the second path point ahead of the robot, which is `traveled` metres along.
+    """
+    spacing = segment.length / (len(segment.points) - 1)
+    for row in range(int(traveled / spacing) + 2, len(segment.points)):
+        if gap_to_discs(costmap, vec_at(segment.points, row, 0)) < 0:
             return row * spacing
     return math.inf

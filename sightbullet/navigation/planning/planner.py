@@ -1,4 +1,7 @@
-"""Finding a path that a robot can drive, to its goal or as near as it can get."""
+"""The global planner: finds a drivable path to the goal, or to the nearest reachable point.
+
+A robot that turns on the spot gets a smoothed grid A* path. Other robots get a Hybrid A* path.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import NO_DISCS, Costmap, wall_gap
+from sightbullet.navigation.maps.costmap import DISC_RADIUS, NO_DISCS, Costmap, gap_from_clearance
 from sightbullet.navigation.maps.distance_field import (
     cell_center,
     clearance_at,
-    in_cells,
     uncertainty,
+    world_to_grid,
 )
 from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell
 from sightbullet.navigation.planning import grid_search, hybrid_search, path_segments
@@ -23,129 +26,166 @@ from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 
-_TURN_RESERVE = 1.15  # bends are planned this much wider, so that the follower can correct them
-_WIDEST_TURN = 1000  # radii; this stands in for a robot that cannot turn at all
-_REVERSE_COST, _TAILED_REVERSE_COST = 2.5, 4.0  # of a metre backward, in metres forward
+# Turns are planned this many times wider than the robot's minimum turning radius, which leaves
+# the path follower some steering in reserve for corrections.
+_TURN_RADIUS_FACTOR = 1.15
+# Robot radii. This finite turning radius stands in for a robot that cannot turn at all.
+_MAX_TURN_RADIUS = 1000
+_REVERSE_PENALTY = 2.5  # Reversing for one metre costs as much as driving forward this many metres.
+_REVERSE_PENALTY_WITH_TAIL = 4.0  # The cost of reversing for one metre, for a robot with a tail.
+# Cells. A robot that starts too close to a wall may come this much closer while it drives away.
+_START_GAP_SLACK = 0.25
 
 
-class Start(NamedTuple):
-    place: LevelPose
-    gear: float  # 1, -1, or 0 at rest
-    track: Floats  # as for `hybrid_search.find_arcs`
+class PlanStart(NamedTuple):
+    """The robot's state at the start of a planned path."""
+
+    pose: LevelPose
+    gear: float  # The current direction: 1 for forward, -1 for reverse, or 0 if at rest.
+    history: Floats  # Rows of (x, y, z, yaw, trailer yaw): the current pose, then earlier poses.
 
 
 def plan(
-    costmap: Costmap, regions: Regions, handling: Handling, start: Start, goal: LevelPose
+    costmap: Costmap, regions: Regions, handling: Handling, start: PlanStart, goal: LevelPose
 ) -> tuple[list[PathSegment], bool]:
-    """Legs that keep clear of the discs if any do, and whether they get as near as the map allows.
+    """Plan a path, and return its segments and whether it ends as near the goal as the map allows.
 
-    There are none from a start that is inside an obstacle or outside the bounds.
+    The path avoids the costmap's temporary obstacles if possible, and otherwise ignores them. The
+    path is empty if the robot starts inside an obstacle or outside the bounds.
     """
-    position = start.place.position
-    first = nearest_cell(costmap.field, regions.labels, position, ANY_REGION)
-    if first < 0 or not _can_leave(costmap, position, first):
+    position = start.pose.position
+    start_cell = nearest_cell(costmap.field, regions.labels, position, ANY_REGION)
+    if start_cell < 0 or not _is_valid_start(costmap, position, start_cell):
         return [], False
-    last, end = _nearest_end(costmap, regions, first, goal.position)
-    goal, search = LevelPose(end, goal.yaw), _steer if handling.turn_radius else _turn_on_the_spot
-    passable = _without_discs_at(costmap, end)
-    found = search(passable, regions, (first, last), handling, start, goal)
-    if not found[1] and len(passable.discs):  # it will have to wait for them
-        bare = costmap._replace(discs=NO_DISCS)
-        found = search(bare, regions, (first, last), handling, start, goal)
-    return found
+    goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal.position)
+    end_pose = LevelPose(end, goal.yaw)
+    end_cells = start_cell, goal_cell
+    plan_path = _plan_with_hybrid_search if handling.turn_radius else _plan_with_grid_search
+
+    costmap = _without_discs_on_goal(costmap, end)
+    path, is_complete = plan_path(costmap, regions, end_cells, handling, start, end_pose)
+    if not is_complete and len(costmap.discs):
+        # Plan through the temporary obstacles. The robot will have to wait for them to move.
+        static_costmap = costmap._replace(discs=NO_DISCS)
+        path, is_complete = plan_path(static_costmap, regions, end_cells, handling, start, end_pose)
+    return path, is_complete
 
 
 def route(costmap: Costmap, regions: Regions, start: Vec, goal: Vec) -> Floats:
-    """Evenly spaced points, from the nearest place where the robot fits."""
-    first = nearest_cell(costmap.field, regions.labels, start, ANY_REGION)
-    if first < 0:
+    """Return evenly spaced points (n, 3) along a smoothed grid path toward the goal.
+
+    The path begins at the cell nearest to `start` in which the robot fits.
+    """
+    start_cell = nearest_cell(costmap.field, regions.labels, start, ANY_REGION)
+    if start_cell < 0:
         return np.array([start])
-    last, end = _nearest_end(costmap, regions, first, goal)
-    search = grid_search.begin(costmap, regions, first, last)
-    corners = _smoothed_route(costmap, search, cell_center(costmap.field, first), end)
-    return path_segments.through(costmap, corners).points
+    goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal)
+    search = grid_search.begin(costmap, regions, start_cell, goal_cell)
+    vertices = _smoothed_grid_path(costmap, search, cell_center(costmap.field, start_cell), end)
+    return path_segments.from_polyline(costmap, vertices).points
 
 
-def _gap_to_walls(costmap: Costmap, point: Vec) -> float:
-    return wall_gap(costmap, clearance_at(costmap.field, point))
+def _gap_to_mapped_obstacles(costmap: Costmap, point: Vec) -> float:
+    return gap_from_clearance(costmap, clearance_at(costmap.field, point))
 
 
-def _can_leave(costmap: Costmap, position: Vec, first: int) -> bool:
-    """Whether it is in bounds, and no worse off than touching a wall."""
+def _is_valid_start(costmap: Costmap, position: Vec, nearest_free_cell: int) -> bool:
+    """Return whether the robot is inside the bounds and is, at worst, touching an obstacle."""
     field = costmap.field
-    cells = in_cells(field, position)
+    coordinates = world_to_grid(field, position)
     axes = 2 if field.is_level else 3
-    is_inside = all(0 <= cells[axis] <= field.values.shape[axis] for axis in range(axes))
-    reach = math.sqrt(axes) * (costmap.radius + uncertainty(field)) + field.cell  # from a corner
-    return is_inside and math.dist(position, cell_center(field, first)) <= reach
+    is_in_bounds = all(0 <= coordinates[axis] <= field.values.shape[axis] for axis in range(axes))
+    # The worst allowed case is a point in the corner of a room, diagonally from the free cell.
+    max_distance = math.sqrt(axes) * (costmap.robot_radius + uncertainty(field)) + field.cell_size
+    distance = math.dist(position, cell_center(field, nearest_free_cell))
+    return is_in_bounds and distance <= max_distance
 
 
-def _nearest_end(costmap: Costmap, regions: Regions, first: int, goal: Vec) -> tuple[int, Vec]:
-    """The reachable cell that is nearest to the goal, and the place in it to stop at."""
-    last = nearest_cell(costmap.field, regions.labels, goal, int(regions.labels[first]))
-    centre = cell_center(costmap.field, last)
-    is_beside = math.dist(centre, goal) <= 2 * uncertainty(costmap.field)
-    return last, goal if is_beside and _gap_to_walls(costmap, goal) >= 0 else centre
+def _nearest_reachable_end(
+    costmap: Costmap, regions: Regions, start_cell: int, goal: Vec
+) -> tuple[int, Vec]:
+    """Return the reachable cell nearest to the goal, and the point at which the path should end.
+
+    That point is the goal itself if the goal is beside the cell and the robot fits there.
+    Otherwise the point is the cell's centre.
+    """
+    goal_cell = nearest_cell(costmap.field, regions.labels, goal, int(regions.labels[start_cell]))
+    center = cell_center(costmap.field, goal_cell)
+    is_beside_cell = math.dist(center, goal) <= 2 * uncertainty(costmap.field)
+    if is_beside_cell and _gap_to_mapped_obstacles(costmap, goal) >= 0:
+        return goal_cell, goal
+    return goal_cell, center
 
 
-def _without_discs_at(costmap: Costmap, point: Vec) -> Costmap:
-    """Those that stand on the goal cannot be gone round."""
+def _without_discs_on_goal(costmap: Costmap, goal: Vec) -> Costmap:
+    """Remove the temporary obstacles that cover the goal, because no path could avoid them."""
     if not len(costmap.discs):
         return costmap
-    gaps = np.linalg.norm(costmap.discs[:, :3] - point, axis=1) - costmap.discs[:, 3]
-    return costmap._replace(discs=costmap.discs[gaps > costmap.radius + costmap.field.cell])
+    discs = costmap.discs
+    distances = np.linalg.norm(discs[:, :3] - goal, axis=1) - discs[:, DISC_RADIUS]
+    return costmap._replace(discs=discs[distances > costmap.robot_radius + costmap.field.cell_size])
 
 
-def _turn_on_the_spot(
+def _plan_with_grid_search(
     costmap: Costmap,
     regions: Regions,
-    cells: tuple[int, int],
+    end_cells: tuple[int, int],
     handling: Handling,
-    start: Start,
+    start: PlanStart,
     goal: LevelPose,
 ) -> tuple[list[PathSegment], bool]:
-    search = grid_search.begin(costmap, regions, *cells)
-    corners = _smoothed_route(costmap, search, start.place.position, goal.position)
-    return ([path_segments.through(costmap, corners)], True) if len(corners) else ([], False)
+    """Plan for a robot that turns on the spot. `end_cells` are the start cell and the goal cell."""
+    search = grid_search.begin(costmap, regions, *end_cells)
+    vertices = _smoothed_grid_path(costmap, search, start.pose.position, goal.position)
+    if not len(vertices):
+        return [], False
+    return [path_segments.from_polyline(costmap, vertices)], True
 
 
-def _smoothed_route(costmap: Costmap, search: GridSearch, start: Vec, end: Vec) -> Floats:
-    centres = grid_search.route(costmap, search)
-    if not len(centres):
-        return centres
-    corners = np.vstack([start, centres[1:-1], end])
-    smooth(costmap, corners)
-    return corners
+def _smoothed_grid_path(costmap: Costmap, search: GridSearch, start: Vec, end: Vec) -> Floats:
+    """Return a smoothed polyline (n, 3) from `start` to `end`, which is empty if no path exists."""
+    cell_centers = grid_search.find_path(costmap, search)
+    if not len(cell_centers):
+        return cell_centers
+    vertices = np.vstack([start, cell_centers[1:-1], end])
+    smooth(costmap, vertices)
+    return vertices
 
 
-def _steer(
+def _plan_with_hybrid_search(
     costmap: Costmap,
     regions: Regions,
-    cells: tuple[int, int],
+    end_cells: tuple[int, int],
     handling: Handling,
-    start: Start,
+    start: PlanStart,
     goal: LevelPose,
 ) -> tuple[list[PathSegment], bool]:
-    position = start.place.position
-    turn_radius = min(_TURN_RESERVE * handling.turn_radius, _WIDEST_TURN * handling.radius)
-    gap = _gap_to_walls(costmap, position)
-    car = Car(
-        turn_radius,
-        handling.trailer,
-        tail=handling.tail,
-        reverse_cost=_TAILED_REVERSE_COST if handling.tail else _REVERSE_COST,
-        gear_cost=turn_radius + handling.response,
-        start=position,
-        start_gap=min(gap - costmap.field.cell / 4, 0.0) if gap < 0 else 0.0,
+    """Plan for a robot with a turning radius. `end_cells` are the start cell and the goal cell."""
+    car = _make_car(costmap, handling, start.pose.position)
+    arc_path = hybrid_search.try_direct_curve(costmap, car, start.history, start.gear, goal)
+    if arc_path is None:
+        heuristic = grid_search.begin(costmap, regions, *end_cells)
+        arc_path = hybrid_search.find_path(costmap, car, heuristic, start.history, start.gear, goal)
+    x, y, z, yaw, _ = start.history[arc_path.reversed_rows].tolist()
+    path = path_segments.from_arcs(costmap, LevelPose((x, y, z), yaw), arc_path.arcs)
+    if arc_path.reversed_rows:
+        retraced_points = start.history[: arc_path.reversed_rows + 1, :3].copy()
+        path.insert(0, path_segments.from_polyline(costmap, retraced_points, gear=-1.0))
+    return path, arc_path.is_complete
+
+
+def _make_car(costmap: Costmap, handling: Handling, position: Vec) -> Car:
+    """Return the robot model and penalties for a Hybrid A* search that starts at `position`."""
+    turn_radius = min(
+        _TURN_RADIUS_FACTOR * handling.turn_radius, _MAX_TURN_RADIUS * handling.radius
     )
-    found = hybrid_search.direct_arcs(costmap, car, start.track, start.gear, goal)
-    if not found:
-        grid = grid_search.begin(costmap, regions, *cells)
-        found = hybrid_search.find_arcs(costmap, car, grid, start.track, start.gear, goal)
-    x, y, z, yaw, _ = start.track[found.backed].tolist()
-    path = path_segments.along_arcs(costmap, LevelPose((x, y, z), yaw), found.arcs)
-    if found.backed:
-        path.insert(
-            0, path_segments.through(costmap, start.track[: found.backed + 1, :3].copy(), -1.0)
-        )
-    return path, found.is_complete
+    gap = _gap_to_mapped_obstacles(costmap, position)
+    return Car(
+        turn_radius=turn_radius,
+        trailer_length=handling.trailer,
+        tail_length=handling.tail,
+        reverse_penalty=_REVERSE_PENALTY_WITH_TAIL if handling.tail else _REVERSE_PENALTY,
+        gear_change_penalty=turn_radius + handling.response,
+        start_position=position,
+        min_gap_near_start=gap - _START_GAP_SLACK * costmap.field.cell_size if gap < 0 else 0.0,
+    )

@@ -1,4 +1,4 @@
-"""The arcs that a car drives, and Dubins curves made of them."""
+"""The circular arcs that a car-like robot drives, and Dubins curves made of such arcs."""
 
 import math
 from typing import NamedTuple
@@ -6,54 +6,76 @@ from typing import NamedTuple
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.compiled import scalar, subroutine
 
+# Radians. A turn this close to a full circle is a zero turn plus rounding error.
+_FULL_TURN_TOLERANCE = 1e-6
+
 
 class LevelPose(NamedTuple):
+    """A position and a yaw, with no pitch or roll."""
+
     position: Vec
-    yaw: float  # NaN for a goal that may be faced any way
+    yaw: float  # Radians. NaN marks a goal at which any heading is accepted.
 
 
 class Arc(NamedTuple):
-    length: float  # level metres, negative in reverse
-    curvature: float  # positive with the wheels to the left
-    slope: float  # the rise in each level metre
+    """A piece of path with constant curvature and slope. Zero curvature gives a straight line."""
+
+    length: float  # Horizontal length in metres, negative when driven in reverse.
+    curvature: float  # 1 / turning radius, positive when steering to the left.
+    slope: float  # Height gained per horizontal metre.
 
 
 @subroutine
-def driven(start: LevelPose, arc: Arc, share: float) -> LevelPose:
-    """The place that a share of an arc leads to."""
-    length = arc.length * share
-    half = arc.curvature * length / 2
-    chord = length * math.sin(half) / half if half else length
-    (x, y, z), middle = start.position, start.yaw + half
-    end = x + chord * math.cos(middle), y + chord * math.sin(middle), z + abs(length) * arc.slope
-    return LevelPose(end, middle + half)
+def pose_along(start: LevelPose, arc: Arc, fraction: float) -> LevelPose:
+    """Return the pose reached by driving a `fraction` (0 to 1) of an arc from `start`."""
+    length = arc.length * fraction
+    half_turn = arc.curvature * length / 2
+    chord = length * math.sin(half_turn) / half_turn if half_turn else length
+    chord_yaw = start.yaw + half_turn
+    x, y, z = start.position
+    end = (
+        x + chord * math.cos(chord_yaw),
+        y + chord * math.sin(chord_yaw),
+        z + abs(length) * arc.slope,
+    )
+    return LevelPose(end, chord_yaw + half_turn)
 
 
 @subroutine
-def dubins(
-    start: LevelPose, goal: LevelPose, first: float, last: float, gear: float
+def dubins_curve(
+    start: LevelPose, goal: LevelPose, first_radius: float, last_radius: float, gear: float
 ) -> tuple[Arc, Arc, Arc]:
-    """A turn, a straight and a turn, all in one gear (1 or -1). The lengths are NaN if it fails.
+    """Return the three arcs (turn, straight, turn) of a Dubins curve from `start` to `goal`.
 
-    `first` and `last` are the turns' radii, positive to the left. With a `last` of 0 the straight
-    ends at the goal, whose yaw is not used.
+    The turning radii are signed: positive for a left turn. If `last_radius` is 0, the straight
+    ends at the goal and the goal's yaw is ignored. `gear` is 1 to drive the whole curve forward,
+    or -1 to drive it in reverse. If no such curve exists, the arcs' lengths are NaN.
     """
-    end_yaw = goal.yaw if last else 0.0
-    (x0, y0, z0), (x1, y1, z1) = start.position, goal.position
-    # The straight is a tangent of both circles. This is the line between their centres.
-    x = x1 - last * math.sin(end_yaw) - x0 + first * math.sin(start.yaw)
-    y = y1 + last * math.cos(end_yaw) - y0 - first * math.cos(start.yaw)
-    square = x * x + y * y - (last - first) * (last - first)
-    straight = gear * math.sqrt(square) if square >= 0 else math.nan
-    yaw = math.atan2(y, x) - math.atan2(last - first, straight)
-    into = _turn_length(yaw - start.yaw, first, gear)
-    out = _turn_length(end_yaw - yaw, last, gear)
-    slope = (z1 - z0) / max(abs(into + straight + out), 1e-9 * abs(first))
-    closing = Arc(out, 1 / last if last else 0.0, slope)
-    return Arc(into, 1 / first, slope), Arc(straight, 0.0, slope), closing
+    end_yaw = goal.yaw if last_radius else 0.0
+    x0, y0, z0 = start.position
+    x1, y1, z1 = goal.position
+    # The straight is a common tangent of the two turning circles. (dx, dy) joins their centres.
+    dx = x1 - last_radius * math.sin(end_yaw) - x0 + first_radius * math.sin(start.yaw)
+    dy = y1 + last_radius * math.cos(end_yaw) - y0 - first_radius * math.cos(start.yaw)
+    radius_change = last_radius - first_radius
+    straight_squared = dx * dx + dy * dy - radius_change * radius_change
+    straight_length = gear * math.sqrt(straight_squared) if straight_squared >= 0 else math.nan
+    straight_yaw = math.atan2(dy, dx) - math.atan2(radius_change, straight_length)
+    first_length = _turn_length(straight_yaw - start.yaw, first_radius, gear)
+    last_length = _turn_length(end_yaw - straight_yaw, last_radius, gear)
+    total_length = abs(first_length + straight_length + last_length)
+    slope = (z1 - z0) / max(total_length, 1e-9 * abs(first_radius))
+    return (
+        Arc(first_length, 1 / first_radius, slope),
+        Arc(straight_length, 0.0, slope),
+        Arc(last_length, 1 / last_radius if last_radius else 0.0, slope),
+    )
 
 
 @scalar
-def _turn_length(angle: float, radius: float, gear: float) -> float:
-    swept = (angle * math.copysign(1.0, radius) * gear) % math.tau
-    return gear * abs(radius) * (0.0 if swept > math.tau - 1e-6 else swept)
+def _turn_length(yaw_change: float, radius: float, gear: float) -> float:
+    """Return the signed arc length that changes the yaw by `yaw_change`, modulo a full turn."""
+    angle = (yaw_change * math.copysign(1.0, radius) * gear) % math.tau
+    if angle > math.tau - _FULL_TURN_TOLERANCE:
+        angle = 0.0
+    return gear * abs(radius) * angle

@@ -1,4 +1,4 @@
-"""What a controller, a key or a policy asks of a body."""
+"""The motion command that a controller, the keyboard or a learned policy sends to a robot."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,15 @@ from sightbullet.support import checks
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """Each from -1 to 1, as a share of the body's limit.
+    """A motion command. Each component is a fraction of the robot's limit, from -1 to 1.
 
-    `throttle` is forward, `turn` to the left and `climb` upward; only swimmers and drones
-    climb. Like a car, a body turns and climbs only while it moves, unless its `Handling` has no
-    turn radius.
+    A robot whose `Handling` has a turn radius behaves like a car: it turns and climbs only while
+    it moves. `Handling.velocities` and `Handling.climb_rate` convert a command to velocities.
+
+    Args:
+        throttle: The forward speed. A negative value reverses.
+        turn: The turn rate, positive to the left.
+        climb: The upward speed. Only swimmers and drones can climb.
     """
 
     throttle: float = 0

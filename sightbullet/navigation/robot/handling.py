@@ -1,4 +1,4 @@
-"""How a robot moves."""
+"""A robot's size and kinematic limits, and the motion that a command produces within them."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -11,22 +11,30 @@ from sightbullet.navigation.robot.command import Command
 from sightbullet.support import checks
 from sightbullet.support.compiled import kernel
 
-STEEPEST = math.sin(math.radians(40))  # the metres that a swimmer can climb in a metre swum
-_PITCH_SHARE = 0.6  # of a swimmer's turn rate, at which it pitches
+# The greatest height that a robot with a turn radius can gain, in metres per metre travelled.
+MAX_CLIMB_SINE = math.sin(math.radians(40))
+_PITCH_RATE_FRACTION = 0.6  # A swimmer's pitch rate, as a fraction of its maximum turn rate.
 
 
 @dataclass(frozen=True)
 class Handling:
-    """A robot with a top `speed` in m/s, which fits in a circle of `radius` metres about its pose.
+    """A robot's size and kinematic limits, as a `Navigator` needs to know them.
 
-    `turn_radius` is its tightest circle in metres. With 0 it turns on the spot, as a differential
-    drive or a drone does, its rim moving at `speed`. The radius is a limit. `margin` is the
-    distance from its pose to obstacles that it keeps where it can, by default twice the radius.
-    `response` is the distance in which it answers a command at top speed, by default two thirds
-    of the radius; a `Navigator` allows more once it has measured a longer lag.
-
-    `tail` is the length in metres of a jointed body behind the pose, which lets it reverse only
-    along its own track. That body cuts corners as a trailer of length `trailer` does.
+    Args:
+        speed: The top speed in m/s.
+        radius: The radius in metres of a circle, centred on the robot's pose, that contains the
+            robot. This is a hard limit: paths do not pass through narrower openings.
+        turn_radius: The minimum turning radius in metres. With 0, the robot turns on the spot, as
+            a differential drive or a drone does, at up to `speed / radius` rad/s. With
+            `math.inf`, the robot cannot turn at all.
+        margin: The preferred distance in metres from the robot's pose to obstacles, which is kept
+            wherever there is room. 0 selects the default, twice the radius.
+        response: The distance in metres that the robot travels at top speed while it responds to
+            a command. 0 selects the default, two thirds of the radius. A `Navigator` allows more
+            once it has measured a longer lag.
+        tail: The length in metres of a jointed body behind the pose. A robot with a tail can
+            reverse only by retracing the route that it came by.
+        trailer: The length in metres of a trailer that would cut corners as much as the tail does.
     """
 
     speed: float
@@ -40,12 +48,12 @@ class Handling:
 
     def __post_init__(self) -> None:
         radius = checks.positive("radius", self.radius)
-        is_rigid = self.turn_radius == math.inf
+        can_turn = self.turn_radius != math.inf
         checks.set_frozen(
             self,
             speed=checks.number("speed", self.speed, 0),
             radius=radius,
-            turn_radius=math.inf if is_rigid else checks.number("turn_radius", self.turn_radius, 0),
+            turn_radius=checks.number("turn_radius", self.turn_radius, 0) if can_turn else math.inf,
             margin=checks.number("margin", self.margin, 0, MAX_DISTANCE) or 2 * radius,
             response=checks.number("response", self.response, 0) or 2 * radius / 3,
             tail=checks.number("tail", self.tail, 0, MAX_DISTANCE),
@@ -53,7 +61,14 @@ class Handling:
         )
 
     def velocities(self, command: Command) -> tuple[float, float]:
-        """The speed in m/s and the turn rate in rad/s, to the left, that a `Command` asks for."""
+        """Convert a command to a forward speed and a turn rate.
+
+        Args:
+            command: The command to convert, such as the result of `Navigator.toward`.
+
+        Returns:
+            The speed in m/s, negative in reverse, and the turn rate in rad/s, positive to the left.
+        """
         checks.instance("command", command, Command)
         speed = command.throttle * self.speed
         if not self.turn_radius:
@@ -61,33 +76,53 @@ class Handling:
         return speed, command.turn * abs(speed) / self.turn_radius
 
     def climb_rate(self, command: Command) -> float:
-        """The upward speed in m/s that a `Command` asks for, in a volume.
+        """Convert a command to an upward speed in m/s, for a robot that moves in a volume.
 
-        With no turn radius it rises straight up at as much as `speed`. With one it climbs only
-        while it moves, at up to 40 degrees.
+        A robot with no turn radius can rise vertically, at up to `speed`. A robot with a turn
+        radius climbs only while it moves, at an angle of up to 40 degrees.
+
+        Args:
+            command: The command to convert, such as the result of `Navigator.toward`.
         """
         checks.instance("command", command, Command)
-        share = abs(command.throttle) * STEEPEST if self.turn_radius else 1.0
-        return command.climb * share * self.speed
+        speed_fraction = abs(command.throttle) * MAX_CLIMB_SINE if self.turn_radius else 1.0
+        return command.climb * speed_fraction * self.speed
 
 
 def next_pose(
     pose: Pose, handling: Handling, command: Command, seconds: float, swims: bool
 ) -> Pose:
-    """Where a command takes a head that has a turn radius, and that nothing holds back."""
+    """Return the pose that an unobstructed robot reaches by following a command for `seconds`.
+
+    The robot must have a turn radius. If `swims` is true, the robot pitches gradually toward the
+    commanded climb. Otherwise its pitch is set to 0.
+    """
     distance = command.throttle * handling.speed * seconds
-    angle = abs(distance) / handling.turn_radius
-    pitch = math.asin(command.climb * math.copysign(STEEPEST, distance)) if swims else 0.0
-    pitch_step = angle * _PITCH_SHARE if swims else math.inf
-    start = pose.position, pose.orientation
-    return unchecked_pose(*_moved(*start, distance, command.turn * angle, pitch, pitch_step))
+    max_turn = abs(distance) / handling.turn_radius
+    if swims:
+        target_pitch = math.asin(command.climb * math.copysign(MAX_CLIMB_SINE, distance))
+        max_pitch_change = max_turn * _PITCH_RATE_FRACTION
+    else:
+        target_pitch = 0.0
+        max_pitch_change = math.inf
+    turn = command.turn * max_turn
+    position, orientation = _turn_and_advance(
+        pose.position, pose.orientation, distance, turn, target_pitch, max_pitch_change
+    )
+    return unchecked_pose(position, orientation)
 
 
 @kernel
-def _moved(
-    start: Vec, facing: Quat, distance: float, turn: float, wanted_pitch: float, pitch_step: float
+def _turn_and_advance(
+    start: Vec,
+    start_orientation: Quat,
+    distance: float,
+    turn: float,
+    target_pitch: float,
+    max_pitch_change: float,
 ) -> Frame:
-    yaw, pitch = vectors.yaw_and_pitch(vectors.forward(facing))
-    pitch += vectors.clamp(wanted_pitch - pitch, pitch_step)
+    """Yaw by `turn`, pitch toward `target_pitch`, and then move `distance` straight ahead."""
+    yaw, pitch = vectors.yaw_and_pitch(vectors.forward(start_orientation))
+    pitch += vectors.clamp(target_pitch - pitch, max_pitch_change)
     orientation = vectors.heading(yaw + turn, pitch)
     return vectors.add_scaled(start, vectors.forward(orientation), distance), orientation

@@ -1,4 +1,4 @@
-"""What a robot's poses show of its speed, and of how it answers commands."""
+"""Estimating a robot's speed, and its lag in following commands, from successive poses."""
 
 import math
 
@@ -8,61 +8,101 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.navigation.robot.motion_model import Twist
 from sightbullet.navigation.robot.pose_history import PoseHistory
 
-_LONGEST_GAP = 10  # intervals between poses, after which someone else has been steering
-_AT_REST = 0.02  # of its top speed
+# After this many update intervals with no pose, assume that another controller has been driving.
+_MAX_MISSED_INTERVALS = 10
+# A robot that seems to have exceeded this multiple of its top speed must have been teleported.
+_MAX_PLAUSIBLE_SPEED = 2
+_REST_SPEED_FRACTION = 0.02  # Below this fraction of its top speed, the robot counts as at rest.
+# Added to the lag fit's denominator, so that the estimate stays near 0 while there is little data.
+_LAG_REGULARIZATION = 0.02
 
 
-class _Lag:
-    """Fits `command - rate = lag * acceleration` by least squares, with rates as shares of most."""
+class _LagEstimator:
+    """Fits the first-order model `commanded - measured = lag * acceleration` by least squares.
+
+    Velocities are given as fractions of their maximum.
+    """
 
     def __init__(self) -> None:
-        self._rate = self._products = self._squares = 0.0
+        self._last_measured = 0.0
+        self._sum_of_products = 0.0
+        self._sum_of_squares = 0.0
 
-    def add(self, commanded: float, rate: float, seconds: float) -> None:
-        change, self._rate = rate - self._rate, rate
-        self._products += (commanded - rate) * change * seconds
-        self._squares += change * change
-
-    @property
-    def seconds(self) -> float:
-        """The constant keeps a few small samples from counting for much."""
-        return max(self._products / (self._squares + 0.02), 0.0)
-
-
-class Odometry:
-    """Where the robot is at `time`, and how it got there. `speed` is negative in reverse."""
-
-    def __init__(self, handling: Handling, place: LevelPose, time: float) -> None:
-        self.place, self.time = place, time
-        self.speed, self.is_at_rest = 0.0, True
-        self.interval = 0.0  # seconds between poses
-        self.track = PoseHistory(handling, place)
-        self._speed_lag, self._turn_lag = _Lag(), _Lag()
+    def add_sample(self, commanded: float, measured: float, dt: float) -> None:
+        change = measured - self._last_measured
+        self._last_measured = measured
+        self._sum_of_products += (commanded - measured) * change * dt
+        self._sum_of_squares += change * change
 
     @property
     def lag(self) -> float:
-        return max(self._speed_lag.seconds, self._turn_lag.seconds)
+        """The estimated lag in seconds, which is never negative."""
+        return max(self._sum_of_products / (self._sum_of_squares + _LAG_REGULARIZATION), 0.0)
 
-    def leads_to(self, handling: Handling, place: LevelPose, time: float) -> bool:
-        """False if the host has moved the robot, or something else has been steering it."""
-        seconds = time - self.time
-        reach = 2 * handling.speed * seconds + handling.radius
-        is_next = seconds <= _LONGEST_GAP * (self.interval or math.inf)
-        return is_next and math.dist(place.position, self.place.position) <= reach
 
-    def update(self, handling: Handling, place: LevelPose, time: float, commanded: Twist) -> None:
-        """`commanded` is what it has been asked for since the last update."""
-        seconds, step = time - self.time, vectors.minus(place.position, self.place.position)
-        turn = vectors.wrap(place.yaw - self.place.yaw)
-        self.place, self.time = place, time
-        self.track.visit(handling, place)
-        if not seconds:
+class Odometry:
+    """The robot's latest pose, and its motion as estimated from the poses so far.
+
+    Attributes:
+        pose: The latest pose.
+        time: The time of that pose, in seconds.
+        speed: The forward speed in m/s, negative in reverse.
+        is_at_rest: Whether the robot has practically stopped both moving and turning.
+        interval: The time between poses, in seconds.
+        history: The poses that the robot has driven through.
+    """
+
+    def __init__(self, handling: Handling, pose: LevelPose, time: float) -> None:
+        self.pose = pose
+        self.time = time
+        self.speed = 0.0
+        self.is_at_rest = True
+        self.interval = 0.0
+        self.history = PoseHistory(handling, pose)
+        self._speed_estimator = _LagEstimator()
+        self._turn_estimator = _LagEstimator()
+
+    @property
+    def lag(self) -> float:
+        """The larger of the speed's lag and the turn rate's lag, in seconds."""
+        return max(self._speed_estimator.lag, self._turn_estimator.lag)
+
+    def is_continuous_with(self, handling: Handling, pose: LevelPose, time: float) -> bool:
+        """Return whether a new pose plausibly follows on from the latest pose.
+
+        The answer is False if the robot was teleported, or if updates stopped for so long that
+        another controller must have been driving.
+        """
+        dt = time - self.time
+        max_distance = _MAX_PLAUSIBLE_SPEED * handling.speed * dt + handling.radius
+        is_on_time = dt <= _MAX_MISSED_INTERVALS * (self.interval or math.inf)
+        return is_on_time and math.dist(pose.position, self.pose.position) <= max_distance
+
+    def update(self, handling: Handling, pose: LevelPose, time: float, commanded: Twist) -> None:
+        """Record a new pose. `commanded` is the twist that was in force since the last update."""
+        dt = time - self.time
+        displacement = vectors.minus(pose.position, self.pose.position)
+        turn = vectors.wrap(pose.yaw - self.pose.yaw)
+        self.pose = pose
+        self.time = time
+        self.history.record(handling, pose)
+        if not dt:
             return
-        yaw = place.yaw - turn / 2
-        self.speed = (step[0] * math.cos(yaw) + step[1] * math.sin(yaw)) / seconds
-        self.interval = max(seconds, self.interval / 2)  # a new goal cuts one interval short
-        rim_travel = vectors.norm(step) + abs(turn) * handling.radius
-        self.is_at_rest = rim_travel <= _AT_REST * handling.speed * seconds
-        self._speed_lag.add(commanded.speed / handling.speed, self.speed / handling.speed, seconds)
-        if spin := handling.speed / max(handling.turn_radius, handling.radius):
-            self._turn_lag.add(commanded.turn_rate / spin, turn / seconds / spin, seconds)
+
+        mean_yaw = pose.yaw - turn / 2
+        dx, dy, _ = displacement
+        self.speed = (dx * math.cos(mean_yaw) + dy * math.sin(mean_yaw)) / dt
+        # A new goal triggers an early update, so one short step may at most halve the interval.
+        self.interval = max(dt, self.interval / 2)
+        # The travel of the robot's outer edge includes turning on the spot.
+        edge_travel = vectors.norm(displacement) + abs(turn) * handling.radius
+        self.is_at_rest = edge_travel <= _REST_SPEED_FRACTION * handling.speed * dt
+
+        self._speed_estimator.add_sample(
+            commanded.speed / handling.speed, self.speed / handling.speed, dt
+        )
+        max_turn_rate = handling.speed / max(handling.turn_radius, handling.radius)
+        if max_turn_rate:
+            self._turn_estimator.add_sample(
+                commanded.turn_rate / max_turn_rate, turn / dt / max_turn_rate, dt
+            )

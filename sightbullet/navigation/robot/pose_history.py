@@ -1,60 +1,74 @@
-"""Where a robot with a tail has been, which is the only way that it can reverse."""
+"""A robot's recent poses. A robot with a tail can reverse only by retracing these poses."""
 
 import math
 from collections import deque
 
 import numpy as np
 
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, driven
+from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 
-_KEPT = 100  # places, which are at least a radius apart
+_MAX_POSES = 100  # The number of poses kept, which limits how far a robot with a tail can reverse.
 
-_Row = tuple[float, float, float, float, float]  # x, y, z, the yaw, and the trailer's yaw
+_HistoryRow = tuple[float, float, float, float, float]  # (x, y, z, yaw, trailer yaw)
 
 
 class PoseHistory:
-    def __init__(self, handling: Handling, place: LevelPose) -> None:
-        """Nothing is known of the way here, so the tail is taken to lie straight behind."""
-        self._rows: deque[_Row] = deque(maxlen=_KEPT)  # the newest first
-        for count in range(1, min(int(handling.tail / handling.radius), _KEPT) + 1):
-            behind = driven(place, Arc(-count * handling.radius, 0.0, 0.0), 1.0)
-            self._rows.append((*behind.position, place.yaw, place.yaw))
+    """The poses that a robot has driven through, newest first and at least one radius apart.
 
-    def visit(self, handling: Handling, place: LevelPose) -> None:
-        """Driving on extends the track, and reversing takes it up again."""
+    Each row also holds the yaw of an imaginary trailer, which models how the tail cuts corners.
+    """
+
+    def __init__(self, handling: Handling, pose: LevelPose) -> None:
+        self._rows: deque[_HistoryRow] = deque(maxlen=_MAX_POSES)
+        # How the robot got here is unknown, so assume that its tail lies straight behind.
+        for count in range(1, min(int(handling.tail / handling.radius), _MAX_POSES) + 1):
+            behind = pose_along(pose, Arc(-count * handling.radius, 0.0, 0.0), 1.0)
+            self._rows.append((*behind.position, pose.yaw, pose.yaw))
+
+    def record(self, handling: Handling, pose: LevelPose) -> None:
+        """Extend the history as the robot drives forward, and drop poses that it reverses past."""
         rows = self._rows
-        while rows and _ahead_of(rows[0], place) <= 0:
+        while rows and _distance_ahead_of(rows[0], pose) <= 0:
             rows.popleft()
-        if not rows or math.dist(rows[0][:3], place.position) >= handling.radius:
-            rows.appendleft(self._row_for(handling, place))
+        if not rows or math.dist(rows[0][:3], pose.position) >= handling.radius:
+            rows.appendleft(self._make_row(handling, pose))
 
-    def table(self, handling: Handling, place: LevelPose) -> Floats:
-        """Rows for where it is, and then for where it has been."""
-        here = self._row_for(handling, place)
+    def as_array(self, handling: Handling, pose: LevelPose) -> Floats:
+        """Return rows of (x, y, z, yaw, trailer yaw): the current `pose`, then earlier poses.
+
+        A robot with no tail has no use for earlier poses, so its array has only the first row.
+        """
+        current = self._make_row(handling, pose)
         if not handling.tail:
-            return np.array([here])
-        behind = (row for row in self._rows if row[:3] != place.position)
-        return arrays.float_array([here, *behind], len(here))
+            return np.array([current])
+        earlier = (row for row in self._rows if row[:3] != pose.position)
+        return arrays.float_array([current, *earlier], len(current))
 
-    def beyond_tail(self, handling: Handling, place: LevelPose, distance: float) -> Floats:
-        """The known points (n, 3) that its tail would cover in reversing by `distance`."""
-        points = self.table(handling, place)[:, :3]
-        reached = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum() - handling.tail
-        beyond: Floats = points[1:][(reached > 0) & (reached < distance + handling.radius)]
-        return beyond
+    def points_behind_tail(self, handling: Handling, pose: LevelPose, distance: float) -> Floats:
+        """Return the recorded points (n, 3) that the tail would enter on reversing `distance`."""
+        points = self.as_array(handling, pose)[:, :3]
+        past_tail_tip = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum() - handling.tail
+        is_entered = (past_tail_tip > 0) & (past_tail_tip < distance + handling.radius)
+        entered_points: Floats = points[1:][is_entered]
+        return entered_points
 
-    def _row_for(self, handling: Handling, place: LevelPose) -> _Row:
-        trailer_yaw = place.yaw
-        if self._rows and handling.trailer:  # a tractrix, from the last row
-            *position, _, trailer_yaw = self._rows[0]
-            kept = math.exp(-math.dist(position, place.position) / handling.trailer)
-            trailer_yaw = place.yaw + 2 * math.atan(math.tan((trailer_yaw - place.yaw) / 2) * kept)
-        return *place.position, place.yaw, trailer_yaw
+    def _make_row(self, handling: Handling, pose: LevelPose) -> _HistoryRow:
+        trailer_yaw = pose.yaw
+        if self._rows and handling.trailer:
+            # The trailer follows a tractrix: the tangent of half the hitch angle decays
+            # exponentially with the distance driven since the newest row.
+            *last_position, _, last_trailer_yaw = self._rows[0]
+            decay = math.exp(-math.dist(last_position, pose.position) / handling.trailer)
+            hitch_angle = 2 * math.atan(math.tan((last_trailer_yaw - pose.yaw) / 2) * decay)
+            trailer_yaw = pose.yaw + hitch_angle
+        return *pose.position, pose.yaw, trailer_yaw
 
 
-def _ahead_of(row: _Row, place: LevelPose) -> float:
-    x, y, _ = place.position
-    return (x - row[0]) * math.cos(row[3]) + (y - row[1]) * math.sin(row[3])
+def _distance_ahead_of(row: _HistoryRow, pose: LevelPose) -> float:
+    """Return how far `pose` lies ahead of a recorded pose, along the recorded heading."""
+    x, y, _ = pose.position
+    row_x, row_y, _, row_yaw, _ = row
+    return (x - row_x) * math.cos(row_yaw) + (y - row_y) * math.sin(row_yaw)

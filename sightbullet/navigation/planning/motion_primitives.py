@@ -1,0 +1,73 @@
+"""How Hybrid A* discretises motion: the motion primitives, and the (position, heading) bins.
+
+A motion primitive is a short arc by which the search moves from a node to a successor. Poses in
+the same bin are nearly equal, so the search expands only the best node in each bin.
+"""
+
+import math
+
+import numpy as np
+
+from sightbullet.geometry import vectors
+from sightbullet.navigation.maps.costmap import Costmap
+from sightbullet.navigation.planning.arc_costs import MAX_PLANNED_SLOPE, Car
+from sightbullet.navigation.robot.arcs import Arc, LevelPose
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import scalar, subroutine
+
+PLANAR_PRIMITIVE_COUNT = 6  # Straight, left or right, each driven forward or in reverse.
+PRIMITIVE_COUNT = 18  # In a volume, each planar primitive can also climb or descend.
+_PRIMITIVE_TURN = 0.25  # Radians that a curved primitive turns, unless its length is limited.
+_MAX_PRIMITIVE_RADII = 4  # The longest primitive in robot radii, for robots with very wide turns.
+_MIN_PRIMITIVE_CELLS = 2  # The shortest primitive in map cells, so that a move leaves its cell.
+
+_HEADING_BINS = 72  # Each heading bin spans 5 degrees.
+_BINS_PER_PRIMITIVE = 2  # The number of position bins along the length of one primitive.
+# The number of slots in the hash table of bins, which is a prime. A hash collision is harmless:
+# the evicted bin is merely expanded again.
+_HASH_TABLE_SIZE = 65_521
+# The multipliers of a spatial hash, which combines a bin's x, y and z indices into one key.
+_HASH_X, _HASH_Y, _HASH_Z = 73_856_093, 19_349_663, 83_492_791
+_SLOT_MULTIPLIER = 7919  # A prime that spreads consecutive keys across the hash table.
+_KEY, _BEST_PRIORITY = range(2)  # The columns of the hash table.
+
+
+@scalar
+def primitive_arc(costmap: Costmap, car: Car, index: int) -> Arc:
+    """Return the motion primitive with this index. The horizontal primitives come first."""
+    steering = (0, 1, -1)[index % 3]
+    gear = (1, -1)[index // 3 % 2]
+    climb = (0, 1, -1)[index // PLANAR_PRIMITIVE_COUNT]
+    length = gear * primitive_length(costmap, car)
+    return Arc(length, steering / car.turn_radius, climb * MAX_PLANNED_SLOPE)
+
+
+@scalar
+def primitive_length(costmap: Costmap, car: Car) -> float:
+    """Return the length of a motion primitive, chosen to change both the cell and the heading."""
+    length = min(_PRIMITIVE_TURN * car.turn_radius, _MAX_PRIMITIVE_RADII * costmap.robot_radius)
+    return max(_MIN_PRIMITIVE_CELLS * costmap.field.cell_size, length)
+
+
+def empty_bin_table() -> Floats:
+    """Return a hash table for `claim_bin`, in which no bin has been claimed yet."""
+    return np.zeros((_HASH_TABLE_SIZE, 2))
+
+
+@subroutine
+def claim_bin(costmap: Costmap, car: Car, bins: Floats, pose: LevelPose, priority: float) -> bool:
+    """Record a node's priority in its (position, heading) bin, if it is the lowest there so far.
+
+    Returns whether the priority was recorded. If not, the node is not worth expanding.
+    """
+    bins_per_meter = _BINS_PER_PRIMITIVE / primitive_length(costmap, car)
+    x, y, z = vectors.scaled(vectors.minus(pose.position, car.start_position), bins_per_meter)
+    heading = round(pose.yaw / math.tau * _HEADING_BINS) % _HEADING_BINS
+    # The 1 keeps the start's key from being 0, which is the key of an empty slot.
+    key = 1 + heading + round(x) * _HASH_X + round(y) * _HASH_Y + round(z) * _HASH_Z
+    slot = key * _SLOT_MULTIPLIER % _HASH_TABLE_SIZE
+    if bins[slot, _KEY] == key and bins[slot, _BEST_PRIORITY] <= priority:
+        return False
+    bins[slot, _KEY] = key
+    bins[slot, _BEST_PRIORITY] = priority
+    return True
