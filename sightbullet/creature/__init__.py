@@ -1,1 +1,1 @@
-"""A creature joins a body, a sight and a controller. This package moves the body."""
+"""`Creature`, which joins a body, a sight and a controller, and the code that moves the body."""

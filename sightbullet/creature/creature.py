@@ -1,4 +1,4 @@
-"""A body, a sense of sight and a controller, joined."""
+"""`Creature`: a jointed body, with a sight on its head and a controller that steers it."""
 
 import math
 from contextlib import suppress
@@ -27,29 +27,52 @@ from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Mount
 from sightbullet.world.query.selectors import LiveSelection, Selector
 
-_STILL = Command()
+_MAX_SPEED = 1000  # m/s: the highest top speed that is accepted
+_STOP_COMMAND = Command()
 
 
 class Controller(Protocol):
-    def update(self, pose: Pose, view: View, time: float) -> Command: ...
+    """Any object that can steer a `Creature` or a `Prey`, such as a `Hunter` or an `Evader`."""
+
+    def update(self, pose: Pose, view: View, time: float) -> Command:
+        """Return the `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
 
 
 class Creature(Facade[Drive]):
-    """A chain's `body` that looks with a `sight`, and goes where its `controller` says.
+    """A jointed body that looks with a `Sight`, and goes where its controller says.
 
-    It moves at up to `speed` m/s and turns at up to `turn_rate_deg` a second. A `PosedBody` never
-    enters `obstacles` (as for `Sight`) or leaves `bounds` (as for `FreeSpace`), and stays level
-    unless it `swims`. If it `slithers`, a wave runs behind its head as it moves. The engine
-    keeps the other two bodies out of things.
+    Call `update` before each step of your simulation. The creature itself keeps a `PosedBody` out
+    of obstacles. PyBullet's collisions do that for a `DynamicBody` or a `CrawlingBody`.
 
-    Given `ground`, a selection as for obstacles, a `PosedBody` rides on that. It stops at a slope
-    of more than `max_slope_deg`, and at a step or a drop of more than `max_step` metres.
+    Args:
+        body: The body to move.
+        sight: The sight to look with. The eye is on the body's head.
+        obstacles: What a `PosedBody` never enters: a layer name, or a list of layer names, body
+            ids and `Link`s. None means every other body, as it does for `Sight`.
+        speed: The top speed, in m/s.
+        turn_rate_deg: The top turn rate, in degrees per second.
+        swims: Whether a `PosedBody` can climb and dive. Otherwise the body keeps its height, or
+            follows `ground`.
+        bounds: A box (x0, y0, z0, x1, y1, z1), in metres, that a `PosedBody` never leaves. None
+            means no limit.
+        ground: The uneven ground that a `PosedBody` travels over, selected as `obstacles` are.
+            None means that there is no ground to follow. A swimmer cannot have ground.
+        max_slope_deg: The steepest slope of `ground`, in degrees, that the creature moves onto.
+        max_step: The highest step or drop in `ground`, in metres, that the creature crosses.
+        slithers: Whether a sideways wave runs along a `PosedBody`, behind the head, as it moves.
 
-    `controller` is any object with `update(pose, view, time) -> Command`; with None it stays still.
-    That pose is the head's, or a `CrawlingBody`'s middle. Set `command` to a `Command` to override
-    it, and to None to hand back. `bodies` are its body ids, `eye` the `Mount` on its head, `view`
-    its latest `View`, and `time` the sum of its time steps. `blocked` says if an obstacle stopped
-    its last move. A `Simulation` counts its `catches`.
+    Attributes:
+        controller: Any object with `update(pose, view, time) -> Command`. The pose that it gets
+            is the head's, or for a `CrawlingBody` that of the body's middle. With None, the
+            default, the creature stays still.
+        command: Set this to a `Command` to override the controller, and to None to hand control
+            back.
+        bodies: The PyBullet ids of the bodies that make up the creature.
+        sight: The `Sight` that the creature looks with.
+        eye: The `Mount` on the creature's head, from which it looks.
+        time: The sum of the time steps given to `update`, in seconds.
+        blocked: Whether an obstacle stopped the last move. Only a `PosedBody` reports this.
+        catches: The number of prey that the creature has caught. A `Simulation` keeps this count.
     """
 
     def __init__(
@@ -69,30 +92,38 @@ class Creature(Facade[Drive]):
     ) -> None:
         checks.instance("body", body, PosedBody, DynamicBody, CrawlingBody)
         checks.instance("sight", sight, Sight)
-        members = None if obstacles is None else LiveSelection(sight.world, "obstacles", obstacles)
-        box = None if bounds is None else checks.bounds(bounds)
-        self._speed = checks.number("speed", speed, 0, 1000)
+        world = sight.world
+        live_obstacles = None if obstacles is None else LiveSelection(world, "obstacles", obstacles)
+        bounds_aabb = None if bounds is None else checks.bounds(bounds)
+        self._speed = checks.number("speed", speed, 0, _MAX_SPEED)
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
         if ground is not None and (swims or not isinstance(body, PosedBody)):
             raise invalid("ground", ground, "None for a swimmer, and for a body with mass")
+
         if isinstance(body, PosedBody):
-            rider = None
+            ground_follower = None
             if ground is not None:
-                chosen = LiveSelection(sight.world, "ground", ground)
-                rider = GroundFollower(sight.world, chosen, body.chain, max_slope_deg, max_step)
-                body.sync()
+                live_ground = LiveSelection(world, "ground", ground)
+                ground_follower = GroundFollower(
+                    world, live_ground, body.chain, max_slope_deg, max_step
+                )
+                body.sync()  # The follower has just laid the chain on the ground.
             slither = Slither(body.chain) if slithers else None
-            slider = SlidingMotion(sight.world, body, members, box, bool(swims), rider, slither)
-            self._internal = PosedDrive(body, slider, swims)
+            motion = SlidingMotion(
+                world, body, live_obstacles, bounds_aabb, bool(swims), ground_follower, slither
+            )
+            self._internal = PosedDrive(body, motion, swims)
         elif swims or slithers:
             raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
+        elif isinstance(body, DynamicBody):
+            self._internal = DynamicDrive(body)
         else:
-            self._internal = (
-                DynamicDrive(body) if isinstance(body, DynamicBody) else CrawlingDrive(body)
-            )
-        self._handling = self._internal.handling(self._speed, self._speed / self._turn_rate)
+            self._internal = CrawlingDrive(body)
+
+        self._handling = self._compute_handling()
         self._pose = self._internal.pose()
-        self.bodies, self.sight = body.bodies, sight
+        self.bodies = body.bodies
+        self.sight = sight
         self.eye = Mount(
             body.bodies[0],
             self._internal.head_link,
@@ -101,12 +132,20 @@ class Creature(Facade[Drive]):
         )
         self.controller: Controller | None = None
         self.command: Command | None = None
-        self.time, self.blocked, self.catches = 0.0, False, 0
+        self.time = 0.0
+        self.blocked = False
+        self.catches = 0
         self._view: View | None = None
+
+    def _compute_handling(self) -> Handling:
+        return self._internal.handling(self._speed, min_turn_radius=self._speed / self._turn_rate)
 
     @property
     def view(self) -> View:
-        """What it saw when it last looked. It can be set, as by a host that scans many at once."""
+        """What the creature saw when it last looked. If it has never looked, it looks now.
+
+        You can set the view, for example after scanning for many creatures at once.
+        """
         if self._view is None:
             self._view = self.sight.scan(self.eye)
         return self._view
@@ -118,48 +157,54 @@ class Creature(Facade[Drive]):
 
     @property
     def handling(self) -> Handling:
-        """How it moves, for a controller."""
+        """The creature's size and limits of motion, to give to its controller."""
         return self._handling
 
     @property
     def state(self) -> str:
-        """What its controller is doing, such as "patrol", "chase" or "search"; else "idle"."""
+        """The controller's `state`, such as "patrol" or "chase", or "idle" if there is none."""
         return getattr(self.controller, "state", "idle")
 
     @property
     def pose(self) -> Pose:
-        """Its head's position, facing the way it travels."""
-        with suppress(DisconnectedError):  # after the world is closed, keep the last pose read
+        """The head's position, with an orientation that faces the direction of travel."""
+        with suppress(DisconnectedError):  # After the world is closed, keep the last pose read.
             self._pose = self._internal.pose()
         return self._pose
 
     @property
     def positions(self) -> Floats:
-        """(links + 1, 3): its links' centres in metres, the head first."""
+        """The centres of the head and then the links, in metres, with shape (links + 1, 3)."""
         return self._internal.positions()
 
     @property
     def joint_angles(self) -> Floats:
-        """(links, 2): each link's yaw and pitch in its parent's frame, in radians."""
+        """Each link's yaw and pitch in its parent's frame, in radians, with shape (links, 2)."""
         return self._internal.joint_angles()
 
     @property
     def max_bend_deg(self) -> Floats:
-        """(links,): its joints' limits in degrees. Setting them also changes its `handling`."""
+        """Each joint's bend limit in degrees, with shape (links,).
+
+        Setting the limits also updates `handling`, and that of a controller that is a `Navigator`.
+        """
         return self._internal.chain.max_bend_deg
 
     @max_bend_deg.setter
     def max_bend_deg(self, degrees: float) -> None:
-        self._internal.limit_bends(degrees)
-        self._handling = self._internal.handling(self._speed, self._speed / self._turn_rate)
+        self._internal.set_max_bend(degrees)
+        self._handling = self._compute_handling()
         if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
 
     @engine_locked
     def update(self, dt: float, look: bool = True) -> None:
-        """Look, decide and move, for a step of `dt` seconds. Call it before each of the host's.
+        """Look, decide and move for one time step. Call this before each step of your simulation.
 
-        With `look=False` it decides by the `view` that it already has.
+        Args:
+            dt: The length of the time step, in seconds.
+            look: Whether to scan for a new `view`. With False, the controller gets the view that
+                the creature already has.
         """
         seconds = checks.number("dt", dt, 0, MAX_TIME_STEP, above=True)
         if look:
@@ -170,9 +215,9 @@ class Creature(Facade[Drive]):
                 raise invalid(
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
-            command = self.controller.update(self._internal.steered_pose(), self.view, self.time)
+            command = self.controller.update(self._internal.control_pose(), self.view, self.time)
         elif command is None:
-            command = _STILL
+            command = _STOP_COMMAND
         checks.instance("the command", command, Command)
         self.blocked = not self._internal.move(self._handling, command, seconds)
         self.time += seconds

@@ -1,4 +1,4 @@
-"""Each sort of body, behind the one interface that a creature drives."""
+"""Adapters that give a `Creature` one interface to its three kinds of body."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,55 +21,99 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
-_ACCELERATION = 4.8  # m/s², of a towed body; a jerk would whip its tail past its limits
+# The clearance from obstacles that a creature prefers, in radii of its thickest link.
+_MARGIN_RADII = 2.5
+
+# A creature's turn radius is the tightest that its joint limits allow, times one of these factors.
+# A larger factor leaves the joints more in reserve, but makes the creature less agile.
+_FLAT_TURN_FACTOR = 1.02  # for a posed body that stays horizontal
+_PITCHING_TURN_FACTOR = 1.25  # for a posed body whose joints also pitch, to swim or follow ground
+_DYNAMIC_TURN_FACTOR = 1.3  # for a body that is towed by its head
+_CRAWLING_TURN_FACTOR = 3  # for a crawling body, whose wave uses up much of each joint's range
+
+# These set `Handling.response`, the distance that a body travels while it responds to a command.
+# A shorter distance makes the controller steer more sharply.
+_POSED_RESPONSE_TIME = 0.12  # seconds of travel at top speed
+_POSED_MIN_RESPONSE_RADII = 0.25  # the lower limit for a slow posed body, in radii
+_DYNAMIC_RESPONSE = 0.2  # metres
+_CRAWLING_RESPONSE_LINKS = 4  # half a wavelength; a crawler that is steered more sharply weaves
+
+# The extra clearance that a crawling body needs for its side-to-side sway, in link spacings.
+_CRAWLING_SWAY_LINKS = 2
+# The acceleration limit of a towed body, in m/s². A jerk would whip the tail past its joint limits.
+_MAX_TOWING_ACCELERATION = 4.8
 
 
 class Drive(ABC):
-    chain: Chain  # has the body's sizes and limits
+    """The internal object behind a `Creature`. A drive moves one kind of body, and reads its state.
+
+    Attributes:
+        chain: The chain that holds the body's dimensions and joint limits.
+        head_link: PyBullet's link index for the head, where -1 is the base.
+    """
+
+    chain: Chain
     head_link = -1
 
     @abstractmethod
-    def handling(self, speed: float, least_turn_radius: float) -> Handling: ...
+    def handling(self, speed: float, min_turn_radius: float) -> Handling:
+        """Return the body's `Handling`, given a top speed in m/s and a lower limit in metres."""
 
     @abstractmethod
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        """False if an obstacle stopped it."""
+        """Apply a command for one time step. Returns False if an obstacle stopped the body."""
 
     @abstractmethod
-    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
-        """Other creatures, which stay within their `aabbs` (n, 6) until the next call."""
+    def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
+        """Name the bodies of nearby creatures, which this body must not enter.
+
+        Each neighbour must stay inside its row of `aabbs` (n, 6) until the next call.
+        """
 
     @abstractmethod
-    def limit_bends(self, degrees: float) -> None: ...
+    def set_max_bend(self, degrees: float) -> None:
+        """Set the bend limit of every joint."""
 
     @abstractmethod
     def pose(self) -> Pose:
-        """The head's position, and the direction of travel."""
+        """Return the head's position, facing the direction of travel."""
 
-    def steered_pose(self) -> Pose:
-        """The place on the body that answers commands as its `Handling` says."""
+    def control_pose(self) -> Pose:
+        """Return the pose for the controller: the point that moves as the `Handling` predicts."""
         return self.pose()
 
     @abstractmethod
-    def positions(self) -> Floats: ...
+    def positions(self) -> Floats:
+        """Return the centres (links + 1, 3) of the head and the links."""
 
     @abstractmethod
     def joint_angles(self) -> Floats:
-        """(links, 2): yaw and pitch."""
+        """Return each joint's yaw and pitch (links, 2), in radians."""
 
 
-def _handling(
-    chain: Chain, speed: float, turn_radius: float, response: float, trails: bool, sway: float = 0
+def _chain_handling(
+    chain: Chain,
+    speed: float,
+    turn_radius: float,
+    response: float,
+    cuts_corners: bool,
+    sway: float = 0,
 ) -> Handling:
-    radius, spacings = float(chain.radii.max()), chain.spacing.tolist()
-    # On a bend, the square of each trailing link's distance from the centre is one spacing squared
-    # less than its parent's. So together they cut in as far as one link of this length.
-    trailer = math.hypot(*spacings) if trails else 0.0
+    """Return the `Handling` of a body that is shaped like `chain`.
+
+    `cuts_corners` says whether the links swing inside the head's path on a bend, as trailers do.
+    `sway` is the extra clearance, in metres, that the body needs for moving from side to side.
+    """
+    radius = float(chain.radii.max())
+    spacings = chain.spacing.tolist()
+    # On a circular bend, each link's squared distance from the circle's centre is its parent's
+    # minus the spacing squared. So the whole chain cuts the corner as one trailer this long would.
+    trailer = math.hypot(*spacings) if cuts_corners else 0.0
     return Handling(
         speed,
         radius,
         turn_radius,
-        margin=2.5 * radius + sway,
+        margin=_MARGIN_RADII * radius + sway,
         response=response,
         tail=sum(spacings),
         trailer=trailer,
@@ -77,27 +121,31 @@ def _handling(
 
 
 class PosedDrive(Drive):
-    def __init__(self, body: PosedBody, slider: SlidingMotion, swims: bool) -> None:
-        self.chain, self._slider, self._swims = body.chain, slider, swims
+    """Moves a `PosedBody`, which is kinematic: its pose is set directly, without physics."""
 
-    def handling(self, speed: float, least_turn_radius: float) -> Handling:
+    def __init__(self, body: PosedBody, motion: SlidingMotion, swims: bool) -> None:
+        self.chain = body.chain
+        self._motion = motion
+        self._swims = swims
+
+    def handling(self, speed: float, min_turn_radius: float) -> Handling:
         radius = float(self.chain.radii.max())
-        turn_radius = max(
-            self.chain.turning_radius * (1.25 if self._swims or self._slider.rider else 1.02),
-            least_turn_radius,
-        )
-        response = max(0.12 * speed, radius / 4)
-        return _handling(self.chain, speed, turn_radius, response, self.chain.motion != "retrace")
+        can_pitch = self._swims or self._motion.ground_follower is not None
+        turn_factor = _PITCHING_TURN_FACTOR if can_pitch else _FLAT_TURN_FACTOR
+        turn_radius = max(self.chain.turning_radius * turn_factor, min_turn_radius)
+        response = max(_POSED_RESPONSE_TIME * speed, _POSED_MIN_RESPONSE_RADII * radius)
+        cuts_corners = self.chain.motion != "retrace"
+        return _chain_handling(self.chain, speed, turn_radius, response, cuts_corners)
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        return self._slider.move(handling, command, seconds)
+        return self._motion.move(handling, command, seconds)
 
-    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
-        self._slider.neighbors = bodies, aabbs
+    def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
+        self._motion.contact_finder.set_neighbors(bodies, aabbs)
 
-    def limit_bends(self, degrees: float) -> None:
+    def set_max_bend(self, degrees: float) -> None:
         self.chain.max_bend_deg = degrees
-        self._slider.forget_history()
+        self._motion.forget_history()  # The chain's earlier shapes may break the new limits.
 
     def pose(self) -> Pose:
         return self.chain.head
@@ -110,67 +158,86 @@ class PosedDrive(Drive):
 
 
 class HingedDrive(Drive):
-    """The engine moves it."""
+    """The base of the drives for bodies with mass, which PyBullet's physics moves."""
 
     def __init__(self, body: HingedBody) -> None:
-        self._hinged, self.chain, self.head_link = body, internal(body), body.head_link
+        self._hinged_body = body
+        self.chain = internal(body)
+        self.head_link = body.head_link
 
-    def keep_out_of(self, bodies: list[int], aabbs: Floats) -> None:
-        """The engine sees to that."""
+    def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
+        """Do nothing, since PyBullet's collisions keep this body out of other creatures."""
 
-    def limit_bends(self, degrees: float) -> None:
-        self._hinged.max_bend_deg = degrees
+    def set_max_bend(self, degrees: float) -> None:
+        self._hinged_body.max_bend_deg = degrees
 
     def pose(self) -> Pose:
-        return self._hinged.head
+        return self._hinged_body.head
 
     def positions(self) -> Floats:
-        return self._hinged.positions
+        return self._hinged_body.positions
 
     def joint_angles(self) -> Floats:
-        return np.outer(self._hinged.angles, (1, 0))
+        # A hinge only yaws, so the pitch column is zero.
+        return np.outer(self._hinged_body.angles, (1, 0))
 
 
 class DynamicDrive(HingedDrive):
+    """Moves a `DynamicBody`, by setting the speeds of the motors that tow its head."""
+
     def __init__(self, body: DynamicBody) -> None:
         super().__init__(body)
-        self._body, self._speed = body, 0.0
+        self._body = body
+        self._speed = 0.0  # m/s: the speed last asked of the motors
 
-    def handling(self, speed: float, least_turn_radius: float) -> Handling:
-        turn_radius = max(self.chain.turning_radius * 1.3, least_turn_radius)
-        return _handling(self.chain, speed, turn_radius, 0.2, trails=True)
+    def handling(self, speed: float, min_turn_radius: float) -> Handling:
+        turn_radius = max(self.chain.turning_radius * _DYNAMIC_TURN_FACTOR, min_turn_radius)
+        return _chain_handling(self.chain, speed, turn_radius, _DYNAMIC_RESPONSE, cuts_corners=True)
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        wanted = command.throttle * handling.speed
-        self._speed += vectors.clamp(wanted - self._speed, _ACCELERATION * seconds)
+        target_speed = command.throttle * handling.speed
+        self._speed += vectors.clamp(target_speed - self._speed, _MAX_TOWING_ACCELERATION * seconds)
         self._body.drive(self._speed, command.turn * abs(self._speed) / handling.turn_radius)
         return True
 
 
 class CrawlingDrive(HingedDrive):
+    """Moves a `CrawlingBody`, by setting the speed and the steering of its undulating gait."""
+
     def __init__(self, body: CrawlingBody) -> None:
         super().__init__(body)
-        self._body, self._spacing = body, float(self.chain.spacing.mean())
-        self._top_speed = LINKS_A_WAVE * self._spacing  # about one wave's length a second
+        self._body = body
+        self._spacing = float(self.chain.spacing.mean())
+        # At full effort, the body covers about one wavelength a second.
+        self._top_speed = LINKS_A_WAVE * self._spacing
 
-    def handling(self, speed: float, least_turn_radius: float) -> Handling:
-        turn_radius = max(self.chain.turning_radius * 3, least_turn_radius)
-        speed, sway = min(speed, self._top_speed), 2 * self._spacing
-        response = 4 * self._spacing  # half a wave; steered more sharply, it weaves
-        return _handling(self.chain, speed, turn_radius, response, trails=False, sway=sway)
+    def handling(self, speed: float, min_turn_radius: float) -> Handling:
+        return _chain_handling(
+            self.chain,
+            speed=min(speed, self._top_speed),
+            turn_radius=max(self.chain.turning_radius * _CRAWLING_TURN_FACTOR, min_turn_radius),
+            response=_CRAWLING_RESPONSE_LINKS * self._spacing,
+            cuts_corners=False,
+            sway=_CRAWLING_SWAY_LINKS * self._spacing,
+        )
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        # The lean that turns it left going forward turns it right going backward.
-        lean = -command.turn if command.throttle < 0 else command.turn
-        self._body.drive(command.throttle * handling.speed / self._top_speed, lean)
+        # The body steers by curving. A curve that turns it left going forward turns it right in
+        # reverse.
+        steer = -command.turn if command.throttle < 0 else command.turn
+        self._body.drive(command.throttle * handling.speed / self._top_speed, steer)
         return True
 
     def pose(self) -> Pose:
         return Pose.from_yaw(self._body.head.position, self._body.heading)
 
-    def steered_pose(self) -> Pose:
-        """Its middle. Its head sways with the wave, and swings aside whenever it leans."""
+    def control_pose(self) -> Pose:
+        """Return the pose of the body's middle.
+
+        The head is too unsteady to steer by: it sways with the wave, and swings aside in a turn.
+        """
         positions = self._body.positions
-        wave = min(LINKS_A_WAVE, len(positions) - 1)
-        x, y, _ = (positions[:-wave] - positions[wave:]).sum(0)  # whole waves cancel their sway
+        wavelength = min(LINKS_A_WAVE, len(positions) - 1)  # in links
+        # Links one wavelength apart sway together, so the line between them gives the heading.
+        x, y, _ = (positions[:-wavelength] - positions[wavelength:]).sum(0)
         return Pose.from_yaw(positions.mean(0), math.atan2(y, x))

@@ -1,41 +1,64 @@
-"""Moving a posed body among obstacles, which it slides along and never enters."""
+"""Collision response for a posed body, which slides along obstacles and never enters them.
+
+A move is split into short substeps. If a substep ends in an obstacle, the head is steered along
+the surface and the links are pushed out. If that fails, the substep is undone.
+"""
 
 import math
 from collections import deque
 from operator import attrgetter
 
-import numpy as np
-
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.state import ChainState
-from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
+from sightbullet.creature.contact_finder import ContactFinder
 from sightbullet.creature.ground_following import GroundFollower
 from sightbullet.creature.slither import Slither
-from sightbullet.engine.multibody import MAX_BALL_JOINTS
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.vectors import Vec, vec_at
+from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling, next_pose
 from sightbullet.support import arrays
-from sightbullet.support.arrays import Floats, Ints
-from sightbullet.support.compiled import kernel
+from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 from sightbullet.world.query.selectors import LiveSelection
-from sightbullet.world.state import LiveState
 from sightbullet.world.world import World
 
-_SKIN = 0.001  # metres that it may be in an obstacle
-_PUSHES = 5  # tries at getting the links out of the obstacles
-_STATES_KEPT = 600  # for reversing; they are at least a quarter of a radius apart
-_STOPPED = 0.25  # of the distance asked for; less counts as blocked
-_AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+# Substeps for each head radius travelled. Short substeps cannot tunnel through a thin wall.
+_SUBSTEPS_PER_RADIUS = 2
+_ALLOWED_PENETRATION = 0.001  # metres by which a link may always overlap an obstacle
+_DEPTH_TOLERANCE = 1e-5  # metres: an existing overlap that grows by less counts as unchanged
+_MAX_PUSH_ATTEMPTS = 5  # the limit on attempts to push the links out of obstacles, in one substep
+_MAX_PUSH_SUBSTEPS = 2  # One push moves a link by at most this many times the substep's length.
+_MIN_PROGRESS = 0.25  # A substep counts as blocked if the head covers less than this share of it.
 
-Depths = dict[tuple[int, int], float]  # by obstacle
+_HISTORY_LENGTH = 600  # the number of past shapes of the chain that are kept for reversing
+_HISTORY_SPACING_RADII = 0.25  # the least travel between two of those shapes, in head radii
+
+# A surface counts as a floor or a ceiling if the z of its normal is larger in size than this.
+_FLOOR_NORMAL_Z = 0.7
+# These two are sines of the angle between the head's direction and a head-on approach to a wall.
+_HEAD_ON_SINE = 0.01  # Below this, the wall turns the head only if the command steers too.
+_GLANCING_SINE = 0.3  # Above this, the wall decides which way the head turns, whatever the command.
+
+# The slither's strength is the share of top speed times this gain, up to a strength of 1.
+_SLITHER_GAIN = 1.5
+# Each time that the slither causes a collision, its strength is multiplied by the next of these.
+_SLITHER_BACKOFF_FACTORS = 0.7, 0.5, 0
+
+# The chain's deepest penetration into each obstacle, in metres, by the obstacle's (body, link).
+_PenetrationDepths = dict[tuple[int, int], float]
 
 
 class SlidingMotion:
+    """Moves one posed body as commanded, as far as obstacles, bounds and steep ground allow.
+
+    Attributes:
+        ground_follower: Keeps the chain on uneven ground. None if there is no ground to follow.
+        contact_finder: Detects the body's collisions.
+    """
+
     def __init__(
         self,
         world: World,
@@ -43,258 +66,245 @@ class SlidingMotion:
         obstacles: LiveSelection | None,
         bounds: aabb.AABB | None,
         swims: bool,
-        rider: GroundFollower | None,
+        ground_follower: GroundFollower | None,
         slither: Slither | None,
     ) -> None:
-        self._world, self._body, self._swims = world, body, swims
-        self.rider, self._bounds = rider, bounds or aabb.EVERYWHERE
-        if rider:  # the ground decides its height
-            (low, high), (bottom, top) = self._bounds, aabb.EVERYWHERE
-            self._bounds = (low[0], low[1], bottom[2]), (high[0], high[1], top[2])
-        self._obstacles = obstacles
-        self.neighbors: tuple[list[int], Floats] = [], np.empty((0, 6))  # bodies, and their AABBs
-        self._located: list[int] = []  # the obstacles, when they were last checked
-        self._chain = internal(body.chain)
-        self._radii = body.chain.radii
-        self._head_radius = float(self._radii[0])
-        self._depths: Depths = {}  # where it was left; it may stay that deep, but go no deeper
-        # Where it has been, and how far it then went. It reverses by going back through these.
-        self._history: deque[tuple[Floats, float]] = deque(maxlen=_STATES_KEPT)
-        self._left_at = body.chain.head
+        self.ground_follower = ground_follower
+        ground = ground_follower.ground if ground_follower else None
+        self.contact_finder = ContactFinder(world, body, obstacles, ground, bounds)
+        self._swims = swims
         self._slither = slither
-        self._unwaved: ChainState | None = None  # as it was before the slither bent it
-        self._side = 0.0  # the way that a wall is turning it; kept, so as to get out of a corner
+        self._chain = internal(body.chain)
+        self._head_radius = float(body.chain.radii[0])
+        # The overlaps after the last substep. The chain may stay this deep, but go no deeper.
+        self._last_depths: _PenetrationDepths = {}
+        # The chain's past frames, each with the distance that the head then travelled. The chain
+        # reverses by going back through these.
+        self._history: deque[tuple[Floats, float]] = deque(maxlen=_HISTORY_LENGTH)
+        self._last_head = body.chain.head  # the head's pose at the end of the last move
+        self._chain_without_slither: ChainState | None = None  # None while no wave is applied
+        # The way that a wall is turning the head: 1 for left, -1 for right, or 0. It is kept for as
+        # long as the contact lasts, so that the head keeps turning until it leaves a corner.
+        self._wall_turn = 0.0
 
     def forget_history(self) -> None:
+        """Discard the chain's saved shapes, so that it never returns to one that is out of date."""
         self._history.clear()
-        self._unwaved = None
+        self._chain_without_slither = None
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        """False if an obstacle stopped it. Substeps keep it from jumping through a thin wall."""
-        chain, distance = self._chain, abs(command.throttle) * handling.speed * seconds
-        if is_misplaced := chain.head is not self._left_at:  # the host has moved it
+        """Apply a command for one time step. Returns False if the last substep was blocked."""
+        chain = self._chain
+        was_moved_by_user = chain.head is not self._last_head
+        if was_moved_by_user:
             self.forget_history()
-        if self._unwaved:
-            chain.restore(self._unwaved)
+        if self._chain_without_slither:
+            chain.restore(self._chain_without_slither)
         start = chain.head.position
-        self._synced = b""  # the host may have moved or removed the body
-        count, has_moved = math.ceil(2 * distance / self._head_radius), True
-        if self.rider and (self.rider.read() or is_misplaced):
-            self.rider.settle()
-        if count or self._unwaved:
-            self._read_obstacles()
-        for _ in range(count):
+        self.contact_finder.mark_body_stale()  # The user may have moved or removed the body.
+
+        distance = abs(command.throttle) * handling.speed * seconds
+        substeps = math.ceil(_SUBSTEPS_PER_RADIUS * distance / self._head_radius)
+        if self.ground_follower:
+            has_ground_changed = self.ground_follower.refresh()
+            if has_ground_changed or was_moved_by_user:
+                self.ground_follower.settle()
+        if substeps or self._chain_without_slither:
+            self.contact_finder.read_obstacles()
+
+        has_moved = True
+        for _ in range(substeps):
             if command.throttle < 0 and self._history:
-                has_moved = self._undo(distance / count)
+                has_moved = self._reverse_along_history(distance / substeps)
             else:
-                has_moved = self._advance(handling, command, seconds / count, distance / count)
+                has_moved = self._substep(
+                    handling, command, seconds / substeps, distance / substeps
+                )
         if self._slither:
             travel = math.copysign(math.dist(start, chain.head.position), command.throttle)
-            self._wave(self._slither, travel, seconds, handling.speed)
-        self._sync()
-        self._left_at = chain.head
+            self._add_slither(self._slither, travel, seconds, handling.speed)
+        self.contact_finder.sync_body()
+        self._last_head = chain.head
         return has_moved
 
-    def _wave(self, slither: Slither, travel: float, seconds: float, top_speed: float) -> None:
-        """Adds the slither. It fades near other creatures, which could take the room it needs."""
-        chain, self._unwaved = self._chain, None
-        is_crowded = len(_near(chain.frames, 2 * self._radii, self.neighbors[1], self._bounds)[0])
-        effort = min(1.5 * abs(travel) / (seconds * top_speed), 1) if travel else 0
-        slither.advance(travel, seconds, 0 if is_crowded else effort)
+    def _add_slither(
+        self, slither: Slither, travel: float, seconds: float, top_speed: float
+    ) -> None:
+        """Add the slithering wave to the chain, and weaken the wave if it would hit an obstacle.
+
+        The wave fades out near other creatures, which could move into the room that it needs.
+        `travel` is how far the head has just moved, in metres, and is negative in reverse.
+        """
+        chain = self._chain
+        self._chain_without_slither = None
+        target_strength = 0.0
+        if travel:
+            target_strength = min(_SLITHER_GAIN * abs(travel) / (seconds * top_speed), 1)
+        if self.contact_finder.has_near_neighbor():
+            target_strength = 0.0
+        slither.advance(travel, seconds, target_strength)
         if not slither.strength:
             return
-        unwaved = chain.copy()
-        for weaker in (0.7, 0.5, 0):
-            slither.bend()
-            self._settle()
-            if not _too_deep(self._contacts(), self._depths):
-                self._unwaved = unwaved
+        without_slither = chain.copy()
+        for backoff_factor in _SLITHER_BACKOFF_FACTORS:
+            slither.apply()
+            self._settle_on_ground()
+            if not _too_deep(self.contact_finder.find(), self._last_depths):
+                self._chain_without_slither = without_slither
                 return
-            chain.restore(unwaved)
-            slither.strength *= weaker
+            chain.restore(without_slither)
+            slither.strength *= backoff_factor
 
-    def _sync(self) -> None:
-        """Puts the body where the chain is, unless a check of contacts has just done so."""
-        place = self._chain.frames.tobytes()
-        if place != self._synced:
-            self._body.sync()
-            self._synced = place
-
-    def _read_obstacles(self) -> None:
-        self._client = internal(self._world).client()
-        self._chosen = self._obstacles.current() if self._obstacles else None
-        wanted = self._chosen.bodies if self._chosen else None
-        self._ids, self._aabbs = contacts.body_aabbs(self._client, wanted)
-        if self.rider:  # closest points on a whole terrain are slow, and of no use
-            ground = self.rider.ground.current()
-            whole = ground.bodies - {link.body for link in ground.links}
-            rows = [row for row, body in enumerate(self._ids) if body not in whole]
-            self._ids, self._aabbs = [self._ids[row] for row in rows], self._aabbs[rows]
-        if self._ids != self._located:
-            internal(self._world).model.require_located(self._client, wanted)
-            self._located = self._ids
-        if self.neighbors[0]:
-            self._ids = self._ids + self.neighbors[0]
-            self._aabbs = np.concatenate([self._aabbs, self.neighbors[1]])
-
-    def _undo(self, distance: float) -> bool:
+    def _reverse_along_history(self, distance: float) -> bool:
+        """Back the chain up through its past shapes. Returns False if an obstacle is in the way."""
         chain = self._chain
-        before, undone = chain.copy(), []
-        while self._history and distance > 0:
+        before = chain.copy()
+        popped = []
+        remaining = distance
+        while self._history and remaining > 0:
             frames, length = self._history.pop()
-            undone.append((frames, length))
-            chain.move_toward(frames, min(distance / length, 1.0))
-            distance -= length
-        found = self._contacts()
-        if found and _too_deep(found, self._depths_at(before)):  # something has come in behind it
-            self._history.extend(reversed(undone))
+            popped.append((frames, length))
+            chain.move_toward(frames, min(remaining / length, 1.0))
+            remaining -= length
+        contacts = self.contact_finder.find()
+        if contacts and _too_deep(contacts, self._depths_at(before)):
+            # An obstacle has moved onto the chain's track since the chain passed.
+            self._history.extend(reversed(popped))
             chain.restore(before)
             return False
-        if distance < 0:
-            self._history.append((frames, -distance))
-        self._depths = _depths(found)
+        if remaining < 0:  # The chain stopped short of the last shape popped, so keep that shape.
+            self._history.append((frames, -remaining))
+        self._last_depths = _depths_by_obstacle(contacts)
         return True
 
-    def _advance(
+    def _substep(
         self, handling: Handling, command: Command, seconds: float, distance: float
     ) -> bool:
+        """Move the head by `distance`, and resolve any collision. Returns False if blocked."""
         chain = self._chain
-        before, start = chain.copy(), chain.head
-        steep = self.rider.steep_spots(command.throttle < 0) if self.rider else 0
-        self._follow(next_pose(start, handling, command, seconds, self._swims))
-        found, has_moved = self._contacts(), True
-        if found and (deep := _too_deep(found, self._depths)):
-            if deflected := self._deflected(command, deep, start.forward):
+        before = chain.copy()
+        start = chain.head
+        steep_points_before = self._count_steep_points(command)
+        self._move_head(next_pose(start, handling, command, seconds, self._swims))
+
+        has_moved = True
+        contacts = self.contact_finder.find()
+        if not contacts:
+            self._wall_turn = 0.0
+        elif deep_contacts := _too_deep(contacts, self._last_depths):
+            deflected_command = self._deflect(command, deep_contacts, start.forward)
+            if deflected_command:
                 chain.restore(before)
-                self._follow(next_pose(start, handling, deflected, seconds, self._swims))
-                found = self._contacts()
-            found = self._pushed_out(found, distance)
-            if _too_deep(found, self._depths) and _too_deep(found, self._depths_at(before)):
+                self._move_head(next_pose(start, handling, deflected_command, seconds, self._swims))
+                contacts = self.contact_finder.find()
+            contacts = self._push_out(contacts, distance)
+            # The second test excuses an overlap with an obstacle that has moved onto the chain.
+            is_too_deep = _too_deep(contacts, self._last_depths)
+            if is_too_deep and _too_deep(contacts, self._depths_at(before)):
                 chain.restore(before)
                 return False
-            has_moved = math.dist(start.position, chain.head.position) >= _STOPPED * distance
-        elif not found:
-            self._side = 0.0
-        if self.rider and self.rider.steep_spots(command.throttle < 0) > steep:
+            has_moved = math.dist(start.position, chain.head.position) >= _MIN_PROGRESS * distance
+
+        if self._count_steep_points(command) > steep_points_before:
             chain.restore(before)
             return False
-        self._depths = _depths(found) if found else {}
+        self._last_depths = _depths_by_obstacle(contacts) if contacts else {}
         if command.throttle > 0:
-            self._remember(before, distance)
+            self._record_history(before, distance)
         return has_moved
 
-    def _follow(self, head: Pose) -> None:
-        self._chain.follow_pose(self.rider.lifted(head) if self.rider else head)
-        self._settle()
+    def _count_steep_points(self, command: Command) -> int:
+        """Count the points of too steep ground at the chain's leading end, or 0 with no ground."""
+        if not self.ground_follower:
+            return 0
+        return self.ground_follower.count_steep_points(is_reversing=command.throttle < 0)
 
-    def _settle(self) -> None:
-        if self.rider:
-            self.rider.settle()
+    def _move_head(self, head: Pose) -> None:
+        """Move the head to a new pose, and let the links follow it over any ground."""
+        if self.ground_follower:
+            head = self.ground_follower.along_slope(head)
+        self._chain.follow_pose(head)
+        self._settle_on_ground()
 
-    def _deflected(self, command: Command, found: list[Contact], ahead: Vec) -> Command | None:
-        """A head that runs into a wall is turned along it. Head-on, only steering picks a side."""
-        on_head = [contact for contact in found if contact.link == 0]
-        if not on_head or command.throttle < 0:
+    def _settle_on_ground(self) -> None:
+        if self.ground_follower:
+            self.ground_follower.settle()
+
+    def _deflect(self, command: Command, contacts: list[Contact], forward: Vec) -> Command | None:
+        """Return a command that turns the head along the surface that it has run into.
+
+        Returns None if the head is not in contact, or if the chain is reversing.
+        """
+        head_contacts = [contact for contact in contacts if contact.link == 0]
+        if not head_contacts or command.throttle < 0:
             return None
-        x, y, z = min(on_head, key=lambda contact: vectors.dot(contact.normal, ahead)).normal
-        if abs(z) > 0.7:
+        most_head_on = min(head_contacts, key=lambda contact: vectors.dot(contact.normal, forward))
+        x, y, z = most_head_on.normal
+        if abs(z) > _FLOOR_NORMAL_Z:
             return Command(command.throttle, command.turn, math.copysign(1, z))
-        left = ahead[0] * y - ahead[1] * x
-        if not self._side and (abs(left) > 0.01 or command.turn):
-            self._side = math.copysign(1, left if abs(left) > 0.3 else command.turn or left)
-        return Command(command.throttle, self._side, command.climb)
+        normal_to_left = forward[0] * y - forward[1] * x
+        if not self._wall_turn:
+            if command.turn and abs(normal_to_left) <= _GLANCING_SINE:
+                self._wall_turn = math.copysign(1, command.turn)
+            elif abs(normal_to_left) > _HEAD_ON_SINE:
+                self._wall_turn = math.copysign(1, normal_to_left)
+        return Command(command.throttle, self._wall_turn, command.climb)
 
-    def _pushed_out(self, found: list[Contact], distance: float) -> list[Contact]:
-        """Moves the links out of the obstacles as far as it can. Returns the contacts left."""
-        for _ in range(_PUSHES):
-            if not (deep := _too_deep(found, self._depths)):
+    def _push_out(self, contacts: list[Contact], substep_length: float) -> list[Contact]:
+        """Push the links out of obstacles along the contact normals. Returns the contacts left."""
+        max_push = _MAX_PUSH_SUBSTEPS * substep_length
+        for _ in range(_MAX_PUSH_ATTEMPTS):
+            deep_contacts = _too_deep(contacts, self._last_depths)
+            if not deep_contacts:
                 break
-            offsets = [vectors.ORIGIN] * len(self._radii)
-            for contact in deep:
+            offsets = [vectors.ORIGIN] * len(self._chain.frames)
+            for contact in deep_contacts:
                 x, y, z = contact.normal
-                normal = x, y, z if self._swims else 0.0
-                # A link's capsule runs from its parent's centre to its own, so both are moved.
-                for link in {contact.link, contact.link - (contact.link > 1)}:
-                    short = min(contact.depth, 2 * distance) - vectors.dot(offsets[link], normal)
-                    offsets[link] = vectors.add_scaled(offsets[link], normal, max(short, 0.0))
+                normal = (x, y, z) if self._swims else (x, y, 0.0)
+                # A link's capsule runs from its parent's centre to its own, so both centres are
+                # pushed. The head is the exception: only its own contacts push it.
+                pushed_links = [contact.link]
+                if contact.link > 1:
+                    pushed_links.append(contact.link - 1)
+                for link in pushed_links:
+                    shortfall = min(contact.depth, max_push) - vectors.dot(offsets[link], normal)
+                    offsets[link] = vectors.add_scaled(offsets[link], normal, max(shortfall, 0.0))
             self._chain.nudge(arrays.float_array(offsets, 3))
-            self._settle()
-            found = self._contacts()
-        return found
+            self._settle_on_ground()
+            contacts = self.contact_finder.find()
+        return contacts
 
-    def _remember(self, before: ChainState, distance: float) -> None:
-        if self._history and self._history[-1][1] < self._head_radius / 4:
-            self._history[-1] = self._history[-1][0], self._history[-1][1] + distance
-        else:
-            self._history.append((before.frames, distance))
+    def _record_history(self, before: ChainState, distance: float) -> None:
+        """Save the chain's shape from `before` a substep, unless the last one saved is near."""
+        if self._history:
+            frames, length = self._history[-1]
+            if length < _HISTORY_SPACING_RADII * self._head_radius:
+                self._history[-1] = frames, length + distance
+                return
+        self._history.append((before.frames, distance))
 
-    def _depths_at(self, before: ChainState) -> Depths:
-        """How deep it already was in each obstacle, such as one that has been moved onto it."""
-        now = self._chain.copy()
-        self._chain.restore(before)
-        depths = _depths(self._contacts())
-        self._chain.restore(now)
+    def _depths_at(self, earlier: ChainState) -> _PenetrationDepths:
+        """Return how deep an `earlier` shape of the chain is in the obstacles as they are now."""
+        current = self._chain.copy()
+        self._chain.restore(earlier)
+        depths = _depths_by_obstacle(self.contact_finder.find())
+        self._chain.restore(current)
         return depths
 
-    def _contacts(self) -> list[Contact]:
-        """As the chain is now. A contact's link is 0 for the head, and then the chain's."""
-        frames, own = self._chain.frames, self._body.bodies
-        rows, is_out = _near(frames, self._radii, self._aabbs, self._bounds)
-        found = self._contacts_with_bounds(frames) if is_out else []
-        if others := [self._ids[row] for row in rows.tolist() if self._ids[row] not in own]:
-            self._sync()
-            for index, body in enumerate(own):
-                for obstacle, link, normal, depth in contacts.overlaps(self._client, body, others):
-                    if self._is_obstacle(obstacle):
-                        own_link = index * MAX_BALL_JOINTS + link + 1
-                        found.append(Contact(obstacle, own_link, normal, depth))
-        return found
 
-    def _is_obstacle(self, key: tuple[int, int]) -> bool:
-        """For a link of a body that was read, of which only some links may have been chosen."""
-        state = LiveState(lambda: self._client)
-        if self.rider and self.rider.ground.current().holds(state, np.array([key]))[0]:
-            return False
-        if not self._chosen or not self._chosen.links or key[0] in self.neighbors[0]:
-            return True
-        return bool(self._chosen.holds(state, np.array([key]))[0])
+def _too_deep(contacts: list[Contact], existing_depths: _PenetrationDepths) -> list[Contact]:
+    """Return the contacts that are deeper than both the allowed and the existing penetration."""
 
-    def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
-        found = []
-        for side, inward in ((0, 1.0), (1, -1.0)):
-            depths = self._radii[:, None] - inward * (frames[:, :3] - self._bounds[side])
-            for link, axis in np.argwhere(depths > 0).tolist():
-                normal = vectors.scaled(_AXES[axis], inward)
-                found.append(Contact((-1 - side, axis), link, normal, float(depths[link, axis])))
-        return found
+    def max_depth(contact: Contact) -> float:
+        existing_depth = existing_depths.get(contact.obstacle, 0.0)
+        if existing_depth > _ALLOWED_PENETRATION:
+            return existing_depth + _DEPTH_TOLERANCE
+        return _ALLOWED_PENETRATION
+
+    return [contact for contact in contacts if contact.depth > max_depth(contact)]
 
 
-def _too_deep(found: list[Contact], allowed: Depths) -> list[Contact]:
-    def limit(contact: Contact) -> float:
-        already = allowed.get(contact.obstacle, 0.0)
-        return already + 1e-5 if already > _SKIN else _SKIN
-
-    return [contact for contact in found if contact.depth > limit(contact)]
-
-
-def _depths(found: list[Contact]) -> Depths:
-    return {contact.obstacle: contact.depth for contact in sorted(found, key=attrgetter("depth"))}
-
-
-@kernel
-def _near(frames: Floats, radii: Floats, aabbs: Floats, bounds: aabb.AABB) -> tuple[Ints, bool]:
-    """The AABBs that any link may touch, and whether any link is out of bounds."""
-    rows, count, is_out = np.empty(len(aabbs), np.int64), 0, False
-    for link in range(len(frames)):
-        is_out |= (
-            aabb.distance_squared(aabb.inflated(bounds, -radii[link]), vec_at(frames, link, 0)) > 0
-        )
-    for row in range(len(aabbs)):
-        for link in range(len(frames)):
-            end, parent = vec_at(frames, link, 0), vec_at(frames, max(link - 1, 0), 0)
-            capsule = aabb.inflated(aabb.union((end, end), (parent, parent)), radii[link])
-            if aabb.intersect(capsule, aabb.at(aabbs, row)):
-                rows[count] = row
-                count += 1
-                break
-    return rows[:count], is_out
+def _depths_by_obstacle(contacts: list[Contact]) -> _PenetrationDepths:
+    """Return the depth of the deepest contact with each obstacle."""
+    deepest_last = sorted(contacts, key=attrgetter("depth"))
+    return {contact.obstacle: contact.depth for contact in deepest_last}

@@ -1,4 +1,8 @@
-"""A sideways wave along a posed chain. It stays where it is on the ground as the chain passes."""
+"""The sideways sine wave that makes a posed chain look like a slithering snake.
+
+The wave's phase advances with the distance travelled. So its crests stay in place on the ground,
+and the chain passes through them.
+"""
 
 import math
 
@@ -11,40 +15,51 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 from sightbullet.support.internals import internal
 
-_PHASE_A_LINK = math.tau / 8
-_MOST_BEND = math.radians(17)  # that the wave adds to a joint
-_LIMIT_SHARE = 0.55  # the most of a joint's limit that the wave may take
-_NECK = 3  # links, over which it grows from nothing at the head
-_EASING = 0.15  # seconds
+_PHASE_PER_LINK = math.tau / 8  # radians, which makes one wavelength eight links long
+_MAX_WAVE_BEND = math.radians(17)  # the largest angle that the wave adds to a joint
+_MAX_LIMIT_SHARE = 0.55  # The wave may use this share of a joint's limit. The rest is for turning.
+_RAMP_LINKS = 3  # The amplitude grows from zero at the head to its full size over this many links.
+_FADE_TIME = 0.15  # seconds: the time constant with which the wave fades in and out
+_MIN_STRENGTH = 0.01  # A wave that is fading out is switched off below this strength.
 
 
 class Slither:
+    """The phase and strength of one chain's wave.
+
+    Attributes:
+        strength: The wave's amplitude as a share of its full amplitude, from 0 to 1.
+    """
+
     def __init__(self, chain: Chain) -> None:
         self._chain = internal(chain)
         self._spacing = float(chain.spacing.mean())
         self._phase = 0.0
-        self.strength = 0.0  # from 0 to 1
+        self.strength = 0.0
 
-    def advance(self, distance: float, seconds: float, wanted_strength: float) -> None:
-        self._phase += _PHASE_A_LINK * distance / self._spacing
-        self.strength += (wanted_strength - self.strength) * min(seconds / _EASING, 1)
-        if not wanted_strength and self.strength < 0.01:
+    def advance(self, distance: float, seconds: float, target_strength: float) -> None:
+        """Shift the phase by the signed `distance` travelled, and fade toward `target_strength`."""
+        self._phase += _PHASE_PER_LINK * distance / self._spacing
+        self.strength += (target_strength - self.strength) * min(seconds / _FADE_TIME, 1)
+        if not target_strength and self.strength < _MIN_STRENGTH:
             self.strength = 0.0
 
-    def bend(self) -> None:
-        """Adds the wave to the chain, as far as its limits allow. The head stays."""
+    def apply(self) -> None:
+        """Add the wave to the chain, as far as the joint limits allow. The head does not move."""
         chain = self._chain
-        chain.nudge(_offsets(chain.frames, chain.joints, self._phase, self.strength))
+        chain.nudge(_wave_offsets(chain.frames, chain.joints, self._phase, self.strength))
 
 
 @kernel
-def _offsets(frames: Floats, joints: Floats, phase: float, strength: float) -> Floats:
+def _wave_offsets(frames: Floats, joints: Floats, phase: float, strength: float) -> Floats:
+    """Return the sideways displacement (links + 1, 3) that the wave gives each link."""
     offsets = np.empty((len(frames), 3))
     for link in range(len(frames)):
         joint = max(link - 1, 0)
-        bend = strength * min(link / _NECK, 1) * min(_MOST_BEND, _LIMIT_SHARE * joints[joint, BEND])
-        amplitude = bend * joints[joint, SPACING] / _PHASE_A_LINK**2
+        full_bend = min(_MAX_WAVE_BEND, _MAX_LIMIT_SHARE * joints[joint, BEND])
+        peak_bend = strength * min(link / _RAMP_LINKS, 1) * full_bend
+        # A sine wave of this amplitude bends the joints at its crests by about `peak_bend`.
+        amplitude = peak_bend * joints[joint, SPACING] / _PHASE_PER_LINK**2
         x, y, _ = vectors.forward(vectors.frame_at(frames, link)[1])
-        aside = amplitude * math.sin(phase - _PHASE_A_LINK * link)
-        vectors.put_vec(offsets, link, 0, (-y * aside, x * aside, 0.0))
+        leftward = amplitude * math.sin(phase - _PHASE_PER_LINK * link)
+        vectors.put_vec(offsets, link, 0, (-y * leftward, x * leftward, 0.0))
     return offsets
