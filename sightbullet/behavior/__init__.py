@@ -1,1 +1,1 @@
-"""Controllers that decide where to go from what they see: the hunter and the evader."""
+"""The `Hunter` and `Evader` controllers, which decide where a robot goes from what it sees."""

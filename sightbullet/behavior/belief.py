@@ -1,8 +1,11 @@
-"""Where an unseen target may be, after Isla's occupancy maps.
+"""A probability map of where an unseen target may be, after Isla's occupancy maps.
 
-It is the product of two grids. One says how far each cell is still unseen: looking clears it, and
-it spreads back from cell to cell. The other, while a target is lost, falls off with the way from
-where that was last seen, and widens with time.
+The belief is defined on the lattice, a coarse grid over the free space. It is the product of:
+
+- A grid of how unseen each cell is. Looking at a cell lowers its value, and the value then slowly
+  diffuses back in from the neighbouring cells.
+- A prior. This is uniform, except while a target is lost. It then falls off with the path distance
+  from where the target was last seen, and widens with time.
 """
 
 import math
@@ -26,107 +29,153 @@ from sightbullet.sight.tracker import Track
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_SPREAD_PERIOD = 0.5  # seconds
-_SEEPAGE = 0.01  # of a difference between neighbours, that is evened out in a period
-_LEAN = 0.6  # a way straight ahead of a lost target counts as this much shorter
-_WIDENING = 0.6  # a lost target's belief is this times speed * sqrt(seconds) wide
+_DIFFUSION_PERIOD = 0.5  # seconds between two diffusion steps
+# The share of the difference between two neighbouring cells that crosses in one diffusion step.
+# A higher rate sends the hunter back sooner to places that it has already seen.
+_DIFFUSION_RATE = 0.01
+# Distances straight ahead of a lost target are shortened by up to this share, and those behind it
+# are lengthened. This shifts the belief in the direction that the target was moving.
+_HEADING_BIAS = 0.6
+# The prior's width grows as this factor, times the lost target's speed, times sqrt(seconds lost).
+_PRIOR_GROWTH = 0.6
+# Giving up on a point also marks the cells within this many cell widths of it as seen.
+_GIVE_UP_REACH_CELLS = 1.5
 
 
-class Trail(NamedTuple):
-    """How far each cell is from where a lost target was last seen."""
+class LostTarget(NamedTuple):
+    """What the prior needs to know about a target that has gone out of sight."""
 
-    distances: Floats  # through free space, and shortened in the direction that it was going
-    speed: float
-    time: float
+    # Each cell's path distance in metres from the last sighting, with the heading bias applied.
+    distances: Floats
+    speed: float  # m/s: how fast the target is assumed to move
+    last_seen_time: float  # seconds
 
 
 class Belief:
+    """One hunter's estimate of where an unseen target may be.
+
+    Attributes:
+        unseen: For each lattice cell, a value from 0 (just looked at) to 1 (never looked at).
+        lost_target: The target on which the prior is centred, or None for a uniform prior.
+    """
+
     def __init__(self, space: SpaceMaps) -> None:
         self._space = space
         self.unseen = np.ones(len(space.lattice.points))
-        self.trail: Trail | None = None
-        self.time, self._spread_at = -math.inf, -math.inf
+        self.lost_target: LostTarget | None = None
+        self._last_look_time = -math.inf
+        self._last_diffusion_time = -math.inf
 
     def weights(self) -> Floats:
-        """For each cell, in proportion to the chance that the target is there. At most 1."""
+        """Return each cell's unnormalised probability of holding the target, from 0 to 1."""
         return self.unseen * self._prior()
 
-    def share_left(self) -> float:
-        """How much of it has yet to be looked at."""
+    def unseen_share(self) -> float:
+        """Return the share of the prior probability that has not been looked at yet."""
         prior = self._prior()
         return float((prior * self.unseen).sum() / max(prior.sum(), 1e-300))
 
-    def lose(self, track: Track, least_speed: float) -> None:
-        lattice, place = self._space.lattice, self._space.flattened(track.position)
-        if (start := cell_of(lattice, place)) < 0:
+    def center_on_lost_target(self, track: Track, min_speed: float) -> None:
+        """Reset the belief around the place where a track was last seen.
+
+        The target is assumed to move at `min_speed` m/s or more, even if it was seen standing.
+        """
+        lattice = self._space.lattice
+        last_position = self._space.flattened(track.position)
+        start_cell = cell_of(lattice, last_position)
+        if start_cell < 0:
             return
-        ones, velocity = np.ones(len(self.unseen)), self._space.flattened(track.velocity)
-        offsets, speed = lattice.points - place, max(vectors.norm(velocity), least_speed, 1e-9)
-        ahead = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
-        distances = shortest_paths(lattice, start, ones, ones, math.inf).costs * (1 - _LEAN * ahead)
-        self.unseen, self.trail = ones, Trail(distances, speed, track.time)
+        velocity = self._space.flattened(track.velocity)
+        speed = max(vectors.norm(velocity), min_speed, 1e-9)
+        offsets = lattice.points - last_position
+        # For each cell, this runs from 1 straight ahead of the target to -1 straight behind it.
+        alignment = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
+        ones = np.ones(len(self.unseen))
+        path_lengths = shortest_paths(lattice, start_cell, ones, ones, math.inf).costs
+        distances = path_lengths * (1 - _HEADING_BIAS * alignment)
+        self.unseen = ones
+        self.lost_target = LostTarget(distances, speed, track.time)
 
-    def look(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
-        """Clears what is in view, over `notice_time` seconds."""
+    def observe(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
+        """Lower the belief in every cell that the eye can see at `time`.
+
+        A cell must stay in view for `notice_time` seconds to be cleared completely.
+        """
         lattice = self._space.lattice
-        elapsed = time - self.time if self.time > -math.inf else 0.0
-        if time >= self._spread_at + _SPREAD_PERIOD:
-            self.unseen, self._spread_at = _spread(lattice, self.unseen), time
+        elapsed = time - self._last_look_time if self._last_look_time > -math.inf else 0.0
+        self._last_look_time = time
+        if time >= self._last_diffusion_time + _DIFFUSION_PERIOD:
+            self.unseen = _diffuse(lattice, self.unseen)
+            self._last_diffusion_time = time
         cells = cells_near(lattice, eye[0], optics.bounding_radius)
-        if observed := self._space.observed:  # the rest may be behind a wall
+        if observed := self._space.observed:
+            # Leave out the cells that are not mapped yet, since an unmapped wall may hide them.
             cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
-        heights = self._space.low[2], self._space.high[2]
-        share, self.time = elapsed / notice_time if notice_time else 1.0, time
-        _clear(self.unseen, lattice, cells, eye, optics, heights, share)
+        height_range = self._space.low[2], self._space.high[2]
+        decrement = elapsed / notice_time if notice_time else 1.0
+        _clear_visible_cells(self.unseen, lattice, cells, eye, optics, height_range, decrement)
 
-    def write_off(self, point: Vec) -> None:
-        """For a place that it has failed to see."""
+    def mark_seen_near(self, point: Vec) -> None:
+        """Treat the cells round a point as seen, after the hunter has failed to see the point."""
         lattice = self._space.lattice
-        self.unseen[cells_near(lattice, point, 1.5 * lattice.sides[0])] = 0
+        self.unseen[cells_near(lattice, point, _GIVE_UP_REACH_CELLS * lattice.sides[0])] = 0
 
     def _prior(self) -> Floats:
+        """Return each cell's weight before anything is looked at. A solid cell's weight is 0."""
         lattice = self._space.lattice
         prior = (lattice.clearances > 0).astype(np.float64)
-        if self.trail:
-            distances, speed, since = self.trail
-            width = lattice.sides[0] / 2 + _WIDENING * speed * math.sqrt(max(self.time - since, 0))
+        if self.lost_target:
+            distances, speed, last_seen_time = self.lost_target
+            seconds_lost = max(self._last_look_time - last_seen_time, 0)
+            width = lattice.sides[0] / 2 + _PRIOR_GROWTH * speed * math.sqrt(seconds_lost)
             prior *= np.exp(-distances / width)
         return prior
 
 
 @kernel
-def _spread(lattice: Lattice, unseen: Floats) -> Floats:
-    after = np.empty(len(unseen))
+def _diffuse(lattice: Lattice, unseen: Floats) -> Floats:
+    """Return `unseen` after one step of diffusion between cells that no wall separates."""
+    diffused = np.empty(len(unseen))
     for cell in range(len(unseen)):
-        after[cell] = unseen[cell]
-        for near in lattice.neighbors[cell]:
-            if near >= 0:
-                after[cell] += _SEEPAGE * (unseen[near] - unseen[cell])
-    return after
+        diffused[cell] = unseen[cell]
+        for neighbor in lattice.neighbors[cell]:
+            if neighbor >= 0:
+                diffused[cell] += _DIFFUSION_RATE * (unseen[neighbor] - unseen[cell])
+    return diffused
 
 
 @kernel
-def _clear(
+def _clear_visible_cells(
     unseen: Floats,
     lattice: Lattice,
     cells: Ints,
     eye: Frame,
     optics: Optics,
-    heights: tuple[float, float],
-    share: float,
+    height_range: tuple[float, float],
+    decrement: float,
 ) -> None:
-    """On a plan, a cell is in the field if any height of it is."""
-    (forward, left, up), (x, y, z) = vectors.axes(eye[1]), eye[0]
-    place = x, y, 0.0 if lattice.field.is_level else z
+    """Subtract `decrement` from `unseen` for each of the `cells` that the eye can see.
+
+    On a floor plan, a cell is a column that spans `height_range` above the ground. The cell counts
+    as in the field of view if any part of that column is.
+    """
+    (x, y, z), orientation = eye
+    forward, left, up = vectors.axes(orientation)
+    is_floor_plan = lattice.field.is_level
+    eye_point = x, y, (0.0 if is_floor_plan else z)
     for cell in cells:
         if not unseen[cell]:
             continue
-        offset = vectors.minus(vec_at(lattice.points, cell, 0), place)
-        if lattice.field.is_level:  # the height that is nearest to the eye's axis
+        cell_point = vec_at(lattice.points, cell, 0)
+        offset = vectors.minus(cell_point, eye_point)
+        if is_floor_plan:
+            # Test the point of the column that is nearest to the eye's optical axis. These heights
+            # are relative to the eye.
             ahead = max(offset[0] * forward[0] + offset[1] * forward[1], 0.0)
-            rise = ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
-            floor = floor_at(lattice.field, lattice.floors, vec_at(lattice.points, cell, 0)) - z
-            offset = offset[0], offset[1], min(max(rise, floor + heights[0]), floor + heights[1])
+            axis_height = ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
+            ground_height = floor_at(lattice.field, lattice.floors, cell_point) - z
+            bottom, top = ground_height + height_range[0], ground_height + height_range[1]
+            offset = offset[0], offset[1], min(max(axis_height, bottom), top)
         local = vectors.dot(offset, forward), vectors.dot(offset, left), vectors.dot(offset, up)
-        if classify(optics, local, False) == IN_VIEW and sees(lattice, place, cell):
-            unseen[cell] = max(unseen[cell] - share, 0.0)
+        if classify(optics, local, False) == IN_VIEW and sees(lattice, eye_point, cell):
+            unseen[cell] = max(unseen[cell] - decrement, 0.0)

@@ -1,4 +1,4 @@
-"""Finding a place that a threat cannot see, and a way there that keeps clear of it."""
+"""Finds cover, a place that a threat cannot see, and a path there that avoids the threat."""
 
 import math
 
@@ -13,60 +13,89 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_FARTHEST = 10  # seconds of running
-_NEAREST = 0.4  # of its distance from the threat, within which no way may pass
-_FEAR = 6  # the extra cost of a metre at the threat, which falls to none at that distance
-_DEPTH = 1.6  # radii, by which it has to be within the threat's blind spot
+_MAX_RUN_TIME = 10  # seconds at top speed: cover that is farther away than this is ignored
+# A path may come no nearer to the threat than this share of the robot's present distance from it.
+_MIN_THREAT_DISTANCE_SHARE = 0.4
+# The extra cost of a metre of path at the threat's position. The penalty falls off quadratically,
+# and is zero at the robot's present distance from the threat.
+_THREAT_PENALTY = 6
+# Cover must hide this many robot radii to each side of a point, so that no part of the robot shows.
+_HIDDEN_MARGIN_RADII = 1.6
 
 
-def way_to_cover(
+def path_to_cover(
     space: SpaceMaps, handling: Handling, position: Vec, threat: Vec, threat_speed: float
 ) -> Floats:
-    """Points (n, 3) to the nearest cover that it can get to first. There may be none."""
+    """Return a path (n, 3) to the nearest cover that the robot can reach ahead of the threat.
+
+    The path is empty if there is no such cover.
+    """
     lattice = space.lattice
     position, threat = space.flattened(position), space.flattened(threat)
-    if (start := cell_of(lattice, position)) < 0:
+    start_cell = cell_of(lattice, position)
+    if start_cell < 0:
         return np.empty((0, 3))
-    gap, reach = math.dist(position, threat) + 1e-9, _FARTHEST * handling.speed
-    from_threat, from_here = (
-        np.linalg.norm(lattice.points - at, axis=1) for at in (threat, position)
-    )
-    fits = space.reachable_lattice_cells(handling.radius, position)
-    is_allowed = (fits | (from_here < 2 * handling.radius + lattice.sides[0])) & (from_here < reach)
-    is_allowed &= from_threat > _NEAREST * gap
-    is_allowed &= from_here * min(threat_speed, handling.speed) <= from_threat * handling.speed
-    tolls = np.where(is_allowed, 1 + _FEAR * np.maximum(1 - from_threat / gap, 0) ** 2, np.inf)
-    travel = shortest_paths(lattice, start, tolls, np.zeros(len(tolls)), math.inf)
-    # A threat that is an obstacle itself, such as a fixed guard, does not block its own view.
-    own_size = 0.0
+    separation = math.dist(position, threat) + 1e-9
+    threat_distances = np.linalg.norm(lattice.points - threat, axis=1)
+    robot_distances = np.linalg.norm(lattice.points - position, axis=1)
+
+    is_reachable = space.reachable_lattice_cells(handling.radius, position)
+    # The cells right beside the robot are allowed too, so that a path can start in a tight place.
+    is_allowed = is_reachable | (robot_distances < 2 * handling.radius + lattice.sides[0])
+    is_allowed &= robot_distances < _MAX_RUN_TIME * handling.speed
+    is_allowed &= threat_distances > _MIN_THREAT_DISTANCE_SHARE * separation
+    # The robot must get to each cell first. The threat is taken to be no faster than the robot.
+    assumed_threat_speed = min(threat_speed, handling.speed)
+    is_allowed &= robot_distances * assumed_threat_speed <= threat_distances * handling.speed
+    closeness = np.maximum(1 - threat_distances / separation, 0)
+    cell_costs = np.where(is_allowed, 1 + _THREAT_PENALTY * closeness**2, np.inf)
+    paths = shortest_paths(lattice, start_cell, cell_costs, np.zeros(len(cell_costs)), math.inf)
+
+    # A threat that is itself an obstacle on the map, such as a fixed guard, must not block its own
+    # view. So its lines of sight start just outside it.
+    threat_radius = 0.0
     if not clearance_at(lattice.field, threat):
-        own_size = from_threat[cell_of(lattice, threat)] + lattice.sides[0]
-    cell = _first_hidden(lattice, travel.order, fits, threat, own_size, _DEPTH * handling.radius)
-    way = [cell] * (cell >= 0)
-    while way and way[-1] != start:
-        way.append(travel.parents[way[-1]])
-    return lattice.points[way[::-1]]
+        threat_radius = threat_distances[cell_of(lattice, threat)] + lattice.sides[0]
+    margin = _HIDDEN_MARGIN_RADII * handling.radius
+    cover_cell = _first_hidden_cell(
+        lattice, paths.order, is_reachable, threat, threat_radius, margin
+    )
+    if cover_cell < 0:
+        return np.empty((0, 3))
+    path_cells = [cover_cell]
+    while path_cells[-1] != start_cell:
+        path_cells.append(paths.parents[path_cells[-1]])
+    return lattice.points[path_cells[::-1]]
 
 
 @kernel
-def _first_hidden(
-    lattice: Lattice, cells: Ints, fits: Bools, threat: Vec, own_size: float, depth: float
+def _first_hidden_cell(
+    lattice: Lattice,
+    cells: Ints,
+    is_reachable: Bools,
+    threat: Vec,
+    threat_radius: float,
+    margin: float,
 ) -> int:
-    """The first that the threat cannot see, nor the points `depth` off it across its line."""
+    """Return the first of `cells` that is reachable and hidden from the threat, or -1.
+
+    A cell is hidden if the threat can see neither the cell's point nor the points `margin` metres
+    to each side of it. In a volume, the points above and below it must be hidden too.
+    """
     for cell in cells:
         point = vec_at(lattice.points, cell, 0)
-        line = vectors.unit(vectors.minus(point, threat))
-        eye, aside = (
-            vectors.add_scaled(threat, line, own_size),
-            vectors.unit((-line[1], line[0], 0.0)),
-        )
-        is_hidden = fits[cell]
-        for side in range(3 if lattice.field.is_level else 5):
-            across = aside if side < 3 else vectors.cross(line, aside)
-            offset = 0.0 if side == 0 else depth if side % 2 else -depth
-            is_hidden = is_hidden and not is_clear(
-                lattice, eye, vectors.add_scaled(point, across, offset)
-            )
+        sight_line = vectors.unit(vectors.minus(point, threat))
+        eye = vectors.add_scaled(threat, sight_line, threat_radius)
+        left = vectors.unit((-sight_line[1], sight_line[0], 0.0))
+        is_hidden = is_reachable[cell]
+        # Sample 0 is the point itself, 1 and 2 are left and right of it, and 3 and 4 up and down.
+        for sample in range(3 if lattice.field.is_level else 5):
+            axis = left if sample < 3 else vectors.cross(sight_line, left)
+            offset = 0.0
+            if sample > 0:
+                offset = margin if sample % 2 else -margin
+            sample_point = vectors.add_scaled(point, axis, offset)
+            is_hidden = is_hidden and not is_clear(lattice, eye, sample_point)
         if is_hidden:
             return int(cell)
     return -1

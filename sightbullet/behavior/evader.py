@@ -1,11 +1,11 @@
-"""A controller that wanders, and hides or flees from what it sees."""
+"""`Evader`: a controller that wanders, and hides or flees from what it sees."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.behavior import cover, refuges
+from sightbullet.behavior import cover, escape
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
@@ -19,28 +19,46 @@ from sightbullet.support import checks
 from sightbullet.support.internals import internal
 from sightbullet.world.targets import Target
 
-_THROTTLE = {"wander": 0.5, "flee": 1.0, "hide": 0.5}
-_THINK_TIME = 0.2  # the most seconds between decisions; a robot that spins decides more often
-_FRIGHT_TIME = 1.5  # seconds; it flees with its back to the threat, so it must remember
-_MOVING_MEMORY, _STILL_MEMORY = 4, 60  # seconds for which it keeps to cover from an unseen threat
-_STILL = 0.05  # of its own speed; a slower threat counts as standing
-_RETHINK_TIME = 0.6  # seconds between new goals, while it flees or is held up
-_MEANDER = 0.7  # radians: the spread of a wanderer's turns
+_THROTTLE_BY_STATE = {"wander": 0.5, "flee": 1.0, "hide": 0.5}  # shares of top speed
+# The longest time between decisions, in seconds. A robot that turns on the spot decides more often.
+_MAX_DECISION_PERIOD = 0.2
+_REPLAN_PERIOD = 0.6  # seconds: the least time between new goals, while fleeing or blocked
+
+# Seconds for which the evader keeps running after it last saw a threat. It needs this memory
+# because it runs with its back to the threat.
+_FLEE_TIME = 1.5
+_MOVING_THREAT_HIDE_TIME = 4  # seconds of keeping to cover after a moving threat was last seen
+_STILL_THREAT_HIDE_TIME = 60  # seconds of keeping to cover after a still threat was last seen
+_STILL_SPEED_SHARE = 0.05  # A threat slower than this share of the evader's speed counts as still.
+
+_WANDER_TURN_SPREAD = 0.7  # radians: the standard deviation of each random turn while wandering
+# A wandering evader keeps its goal while the distance to it is between these two, in escape runs.
+_MIN_GOAL_DISTANCE_RUNS = 0.25
+_MAX_GOAL_DISTANCE_RUNS = 1.5
 
 
-class _Threat(NamedTuple):
-    target: Target | None
+class _LastThreat(NamedTuple):
+    """The evader's latest sighting of a threat."""
+
+    target: Target | None  # None until the first sighting
     position: Vec
-    speed: float
-    time: float
+    speed: float  # m/s, or exactly 0 for a threat that counts as still
+    time: float  # seconds
 
 
 class Evader(Navigator):
-    """Wanders at half speed, by `seed`, and takes cover from the nearest target that it sees.
+    """A controller that wanders at half speed, and takes cover from the nearest target it sees.
 
-    It drives a robot with a `Handling` through a `FreeSpace`. With no cover near, it runs. It stays
-    hidden until it sees a threat again, or for a few seconds if the last one was moving. `state` is
-    "wander", "flee" or "hide".
+    If there is no cover near, the evader runs away. Once hidden, it stays there until it sees a
+    threat again, or until it has seen none for 4 s after a moving threat or 60 s after a still one.
+
+    Args:
+        space: The map to drive through.
+        handling: The robot's size and limits of motion.
+        seed: The seed for the random choices of where to wander and where to run.
+
+    Attributes:
+        state: What the evader is doing: "wander", "flee" or "hide".
     """
 
     def __init__(self, space: FreeSpace, handling: Handling, seed: int = 0) -> None:
@@ -48,72 +66,102 @@ class Evader(Navigator):
         self.state = "wander"
         self._space = internal(space)
         self._random = np.random.default_rng(seed)
-        self._threat, self._goal = _Threat(None, vectors.ORIGIN, 0.0, -math.inf), vectors.ORIGIN
-        self._way = np.empty((0, 3))  # to cover
-        self._chosen_at = self._sought_at = -math.inf
-        self._held = Command()
-        self._thinking = ControlRate(_THINK_TIME) if handling.turn_radius else ControlRate()
+        self._threat = _LastThreat(None, vectors.ORIGIN, 0.0, -math.inf)
+        self._cover_path = np.empty((0, 3))  # empty unless the evader is in cover or heading there
+        self._cover_search_time = -math.inf  # when cover was last searched for
+        self._current_goal = vectors.ORIGIN
+        self._goal_choice_time = -math.inf  # when a goal to wander or run to was last chosen
+        self._decided_command = Command()  # repeated until the next decision
+        self._decision_rate = (
+            ControlRate(_MAX_DECISION_PERIOD) if handling.turn_radius else ControlRate()
+        )
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
-        """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
-        if not self._thinking.is_due(self.handling, time):
-            return self._held
+        """Take in the latest view, and return the `Command` for the robot. Call it at every step.
+
+        Args:
+            pose: The robot's pose in the world.
+            view: What the robot sees. Every target that is seen counts as a threat.
+            time: The simulation time in seconds, which must never decrease.
+        """
+        if not self._decision_rate.is_due(self.handling, time):
+            return self._decided_command
         checks.instance("pose", pose, Pose)
         checks.instance("view", view, View)
         if seen := view.seen:
-            self._notice(view[seen[0]], pose, time)
-        since, is_still = time - self._threat.time, not self._threat.speed
-        if len(self._way) and since < (_STILL_MEMORY if is_still else _MOVING_MEMORY):
-            self._goal = self._along_the_way(pose)
-            left = self._space.distance(pose.position, tuple(self._way[-1]))
-            self.state = "hide" if left <= self.handling.radius else "flee"
+            self._react_to_threat(view[seen[0]], pose, time)
+
+        time_since_threat = time - self._threat.time
+        hide_time = _MOVING_THREAT_HIDE_TIME if self._threat.speed else _STILL_THREAT_HIDE_TIME
+        if len(self._cover_path) and time_since_threat < hide_time:
+            self._current_goal = self._subgoal_on_cover_path(pose)
+            distance_to_cover = self._space.distance(pose.position, tuple(self._cover_path[-1]))
+            self.state = "hide" if distance_to_cover <= self.handling.radius else "flee"
         else:
-            state, self._way = "flee" if since < _FRIGHT_TIME else "wander", self._way[:0]
-            if state != self.state or self._needs_goal(pose, time):
-                self.state, self._chosen_at = state, time
-                self._goal = self._next_goal(pose)
-        self._held = self.toward(self._goal, pose, time, _THROTTLE[self.state])
-        return self._held
+            self._cover_path = self._cover_path[:0]
+            new_state = "flee" if time_since_threat < _FLEE_TIME else "wander"
+            if new_state != self.state or self._needs_new_goal(pose, time):
+                self.state = new_state
+                self._goal_choice_time = time
+                self._current_goal = self._choose_run_goal(pose)
+        throttle = _THROTTLE_BY_STATE[self.state]
+        self._decided_command = self.toward(self._current_goal, pose, time, throttle)
+        return self._decided_command
 
-    def _notice(self, sighting: Sighting, pose: Pose, time: float) -> None:
-        last, speed = self._threat, 0.0
-        if sighting.target == last.target and time > last.time:
-            speed = math.dist(sighting.position, last.position) / (time - last.time)
-        is_moving = speed > _STILL * self.handling.speed
-        self._threat = _Threat(sighting.target, sighting.position, speed * is_moving, time)
-        is_news = is_moving or sighting.target != last.target or not len(self._way)
-        if is_news and (self.state != "flee" or time >= self._sought_at + _RETHINK_TIME):
-            self._sought_at = time
-            threat = self._threat.position, self._threat.speed
-            self._way = cover.way_to_cover(self._space, self.handling, pose.position, *threat)
+    def _react_to_threat(self, sighting: Sighting, pose: Pose, time: float) -> None:
+        """Record a sighting, and search for cover if the present path to cover may be outdated."""
+        previous = self._threat
+        speed = 0.0
+        if sighting.target == previous.target and time > previous.time:
+            speed = math.dist(sighting.position, previous.position) / (time - previous.time)
+        is_moving = speed > _STILL_SPEED_SHARE * self.handling.speed
+        if not is_moving:
+            speed = 0.0
+        self._threat = _LastThreat(sighting.target, sighting.position, speed, time)
 
-    def _along_the_way(self, pose: Pose) -> Vec:
-        """A point near enough that the navigator takes this way, and no shorter one."""
-        distances = np.linalg.norm(self._way - self._space.flattened(pose.position), axis=1)
-        self._way, ahead = self._way[distances.argmin() :], refuges.run_length(self.handling) / 2
-        if (
-            self._goal in map(tuple, self._way.tolist())
-            and self._space.distance(pose.position, self._goal) > ahead / 2
-        ):
-            return self._goal
-        beyond = np.flatnonzero(distances[distances.argmin() :] > ahead)
-        goal: Vec = tuple(self._way[beyond[0] if len(beyond) else -1].tolist())
-        return goal
+        needs_cover = is_moving or sighting.target != previous.target or not len(self._cover_path)
+        may_search = self.state != "flee" or time >= self._cover_search_time + _REPLAN_PERIOD
+        if needs_cover and may_search:
+            self._cover_search_time = time
+            self._cover_path = cover.path_to_cover(
+                self._space, self.handling, pose.position, sighting.position, speed
+            )
 
-    def _needs_goal(self, pose: Pose, time: float) -> bool:
-        if time < self._chosen_at + _RETHINK_TIME:
+    def _subgoal_on_cover_path(self, pose: Pose) -> Vec:
+        """Drop the part of the path to cover that is behind the robot, and return a point ahead.
+
+        The point is near enough that the navigator follows this path, and does not plan a shortcut.
+        """
+        distances = np.linalg.norm(self._cover_path - self._space.flattened(pose.position), axis=1)
+        nearest = distances.argmin()
+        self._cover_path = self._cover_path[nearest:]
+        lookahead = escape.run_length(self.handling) / 2
+        is_on_path = self._current_goal in map(tuple, self._cover_path.tolist())
+        if is_on_path and self._space.distance(pose.position, self._current_goal) > lookahead / 2:
+            return self._current_goal
+        beyond_lookahead = np.flatnonzero(distances[nearest:] > lookahead)
+        index = beyond_lookahead[0] if len(beyond_lookahead) else -1
+        subgoal: Vec = tuple(self._cover_path[index].tolist())
+        return subgoal
+
+    def _needs_new_goal(self, pose: Pose, time: float) -> bool:
+        """Return whether it is time to replace the goal that the evader wanders or runs to."""
+        if time < self._goal_choice_time + _REPLAN_PERIOD:
             return False
-        left, run = math.dist(pose.position, self._goal), refuges.run_length(self.handling)
-        return self.state == "flee" or self.status != "moving" or not run / 4 < left < 1.5 * run
+        if self.state == "flee" or self.status != "moving":
+            return True
+        distance = math.dist(pose.position, self._current_goal)
+        run = escape.run_length(self.handling)
+        return not _MIN_GOAL_DISTANCE_RUNS * run < distance < _MAX_GOAL_DISTANCE_RUNS * run
 
-    def _next_goal(self, pose: Pose) -> Vec:
-        """A wanderer leaves a point that is roughly behind it."""
-        shunned = self._threat.position
+    def _choose_run_goal(self, pose: Pose) -> Vec:
+        """Return a goal away from the threat, or when wandering, from a point behind the robot."""
+        avoided_point = self._threat.position
         if self.state == "wander":
-            facing = vectors.heading(pose.yaw + self._random.normal(0, _MEANDER))
-            shunned = vectors.add_scaled(
-                pose.position, vectors.forward(facing), -self.handling.margin
+            heading = vectors.heading(pose.yaw + self._random.normal(0, _WANDER_TURN_SPREAD))
+            avoided_point = vectors.add_scaled(
+                pose.position, vectors.forward(heading), -self.handling.margin
             )
         elif self._space.is_level:
-            shunned = *shunned[:2], pose.position[2]
-        return refuges.farthest_from(shunned, self._space, self.handling, pose, self._random)
+            avoided_point = *avoided_point[:2], pose.position[2]
+        return escape.point_away_from(avoided_point, self._space, self.handling, pose, self._random)

@@ -1,41 +1,51 @@
-"""Backing off to let others by. Without it, two that meet in a passage would wait for ever."""
+"""Breaks deadlocks between robots. Without this, two that meet in a passage would wait for ever."""
 
 import math
 
 import numpy as np
 
-from sightbullet.behavior import refuges
+from sightbullet.behavior import escape
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.navigator import Navigator
 
-_PATIENCE = 3, 8  # responses' time; it is drawn at random, so that one gives way first
-_HEADWAY = 3  # radii that it has to move, for a hold-up to be over
+# A blocked robot waits for a time in this range, in multiples of its response time, before it
+# backs off. The time is random, so that one of two deadlocked robots gives way first.
+_WAIT_RESPONSE_TIMES = 3, 8
+_UNBLOCKED_DISTANCE_RADII = 3  # A robot that has moved this many radii is no longer blocked.
 
 
-class GivingWay:
-    """`refuge` is where it is backing off to, or None."""
+class DeadlockBreaker:
+    """Tells a robot to back off, once other movers have blocked it for a while.
+
+    Attributes:
+        retreat_point: The point that the robot should back off to, or None to carry on as usual.
+    """
 
     def __init__(self, space: SpaceMaps, random: np.random.Generator) -> None:
-        self.refuge: Vec | None = None
-        self._space, self._random = space, random
-        self._held_at, self._deadline = vectors.ORIGIN, math.inf
+        self.retreat_point: Vec | None = None
+        self._space = space
+        self._random = random
+        self._blocked_position = vectors.ORIGIN  # where the present wait began
+        self._deadline = math.inf  # the time at which to stop waiting, or inf if not waiting
 
     def update(self, navigator: Navigator, pose: Pose, time: float) -> None:
+        """Time how long the navigator has waited, and set or clear `retreat_point` if too long."""
         handling = navigator.handling
-        if math.dist(pose.position, self._held_at) > _HEADWAY * handling.radius:
+        distance_moved = math.dist(pose.position, self._blocked_position)
+        if distance_moved > _UNBLOCKED_DISTANCE_RADII * handling.radius:
             self._deadline = math.inf
         if navigator.status != "waiting" or not len(navigator.avoid) or not handling.speed:
             return
         if self._deadline == math.inf:
-            patience = self._random.uniform(*_PATIENCE) * handling.response / handling.speed
-            self._held_at, self._deadline = pose.position, time + patience
+            wait = self._random.uniform(*_WAIT_RESPONSE_TIMES) * handling.response / handling.speed
+            self._blocked_position = pose.position
+            self._deadline = time + wait
         elif time >= self._deadline:
-            ahead = vectors.add_scaled(
-                pose.position, pose.forward, refuges.run_length(handling) / 2
-            )
-            refuge = refuges.farthest_from(ahead, self._space, handling, pose, self._random)
-            # If the way to a refuge is held up too, it tries its own way again.
-            self.refuge, self._deadline = None if self.refuge else refuge, math.inf
+            ahead = vectors.add_scaled(pose.position, pose.forward, escape.run_length(handling) / 2)
+            retreat_point = escape.point_away_from(ahead, self._space, handling, pose, self._random)
+            # A robot whose retreat is blocked as well goes back to its original goal.
+            self.retreat_point = None if self.retreat_point else retreat_point
+            self._deadline = math.inf

@@ -1,4 +1,4 @@
-"""A controller that patrols, chases and searches."""
+"""`Hunter`: a controller that patrols, chases what it sees, and searches for what it has lost."""
 
 import math
 import warnings
@@ -9,17 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.behavior.belief import Belief
-from sightbullet.behavior.giving_way import GivingWay
-from sightbullet.behavior.search import Search
+from sightbullet.behavior.escape import capped_turn_radius
+from sightbullet.behavior.giving_way import DeadlockBreaker
+from sightbullet.behavior.search import ViewPlanner
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, optics_of
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following.control_rate import ControlRate
-from sightbullet.navigation.free_space import (
-    FreeSpace,
-)
+from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.distance_field import clearance_at
 from sightbullet.navigation.maps.lattice import as_grid
 from sightbullet.navigation.navigator import Navigator
@@ -33,23 +32,53 @@ from sightbullet.support.internals import internal
 from sightbullet.world.targets import Target
 
 HunterState = Literal["patrol", "chase", "search"]
-_THROTTLE = {"patrol": 0.9, "chase": 1.0, "search": 0.9}
-_TOURING = 0.7  # its throttle between waypoints
-_SEARCH_TIME = 20  # seconds, beyond those that it takes to get to where it lost a target
-_SPENT = 0.05  # the share of a lost target's belief that is not worth looking at
-_LEAST_TARGET_SPEED = 0.2  # of its own; a target that stood still may have moved off
-_PAUSE = 1.0  # the least seconds spent on a waypoint that cannot be reached
+"""What a `Hunter` is doing: patrolling, chasing a target in view, or searching for a lost one."""
+
+_THROTTLE_BY_STATE = {"patrol": 0.9, "chase": 1.0, "search": 0.9}  # shares of top speed
+_WAYPOINT_THROTTLE = 0.7  # the share of top speed used for driving from waypoint to waypoint
+_RETREAT_THROTTLE = 1.0  # the share of top speed used for backing off to let others by
+
+_TRACKER_GRACE_TIME = 0.3  # seconds for which a target can be out of sight before it is lost
+_TRACKER_MEMORY_TIME = 6  # seconds for which the tracker remembers a lost target
+
+# A search lasts at most this many seconds, plus the time to drive to where the target was lost.
+_MAX_SEARCH_TIME = 20
+_MIN_UNSEEN_SHARE = 0.05  # A search ends early once less than this share of the belief is unseen.
+# A lost target is assumed to move at this share of the hunter's speed or more, since even a target
+# that stood still may have moved off.
+_MIN_TARGET_SPEED_SHARE = 0.2
+
+# A chase aims at where the target will be after this share of the time that it takes to reach it.
+_LEAD_SHARE = 0.5
+_MAX_LEAD_TIME = 0.4  # seconds: the limit on that prediction, since the target may turn
+
+# A goal counts as reached within the larger of these two distances. Any nearer, the goal is no
+# longer worth steering for.
+_REACHED_RESPONSES = 2  # multiples of `Handling.response`
+_REACHED_TURN_RADII = 1.5  # multiples of the turn radius
+_MIN_UNREACHABLE_WAYPOINT_TIME = 1.0  # the least seconds spent on a waypoint that is unreachable
+# A waypoint is reported if the path ends more than a robot radius and this many map cells from it.
+_UNREACHABLE_GAP_CELLS = 2
 
 
 class Hunter(Navigator):
-    """Patrols its `waypoints`, chases what it sees, and searches for what it has lost.
+    """A controller that patrols, chases the nearest target it sees, and searches for lost ones.
 
-    It drives a robot with a `Handling` through a `FreeSpace`. Waypoints are (x, y) on a plan, or
-    (x, y, z); with none it patrols by looking where it has not looked, by `seed`. All it knows of
-    targets is in its `tracker` and its `belief`, which only sight feeds. `state` is "patrol",
-    "chase" or "search". A waypoint that cannot be reached is added to `unreachable`, with a
-    warning, and it goes as near as it can. When it has waited a while for movers, it backs off to
-    let them by.
+    All that the hunter knows of targets is in its `tracker` and its `belief`, and only its views
+    feed those. When movers have blocked it for a while, it backs off to let them by.
+
+    Args:
+        space: The map to drive through.
+        handling: The robot's size and limits of motion.
+        waypoints: The points to patrol in a loop, in metres. Each is (x, y, z), or (x, y) on a
+            floor plan. With no waypoints, the hunter patrols by looking where it has not looked.
+        seed: The seed for the random choices of where to look and when to back off.
+
+    Attributes:
+        tracker: The `Tracker` that turns the hunter's views into tracks of targets.
+        state: What the hunter is doing: "patrol", "chase" or "search".
+        unreachable: The waypoints that the hunter has found it cannot reach. It warns once of each,
+            and goes as near to it as it can.
     """
 
     def __init__(
@@ -64,141 +93,202 @@ class Hunter(Navigator):
             raise invalid("waypoints", waypoints, "a list of places")
         self._space = internal(space)
         self._waypoints = [self._space.checked_point("a waypoint", point) for point in waypoints]
-        self.tracker = Tracker(grace_time=0.3, memory_time=6)
+        self.tracker = Tracker(grace_time=_TRACKER_GRACE_TIME, memory_time=_TRACKER_MEMORY_TIME)
         self.state: HunterState = "patrol"
         self.unreachable: list[Vec] = []
-        self._random = np.random.default_rng(seed)
-        self._view: View | None = None
-        self._waypoint: Vec | None = None
-        self._goal: Vec | Pose | None = None  # the last that it drove toward
-        self._giving_way = GivingWay(self._space, self._random)
+
+        random = np.random.default_rng(seed)
+        self._deadlock_breaker = DeadlockBreaker(self._space, random)
         self._belief = Belief(self._space)
-        self._search = Search(self._space, self._belief, self._random)
-        self._due_there = -math.inf  # when it could be where it lost a target
-        self._sought: Target | None = None  # the lost target, while its tracker knows of it
-        self._passed, self._chosen_at = 0, -math.inf
-        self._held, self._thinking = Command(), ControlRate()
+        self._view_planner = ViewPlanner(self._space, self._belief, random)
+        self._decision_rate = ControlRate()
+        self._decided_command = Command()  # repeated until the next decision
+        self._current_goal: Vec | Pose | None = None
+        self._last_view: View | None = None
+
+        self._current_waypoint: Vec | None = None
+        self._waypoints_started = 0  # how many times the hunter has set off for a waypoint
+        self._waypoint_start_time = -math.inf  # when the hunter set off for the current waypoint
+        # The target that is being searched for. This becomes None when the tracker forgets it.
+        self._search_target: Target | None = None
+        # The earliest time at which the hunter could reach the place where it lost that target.
+        self._search_arrival_time = -math.inf
 
     @property
     def belief(self) -> Floats:
-        """(y, x), or (z, y, x) in a volume: where an unseen target may be. It sums to 1.
+        """The probability that an unseen target is in each cell of a grid. It sums to 1.
 
-        Its cells divide the space's `bounds` evenly, and are five or more of the space's a side.
+        The array's axes are (y, x) on a floor plan, and (z, y, x) in a volume. The cells divide the
+        space's `bounds` evenly, and each is at least five of the space's own cells wide.
         """
         weights = self._belief.weights()
-        if not weights.sum() > 0:  # it has just seen everything
+        if not weights.sum() > 0:  # Every cell has just been seen, so weigh the free cells equally.
             weights = np.sign(self._space.lattice.clearances) + 1e-300
         return as_grid(self._space.lattice, weights / weights.sum())
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
-        """The `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
-        checks.instance("pose", pose, Pose)
-        if view is not self._view or view is None:
-            self._take_in(view, time)
-        if self._thinking.is_due(self.handling, time):
-            optics, eye = self._optics(view), (view.eye.position, view.eye.orientation)
-            self._belief.look(eye, optics, time, internal(self.tracker).notice_time)
-            self.state, goal = self._choose(pose, optics, time)
-            self._giving_way.update(self, pose, time)
-            if self._giving_way.refuge and self._has_passed(pose, self._giving_way.refuge):
-                self._giving_way.refuge = None
-            self._goal = self._giving_way.refuge or goal
-            throttle = 1.0 if self._giving_way.refuge else _THROTTLE[self.state]
-            is_touring = self._goal is self._waypoint
-            self._held = self.toward(self._goal, pose, time, _TOURING if is_touring else throttle)
-            if is_touring and self._waypoint and self.status == "unreachable":
-                self._report(self._waypoint)
-        return self._held
+        """Take in the latest view, and return the `Command` for the robot. Call it at every step.
 
-    def _take_in(self, view: View, time: float) -> None:
-        if self._sought is not None and self._sought not in self.tracker.tracks:
-            self._end_search()  # its user has made the tracker forget it
-        known = self.tracker.tracks
+        Args:
+            pose: The robot's pose in the world.
+            view: What the robot sees. Between scans, pass the same `View` again.
+            time: The simulation time in seconds, which must never decrease.
+        """
+        checks.instance("pose", pose, Pose)
+        if view is not self._last_view or view is None:  # The tracker rejects None with an error.
+            self._update_tracker(view, time)
+        if not self._decision_rate.is_due(self.handling, time):
+            return self._decided_command
+
+        optics = self._detection_optics(view)
+        eye = view.eye.position, view.eye.orientation
+        self._belief.observe(eye, optics, time, internal(self.tracker).notice_time)
+        self.state, goal = self._choose_state_and_goal(pose, optics, time)
+        throttle = _THROTTLE_BY_STATE[self.state]
+
+        breaker = self._deadlock_breaker
+        breaker.update(self, pose, time)
+        if breaker.retreat_point and self._has_reached(pose, breaker.retreat_point):
+            breaker.retreat_point = None
+        if breaker.retreat_point:
+            goal = breaker.retreat_point
+            throttle = _RETREAT_THROTTLE
+
+        is_goal_a_waypoint = goal is self._current_waypoint
+        if is_goal_a_waypoint:
+            throttle = _WAYPOINT_THROTTLE
+        self._current_goal = goal
+        self._decided_command = self.toward(goal, pose, time, throttle)
+        if is_goal_a_waypoint and self._current_waypoint and self.status == "unreachable":
+            self._report_unreachable(self._current_waypoint)
+        return self._decided_command
+
+    def _update_tracker(self, view: View, time: float) -> None:
+        """Give a new view to the tracker, and start or end a search as targets come and go."""
+        if self._search_target is not None and self._search_target not in self.tracker.tracks:
+            self._end_search()  # The user has called `tracker.forget` on the target.
+        previous_tracks = self.tracker.tracks
         for kind, target, _ in self.tracker.update(view, time):
             if kind == "lost":
-                self._start_search(target, known[target], view.eye, time)
-            elif target == self._sought and kind == "seen":
+                self._start_search(target, previous_tracks[target], view.eye, time)
+            elif target == self._search_target and kind == "seen":
                 self._end_search()
-            elif target == self._sought:  # the search outlasts the tracker's memory
-                self._sought = None
-        self._view = view
+            elif target == self._search_target:
+                # The tracker's memory of the target has expired, but the search goes on.
+                self._search_target = None
+        self._last_view = view
 
     def _start_search(self, target: Target, track: Track, eye: Pose, time: float) -> None:
         speed = max(self.handling.speed, 1e-9)
-        self._belief.lose(track, _LEAST_TARGET_SPEED * speed)
-        self._search.restart()
-        self._sought = target
-        self._due_there = time + self._space.distance(eye.position, track.position) / speed
+        self._belief.center_on_lost_target(track, _MIN_TARGET_SPEED_SHARE * speed)
+        self._view_planner.clear_goal()
+        self._search_target = target
+        distance = self._space.distance(eye.position, track.position)
+        self._search_arrival_time = time + distance / speed
 
     def _end_search(self) -> None:
-        self._belief.trail = self._sought = None
-        self._search.restart()
+        self._belief.lost_target = None
+        self._search_target = None
+        self._view_planner.clear_goal()
 
-    def _optics(self, view: View) -> Optics:
-        """Its field, as far as its tracker gains targets."""
+    def _detection_optics(self, view: View) -> Optics:
+        """Return the view's field, cut to the range within which the tracker picks up targets."""
         optics = optics_of(view.field)
         return optics._replace(far=min(optics.far, internal(self.tracker).gain_range))
 
-    def _choose(self, pose: Pose, optics: Optics, time: float) -> tuple[HunterState, Vec | Pose]:
-        if seen := [track for track in self.tracker.tracks.values() if track.state == "seen"]:
-            if self._sought is None:  # this may be the one that its tracker has forgotten
+    def _choose_state_and_goal(
+        self, pose: Pose, optics: Optics, time: float
+    ) -> tuple[HunterState, Vec | Pose]:
+        """Chase if a target is seen, else search if one is lost, and otherwise patrol."""
+        seen_tracks = [track for track in self.tracker.tracks.values() if track.state == "seen"]
+        if seen_tracks:
+            # If the tracker has forgotten the lost target, the one in view may well be that target.
+            if self._search_target is None:
                 self._end_search()
-            nearest = min(seen, key=lambda track: math.dist(track.position, pose.position))
-            return "chase", self._intercept(nearest, pose)
-        if self._belief.trail:
-            # A fresh belief is narrow, and may lie almost wholly in view.
-            overdue = time - self._due_there
-            is_spent = overdue > _SEARCH_TIME or (
-                overdue > 0 and self._belief.share_left() < _SPENT
-            )
-            if not is_spent and (goal := self._next_look(pose, optics, time)):
+            nearest = min(seen_tracks, key=lambda track: math.dist(track.position, pose.position))
+            return "chase", self._intercept_point(nearest, pose)
+        if self._belief.lost_target:
+            goal = None if self._is_search_over(time) else self._viewing_goal(pose, optics, time)
+            if goal:
                 return "search", goal
             self._end_search()
-        if not self._waypoints:
-            return "patrol", self._next_look(pose, optics, time) or pose.position
-        is_pausing = self.status == "unreachable" and time < self._chosen_at + _PAUSE
-        if not self._waypoint or (self._has_passed(pose, self._waypoint) and not is_pausing):
-            self._waypoint = self._waypoints[self._passed % len(self._waypoints)]
-            self._passed, self._chosen_at = self._passed + 1, time
-        return "patrol", self._waypoint
+        if self._waypoints:
+            return "patrol", self._waypoint_goal(pose, time)
+        return "patrol", self._viewing_goal(pose, optics, time) or pose.position
 
-    def _next_look(self, pose: Pose, optics: Optics, time: float) -> Vec | Pose | None:
-        """It drives toward a spot until that is seen. Once it is there, it turns to face it."""
-        if self.status == "waiting" and self._giving_way.refuge:
-            self._search.give_up()
-        stand = self._search.goal(pose, self.handling, optics, time)
-        if not stand or not self._has_passed(pose, stand):
-            return stand
-        x, y, _ = vectors.minus(self._search.spot(), pose.position)
-        if not self.handling.turn_radius:
-            return Pose.from_yaw(pose.position, math.atan2(y, x))
-        self._search.give_up()  # for any other robot, that manoeuvre takes too long
-        return self._search.goal(pose, self.handling, optics, time)
+    def _is_search_over(self, time: float) -> bool:
+        """Return whether the search has run out of time, or of places that are worth a look."""
+        time_since_arrival = time - self._search_arrival_time
+        if time_since_arrival > _MAX_SEARCH_TIME:
+            return True
+        # A new belief is narrow, and may lie almost wholly in view. So the unseen share counts only
+        # once the hunter has had time to get there.
+        return time_since_arrival > 0 and self._belief.unseen_share() < _MIN_UNSEEN_SHARE
 
-    def _intercept(self, track: Track, pose: Pose) -> Vec:
-        """A little ahead of the target, unless that is in a wall."""
-        lead = min(
-            0.4, 0.5 * math.dist(track.position, pose.position) / (self.handling.speed + 1e-9)
+    def _waypoint_goal(self, pose: Pose, time: float) -> Vec:
+        """Return the waypoint to drive to, moving on to the next one when this one is reached."""
+        must_wait = (
+            self.status == "unreachable"
+            and time < self._waypoint_start_time + _MIN_UNREACHABLE_WAYPOINT_TIME
         )
-        ahead = vectors.add_scaled(track.position, track.velocity, lead)
-        is_plausible = math.dist(ahead, track.position) < clearance_at(self._space.field, ahead)
-        return ahead if is_plausible else track.position
+        waypoint = self._current_waypoint
+        if not waypoint or (self._has_reached(pose, waypoint) and not must_wait):
+            waypoint = self._waypoints[self._waypoints_started % len(self._waypoints)]
+            self._current_waypoint = waypoint
+            self._waypoints_started += 1
+            self._waypoint_start_time = time
+        return waypoint
 
-    def _has_passed(self, pose: Pose, goal: Vec) -> bool:
-        """Whether it is too near a goal, or the nearest place to it, to be worth steering for."""
-        if goal == self._goal and self.status == "unreachable":
+    def _viewing_goal(self, pose: Pose, optics: Optics, time: float) -> Vec | Pose | None:
+        """Return a goal that brings an unseen place into view, or None if there is no such goal.
+
+        The hunter drives toward the place until it is seen. If the hunter arrives without having
+        seen the place, it turns to face it.
+        """
+        planner = self._view_planner
+        if self.status == "waiting" and self._deadlock_breaker.retreat_point:
+            planner.give_up()
+        destination = planner.destination(pose, self.handling, optics, time)
+        if not destination or not self._has_reached(pose, destination):
+            return destination
+        if not self.handling.turn_radius:
+            x, y, _ = vectors.minus(planner.point_to_see(), pose.position)
+            return Pose.from_yaw(pose.position, math.atan2(y, x))
+        # A robot that cannot turn on the spot would take too long to face the place.
+        planner.give_up()
+        return planner.destination(pose, self.handling, optics, time)
+
+    def _intercept_point(self, track: Track, pose: Pose) -> Vec:
+        """Return a point a little ahead of the target, or its own position if a wall is near."""
+        distance = math.dist(track.position, pose.position)
+        lead_time = min(_MAX_LEAD_TIME, _LEAD_SHARE * distance / (self.handling.speed + 1e-9))
+        predicted = vectors.add_scaled(track.position, track.velocity, lead_time)
+        is_clear = math.dist(predicted, track.position) < clearance_at(self._space.field, predicted)
+        return predicted if is_clear else track.position
+
+    def _has_reached(self, pose: Pose, goal: Vec) -> bool:
+        """Return whether the robot is so near a goal that it is no longer worth steering for.
+
+        For a goal that is unreachable, the end of the path toward it is tested instead.
+        """
+        if goal == self._current_goal and self.status == "unreachable":
             goal = tuple(self.path[-1].tolist())
-        handling = self.handling
-        turning = min(handling.turn_radius, 10 * handling.radius)
-        reach = max(2 * handling.response, 1.5 * turning, self.tolerance)
-        return self._space.distance(pose.position, goal) <= reach
+        max_distance = max(
+            _REACHED_RESPONSES * self.handling.response,
+            _REACHED_TURN_RADII * capped_turn_radius(self.handling),
+            self.tolerance,
+        )
+        return self._space.distance(pose.position, goal) <= max_distance
 
-    def _report(self, waypoint: Vec) -> None:
-        if waypoint not in self._waypoints or waypoint in self.unreachable:
+    def _report_unreachable(self, waypoint: Vec) -> None:
+        """Warn once of a waypoint, and list it in `unreachable`, if the path ends well short."""
+        if waypoint in self.unreachable:
             return
-        radius, gap = self.handling.radius, self._space.distance(tuple(self.path[-1]), waypoint)
-        if gap > radius + 2 * self._space.cell:
+        radius = self.handling.radius
+        gap = self._space.distance(tuple(self.path[-1]), waypoint)
+        if gap > radius + _UNREACHABLE_GAP_CELLS * self._space.cell:
             self.unreachable.append(waypoint)
-            place = waypoint[:2] if self._space.is_level else waypoint
-            why = f"a body of radius {radius:g} m gets within {gap:.2f} m"
-            warnings.warn(f"the waypoint {place} cannot be reached: {why}", SightBulletWarning, 4)
+            coordinates = waypoint[:2] if self._space.is_level else waypoint
+            reason = f"a body of radius {radius:g} m gets within {gap:.2f} m"
+            message = f"the waypoint {coordinates} cannot be reached: {reason}"
+            warnings.warn(message, SightBulletWarning, stacklevel=4)
