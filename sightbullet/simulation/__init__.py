@@ -1,1 +1,1 @@
-"""A scene brought to life. One step loop serves the demo and the RL environments."""
+"""Builds a scene in PyBullet and steps it. The demo and the RL environments share this one loop."""

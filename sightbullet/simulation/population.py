@@ -1,4 +1,4 @@
-"""Placing a scene's animals, and the free space that they steer by."""
+"""Creates a scene's animals, which are its creatures and its prey, and checks where they start."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,6 @@ from sightbullet.behavior.hunter import Hunter
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.creature.creature import Creature
-from sightbullet.engine import bodies
 from sightbullet.engine.client import client_state
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Cone
@@ -18,138 +17,129 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
+from sightbullet.simulation.free_spaces import (
+    FIXED_LAYER,
+    GROUND_LAYER,
+    FreeSpaceCache,
+    ground_layer,
+    replace_layer,
+)
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.stage import WALL, Stage
-from sightbullet.world.targets import Link, Target, body_of
+from sightbullet.simulation.stage import WALL_THICKNESS, Stage
+from sightbullet.world.targets import Link, body_of
 from sightbullet.world.world import World
 
-FIXED = "sightbullet.fixed"  # the layer of those obstacles that have no mass
-GROUND = "sightbullet.ground"  # a layer, which is empty in a scene that has only its flat floor
-_HOVER = 0.01  # metres; a towed body must not drag on the floor
-_MOST_VOLUME_CELLS = 2_000_000
+_TOWED_BODY_LIFT = 0.01  # metres above the floor for a "dynamic" body, so that it does not drag
+_FLOOR_TOLERANCE = 0.001  # metres by which a creature's bounds reach below the floor that it is on
+_MAX_START_PENETRATION = 0.002  # metres by which a creature may start inside an obstacle
+_PREY_MAP_BOTTOM_RADII = (
+    0.3  # A prey's floor plan leaves out what is lower than this, in its radii.
+)
+
+_START_ATTEMPTS = 300  # the number of random poses that are tried for a creature with no position
+_START_HEAD_CLEARANCE = 1.5  # metres of clearance that are preferred round such a creature's head
+# The spare clearance, in metres, that the first attempt demands along the whole body. The demand
+# falls to zero by the last attempt.
+_START_SPARE_CLEARANCE = 0.6
+
+# Scene format 1 lets a prey start a little way inside an obstacle. The tolerance is two cells of a
+# grid over the arena, which has cells of this size or, in a large arena, this number of cells.
+_PREY_TOLERANCE_MIN_CELL_SIZE = 0.05  # metres
+_PREY_TOLERANCE_MAX_CELLS = 400_000
 
 
-class Spaces:
-    """A free space for each height of animal. They outlive a reset, which changes no wall."""
+def populate(
+    builder: Stage, spaces: FreeSpaceCache, seed: int
+) -> tuple[list[Creature], list[Prey]]:
+    """Create the scene's creatures and prey, and tag them in the layers of those names."""
+    world = builder.world
+    scene = builder.scene
+    # Each animal gets its own random stream, so that no creature's draws depend on the prey.
+    seeds = np.random.SeedSequence(seed)
+    replace_layer(world, "creatures", [])
+    replace_layer(world, "prey", [])
 
-    def __init__(self, world: World, arena: schema.Arena) -> None:
-        self._world, self._arena = world, arena
-        self._spaces: dict[tuple[float, float] | None, FreeSpace] = {}
-        self._measured: list[object] = []
+    creatures: list[Creature] = []
+    # Animals with the same eyesight share one `Sight`, so that they can scan in one batch.
+    sights = {spec.cone: _make_sight(world, spec.cone, ["prey"]) for spec in scene.creatures}
+    for index, spec in enumerate(scene.creatures):
+        with _prefix_errors(f"creatures[{index}]"):
+            sight = sights[spec.cone]
+            for random in map(np.random.default_rng, seeds.spawn(spec.count)):
+                creatures.append(_make_creature(spec, builder, spaces, sight, random, creatures))
 
-    def follow_obstacles(self) -> list[int]:
-        """Measures again if a fixed obstacle has come, gone or moved. Returns the loose ones."""
-        world, client = self._world, self._world.client_id
-        tagged = [
-            item
-            for item in world.members("obstacles")
-            if bodies.link_count(client, body_of(item)) is not None
-        ]
-        masses = {item: bodies.base_mass(client, body_of(item)) for item in tagged}
-        fixed = [item for item in tagged if not masses[item]]
-        state: list[object] = [
-            (item, bodies.link_aabb(client, body_of(item), -1)) for item in fixed
-        ]
-        if state != self._measured:
-            replace_layer(world, FIXED, fixed)
-            self._measured = state
-            for space in self._spaces.values():
-                space.measure()
-        return [body_of(item) for item in tagged if masses[item]]
+    all_prey: list[Prey] = []
+    head_links = [Link(creature.eye.body, creature.eye.link or -1) for creature in creatures]
+    head_positions = [creature.pose.position for creature in creatures]
+    sights = {spec.cone: _make_sight(world, spec.cone, head_links) for spec in scene.prey}
+    for index, prey_spec in enumerate(scene.prey):
+        with _prefix_errors(f"prey[{index}]"):
+            space = _prey_space(prey_spec, spaces)
+            for random in map(np.random.default_rng, seeds.spawn(prey_spec.count)):
+                prey = Prey(prey_spec, builder, space, random, head_positions)
+                prey.sight = sights[prey_spec.cone]
+                _check_prey_position(prey_spec, prey, builder)
+                all_prey.append(prey)
 
-    def between(self, heights: tuple[float, float] | None) -> FreeSpace:
-        """The floor plan between two heights, or with None the whole volume."""
-        if heights not in self._spaces:
-            (width, depth), (low, high) = self._arena.size, heights or (0, self._arena.height)
-            cell = (
-                None
-                if heights
-                else max(0.1, (width * depth * high / _MOST_VOLUME_CELLS) ** (1 / 3))
-            )
-            bounds = -width / 2, -depth / 2, low, width / 2, depth / 2, high
-            ground = _ground(self._world) if heights else None
-            self._spaces[heights] = FreeSpace(
-                self._world, FIXED, bounds, bool(heights), cell, ground=ground
-            )
-        return self._spaces[heights]
-
-
-def _ground(world: World) -> str | None:
-    return GROUND if world.members(GROUND) else None
-
-
-def replace_layer(world: World, layer: str, members: Sequence[Target]) -> None:
-    world.tag(layer)
-    world.untag(layer, *world.members(layer))
-    world.tag(layer, *members)
+    world.tag("creatures", *(body for creature in creatures for body in creature.bodies))
+    world.tag("prey", *(prey.body for prey in all_prey))
+    return creatures, all_prey
 
 
 @contextmanager
-def _blaming(key: str) -> Iterator[None]:
+def _prefix_errors(scene_key: str) -> Iterator[None]:
+    """Put a scene key, such as "creatures[0]", before the message of any `InvalidValueError`."""
     try:
         yield
     except InvalidValueError as error:
-        raise InvalidValueError(f"{key}.{error}") from None
+        raise InvalidValueError(f"{scene_key}.{error}") from None
 
 
-def populate(stage: Stage, spaces: Spaces, seed: int) -> tuple[list[Creature], list[Prey]]:
-    # A stream for each animal, so that no creature's luck depends on a prey.
-    world, streams = stage.world, np.random.SeedSequence(seed)
-    creatures: list[Creature] = []
-    prey: list[Prey] = []
-    replace_layer(world, "creatures", [])
-    replace_layer(world, "prey", [])
-    sights = {spec.cone: _sight(world, spec.cone, ["prey"]) for spec in stage.scene.creatures}
-    for index, spec in enumerate(stage.scene.creatures):
-        with _blaming(f"creatures[{index}]"):
-            for random in map(np.random.default_rng, streams.spawn(spec.count)):
-                creatures.append(
-                    _creature(spec, stage, spaces, sights[spec.cone], random, creatures)
-                )
-    heads = [Link(creature.eye.body, creature.eye.link or -1) for creature in creatures]
-    places = [creature.pose.position for creature in creatures]
-    sights = {kind.cone: _sight(world, kind.cone, heads) for kind in stage.scene.prey}
-    for index, kind in enumerate(stage.scene.prey):
-        with _blaming(f"prey[{index}]"):
-            space = spaces.between(None if kind.swims else (0.3 * kind.radius, 2 * kind.radius))
-            for random in map(np.random.default_rng, streams.spawn(kind.count)):
-                prey.append(Prey(kind, stage, space, random, places))
-                prey[-1].sight = sights[kind.cone]
-                _check_prey(kind, prey[-1], stage)
-    world.tag("creatures", *(body for creature in creatures for body in creature.bodies))
-    world.tag("prey", *(one.body for one in prey))
-    return creatures, prey
-
-
-def _sight(world: World, eyesight: schema.Eyesight, targets: Sequence[str | Link]) -> Sight:
-    field, obstacles = Cone(eyesight.fov_deg, eyesight.range), ["obstacles", "creatures"]
+def _make_sight(world: World, eyesight: schema.Eyesight, targets: Sequence[str | Link]) -> Sight:
+    field = Cone(eyesight.fov_deg, eyesight.range)
+    obstacles = ["obstacles", "creatures"]
     return Sight(world, field, targets, obstacles, eyesight.samples, geometry=eyesight.geometry)
 
 
-def _height(spec: schema.Creature) -> float:
-    return spec.chain.radius + _HOVER * (spec.body == "dynamic")
+def _head_height(spec: schema.Creature) -> float:
+    """Return the height of the head's centre when the creature is on the flat floor."""
+    if spec.body == "dynamic":
+        return spec.chain.radius + _TOWED_BODY_LIFT
+    return spec.chain.radius
 
 
-def _space(spec: schema.Creature, spaces: Spaces) -> FreeSpace:
-    return spaces.between(None if spec.swims else (0, _height(spec) + spec.chain.radius))
+def _creature_space(spec: schema.Creature, spaces: FreeSpaceCache) -> FreeSpace:
+    """Return the 3D map for a swimmer, and otherwise the floor plan up to the top of the head."""
+    return spaces.for_heights(None if spec.swims else (0, _head_height(spec) + spec.chain.radius))
 
 
-def _creature(
+def _prey_space(spec: schema.Prey, spaces: FreeSpaceCache) -> FreeSpace:
+    """Return the 3D map for a swimmer, and otherwise the floor plan up to the top of the ball."""
+    heights = _PREY_MAP_BOTTOM_RADII * spec.radius, 2 * spec.radius
+    return spaces.for_heights(None if spec.swims else heights)
+
+
+def _make_creature(
     spec: schema.Creature,
-    stage: Stage,
-    spaces: Spaces,
+    builder: Stage,
+    spaces: FreeSpaceCache,
     sight: Sight,
     random: np.random.Generator,
-    others: Sequence[Creature],
+    other_creatures: Sequence[Creature],
 ) -> Creature:
-    space, arena = _space(spec, spaces), stage.scene.arena
+    """Create a creature that a `Hunter` steers. Raises an error if there is no room for it."""
+    space = _creature_space(spec, spaces)
     if spec.position:
-        head = Pose.from_yaw((*spec.position, _height(spec))[:3], math.radians(spec.yaw_deg))
+        position = spec.position
+        if len(position) == 2:
+            position = (*position, _head_height(spec))
+        head = Pose.from_yaw(position, math.radians(spec.yaw_deg))
     else:
-        head = _random_start(spec, space, random, others)
-    x, y = (side / 2 + WALL for side in arena.size)
-    limits = -x, -y, -0.001, x, y, arena.height + WALL
-    body, ground = stage.add_creature(spec, head), None if spec.swims else _ground(stage.world)
+        head = _random_head_pose(spec, space, random, other_creatures)
+    arena = builder.scene.arena
+    max_x, max_y = (side / 2 + WALL_THICKNESS for side in arena.size)
+    body = builder.add_creature(spec, head)
+    ground = None if spec.swims else ground_layer(builder.world)
     creature = Creature(
         body,
         sight,
@@ -157,45 +147,54 @@ def _creature(
         spec.speed,
         spec.turn_rate_deg,
         swims=spec.swims,
-        bounds=limits,
+        bounds=(-max_x, -max_y, -_FLOOR_TOLERANCE, max_x, max_y, arena.height + WALL_THICKNESS),
         ground=ground,
         slithers=isinstance(body, PosedBody),
     )
-    low, high = (
-        np.reshape(space.bounds, (2, 3)) + np.outer((1, -1), (1, 1, spec.swims)) * spec.chain.radius
-    )
-    is_inside = (low <= creature.positions) & (creature.positions <= high)
-    if (
-        not is_inside[:, : 2 if ground else 3].all()
-        or _depth_in_walls(stage.world, creature.bodies, spec.swims) > 0.002
-    ):
-        raise _no_room(spec)
-    creature.controller = Hunter(
-        space, creature.handling, spec.waypoints, int(random.integers(2**63))
-    )
+    if not _is_inside_map(spec, creature, space, is_on_ground=ground is not None):
+        raise _no_room_error(spec)
+    if _depth_in_obstacles(builder.world, creature.bodies, spec.swims) > _MAX_START_PENETRATION:
+        raise _no_room_error(spec)
+    hunter_seed = int(random.integers(2**63))
+    creature.controller = Hunter(space, creature.handling, spec.waypoints, hunter_seed)
     return creature
 
 
-def _random_start(
-    spec: schema.Creature, space: FreeSpace, random: np.random.Generator, others: Sequence[Creature]
+def _is_inside_map(
+    spec: schema.Creature, creature: Creature, space: FreeSpace, is_on_ground: bool
+) -> bool:
+    """Return whether every link is inside the map's bounds. On uneven ground, height is ignored."""
+    radius = spec.chain.radius
+    inset = np.array([radius, radius, radius if spec.swims else 0])
+    low, high = np.reshape(space.bounds, (2, 3))
+    is_inside = (low + inset <= creature.positions) & (creature.positions <= high - inset)
+    axes = 2 if is_on_ground else 3
+    return bool(is_inside[:, :axes].all())
+
+
+def _random_head_pose(
+    spec: schema.Creature,
+    space: FreeSpace,
+    random: np.random.Generator,
+    other_creatures: Sequence[Creature],
 ) -> Pose:
-    spine, heads = spec.chain, [other.pose.position for other in others]
-    length = spine.links * spine.spacing
-    along_body = np.linspace(-length, 0, int(length / spine.radius) + 2)[:, None]
-    for spare in np.linspace(0.6, 0, 300):
-        x, y, z = space.random_spot(random, 1.5, heads)
-        head = Pose.from_yaw(
-            (x, y, z if spec.swims else _height(spec)), random.uniform(0, math.tau)
-        )
-        if (
-            space.clearance(head.position + along_body * head.forward).min()
-            >= spine.radius + space.cell + spare
-        ):
+    """Draw a pose for the head, away from other creatures, with room for the body behind it."""
+    chain = spec.chain
+    other_heads = [other.pose.position for other in other_creatures]
+    length = chain.links * chain.spacing
+    # Clearance is tested at these distances along the straight body, at most a radius apart.
+    body_offsets = np.linspace(-length, 0, int(length / chain.radius) + 2)[:, None]
+    for spare_clearance in np.linspace(_START_SPARE_CLEARANCE, 0, _START_ATTEMPTS):
+        x, y, z = space.random_spot(random, _START_HEAD_CLEARANCE, other_heads)
+        position = x, y, (z if spec.swims else _head_height(spec))
+        head = Pose.from_yaw(position, random.uniform(0, math.tau))
+        clearance = space.clearance(head.position + body_offsets * head.forward).min()
+        if clearance >= chain.radius + space.cell + spare_clearance:
             return head
-    raise _no_room(spec)
+    raise _no_room_error(spec)
 
 
-def _no_room(spec: schema.Creature) -> InvalidValueError:
+def _no_room_error(spec: schema.Creature) -> InvalidValueError:
     return InvalidValueError(
         f"position must leave the body, {spec.chain.links * spec.chain.spacing:g} m straight "
         f"behind the head, inside the arena and clear of obstacles; got "
@@ -203,27 +202,40 @@ def _no_room(spec: schema.Creature) -> InvalidValueError:
     )
 
 
-def _depth_in_walls(world: World, ids: Sequence[int], swims: bool) -> float:
-    client, walls = client_state(world.client_id), {body_of(item) for item in world.members(FIXED)}
-    walls -= set() if swims else {*map(body_of, world.members(GROUND))}
-    found = (contact for body in ids for contact in contacts.overlaps(client, body, walls))
-    return max((contact.depth for contact in found), default=0.0)
+def _depth_in_obstacles(world: World, body_ids: Sequence[int], swims: bool) -> float:
+    """Return the bodies' deepest penetration into a fixed obstacle, in metres.
+
+    The ground counts as an obstacle only for an animal that swims.
+    """
+    client = client_state(world.client_id)
+    obstacles = {body_of(member) for member in world.members(FIXED_LAYER)}
+    if not swims:
+        obstacles -= {body_of(member) for member in world.members(GROUND_LAYER)}
+    depths = (
+        contact.depth for body in body_ids for contact in contacts.overlaps(client, body, obstacles)
+    )
+    return max(depths, default=0.0)
 
 
-def _check_prey(spec: schema.Prey, prey: Prey, stage: Stage) -> None:
-    # Format 1 lets a prey start a little way into an obstacle, and farther in a large arena.
-    sides = [*stage.scene.arena.size, *[stage.scene.arena.height] * spec.swims]
-    slack = 2 * max(0.05, (math.prod(sides) / 400_000) ** (1 / len(sides)))
-    if (
-        spec.position
-        and spec.radius > slack / 2
-        and _depth_in_walls(stage.world, [prey.body], spec.swims) > slack
-    ):
+def _check_prey_position(spec: schema.Prey, prey: Prey, builder: Stage) -> None:
+    """Raise an error if the position that the scene gives a prey is too deep in an obstacle."""
+    if not spec.position:
+        return
+    arena = builder.scene.arena
+    sides = (*arena.size, arena.height) if spec.swims else arena.size
+    cell_size = max(
+        _PREY_TOLERANCE_MIN_CELL_SIZE,
+        (math.prod(sides) / _PREY_TOLERANCE_MAX_CELLS) ** (1 / len(sides)),
+    )
+    if spec.radius <= cell_size:  # The whole prey is no wider than the tolerance.
+        return
+    if _depth_in_obstacles(builder.world, [prey.body], spec.swims) > 2 * cell_size:
         raise InvalidValueError(f"position must be clear of obstacles; got {[*spec.position]}")
 
 
-def buried_waypoints(scene: schema.Scene, spaces: Spaces) -> Iterator[str]:
-    for index, spec in enumerate(scene.creatures):
-        for number, waypoint in enumerate(spec.waypoints):
-            if _space(spec, spaces).clearance(waypoint) == 0:
-                yield f"creatures[{index}].waypoints[{number}] is inside an obstacle"
+def waypoint_warnings(scene: schema.Scene, spaces: FreeSpaceCache) -> Iterator[str]:
+    """Yield a warning for each of the scene's waypoints that is inside an obstacle."""
+    for creature_index, spec in enumerate(scene.creatures):
+        for index, waypoint in enumerate(spec.waypoints):
+            if _creature_space(spec, spaces).clearance(waypoint) == 0:
+                yield f"creatures[{creature_index}].waypoints[{index}] is inside an obstacle"

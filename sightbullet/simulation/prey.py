@@ -1,4 +1,4 @@
-"""A ball that a controller steers."""
+"""`Prey`: a ball that a controller steers, and that a scene's creatures hunt."""
 
 import math
 from collections.abc import Sequence
@@ -20,18 +20,120 @@ from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.simulation.stage import Stage
-from sightbullet.support import checks
-from sightbullet.support.internals import internal
+from sightbullet.support.internals import Facade, internal
 
-# Points on the lower half of a unit ball.
-_UNDERSIDE = vectors.directions(np.linspace(0, 24 * 2.4, 25), np.linspace(-math.pi / 2, -0.6, 25))
+_TURN_RADIUS = 0.2  # metres: the radius of a prey's tightest turn
+_WALL_GAP = 0.4  # metres that a prey prefers to keep between its surface and obstacles
+_RESPONSE_TIME = 0.2  # seconds that a prey takes to respond to a command
+_SPAWN_EXTRA_CLEARANCE = 0.2  # metres, beyond that gap, that are preferred round a new position
+
+# The ground is sampled under these points, which spiral up the underside of a unit sphere.
+_UNDERSIDE_POINT_COUNT = 25
+_GOLDEN_ANGLE = 2.4  # radians between one point's bearing and the next, which spreads them evenly
+_UNDERSIDE_TOP_ELEVATION = -0.6  # radians: the elevation of the spiral's last and highest point
+_UNDERSIDE_POINTS = vectors.directions(
+    np.linspace(0, (_UNDERSIDE_POINT_COUNT - 1) * _GOLDEN_ANGLE, _UNDERSIDE_POINT_COUNT),
+    np.linspace(-math.pi / 2, _UNDERSIDE_TOP_ELEVATION, _UNDERSIDE_POINT_COUNT),
+)
 
 
-class Prey:
-    """A quarry in a `Simulation`: `body` is its id, `sight` its `Sight`, `view` its latest `View`.
+class PreyBall:
+    """The internal object behind a `Prey`: its ball in PyBullet, which is moved without physics.
 
-    Its `controller` starts as an `Evader`. Set `command` to a `Command` to steer it yourself, and
-    to None to hand it back.
+    Attributes:
+        body: The ball's PyBullet body id.
+        handling: The ball's size and limits of motion.
+        pose: The ball's pose after its last move.
+    """
+
+    def __init__(
+        self,
+        spec: schema.Prey,
+        builder: Stage,
+        space: FreeSpace,
+        random: np.random.Generator,
+        hunter_positions: Sequence[Vec],
+    ) -> None:
+        self._spec = spec
+        self._space = space
+        self._random = random
+        self._follows_ground = bool(builder.ground) and not spec.swims
+        self.handling = Handling(
+            spec.speed,
+            spec.radius,
+            _TURN_RADIUS,
+            margin=spec.radius + _WALL_GAP,
+            response=_RESPONSE_TIME * spec.speed,
+        )
+        self.pose = self._spawn_pose(hunter_positions, spec.position)
+        self.body = builder.add_prey(spec, self.pose)
+        self._ownership_mark = ownership.mark(builder.world.client_id, self.body, -1)
+
+    def require_body(self, client: int) -> None:
+        """Raise an error if the ball is gone, so that a body that reuses its id is never moved."""
+        if not ownership.exists(client, self._ownership_mark):
+            raise NotFoundError(
+                f"the prey's body {self.body} has been removed or altered; call reset()"
+            )
+
+    def read_pose(self, client: int) -> Pose:
+        """Return the pose with the position read from PyBullet, where the user may have set it."""
+        position, _ = bodies.base_pose(client, self.body)
+        return unchecked_pose(position, self.pose.orientation)
+
+    def move(self, client: int, start: Pose, command: Command, seconds: float) -> None:
+        """Drive from `start` for one time step. Against a wall, the ball only turns on the spot."""
+        end = next_pose(start, self.handling, command, seconds, self._spec.swims)
+        field = internal(self._space).field
+        end_clearance = clearance_at(field, end.position)
+        is_at_wall = end_clearance < self._spec.radius + uncertainty(field) / 2
+        if is_at_wall and end_clearance < clearance_at(field, start.position):
+            end = unchecked_pose(start.position, end.orientation)
+        if self._follows_ground:
+            end = unchecked_pose(self._resting_position(*end.position[:2]), end.orientation)
+        self._set_pose(client, end)
+
+    def reappear(self, client: int, hunter_positions: Sequence[Vec]) -> None:
+        """Move the ball to a random free place away from the hunters, as after a catch."""
+        self._set_pose(client, self._spawn_pose(hunter_positions))
+
+    def _set_pose(self, client: int, pose: Pose) -> None:
+        self.pose = pose
+        building.move(client, self.body, (pose.position, pose.orientation))
+
+    def _spawn_pose(
+        self, hunter_positions: Sequence[Vec], position: Sequence[float] | None = None
+    ) -> Pose:
+        """Return a pose with a random yaw, at `position` or at a random place far from hunters."""
+        if not position:
+            clearance = self.handling.margin + _SPAWN_EXTRA_CLEARANCE
+            position = self._space.random_spot(self._random, clearance, hunter_positions)
+        if not self._spec.swims:
+            position = self._resting_position(position[0], position[1])
+        return Pose.from_yaw(position, self._random.uniform(0, math.tau))
+
+    def _resting_position(self, x: float, y: float) -> Vec:
+        """Return the ball's centre when it rests on the floor or the ground at (x, y)."""
+        radius = self._spec.radius
+        if not self._follows_ground:
+            return x, y, radius
+        ground_heights = internal(self._space).floors_under(_UNDERSIDE_POINTS * radius + (x, y, 0))
+        return x, y, float((ground_heights - _UNDERSIDE_POINTS[:, 2] * radius).max())
+
+
+class Prey(Facade[PreyBall]):
+    """A ball that the creatures of a `Simulation` hunt. Get one from `Simulation.prey`.
+
+    A prey that is caught reappears somewhere else.
+
+    Attributes:
+        body: The ball's PyBullet body id.
+        sight: The `Sight` with which the prey watches for the creatures' heads.
+        view: What the prey saw when it last looked.
+        controller: Steers the prey. It starts as an `Evader`, and can be replaced by any object
+            with `update(pose, view, time) -> Command`.
+        command: Set this to a `Command` to steer the prey yourself, and to None to hand control
+            back to the controller.
     """
 
     sight: Sight
@@ -40,64 +142,17 @@ class Prey:
     def __init__(
         self,
         spec: schema.Prey,
-        stage: Stage,
+        builder: Stage,
         space: FreeSpace,
         random: np.random.Generator,
-        hunters: Sequence[Vec],
+        hunter_positions: Sequence[Vec],
     ) -> None:
-        self._spec, self._world, self._space, self._random = spec, stage.world, space, random
-        self._is_on_ground = bool(stage.ground) and not spec.swims
-        self._handling = Handling(
-            spec.speed, spec.radius, 0.2, margin=spec.radius + 0.4, response=0.2 * spec.speed
-        )
-        self._pose = self._new_pose(hunters, spec.position)
-        self.body = stage.add_prey(spec, self._pose)
-        self._own = ownership.mark(self._world.client_id, self.body, -1)
+        self._internal = ball = PreyBall(spec, builder, space, random, hunter_positions)
+        self.body = ball.body
         self.command: Command | None = None
-        self.controller: Controller = Evader(space, self._handling, int(random.integers(2**63)))
+        self.controller: Controller = Evader(space, ball.handling, int(random.integers(2**63)))
 
     @property
     def pose(self) -> Pose:
-        """Where it is, and the way it looks."""
-        return self._pose
-
-    def _new_pose(self, hunters: Sequence[Vec], place: Sequence[float] | None = None) -> Pose:
-        at = place or self._space.random_spot(self._random, self._handling.margin + 0.2, hunters)
-        position = (at[0], at[1], at[2]) if self._spec.swims else self._resting_at(at[0], at[1])
-        return Pose.from_yaw(position, self._random.uniform(0, math.tau))
-
-    def _resting_at(self, x: float, y: float) -> Vec:
-        radius = self._spec.radius
-        if not self._is_on_ground:
-            return x, y, radius
-        floors = internal(self._space).floors_under(_UNDERSIDE * radius + (x, y, 0))
-        return x, y, float((floors - _UNDERSIDE[:, 2] * radius).max())
-
-    def _reappear(self, hunters: Sequence[Vec]) -> None:
-        self._pose = self._new_pose(hunters)
-        building.move(
-            self._world.client_id, self.body, (self._pose.position, self._pose.orientation)
-        )
-
-    def _require_body(self, client: int) -> None:
-        """Another body may have taken its id, and must not be driven about."""
-        if not ownership.exists(client, self._own):
-            raise NotFoundError(
-                f"the prey's body {self.body} has been removed or altered; call reset()"
-            )
-
-    def _move(self, client: int, time: float, seconds: float) -> None:
-        # Read back from the engine, so that a prey moved with plain pybullet stays moved.
-        start = unchecked_pose(bodies.base_pose(client, self.body)[0], self._pose.orientation)
-        command = self.command or self.controller.update(start, self.view, time)
-        checks.instance("command", command, Command)
-        end = next_pose(start, self._handling, command, seconds, self._spec.swims)
-        field = internal(self._space).field
-        room = clearance_at(field, end.position)
-        is_at_wall = room < self._spec.radius + uncertainty(field) / 2
-        if is_at_wall and room < clearance_at(field, start.position):
-            end = unchecked_pose(start.position, end.orientation)  # at a wall it turns on the spot
-        if self._is_on_ground:
-            end = unchecked_pose(self._resting_at(*end.position[:2]), end.orientation)
-        self._pose = end
-        building.move(client, self.body, (end.position, end.orientation))
+        """The position of the ball's centre, and the direction in which the prey looks."""
+        return self._internal.pose

@@ -1,4 +1,4 @@
-"""A running scene."""
+"""`Simulation`: a scene that has been built in PyBullet, and the loop that steps it."""
 
 import math
 import warnings
@@ -19,11 +19,18 @@ from sightbullet.engine.client import caching_reads
 from sightbullet.engine.gui import window
 from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning, not_copyable
 from sightbullet.geometry.vectors import Vec
+from sightbullet.navigation.robot.command import Command
 from sightbullet.scene import loading, plausibility, schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
+from sightbullet.simulation.free_spaces import (
+    FIXED_LAYER,
+    GROUND_LAYER,
+    FreeSpaceCache,
+    replace_layer,
+)
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.stage import Stage, viewpoint_of
+from sightbullet.simulation.stage import Stage, has_mass, viewpoint_of
 from sightbullet.simulation.traffic import Traffic
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
@@ -32,68 +39,94 @@ from sightbullet.world.targets import Point, Target, body_of
 from sightbullet.world.world import World
 
 STEPS_PER_SECOND = 60
-THINK_EVERY = 6  # steps
-_TICKS = 8  # of the engine in a step: hinge limits hold well at 480 Hz
-_BITE = 0.12  # metres beyond touching at which prey is caught
-_GLIMPSE_GAP = 0.3  # seconds unseen, after which seeing a prey again is a new sighting
+THINK_EVERY = 6  # the steps between two updates of the movers to avoid, and between two RL actions
+_PHYSICS_SUBSTEPS = 8  # PyBullet's steps in each simulation step. Hinge limits hold well at 480 Hz.
+_CATCH_GAP = 0.12  # metres: a prey is caught when its surface is this near to a creature's head
+_NEW_SIGHTING_GAP = 0.3  # seconds out of sight, after which seeing a prey counts as a new sighting
+# A caught body that the user added reappears on the floor plan between these heights, in metres.
+_USER_PREY_MAP_HEIGHTS = 0, 1
+_USER_PREY_CLEARANCE = 1  # metres of clearance that are preferred where such a body reappears
 
 
 @dataclass
 class SceneSetup:
-    """The internal object behind a `Simulation`: its scene, and what the last reset built."""
+    """The internal object behind a `Simulation`: its scene, and what the last reset built.
+
+    Attributes:
+        scene: The scene's description.
+        specs: The entry in the scene from which each creature and each prey was built.
+        floors: The body ids of the floor and of any obstacles that are marked as ground.
+    """
 
     scene: schema.Scene
     specs: dict[Creature | Prey, schema.Creature | schema.Prey] = field(default_factory=dict)
-    floors: list[int] = field(default_factory=list)  # the floor's body id, and those of any ground
+    floors: list[int] = field(default_factory=list)
 
 
 class Simulation(Facade[SceneSetup]):
-    """A running scene, in steps of 1/60 s. Get one from `Simulation.open`.
+    """A running scene, which advances in steps of 1/60 s. Get one from `Simulation.open`.
 
-    `creatures` and `prey` are its animals, and `obstacles` the body ids of its scenery, the floor
-    left out; `world` has a layer of each name. A body that you add falls if it has mass, blocks if
-    you tag it "obstacles", and is hunted if you tag it "prey". Set `catching` to False, and nothing
-    is caught. `steps` and `sightings` (each time a creature gains sight of a prey) count from the
-    last reset, and `max_bend_deg` is the largest bend since then. It cannot be copied or pickled.
+    You can add your own bodies to its world. Such a body falls if it has mass, is an obstacle if
+    you tag it "obstacles", and is hunted if you tag it "prey". A simulation cannot be copied or
+    pickled.
+
+    Attributes:
+        world: The scene's `World`. It has the layers "creatures", "prey" and "obstacles".
+        creatures: The list of the scene's `Creature`s.
+        prey: The list of the scene's `Prey`.
+        obstacles: The body ids of the scene's obstacles and walls. The floor is not among them.
+        catching: Whether prey can be caught. Set this to False, and nothing is caught.
+        steps: The number of steps since the last reset.
+        sightings: How many times a creature has gained sight of a prey since the last reset.
+        max_bend_deg: The largest bend of any creature's joint since the last reset, in degrees.
     """
 
     def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
-        self._name = loading.name_of(scene)
+        self._scene_name = loading.name_of(scene)
         self._scene = loading.load(scene)
         self._internal = SceneSetup(self._scene)
         self._seed = checks.seed(seed)
-        self.catching, self._longest_stride = True, _longest_stride(self._scene)
+        self.catching = True
+        self._max_merged_steps = _max_merged_steps(self._scene)
         self.world = World.connect(gui)
         internal(self.world).close_when_collected()
-        self._stage = Stage(self._scene, self.world)
-        self._spaces = population.Spaces(self.world, self._scene.arena)
-        self.world.tag(population.FIXED)
+        self._builder = Stage(self._scene, self.world)
+        self._spaces = FreeSpaceCache(self.world, self._scene.arena)
+        self.world.tag(FIXED_LAYER)
         try:
             window.dress(self.world.client_id, viewpoint_of(self._scene, *window.PANELLED_SLOPES))
             self.reset()
-            for oddity in self._oddities():
-                warnings.warn(f"{self._name}: {oddity}", SightBulletWarning, stacklevel=3)
+            for warning in self._scene_warnings():
+                warnings.warn(f"{self._scene_name}: {warning}", SightBulletWarning, stacklevel=3)
         except BaseException:
             self.close()
             raise
 
-    def _oddities(self) -> Iterator[str]:
+    def _scene_warnings(self) -> Iterator[str]:
+        """Yield a message for each thing in the scene that is allowed but is likely a mistake."""
         yield from plausibility.scene_warnings(self._scene)
-        yield from population.buried_waypoints(self._scene, self._spaces)
+        yield from population.waypoint_warnings(self._scene, self._spaces)
         for index, body in enumerate(self.obstacles[: len(self._scene.obstacles)]):
-            box = bodies.body_aabb(self.world.client_id, body)
-            if plausibility.is_far_outside(self._scene.arena, *box):
+            low, high = bodies.body_aabb(self.world.client_id, body)
+            if plausibility.is_far_outside(self._scene.arena, low, high):
                 yield f"obstacles[{index}] lies far outside the arena"
 
     @classmethod
     def open(cls, scene: loading.SceneSource = "arena", gui: bool = False, seed: int = 0) -> Self:
-        """Build a scene from a shipped name, a path, or a dict. Use it in a `with` block."""
+        """Build a scene in a new world, and return its simulation. Use it in a `with` block.
+
+        Args:
+            scene: The name of a shipped scene, the path of a scene file, or a dict with the keys
+                of a scene file.
+            gui: Whether to open PyBullet's window.
+            seed: The seed for the animals' random starting poses and for their controllers.
+        """
         return cls(scene, gui, seed)
 
     def close(self) -> None:
-        """Close the world. Safe to repeat."""
+        """Close the simulation's world. It is safe to call this more than once."""
         self.world.close()
-        self._stage.close()
+        self._builder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -115,166 +148,245 @@ class Simulation(Facade[SceneSetup]):
         return sum(creature.catches for creature in self.creatures)
 
     def reset(self, seed: int | None = None) -> None:
-        """Rebuild the scene, from a new seed or the last one. Animals are new objects after it."""
-        self._seed = self._seed if seed is None else checks.seed(seed)
-        self.steps, self.sightings, self.max_bend_deg = 0, 0, 0.0
+        """Empty the world and build the scene again. The creatures and prey become new objects.
+
+        Args:
+            seed: The seed for the new run. None repeats the last seed.
+        """
+        if seed is not None:
+            self._seed = checks.seed(seed)
+        self.steps = 0
+        self.sightings = 0
+        self.max_bend_deg = 0.0
         self._random = np.random.default_rng(self._seed)
-        self._seen_at: dict[tuple[Creature, Target], float] = {}
+        self._last_seen_times: dict[tuple[Creature, Target], float] = {}
+        self._rebuild_world()
+
+        creature_specs = [spec for spec in self._scene.creatures for _ in range(spec.count)]
+        prey_specs = [spec for spec in self._scene.prey for _ in range(spec.count)]
+        self._creature_specs = dict(zip(self.creatures, creature_specs))
+        animals: list[Creature | Prey] = [*self.creatures, *self.prey]
+        self._internal.specs = dict(zip(animals, [*creature_specs, *prey_specs]))
+        self._internal.floors = self._builder.ground or [self._floor]
+        self._creatures_with_mass = [
+            creature for creature, spec in self._creature_specs.items() if has_mass(spec)
+        ]
+        self._traffic = Traffic(self.world, self._creature_specs, THINK_EVERY / STEPS_PER_SECOND)
+        # For each prey and each creature, the distance between centres that counts as a catch.
+        self._catch_distances = [
+            [_catch_radius(creature_spec) + prey_spec.radius for creature_spec in creature_specs]
+            for prey_spec in prey_specs
+        ]
+
+        self._runs_physics = False
+        self._last_world_signature = self._world_signature()
+        self._adopt_user_changes()
+        self.world.refresh()
+        self._update_views(include_prey=True)
+
+    def _rebuild_world(self) -> None:
+        """Empty the PyBullet world, and add the scenery, the creatures and the prey."""
         with window.unrendered(self.world.client_id):
-            building.start_over(self.world.client_id, 1 / (STEPS_PER_SECOND * _TICKS))
+            building.start_over(self.world.client_id, 1 / (STEPS_PER_SECOND * _PHYSICS_SUBSTEPS))
             try:
-                self._floor, self.obstacles = self._stage.build()
-                population.replace_layer(self.world, "obstacles", self.obstacles)
-                population.replace_layer(self.world, population.GROUND, self._stage.ground)
-                self._spaces.follow_obstacles()
+                self._floor, self.obstacles = self._builder.build()
+                replace_layer(self.world, "obstacles", self.obstacles)
+                replace_layer(self.world, GROUND_LAYER, self._builder.ground)
+                self._spaces.sync_with_obstacles()
                 self.creatures, self.prey = population.populate(
-                    self._stage, self._spaces, self._seed
+                    self._builder, self._spaces, self._seed
                 )
             except InvalidValueError as error:
-                raise SceneError(f"{self._name}: {error}") from None
-        specs = [spec for spec in self._scene.creatures for _ in range(spec.count)]
-        self._specs = dict(zip(self.creatures, specs))
-        prey_specs = [spec for spec in self._scene.prey for _ in range(spec.count)]
-        self._internal.specs = dict(zip([*self.creatures, *self.prey], [*specs, *prey_specs]))
-        self._internal.floors = self._stage.ground or [self._floor]
-        self._physical = [
-            c for c in self.creatures if self._specs[c].body in ("dynamic", "crawling")
-        ]
-        seconds = THINK_EVERY / STEPS_PER_SECOND
-        self._traffic = Traffic(self.world, self._specs, seconds)
-        jaws = [spec.chain.radius + _BITE for spec in specs]
-        self._catch_distances = [[jaw + prey.radius for jaw in jaws] for prey in prey_specs]
-        self._has_physics, self._layers = False, self._layer_state()
-        self._notice_changes()
-        self.world.refresh()
-        self._look(prey_too=True)
+                raise SceneError(f"{self._scene_name}: {error}") from None
 
-    def _layer_state(self) -> tuple[object, ...]:
+    def _world_signature(self) -> tuple[object, ...]:
+        """Return a cheap summary that changes when the user adds, removes or tags a body."""
         world = self.world
         return bodies.count(world.client_id), world.members("obstacles"), world.members("prey")
 
-    def _notice_changes(self) -> None:
-        """Takes in the bodies that the user has added, removed, moved or tagged.
+    def _adopt_user_changes(self) -> None:
+        """Take account of the bodies that the user has added, removed, moved or tagged.
 
-        The prey's bodies must be new, or checked to be ours, since it may set their filters.
+        This may set the collision filters of the prey's bodies. So those bodies must be new, or
+        have just been checked with `require_body`.
         """
-        client, own_prey = self.world.client_id, {prey.body for prey in self.prey}
-        present = bodies.all_ids(client)
-        self._loose = self._spaces.follow_obstacles()
-        self._guests = [target for target in self.world.members("prey") if target not in own_prey]
-        ours = {self._floor, *own_prey, *(body for c in self.creatures for body in c.bodies)}
-        others = sorted(present - ours)
-        added = set(others) - set(self.obstacles)
-        can_move = any(bodies.base_mass(client, body) for body in others) or any(
-            bodies.joint_counts(client, added)
+        client = self.world.client_id
+        prey_ids = {prey.body for prey in self.prey}
+        creature_ids = {body for creature in self.creatures for body in creature.bodies}
+        self._movable_obstacles = self._spaces.sync_with_obstacles()
+        self._user_prey = [
+            target for target in self.world.members("prey") if target not in prey_ids
+        ]
+        # Physics runs only once something needs it: a body with mass, or a user's jointed body.
+        other_ids = sorted(bodies.all_ids(client) - {self._floor, *prey_ids, *creature_ids})
+        user_ids = set(other_ids) - set(self.obstacles)
+        needs_physics = (
+            any(bodies.base_mass(client, body) for body in other_ids)
+            or any(bodies.joint_counts(client, user_ids))
+            or self._creatures_with_mass
         )
-        if (can_move or self._physical) and not self._has_physics:
-            self._has_physics = True
-            for prey in self.prey:  # or a creature could feel a prey that it has not seen
+        if needs_physics and not self._runs_physics:
+            self._runs_physics = True
+            # Turn off the prey's collisions, or a creature could bump into prey it has not seen.
+            for prey in self.prey:
                 building.make_intangible(client, prey.body)
 
     def step(self, count: int = 1) -> None:
-        """Advance by `count` steps of 1/60 s: decide, move, catch, then look.
+        """Advance the simulation. In each step the animals decide, move, catch, and then look.
 
-        Several are faster at once than one by one, since between scans they go in longer strides.
+        One call for several steps is faster than a call for each, since the steps between two
+        scans can then be merged into one longer move.
+
+        Args:
+            count: The number of steps of 1/60 s to take.
         """
         end = self.steps + checks.integer("count", count, 1)
         while self.steps < end:
-            self._stride(math.gcd(self.steps, end, self._longest_stride))
+            # A common divisor of these three never jumps over a scan, or past the end.
+            self._advance(math.gcd(self.steps, end, self._max_merged_steps))
 
-    def _stride(self, count: int) -> None:
+    def _advance(self, steps: int) -> None:
+        """Run the loop once, with a single move that lasts `steps` steps."""
         client = self.world.client_id
-        seconds = count / STEPS_PER_SECOND
         for prey in self.prey:
-            prey._require_body(client)
-        layers = self._layer_state()
-        if layers != self._layers or (self.steps + count) % STEPS_PER_SECOND == 0:
-            self._notice_changes()
-            self._layers = layers
+            internal(prey).require_body(client)
+        # The signature does not show that a body has moved, so check in full once a second too.
+        signature = self._world_signature()
+        if signature != self._last_world_signature or (self.steps + steps) % STEPS_PER_SECOND == 0:
+            self._adopt_user_changes()
+            self._last_world_signature = signature
         if self.steps % THINK_EVERY == 0:
-            self._traffic.point_out(self.prey, self._loose)
-        with caching_reads(client):  # no obstacle moves while the creatures do
-            for creature in self.creatures:
-                if creature not in self._physical:
-                    creature.update(seconds, look=False)
-        for prey in self.prey:
-            prey._move(client, self.time, seconds)
-        for _ in range(count * _TICKS * self._has_physics):
-            for creature in self._physical:
-                creature.update(seconds / (count * _TICKS), look=False)
-            building.step(client)
-        self.steps += count
+            self._traffic.update(self.prey, self._movable_obstacles)
+
+        self._move_animals(client, steps)
+        self.steps += steps
         angles = np.concatenate([creature.joint_angles for creature in self.creatures])
         self.max_bend_deg = max(self.max_bend_deg, math.degrees(np.hypot(*angles.T).max()))
         heads = [creature.pose.position for creature in self.creatures]
         if self.catching:
-            self._catch(heads)
+            self._catch_scene_prey(client, heads)
+            if self._user_prey:
+                self._catch_user_prey(client, heads)
         with caching_reads(client):
-            self._look(prey_too=self._is_time_for_prey_to_look())
+            self._update_views(include_prey=self._is_prey_scan_due())
 
-    def _is_time_for_prey_to_look(self) -> bool:
-        """An `Evader` uses only every other view."""
+    def _move_animals(self, client: int, steps: int) -> None:
+        """Move the posed creatures, then the prey, and then everything that physics moves."""
+        seconds = steps / STEPS_PER_SECOND
+        with caching_reads(client):  # No obstacle moves while the posed creatures do.
+            for creature in self.creatures:
+                if creature not in self._creatures_with_mass:
+                    creature.update(seconds, look=False)
+        for prey in self.prey:
+            ball = internal(prey)
+            pose = ball.read_pose(client)
+            command = prey.command or prey.controller.update(pose, prey.view, self.time)
+            checks.instance("command", command, Command)
+            ball.move(client, pose, command, seconds)
+        if self._runs_physics:
+            substeps = steps * _PHYSICS_SUBSTEPS
+            for _ in range(substeps):
+                for creature in self._creatures_with_mass:
+                    creature.update(seconds / substeps, look=False)
+                building.step(client)
+
+    def _is_prey_scan_due(self) -> bool:
+        """Return whether the prey look at this step.
+
+        Prey look ten times a second. If a plain `Evader` steers them all, they look half as often,
+        since an `Evader` would use only every other view.
+        """
         if self.steps % THINK_EVERY:
             return False
-        is_steered = any(prey.command or type(prey.controller) is not Evader for prey in self.prey)
-        return is_steered or self.steps % (2 * THINK_EVERY) == 0
+        is_any_user_steered = any(
+            prey.command or type(prey.controller) is not Evader for prey in self.prey
+        )
+        return is_any_user_steered or self.steps % (2 * THINK_EVERY) == 0
 
-    def _catch(self, heads: list[Vec]) -> None:
-        for prey, distances in zip(self.prey, self._catch_distances):
-            is_near = [*map(lt, map(math.dist, heads, repeat(prey.pose.position)), distances)]
-            if any(is_near):
-                self._count_catch(self.creatures[is_near.index(True)], prey.body)
-                prey._reappear(heads)
-        for creature, head in zip(self.creatures, heads) if self._guests else ():
-            self._catch_guests(creature, head, self._specs[creature].chain.radius + _BITE, heads)
+    def _catch_scene_prey(self, client: int, heads: list[Vec]) -> None:
+        """Count a catch for each `Prey` within reach of a head, and make it reappear elsewhere."""
+        for prey, catch_distances in zip(self.prey, self._catch_distances):
+            # This runs for every prey and creature at every step, so it uses `map` for speed.
+            distances = map(math.dist, heads, repeat(prey.pose.position))
+            is_in_reach = list(map(lt, distances, catch_distances))
+            if any(is_in_reach):
+                self._count_catch(self.creatures[is_in_reach.index(True)], prey.body)
+                internal(prey).reappear(client, heads)
 
-    def _catch_guests(self, creature: Creature, head: Vec, jaw: float, heads: list[Vec]) -> None:
-        """The user's own prey: a body reappears elsewhere as ours do, and a Point is untagged."""
-        client, touching = self.world.client_id, self.world.overlap_sphere(head, jaw)
-        for guest in [*self._guests]:
-            if isinstance(guest, Point) and math.dist(head, guest.position) < jaw + guest.radius:
-                self.world.untag("prey", guest)
-                self._guests.remove(guest)
-            elif body_of(guest) in touching and body_of(guest) not in creature.bodies:
-                (_, _, height), orientation = bodies.base_pose(client, body_of(guest))
-                x, y, _ = self._spaces.between((0, 1)).random_spot(self._random, 1, heads)
-                building.move(client, body_of(guest), ((x, y, height), orientation))
-            else:
-                continue
-            self._count_catch(creature, guest)
+    def _catch_user_prey(self, client: int, heads: list[Vec]) -> None:
+        """Catch the targets that the user has tagged "prey", if they are within reach of a head.
+
+        A caught body reappears elsewhere, as a `Prey` does. A caught `Point` is untagged.
+        """
+        for creature, head in zip(self.creatures, heads):
+            reach = _catch_radius(self._creature_specs[creature])
+            bodies_in_reach = self.world.overlap_sphere(head, reach)
+            for target in self._user_prey.copy():
+                body = body_of(target)
+                is_point_in_reach = (
+                    isinstance(target, Point)
+                    and math.dist(head, target.position) < reach + target.radius
+                )
+                if is_point_in_reach:
+                    self.world.untag("prey", target)
+                    self._user_prey.remove(target)
+                    self._count_catch(creature, target)
+                elif body in bodies_in_reach and body not in creature.bodies:
+                    (_, _, height), orientation = bodies.base_pose(client, body)
+                    space = self._spaces.for_heights(_USER_PREY_MAP_HEIGHTS)
+                    x, y, _ = space.random_spot(self._random, _USER_PREY_CLEARANCE, heads)
+                    building.move(client, body, ((x, y, height), orientation))
+                    self._count_catch(creature, target)
 
     def _count_catch(self, creature: Creature, target: Target) -> None:
+        """Credit a creature with a catch, and make it forget the target that it caught."""
         creature.catches += 1
-        self._seen_at.pop((creature, target), None)
+        self._last_seen_times.pop((creature, target), None)
         if isinstance(creature.controller, Hunter):
             creature.controller.tracker.forget(target)
 
-    def _look(self, prey_too: bool) -> None:
+    def _update_views(self, include_prey: bool) -> None:
+        """Scan for the creatures if a scan is due, count their new sightings, and scan for prey."""
         if self.steps % (STEPS_PER_SECOND // self._scene.scans_per_second) == 0:
-            _scan(self.creatures, [creature.eye for creature in self.creatures])
+            _scan_in_batches(self.creatures, [creature.eye for creature in self.creatures])
             for creature in self.creatures:
                 for target in creature.view.seen:
-                    last = self._seen_at.get((creature, target), -math.inf)
-                    self.sightings += self.time - last > _GLIMPSE_GAP + 1e-9
-                    self._seen_at[creature, target] = self.time
-        if prey_too:
-            _scan(self.prey, [prey.pose for prey in self.prey])
+                    last_seen_time = self._last_seen_times.get((creature, target), -math.inf)
+                    if self.time - last_seen_time > _NEW_SIGHTING_GAP + 1e-9:
+                        self.sightings += 1
+                    self._last_seen_times[creature, target] = self.time
+        if include_prey:
+            _scan_in_batches(self.prey, [prey.pose for prey in self.prey])
 
 
-def _longest_stride(scene: schema.Scene) -> int:
-    """In steps. No scan is passed over, and no animal moves farther than its own radius."""
-    movers = [(spec.speed, spec.chain.radius) for spec in scene.creatures]
-    movers += [(spec.speed, spec.radius) for spec in scene.prey]
-    period = STEPS_PER_SECOND // scene.scans_per_second
-    strides = (count for count in range(period, 1, -1) if period % count == 0)
-    return next((n for n in strides if all(v * n / STEPS_PER_SECOND <= r for v, r in movers)), 1)
+def _catch_radius(spec: schema.Creature) -> float:
+    """Return the distance from the centre of a creature's head within which it catches prey."""
+    return spec.chain.radius + _CATCH_GAP
 
 
-def _scan(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:
-    """Animals that share a Sight scan at once."""
-    groups: dict[Sight, list[int]] = {}
+def _max_merged_steps(scene: schema.Scene) -> int:
+    """Return the largest number of steps that may be merged into one move.
+
+    The number divides the steps between scans, so that no scan is skipped. It is also small enough
+    that no animal travels farther than its own radius in one move.
+    """
+    speeds_and_radii = [(spec.speed, spec.chain.radius) for spec in scene.creatures]
+    speeds_and_radii += [(spec.speed, spec.radius) for spec in scene.prey]
+    steps_per_scan = STEPS_PER_SECOND // scene.scans_per_second
+    for steps in range(steps_per_scan, 1, -1):
+        if steps_per_scan % steps == 0 and all(
+            speed * steps / STEPS_PER_SECOND <= radius for speed, radius in speeds_and_radii
+        ):
+            return steps
+    return 1
+
+
+def _scan_in_batches(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:
+    """Set each animal's `view` from its eye. Animals that share a `Sight` scan in one batch."""
+    indices_by_sight: dict[Sight, list[int]] = {}
     for index, animal in enumerate(animals):
-        groups.setdefault(animal.sight, []).append(index)
-    for sight, group in groups.items():
-        for index, view in zip(group, sight.scan_many([eyes[index] for index in group])):
+        indices_by_sight.setdefault(animal.sight, []).append(index)
+    for sight, indices in indices_by_sight.items():
+        views = sight.scan_many([eyes[index] for index in indices])
+        for index, view in zip(indices, views):
             animals[index].view = view

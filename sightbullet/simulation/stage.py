@@ -1,4 +1,4 @@
-"""The bodies that a scene describes: its floor, walls and obstacles, and those of its animals."""
+"""Creates the PyBullet bodies that a scene describes, and places the camera that shows them."""
 
 import math
 import tempfile
@@ -21,140 +21,215 @@ from sightbullet.visuals.assets import files
 from sightbullet.visuals.unreadable import UnreadableError
 from sightbullet.world.world import World
 
-WALL = 0.3  # its thickness in metres
-_NECK_SHARE, _TAIL_SHARE = 0.85, 0.35  # of the head's radius
+WALL_THICKNESS = 0.3  # metres; the four walls stand just outside the arena
+_FLOOR_THICKNESS = 0.4  # metres; the floor is a box whose top is at z = 0
+_NECK_RADIUS_SHARE = 0.85  # the radius of a creature's first link, as a share of its head's
+_TAIL_RADIUS_SHARE = 0.35  # the radius of its last link; the links in between taper evenly
 
-Body = PosedBody | DynamicBody | CrawlingBody
-_BODIES: dict[str, type[Body]] = {"dynamic": DynamicBody, "crawling": CrawlingBody}
+CreatureBody = PosedBody | DynamicBody | CrawlingBody
+# By the value of a creature's `body` key in a scene. Every other value gets a `PosedBody`.
+_BODY_TYPES_WITH_MASS: dict[str, type[CreatureBody]] = {
+    "dynamic": DynamicBody,
+    "crawling": CrawlingBody,
+}
+
+
+def has_mass(spec: schema.Creature) -> bool:
+    """Return whether a creature's body has mass, so that PyBullet's physics must move it."""
+    return spec.body in _BODY_TYPES_WITH_MASS
 
 
 class Stage:
+    """Adds a scene's floor, walls, obstacles and animals' bodies to a world.
+
+    Attributes:
+        scene: The scene's description.
+        world: The world that the bodies are added to.
+        ground: The body ids of the floor and of the obstacles that are marked as ground. The list
+            is empty if no obstacle is so marked.
+    """
+
     def __init__(self, scene: schema.Scene, world: World) -> None:
-        self.scene, self.world = scene, world
-        self.ground: list[int] = []  # with the floor, if the scene has any
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._clean_meshes: dict[str | schema.Terrain, Path] = {}
+        self.scene = scene
+        self.world = world
+        self.ground: list[int] = []
+        self._temp_folder: tempfile.TemporaryDirectory[str] | None = None
+        # The OBJ files written so far, by the mesh file or the terrain that each was made from.
+        self._obj_paths: dict[str | schema.Terrain, Path] = {}
 
     def build(self) -> tuple[int, list[int]]:
-        """Adds the floor and the obstacles, walls last, and returns their ids."""
-        (width, depth), arena = self.scene.arena.size, self.scene.arena
-        size, frame = (width + 2 * WALL, depth + 2 * WALL, 0.4), ((0, 0, -0.2), IDENTITY)
+        """Add the scenery. Returns the floor's id, and the obstacles' ids with the walls' last."""
+        arena = self.scene.arena
+        width, depth = arena.size
+        size = width + 2 * WALL_THICKNESS, depth + 2 * WALL_THICKNESS, _FLOOR_THICKNESS
+        frame = (0, 0, -_FLOOR_THICKNESS / 2), IDENTITY
         floor = building.add_primitive(self.world.client_id, "box", size, frame, arena.color)
-        items = [*self.scene.obstacles, *_walls(arena)]
-        ids = [self._add(item, f"obstacles[{index}].file") for index, item in enumerate(items)]
-        marked = [body for body, item in zip(ids, items) if item.ground]
-        self.ground = [floor, *marked] if marked else []
-        return floor, ids
+        specs = [*self.scene.obstacles, *_wall_specs(arena)]
+        obstacle_ids = [
+            self._add_obstacle(spec, f"obstacles[{index}].file") for index, spec in enumerate(specs)
+        ]
+        ground_ids = [body for body, spec in zip(obstacle_ids, specs) if spec.ground]
+        self.ground = [floor, *ground_ids] if ground_ids else []
+        return floor, obstacle_ids
 
-    def _add(self, item: schema.Obstacle, key: str) -> int:
-        if isinstance(item, schema.Terrain):
-            place, color = (item.position, IDENTITY), self.scene.arena.color
-            path = self._terrain_mesh(item, key)
-            return building.add_mesh(self.world.client_id, path, place, color, 0, 1, concave=True)
-        yaw, pitch, roll = map(math.radians, (item.yaw_deg, item.pitch_deg, item.roll_deg))
+    def _add_obstacle(self, spec: schema.Obstacle, file_key: str) -> int:
+        """Add one obstacle and return its id. An error in its file names the key `file_key`."""
+        client = self.world.client_id
+        if isinstance(spec, schema.Terrain):
+            path = self._terrain_as_obj(spec, file_key)
+            color = self.scene.arena.color
+            return building.add_mesh(
+                client, path, (spec.position, IDENTITY), color, mass=0, scale=1, concave=True
+            )
+        yaw, pitch, roll = map(math.radians, (spec.yaw_deg, spec.pitch_deg, spec.roll_deg))
         orientation = vectors.multiply(
             vectors.heading(yaw, pitch), vectors.from_axis_angle((1, 0, 0), roll)
         )
-        client, frame = self.world.client_id, (item.position, orientation)
+        frame = spec.position, orientation
         size: tuple[float, ...]
-        match item:
+        match spec:
             case schema.Urdf():
-                return _add_urdf(client, item, frame, key)
+                return _add_urdf(client, spec, frame, file_key)
             case schema.Mesh():
-                options = item.color, item.mass, item.scale, item.concave
-                return building.add_mesh(client, self._clean_mesh(item.file, key), frame, *options)
+                path = self._mesh_as_obj(spec.file, file_key)
+                return building.add_mesh(
+                    client, path, frame, spec.color, spec.mass, spec.scale, spec.concave
+                )
             case schema.Box():
-                size = item.size
+                size = spec.size
             case schema.Sphere():
-                size = (item.radius,)
-            case _:
-                size = item.radius, item.length
-        kind = type(item).__name__.lower()
-        return building.add_primitive(client, kind, size, frame, item.color, item.mass)
+                size = (spec.radius,)
+            case _:  # a cylinder or a capsule
+                size = spec.radius, spec.length
+        shape_name = type(spec).__name__.lower()
+        return building.add_primitive(client, shape_name, size, frame, spec.color, spec.mass)
 
-    def _clean_mesh(self, file: str, key: str) -> Path:
-        """A copy as a plain OBJ, since the engine crashes on an ASCII STL and on damaged files."""
-        if file not in self._clean_meshes:
+    def _mesh_as_obj(self, file: str, file_key: str) -> Path:
+        """Return the path of a plain OBJ copy of a mesh file, which is written on first use.
+
+        PyBullet never gets the original, since it crashes on an ASCII STL and on damaged files.
+        """
+        if file not in self._obj_paths:
             try:
-                corners = files.read_triangles(Path(file)).corners.reshape(-1, 3)
+                vertices = files.read_triangles(Path(file)).corners.reshape(-1, 3)
             except UnreadableError as error:
-                raise invalid(key, file, f"an OBJ, STL or COLLADA mesh, but {error}") from None
-            with self._new_mesh(file).open("w") as text:
-                np.savetxt(text, corners, "v %.9g %.9g %.9g")
-                np.savetxt(text, np.arange(len(corners)).reshape(-1, 3) + 1, "f %d %d %d")
-        return self._clean_meshes[file]
+                raise invalid(file_key, file, f"an OBJ, STL or COLLADA mesh, but {error}") from None
+            with self._new_obj_path(file).open("w") as obj_file:
+                np.savetxt(obj_file, vertices, "v %.9g %.9g %.9g")
+                np.savetxt(obj_file, np.arange(len(vertices)).reshape(-1, 3) + 1, "f %d %d %d")
+        return self._obj_paths[file]
 
-    def _terrain_mesh(self, item: schema.Terrain, key: str) -> Path:
-        """A mesh, since the engine leaks rays through a heightfield and will not report one."""
-        if item not in self._clean_meshes:
+    def _terrain_as_obj(self, spec: schema.Terrain, file_key: str) -> Path:
+        """Return the path of an OBJ file of a terrain's surface, which is written on first use.
+
+        Terrain is built as a mesh because PyBullet lets rays leak through a heightfield, and does
+        not report a heightfield's shape.
+        """
+        if spec not in self._obj_paths:
             try:
-                points, normals, corners = terrain.surface_of(item)
+                vertices, normals, faces = terrain.surface_of(spec)
             except ValueError as error:
-                raise invalid(key, item.file, f"a grey-scale image, but {error}") from None
-            with self._new_mesh(item).open("w") as text:
-                np.savetxt(text, points, "v %.6f %.6f %.6f")
-                np.savetxt(text, normals, "vn %.4f %.4f %.4f")
-                np.savetxt(text, corners.repeat(2, axis=1) + 1, "f %d//%d %d//%d %d//%d")
-        return self._clean_meshes[item]
+                raise invalid(file_key, spec.file, f"a grey-scale image, but {error}") from None
+            with self._new_obj_path(spec).open("w") as obj_file:
+                np.savetxt(obj_file, vertices, "v %.6f %.6f %.6f")
+                np.savetxt(obj_file, normals, "vn %.4f %.4f %.4f")
+                np.savetxt(obj_file, faces.repeat(2, axis=1) + 1, "f %d//%d %d//%d %d//%d")
+        return self._obj_paths[spec]
 
-    def _new_mesh(self, source: str | schema.Terrain) -> Path:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="sightbullet-")
-        self._clean_meshes[source] = Path(self._folder.name, f"{len(self._clean_meshes)}.obj")
-        return self._clean_meshes[source]
+    def _new_obj_path(self, source: str | schema.Terrain) -> Path:
+        """Choose and record a path, in a temporary folder, for the OBJ file made from `source`."""
+        if self._temp_folder is None:
+            self._temp_folder = tempfile.TemporaryDirectory(prefix="sightbullet-")
+        self._obj_paths[source] = Path(self._temp_folder.name, f"{len(self._obj_paths)}.obj")
+        return self._obj_paths[source]
 
-    def add_creature(self, spec: schema.Creature, head: Pose) -> Body:
-        spine = spec.chain
-        radii = np.append(1, np.linspace(_NECK_SHARE, _TAIL_SHARE, spine.links)) * spine.radius
-        design = spine.links, spine.spacing, spine.max_bend_deg, head, spine.motion
-        chain = Chain(*design, max_pitch_deg=spine.max_pitch_deg, radius=radii)
-        return _BODIES.get(spec.body, PosedBody)(self.world, chain, spec.color)
+    def add_creature(self, spec: schema.Creature, head: Pose) -> CreatureBody:
+        """Add a creature's body, lying straight behind `head` and tapering toward the tail."""
+        chain_spec = spec.chain
+        link_shares = np.linspace(_NECK_RADIUS_SHARE, _TAIL_RADIUS_SHARE, chain_spec.links)
+        chain = Chain(
+            chain_spec.links,
+            chain_spec.spacing,
+            chain_spec.max_bend_deg,
+            head,
+            chain_spec.motion,
+            max_pitch_deg=chain_spec.max_pitch_deg,
+            radius=np.append(1, link_shares) * chain_spec.radius,
+        )
+        body_type = _BODY_TYPES_WITH_MASS.get(spec.body, PosedBody)
+        return body_type(self.world, chain, spec.color)
 
     def add_prey(self, spec: schema.Prey, pose: Pose) -> int:
+        """Add a prey's ball, and return its body id."""
         frame = pose.position, pose.orientation
         return building.add_primitive(
             self.world.client_id, "sphere", [spec.radius], frame, spec.color
         )
 
     def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        """Delete the temporary OBJ files."""
+        if self._temp_folder:
+            self._temp_folder.cleanup()
 
 
-def _walls(arena: schema.Arena) -> list[schema.Box]:
-    height, x, y = arena.wall_height, arena.size[0] + WALL, arena.size[1] + WALL
-    sides = [((s * x / 2, 0.0), (WALL, y + WALL)) for s in (-1, 1)]
-    sides += [((0, s * y / 2), (x - WALL, WALL)) for s in (-1, 1)]
-    return [schema.Box((*size, height), position=(*at, height / 2)) for at, size in sides if height]
-
-
-def _add_urdf(client: int, item: schema.Urdf, frame: Frame, key: str) -> int:
-    try:
-        return building.add_urdf(client, Path(item.file), frame, item.scale)
-    except EngineError:
-        raise invalid(key, item.file, "a URDF that loads") from None
-
-
-def viewpoint_of(scene: schema.Scene, wide: float, high: float) -> Viewpoint:
-    """The scene's camera. With no distance given, the nearest that has all the floor in frame.
-
-    `wide` and `high` are the slopes of the frame's edges from the camera's axis.
-    """
-    camera, (x, y) = scene.camera, (side / 2 + WALL for side in scene.arena.size)
-    framed = Viewpoint(camera.target, camera.distance or 0, camera.yaw_deg, camera.pitch_deg)
-    if camera.distance:
-        return framed
-    top = scene.arena.height if any(spec.swims for spec in scene.creatures) else 0
-    corners = [
-        (a * x, b * y, z)
-        for a in (-1, 1)
-        for b in (-1, 1)
-        for z in (-0.4, max(top, scene.arena.wall_height))
+def _wall_specs(arena: schema.Arena) -> list[schema.Box]:
+    """Return the boxes of the four walls round the arena, or none if their height is 0."""
+    height = arena.wall_height
+    if not height:
+        return []
+    # The distances between the centre lines of opposite walls.
+    span_x, span_y = (side + WALL_THICKNESS for side in arena.size)
+    x_wall_size = WALL_THICKNESS, span_y + WALL_THICKNESS, height  # These two fill the corners.
+    y_wall_size = span_x - WALL_THICKNESS, WALL_THICKNESS, height
+    return [
+        schema.Box(x_wall_size, position=(-span_x / 2, 0, height / 2)),
+        schema.Box(x_wall_size, position=(span_x / 2, 0, height / 2)),
+        schema.Box(y_wall_size, position=(0, -span_y / 2, height / 2)),
+        schema.Box(y_wall_size, position=(0, span_y / 2, height / 2)),
     ]
-    ahead, aside, up = vectors.rotated(
-        vectors.inverse(framed.orientation), np.subtract(corners, camera.target)
+
+
+def _add_urdf(client: int, spec: schema.Urdf, frame: Frame, file_key: str) -> int:
+    try:
+        return building.add_urdf(client, Path(spec.file), frame, spec.scale)
+    except EngineError:
+        raise invalid(file_key, spec.file, "a URDF that loads") from None
+
+
+def viewpoint_of(scene: schema.Scene, tan_half_width: float, tan_half_height: float) -> Viewpoint:
+    """Return the viewpoint of the scene's camera.
+
+    If the scene gives no camera distance, the nearest viewpoint that shows the whole arena is used.
+
+    Args:
+        scene: The scene to show.
+        tan_half_width: The tangent of half the image's horizontal field of view.
+        tan_half_height: The tangent of half the image's vertical field of view.
+    """
+    camera = scene.camera
+    viewpoint = Viewpoint(camera.target, camera.distance or 0, camera.yaw_deg, camera.pitch_deg)
+    if camera.distance:
+        return viewpoint
+    max_x, max_y = (side / 2 + WALL_THICKNESS for side in scene.arena.size)
+    swimming_height = scene.arena.height if any(spec.swims for spec in scene.creatures) else 0
+    corners = [
+        (x, y, z)
+        for x in (-max_x, max_x)
+        for y in (-max_y, max_y)
+        for z in (-_FLOOR_THICKNESS, max(swimming_height, scene.arena.wall_height))
+    ]
+    # The corners' offsets from the camera's target, along the camera's axes.
+    ahead, left, up = vectors.rotated(
+        vectors.inverse(viewpoint.orientation), np.subtract(corners, camera.target)
     ).T
-    # Perspective makes the near edge the larger, so the camera is also moved up or down.
-    above, below = (up - high * ahead).max(), (-up - high * ahead).max()
-    distance = max((above + below) / (2 * high), (np.abs(aside) / wide - ahead).max())
-    shift = vectors.rotate(framed.orientation, (0, 0, float(above - below) / 2))
-    return framed._replace(target=vectors.plus(camera.target, shift), distance=float(distance))
+    # These are how far the corners would stick out above and below the view of a camera at the
+    # target. Perspective makes the two differ, so the target is shifted up or down to balance them.
+    excess_above = (up - tan_half_height * ahead).max()
+    excess_below = (-up - tan_half_height * ahead).max()
+    distance_for_height = (excess_above + excess_below) / (2 * tan_half_height)
+    distance_for_width = (np.abs(left) / tan_half_width - ahead).max()
+    shift = vectors.rotate(viewpoint.orientation, (0, 0, float(excess_above - excess_below) / 2))
+    return viewpoint._replace(
+        target=vectors.plus(camera.target, shift),
+        distance=float(max(distance_for_height, distance_for_width)),
+    )

@@ -1,4 +1,4 @@
-"""Telling a scene's animals what is moving about them."""
+"""Tells the creatures and prey of a scene which moving things they must keep clear of."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -11,66 +11,95 @@ from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY, C
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.scene import schema
 from sightbullet.simulation.prey import Prey
+from sightbullet.simulation.stage import has_mass
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
+# A link is assumed to move at up to this many times its creature's top speed, since a push out of
+# an obstacle can move a link a little faster than the head.
+_MAX_LINK_SPEED_FACTOR = 1.5
+
 
 class Traffic:
-    """Each link of a creature is a mover, and so is each loose obstacle."""
+    """Keeps each navigator's `avoid` list, and each creature's list of neighbours, up to date.
+
+    Every link of a creature is a mover to be avoided, and so is every obstacle that has mass.
+    Movers are kept in a table with a row for each: position, velocity and radius.
+
+    Args:
+        world: The scene's world.
+        specs: The scene's description of each creature.
+        period: The time between two calls of `update`, in seconds.
+    """
 
     def __init__(
         self, world: World, specs: Mapping[Creature, schema.Creature], period: float
     ) -> None:
-        """`period` is the seconds between calls of `point_out`."""
-        self._world, self._specs, self._period = world, specs, period
-        counts = [spec.chain.links + 1 for spec in specs.values()]
-        self._firsts = np.cumsum([0, *counts]).tolist()
-        self._links = np.zeros((self._firsts[-1], COLUMNS))
-        self._links[:, :VELOCITY] = self._positions()
-        self._links[:, RADIUS] = np.repeat([spec.chain.radius for spec in specs.values()], counts)
-        self._bodies = [creature.bodies for creature in specs]
-        # A push out of an obstacle can move a link a little faster than its head.
-        reaches = [spec.chain.radius + 1.5 * spec.speed * period for spec in specs.values()]
-        self._reaches = np.array(reaches)[:, None]
+        self._world = world
+        self._specs = specs
+        self._period = period
+        self._body_ids = [creature.bodies for creature in specs]
+        row_counts = [spec.chain.links + 1 for spec in specs.values()]
+        # Creature i has the rows of the link table from `_row_starts[i]` to `_row_starts[i + 1]`.
+        self._row_starts = np.cumsum([0, *row_counts]).tolist()
+        self._link_table = np.zeros((self._row_starts[-1], COLUMNS))
+        self._link_table[:, :VELOCITY] = self._link_positions()
+        radii = [spec.chain.radius for spec in specs.values()]
+        self._link_table[:, RADIUS] = np.repeat(radii, row_counts)
+        # For each creature, how far its surface can get from its links' centres before the next
+        # update.
+        paddings = [
+            spec.chain.radius + _MAX_LINK_SPEED_FACTOR * spec.speed * period
+            for spec in specs.values()
+        ]
+        self._aabb_paddings = np.array(paddings)[:, None]
 
-    def point_out(self, prey: Sequence[Prey], loose: Sequence[int]) -> None:
-        links, positions = self._links, self._positions()
+    def update(self, all_prey: Sequence[Prey], movable_obstacles: Sequence[int]) -> None:
+        """Measure the movers, and hand them to the controllers of the creatures and the prey."""
+        links = self._link_table
+        positions = self._link_positions()
         links[:, VELOCITY:RADIUS] = (positions - links[:, :VELOCITY]) / self._period
         links[:, :VELOCITY] = positions
-        everything = np.concatenate([links, self._loose_table(loose)])
-        for (creature, spec), (first, end) in zip(self._specs.items(), pairwise(self._firsts)):
+        all_movers = np.concatenate([links, self._obstacle_table(movable_obstacles)])
+        for (creature, spec), (start, end) in zip(self._specs.items(), pairwise(self._row_starts)):
             if isinstance(creature.controller, Navigator) and creature.command is None:
-                table = links if spec.body in ("dynamic", "crawling") else everything  # it pushes
-                creature.controller.avoid = Crowd(np.concatenate([table[:first], table[end:]]))
-        # Prey know only where things are. They have to see a hunter to know that it is coming.
-        everything[:, VELOCITY:RADIUS] = 0
-        crowd = Crowd(everything)
-        for one in prey:
-            if isinstance(one.controller, Navigator):
-                one.controller.avoid = crowd
+                # A creature with mass pushes movable obstacles aside, so it need not avoid them.
+                movers = links if has_mass(spec) else all_movers
+                without_own_links = np.concatenate([movers[:start], movers[end:]])
+                creature.controller.avoid = Crowd(without_own_links)
+        # Prey get positions but no velocities. They must see a hunter to know that it is coming.
+        all_movers[:, VELOCITY:RADIUS] = 0
+        still_movers = Crowd(all_movers)
+        for prey in all_prey:
+            if isinstance(prey.controller, Navigator):
+                prey.controller.avoid = still_movers
         if len(self._specs) > 1:
-            self._keep_apart(positions)
+            self._update_neighbors(positions)
 
-    def _positions(self) -> Floats:
+    def _link_positions(self) -> Floats:
         return np.concatenate([creature.positions for creature in self._specs])
 
-    def _loose_table(self, loose: Sequence[int]) -> Floats:
-        table = np.zeros((len(loose), COLUMNS))
-        for row, body in zip(table, loose):
+    def _obstacle_table(self, body_ids: Sequence[int]) -> Floats:
+        """Return a mover for each body: a still disc that covers its AABB, as seen from above."""
+        table = np.zeros((len(body_ids), COLUMNS))
+        for row, body in zip(table, body_ids):
             low, high = np.array(bodies.body_aabb(self._world.client_id, body))
-            row[:VELOCITY], row[RADIUS] = (low + high) / 2, np.hypot(*(high - low)[:2]) / 2
+            row[:VELOCITY] = (low + high) / 2
+            row[RADIUS] = np.hypot(*(high - low)[:2]) / 2
         return table
 
-    def _keep_apart(self, positions: Floats) -> None:
-        lows = np.minimum.reduceat(positions, self._firsts[:-1]) - self._reaches
-        highs = np.maximum.reduceat(positions, self._firsts[:-1]) + self._reaches
-        is_near = (lows[:, None] <= highs).all(2)
-        is_near &= is_near.T & ~np.eye(len(lows), dtype=bool)
+    def _update_neighbors(self, link_positions: Floats) -> None:
+        """Tell each creature which other creatures it could touch before the next update."""
+        lows = np.minimum.reduceat(link_positions, self._row_starts[:-1]) - self._aabb_paddings
+        highs = np.maximum.reduceat(link_positions, self._row_starts[:-1]) + self._aabb_paddings
+        # Entry (i, j) says whether the padded AABBs of two different creatures i and j overlap.
+        overlaps = (lows[:, None] <= highs).all(2)
+        overlaps &= overlaps.T & ~np.eye(len(lows), dtype=bool)
         aabbs = np.hstack([lows, highs])
-        for creature, near in zip(self._specs, is_near):
-            rows = near.nonzero()[0].tolist()
-            owners = [row for row in rows for _ in self._bodies[row]]
-            internal(creature).keep_out_of(
-                [body for row in rows for body in self._bodies[row]], aabbs[owners]
-            )
+        for creature, is_neighbor in zip(self._specs, overlaps):
+            neighbors = is_neighbor.nonzero()[0].tolist()
+            # A long creature is several PyBullet bodies, which all get the creature's AABB.
+            body_ids = [body for neighbor in neighbors for body in self._body_ids[neighbor]]
+            aabb_rows = [neighbor for neighbor in neighbors for _ in self._body_ids[neighbor]]
+            internal(creature).set_neighbors(body_ids, aabbs[aabb_rows])
