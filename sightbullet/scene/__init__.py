@@ -1,1 +1,1 @@
-"""Turns a scene file into frozen, checked data."""
+"""Reads scene files, which describe an arena and its animals, into validated, immutable data."""

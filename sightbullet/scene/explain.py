@@ -1,4 +1,7 @@
-"""Adds to msgspec's errors what they leave out: the value found, and all that is allowed."""
+"""Rewrites msgspec's validation errors so that they give the value found and what is allowed.
+
+In this module, a `type_info` is msgspec's description of one type in the scene schema.
+"""
 
 import difflib
 import re
@@ -8,45 +11,70 @@ from msgspec import ValidationError, inspect
 
 from sightbullet.scene.schema import Scene
 
+# Matches msgspec's message about an unknown key or a missing key.
+_KEY_PROBLEM = re.compile(r"Object (contains unknown|missing required) field `(.*?)`?$", re.S)
+
 
 def explain(error: ValidationError, data: Any) -> str:
+    """Return a message for users about the `error` that msgspec found in a scene's raw `data`."""
+    # msgspec ends its message with the error's location, such as " - at `$.prey[0].speed`".
     problem, _, path = str(error).removesuffix("`").partition(" - at `$")
-    named = re.match(r"Object (contains unknown|missing required) field `(.*?)`?$", problem, re.S)
-    steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
-    kind: Any = inspect.type_info(Scene)
-    for step in steps:
-        kind, data = _child(kind, data, step), data[step]
-    where = path.removeprefix(".")
-    if not named:
-        return f"{where} must be {_allowed(kind)}; got {data!r:.80}"
-    key = f"{where}.{named[2]}".removeprefix(".")
-    if named[1] == "missing required":
-        return f"{key} is missing; it must be {_allowed(_child(kind, data, named[2]))}"
-    table = _chosen(kind, data)
-    keys = [*filter(None, [table.tag_field]), *(field.name for field in table.fields)]
-    hints = [f" (did you mean {near}?)" for near in difflib.get_close_matches(named[2], keys, 1)]
-    return f"unknown key {key}{''.join(hints)}; allowed: {', '.join(keys)}"
+    location = path.removeprefix(".")
+
+    # Follow that path through the schema and the data together.
+    type_info: Any = inspect.type_info(Scene)
+    value = data
+    for word in re.findall(r"\w+", path):
+        key_or_index = int(word) if word.isdigit() else word
+        type_info = _child_type(type_info, value, key_or_index)
+        value = value[key_or_index]
+
+    key_problem = _KEY_PROBLEM.match(problem)
+    if not key_problem:
+        return f"{location} must be {_describe_allowed(type_info)}; got {value!r:.80}"
+    problem_kind, key = key_problem.groups()
+    full_key = f"{location}.{key}".removeprefix(".")
+    if problem_kind == "missing required":
+        allowed = _describe_allowed(_child_type(type_info, value, key))
+        return f"{full_key} is missing; it must be {allowed}"
+
+    table_type = _resolve_union(type_info, value)
+    allowed_keys = [field.name for field in table_type.fields]
+    if table_type.tag_field:
+        allowed_keys.insert(0, table_type.tag_field)
+    close_matches = difflib.get_close_matches(key, allowed_keys, 1)
+    hint = f" (did you mean {close_matches[0]}?)" if close_matches else ""
+    return f"unknown key {full_key}{hint}; allowed: {', '.join(allowed_keys)}"
 
 
-def _chosen(kind: Any, data: Any) -> Any:
-    """The member of a union that the data is meant to be."""
-    if not isinstance(kind, inspect.UnionType):
-        return kind
-    tagged = (t for t in kind.types if isinstance(t, inspect.StructType) and t.tag == data["shape"])
-    return next(tagged, kind.types[0])
+def _resolve_union(type_info: Any, value: Any) -> Any:
+    """Return the member of a union type that `value` is meant to be. Other types pass through.
+
+    An obstacle's `shape` key selects the member. For an optional value, the first member is used.
+    """
+    if not isinstance(type_info, inspect.UnionType):
+        return type_info
+    for member in type_info.types:
+        if isinstance(member, inspect.StructType) and member.tag == value["shape"]:
+            return member
+    return type_info.types[0]
 
 
-def _child(kind: Any, data: Any, step: int | str) -> Any:
-    if step == "shape":
-        return inspect.LiteralType(tuple(member.tag for member in kind.types))
-    kind = _chosen(kind, data)
-    if isinstance(step, str):
-        return next(field.type for field in kind.fields if field.name == step)
-    return kind.item_types[step] if isinstance(kind, inspect.TupleType) else kind.item_type
+def _child_type(type_info: Any, value: Any, key_or_index: int | str) -> Any:
+    """Return the type that the schema expects at `value[key_or_index]`."""
+    if key_or_index == "shape":
+        return inspect.LiteralType(tuple(member.tag for member in type_info.types))
+    type_info = _resolve_union(type_info, value)
+    if isinstance(key_or_index, str):
+        return next(field.type for field in type_info.fields if field.name == key_or_index)
+    if isinstance(type_info, inspect.TupleType):
+        return type_info.item_types[key_or_index]
+    return type_info.item_type
 
 
-def _allowed(kind: Any) -> str:
-    match kind:
+def _describe_allowed(type_info: Any) -> str:
+    """Return a phrase for the values that a type allows, such as "a number from 0 to 1"."""
+    match type_info:
         case inspect.FloatType(gt=float() | int() as low, le=high):
             return f"a number above {low:g}, up to {high:g}"
         case inspect.FloatType(ge=low, le=high):
@@ -55,13 +83,18 @@ def _allowed(kind: Any) -> str:
             return f"a whole number from {low} to {high}"
         case inspect.LiteralType(values=values):
             return " or ".join(map(repr, values))
-        case inspect.TupleType(item_types=items):
-            return f"a list of {len(items)}, each {_allowed(items[0])}"
-        case inspect.VarTupleType(item_type=item, min_length=least, max_length=most):
-            bounds = [f" at least {least}"] * bool(least) + [f" at most {most}"] * bool(most)
-            return f"a list{' of' * bool(bounds)}{' and'.join(bounds)}, each {_allowed(item)}"
+        case inspect.TupleType(item_types=item_types):
+            return f"a list of {len(item_types)}, each {_describe_allowed(item_types[0])}"
+        case inspect.VarTupleType(item_type=item_type, min_length=shortest, max_length=longest):
+            length_limits = []
+            if shortest:
+                length_limits.append(f"at least {shortest}")
+            if longest:
+                length_limits.append(f"at most {longest}")
+            length = f" of {' and '.join(length_limits)}" if length_limits else ""
+            return f"a list{length}, each {_describe_allowed(item_type)}"
         case inspect.UnionType(types=members):
-            return _allowed(members[0])
+            return _describe_allowed(members[0])
         case inspect.BoolType():
             return "true or false"
         case inspect.StrType():

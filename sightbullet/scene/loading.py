@@ -1,8 +1,9 @@
-"""Finding and reading scenes, from files and from dicts."""
+"""Finds, reads and validates scenes, which may come from TOML files or from dicts."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,92 +16,113 @@ from sightbullet.scene import schema
 from sightbullet.scene.explain import explain
 from sightbullet.scene.schema import Scene
 
-_TOO_DEEP = f"nested too deeply; at most {limits.MAX_SCENE_DEPTH} levels are allowed"
-# The TOML parser is quadratic in the parts of a dotted key, so those are counted beforehand.
-_LONG_KEY = re.compile(
+_TOO_DEEP_MESSAGE = f"nested too deeply; at most {limits.MAX_SCENE_DEPTH} levels are allowed"
+# Matches a dotted key (a.b.c...) with too many parts. The TOML parser's time is quadratic in the
+# number of parts, so such a key is rejected before parsing.
+_OVERLONG_DOTTED_KEY = re.compile(
     rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{limits.MAX_SCENE_DEPTH}}}"""
 )
-_CHOICES = ("shape", "motion", "body", "geometry")
-_LINKS = {"dynamic": limits.DYNAMIC_LINKS, "crawling": limits.CRAWLING_LINKS}
-_PACKAGE = Path(__file__).parents[1]
+# The keys whose value is one of a fixed set of words. Those words are case-insensitive.
+_CHOICE_KEYS = ("shape", "motion", "body", "geometry")
+# The (minimum, maximum) number of links for each kind of creature body that has mass.
+_PHYSICAL_BODY_LINK_LIMITS = {"dynamic": limits.DYNAMIC_LINKS, "crawling": limits.CRAWLING_LINKS}
+_PACKAGE_FOLDER = Path(__file__).parents[1]
 
 SceneSource = str | os.PathLike[str] | Mapping[str, Any]
+"""A scene to open: the name of a shipped scene such as "arena", the path of a TOML scene file, or
+a dict with the same keys as a scene file."""
 
 
 def shipped() -> dict[str, Path]:
-    """Inside the package when it is installed, and beside it in a clone."""
-    folder = _PACKAGE / "scenes" if (_PACKAGE / "scenes").is_dir() else _PACKAGE.parent / "scenes"
+    """Return the path of each scene file that comes with sightbullet, by the scene's name."""
+    folder = _PACKAGE_FOLDER / "scenes"
+    if not folder.is_dir():  # In a Git clone, the scenes are beside the package, not inside it.
+        folder = _PACKAGE_FOLDER.parent / "scenes"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def find(scene: SceneSource) -> Path | None:
-    """None for a dict."""
-    if isinstance(scene, Mapping):
+def _find_file(source: SceneSource) -> Path | None:
+    """Return the path of a scene's file, or None if the scene is given as a dict."""
+    if isinstance(source, Mapping):
         return None
-    if not isinstance(scene, str | os.PathLike):
-        raise invalid("scene", scene, "a shipped scene's name, a path, or a dict")
-    if os.path.isfile(scene):
-        return Path(scene)
-    if path := shipped().get(str(scene).lower()):
+    if not isinstance(source, str | os.PathLike):
+        raise invalid("scene", source, "a shipped scene's name, a path, or a dict")
+    if os.path.isfile(source):
+        return Path(source)
+    if path := shipped().get(str(source).lower()):
         return path
-    raise SceneError(f"{scene}: no such file; the shipped scenes are {', '.join(shipped())}")
+    raise SceneError(f"{source}: no such file; the shipped scenes are {', '.join(shipped())}")
 
 
 def name_of(source: SceneSource) -> str:
-    """For messages."""
-    return str(find(source) or "the scene")
+    """Return what error messages call a scene: its file's path, or "the scene" for a dict."""
+    return str(_find_file(source) or "the scene")
 
 
 def load(source: SceneSource) -> Scene:
-    path = find(source)
+    """Read and validate a scene, or raise `SceneError`. File paths in the result are absolute."""
+    path = _find_file(source)
     try:
-        data = _tidied(_read(path) if path else source, iter(range(limits.MAX_SCENE_BYTES)))
-        _check_format(data)
+        raw_data = _read_toml(path) if path else source
+        data = _normalize(raw_data, value_counter=count(1))
+        _check_format_version(data)
         try:
             scene = msgspec.convert(data, Scene)
         except msgspec.ValidationError as error:
             raise ValueError(explain(error, data)) from None
-        _cross_check(scene)
-        folder = path.parent if path else Path()
-        obstacles = [_located(folder, index, item) for index, item in enumerate(scene.obstacles)]
+        _check_consistency(scene)
+        scene_folder = path.parent if path else Path()
+        obstacles = tuple(
+            _resolve_obstacle_file(scene_folder, index, obstacle)
+            for index, obstacle in enumerate(scene.obstacles)
+        )
     except (OSError, ValueError) as error:
         raise SceneError(f"{name_of(source)}: {error}") from None
-    return msgspec.structs.replace(scene, obstacles=tuple(obstacles))
+    return msgspec.structs.replace(scene, obstacles=obstacles)
 
 
-def _read(path: Path) -> Any:
+def _read_toml(path: Path) -> Any:
+    """Parse a TOML file. Raises ValueError if the file is malformed or past the size limits."""
     if path.stat().st_size > limits.MAX_SCENE_BYTES:
         raise ValueError(f"too large; at most {limits.MAX_SCENE_BYTES:,} bytes are allowed")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if _LONG_KEY.search(text):
-            raise ValueError(_TOO_DEEP)
+        if _OVERLONG_DOTTED_KEY.search(text):
+            raise ValueError(_TOO_DEEP_MESSAGE)
         return msgspec.toml.decode(text)
     except UnicodeDecodeError:
         raise ValueError("not UTF-8 text; save it as UTF-8") from None
     except msgspec.DecodeError as error:
         raise ValueError(f"not valid TOML: {error}") from None
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise ValueError(_TOO_DEEP_MESSAGE) from None
 
 
-def _check_format(data: Any) -> None:
+def _check_format_version(data: Any) -> None:
+    """Reject a scene that is empty, or that was written for a newer version of the format."""
     if not data:
         raise ValueError("empty; a scene needs format = 1 and at least one [[creatures]]")
-    if isinstance(version := data.get("format"), int | float) and version > schema.FORMAT:
+    version = data.get("format")
+    if isinstance(version, int | float) and version > schema.FORMAT_VERSION:
         raise ValueError(
             f"format {version} is newer than this sightbullet, which reads format "
-            f"{schema.FORMAT}; upgrade sightbullet"
+            f"{schema.FORMAT_VERSION}; upgrade sightbullet"
         )
 
 
-def _tidied(value: Any, budget: Iterator[int], key: str = "", depth: int = 0) -> Any:
-    """Letter case means nothing in keys and choices, 12.0 is 12, and a tuple is a list."""
-    if next(budget, None) is None:
+def _normalize(value: Any, value_counter: Iterator[int], key: str = "", depth: int = 0) -> Any:
+    """Return a copy of raw scene data in which equivalent spellings are made the same.
+
+    Keys and choice words become lower case, 12.0 becomes 12, tuples and NumPy arrays become lists,
+    and paths become strings. `key` is the key that `value` is stored under. All the recursive
+    calls share `value_counter`, which limits the total size of a scene given as a dict.
+    """
+    if next(value_counter) > limits.MAX_SCENE_BYTES:
         raise ValueError(f"too large; at most {limits.MAX_SCENE_BYTES:,} values are allowed")
     if depth > limits.MAX_SCENE_DEPTH:
-        raise ValueError(_TOO_DEEP)
-    value = value.tolist() if hasattr(value, "tolist") else value  # from numpy
+        raise ValueError(_TOO_DEEP_MESSAGE)
+    if hasattr(value, "tolist"):  # The value is a NumPy array or scalar.
+        value = value.tolist()
     if isinstance(value, Mapping):
         table = {}
         for name, item in value.items():
@@ -108,18 +130,26 @@ def _tidied(value: Any, budget: Iterator[int], key: str = "", depth: int = 0) ->
                 raise ValueError(f"a key must be text; got {name!r:.80}")
             if name.lower() in table:
                 raise ValueError(f"the key {name.lower()} is given twice, in different letter case")
-            table[name.lower()] = _tidied(item, budget, name.lower(), depth + 1)
+            table[name.lower()] = _normalize(item, value_counter, name.lower(), depth + 1)
         return table
     if isinstance(value, list | tuple):
-        return [_tidied(item, budget, key, depth + 1) for item in value]
+        return [_normalize(item, value_counter, key, depth + 1) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    return value.lower() if isinstance(value, str) and key in _CHOICES else value
+    if isinstance(value, str) and key in _CHOICE_KEYS:
+        return value.lower()
+    return value
 
 
-def _located(home: Path, index: int, obstacle: schema.Obstacle) -> schema.Obstacle:
+def _resolve_obstacle_file(
+    scene_folder: Path, index: int, obstacle: schema.Obstacle
+) -> schema.Obstacle:
+    """Return the obstacle with its `file` as an absolute path, after checking the related keys.
+
+    The file is looked for in the scene's folder first, and then in `pybullet_data`.
+    """
     if isinstance(obstacle, schema.Terrain) and (obstacle.file is None) == (obstacle.seed is None):
         raise ValueError(f"obstacles[{index}] is terrain, which needs either a seed or a file")
     if (
@@ -129,53 +159,71 @@ def _located(home: Path, index: int, obstacle: schema.Obstacle) -> schema.Obstac
         return obstacle
     if isinstance(obstacle, schema.Mesh) and obstacle.concave and obstacle.mass:
         raise invalid(f"obstacles[{index}].mass", obstacle.mass, "0 for a concave mesh")
-    for folder in (home, Path(pybullet_data.getDataPath())):
-        if (folder / obstacle.file).is_file():
-            return msgspec.structs.replace(obstacle, file=str((folder / obstacle.file).resolve()))
+    for folder in (scene_folder, Path(pybullet_data.getDataPath())):
+        path = folder / obstacle.file
+        if path.is_file():
+            return msgspec.structs.replace(obstacle, file=str(path.resolve()))
     allowed = "a file beside the scene or in pybullet_data"
     raise invalid(f"obstacles[{index}].file", obstacle.file, allowed)
 
 
-def _cross_check(scene: Scene) -> None:
+def _check_consistency(scene: Scene) -> None:
+    """Check the rules that relate several keys, which the schema's types cannot express."""
     for index, prey in enumerate(scene.prey):
-        _check_place(scene, f"prey[{index}].position", prey.position, prey.swims)
+        _check_position(scene.arena, f"prey[{index}].position", prey.position, prey.swims)
     for index, creature in enumerate(scene.creatures):
-        key, swims, links = f"creatures[{index}]", creature.swims, creature.chain.links
-        _check_place(scene, f"{key}.position", creature.position, swims)
-        for number, waypoint in enumerate(creature.waypoints):
-            _check_place(scene, f"{key}.waypoints[{number}]", waypoint, swims)
-        if creature.position and creature.count > 1:
-            raise invalid(f"{key}.count", creature.count, "1 when a position is given")
-        least, most = _LINKS.get(creature.body, (1, links))
-        if not least <= links <= most:
-            raise invalid(f"{key}.chain.links", links, f"{least} to {most} for this body")
-    for index, item in enumerate(scene.obstacles):
-        if item.ground and isinstance(item, schema.Solid) and item.mass:
-            raise invalid(f"obstacles[{index}].mass", item.mass, "0 for ground")
-        for number, creature in enumerate(scene.creatures if item.ground else ()):
-            if creature.body in _LINKS:
-                allowed = (
-                    "'posed' or 'swimming' in a scene with ground, since the others stay level"
-                )
-                raise invalid(f"creatures[{number}].body", creature.body, allowed)
-    for name, groups, most in (
+        _check_creature(scene.arena, f"creatures[{index}]", creature)
+    for index, obstacle in enumerate(scene.obstacles):
+        if obstacle.ground:
+            if isinstance(obstacle, schema.RigidObstacle) and obstacle.mass:
+                raise invalid(f"obstacles[{index}].mass", obstacle.mass, "0 for ground")
+            _check_creatures_can_follow_ground(scene)
+    for name, groups, max_total in (
         ("creatures", scene.creatures, limits.MAX_CREATURES),
         ("prey", scene.prey, limits.MAX_PREY),
     ):
-        if (total := sum(group.count for group in groups)) > most:
-            raise invalid(f"the total count of {name}", total, f"at most {most}")
+        total = sum(group.count for group in groups)
+        if total > max_total:
+            raise invalid(f"the total count of {name}", total, f"at most {max_total}")
 
 
-def _check_place(scene: Scene, key: str, place: tuple[float, ...] | None, swims: bool) -> None:
-    if place is None:
+def _check_creature(arena: schema.Arena, key: str, creature: schema.Creature) -> None:
+    """Check a creature's positions, count and number of links. `key` names it in messages."""
+    _check_position(arena, f"{key}.position", creature.position, creature.swims)
+    for index, waypoint in enumerate(creature.waypoints):
+        _check_position(arena, f"{key}.waypoints[{index}]", waypoint, creature.swims)
+    if creature.position and creature.count > 1:
+        raise invalid(f"{key}.count", creature.count, "1 when a position is given")
+    if creature.body in _PHYSICAL_BODY_LINK_LIMITS:
+        min_links, max_links = _PHYSICAL_BODY_LINK_LIMITS[creature.body]
+        if not min_links <= creature.chain.links <= max_links:
+            allowed = f"{min_links} to {max_links} for this body"
+            raise invalid(f"{key}.chain.links", creature.chain.links, allowed)
+
+
+def _check_creatures_can_follow_ground(scene: Scene) -> None:
+    """Reject creature bodies with mass, which stay horizontal and so cannot climb uneven ground."""
+    for index, creature in enumerate(scene.creatures):
+        if creature.body in _PHYSICAL_BODY_LINK_LIMITS:
+            allowed = "'posed' or 'swimming' in a scene with ground, since the others stay level"
+            raise invalid(f"creatures[{index}].body", creature.body, allowed)
+
+
+def _check_position(
+    arena: schema.Arena, key: str, position: tuple[float, ...] | None, swims: bool
+) -> None:
+    """Check that a position is inside the arena, and has a z only if the animal swims."""
+    if position is None:
         return
-    if len(place) != 2 + swims:
-        raise invalid(key, [*place], "[x, y, z] for a swimmer" if swims else "[x, y] on the floor")
-    (width, depth), height = scene.arena.size, scene.arena.height
+    if swims and len(position) != 3:
+        raise invalid(key, list(position), "[x, y, z] for a swimmer")
+    if not swims and len(position) != 2:
+        raise invalid(key, list(position), "[x, y] on the floor")
+    max_x, max_y = (side / 2 for side in arena.size)
     if (
-        abs(place[0]) > width / 2
-        or abs(place[1]) > depth / 2
-        or (swims and not 0 < place[2] < height)
+        abs(position[0]) > max_x
+        or abs(position[1]) > max_y
+        or (swims and not 0 < position[2] < arena.height)
     ):
-        span = f"x within {width / 2:g} and y within {depth / 2:g} of 0, z from 0 to {height:g}"
-        raise invalid(key, [*place], f"inside the arena: {span}")
+        bounds = f"x within {max_x:g} and y within {max_y:g} of 0, z from 0 to {arena.height:g}"
+        raise invalid(key, list(position), f"inside the arena: {bounds}")

@@ -1,4 +1,7 @@
-"""What a scene's author can hardly have meant. These only warn, since stored files must open."""
+"""Finds settings in a scene that are valid but are probably mistakes.
+
+These give warnings and not errors, because existing scene files must keep opening.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,25 +9,39 @@ from itertools import combinations
 
 from sightbullet.scene import schema
 
-_FAR = 2.0  # metres outside the arena
+_MAX_DISTANCE_OUTSIDE = 2.0  # Metres. An obstacle farther outside the arena gets a warning.
 
 
 def scene_warnings(scene: schema.Scene) -> Iterator[str]:
-    placed = [(index, spec) for index, spec in enumerate(scene.creatures) if spec.position]
-    for (first, one), (second, other) in combinations(placed, 2):
-        if math.dist(_head(one), _head(other)) < one.chain.radius + other.chain.radius:
-            yield f"creatures[{first}] and creatures[{second}] start on one spot"
-    for index, spec in enumerate(scene.creatures):
-        if spec.body in ("dynamic", "crawling") and spec.chain.motion != schema.Spine().motion:
-            yield f"creatures[{index}].chain.motion has no effect on a {spec.body} body"
+    """Yield warnings about creatures whose heads overlap at the start, and about ignored keys."""
+    positioned = [
+        (index, creature) for index, creature in enumerate(scene.creatures) if creature.position
+    ]
+    for (first_index, first), (second_index, second) in combinations(positioned, 2):
+        distance = math.dist(_head_position(first), _head_position(second))
+        if distance < first.chain.radius + second.chain.radius:
+            yield f"creatures[{first_index}] and creatures[{second_index}] start on one spot"
+    default_motion = schema.ChainSettings().motion
+    for index, creature in enumerate(scene.creatures):
+        if creature.body in ("dynamic", "crawling") and creature.chain.motion != default_motion:
+            yield f"creatures[{index}].chain.motion has no effect on a {creature.body} body"
 
 
 def is_far_outside(arena: schema.Arena, low: tuple[float, ...], high: tuple[float, ...]) -> bool:
-    """For the corners of an obstacle's AABB."""
-    x, y = (side / 2 for side in arena.size)
-    inside = zip((-x, -y, 0), (x, y, max(arena.height, arena.wall_height)), low, high)
-    return any(start > most + _FAR or end < least - _FAR for least, most, start, end in inside)
+    """Return whether the bounding box with corners `low` and `high` is far outside the arena."""
+    max_x, max_y = (side / 2 for side in arena.size)
+    arena_low = -max_x, -max_y, 0
+    arena_high = max_x, max_y, max(arena.height, arena.wall_height)
+    return any(
+        low[axis] > arena_high[axis] + _MAX_DISTANCE_OUTSIDE
+        or high[axis] < arena_low[axis] - _MAX_DISTANCE_OUTSIDE
+        for axis in range(3)
+    )
 
 
-def _head(spec: schema.Creature) -> tuple[float, ...]:
-    return (*(spec.position or ()), spec.chain.radius)[:3]
+def _head_position(creature: schema.Creature) -> tuple[float, ...]:
+    """Return the (x, y, z) at which a creature's head starts. The scene must give a position."""
+    position = creature.position or ()
+    if creature.swims:
+        return position
+    return *position, creature.chain.radius  # The head rests on the floor.

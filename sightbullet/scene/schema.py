@@ -1,4 +1,8 @@
-"""Scene format 1. Stored files must keep opening, so keys and defaults here are promises."""
+"""The schema of version 1 of the scene file format. docs/scenes.md describes every key.
+
+Each class is one TOML table, and each field is one key. Lengths are in metres. Existing scene
+files must keep opening with the same meaning, so no key or default here may change.
+"""
 
 from typing import Annotated, Literal
 
@@ -6,90 +10,118 @@ from msgspec import Meta, Struct
 
 from sightbullet.limits import MAX_CREATURES, MAX_OBSTACLES, MAX_PREY
 
-FORMAT = 1
+FORMAT_VERSION = 1
 
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(ge=0.001, le=1000)]
-Thickness = Annotated[float, Meta(ge=0.01, le=10)]
-Angle = Annotated[float, Meta(ge=-360, le=360)]
-Limit = Annotated[float, Meta(ge=0, le=180)]
-Speed = Annotated[float, Meta(ge=0, le=20)]
-Side = Annotated[float, Meta(ge=1, le=200)]
-Shade = Annotated[float, Meta(ge=0, le=1)]
-Color = tuple[Shade, Shade, Shade]
-Place = Annotated[tuple[Coordinate, ...], Meta(min_length=2, max_length=3)]
+AnimalDimension = Annotated[float, Meta(ge=0.01, le=10)]  # A radius, or the spacing of links.
+Degrees = Annotated[float, Meta(ge=-360, le=360)]
+BendLimit = Annotated[float, Meta(ge=0, le=180)]  # Degrees.
+Speed = Annotated[float, Meta(ge=0, le=20)]  # Metres per second.
+ArenaLength = Annotated[float, Meta(ge=1, le=200)]
+ColorChannel = Annotated[float, Meta(ge=0, le=1)]
+RgbColor = tuple[ColorChannel, ColorChannel, ColorChannel]
+# [x, y] on the floor, or [x, y, z] for an animal that swims.
+AnimalPosition = Annotated[tuple[Coordinate, ...], Meta(min_length=2, max_length=3)]
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """The base of every table in a scene file. It makes an unknown key an error."""
 
 
 class Arena(Table, frozen=True):
-    size: tuple[Side, Side] = (20, 14)
-    height: Side = 5
+    """The `[arena]` table: a rectangular floor, centred on the origin, with a wall round it."""
+
+    size: tuple[ArenaLength, ArenaLength] = (20, 14)
+    height: ArenaLength = 5  # The ceiling for animals that swim.
     wall_height: Annotated[float, Meta(ge=0, le=100)] = 0.6
-    color: Color = (0.86, 0.84, 0.78)
+    color: RgbColor = (0.86, 0.84, 0.78)
 
 
-class Camera(Table, frozen=True):
+class SceneCamera(Table, frozen=True):
+    """The `[camera]` table: the viewpoint of the demo's window and of recordings."""
+
     target: tuple[Coordinate, Coordinate, Coordinate] = (0, 0, 0)
-    distance: Length | None = None
-    yaw_deg: Angle = 0
+    distance: Length | None = None  # None picks a distance that shows the whole floor.
+    yaw_deg: Degrees = 0
     pitch_deg: Annotated[float, Meta(ge=-89, le=89)] = -60
-    belief: bool = False
+    belief: bool = False  # Whether to tint the floor where the first creature expects prey.
 
 
-class Placed(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
+class PlacedObstacle(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
+    """The base of the obstacles that have a position and an orientation.
+
+    A subclass's name, in lower case, is the value of the `shape` key that selects the subclass.
+    Renaming a concrete subclass would therefore break scene files.
+    """
+
     position: tuple[Coordinate, Coordinate, Coordinate]
-    yaw_deg: Angle = 0
-    pitch_deg: Angle = 0
-    roll_deg: Angle = 0
-    ground: bool = False
+    yaw_deg: Degrees = 0
+    pitch_deg: Degrees = 0
+    roll_deg: Degrees = 0
+    ground: bool = False  # Whether animals travel over the obstacle instead of round it.
 
 
-class Solid(Placed, frozen=True, kw_only=True):
-    mass: Annotated[float, Meta(ge=0, le=10_000)] = 0
-    color: Color = (0.5, 0.55, 0.63)
+class RigidObstacle(PlacedObstacle, frozen=True, kw_only=True):
+    """The base of the obstacles that are a single shape with a mass and a colour."""
+
+    mass: Annotated[float, Meta(ge=0, le=10_000)] = 0  # Kilograms. 0 fixes the obstacle in place.
+    color: RgbColor = (0.5, 0.55, 0.63)
 
 
-class Box(Solid, frozen=True):
+class Box(RigidObstacle, frozen=True):
+    """A box obstacle. `size` holds the full lengths of its sides."""
+
     size: tuple[Length, Length, Length]
 
 
-class Sphere(Solid, frozen=True):
+class Sphere(RigidObstacle, frozen=True):
+    """A spherical obstacle."""
+
     radius: Length
 
 
-class Cylinder(Solid, frozen=True):
+class Cylinder(RigidObstacle, frozen=True):
+    """A cylindrical obstacle, which stands upright unless it is rotated."""
+
     radius: Length
     length: Length
 
 
-class Capsule(Solid, frozen=True):
+class Capsule(RigidObstacle, frozen=True):
+    """A capsule-shaped obstacle. `length` excludes the two rounded caps."""
+
     radius: Length
     length: Length
 
 
-class Mesh(Solid, frozen=True):
+class Mesh(RigidObstacle, frozen=True):
+    """An obstacle whose shape is read from an OBJ, STL or COLLADA file."""
+
     file: str
     scale: Length = 1
-    concave: bool = False
+    concave: bool = False  # Whether to collide with the triangles instead of their convex hull.
 
 
-class Urdf(Placed, frozen=True):
+class Urdf(PlacedObstacle, frozen=True):
+    """An obstacle that is loaded from a URDF file, with its base fixed."""
+
     file: str
     scale: Length = 1
 
 
 class Terrain(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
-    size: tuple[Side, Side, Length]
+    """Uneven ground, either generated from a random `seed` or read from a heightmap `file`."""
+
+    size: tuple[ArenaLength, ArenaLength, Length]  # The extents in x and y, and the height.
     position: tuple[Coordinate, Coordinate, Coordinate] = (0, 0, 0)
     seed: Annotated[int, Meta(ge=0, le=2**32)] | None = None
-    hill_width: Side = 8
+    hill_width: ArenaLength = 8  # The approximate distance between generated hills.
     file: str | None = None
 
     @property
     def ground(self) -> bool:
+        """Always True, because animals always travel over terrain."""
         return True
 
 
@@ -97,42 +129,50 @@ Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf | Terrain
 
 
 class Eyesight(Table, frozen=True):
+    """An animal's `cone` table: its field of view, and the options of its `Sight`."""
+
     fov_deg: Annotated[float, Meta(gt=0, le=360)] = 100
     range: Length = 6
     samples: Annotated[int, Meta(ge=1, le=64)] = 1
     geometry: Literal["collision", "visual"] = "collision"
 
 
-class Spine(Table, frozen=True):
+class ChainSettings(Table, frozen=True):
+    """A creature's `chain` table: the links of its body and the limits of their joints."""
+
     links: Annotated[int, Meta(ge=1, le=500)] = 12
-    spacing: Thickness = 0.2
-    max_bend_deg: Limit = 30
-    max_pitch_deg: Limit | None = None
+    spacing: AnimalDimension = 0.2
+    max_bend_deg: BendLimit = 30
+    max_pitch_deg: BendLimit | None = None  # None means the same as `max_bend_deg`.
     motion: Literal["trail", "retrace", "classic"] = "trail"
-    radius: Thickness = 0.16
+    radius: AnimalDimension = 0.16  # The head's radius. The body tapers towards the tail.
 
 
 class Prey(Table, frozen=True):
+    """One `[[prey]]` table, which describes `count` identical prey."""
+
     count: Annotated[int, Meta(ge=1, le=MAX_PREY)] = 1
-    position: Place | None = None
-    radius: Thickness = 0.2
+    position: AnimalPosition | None = None  # None picks a random starting position.
+    radius: AnimalDimension = 0.2
     speed: Speed = 1
     swims: bool = False
-    color: Color = (0.98, 0.6, 0.1)
+    color: RgbColor = (0.98, 0.6, 0.1)
     cone: Eyesight = Eyesight()
 
 
 class Creature(Table, frozen=True):
+    """One `[[creatures]]` table, which describes `count` identical hunting creatures."""
+
     count: Annotated[int, Meta(ge=1, le=MAX_CREATURES)] = 1
-    position: Place | None = None
-    yaw_deg: Angle = 0
+    position: AnimalPosition | None = None  # None picks a random starting position.
+    yaw_deg: Degrees = 0
     body: Literal["posed", "swimming", "dynamic", "crawling"] = "posed"
     speed: Speed = 2
     turn_rate_deg: Annotated[float, Meta(gt=0, le=3600)] = 300
-    waypoints: tuple[Place, ...] = ()
-    color: Color = (0.2, 0.65, 0.35)
+    waypoints: tuple[AnimalPosition, ...] = ()
+    color: RgbColor = (0.2, 0.65, 0.35)
     cone: Eyesight = Eyesight()
-    chain: Spine = Spine()
+    chain: ChainSettings = ChainSettings()
 
     @property
     def swims(self) -> bool:
@@ -140,10 +180,12 @@ class Creature(Table, frozen=True):
 
 
 class Scene(Table, frozen=True):
+    """The top level of a scene file."""
+
     format: Literal[1]
     creatures: Annotated[tuple[Creature, ...], Meta(min_length=1)]
     prey: tuple[Prey, ...] = ()
     obstacles: Annotated[tuple[Obstacle, ...], Meta(max_length=MAX_OBSTACLES)] = ()
     scans_per_second: Literal[60, 30, 20, 10] = 60
     arena: Arena = Arena()
-    camera: Camera = Camera()
+    camera: SceneCamera = SceneCamera()

@@ -1,7 +1,7 @@
-"""A scene's terrain as a surface, from a seed or from a grey-scale image."""
+"""Builds the triangle mesh of a scene's terrain, from a random seed or from a grey-scale image."""
 
 import warnings
-from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,63 +10,99 @@ from sightbullet.limits import MAX_TEXTURE_PIXELS
 from sightbullet.scene import schema
 from sightbullet.support.arrays import Floats, Ints
 
-_CELL = 0.2  # metres, of generated hills
-_MOST_POINTS = 192  # along a side
-_ABOVE_FLOOR = 0.002  # metres, so that flat terrain and the floor do not flicker
-_WAVES = 12
-_FOOT = 0.5  # hill widths, over which generated hills come down to the floor at the edges
+if TYPE_CHECKING:
+    import PIL.Image
+
+_MAX_POINTS_PER_SIDE = 192  # Caps the heightmap's resolution, and so the number of triangles.
+_HEIGHT_ABOVE_FLOOR = 0.002  # Metres. Prevents z-fighting between flat terrain and the floor.
+# An image counts as grey if the channels of each pixel differ by at most this much, out of 255.
+_MAX_CHANNEL_DIFFERENCE = 8
+
+# These constants shape generated hills. Changing one would change the terrain of existing scenes.
+_GRID_SPACING = 0.2  # Metres between heightmap points, unless that would give too many points.
+_WAVE_COUNT = 12  # The number of sine waves that are summed.
+_MIN_WAVELENGTH = 0.7  # In units of the terrain's `hill_width`.
+_WAVELENGTH_RANGE = 0.8  # The longest wavelength minus the shortest, in units of `hill_width`.
+_EDGE_FADE_WIDTH = 0.5  # Hills fade to zero over this distance from an edge, in `hill_width` units.
 
 
 def surface_of(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
-    """Points about its position, their normals, and triangles. A bad image raises ValueError."""
-    shares = _from_image(terrain.file) if terrain.file else _from_seed(terrain)
-    points, normals, corners = triangles.heightmap_mesh(
-        shares * terrain.size[2], terrain.size[:2], has_skirt=True
+    """Return a terrain's mesh as (vertices, vertex normals, each triangle's vertex indices).
+
+    The vertices are relative to the terrain's `position`. An unusable image raises ValueError.
+    """
+    heightmap = _read_heightmap(terrain.file) if terrain.file else _generate_heightmap(terrain)
+    vertices, normals, faces = triangles.heightmap_mesh(
+        heightmap * terrain.size[2], terrain.size[:2], has_skirt=True
     )
-    return points + np.array([0, 0, _ABOVE_FLOOR]), normals, corners
+    return vertices + np.array([0, 0, _HEIGHT_ABOVE_FLOOR]), normals, faces
 
 
-def _from_seed(terrain: schema.Terrain) -> Floats:
-    """A sum of waves. They come from the bit generator, whose stream numpy never changes."""
-    draws = np.random.PCG64(terrain.seed or 0).random_raw((3, _WAVES)) / 2.0**64
-    bearings, phases, lengths = draws[0] * np.pi, draws[1] * 2 * np.pi, 0.7 + 0.8 * draws[2]
+def _generate_heightmap(terrain: schema.Terrain) -> Floats:
+    """Return random hills, made by summing sine waves, as a (y, x) grid of heights from 0 to 1."""
+    # NumPy keeps a bit generator's raw output the same in every version, so a seed's hills are too.
+    uniform = np.random.PCG64(terrain.seed or 0).random_raw((3, _WAVE_COUNT)) / 2.0**64
+    directions = uniform[0] * np.pi
+    phases = uniform[1] * 2 * np.pi
+    wavelengths = _MIN_WAVELENGTH + _WAVELENGTH_RANGE * uniform[2]
     x, y = (
-        np.linspace(0, side, min(int(side / _CELL) + 2, _MOST_POINTS)) / terrain.hill_width
+        np.linspace(0, side, min(int(side / _GRID_SPACING) + 2, _MAX_POINTS_PER_SIDE))
+        / terrain.hill_width
         for side in terrain.size[:2]
     )
-    travelled = x[:, None] * np.cos(bearings) + y[:, None, None] * np.sin(bearings)
-    heights = (lengths * np.sin(2 * np.pi * travelled / lengths + phases)).sum(2)
-    feet = [np.sin(np.pi / 2 * (np.minimum(v, v[::-1]) / _FOOT).clip(max=1)) ** 2 for v in (y, x)]
-    heights = (heights - heights.min()) * np.outer(*feet)
-    shares: Floats = heights / max(heights.max(), 1e-9)
-    return shares
+    # The shape is (y, x, waves). Each wave's amplitude is proportional to its wavelength.
+    distance_along_wave = x[:, None] * np.cos(directions) + y[:, None, None] * np.sin(directions)
+    heights = (wavelengths * np.sin(2 * np.pi * distance_along_wave / wavelengths + phases)).sum(2)
+    heights = (heights - heights.min()) * np.outer(_edge_fade(y), _edge_fade(x))
+    heightmap: Floats = heights / max(heights.max(), 1e-9)
+    return heightmap
 
 
-def _from_image(file: str) -> Floats:
-    """White is high, and the top of the image is +Y."""
+def _edge_fade(coordinates: Floats) -> Floats:
+    """Return weights along one axis of the grid that rise smoothly from 0 at both ends to 1."""
+    distance_to_edge = np.minimum(coordinates, coordinates[::-1])
+    weights: Floats = np.sin(np.pi / 2 * (distance_to_edge / _EDGE_FADE_WIDTH).clip(max=1)) ** 2
+    return weights
+
+
+def _read_heightmap(file: str) -> Floats:
+    """Read a grey-scale image file as a (y, x) grid of heights, from 0 (black) to 1 (white).
+
+    The caller prints the text of a ValueError after "must be a grey-scale image, but".
+    """
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(), ExitStack() as stack:
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            image = stack.enter_context(Image.open(file))
-            if not min(image.size) >= 2 or image.width * image.height > MAX_TEXTURE_PIXELS:
-                raise ValueError(f"it is {image.width} x {image.height}, not 2 x 2 to 8192 x 8192")
-            is_deep = image.mode.startswith("I")
-            if not is_deep and np.ptp(np.array(image.convert("RGB")), axis=2).max() > 8:
-                raise ValueError("it is in colour")
-            size = min(image.width, _MOST_POINTS), min(image.height, _MOST_POINTS)
-            grey = (
-                image.convert("F")
-                if is_deep or image.mode == "F"
-                else image.convert("L").convert("F")
-            )
-            white = 65535 if is_deep else 1 if image.mode == "F" else 255
-            shares: Floats = (
-                np.array(grey.resize(size, Image.Resampling.BILINEAR), float)[::-1] / white
-            )
+            with Image.open(file) as image:
+                heightmap = _image_to_heightmap(image)
     except (OSError, SyntaxError, Image.DecompressionBombError):
         raise ValueError("it cannot be read as one") from None
-    if not ((shares >= 0) & (shares <= 1 + 1e-6)).all():
+    if not ((heightmap >= 0) & (heightmap <= 1 + 1e-6)).all():
         raise ValueError("its values are not between black and white")
-    return shares
+    return heightmap
+
+
+def _image_to_heightmap(image: "PIL.Image.Image") -> Floats:
+    """Convert an image to a (y, x) grid of limited size. The top of the image becomes +Y."""
+    from PIL import Image
+
+    if min(image.size) < 2 or image.width * image.height > MAX_TEXTURE_PIXELS:
+        raise ValueError(f"it is {image.width} x {image.height}, not 2 x 2 to 8192 x 8192")
+    is_16_bit = image.mode.startswith("I")
+    if not is_16_bit:
+        channel_differences = np.ptp(np.array(image.convert("RGB")), axis=2)
+        if channel_differences.max() > _MAX_CHANNEL_DIFFERENCE:
+            raise ValueError("it is in colour")
+    if is_16_bit:
+        white = 65535
+    elif image.mode == "F":  # The pixels are floating-point numbers.
+        white = 1
+    else:
+        white = 255
+        image = image.convert("L")
+    size = min(image.width, _MAX_POINTS_PER_SIDE), min(image.height, _MAX_POINTS_PER_SIDE)
+    resized = image.convert("F").resize(size, Image.Resampling.BILINEAR)
+    heightmap: Floats = np.array(resized, float)[::-1] / white
+    return heightmap
