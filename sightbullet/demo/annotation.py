@@ -1,4 +1,4 @@
-"""What is drawn over a simulation: the floor that each creature sees, tinted, and lines."""
+"""The demo's overlay on a simulation: tints on the floor that each creature sees, and lines."""
 
 import math
 from collections.abc import Iterator
@@ -20,131 +20,163 @@ from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
-TINTS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
-_CONES = {"patrol": lines.BLUE, "chase": (0.85, 0.15, 0.1), "search": (0.85, 0.6, 0.0)}
-_BELIEF = np.array([0.5, 0.3, 0.75], np.float32)
-_STRENGTH = 0.5
-_RAYS_IN_ALL, _LEAST_RAYS = 300, 40
-_FINE = 512  # points a side, between which a belief is interpolated
-_EDGE_HEIGHT = 0.03  # metres, so that the edges lie on the tint
-_AT_LIMIT = math.radians(1)
+# The colour of the floor that a creature sees, for each state of the creature.
+_TINT_COLORS = {"patrol": (0.35, 0.62, 1.0), "chase": (1.0, 0.42, 0.33), "search": (1.0, 0.8, 0.1)}
+# The colour of a swimming creature's wireframe cone, for each state of the creature.
+_CONE_COLORS = {"patrol": lines.BLUE, "chase": (0.85, 0.15, 0.1), "search": (0.85, 0.6, 0.0)}
+_BELIEF_COLOR = np.array([0.5, 0.3, 0.75], np.float32)
+_TINT_OPACITY = 0.5
+
+# The rays that find the visible floor are shared among all creatures, to limit the cost of a frame.
+_TOTAL_RAYS = 300
+_MIN_RAYS_PER_CREATURE = 40  # Keeps the visible regions recognisable when there are many creatures.
+_UPSAMPLED_GRID_SIZE = 512  # Points per side. The coarse belief grid is enlarged to this size.
+_EDGE_LINE_HEIGHT = 0.03  # Metres. The edges of a visible region are drawn just above the floor.
+
+_JOINT_LIMIT_TOLERANCE = math.radians(1)  # A joint this close to its limit is marked as at it.
+_JOINT_MARKER_HEIGHT = 1.05  # Head radii above a link's centre, so that the body hides no marker.
+_LIMIT_BAR_HALF_LENGTH = 1.1  # Head radii, so that the bar is slightly wider than the body.
+_JOINT_SECTOR_RADIUS = 0.85  # A fraction of the link spacing, so that sectors do not touch.
 
 
-class Patch(NamedTuple):
-    """What one eye sees of its level plane: how far it sees at each bearing."""
+class VisibleRegion(NamedTuple):
+    """The area that one eye sees in its own plane, as the distance seen along each bearing."""
 
     eye: Pose
-    span: tuple[float, float]
+    bearing_limits: tuple[float, float]  # The right and left edges of the field, in radians.
     bearings: Floats
     distances: Floats
     color: Color
 
 
 class Annotation(NamedTuple):
-    patches: list[Patch]
+    """Everything that is drawn over one frame of the simulation."""
+
+    visible_regions: list[VisibleRegion]
     lines: list[Line]
-    belief: Floats | None = None  # (y, x) over the arena, from 0 to 1
+    belief: Floats | None = None  # The belief tint's strength, 0 to 1, as (y, x) over the arena.
 
 
-def annotate(sim: Simulation, wedges: bool = False, belief: bool = False) -> Annotation:
-    """From a scan of its own, so that all of it is as of this step.
+def annotate(
+    sim: Simulation, show_joint_sectors: bool = False, show_belief: bool = False
+) -> Annotation:
+    """Build the overlay for the simulation's current step.
 
-    `wedges` and `belief` add the first creature's.
+    This function runs its own scan, because the creatures' latest views may be a few steps old.
+    `show_joint_sectors` and `show_belief` apply only to the first creature.
     """
-    found, rays = Annotation([], []), max(_RAYS_IN_ALL // len(sim.creatures), _LEAST_RAYS)
+    regions: list[VisibleRegion] = []
+    overlay_lines: list[Line] = []
+    first_creature = sim.creatures[0]
+    ray_count = max(_TOTAL_RAYS // len(sim.creatures), _MIN_RAYS_PER_CREATURE)
+    is_floor_flat = len(internal(sim).floors) == 1
+    # Creatures that share a Sight are scanned together.
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
         group = [creature for creature in sim.creatures if creature.sight is sight]
         eyes = [creature.eye for creature in group]
-        fans = internal(sight).fan_many(eyes, rays)
+        fans = internal(sight).fan_many(eyes, ray_count)
         for creature, view, fan in zip(group, sight.scan_many(eyes), fans):
             if internal(sim).specs[creature].swims:
-                found.lines.extend(
-                    lines.field_lines(sight.field, view.eye, _CONES[_mood(creature)])
-                )
+                color = _CONE_COLORS[_displayed_state(creature)]
+                overlay_lines += lines.field_lines(sight.field, view.eye, color)
             else:
-                found.patches.append(_patch(creature, view.eye, fan))
-                found.lines.extend(
-                    _edges(found.patches[-1]) if len(internal(sim).floors) == 1 else ()
-                )
-            found.lines.extend(lines.sight_lines(view))
-            found.lines.extend(joint_lines(creature, wedges and creature is sim.creatures[0]))
-    if belief and isinstance(hunter := sim.creatures[0].controller, Hunter):
-        grid = hunter.belief
-        chances = grid.reshape(-1, *grid.shape[-2:]).sum(0)
-        return found._replace(belief=np.sqrt(chances / chances.max()))
-    return found
+                region = _visible_region(creature, view.eye, fan)
+                regions.append(region)
+                if is_floor_flat:
+                    overlay_lines += _edge_lines(region)
+            overlay_lines += lines.sight_lines(view)
+            show_sectors = show_joint_sectors and creature is first_creature
+            overlay_lines += _joint_lines(creature, show_sectors)
+
+    belief_strength = None
+    if show_belief and isinstance(first_creature.controller, Hunter):
+        belief = first_creature.controller.belief
+        top_down = belief.reshape(-1, *belief.shape[-2:]).sum(0)  # A 3D belief is summed over z.
+        # The square root keeps cells of low probability visible.
+        belief_strength = np.sqrt(top_down / top_down.max())
+    return Annotation(regions, overlay_lines, belief_strength)
 
 
-def _mood(creature: Creature) -> str:
-    return "patrol" if creature.command or creature.state not in TINTS else creature.state
+def _displayed_state(creature: Creature) -> str:
+    """Return the state that selects a creature's colour. Manual steering shows as "patrol"."""
+    if creature.command or creature.state not in _TINT_COLORS:
+        return "patrol"
+    return creature.state
 
 
-def _patch(creature: Creature, eye: Pose, fan: Fan) -> Patch:
-    color = TINTS[_mood(creature)]
-    return Patch(
-        eye, bearing_span(optics_of(creature.sight.field)), fan.bearings, fan.distances, color
-    )
+def _visible_region(creature: Creature, eye: Pose, fan: Fan) -> VisibleRegion:
+    bearing_limits = bearing_span(optics_of(creature.sight.field))
+    color = _TINT_COLORS[_displayed_state(creature)]
+    return VisibleRegion(eye, bearing_limits, fan.bearings, fan.distances, color)
 
 
-def _edges(patch: Patch) -> list[Line]:
-    start = *patch.eye.position[:2], _EDGE_HEIGHT
-    aims = (vectors.forward(vectors.heading(patch.eye.yaw + bearing)) for bearing in patch.span)
-    ends = (
-        vectors.add_scaled(start, aim, far)
-        for aim, far in zip(aims, patch.distances[[0, -1]].tolist())
-    )
-    return [Line(start, end, lines.BLUE, 3) for end in ends]
+def _edge_lines(region: VisibleRegion) -> Iterator[Line]:
+    """Yield lines on the floor along the right and left edges of a visible region."""
+    start = *region.eye.position[:2], _EDGE_LINE_HEIGHT
+    edge_lengths = region.distances[[0, -1]].tolist()
+    for bearing, length in zip(region.bearing_limits, edge_lengths):
+        direction = vectors.forward(vectors.heading(region.eye.yaw + bearing))
+        yield Line(start, vectors.add_scaled(start, direction, length), lines.BLUE, width=3)
 
 
-def tint(
-    colors: Floats, x: Floats, y: Floats, size: tuple[float, float], annotation: Annotation
+def tint_floor(
+    colors: Floats, x: Floats, y: Floats, arena_size: tuple[float, float], annotation: Annotation
 ) -> None:
-    """Tints `colors` (n, 3), which are those of a floor of that `size` at `x` and `y` (n,)."""
+    """Blend an annotation's belief and visible regions into the colours of points on the floor.
+
+    `colors` has shape (n, 3) and is changed in place. `x` and `y` have shape (n,), and give the
+    points' world coordinates.
+    """
     if annotation.belief is not None:
-        shares = _smoothly(annotation.belief, x / size[0] + 0.5, y / size[1] + 0.5)
-        colors += _STRENGTH * shares[:, None] * (_BELIEF - colors)
-    for eye, (right, left), bearings, distances, color in annotation.patches:
-        (across, up), far = (x - eye.position[0], y - eye.position[1]), distances.max()
-        (near,) = ((np.abs(across) < far) & (np.abs(up) < far)).nonzero()
-        across, up = across[near], up[near]
-        bearing = (np.arctan2(up, across) - eye.yaw + math.pi) % math.tau - math.pi
-        is_seen = np.hypot(across, up) < np.interp(bearing, bearings, distances)
-        seen = near[is_seen & (right < bearing) & (bearing < left)]
-        colors[seen] += _STRENGTH * (color - colors[seen])
+        strength = _sample_grid(annotation.belief, x / arena_size[0] + 0.5, y / arena_size[1] + 0.5)
+        colors += _TINT_OPACITY * strength[:, None] * (_BELIEF_COLOR - colors)
+    for eye, (right_limit, left_limit), bearings, distances, color in annotation.visible_regions:
+        dx = x - eye.position[0]
+        dy = y - eye.position[1]
+        # For speed, first discard the points outside the region's bounding square.
+        max_distance = distances.max()
+        (nearby,) = ((np.abs(dx) < max_distance) & (np.abs(dy) < max_distance)).nonzero()
+        dx, dy = dx[nearby], dy[nearby]
+        bearing = (np.arctan2(dy, dx) - eye.yaw + math.pi) % math.tau - math.pi
+        is_unblocked = np.hypot(dx, dy) < np.interp(bearing, bearings, distances)
+        visible = nearby[is_unblocked & (right_limit < bearing) & (bearing < left_limit)]
+        colors[visible] += _TINT_OPACITY * (color - colors[visible])
 
 
-def _smoothly(grid: Floats, across: Floats, up: Floats) -> Floats:
-    """A grid's values at shares of its width and its height."""
+def _sample_grid(grid: Floats, x_fractions: Floats, y_fractions: Floats) -> Floats:
+    """Interpolate a (y, x) grid at points given as fractions (0 to 1) of its width and height."""
     from PIL import Image
 
-    fine = np.asarray(
-        Image.fromarray(grid.astype(np.float32)).resize((_FINE, _FINE), Image.Resampling.BILINEAR)
-    )
-    rows, columns = ((share * _FINE).astype(np.int32).clip(0, _FINE - 1) for share in (up, across))
-    values: Floats = fine[rows, columns]
+    size = _UPSAMPLED_GRID_SIZE
+    image = Image.fromarray(grid.astype(np.float32))
+    upsampled = np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))
+    rows = (y_fractions * size).astype(np.int32).clip(0, size - 1)
+    columns = (x_fractions * size).astype(np.int32).clip(0, size - 1)
+    values: Floats = upsampled[rows, columns]
     return values
 
 
-def joint_lines(creature: Creature, wedges: bool) -> Iterator[Line]:
-    """An amber bar across each joint that is at its limit.
+def _joint_lines(creature: Creature, show_sectors: bool) -> Iterator[Line]:
+    """Yield an amber bar across each of a creature's joints that is at its bend limit.
 
-    `wedges` adds, at every joint, the sector in which its link may lie.
+    With `show_sectors`, also outline at every joint the sector in which the next link may lie.
     """
     radius = creature.handling.radius
-    places = (creature.positions + np.array([0, 0, 1.05 * radius])).tolist()
-    limits, bends = np.radians(creature.max_bend_deg), np.hypot(*creature.joint_angles.T)
-    ahead = creature.pose.forward
-    for (parent, child), limit, bend in zip(pairwise(places), limits, bends):
-        orientation = vectors.heading(*vectors.yaw_and_pitch(ahead))
-        if bend > limit - _AT_LIMIT:
-            across = vectors.rotate(orientation, (0, 1.1 * radius, 0))
-            yield Line(vectors.minus(parent, across), vectors.plus(parent, across), lines.AMBER, 6)
-        if wedges:
-            ways = (vectors.forward(vectors.heading(side * limit)) for side in (-1, 0, 1))
-            length = 0.85 * math.dist(parent, child)
-            rim = [
-                vectors.add_scaled(parent, vectors.rotate(orientation, way), -length)
-                for way in ways
-            ]
-            yield from lines.polyline([parent, *rim, parent], lines.INK, 2)
-        ahead = vectors.minus(parent, child)
+    marker_points = (creature.positions + np.array([0, 0, _JOINT_MARKER_HEIGHT * radius])).tolist()
+    bend_limits = np.radians(creature.max_bend_deg)
+    bends = np.hypot(*creature.joint_angles.T)
+    parent_forward = creature.pose.forward
+    for (parent, child), limit, bend in zip(pairwise(marker_points), bend_limits, bends):
+        orientation = vectors.heading(*vectors.yaw_and_pitch(parent_forward))
+        if bend > limit - _JOINT_LIMIT_TOLERANCE:
+            half_bar = vectors.rotate(orientation, (0, _LIMIT_BAR_HALF_LENGTH * radius, 0))
+            bar_ends = vectors.minus(parent, half_bar), vectors.plus(parent, half_bar)
+            yield Line(*bar_ends, lines.AMBER, width=6)
+        if show_sectors:
+            sector_radius = _JOINT_SECTOR_RADIUS * math.dist(parent, child)
+            arc = []
+            for yaw in (-limit, 0.0, limit):
+                direction = vectors.rotate(orientation, vectors.forward(vectors.heading(yaw)))
+                arc.append(vectors.add_scaled(parent, direction, -sector_radius))
+            yield from lines.polyline([parent, *arc, parent], lines.NEAR_BLACK, width=2)
+        parent_forward = vectors.minus(parent, child)

@@ -1,4 +1,4 @@
-"""The demo: a simulation in real time, with keys and sliders."""
+"""The interactive demo, which runs a simulation in real time and responds to keys and sliders."""
 
 import math
 import time
@@ -15,72 +15,121 @@ _LEGEND = (
     "blue: patrol   red: chase   yellow: search       arrows: steer   A: auto   space: pause",
     "R: reset   F: follow   B: belief   J: limits   O: outline   S: sliders",
 )
-_MOST_LAG = 0.25  # seconds; past this a slow machine slows the world
+# Seconds. The demo catches up at most this much lost time, so a slow machine runs in slow motion.
+_MAX_LAG = 0.25
+_RANGE_SLIDER_MIN = 0.1  # Metres.
+_RANGE_SLIDER_MAX = 20  # Metres. A scene with a longer sight range extends the slider.
+_BEND_SLIDER_MAX = 90  # Degrees. A scene with a larger bend limit extends the slider.
+# The relative change at which a slider counts as moved. PyBullet rounds slider values to float32.
+_SLIDER_TOLERANCE = 1e-6
 
 
 class Demo:
+    """Shows a simulation in a window, and applies the user's input to the simulation.
+
+    The constructor opens the window, and raises `DisconnectedError` if there is no display.
+    """
+
     def __init__(self, sim: Simulation) -> None:
-        self._sim, self._paused = sim, False
-        first = internal(sim).scene.creatures[0]
-        cone, spine = first.cone, first.chain
-        ranges = {
-            "view angle": (1, 360, cone.fov_deg),
-            "range": (0.1, max(20, cone.range), cone.range),
-            "bend limit": (0, max(90, spine.max_bend_deg), spine.max_bend_deg),
+        self._sim = sim
+        self._is_paused = False
+        first_spec = internal(sim).scene.creatures[0]
+        sight_range = first_spec.cone.range
+        max_bend_deg = first_spec.chain.max_bend_deg
+        slider_ranges = {
+            "view angle": (1, 360, first_spec.cone.fov_deg),
+            "range": (_RANGE_SLIDER_MIN, max(_RANGE_SLIDER_MAX, sight_range), sight_range),
+            "bend limit": (0, max(_BEND_SLIDER_MAX, max_bend_deg), max_bend_deg),
         }
-        self._display = Display(sim, ranges)
-        self._untouched = {name: start for name, (_, _, start) in ranges.items()}
-        self._applied = self._untouched
+        self._display = Display(sim, slider_ranges)
+        self._initial_slider_values = {
+            name: initial for name, (_, _, initial) in slider_ranges.items()
+        }
+        self._applied_slider_values = self._initial_slider_values
 
     def run(self, steps: int | None) -> None:
-        """In real time, until `steps` are done or the window is closed."""
-        sim, due = self._sim, time.monotonic()
+        """Run in real time until the window closes or the simulation has taken `steps` steps."""
+        next_step_time = time.monotonic()
         with closing(self._display) as display:
-            while display.is_open and sim.steps != steps:
-                if not self._paused:
-                    sim.step()  # before drawing: a first run's first step waits for the compiler
-                if controls := display.show(self._status(), *_LEGEND):
-                    self._obey_keys(controls.held, controls.pressed)
-                    self._obey_sliders(controls.sliders)
-                due = max(due + 1 / STEPS_PER_SECOND, time.monotonic() - _MOST_LAG)
-                time.sleep(max(0.0, due - time.monotonic()))
+            while display.is_open and self._sim.steps != steps:
+                # Step before drawing, so that the window says "Loading..." while Numba compiles.
+                if not self._is_paused:
+                    self._sim.step()
+                user_input = display.show(self._status_line(), *_LEGEND)
+                if user_input:
+                    self._handle_key_presses(user_input.pressed_keys)
+                    self._steer_first_creature(user_input.held_keys, user_input.pressed_keys)
+                    self._apply_sliders(user_input.slider_values)
+                next_step_time += 1 / STEPS_PER_SECOND
+                next_step_time = max(next_step_time, time.monotonic() - _MAX_LAG)
+                time.sleep(max(0.0, next_step_time - time.monotonic()))
 
-    def _status(self) -> str:
-        first = self._sim.creatures[0]
-        state = "paused" if self._paused else "manual" if first.command else first.state
+    def _status_line(self) -> str:
+        creature = self._sim.creatures[0]
+        if self._is_paused:
+            state = "paused"
+        elif creature.command:
+            state = "manual"
+        else:
+            state = creature.state
         return f"{state.upper()}   catches: {self._sim.catches}"
 
-    def _obey_keys(self, held: set[str], pressed: set[str]) -> None:
-        self._paused ^= " " in pressed
-        self._display.wedges ^= "j" in pressed
-        self._display.belief ^= "b" in pressed
-        self._display.follows ^= "f" in pressed
-        self._display.outline ^= "o" in pressed
-        self._display.sliders ^= "s" in pressed
-        if "r" in pressed:
+    def _handle_key_presses(self, pressed_keys: set[str]) -> None:
+        """Handle the keys that pause, reset, or toggle a display option."""
+        display = self._display
+        if " " in pressed_keys:
+            self._is_paused = not self._is_paused
+        if "j" in pressed_keys:
+            display.shows_joint_sectors = not display.shows_joint_sectors
+        if "b" in pressed_keys:
+            display.shows_belief = not display.shows_belief
+        if "f" in pressed_keys:
+            display.follows_creature = not display.follows_creature
+        if "o" in pressed_keys:
+            display.shows_outline = not display.shows_outline
+        if "s" in pressed_keys:
+            display.shows_sliders = not display.shows_sliders
+        if "r" in pressed_keys:
             self._sim.reset()
-            self._applied = self._untouched
-        first = self._sim.creatures[0]
-        steering = held.intersection(window.KEYS.values())
-        if "a" in pressed:
-            first.command = None
-        elif steering or first.command:
-            first.command = Command(
-                -1 if "down" in held else int(bool(steering)),  # it turns only while it moves
-                ("left" in held) - ("right" in held),
-                ("page up" in held) - ("page down" in held),
-            )
+            # The new creatures have the scene's settings, so moved sliders must be applied again.
+            self._applied_slider_values = self._initial_slider_values
 
-    def _obey_sliders(self, values: dict[str, float]) -> None:
-        moved = {
+    def _steer_first_creature(self, held_keys: set[str], pressed_keys: set[str]) -> None:
+        """Steer with the arrow and page keys. The A key gives control back to the controller."""
+        creature = self._sim.creatures[0]
+        is_steering = not held_keys.isdisjoint(window.KEYS.values())
+        if "a" in pressed_keys:
+            creature.command = None
+        elif is_steering or creature.command:
+            if "down" in held_keys:
+                throttle = -1
+            elif is_steering:
+                throttle = 1  # A creature turns only while it moves, so turning also drives it.
+            else:
+                throttle = 0
+            turn = _key_axis(held_keys, "left", "right")
+            climb = _key_axis(held_keys, "page up", "page down")
+            creature.command = Command(throttle, turn, climb)
+
+    def _apply_sliders(self, slider_values: dict[str, float]) -> None:
+        """Apply the sliders that have moved since the last call to every creature."""
+        changed = {
             name: value
-            for name, value in values.items()
-            if not math.isclose(value, self._applied[name], rel_tol=1e-6)  # they hold singles
+            for name, value in slider_values.items()
+            if not math.isclose(value, self._applied_slider_values[name], rel_tol=_SLIDER_TOLERANCE)
         }
-        self._applied = values
-        for creature in self._sim.creatures if moved else ():
-            if isinstance(field := creature.sight.field, Cone):
-                fov_deg = moved.get("view angle", field.fov_deg)
-                creature.sight.field = Cone(fov_deg, moved.get("range", field.range))
-            if "bend limit" in moved:
-                creature.max_bend_deg = moved["bend limit"]
+        self._applied_slider_values = slider_values
+        if not changed:
+            return
+        for creature in self._sim.creatures:
+            field = creature.sight.field
+            if isinstance(field, Cone):
+                fov_deg = changed.get("view angle", field.fov_deg)
+                creature.sight.field = Cone(fov_deg, changed.get("range", field.range))
+            if "bend limit" in changed:
+                creature.max_bend_deg = changed["bend limit"]
+
+
+def _key_axis(held_keys: set[str], positive_key: str, negative_key: str) -> int:
+    """Return 1 or -1 if only one of two opposing keys is held, and otherwise 0."""
+    return int(positive_key in held_keys) - int(negative_key in held_keys)

@@ -1,7 +1,8 @@
-"""A window onto a headless simulation, kept by another process.
+"""Shows a headless simulation in a PyBullet window that runs in a child process.
 
-On Linux, closing PyBullet's window ends its process on the spot. And each call to a window's
-engine waits for another thread, so a simulation stepped there would fall behind real time.
+The window needs its own process for two reasons. On Linux, closing PyBullet's window ends the
+process at once. Also, each call to a GUI client waits for another thread, so a simulation that was
+stepped there would fall behind real time. The child process runs `demo/viewer.py`.
 """
 
 import pickle
@@ -11,63 +12,87 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from sightbullet.demo.annotation import annotate
-from sightbullet.demo.viewer import Controls, Picture, Sliders
+from sightbullet.demo.viewer import SliderRanges, UserInput, WindowUpdate
 from sightbullet.draw import lines
 from sightbullet.engine import bodies, building
 from sightbullet.errors import DisconnectedError
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.internals import internal
 
-_SERVE = "import sys; sys.path = sys.argv[1:]; from sightbullet.demo import viewer; viewer.serve()"
+# The child process is given this process's `sys.path`, so that it imports the same sightbullet.
+_VIEWER_SCRIPT = (
+    "import sys; sys.path = sys.argv[1:]; from sightbullet.demo import viewer; viewer.serve()"
+)
 
 
 class Display:
-    def __init__(self, sim: Simulation, sliders: Sliders) -> None:
-        self._sim, self.is_open = sim, True
-        self.wedges = self.outline = self.sliders = self.follows = False
-        self.belief = internal(sim).scene.camera.belief
+    """Starts the window's process, sends it frames to draw, and receives the user's input.
+
+    The constructor raises `DisconnectedError` if the window cannot be opened.
+    """
+
+    def __init__(self, sim: Simulation, slider_ranges: SliderRanges) -> None:
+        self._sim = sim
+        self.is_open = True
+        self.shows_joint_sectors = False
+        self.shows_outline = False
+        self.shows_sliders = False
+        self.shows_belief = internal(sim).scene.camera.belief
+        self.follows_creature = False
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _SERVE, *sys.path],
+            [sys.executable, "-c", _VIEWER_SCRIPT, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._courier = ThreadPoolExecutor(1)
-        self._reply: Future[Controls | None] = Future()
+        # A background thread waits for each reply, so that the simulation can keep stepping.
+        self._io_thread = ThreadPoolExecutor(1)
+        self._reply: Future[UserInput | None] = Future()
         try:
-            self._reply.set_result(self._exchange((internal(sim).scene, sliders)))
+            self._reply.set_result(self._send_and_receive((internal(sim).scene, slider_ranges)))
             if not self.is_open:
                 raise DisconnectedError("the window closed as it opened")
         except BaseException:
             self.close()
             raise
 
-    def show(self, *captions: str) -> Controls | None:
-        """Draw the present, and return the user's input. None while the last frame is drawn."""
+    def show(self, *captions: str) -> UserInput | None:
+        """Send the simulation's current state to the window, and return the user's latest input.
+
+        If the window is closed or is still drawing the previous frame, this frame is skipped and
+        the result is None.
+        """
         if not (self.is_open and self._reply.done()):
             return None
-        controls = self._reply.result()
-        self._reply = self._courier.submit(self._exchange, self._picture(captions))
-        return controls
+        user_input = self._reply.result()
+        self._reply = self._io_thread.submit(self._send_and_receive, self._build_update(captions))
+        return user_input
 
-    def _picture(self, captions: tuple[str, ...]) -> Picture:
-        sim, first = self._sim, self._sim.creatures[0]
-        client, annotation = sim.world.client_id, annotate(sim, self.wedges, self.belief)
-        if self.outline:
-            annotation.lines.extend(lines.outline_lines(first.sight, first.view))
-        moving = [body for creature in sim.creatures for body in creature.bodies]
-        moving += [prey.body for prey in sim.prey]
-        moving += [body for body in sim.obstacles if bodies.base_mass(client, body)]
-        postures = {body: building.posture(client, body) for body in moving}
-        followed = first.pose.position if self.follows else None
-        return Picture(postures, annotation, captions, self.sliders, followed)
+    def _build_update(self, captions: tuple[str, ...]) -> WindowUpdate:
+        """Collect the poses of the bodies that can move, and the overlay, for one frame."""
+        sim = self._sim
+        client = sim.world.client_id
+        first_creature = sim.creatures[0]
+        annotation = annotate(sim, self.shows_joint_sectors, self.shows_belief)
+        if self.shows_outline:
+            annotation.lines.extend(lines.outline_lines(first_creature.sight, first_creature.view))
+        movable_bodies = [body for creature in sim.creatures for body in creature.bodies]
+        movable_bodies += [prey.body for prey in sim.prey]
+        movable_bodies += [body for body in sim.obstacles if bodies.base_mass(client, body)]
+        postures = {body: building.posture(client, body) for body in movable_bodies}
+        follow_target = first_creature.pose.position if self.follows_creature else None
+        return WindowUpdate(postures, annotation, captions, self.shows_sliders, follow_target)
 
-    def _exchange(self, message: object) -> Controls | None:
+    def _send_and_receive(self, message: object) -> UserInput | None:
+        """Send a message to the window's process, and wait for the reply.
+
+        Returns None if that process has ended. An exception from that process is raised here.
+        """
         assert self._process.stdin and self._process.stdout
         try:
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
-            reply: Controls | Exception = pickle.load(self._process.stdout)
+            reply: UserInput | Exception = pickle.load(self._process.stdout)
         except (EOFError, OSError):
             self.is_open = False
             return None
@@ -76,7 +101,8 @@ class Display:
         return reply
 
     def close(self) -> None:
+        """Close the window by ending its process."""
         self.is_open = False
         with suppress(OSError), self._process:
             self._process.kill()
-            self._courier.shutdown()
+            self._io_thread.shutdown()

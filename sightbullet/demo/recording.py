@@ -1,11 +1,11 @@
-"""Pictures of a simulation with its sight drawn in. They are taken with our own `Camera`."""
+"""Renders stills and GIFs of a simulation, with the sight overlay, and without needing a window."""
 
 import math
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from sightbullet.demo.annotation import annotate, tint
+from sightbullet.demo.annotation import annotate, tint_floor
 from sightbullet.draw import lines
 from sightbullet.engine import connection
 from sightbullet.geometry import vectors
@@ -22,130 +22,200 @@ from sightbullet.support.internals import internal
 if TYPE_CHECKING:
     import PIL.Image
 
-WIDTH, HEIGHT = 720, 480
-_FINE = 2  # it is drawn this much larger and shrunk, to smooth its edges
-_SLOPE = 0.3  # of the frame's top edge from the camera's axis
-_FILL = 0.99, 0.9  # the share of the frame's width and height that the arena may take
+_FRAME_WIDTH = 720  # Pixels.
+_FRAME_HEIGHT = 480  # Pixels.
+_SUPERSAMPLING = 2  # Frames are drawn this many times larger and then shrunk, for anti-aliasing.
+_TAN_HALF_VERTICAL_FOV = 0.3  # Gives the overview camera a vertical field of about 33 degrees.
+_MAX_ARENA_WIDTH_FRACTION = 0.99  # The arena may fill this fraction of the frame's width.
+_MAX_ARENA_HEIGHT_FRACTION = 0.9  # The arena may fill this fraction of the frame's height.
+_FAR_PLANE_MARGIN = 300  # Metres. This exceeds the diagonal of the largest arena that is allowed.
+_LINE_NEAR_PLANE = 0.2  # Metres. Overlay lines are clipped at this depth in front of the camera.
+_LINE_WIDTH_SCALE = 0.65  # Overlay lines are drawn at this fraction of their width in the window.
 _LIGHT = Light((-0.4, -0.7, 1.5), ambient=0.35, diffuse=0.78, specular=0, shadows=True)
-_INSET = 256, 80
-_MOST_FRAMES = 300
+_CAPTION_FONT_SIZE = 15  # Pixels.
+_CAPTION_POSITION = 12, 3  # Pixels from the frame's left edge and from its top edge.
+
+# The inset is a small picture of what a camera at the first creature's eye sees.
+_INSET_WIDTH = 256  # Pixels.
+_INSET_HEIGHT = 80  # Pixels.
+_INSET_MARGIN = 6  # Pixels above the inset, and between the inset and its label.
+_INSET_OVERLAP = 8  # Pixels. The strip added for the inset is this much shorter than the inset.
+_INSET_FONT_SIZE = 13  # Pixels.
+_MAX_INSET_FOV_DEG = 120  # A pinhole camera distorts a wider field badly, and fails at 180 degrees.
+_DEFAULT_INSET_FOV_DEG = 90  # Used if the creature's field of view is not a cone.
+
+_MAX_GIF_FRAMES = 300  # Limits the memory use and the file size of a long recording.
+# A GIF times its frames in hundredths of a second, and 3 steps last exactly 5 hundredths.
+_MIN_STEPS_PER_FRAME = 3
+_PALETTE_SAMPLE_FRAMES = 12  # The GIF's palette is chosen from at most this many frames.
 
 
 class Photographer:
-    """`inset` adds what the first creature's `Camera` sees, and `belief` tints what it believes."""
+    """Renders a simulation from the scene's viewpoint with sightbullet's own `Camera`.
+
+    `inset` adds a small view from the first creature's eye. `belief` tints the floor where that
+    creature expects prey to be, as does the scene's own `belief` key.
+    """
 
     def __init__(self, sim: Simulation, inset: bool = False, belief: bool = False) -> None:
+        self._sim = sim
         self._shows_belief = belief or internal(sim).scene.camera.belief
-        wide, self._sim = _SLOPE * WIDTH / HEIGHT, sim
-        viewpoint = viewpoint_of(internal(sim).scene, wide * _FILL[0], _SLOPE * _FILL[1])
-        self._eye = Pose(viewpoint.position, viewpoint.orientation)
-        field = _frustum(wide, _SLOPE, 2 * viewpoint.distance + 300)
-        self._camera = Camera(sim.world, field, WIDTH * _FINE, HEIGHT * _FINE, light=_LIGHT)
-        self._inset = None
-        if inset:
-            cone, (width, height) = sim.creatures[0].sight.field, _INSET
-            slope = math.tan(math.radians(min(getattr(cone, "fov_deg", 90), 120)) / 2)
-            field = _frustum(slope, slope * height / width, cone.range)
-            self._inset = Camera(sim.world, field, width * _FINE, height * _FINE, light=_LIGHT)
+        tan_half_horizontal_fov = _TAN_HALF_VERTICAL_FOV * _FRAME_WIDTH / _FRAME_HEIGHT
+        viewpoint = viewpoint_of(
+            internal(sim).scene,
+            tan_half_horizontal_fov * _MAX_ARENA_WIDTH_FRACTION,
+            _TAN_HALF_VERTICAL_FOV * _MAX_ARENA_HEIGHT_FRACTION,
+        )
+        self._camera_pose = Pose(viewpoint.position, viewpoint.orientation)
+        far = 2 * viewpoint.distance + _FAR_PLANE_MARGIN
+        field = _frustum(tan_half_horizontal_fov, _TAN_HALF_VERTICAL_FOV, far)
+        self._camera = _supersampled_camera(sim, field, _FRAME_WIDTH, _FRAME_HEIGHT)
+        self._inset_camera = _make_inset_camera(sim) if inset else None
 
     def take(self) -> "PIL.Image.Image":
+        """Render the simulation's current state, with the overlay and a caption."""
         from PIL import ImageDraw, ImageFont
 
-        sim, first, image = self._sim, self._sim.creatures[0], self._camera.capture(self._eye)
-        annotation = annotate(sim, belief=self._shows_belief)
-        colors = _colors(image)
-        is_floor = np.isin(image.body, internal(sim).floors)
-        floor, (x, y, _) = colors[is_floor], image.points[is_floor].T
-        tint(floor, x, y, internal(sim).scene.arena.size, annotation)
-        colors[is_floor] = floor
-        picture = _as_picture(colors)
-        pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15 * _FINE)
-        for start, end, color, width in annotation.lines:
-            pen.line(self._projected(start, end), _ink(color), round(width * _FINE * 0.65))
-        if self._inset:
-            picture = self._under_inset(picture, self._inset)
-        caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {first.state}"
-        ImageDraw.Draw(picture).text((12 * _FINE, 3 * _FINE), caption, _ink(lines.INK), font)
-        return picture.reduce(_FINE)
+        sim = self._sim
+        image = self._camera.capture(self._camera_pose)
+        annotation = annotate(sim, show_belief=self._shows_belief)
 
-    def _under_inset(self, picture: "PIL.Image.Image", camera: Camera) -> "PIL.Image.Image":
-        """The inset gets a strip of its own, so that it hides nothing."""
+        colors = _colors_on_background(image)
+        is_floor = np.isin(image.body, internal(sim).floors)
+        floor_colors = colors[is_floor]
+        x, y, _ = image.points[is_floor].T
+        tint_floor(floor_colors, x, y, internal(sim).scene.arena.size, annotation)
+        colors[is_floor] = floor_colors
+
+        frame = _to_pil_image(colors)
+        pen = ImageDraw.Draw(frame)
+        for start, end, color, width in annotation.lines:
+            pixel_width = round(width * _SUPERSAMPLING * _LINE_WIDTH_SCALE)
+            pen.line(self._project_line(start, end), _to_8_bit(color), pixel_width)
+        if self._inset_camera:
+            frame = self._add_inset(frame, self._inset_camera)
+
+        caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {sim.creatures[0].state}"
+        left, top = (pixels * _SUPERSAMPLING for pixels in _CAPTION_POSITION)
+        font = ImageFont.load_default(_CAPTION_FONT_SIZE * _SUPERSAMPLING)
+        ImageDraw.Draw(frame).text((left, top), caption, _to_8_bit(lines.NEAR_BLACK), font)
+        return frame.reduce(_SUPERSAMPLING)
+
+    def _add_inset(self, frame: "PIL.Image.Image", camera: Camera) -> "PIL.Image.Image":
+        """Return the frame with the inset in a new strip on top, where it hides no scenery."""
         from PIL import ImageDraw, ImageFont, ImageOps
 
-        seen = _as_picture(_colors(camera.capture(self._sim.creatures[0].eye)))
-        seen, ink = ImageOps.expand(seen, _FINE, _ink(lines.INK)), _ink(lines.INK)
-        page = ImageOps.expand(
-            picture, (0, seen.height - 8 * _FINE, 0, 0), _ink(connection.BACKGROUND)
-        )
-        page.paste(seen, (left := (page.width - seen.width) // 2, 6 * _FINE))
-        beside = left + seen.width + 6 * _FINE, 6 * _FINE
-        font = ImageFont.load_default(13 * _FINE)
-        ImageDraw.Draw(page).text(beside, "its camera", ink, font)
-        return page
+        dark_color = _to_8_bit(lines.NEAR_BLACK)
+        inset = _to_pil_image(_colors_on_background(camera.capture(self._sim.creatures[0].eye)))
+        inset = ImageOps.expand(inset, border=_SUPERSAMPLING, fill=dark_color)
+        strip_height = inset.height - _INSET_OVERLAP * _SUPERSAMPLING
+        frame = ImageOps.expand(frame, (0, strip_height, 0, 0), _to_8_bit(connection.BACKGROUND))
+        margin = _INSET_MARGIN * _SUPERSAMPLING
+        left = (frame.width - inset.width) // 2
+        frame.paste(inset, (left, margin))
+        label_position = left + inset.width + margin, margin
+        font = ImageFont.load_default(_INSET_FONT_SIZE * _SUPERSAMPLING)
+        ImageDraw.Draw(frame).text(label_position, "its camera", dark_color, font)
+        return frame
 
-    def _projected(self, *ends: vectors.Vec) -> list[float]:
-        """A line's pixels, cut where it passes behind the camera."""
-        local = np.array(
-            [vectors.to_local((self._eye.position, self._eye.orientation), end) for end in ends]
-        )
-        depth = local[:, 0] - 0.2
-        if depth.max() <= 0:
+    def _project_line(self, start: vectors.Vec, end: vectors.Vec) -> list[float]:
+        """Return a 3D line's pixel coordinates as [x0, y0, x1, y1], clipped to the near plane.
+
+        The list is empty if the whole line is behind the near plane.
+        """
+        camera_frame = self._camera_pose.position, self._camera_pose.orientation
+        ends = np.array([vectors.to_local(camera_frame, point) for point in (start, end)])
+        depths = ends[:, 0] - _LINE_NEAR_PLANE
+        if depths.max() <= 0:
             return []
-        if depth.min() < 0:
-            local[depth.argmin()] = local[0] + (local[1] - local[0]) * depth[0] / (
-                depth[0] - depth[1]
-            )
+        if depths.min() < 0:
+            crossing = ends[0] + (ends[1] - ends[0]) * depths[0] / (depths[0] - depths[1])
+            ends[depths.argmin()] = crossing
         (fx, _, cx), (_, fy, cy), _ = self._camera.intrinsics
-        pixels: list[float] = ((cx, cy) - local[:, 1:] / local[:, :1] * (fx, fy)).ravel().tolist()
+        pixels: list[float] = ((cx, cy) - ends[:, 1:] / ends[:, :1] * (fx, fy)).ravel().tolist()
         return pixels
 
 
-def _frustum(wide: float, high: float, far: float) -> Frustum:
-    return Frustum(
-        math.degrees(2 * math.atan(wide)), math.degrees(2 * math.atan(high)), far, flat=True
-    )
+def _make_inset_camera(sim: Simulation) -> Camera:
+    """Return a camera whose field of view and range approximate the first creature's sight."""
+    sight_field = sim.creatures[0].sight.field
+    fov_deg = min(getattr(sight_field, "fov_deg", _DEFAULT_INSET_FOV_DEG), _MAX_INSET_FOV_DEG)
+    tan_half_fov = math.tan(math.radians(fov_deg) / 2)
+    field = _frustum(tan_half_fov, tan_half_fov * _INSET_HEIGHT / _INSET_WIDTH, sight_field.range)
+    return _supersampled_camera(sim, field, _INSET_WIDTH, _INSET_HEIGHT)
 
 
-def _colors(image: Image) -> Floats:
-    """(height, width, 3) from 0 to 1, on the window's background."""
+def _supersampled_camera(sim: Simulation, field: Frustum, width: int, height: int) -> Camera:
+    """Return a camera whose image will be `width` x `height` pixels once the frame is shrunk."""
+    return Camera(sim.world, field, width * _SUPERSAMPLING, height * _SUPERSAMPLING, light=_LIGHT)
+
+
+def _frustum(tan_half_horizontal_fov: float, tan_half_vertical_fov: float, far: float) -> Frustum:
+    h_fov_deg = math.degrees(2 * math.atan(tan_half_horizontal_fov))
+    v_fov_deg = math.degrees(2 * math.atan(tan_half_vertical_fov))
+    return Frustum(h_fov_deg, v_fov_deg, far, flat=True)
+
+
+def _colors_on_background(image: Image) -> Floats:
+    """Return an image's RGB values from 0 to 1, with empty pixels in the window's background."""
     colors: Floats = image.rgb / np.float32(255)
     colors[image.body < 0] = connection.BACKGROUND
     return colors
 
 
-def _as_picture(colors: Floats) -> "PIL.Image.Image":
+def _to_pil_image(colors: Floats) -> "PIL.Image.Image":
+    """Convert RGB values from 0 to 1, with shape (height, width, 3), to an 8-bit Pillow image."""
     from PIL import Image
 
     return Image.fromarray((colors.clip(0, 1) * 255).astype(np.uint8))
 
 
-def _ink(color: tuple[float, ...]) -> tuple[int, ...]:
-    return tuple(round(255 * part) for part in color)
+def _to_8_bit(color: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(round(255 * channel) for channel in color)
 
 
 class Recording:
-    """A GIF of a run of `steps`, in real time. A long run gets fewer frames a second."""
+    """Collects frames during a run of `steps` steps, and saves them as a real-time GIF.
+
+    A long run gets a lower frame rate, so that the number of frames stays limited.
+    """
 
     def __init__(self, photographer: Photographer, steps: int) -> None:
-        # A multiple of three steps is a whole number of the hundredths that a GIF counts in.
-        self._every = 3 * max(1, math.ceil(steps / 3 / _MOST_FRAMES))
+        rate_reduction = max(1, math.ceil(steps / _MIN_STEPS_PER_FRAME / _MAX_GIF_FRAMES))
+        self._steps_per_frame = _MIN_STEPS_PER_FRAME * rate_reduction
         self._photographer = photographer
         self._frames: list[PIL.Image.Image] = []
 
     def watch(self, step: int) -> None:
-        if step % self._every == 0:
+        """Render and keep a frame if one is due at this step of the run."""
+        if step % self._steps_per_frame == 0:
             self._frames.append(self._photographer.take())
 
     def save(self, file: BinaryIO) -> None:
+        """Write the collected frames to an open file as a looping GIF."""
         from PIL import Image
 
-        # One palette for all, so that a frame stores only what changed. A colour counts by the
-        # root of its area, so that small prey keep theirs as well as the floor.
-        some = self._frames[:: math.ceil(len(self._frames) / 12)]
-        samples = Image.fromarray(np.vstack([*map(np.asarray, some)]))
-        areas, colors = zip(*samples.getcolors(samples.width * samples.height) or ())
-        votes = np.repeat(np.array(colors, np.uint8), np.sqrt(areas).astype(int), axis=0)
-        palette = Image.fromarray(votes[None]).quantize(255)
-        first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in self._frames)
-        duration = 1000 * self._every // STEPS_PER_SECOND
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+        # With one palette for all frames, the GIF stores only what changes from frame to frame.
+        palette = self._choose_palette()
+        first_frame, *later_frames = (
+            frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in self._frames
+        )
+        frame_ms = 1000 * self._steps_per_frame // STEPS_PER_SECOND
+        first_frame.save(
+            file, "GIF", save_all=True, append_images=later_frames, duration=frame_ms, loop=0
+        )
+
+    def _choose_palette(self) -> "PIL.Image.Image":
+        """Return an image whose palette represents the colours of evenly spaced sample frames.
+
+        Each colour is weighted by the square root of its pixel count, so that the large floor does
+        not crowd the colours of small prey out of the palette.
+        """
+        from PIL import Image
+
+        sample_frames = self._frames[:: math.ceil(len(self._frames) / _PALETTE_SAMPLE_FRAMES)]
+        stacked = Image.fromarray(np.vstack([np.asarray(frame) for frame in sample_frames]))
+        pixel_counts, colors = zip(*stacked.getcolors(stacked.width * stacked.height) or ())
+        weights = np.sqrt(pixel_counts).astype(int)
+        weighted_colors = np.repeat(np.array(colors, np.uint8), weights, axis=0)
+        return Image.fromarray(weighted_colors[None]).quantize(255)

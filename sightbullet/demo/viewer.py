@@ -1,4 +1,9 @@
-"""The process behind a `Display`: it poses a twin of the scene, and reports keys and sliders."""
+"""The child process behind a `Display`, which owns the PyBullet window.
+
+This process builds a copy of the scene and never steps it. Pickled messages arrive on stdin: first
+the scene with its slider ranges, and then one `WindowUpdate` per frame. Each message is answered on
+stdout with the current `UserInput`.
+"""
 
 import os
 import pickle
@@ -9,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.demo.annotation import Annotation, tint
+from sightbullet.demo.annotation import Annotation, tint_floor
 from sightbullet.demo.captions import Captions
 from sightbullet.engine import building, connection
 from sightbullet.engine.client import client_state
@@ -21,114 +26,167 @@ from sightbullet.scene import schema, terrain
 from sightbullet.simulation.stage import Stage, viewpoint_of
 from sightbullet.world.world import World
 
-Sliders = dict[str, tuple[float, float, float]]  # the least, the most and the first value
-_TEXELS = 512  # along each side of the floor
-_MARGINS = 0.04, 0.16  # as slopes: beside the arena, and above and below it for the captions
-_DIMMING = 0.89  # of a level surface, by the window's light
-_CLOSE_UP = 0.45  # of the camera's distance, while it follows
+# The (minimum, maximum, initial value) of each slider, by the slider's label.
+SliderRanges = dict[str, tuple[float, float, float]]
+
+_STDOUT_FD = 1
+_STDERR_FD = 2
+
+# The margins round the arena in the window, in units of half the window's height.
+_SIDE_MARGIN = 0.04
+_CAPTION_MARGIN = 0.16  # Leaves room for the captions above and below the arena.
+_FOLLOW_DISTANCE_SCALE = 0.45  # Shortens the camera's distance while it follows a creature.
+_SPARE_DEBUG_LINES = 12  # Hidden lines kept in reserve, so that no redraw waits for the window.
+
+_FLOOR_TEXTURE_SIZE = 512  # Texels per side. More give sharper tints but take longer to paint.
+# The window's lighting dims a horizontal surface by this factor. The floor's texture compensates.
+_FLOOR_BRIGHTNESS = 0.89
+_LOWERED_FLOOR_Z = -0.23  # Metres. Puts the top of the original floor 3 cm below the tinted copy.
+_HIDDEN_TERRAIN_Z = -1e4  # Metres. Moves the original terrain far out of sight.
 
 
-class Picture(NamedTuple):
-    postures: dict[int, building.Posture]
+class WindowUpdate(NamedTuple):
+    """The message that tells the window's process what to draw in one frame."""
+
+    postures: dict[int, building.Posture]  # The base pose and joint positions, by body id.
     annotation: Annotation
     captions: tuple[str, ...]
-    has_sliders: bool
-    followed: Vec | None
+    shows_sliders: bool
+    follow_target: Vec | None  # The point that the camera follows. None shows the whole arena.
 
 
-class Controls(NamedTuple):
-    held: set[str]
-    pressed: set[str]
-    sliders: dict[str, float]
+class UserInput(NamedTuple):
+    """The state of the keyboard and the sliders, with which the window's process replies."""
+
+    held_keys: set[str]
+    pressed_keys: set[str]  # The keys that have gone down since the previous reply.
+    slider_values: dict[str, float]
 
 
 def serve() -> None:
-    with open(os.dup(1), "wb") as replies:
-        os.dup2(2, 1)  # the engine chatters on stdout
+    """Run the window until it is closed. An exception is sent to the parent as the last reply."""
+    # PyBullet prints to stdout, which would corrupt the replies. So the replies use a duplicate of
+    # the descriptor, and stdout itself is redirected to stderr.
+    with open(os.dup(_STDOUT_FD), "wb") as replies:
+        os.dup2(_STDERR_FD, _STDOUT_FD)
         try:
-            for controls in _open_window():
-                pickle.dump(controls, replies)
+            for user_input in _run_window():
+                pickle.dump(user_input, replies)
                 replies.flush()
         except Exception as error:
             pickle.dump(error, replies)
 
 
-def _open_window() -> Iterator[Controls]:
-    scene, ranges = pickle.load(sys.stdin.buffer)
+def _run_window() -> Iterator[UserInput]:
+    """Read the scene from stdin, open the window, and yield the user's input once per frame."""
+    scene, slider_ranges = pickle.load(sys.stdin.buffer)
     with World.connect(gui=True) as world, closing(Stage(scene, world)) as stage:
         client = world.client_id
         client_state(client).has_fine_looks = True
         try:
-            yield from _draw_pictures(client, stage, ranges)
+            yield from _draw_frames(client, stage, slider_ranges)
         except Exception:
-            if connection.is_connected(client):  # otherwise the window was closed
+            # An error after the client has disconnected only means that the user closed the window.
+            if connection.is_connected(client):
                 raise
 
 
-def _draw_pictures(client: int, stage: Stage, ranges: Sliders) -> Iterator[Controls]:
-    scene, has_sliders = stage.scene, False
-    overviews = [
-        viewpoint_of(scene, wide - _MARGINS[0], high - _MARGINS[1])
-        for wide, high in (window.SLOPES, window.PANELLED_SLOPES)
-    ]
-    window.dress(client, viewpoint := overviews[has_sliders])
-    window.show_panels(client, False)
-    if any(spec.swims for spec in scene.creatures):  # they show heights, but cost frames
+def _draw_frames(client: int, stage: Stage, slider_ranges: SliderRanges) -> Iterator[UserInput]:
+    """Build the scene, then alternately yield the user's input and draw the next update."""
+    scene = stage.scene
+    overview = _overview(scene, *window.SLOPES)
+    overview_with_sliders = _overview(scene, *window.PANELLED_SLOPES)
+    viewpoint = overview
+    shows_sliders = False
+    window.dress(client, viewpoint)
+    window.show_panels(client, shows_sliders)
+    # Shadows show how high swimmers are, but they lower the frame rate, so other scenes have none.
+    if any(creature.swims for creature in scene.creatures):
         window.cast_shadows(client, max(scene.arena.size))
-    floor = _Floor(client, scene, *_build(stage))
+    floor_body, obstacle_bodies = _build_bodies(stage)
+    floor = _TintedFloor(client, scene, floor_body, obstacle_bodies)
     captions = Captions(client)
     captions.show_centered(viewpoint, "Loading...")
     window.draw_one_frame(client)
-    pool, sliders = debug_items.LinePool(spare=12), debug_items.add_sliders(client, ranges)
-    for held, pressed in window.keys(client):
-        values = {name: debug_items.read_slider(client, item) for name, item in sliders.items()}
-        yield Controls(held, pressed, values)
-        picture: Picture = pickle.load(sys.stdin.buffer)
-        for body, posture in picture.postures.items():
+    line_pool = debug_items.LinePool(_SPARE_DEBUG_LINES)
+    slider_ids = debug_items.add_sliders(client, slider_ranges)
+
+    for held_keys, pressed_keys in window.keys(client):
+        slider_values = {
+            name: debug_items.read_slider(client, slider) for name, slider in slider_ids.items()
+        }
+        yield UserInput(held_keys, pressed_keys, slider_values)
+
+        update: WindowUpdate = pickle.load(sys.stdin.buffer)
+        for body, posture in update.postures.items():
             building.take_posture(client, body, posture)
-        pool.draw(client, picture.annotation.lines)
-        floor.paint(picture.annotation)
-        if has_sliders != picture.has_sliders:
-            window.show_panels(client, has_sliders := picture.has_sliders)
-        wanted = overviews[has_sliders]
-        if picture.followed:
-            wanted = wanted._replace(target=picture.followed, distance=_CLOSE_UP * wanted.distance)
-        if wanted != viewpoint:  # otherwise the mouse has the camera
-            window.look_from(client, viewpoint := wanted)
-        captions.show(viewpoint, picture.captions, has_sliders)
+        line_pool.draw(client, update.annotation.lines)
+        floor.paint(update.annotation)
+        if shows_sliders != update.shows_sliders:
+            shows_sliders = update.shows_sliders
+            window.show_panels(client, shows_sliders)
+        new_viewpoint = overview_with_sliders if shows_sliders else overview
+        if update.follow_target:
+            distance = _FOLLOW_DISTANCE_SCALE * new_viewpoint.distance
+            new_viewpoint = new_viewpoint._replace(target=update.follow_target, distance=distance)
+        # Set the camera only when the viewpoint changes, so that the user can move it by mouse.
+        if new_viewpoint != viewpoint:
+            viewpoint = new_viewpoint
+            window.look_from(client, viewpoint)
+        captions.show(viewpoint, update.captions, shows_sliders)
         window.draw_one_frame(client)
 
 
-def _build(stage: Stage) -> tuple[int, list[int]]:
-    """The same bodies as a `Simulation` has, and so the same ids."""
-    scenery, anywhere = stage.build(), Pose((0, 0, 0))
+def _overview(scene: schema.Scene, half_width: float, half_height: float) -> window.Viewpoint:
+    """Return the viewpoint that fits the arena in the window, with margins.
+
+    `half_width` and `half_height` are the tangents of half the window's fields of view.
+    """
+    return viewpoint_of(scene, half_width - _SIDE_MARGIN, half_height - _CAPTION_MARGIN)
+
+
+def _build_bodies(stage: Stage) -> tuple[int, list[int]]:
+    """Build the scene's bodies, and return the ids of the floor and of the obstacles.
+
+    The bodies are built in the same order as in a `Simulation`, so both processes use the same ids.
+    """
+    floor_body, obstacle_bodies = stage.build()
+    placeholder_pose = Pose((0, 0, 0))  # The first update moves each animal to its real pose.
     for creature in stage.scene.creatures:
         for _ in range(creature.count):
-            stage.add_creature(creature, anywhere)
+            stage.add_creature(creature, placeholder_pose)
     for prey in stage.scene.prey:
         for _ in range(prey.count):
-            stage.add_prey(prey, anywhere)
-    return scenery
+            stage.add_prey(prey, placeholder_pose)
+    return floor_body, obstacle_bodies
 
 
-class _Floor:
-    """Painted copies of the floor and the terrain. The plain ones are moved out of their way."""
+class _TintedFloor:
+    """Copies of the floor and the terrain with a texture that is repainted at every frame.
 
-    def __init__(self, client: int, scene: schema.Scene, floor: int, obstacles: list[int]) -> None:
-        arena = scene.arena
-        self._canvas = canvas.Canvas(client, arena.size, _TEXELS)
-        self._color, self._size = arena.color, arena.size
-        building.move(client, floor, ((0, 0, -0.23), IDENTITY))
+    The original bodies are moved out of the way, so that they do not show through the copies.
+    """
+
+    def __init__(
+        self, client: int, scene: schema.Scene, floor_body: int, obstacle_bodies: list[int]
+    ) -> None:
+        self._arena = arena = scene.arena
+        self._canvas = canvas.Canvas(client, arena.size, _FLOOR_TEXTURE_SIZE)
+        building.move(client, floor_body, ((0, 0, _LOWERED_FLOOR_Z), IDENTITY))
         self._canvas.add_surface(*heightmap_mesh(np.zeros((2, 2)), arena.size))
-        for item, body in zip(scene.obstacles, obstacles):
-            if isinstance(item, schema.Terrain):
-                building.move(client, body, ((0, 0, -1e4), IDENTITY))
-                points, normals, triangles = terrain.surface_of(item)
-                self._canvas.add_surface(points + item.position, normals, triangles)
-        shares = (np.indices((_TEXELS, _TEXELS), "f4").reshape(2, -1) + 0.5) / _TEXELS - 0.5
-        self._x, self._y = shares[1] * arena.size[0], shares[0] * arena.size[1]
+        for obstacle, body in zip(scene.obstacles, obstacle_bodies):
+            if isinstance(obstacle, schema.Terrain):
+                building.move(client, body, ((0, 0, _HIDDEN_TERRAIN_Z), IDENTITY))
+                vertices, normals, faces = terrain.surface_of(obstacle)
+                self._canvas.add_surface(vertices + obstacle.position, normals, faces)
+        # Compute the world x and y of the centre of every texel.
+        size = _FLOOR_TEXTURE_SIZE
+        rows, columns = np.indices((size, size), np.float32).reshape(2, -1)
+        self._texel_x = ((columns + 0.5) / size - 0.5) * arena.size[0]
+        self._texel_y = ((rows + 0.5) / size - 0.5) * arena.size[1]
 
     def paint(self, annotation: Annotation) -> None:
-        colors = np.full((_TEXELS**2, 3), self._color, "f4")
-        tint(colors, self._x, self._y, self._size, annotation)
-        self._canvas.paint((colors * (255 / _DIMMING)).clip(max=255).astype(np.uint8))
+        """Repaint the texture in the floor's colour, with the annotation's tints."""
+        colors = np.full((_FLOOR_TEXTURE_SIZE**2, 3), self._arena.color, "float32")
+        tint_floor(colors, self._texel_x, self._texel_y, self._arena.size, annotation)
+        self._canvas.paint((colors * (255 / _FLOOR_BRIGHTNESS)).clip(max=255).astype(np.uint8))

@@ -1,4 +1,4 @@
-"""Fields, sight lines and joint wedges as coloured lines, for a window or a picture."""
+"""Turns fields of view and sight results into coloured 3D lines, for a window or a picture."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,45 +16,70 @@ from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.support.internals import internal
 
-BLUE, RED, DIM = (0.1, 0.35, 1.0), (1.0, 0.1, 0.1), (0.55, 0.45, 0.45)
-AMBER, INK, TEAL = (1.0, 0.55, 0.0), (0.15, 0.15, 0.2), (0.0, 0.65, 0.7)
-_ARC_STEP = math.radians(10)
+BLUE = 0.1, 0.35, 1.0
+RED = 1.0, 0.1, 0.1
+GRAY = 0.55, 0.45, 0.45
+AMBER = 1.0, 0.55, 0.0
+NEAR_BLACK = 0.15, 0.15, 0.2
+TEAL = 0.0, 0.65, 0.7
+
+_MAX_ARC_STEP = math.radians(10)  # The angle of one line in an arc. Smaller steps need more lines.
+_RIM_SEGMENTS = 18  # The number of lines in the circle at the far end of a cone.
+# An eye counts as tilted when the z of its unit forward vector is larger than this in magnitude.
+_TILT_THRESHOLD = 0.01
 
 
 def polyline(points: Sequence[Vec], color: Color, width: float = 2) -> list[Line]:
+    """Return the lines that join consecutive points. `width` is in pixels."""
     return [Line(start, end, color, width) for start, end in pairwise(points)]
 
 
 def field_lines(field: Field, eye: Pose, color: Color = BLUE) -> list[Line]:
+    """Return a wireframe of a field of view: a pyramid for a frustum, or a sector for a cone."""
     optics = optics_of(field)
 
-    def reach(direction: Vec) -> Vec:
+    def far_point(direction: Vec) -> Vec:
+        """Return the world point at the field's range along a direction in the eye's frame."""
         scale = field.range / (1 if optics.is_flat else math.hypot(*direction))
         return vectors.add_scaled(eye.position, vectors.rotate(eye.orientation, direction), scale)
 
     if optics.is_frustum:
-        sides = optics.right, optics.left, optics.left, optics.right
-        corners = [reach((1, y, z)) for y, z in zip(sides, [optics.bottom] * 2 + [optics.top] * 2)]
+        corners = [
+            far_point((1, optics.right, optics.bottom)),
+            far_point((1, optics.left, optics.bottom)),
+            far_point((1, optics.left, optics.top)),
+            far_point((1, optics.right, optics.top)),
+        ]
         edges = [Line(eye.position, corner, color) for corner in corners]
         return edges + polyline([*corners, corners[0]], color)
-    half = optics.half_angle
-    bearings = np.linspace(-half, half, math.ceil(2 * half / _ARC_STEP) + 1)
-    arc = [reach((math.cos(bearing), math.sin(bearing), 0)) for bearing in bearings]
-    lines = polyline(arc if half == math.pi else [eye.position, *arc, eye.position], color)
-    if abs(eye.forward[2]) > 0.01:  # tilted, the flat sector alone would hide that it is round
-        spins, x, r = np.linspace(0, math.tau, 19), math.cos(half), math.sin(half)
-        lines += polyline([reach((x, r * math.cos(s), r * math.sin(s))) for s in spins], color, 1)
+
+    half_angle = optics.half_angle
+    bearings = np.linspace(-half_angle, half_angle, math.ceil(2 * half_angle / _MAX_ARC_STEP) + 1)
+    arc = [far_point((math.cos(bearing), math.sin(bearing), 0)) for bearing in bearings]
+    is_full_circle = half_angle == math.pi
+    lines = polyline(arc if is_full_circle else [eye.position, *arc, eye.position], color)
+    if abs(eye.forward[2]) > _TILT_THRESHOLD:
+        # For a tilted eye, also draw the cone's circular rim. A sector alone would look flat.
+        rim_x = math.cos(half_angle)
+        rim_radius = math.sin(half_angle)
+        rim = [
+            far_point((rim_x, rim_radius * math.cos(angle), rim_radius * math.sin(angle)))
+            for angle in np.linspace(0, math.tau, _RIM_SEGMENTS + 1)
+        ]
+        lines += polyline(rim, color, width=1)
     return lines
 
 
 def sight_lines(view: View) -> Iterator[Line]:
+    """Yield a red line to each visible target, and a grey line to whatever hides a blocked one."""
     for sighting in view:
         if sighting.visible:
-            yield Line(view.eye.position, sighting.position, RED, 3)
+            yield Line(view.eye.position, sighting.position, RED, width=3)
         elif sighting.blocked_at:
-            yield Line(view.eye.position, sighting.blocked_at, DIM, 2)
+            yield Line(view.eye.position, sighting.blocked_at, GRAY, width=2)
 
 
 def outline_lines(sight: Sight, view: View) -> list[Line]:
+    """Return the edges of the visibility polygon (`Sight.outline`) for the eye of a view."""
     corners = sight.outline(internal(view).source).tolist()
-    return polyline([*corners, corners[0]], TEAL, 3)
+    return polyline([*corners, corners[0]], TEAL, width=3)

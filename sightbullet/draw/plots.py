@@ -1,73 +1,109 @@
-"""Plots of an image and of a free space. They need the `viz` extra."""
+"""Matplotlib plots of a camera `Image` and of a `FreeSpace`. Both need the `viz` extra."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
 from sightbullet.navigation.free_space import FreeSpace
-from sightbullet.sensors.image import Image
+from sightbullet.sensors.image import Detection, Image
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.world.targets import Link
 
-_MOST_BOXES = 20
-_SOLID = 0.24, 0.25, 0.28, 1
-_UNKNOWN = 0.75, 0.75, 0.75, 1
-_UNKNOWN_OVER_BELIEF = 0.5, 0.5, 0.5, 0.3
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DOTS_PER_INCH = 110
+
+_MAX_DEFAULT_LABELS = 20  # Limits the clutter when the caller does not choose the labels.
+_MIN_LABELED_OCCLUSION = 0.01  # A smaller hidden fraction is left out of a body's label.
+# The depth colour scale ends at this percentile, so that a far horizon does not use up the scale.
+_DEPTH_SCALE_PERCENTILE = 90
+_PALETTE_SIZE = 20  # The number of colours in Matplotlib's "tab20" palette.
+_PALETTE_STRIDE = 7  # Adjacent palette entries look alike, so consecutive body ids skip this many.
+_IMAGE_FIGURE_WIDTH = 15  # Inches, for three panels side by side.
+_MAX_IMAGE_FIGURE_HEIGHT = 12  # Inches. Limits the figure's size for a tall, narrow image.
+_PANEL_WIDTH = 4.4  # Inches. With the image's aspect ratio, this sets the figure's height.
+_TITLE_AND_AXIS_HEIGHT = 0.7  # Inches added to the height of the panels.
+
+_OBSTACLE_RGBA = 0.24, 0.25, 0.28, 1
+_UNKNOWN_RGBA = 0.75, 0.75, 0.75, 1.0
+_UNKNOWN_OVER_BELIEF_RGBA = 0.5, 0.5, 0.5, 0.3  # Translucent, so that the belief shows through.
 
 
 def plot_image(
     image: Image, path: str | os.PathLike[str], labels: Mapping[int | Link, str] | None = None
 ) -> None:
-    """Write a PNG of an image's colours, beside its depth and its bodies in a colour each.
+    """Write a PNG that shows a camera image's colours, depth and segmentation side by side.
 
-    `labels` names the bodies or Links to draw boxes round. By default it is the 20 that take the
-    most pixels, by id.
+    The segmentation panel colours each pixel by its body, and draws labelled bounding boxes. This
+    function needs the `viz` extra.
+
+    Args:
+        image: The image to plot, from `Camera.capture`.
+        path: The file to write. Its name must end in ".png".
+        labels: The label for each body id or `Link` that should get a bounding box. None labels
+            the 20 bodies that cover the most pixels with their ids.
     """
     checks.instance("image", image, Image)
     if labels is None:
-        ids, counts = np.unique(image.body[image.body >= 0], return_counts=True)
-        labels = {body: str(body) for body in ids[np.argsort(-counts)[:_MOST_BOXES]].tolist()}
+        bodies, pixel_counts = np.unique(image.body[image.body >= 0], return_counts=True)
+        largest_bodies = bodies[np.argsort(-pixel_counts)[:_MAX_DEFAULT_LABELS]].tolist()
+        labels = {body: str(body) for body in largest_bodies}
     checks.instance("labels", labels, Mapping)
-    found = [(image.detect(target), label) for target, label in labels.items()]
+    labeled_detections = [(image.detect(target), label) for target, label in labels.items()]
     with picture_file(path, ".png") as file:
-        from matplotlib import figure, patches
+        from matplotlib.figure import Figure
 
         height, width = image.depth.shape
-        page = figure.Figure((15, min(4.4 * height / width + 0.7, 12)), layout="constrained")
-        picture, depths, ids_plot = page.subplots(1, 3)
-        picture.imshow(image.rgb, interpolation="nearest")
-        picture.set_title("Colour")
-        finite = image.depth[np.isfinite(image.depth)]
-        farthest = np.percentile(finite, 90) if finite.size else 1  # or a horizon takes the scale
-        shown = depths.imshow(
-            np.ma.masked_invalid(image.depth), "viridis_r", vmax=farthest, interpolation="nearest"
+        figure_height = _PANEL_WIDTH * height / width + _TITLE_AND_AXIS_HEIGHT
+        figure_size = _IMAGE_FIGURE_WIDTH, min(figure_height, _MAX_IMAGE_FIGURE_HEIGHT)
+        figure = Figure(figure_size, layout="constrained")
+        color_axes, depth_axes, segmentation_axes = figure.subplots(1, 3)
+
+        color_axes.imshow(image.rgb, interpolation="nearest")
+        color_axes.set_title("Colour")
+
+        depths = image.depth[np.isfinite(image.depth)]
+        max_depth = np.percentile(depths, _DEPTH_SCALE_PERCENTILE) if depths.size else 1
+        heatmap = depth_axes.imshow(
+            np.ma.masked_invalid(image.depth), "viridis_r", vmax=max_depth, interpolation="nearest"
         )
-        page.colorbar(shown, ax=depths, label="metres", extend="max", shrink=0.8)
-        colors = np.ma.masked_where(image.body < 0, image.body * 7 % 20)
-        ids_plot.imshow(colors, "tab20", vmin=-0.5, vmax=19.5, interpolation="nearest")
-        for detection, label in found:
-            if detection.box:
-                left, top, right, bottom = np.subtract(detection.box, 0.5)
-                ids_plot.add_patch(
-                    patches.Rectangle((left, top), right - left, bottom - top, fill=False)
-                )
-                text = (
-                    f"{label}, {detection.occlusion:.0%} hidden"
-                    if detection.occlusion >= 0.01
-                    else label
-                )
-                tag = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-                ids_plot.text(left, top, text, size=8, va="bottom", bbox=tag, parse_math=False)
-        depths.set_title("Depth")
-        ids_plot.set_title("Bodies", pad=14)
-        page.savefig(file, format="png", dpi=110)
+        figure.colorbar(heatmap, ax=depth_axes, label="metres", extend="max", shrink=0.8)
+        depth_axes.set_title("Depth")
+
+        _plot_segmentation(segmentation_axes, image, labeled_detections)
+        figure.savefig(file, format="png", dpi=_DOTS_PER_INCH)
+
+
+def _plot_segmentation(
+    axes: "Axes", image: Image, labeled_detections: Sequence[tuple[Detection, str]]
+) -> None:
+    """Colour each pixel by its body, and draw a labelled bounding box for each detection."""
+    from matplotlib.patches import Rectangle
+
+    color_indices = np.ma.masked_where(image.body < 0, image.body * _PALETTE_STRIDE % _PALETTE_SIZE)
+    axes.imshow(
+        color_indices, "tab20", vmin=-0.5, vmax=_PALETTE_SIZE - 0.5, interpolation="nearest"
+    )
+    background = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+    for detection, label in labeled_detections:
+        if not detection.box:
+            continue
+        # Matplotlib puts whole coordinates at the centres of pixels, not at their corners.
+        left, top, right, bottom = np.subtract(detection.box, 0.5)
+        axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False))
+        if detection.occlusion >= _MIN_LABELED_OCCLUSION:
+            label = f"{label}, {detection.occlusion:.0%} hidden"
+        axes.text(left, top, label, size=8, va="bottom", bbox=background, parse_math=False)
+    axes.set_title("Bodies", pad=14)
 
 
 def plot_free_space(
@@ -77,53 +113,73 @@ def plot_free_space(
     driven: ArrayLike = (),
     belief: ArrayLike | None = None,
 ) -> None:
-    """Write a top-down PNG of a free space, with a planned `route` and the places `driven` on it.
+    """Write a top-down PNG of a free space, optionally with a planned path and a driven path.
 
-    Both are (n, 3). A volume is shown by its slice at their mean height, or else at half its own.
-    What is not `known` is grey. A hunter's `belief` is shown in place of the clearance.
+    Obstacles are dark, free cells are shaded by their clearance, and cells that are not yet
+    `known` are grey. A 3D space is shown as one horizontal slice. The slice is at the mean height
+    of `route` and `driven`, or halfway up the space if both are empty. This function needs the
+    `viz` extra.
+
+    Args:
+        space: The free space to plot.
+        path: The file to write. Its name must end in ".png".
+        route: The points of a planned path, with shape (n, 3), in metres.
+        driven: The positions that the robot passed through, with shape (n, 3), in metres.
+        belief: A probability grid that spans the space's bounds, such as `Hunter.belief`, with
+            shape (y, x) or (z, y, x). It is shown instead of the clearance, summed over z. None
+            shows the clearance.
     """
     checks.instance("space", space, FreeSpace)
-    planned, visited = (
-        checks.array("route", route, ("n", 3)),
-        checks.array("driven", driven, ("n", 3)),
-    )
-    points, values = np.concatenate([planned, visited]), internal(space).field.values
+    route_points = checks.array("route", route, ("n", 3))
+    driven_points = checks.array("driven", driven, ("n", 3))
+    all_points = np.concatenate([route_points, driven_points])
+    clearances = internal(space).field.values
     x0, y0, z0, x1, y1, z1 = space.bounds
-    chances = None if belief is None else _from_above(belief)
-    height = points[:, 2].mean() if len(points) else (z0 + z1) / 2
-    layer = values[:, :, min(max(int((height - z0) / space.cell), 0), values.shape[2] - 1)].T
+    probabilities = None if belief is None else _top_down_belief(belief)
+    height = all_points[:, 2].mean() if len(all_points) else (z0 + z1) / 2
+    z_index = min(max(int((height - z0) / space.cell), 0), clearances.shape[2] - 1)
+    clearance_slice = clearances[:, :, z_index].T
     with picture_file(path, ".png") as file:
-        from matplotlib import figure
+        from matplotlib.figure import Figure
 
-        page = figure.Figure((9, 6), layout="constrained")
-        plot = page.subplots()
-        extent = x0, x0 + layer.shape[1] * space.cell, y0, y0 + layer.shape[0] * space.cell
-        if chances is None:
-            shown = plot.imshow(layer, "Blues", vmin=0, origin="lower", extent=extent)
+        figure = Figure(figsize=(9, 6), layout="constrained")
+        axes = figure.subplots()
+        rows, columns = clearance_slice.shape
+        extent = x0, x0 + columns * space.cell, y0, y0 + rows * space.cell
+        if probabilities is None:
+            heatmap = axes.imshow(clearance_slice, "Blues", vmin=0, origin="lower", extent=extent)
+            figure.colorbar(heatmap, label="clearance (m)", shrink=0.8)
+            unknown_rgba = _UNKNOWN_RGBA
         else:
-            shown = plot.imshow(chances, "Purples", vmin=0, origin="lower", extent=(x0, x1, y0, y1))
-        page.colorbar(shown, label="clearance (m)" if chances is None else "belief", shrink=0.8)
-        cover = np.zeros((*layer.shape, 4))
+            heatmap = axes.imshow(
+                probabilities, "Purples", vmin=0, origin="lower", extent=(x0, x1, y0, y1)
+            )
+            figure.colorbar(heatmap, label="belief", shrink=0.8)
+            unknown_rgba = _UNKNOWN_OVER_BELIEF_RGBA
+
+        overlay = np.zeros((rows, columns, 4))
         if space.level:
-            cover[~space.known] = _UNKNOWN if chances is None else _UNKNOWN_OVER_BELIEF
-        cover[layer == 0] = _SOLID
-        plot.imshow(cover, origin="lower", extent=extent)
-        if len(planned):
-            plot.plot(*planned[:, :2].T, color="#ff922b", linewidth=4, label="planned")
-        if len(visited):
-            plot.plot(*visited[:, :2].T, color="#a61e4d", linewidth=1.5, label="driven")
-        if len(points):
-            plot.plot(*points[0, :2], "o", color="#e8590c", label="start")
-            plot.legend()
-        where = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"
-        plot.set(title=f"Free space {where}", xlabel="x (m)", ylabel="y (m)")
-        page.savefig(file, format="png", dpi=110, bbox_inches="tight")
+            overlay[~space.known] = unknown_rgba
+        overlay[clearance_slice == 0] = _OBSTACLE_RGBA
+        axes.imshow(overlay, origin="lower", extent=extent)
+
+        if len(route_points):
+            axes.plot(*route_points[:, :2].T, color="#ff922b", linewidth=4, label="planned")
+        if len(driven_points):
+            axes.plot(*driven_points[:, :2].T, color="#a61e4d", linewidth=1.5, label="driven")
+        if len(all_points):
+            axes.plot(*all_points[0, :2], "o", color="#e8590c", label="start")
+            axes.legend()
+        height_text = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"
+        axes.set(title=f"Free space {height_text}", xlabel="x (m)", ylabel="y (m)")
+        figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
 
 
-def _from_above(belief: ArrayLike) -> Floats:
+def _top_down_belief(belief: ArrayLike) -> Floats:
+    """Validate a belief grid and return it with shape (y, x), summed over z if it is 3D."""
     with suppress(TypeError, ValueError):
         grid = np.array(belief, float)
         if grid.ndim in (2, 3) and grid.size and np.isfinite(grid).all():
-            chances: Floats = grid.reshape(-1, *grid.shape[-2:]).sum(0)
-            return chances
+            probabilities: Floats = grid.reshape(-1, *grid.shape[-2:]).sum(0)
+            return probabilities
     raise invalid("belief", belief, "a grid of finite numbers, such as a Hunter's")
