@@ -1,1 +1,1 @@
-"""`patch_pybullet`: recording what a program gives the engine, and answering its camera."""
+"""Implements `patch_pybullet`, which records calls to PyBullet and replaces `getCameraImage`."""

@@ -1,4 +1,4 @@
-"""Answering `getCameraImage`."""
+"""The replacement for `pybullet.getCameraImage`, which renders with sightbullet's own `Camera`."""
 
 import operator
 import warnings
@@ -22,139 +22,220 @@ from sightbullet.support import checks
 from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
-_VECTORS = {"lightDirection": "direction", "lightColor": "color"}
-_SHARES = {
+# These two dicts map the light arguments of `getCameraImage` to the fields of `Light`.
+_LIGHT_VECTOR_FIELDS = {"lightDirection": "direction", "lightColor": "color"}
+_LIGHT_COEFFICIENT_FIELDS = {
     "lightAmbientCoeff": "ambient",
     "lightDiffuseCoeff": "diffuse",
     "lightSpecularCoeff": "specular",
 }
-_INTEGERS = "width", "height", "shadow", "renderer", "flags", "physicsClientId"
+# The arguments of `getCameraImage` that PyBullet parses as 32-bit integers.
+_INTEGER_ARGUMENTS = "width", "height", "shadow", "renderer", "flags", "physicsClientId"
+_LINK_ID_SHIFT = 24  # A segmentation mask with link indices holds body + ((link + 1) << 24).
+
+# Indices into a 4 x 4 OpenGL projection matrix that is stored as 16 numbers, column by column.
+_HORIZONTAL_SHIFT_INDEX = 8  # This element moves the image's centre sideways.
+_PERSPECTIVE_DIVIDE_INDEX = 11  # This element is -1 in a perspective projection.
 
 
-class _Lens(NamedTuple):
+class _CameraSettings(NamedTuple):
+    """The arguments from which a `Camera` is built, in the order of its constructor."""
+
     field: Frustum
     width: int
     height: int
 
 
-class _Rig:
-    """One client's camera, and its light arguments, which last from call to call."""
+class _ClientCamera:
+    """The camera state of one PyBullet client, which lasts from one image to the next.
+
+    PyBullet keeps each light argument until a later call changes it, and so does this class.
+    """
 
     def __init__(self, client: int) -> None:
-        self.world, self.lights = World(client), dict[str, Any]()
-        self._last: tuple[_Lens, Camera] | None = None
+        self._world = World(client)
+        self.light_arguments: dict[str, Any] = {}
+        self._settings: _CameraSettings | None = None
+        self._camera: Camera | None = None
 
-    def capture(self, lens: _Lens, eye: Pose) -> Image:
-        if not self._last or self._last[0] != lens:
-            self._last = lens, Camera(self.world, *lens)
-        camera = self._last[1]
-        camera.light = _light(*sorted(self.lights.items()))
-        return camera.capture(eye)
+    def capture(self, settings: _CameraSettings, eye: Pose) -> Image:
+        """Render an image. The previous `Camera` is reused if the settings have not changed."""
+        if self._camera is None or self._settings != settings:
+            self._camera = Camera(self._world, *settings)
+            self._settings = settings
+        self._camera.light = _cached_light(*sorted(self.light_arguments.items()))
+        return self._camera.capture(eye)
 
 
-class Cameras:
+class CameraHook:
+    """Handles the `getCameraImage` calls of every client while the patch is applied."""
+
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._warned = recorder, set[str]()
+        self._recorder = recorder
+        self._warned_reasons: set[str] = set()
 
     @engine_locked
-    def answer(self, call: Call) -> Any:
+    def get_camera_image(self, call: Call) -> Any:
+        """Render with our own camera if possible, and otherwise with PyBullet's, with a warning."""
         try:
-            lights = _lights_in(call)
+            light_arguments = _parse_light_arguments(call)
         except (TypeError, ValueError, KeyError):
-            return call.proceed()  # which raises the engine's own error, or makes its own sense
-        ledger = self._recorder.ledgers.get(call.client)
-        if not ledger:
+            # PyBullet either raises its own error for these arguments or interprets them itself.
+            return call.proceed()
+        recorded = self._recorder.clients.get(call.client)
+        if not recorded:
             reply = call.proceed()
-            self._warn("its client was connected before the patch")
+            self._warn_once("its client was connected before the patch")
             return reply
-        rig = ledger.camera = ledger.camera or _Rig(ledger.client)
-        rig.lights |= lights
-        try:
-            if not (why := ledger.trouble):
-                return _draw(rig, call.given)
-        except SightBulletError as error:
-            why = str(error).partition(". ")[0]
-        reply = call.proceed_with(call.given | rig.lights)
-        self._warn(why)
+        if recorded.camera is None:
+            recorded.camera = _ClientCamera(recorded.client_id)
+        camera: _ClientCamera = recorded.camera
+        camera.light_arguments |= light_arguments
+        fallback_reason = recorded.fallback_reason
+        if not fallback_reason:
+            try:
+                return _render(camera, call.given)
+            except SightBulletError as error:
+                fallback_reason = str(error).partition(". ")[0]  # Keep only the first sentence.
+        reply = call.proceed_with(call.given | camera.light_arguments)
+        self._warn_once(fallback_reason)
         return reply
 
-    def hand_back(self) -> None:
-        """The real renderer has to learn the light arguments that it never saw."""
-        for ledger in self._recorder.ledgers.values():
-            if ledger.camera and ledger.camera.lights and connection.is_connected(ledger.client):
-                rendering.set_lights(ledger.client, ledger.camera.lights)
-            ledger.camera = None
+    def restore_pybullet_lights(self) -> None:
+        """Give PyBullet's renderer the light arguments that it missed, and drop our cameras."""
+        for recorded in self._recorder.clients.values():
+            camera: _ClientCamera | None = recorded.camera
+            if camera and camera.light_arguments and connection.is_connected(recorded.client_id):
+                rendering.set_lights(recorded.client_id, camera.light_arguments)
+            recorded.camera = None
 
-    def _warn(self, why: str) -> None:
-        if why not in self._warned:
-            self._warned.add(why)
-            text = f"getCameraImage is left to PyBullet's own renderer, since {why}"
+    def _warn_once(self, reason: str) -> None:
+        """Warn that an image is left to PyBullet, unless this reason has been given before."""
+        if reason not in self._warned_reasons:
+            self._warned_reasons.add(reason)
+            text = f"getCameraImage is left to PyBullet's own renderer, since {reason}"
+            # The stack level points the warning at the user's call of `getCameraImage`.
             warnings.warn(text, SightBulletWarning, stacklevel=5)
 
 
-def _lights_in(call: Call) -> dict[str, Any]:
-    """The light arguments that the engine would keep. Raises if the engine may refuse the call."""
-    given = call.given
-    if not call.is_well_formed or not {"width", "height"} <= given.keys():
+def _parse_light_arguments(call: Call) -> dict[str, Any]:
+    """Return the light arguments of a call that PyBullet would keep for later calls.
+
+    PyBullet ignores a vector whose length is not 3, and a negative number. This function raises
+    TypeError or ValueError if PyBullet might reject the call.
+    """
+    arguments = call.given
+    if not call.is_well_formed or not {"width", "height"} <= arguments.keys():
         raise TypeError
-    if any(abs(operator.index(given[name])) >= 2**31 for name in _INTEGERS if name in given):
-        raise ValueError
-    triples = {n: tuple(map(float, given[n])) for n in _VECTORS if given.get(n) is not None}
-    numbers = {n: +given[n] for n in (*_SHARES, "lightDistance", "shadow") if given.get(n, -1) >= 0}
-    return {name: vector for name, vector in triples.items() if len(vector) == 3} | numbers
+    for name in _INTEGER_ARGUMENTS:
+        if name in arguments and abs(operator.index(arguments[name])) >= 2**31:
+            raise ValueError
+    light_arguments: dict[str, Any] = {}
+    for name in _LIGHT_VECTOR_FIELDS:
+        if arguments.get(name) is not None:
+            vector = tuple(map(float, arguments[name]))
+            if len(vector) == 3:
+                light_arguments[name] = vector
+    for name in (*_LIGHT_COEFFICIENT_FIELDS, "lightDistance", "shadow"):
+        if arguments.get(name, -1) >= 0:
+            # Unary plus turns a bool into an int, and a 0-d NumPy array into a hashable scalar.
+            light_arguments[name] = +arguments[name]
+    return light_arguments
 
 
 @lru_cache(maxsize=16)
-def _light(*arguments: tuple[str, Any]) -> Light:
-    given, names = dict(arguments), _VECTORS | _SHARES
-    options = {names[name]: value for name, value in arguments if name in names}
-    return Light(**options, shadows=bool(given.get("shadow")))
+def _cached_light(*named_arguments: tuple[str, Any]) -> Light:
+    """Build a `Light` from (name, value) pairs of the light arguments of `getCameraImage`."""
+    arguments = dict(named_arguments)
+    field_names = _LIGHT_VECTOR_FIELDS | _LIGHT_COEFFICIENT_FIELDS
+    fields = {field_names[name]: value for name, value in named_arguments if name in field_names}
+    return Light(**fields, shadows=bool(arguments.get("shadow")))
 
 
-def _draw(rig: _Rig, given: dict[str, Any]) -> tuple[Any, ...]:
-    flags, width, height = max(given.get("flags", 0), 0), int(given["width"]), int(given["height"])
+def _render(camera: _ClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]:
+    """Render the reply to `getCameraImage`: (width, height, RGBA, z-buffer, segmentation mask).
+
+    If only PyBullet can draw the image, this raises a `SightBulletError` that gives the reason.
+    """
+    flags = max(arguments.get("flags", 0), 0)
+    width = int(arguments["width"])
+    height = int(arguments["height"])
     if flags & hooks.PROJECTIVE_TEXTURE:
         raise InvalidValueError("it has a projective texture")
-    if given.get("viewMatrix") is None or given.get("projectionMatrix") is None:
+    if arguments.get("viewMatrix") is None or arguments.get("projectionMatrix") is None:
         raise InvalidValueError("it is given no matrices")
-    view, projection = (checks.numbers(n, given[n], 16) for n in ("viewMatrix", "projectionMatrix"))
-    lens, eye, is_mirrored = _upright(view, projection, checks.integer("width", width, 1), height)
-    image = internal(rig.capture(lens, eye))
-    if why := image.texture_fault:
-        raise InvalidValueError(why)
-    keys, buffers = image.keys, image.buffers
-    near, far = lens.field.near, lens.field.range
-    ids = keys[:, 0] + ((keys[:, 1] + 1) << 24) if flags & hooks.LINK_IDS else keys[:, 0]
-    depth = buffers.inverse_depth * np.float32(-near * far / (far - near))
-    depth += np.float32(far / (far - near))
-    planes = image.colors(4), np.minimum(depth, 1, out=depth), ids.take(buffers.part)
+    view = checks.numbers("viewMatrix", arguments["viewMatrix"], 16)
+    projection = checks.numbers("projectionMatrix", arguments["projectionMatrix"], 16)
+    settings, eye, is_mirrored = _camera_from_matrices(
+        view, projection, checks.integer("width", width, 1), height
+    )
+    image = internal(camera.capture(settings, eye))
+    if image.texture_fault:
+        raise InvalidValueError(image.texture_fault)
+
+    # `image.keys` holds the (body, link) of each part that was drawn.
+    part_ids = image.keys[:, 0]
+    if flags & hooks.LINK_IDS:
+        part_ids = part_ids + ((image.keys[:, 1] + 1) << _LINK_ID_SHIFT)
+    segmentation = part_ids.take(image.buffers.part)
+
+    # Convert inverse depth to OpenGL's z-buffer, which is 0 at the near plane and 1 at the far one.
+    near, far = settings.field.near, settings.field.range
+    z_buffer = image.buffers.inverse_depth * np.float32(-near * far / (far - near))
+    z_buffer += np.float32(far / (far - near))
+    np.minimum(z_buffer, 1, out=z_buffer)
+
+    arrays = [image.colors(4), z_buffer, segmentation]
     if is_mirrored:
-        return width, height, *(_as_engine_gives(plane[:, ::-1].copy()) for plane in planes)
-    return width, height, *map(_as_engine_gives, planes)
+        arrays = [array[:, ::-1].copy() for array in arrays]
+    return width, height, *map(_to_pybullet_format, arrays)
 
 
-def _as_engine_gives(plane: np.ndarray) -> Any:
-    return plane if hooks.HAS_NUMPY else tuple(plane.ravel().tolist())
+def _to_pybullet_format(array: np.ndarray) -> Any:
+    """Return an array unchanged, or as a flat tuple if PyBullet was built without NumPy."""
+    return array if hooks.HAS_NUMPY else tuple(array.ravel().tolist())
 
 
-def _upright(
-    view: tuple[float, ...], projection: tuple[float, ...], width: int, height: int
-) -> tuple[_Lens, Pose, bool]:
-    """The same camera with no mirrored axis, and whether its image then has to be mirrored."""
-    if projection[11] != -1:
+def _camera_from_matrices(
+    view_matrix: tuple[float, ...], projection_matrix: tuple[float, ...], width: int, height: int
+) -> tuple[_CameraSettings, Pose, bool]:
+    """Convert OpenGL view and projection matrices to (settings, camera pose, is_mirrored).
+
+    The matrices may mirror an axis, which a `Camera` cannot do. The result then describes an
+    unmirrored camera, and `is_mirrored` says to flip that camera's image from left to right.
+    """
+    if projection_matrix[_PERSPECTIVE_DIVIDE_INDEX] != -1:
         raise InvalidValueError("its projection is no perspective")
-    eye, lens = [*view], [*projection]  # both are listed column by column
+    # Both matrices are stored column by column.
+    view = list(view_matrix)
+    projection = list(projection_matrix)
     for axis in (0, 1):
-        if lens[5 * axis] < 0:
-            eye[axis::4] = map(operator.neg, eye[axis::4])
-            lens[4 * axis : 4 * axis + 4] = map(operator.neg, lens[4 * axis : 4 * axis + 4])
-    x, y, z = ((eye[first], eye[first + 1], eye[first + 2]) for first in (0, 4, 8))
-    is_mirrored = vectors.dot(vectors.cross(x, y), z) < 0
-    if is_mirrored:  # a pixel is sampled at its left edge, which becomes its right one
-        eye[0::4], lens[8] = map(operator.neg, eye[0::4]), 2 / width - lens[8]
-    return _Lens(_field(*lens), width, height), Pose.from_view_matrix(eye), is_mirrored
+        # Move a negative x or y scale from the projection to the view. Their product is unchanged.
+        if projection[4 * axis + axis] < 0:
+            _negate_row(view, axis)
+            _negate_column(projection, axis)
+    x, y, z = ((view[first], view[first + 1], view[first + 2]) for first in (0, 4, 8))
+    is_mirrored = vectors.dot(vectors.cross(x, y), z) < 0  # A reflection's determinant is negative.
+    if is_mirrored:
+        _negate_row(view, 0)
+        # A pixel is sampled at its left edge, which the flip turns into its right edge. So, besides
+        # mirroring the horizontal shift, move the image by one pixel, which is 2 / width.
+        projection[_HORIZONTAL_SHIFT_INDEX] = 2 / width - projection[_HORIZONTAL_SHIFT_INDEX]
+    settings = _CameraSettings(_cached_frustum(*projection), width, height)
+    return settings, Pose.from_view_matrix(view), is_mirrored
+
+
+def _negate_row(matrix: list[float], row: int) -> None:
+    """Negate one row of a column-major 4 x 4 matrix in place."""
+    matrix[row::4] = map(operator.neg, matrix[row::4])
+
+
+def _negate_column(matrix: list[float], column: int) -> None:
+    """Negate one column of a column-major 4 x 4 matrix in place."""
+    elements = slice(4 * column, 4 * column + 4)
+    matrix[elements] = map(operator.neg, matrix[elements])
 
 
 @lru_cache(maxsize=16)
-def _field(*projection: float) -> Frustum:
+def _cached_frustum(*projection: float) -> Frustum:
     return Frustum.from_projection(projection)

@@ -1,4 +1,4 @@
-"""Applying and undoing the patch."""
+"""Installs and removes the hooks that `patch_pybullet` puts on the `pybullet` module."""
 
 from collections.abc import Callable
 
@@ -6,61 +6,103 @@ from typing_extensions import Self
 
 from sightbullet.engine import hooks
 from sightbullet.engine.client import engine_locked
-from sightbullet.patch.camera import Cameras
+from sightbullet.patch.camera import CameraHook
 from sightbullet.patch.recording import Recorder
 from sightbullet.support import checks
 
 
-class _State:
-    """There is one `pybullet` module, and so one of these."""
+class _PatchState:
+    """Tracks which hooks are installed. A process has one `pybullet` module, and so one state."""
 
     def __init__(self) -> None:
         self.recorder: Recorder | None = None
-        self.undoers: list[Callable[[], None]] = []
-        self.has_camera = False
+        self.has_camera_hook = False
+        # Each function here reverses one change. They are called in last-in, first-out order.
+        self.undo_stack: list[Callable[[], None]] = []
+
+    def install_recorder(self) -> Recorder:
+        """Hook the PyBullet functions whose arguments are recorded, and return the recorder."""
+        recorder = self.recorder = Recorder()
+
+        def remove_recorder() -> None:
+            self.recorder = None
+            recorder.forget_all_clients()
+
+        self.undo_stack.append(remove_recorder)
+        for name, hook in recorder.hooks().items():
+            self.undo_stack.append(hooks.replace(name, hook))
+        return recorder
+
+    def install_camera_hook(self, recorder: Recorder) -> None:
+        """Replace `getCameraImage` with a hook that uses our own renderer."""
+        camera_hook = CameraHook(recorder)
+        self.has_camera_hook = True
+
+        def remove_camera_hook() -> None:
+            self.has_camera_hook = False
+            camera_hook.restore_pybullet_lights()
+
+        self.undo_stack.append(remove_camera_hook)
+        self.undo_stack.append(hooks.replace("getCameraImage", camera_hook.get_camera_image))
 
 
-_state = _State()
+_state = _PatchState()
 
 
 class Patch:
-    """What `patch_pybullet` returns. As a context manager, it undoes what that call added."""
+    """A handle for undoing the patch, which `patch_pybullet` returns.
 
-    def __init__(self, kept: int) -> None:
-        self._kept = kept
+    Used in a `with` block, a `Patch` undoes only what its own call of `patch_pybullet` added, so
+    such blocks can be nested. `undo` removes the whole patch.
+    """
+
+    def __init__(self, earlier_change_count: int) -> None:
+        self._earlier_change_count = earlier_change_count
 
     def undo(self) -> None:
-        """Put PyBullet back as it was before any patch, and free the records. Safe to repeat."""
-        _undo_to(0)
+        """Restore PyBullet to its state before any patch, and free everything that was recorded.
+
+        Calling this again is harmless.
+        """
+        _undo_changes(keep_count=0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        _undo_to(self._kept)
+        _undo_changes(keep_count=self._earlier_change_count)
 
 
 @engine_locked
 def patch_pybullet(camera: bool = True) -> Patch:
-    """Make `getCameraImage` fast for the DIRECT clients that this process connects from now on.
+    """Replace `pybullet.getCameraImage` with a faster renderer that takes the same arguments.
 
-    It also records what the engine will not tell afterwards, for all of sightbullet's sensors. With
-    `camera=False` it only records. Calling it again is harmless.
+    The patch applies to the DIRECT clients that this process connects after the call. An image that
+    sightbullet cannot draw is left to PyBullet's own renderer, with one warning for each reason.
+
+    The patch also records what PyBullet does not report later, such as textures, heightfields and
+    meshes made from vertices. All of sightbullet's sensors use those records. Calling this function
+    again is harmless.
+
+    Args:
+        camera: Whether to replace `getCameraImage`. With False, the patch only records.
+
+    Returns:
+        A handle that can undo the patch, either by its `undo` method or as a context manager.
     """
     checks.instance("camera", camera, bool)
-    patch = Patch(len(_state.undoers))
-    if not _state.recorder:
-        recorder = _state.recorder = Recorder()
-        _state.undoers += [recorder.forget_all, lambda: setattr(_state, "recorder", None)]
-        _state.undoers += [hooks.replace(name, hook) for name, hook in recorder.hooks().items()]
-    if camera and not _state.has_camera:
-        cameras, _state.has_camera = Cameras(_state.recorder), True
-        _state.undoers += [cameras.hand_back, lambda: setattr(_state, "has_camera", False)]
-        _state.undoers.append(hooks.replace("getCameraImage", cameras.answer))
+    patch = Patch(len(_state.undo_stack))
+    recorder = _state.recorder
+    if recorder is None:
+        recorder = _state.install_recorder()
+    if camera and not _state.has_camera_hook:
+        _state.install_camera_hook(recorder)
     return patch
 
 
 @engine_locked
-def _undo_to(kept: int) -> None:
-    while len(_state.undoers) > kept:
-        _state.undoers.pop()()
+def _undo_changes(keep_count: int) -> None:
+    """Undo the patch's changes, newest first, until only the oldest `keep_count` remain."""
+    while len(_state.undo_stack) > keep_count:
+        undo = _state.undo_stack.pop()
+        undo()

@@ -1,4 +1,9 @@
-"""Noting what a program gives the engine. Each note is taken after the real call has succeeded."""
+"""Records the meshes, textures and colours that a program passes to PyBullet.
+
+PyBullet cannot report these afterwards, and our renderer needs them. Each call is recorded only
+after the real PyBullet function has succeeded. In this module, a "row" is one entry in the result
+of `getVisualShapeData`, which describes one visual shape of a body.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -12,192 +17,313 @@ from sightbullet.engine import bodies, connection
 from sightbullet.engine.client import ENGINE_LOCK, forget
 from sightbullet.engine.hooks import Call
 from sightbullet.patch import sources
-from sightbullet.patch.sources import Heightfield
+from sightbullet.patch.sources import HeightfieldSource
 from sightbullet.visuals.assets import textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.readback import records
 from sightbullet.visuals.readback.file_lookup import Locator
 from sightbullet.visuals.readback.records import BodyRecord, Records, Source, form_of
 
+# The positions of the link index and of the colour in a row of `getVisualShapeData`.
+_ROW_LINK = 1
+_ROW_RGBA = 7
+# Two special values of the `textureUniqueId` argument of `changeVisualShape`.
+_KEEP_TEXTURE = -2
+_REMOVE_TEXTURE = -1
+
 
 @dataclass(eq=False)
-class Ledger:
-    """All that is noted of one client."""
+class RecordedClient:
+    """Everything that the patch has recorded about one PyBullet client."""
 
-    client: int
-    trouble: str  # why only the real renderer can draw it, if that is so
-    records: Records = field(default_factory=Records)
-    visuals: dict[int, Source] = field(default_factory=dict)  # these three by the engine's ids
-    colliders: dict[int, Source] = field(default_factory=dict)
+    client_id: int
+    fallback_reason: str  # Why only PyBullet can render this client's images, or else "".
+    records: Records = field(default_factory=Records)  # The per-body records that sensors read.
+    # These three dicts are keyed by the id that PyBullet gave to the shape or the texture.
+    visual_shapes: dict[int, Source] = field(default_factory=dict)
+    collision_shapes: dict[int, Source] = field(default_factory=dict)
     textures: dict[int, Texture] = field(default_factory=dict)
-    cached_textures: dict[str, Texture] | None = field(default_factory=dict)  # as the engine's
-    camera: Any = None  # for `patch.camera`
+    # Mirrors PyBullet's cache of texture files, by path. It is None while file caching is off.
+    texture_file_cache: dict[str, Texture] | None = field(default_factory=dict)
+    camera: Any = None  # `patch/camera.py` keeps this client's camera state here.
+
+
+# Records one successful call, given the client, the call's arguments by name, and its result.
+RecordFunction = Callable[[RecordedClient, dict[str, Any], Any], None]
 
 
 class Recorder:
+    """Provides the hooks that record PyBullet calls, and keeps the records of every client."""
+
     def __init__(self) -> None:
-        self.ledgers: dict[int, Ledger] = {}
+        self.clients: dict[int, RecordedClient] = {}
         self._search_path: tuple[str, ...] = ()
 
     def hooks(self) -> dict[str, Callable[[Call], Any]]:
-        notes: dict[str, Callable[[Ledger, dict[str, Any], Any], object]] = {
-            "disconnect": lambda ledger, given, result: self._forget(ledger.client),
-            "resetSimulation": _note_reset,
-            "removeBody": lambda ledger, given, _: ledger.records.bodies.pop(
-                given["bodyUniqueId"], 0
-            ),
-            "loadPlugin": _note_plugin,
-            "setPhysicsEngineParameter": _note_caching,
-            "loadTexture": self._note_texture,
-            "createVisualShape": _note_visual,
-            "createCollisionShape": self._note_collider,
-            "createMultiBody": self._note_built,
-            **dict.fromkeys(("loadURDF", "loadSDF", "loadMJCF"), self._note_loaded),
+        """Return the hook for each PyBullet function that is recorded, by the function's name."""
+        record_functions: dict[str, RecordFunction] = {
+            "disconnect": self._record_disconnect,
+            "resetSimulation": _record_reset,
+            "removeBody": _record_body_removal,
+            "loadPlugin": _record_plugin,
+            "setPhysicsEngineParameter": _record_file_caching,
+            "loadTexture": self._record_texture,
+            "createVisualShape": _record_visual_shape,
+            "createCollisionShape": self._record_collision_shape,
+            "createMultiBody": self._record_multibody,
+            "loadURDF": self._record_new_bodies,
+            "loadSDF": self._record_new_bodies,
+            "loadMJCF": self._record_new_bodies,
         }
-        return {name: partial(self._noting, note) for name, note in notes.items()} | {
+        recording_hooks = {
+            name: partial(self._call_and_record, record)
+            for name, record in record_functions.items()
+        }
+        return recording_hooks | {
             "connect": self._connect,
             "setAdditionalSearchPath": self._set_search_path,
             "changeVisualShape": self._change_visual_shape,
         }
 
-    def forget_all(self) -> None:
-        for client in [*self.ledgers]:
-            self._forget(client)
+    def forget_all_clients(self) -> None:
+        for client_id in list(self.clients):
+            self._forget_client(client_id)
 
-    def _forget(self, client: int) -> None:
-        del self.ledgers[client], records.by_client[client]
+    def _forget_client(self, client_id: int) -> None:
+        del self.clients[client_id]
+        del records.by_client[client_id]
 
-    def _noting(self, note: Callable[[Ledger, dict[str, Any], Any], object], call: Call) -> Any:
+    def _call_and_record(self, record: RecordFunction, call: Call) -> Any:
+        """Call the real PyBullet function, record the call on success, and return its result."""
         with ENGINE_LOCK:
             result = call.proceed()
-            if ledger := self.ledgers.get(call.client):
+            if client := self.clients.get(call.client):
                 try:
-                    note(ledger, call.given, result)
-                except Exception as error:  # which must never become the program's
-                    ledger.trouble = f"a call could not be recorded ({error!r:.100})"
+                    record(client, call.given, result)
+                except Exception as error:
+                    # A failure to record must never break the user's program.
+                    client.fallback_reason = f"a call could not be recorded ({error!r:.100})"
             return result
 
     def _connect(self, call: Call) -> Any:
-        client = call.proceed()
-        if client >= 0:
-            forget(client)
-            trouble = "it is not in DIRECT" if connection.is_gui(client) else ""
-            self.ledgers[client] = Ledger(client, trouble)
-            records.by_client[client] = self.ledgers[client].records
-        return client
+        """Connect a client as PyBullet would, and start recording that client."""
+        client_id = call.proceed()
+        if client_id >= 0:
+            forget(client_id)  # PyBullet reuses ids, so drop any state of an earlier client.
+            fallback_reason = "it is not in DIRECT" if connection.is_gui(client_id) else ""
+            self.clients[client_id] = RecordedClient(client_id, fallback_reason)
+            records.by_client[client_id] = self.clients[client_id].records
+        return client_id
 
     def _set_search_path(self, call: Call) -> Any:
+        """Set and remember PyBullet's search path, which all clients in the process share."""
         result = call.proceed()
-        self._search_path = (call.given["path"],)  # the whole process shares it
+        self._search_path = (call.given["path"],)
         return result
 
-    def _locate(self, name: str) -> str | None:
-        return next(iter(Locator(self._search_path, os.getcwd()).paths(name)), None)
-
-    def _note_texture(self, ledger: Ledger, given: dict[str, Any], texture: int) -> None:
-        path = self._locate(name := given["textureFilename"])
-        loaded = textures.from_file(path) if path else Texture(name)
-        if path and ledger.cached_textures is not None:
-            loaded = ledger.cached_textures.setdefault(path, loaded.undecoded()).undecoded()
-        ledger.textures[texture] = loaded
-
-    def _note_collider(self, ledger: Ledger, given: dict[str, Any], shape: int) -> None:
-        old = ledger.colliders.pop(shape, None)
-        if given["shapeType"] == bodies.MESH and "fileName" not in given:
-            ledger.colliders[shape] = list  # the renderer draws nothing for it
-        elif given["shapeType"] == bodies.HEIGHTFIELD:
-            file = self._locate(given["fileName"]) if "fileName" in given else None
-            is_replaced = given.get("replaceHeightfieldIndex", -1) >= 0
-            before = old if is_replaced and isinstance(old, Heightfield) else None
-            new = ledger.colliders[shape] = Heightfield(given, file, before)
-            for body, record in [*ledger.records.bodies.items()] if before else ():
-                now = {row: new if one is old else one for row, one in record.sources.items()}
-                ledger.records.put(body, record._replace(sources=now))
-
-    def _note_built(self, ledger: Ledger, given: dict[str, Any], made: Any) -> None:
-        looks = [given.get("baseVisualShapeIndex", -1), *given.get("linkVisualShapeIndices", ())]
-        solids = [
-            given.get("baseCollisionShapeIndex", -1),
-            *given.get("linkCollisionShapeIndices", ()),
-        ]
-        by_link = {
-            link: ledger.visuals.get(looks[at])
-            if looks[at] >= 0
-            else ledger.colliders.get(solids[at])
-            for link, at in enumerate(_depth_first(given.get("linkParentIndices", ())), -1)
-        }
-        self._note_loaded(ledger, given, made, by_link)
-
-    def _note_loaded(
-        self, ledger: Ledger, given: Any, made: Any, by_link: dict[int, Source | None] | None = None
-    ) -> None:
-        from_file: dict[bytes, Source | None] = {}
-        for body in made if isinstance(made, tuple) else [made]:
-            rows, found = bodies.visual_rows(ledger.client, body), {}
-            for index, (_, link, kind, _, name, *_) in enumerate(rows):
-                if kind == bodies.MESH and name and name not in from_file:
-                    from_file[name] = sources.from_file(self._locate(os.fsdecode(name)))
-                is_made = kind in (bodies.MESH, bodies.HEIGHTFIELD) and not name
-                if source := (by_link or {}).get(link) if is_made else from_file.get(name):
-                    found[index] = source
-            ledger.records.put(body, BodyRecord(form_of(rows), found, {}, {}))
-
     def _change_visual_shape(self, call: Call) -> Any:
-        """The rows are read first, since a colour for one shape overwrites all of its link's."""
+        """Call `changeVisualShape`, and record the new colour or texture.
+
+        The body's rows are read before the call. After one shape is recoloured, PyBullet reports
+        the new colour for every shape of the same link, so the old colours would be lost.
+        """
         try:
-            rows = bodies.visual_rows(call.client, call.given["objectUniqueId"])
+            old_rows = bodies.visual_rows(call.client, call.given["objectUniqueId"])
         except (connection.EngineError, KeyError, TypeError, OverflowError):
-            rows = ()  # and the real call will say what is wrong
-        return self._noting(lambda ledger, given, _: _note_change(ledger, given, rows), call)
+            old_rows = ()  # The arguments are invalid, and the real call will raise the error.
+        return self._call_and_record(partial(_record_appearance_change, old_rows), call)
+
+    def _find_file(self, name: str) -> str | None:
+        """Return the path of the file that PyBullet most likely loads for a name, if one exists."""
+        paths = Locator(self._search_path, os.getcwd()).paths(name)
+        return paths[0] if paths else None
+
+    def _record_disconnect(
+        self, client: RecordedClient, arguments: dict[str, Any], result: None
+    ) -> None:
+        self._forget_client(client.client_id)
+
+    def _record_texture(
+        self, client: RecordedClient, arguments: dict[str, Any], texture_id: int
+    ) -> None:
+        """Read the image file of a `loadTexture` call now, because the file may be deleted."""
+        name = arguments["textureFilename"]
+        path = self._find_file(name)
+        texture = textures.from_file(path) if path else Texture(name)
+        if path and client.texture_file_cache is not None:
+            # Like PyBullet, reuse the contents that the file had when it was first loaded. The
+            # cache holds its own undecoded copy, so that it keeps no decoded pixels alive.
+            texture = client.texture_file_cache.setdefault(path, texture.undecoded()).undecoded()
+        client.textures[texture_id] = texture
+
+    def _record_collision_shape(
+        self, client: RecordedClient, arguments: dict[str, Any], shape_id: int
+    ) -> None:
+        """Record a new heightfield, or a collision mesh that is made from vertices."""
+        old_source = client.collision_shapes.pop(shape_id, None)
+        if arguments["shapeType"] == bodies.MESH and "fileName" not in arguments:
+            # PyBullet's renderer draws nothing for a collision mesh that is made from vertices.
+            client.collision_shapes[shape_id] = sources.no_meshes
+        elif arguments["shapeType"] == bodies.HEIGHTFIELD:
+            path = self._find_file(arguments["fileName"]) if "fileName" in arguments else None
+            is_replacement = arguments.get("replaceHeightfieldIndex", -1) >= 0
+            replaced = None
+            if is_replacement and isinstance(old_source, HeightfieldSource):
+                replaced = old_source
+            heightfield = HeightfieldSource(arguments, path, replaced)
+            client.collision_shapes[shape_id] = heightfield
+            if replaced:
+                _replace_source(client.records, replaced, heightfield)
+
+    def _record_multibody(
+        self, client: RecordedClient, arguments: dict[str, Any], body_ids: Any
+    ) -> None:
+        """Record which of the recorded shapes each link of a `createMultiBody` call shows."""
+        visual_ids = [
+            arguments.get("baseVisualShapeIndex", -1),
+            *arguments.get("linkVisualShapeIndices", ()),
+        ]
+        collision_ids = [
+            arguments.get("baseCollisionShapeIndex", -1),
+            *arguments.get("linkCollisionShapeIndices", ()),
+        ]
+        link_sources = {}
+        order = _depth_first_order(arguments.get("linkParentIndices", ()))
+        for link, argument_index in enumerate(order, start=-1):
+            if visual_ids[argument_index] >= 0:
+                link_sources[link] = client.visual_shapes.get(visual_ids[argument_index])
+            else:  # A link without a visual shape is drawn with its collision shape.
+                link_sources[link] = client.collision_shapes.get(collision_ids[argument_index])
+        self._record_new_bodies(client, arguments, body_ids, link_sources)
+
+    def _record_new_bodies(
+        self,
+        client: RecordedClient,
+        arguments: dict[str, Any],
+        body_ids: int | tuple[int, ...],
+        link_sources: dict[int, Source | None] | None = None,
+    ) -> None:
+        """Record where the mesh of each visual shape of some newly made bodies comes from.
+
+        A mesh file is read now. A mesh or heightfield with no file name was made by the program,
+        and is looked up by its link index in `link_sources`.
+        """
+        if not isinstance(body_ids, tuple):
+            body_ids = (body_ids,)
+        if link_sources is None:
+            link_sources = {}
+        file_sources: dict[bytes, Source | None] = {}
+        for body in body_ids:
+            rows = bodies.visual_rows(client.client_id, body)
+            row_sources = {}
+            for row_index, (_, link, shape_type, _, file_name, *_) in enumerate(rows):
+                if shape_type == bodies.MESH and file_name and file_name not in file_sources:
+                    path = self._find_file(os.fsdecode(file_name))
+                    file_sources[file_name] = sources.from_file(path)
+                if shape_type in (bodies.MESH, bodies.HEIGHTFIELD) and not file_name:
+                    source = link_sources.get(link)
+                else:
+                    source = file_sources.get(file_name)
+                if source:
+                    row_sources[row_index] = source
+            client.records.put(body, BodyRecord(form_of(rows), row_sources, {}, {}))
 
 
-def _note_reset(ledger: Ledger, given: dict[str, Any], result: None) -> None:
-    for notes in (ledger.records.bodies, ledger.visuals, ledger.colliders, ledger.textures):
-        notes.clear()
+def _replace_source(body_records: Records, old_source: Source, new_source: Source) -> None:
+    """Make every visual shape that gets its mesh from `old_source` use `new_source` instead."""
+    for body, record in list(body_records.bodies.items()):
+        row_sources = {
+            row_index: new_source if source is old_source else source
+            for row_index, source in record.sources.items()
+        }
+        body_records.put(body, record._replace(sources=row_sources))
 
 
-def _note_plugin(ledger: Ledger, given: dict[str, Any], plugin: int) -> None:
-    if plugin >= 0 and "eglrenderer" in f"{given['pluginPath']} {given.get('postFix')}".lower():
-        ledger.trouble = "it draws with the EGL plugin"
+def _record_reset(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
+    """Forget the bodies, shapes and textures that `resetSimulation` has removed."""
+    client.records.bodies.clear()
+    client.visual_shapes.clear()
+    client.collision_shapes.clear()
+    client.textures.clear()
 
 
-def _note_caching(ledger: Ledger, given: dict[str, Any], result: None) -> None:
-    if (is_on := given.get("enableFileCaching", -1)) >= 0:
-        ledger.cached_textures = (ledger.cached_textures or {}) if is_on else None
+def _record_body_removal(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
+    client.records.bodies.pop(arguments["bodyUniqueId"], None)
 
 
-def _note_visual(ledger: Ledger, given: dict[str, Any], shape: int) -> None:
-    if given["shapeType"] == bodies.MESH and "fileName" not in given:
-        ledger.visuals[shape] = sources.from_vertices(given)
+def _record_plugin(client: RecordedClient, arguments: dict[str, Any], plugin_id: int) -> None:
+    """Leave a client's images to PyBullet once the client has loaded the EGL renderer plugin."""
+    plugin_name = f"{arguments['pluginPath']} {arguments.get('postFix')}"
+    if plugin_id >= 0 and "eglrenderer" in plugin_name.lower():
+        client.fallback_reason = "it draws with the EGL plugin"
 
 
-def _note_change(ledger: Ledger, given: dict[str, Any], rows: tuple[Any, ...]) -> None:
-    body, shape = given["objectUniqueId"], given.get("shapeIndex", -1)
-    record = ledger.records.of(body, rows) or BodyRecord(form_of(rows), {}, {}, {})
-    colors, replaced = {**record.colors}, {**record.textures}
-    of_link = [index for index, row in enumerate(rows) if row[1] == given["linkIndex"]]
-    chosen = of_link if shape < 0 else of_link[shape : shape + 1]
-    if "rgbaColor" in given:
-        now = bodies.visual_rows(ledger.client, body)
-        for index in of_link:
-            if shape < 0:
-                colors.pop(index, None)
-            else:
-                colors[index] = (
-                    now[index][7] if index in chosen else colors.get(index, rows[index][7])
-                )
-    if (texture := given.get("textureUniqueId", -2)) >= -1:
-        replaced |= dict.fromkeys(chosen, ledger.textures.get(texture))
-    if rows:
-        ledger.records.put(body, BodyRecord(record.form, record.sources, colors, replaced))
+def _record_file_caching(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
+    """Turn our copy of the texture file cache on or off when PyBullet's own cache is."""
+    enable_file_caching = arguments.get("enableFileCaching", -1)  # Negative means no change.
+    if enable_file_caching == 0:
+        client.texture_file_cache = None
+    elif enable_file_caching > 0 and client.texture_file_cache is None:
+        client.texture_file_cache = {}
 
 
-def _depth_first(parents: Any) -> Iterator[int]:
-    """The order in which the engine numbers the links that it is given, of which the base is 0."""
+def _record_visual_shape(client: RecordedClient, arguments: dict[str, Any], shape_id: int) -> None:
+    """Record a visual mesh that is made from vertices. Other visual shapes can be read back."""
+    if arguments["shapeType"] == bodies.MESH and "fileName" not in arguments:
+        client.visual_shapes[shape_id] = sources.from_vertices(arguments)
+
+
+def _record_appearance_change(
+    old_rows: tuple[Any, ...], client: RecordedClient, arguments: dict[str, Any], result: None
+) -> None:
+    """Record the colour or texture that `changeVisualShape` has set.
+
+    `old_rows` is the body's visual shape data from before the call.
+    """
+    body = arguments["objectUniqueId"]
+    shape_index = arguments.get("shapeIndex", -1)
+    changes_whole_link = shape_index < 0
+    record = client.records.of(body, old_rows)
+    if record is None:
+        record = BodyRecord(form_of(old_rows), {}, {}, {})
+    color_overrides = dict(record.colors)
+    texture_overrides = dict(record.textures)
+    link_rows = [
+        index for index, row in enumerate(old_rows) if row[_ROW_LINK] == arguments["linkIndex"]
+    ]
+    changed_rows = link_rows if changes_whole_link else link_rows[shape_index : shape_index + 1]
+
+    if "rgbaColor" in arguments:
+        new_rows = bodies.visual_rows(client.client_id, body)
+        for index in link_rows:
+            if changes_whole_link:  # PyBullet now reports the right colour for every shape.
+                color_overrides.pop(index, None)
+            elif index in changed_rows:
+                color_overrides[index] = new_rows[index][_ROW_RGBA]
+            else:  # This shape keeps its old colour, although PyBullet now reports the new one.
+                color_overrides.setdefault(index, old_rows[index][_ROW_RGBA])
+
+    texture_id = arguments.get("textureUniqueId", _KEEP_TEXTURE)
+    if texture_id >= _REMOVE_TEXTURE:
+        for index in changed_rows:
+            texture_overrides[index] = client.textures.get(texture_id)
+
+    if old_rows:
+        client.records.put(
+            body, BodyRecord(record.form, record.sources, color_overrides, texture_overrides)
+        )
+
+
+def _depth_first_order(parent_indices: Any) -> Iterator[int]:
+    """Yield the links of a `createMultiBody` call in the order in which PyBullet numbers them.
+
+    Links are identified as in `linkParentIndices`: 0 is the base, and 1 is the first link given.
+    """
     children: dict[int, list[int]] = {}
-    for child, parent in enumerate(np.array(parents, int).tolist(), 1):
+    for child, parent in enumerate(np.array(parent_indices, int).tolist(), start=1):
         children.setdefault(parent, []).append(child)
-    pending = [0]
-    while pending:
-        yield (link := pending.pop())
-        pending += reversed(children.get(link, ()))
+    stack = [0]
+    while stack:
+        link = stack.pop()
+        yield link
+        stack += reversed(children.get(link, ()))

@@ -1,6 +1,9 @@
-"""Meshes from the arguments that made them. Each is copied at once, and built when first seen."""
+"""Turns the arguments of PyBullet's shape-making calls into meshes for our renderer.
 
-from contextlib import suppress
+The results are mesh sources: functions that return the meshes that a visual shape may stand for.
+Vertices and heights are copied at once, but their mesh is built only when a sensor first needs it.
+"""
+
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,75 +21,99 @@ from sightbullet.visuals.assets.triangles import Triangles, flat
 from sightbullet.visuals.readback.records import Source
 from sightbullet.visuals.unreadable import UnreadableError
 
+_DEFAULT_UV = 0.5  # PyBullet's texture coordinate for vertices that are given none.
+
+
+def no_meshes() -> list[Mesh]:
+    """Return no meshes. This function is the mesh source of a shape that is not drawn."""
+    return []
+
 
 def from_file(path: str | None) -> Source | None:
-    """Read now, since the file may not last. A fault is left for the first look to report."""
-    with suppress(UnreadableError, InvalidValueError):
-        if path:
-            return meshes.distinct(meshes.versions_of(path)).copy
-    return None
+    """Read a mesh file now, because it may be changed or deleted later, and return its source.
+
+    Returns None for a missing or unreadable file. The first sensor to need the mesh reports that.
+    """
+    if not path:
+        return None
+    try:
+        versions = meshes.distinct(meshes.versions_of(path))
+    except (UnreadableError, InvalidValueError):
+        return None
+    return versions.copy  # Each call of the source returns a new list of the same meshes.
 
 
-def from_vertices(given: dict[str, Any]) -> Source:
-    points, normals, uvs = (
-        np.array(given.get(name, ()), float) for name in ("vertices", "normals", "uvs")
-    )
-    indices = np.array(given.get("indices", ()), np.int64)
-    corners = indices[: len(indices) // 3 * 3].reshape(-1, 3)
-    # Without normals, the renderer takes each vertex's direction from the origin.
-    normals = (
-        normals
-        if len(normals) == len(points)
-        else np.where(points.any(1, keepdims=True), points, (1, 0, 0))
-    )
-    uvs = uvs if len(uvs) == len(points) else np.full((len(points), 2), 0.5)
-    corners = corners[np.isfinite(points[corners]).all((1, 2))]
+def from_vertices(arguments: dict[str, Any]) -> Source:
+    """Return the source of the mesh that a `createVisualShape` call makes from vertices."""
+    vertices = np.array(arguments.get("vertices", ()), float)
+    normals = np.array(arguments.get("normals", ()), float)
+    uvs = np.array(arguments.get("uvs", ()), float)
+    indices = np.array(arguments.get("indices", ()), np.int64)
+    faces = indices[: len(indices) // 3 * 3].reshape(-1, 3)  # An incomplete last face is dropped.
+    if len(normals) != len(vertices):
+        # Without normals, PyBullet's renderer uses each vertex's direction from the origin.
+        normals = np.where(vertices.any(1, keepdims=True), vertices, (1, 0, 0))
+    if len(uvs) != len(vertices):
+        uvs = np.full((len(vertices), 2), _DEFAULT_UV)
+    faces = faces[np.isfinite(vertices[faces]).all((1, 2))]
 
     @cache
-    def built() -> list[Mesh]:
-        triangles = Triangles(points[corners], normals[corners], uvs[corners])
-        return [meshes.from_triangles(triangles)] if len(corners) else []
+    def build_meshes() -> list[Mesh]:
+        triangles = Triangles(vertices[faces], normals[faces], uvs[faces])
+        return [meshes.from_triangles(triangles)] if len(faces) else []
 
-    return built
+    return build_meshes
 
 
-class Heightfield:
-    """A `Source`. One that replaces another keeps its scale, its size and its origin."""
+class HeightfieldSource:
+    """The mesh source of a heightfield that was made by `createCollisionShape`.
+
+    With `replaceHeightfieldIndex`, PyBullet changes only the heights. A heightfield therefore keeps
+    the scale, the grid size and the origin of the heightfield that it has `replaced`.
+    """
 
     def __init__(
-        self, given: dict[str, Any], file: str | None, before: "Heightfield | None"
+        self, arguments: dict[str, Any], path: str | None, replaced: "HeightfieldSource | None"
     ) -> None:
-        self._heights: Floats = _heights_of(given, file)
-        self._scale: Floats = np.array(given.get("meshScale", (1, 1, 1)), float)
-        self._middle: float = (self._heights.min() + self._heights.max()) / 2
-        if before:
-            self._heights = self._heights.reshape(before._heights.shape)
-            self._scale, self._middle = before._scale, before._middle
+        self._heights: Floats = _read_heights(arguments, path)
+        self._scale: Floats = np.array(arguments.get("meshScale", (1, 1, 1)), float)
+        # PyBullet puts a heightfield's origin halfway between its lowest and highest points.
+        self._origin_height: float = (self._heights.min() + self._heights.max()) / 2
+        if replaced:
+            self._heights = self._heights.reshape(replaced._heights.shape)
+            self._scale = replaced._scale
+            self._origin_height = replaced._origin_height
 
     def __call__(self) -> list[Mesh]:
         return [self._mesh]
 
     @cached_property
     def _mesh(self) -> Mesh:
+        """The heightfield's mesh, with the chequered texture that PyBullet gives it by default."""
         rows, columns = self._heights.shape
-        if (count := 2 * (rows - 1) * (columns - 1)) > MAX_MESH_TRIANGLES:
-            raise invalid("a heightfield's triangles", count, f"at most {MAX_MESH_TRIANGLES:,}")
-        size = columns - 1, rows - 1
-        points, _, corners = heightmap_mesh(self._heights - self._middle, size)
-        triangles, uvs = flat((points * self._scale)[corners]), 0.5 - points[:, :2] / size
-        mesh = meshes.from_triangles(triangles._replace(uvs=uvs[corners]))
+        triangle_count = 2 * (rows - 1) * (columns - 1)
+        if triangle_count > MAX_MESH_TRIANGLES:
+            allowed = f"at most {MAX_MESH_TRIANGLES:,}"
+            raise invalid("a heightfield's triangles", triangle_count, allowed)
+        size_in_cells = columns - 1, rows - 1
+        vertices, _, faces = heightmap_mesh(self._heights - self._origin_height, size_in_cells)
+        triangles = flat((vertices * self._scale)[faces])
+        uvs = 0.5 - vertices[:, :2] / size_in_cells
+        mesh = meshes.from_triangles(triangles._replace(uvs=uvs[faces]))
         return replace(mesh, texture=textures.CHEQUER)
 
 
-def _heights_of(given: dict[str, Any], file: str | None) -> Floats:
-    """(y, x). The engine's "rows" run along X."""
-    if "fileName" not in given:
-        shape = given["numHeightfieldColumns"], given["numHeightfieldRows"]
-        return np.array(given["heightfieldData"], np.float32).astype(float).reshape(shape)
-    data = Path(file or given["fileName"]).read_bytes()
-    if given["fileName"].lower().endswith(".txt"):
-        # The engine ends a number at a comma, or one character before the end of its line.
-        lines = (line[:-1].split(b",") for line in data.splitlines())
+def _read_heights(arguments: dict[str, Any], path: str | None) -> Floats:
+    """Return a heightfield's (y, x) grid of heights, from a list, a text file or an image file."""
+    if "fileName" not in arguments:
+        # PyBullet's "rows" count the points along x, and its "columns" count the points along y.
+        shape = arguments["numHeightfieldColumns"], arguments["numHeightfieldRows"]
+        return np.array(arguments["heightfieldData"], np.float32).astype(float).reshape(shape)
+    contents = Path(path or arguments["fileName"]).read_bytes()
+    if arguments["fileName"].lower().endswith(".txt"):
+        # PyBullet's parser splits each line at its commas, and ignores the line's last character.
+        lines = (line[:-1].split(b",") for line in contents.splitlines())
         table = np.array([[float(word) for word in line if word.strip()] for line in lines])
-        return table.T.reshape(table.shape)  # it stores the numbers column by column
-    return textures.decoded(given["fileName"], data)[:, ::-1, 0] / 255
+        return table.T.reshape(table.shape)  # PyBullet stores the numbers column by column.
+    # PyBullet takes the heights from the image's red channel, mirrored from left to right.
+    return textures.decoded(arguments["fileName"], contents)[:, ::-1, 0] / 255
