@@ -1,4 +1,7 @@
-"""Sight for Gymnasium and PettingZoo. Importing this registers both versions of Hunt."""
+"""Reinforcement learning with Gymnasium and PettingZoo. This package needs the `rl` extra.
+
+Importing it registers the environments `sightbullet/Hunt-v0` and `sightbullet/Hunt-v1`.
+"""
 
 from sightbullet.errors import missing_extra
 

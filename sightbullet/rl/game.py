@@ -1,4 +1,4 @@
-"""What all our environments share: a simulation seen as actions, rewards and frames."""
+"""The stepping, rendering and input checks that the Hunt and hide-and-seek environments share."""
 
 import sys
 import time
@@ -21,66 +21,84 @@ from sightbullet.support import checks
 from sightbullet.support.internals import internal
 
 ACTIONS_PER_SECOND = STEPS_PER_SECOND // THINK_EVERY
-METADATA: dict[str, Any] = {
+ENV_METADATA: dict[str, Any] = {
     "render_modes": ["human", "rgb_array"],
     "render_fps": ACTIONS_PER_SECOND,
 }
 
 Animal = Creature | Prey
+
 Info = dict[str, Any]
-Reward = Callable[[Simulation, Info], float]
+"""A dict with string keys, such as the `info` that an environment's `step` and `reset` return."""
+
+RewardFunction = Callable[[Simulation, Info], float]
+"""A function `reward(simulation, info)` that returns the reward for the step just taken. It is
+given the environment's `Simulation` and that step's `info` dict."""
 
 
 class Game:
+    """A `Simulation` that advances one action at a time, and renders in a Gymnasium render mode."""
+
     def __init__(
-        self, scene: loading.SceneSource, render_mode: str | None, reward: Reward | None
+        self, scene: loading.SceneSource, render_mode: str | None, reward: RewardFunction | None
     ) -> None:
-        if render_mode not in (None, *METADATA["render_modes"]):
+        if render_mode not in (None, *ENV_METADATA["render_modes"]):
             raise invalid("render_mode", render_mode, "None, 'human' or 'rgb_array'")
         if not (reward is None or callable(reward)):
             raise invalid("reward", reward, "a function of the simulation and the info")
-        self._mode, self._reward, self._shown_at = render_mode, reward, 0.0
+        self._render_mode = render_mode
+        self._custom_reward = reward
+        self._last_frame_time = 0.0
         self._display: Display | None = None
-        # Scans between actions would never be observed.
-        self.scene = msgspec.to_builtins(loading.load(scene)) | {
-            "scans_per_second": ACTIONS_PER_SECOND
-        }
+        self.scene_data = msgspec.to_builtins(loading.load(scene))
+        # Scan once per action, because the agent would never observe a scan between two actions.
+        self.scene_data["scans_per_second"] = ACTIONS_PER_SECOND
         try:
-            self.sim = Simulation.open(self.scene)
+            self.sim = Simulation.open(self.scene_data)
         except SceneError as error:
-            raise SceneError(
-                str(error).replace(loading.name_of({}), loading.name_of(scene), 1)
-            ) from None
+            # The simulation was given a dict, so put the user's file name back in the message.
+            message = str(error).replace(loading.name_of({}), loading.name_of(scene), 1)
+            raise SceneError(message) from None
         self._photographer = Photographer(self.sim)
-        try:
-            self._display = Display(self.sim, {}) if render_mode == "human" else None
-        except DisconnectedError as error:
-            print(f"sightbullet: {error}, so nothing is shown.", file=sys.stderr)
+        if render_mode == "human":
+            try:
+                self._display = Display(self.sim, slider_ranges={})
+            except DisconnectedError as error:
+                print(f"sightbullet: {error}, so nothing is shown.", file=sys.stderr)
 
     def action_size(self, animal: Animal) -> int:
-        return 2 + internal(self.sim).specs[animal].swims
+        """Return the length of an animal's action: throttle and turn, plus climb if it swims."""
+        return 3 if internal(self.sim).specs[animal].swims else 2
 
-    def reward(self, default: float, info: Info) -> float:
-        if self._reward is None:
-            return default
-        return checks.number("what the reward function returns", self._reward(self.sim, info))
+    def reward(self, default_reward: float, info: Info) -> float:
+        """Return the result of the user's reward function, or `default_reward` if there is none."""
+        if self._custom_reward is None:
+            return default_reward
+        custom_reward = self._custom_reward(self.sim, info)
+        return checks.number("what the reward function returns", custom_reward)
 
-    def reset(self, random: np.random.Generator) -> None:
-        self.sim.reset(int(random.integers(2**63)))
+    def reset(self, rng: np.random.Generator) -> None:
+        """Rebuild the scene with a seed that is drawn from `rng`."""
+        self.sim.reset(int(rng.integers(2**63)))
         if self._display:
             self.render()
 
     def advance(self) -> None:
+        """Simulate the duration of one action. With a window, also wait to keep to real time."""
         self.sim.step(THINK_EVERY)
         if self._display:
-            time.sleep(max(0.0, self._shown_at + 1 / ACTIONS_PER_SECOND - time.monotonic()))
-            self._shown_at = time.monotonic()
+            next_frame_time = self._last_frame_time + 1 / ACTIONS_PER_SECOND
+            time.sleep(max(0.0, next_frame_time - time.monotonic()))
+            self._last_frame_time = time.monotonic()
             self.render()
 
     def render(self) -> NDArray[np.uint8] | None:
+        """Update the window in "human" mode, or return an RGB frame in "rgb_array" mode."""
         if self._display:
             self._display.show("")
-        return np.array(self._photographer.take()) if self._mode == "rgb_array" else None
+        if self._render_mode == "rgb_array":
+            return np.array(self._photographer.take())
+        return None
 
     def close(self) -> None:
         if self._display:
@@ -88,17 +106,20 @@ class Game:
         self.sim.close()
 
 
-def as_command(action: Any, size: int) -> Command:
-    is_list = isinstance(action, list | tuple) and not any(np.ndim(item) for item in action)
-    if not (is_list or getattr(action, "shape", None) == (size,)):
+def action_to_command(action: Any, size: int) -> Command:
+    """Check that an action is `size` numbers, and return them as a `Command`, clipped to ±1."""
+    is_flat_list = isinstance(action, list | tuple) and not any(np.ndim(item) for item in action)
+    if not (is_flat_list or getattr(action, "shape", None) == (size,)):
         raise invalid("action", action, f"an array or a list of {size} numbers")
-    return Command(
-        *(max(-1.0, min(1.0, value)) for value in checks.numbers("action", action, size))
-    )
+    values = checks.numbers("action", action, size)
+    return Command(*(max(-1.0, min(1.0, value)) for value in values))
 
 
-def check_options(options: Any, ignored: tuple[str, ...] = ()) -> None:
-    if options is not None:
-        checks.instance("options", options, Mapping)
-        for name in options.keys() - set(ignored):
-            raise not_found("reset option", name, ())
+def check_reset_options(options: Any, ignored: tuple[str, ...] = ()) -> None:
+    """Reject every option of `reset` except the `ignored` names. Our environments have none."""
+    if options is None:
+        return
+    checks.instance("options", options, Mapping)
+    unknown_names = list(options.keys() - set(ignored))
+    if unknown_names:
+        raise not_found("reset option", unknown_names[0], ())

@@ -1,4 +1,4 @@
-"""Hide-and-seek for PettingZoo. `parallel_env` documents it."""
+"""The multi-agent hide-and-seek environment for PettingZoo."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from sightbullet.errors import invalid, not_found
-from sightbullet.rl.game import METADATA, Animal, Game, Reward, as_command, check_options
+from sightbullet.rl.game import (
+    ENV_METADATA,
+    Animal,
+    Game,
+    RewardFunction,
+    action_to_command,
+    check_reset_options,
+)
 from sightbullet.rl.observers import DictObserver, FlatObserver
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.prey import Prey
@@ -17,11 +24,18 @@ from sightbullet.simulation.simulation import Simulation
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
 
-ByAgent = dict[str, Any]
+PerAgent = dict[str, Any]  # One value for each agent, keyed by the agent's name.
+
+_STATE_VALUES_PER_AGENT = 6  # Three for the position, and three for the forward direction.
 
 
 class HideAndSeek(ParallelEnv):  # type: ignore[misc]
-    metadata = METADATA | {"name": "sightbullet_hide_and_seek_v0", "is_parallelizable": True}
+    """An environment in which a scene's creatures are seekers and its prey are hiders.
+
+    Users get one from `parallel_env`, whose docstring gives the rules and the arguments.
+    """
+
+    metadata = ENV_METADATA | {"name": "sightbullet_hide_and_seek_v0", "is_parallelizable": True}
 
     def __init__(
         self,
@@ -31,41 +45,55 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         rays: int,
         max_cycles: int,
         flat: bool,
-        reward: Reward | None,
+        reward: RewardFunction | None,
     ) -> None:
         checks.instance("flat", flat, bool)
-        self.render_mode, self.max_cycles = render_mode, checks.integer("max_cycles", max_cycles, 1)
+        self.render_mode = render_mode
+        self.max_cycles = checks.integer("max_cycles", max_cycles, 1)
         self._game = game = Game(scene, render_mode, reward)
-        self._arguments = game.scene, render_mode, slots, rays, max_cycles, flat, reward
+        self._init_arguments = game.scene_data, render_mode, slots, rays, max_cycles, flat, reward
         if not game.sim.prey:
             game.close()
             raise invalid("scene", scene, "one with prey, who are the hiders")
-        game.sim.catching, animals = False, self._animals()
-        self.possible_agents, self.agents = [*animals], [*animals]
-        self._sizes = {name: game.action_size(animal) for name, animal in animals.items()}
+        game.sim.catching = False
+        animals = self._animals_by_agent()
+        self.possible_agents = list(animals)
+        self.agents = list(animals)
+        self._action_sizes = {agent: game.action_size(animal) for agent, animal in animals.items()}
         self._observer: DictObserver | FlatObserver = DictObserver(slots, rays)
         if flat:
-            size = max(self._sizes.values())
-            links = max(len(c.joint_angles) for c in game.sim.creatures)
-            self._sizes = dict.fromkeys(animals, size)
-            self._observer = FlatObserver(slots, rays, links, in_3d=size == 3, with_team=True)
+            # All agents share the same spaces, which must be large enough for every one of them.
+            action_size = max(self._action_sizes.values())
+            max_joints = max(len(creature.joint_angles) for creature in game.sim.creatures)
+            self._action_sizes = dict.fromkeys(animals, action_size)
+            self._observer = FlatObserver(
+                slots, rays, max_joints, is_3d=action_size == 3, has_seeker_flag=True
+            )
         self.action_spaces = {
-            name: spaces.Box(-1, 1, (size,)) for name, size in self._sizes.items()
+            agent: spaces.Box(-1, 1, (size,)) for agent, size in self._action_sizes.items()
         }
-        self.observation_spaces = {name: self._observer.space(a) for name, a in animals.items()}
-        self.state_space = spaces.Box(-1, 1, (6 * len(animals),))
-        self._random, self._cycles = np.random.default_rng(), 0
+        self.observation_spaces = {
+            agent: self._observer.space(animal) for agent, animal in animals.items()
+        }
+        self.state_space = spaces.Box(-1, 1, (_STATE_VALUES_PER_AGENT * len(animals),))
+        self._rng = np.random.default_rng()
+        self._episode_steps = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        """Copy or pickle by building a new environment, since a PyBullet client is not copyable."""
+        return type(self), self._init_arguments
 
     @property
     def simulation(self) -> Simulation:
+        """The running simulation, whose creatures and prey are the agents."""
         return self._game.sim
 
-    def _animals(self) -> dict[str, Animal]:
-        seekers = {f"seeker_{i}": animal for i, animal in enumerate(self.simulation.creatures)}
-        return {**seekers, **{f"hider_{i}": prey for i, prey in enumerate(self.simulation.prey)}}
+    def _animals_by_agent(self) -> dict[str, Animal]:
+        """Return the animal that each agent steers. A reset replaces the animal objects."""
+        sim = self.simulation
+        seekers = {f"seeker_{index}": creature for index, creature in enumerate(sim.creatures)}
+        hiders = {f"hider_{index}": prey for index, prey in enumerate(sim.prey)}
+        return {**seekers, **hiders}
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -73,49 +101,67 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> spaces.Box:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
-        check_options(options, ignored=("options",))  # PettingZoo's own checker passes this one
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[PerAgent, PerAgent]:
+        """Start a new episode, and return the agents' observations and infos."""
+        # PettingZoo's own API test passes an option named "options", so that name is accepted.
+        check_reset_options(options, ignored=("options",))
         if seed is not None:
-            self._random = np.random.default_rng(seed)
-        self._game.reset(self._random)
-        self.agents, self._cycles = [*self.possible_agents], 0
-        return self._observe(), {name: {} for name in self.agents}
+            self._rng = np.random.default_rng(seed)
+        self._game.reset(self._rng)
+        self.agents = list(self.possible_agents)
+        self._episode_steps = 0
+        return self._observe(), {agent: {} for agent in self.agents}
 
-    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, actions: PerAgent) -> tuple[PerAgent, PerAgent, PerAgent, PerAgent, PerAgent]:
+        """Apply every agent's action for 0.1 s.
+
+        Returns the agents' observations, rewards, terminations, truncations and infos.
+        """
         checks.instance("actions", actions, Mapping)
-        for name in actions.keys() - self.agents:
-            raise not_found("agent", name, self.agents)
+        unknown_agents = list(actions.keys() - self.agents)
+        if unknown_agents:
+            raise not_found("agent", unknown_agents[0], self.agents)
         if not self.agents:
             return {}, {}, {}, {}, {}
-        animals = self._animals()
-        commands = {name: as_command(actions.get(name), self._sizes[name]) for name in animals}
-        for name, command in commands.items():
-            animals[name].command = command
+        animals = self._animals_by_agent()
+        # Validate every action before applying any, so that a bad action changes nothing.
+        commands = {
+            agent: action_to_command(actions.get(agent), self._action_sizes[agent])
+            for agent in animals
+        }
+        for agent, command in commands.items():
+            animals[agent].command = command
         self._game.advance()
-        self._cycles += 1
-        seen = {target for seeker in self.simulation.creatures for target in seeker.view.seen}
-        infos, rewards = {}, {}
-        for name, animal in animals.items():
-            wins = animal.body not in seen if isinstance(animal, Prey) else bool(animal.view.seen)
-            infos[name] = {"agent": name, "winning": wins}
-            rewards[name] = self._game.reward(1.0 if wins else -1.0, infos[name])
-        over = self._cycles >= self.max_cycles
-        self.agents = [] if over else self.agents
-        return (
-            self._observe(),
-            rewards,
-            dict.fromkeys(animals, False),
-            dict.fromkeys(animals, over),
-            infos,
-        )
+        self._episode_steps += 1
 
-    def _observe(self) -> ByAgent:
-        return {name: self._observer.observe(animal) for name, animal in self._animals().items()}
+        seen_bodies = {body for seeker in self.simulation.creatures for body in seeker.view.seen}
+        infos = {}
+        rewards = {}
+        for agent, animal in animals.items():
+            if isinstance(animal, Prey):
+                is_winning = animal.body not in seen_bodies
+            else:
+                is_winning = bool(animal.view.seen)
+            infos[agent] = {"agent": agent, "winning": is_winning}
+            rewards[agent] = self._game.reward(1.0 if is_winning else -1.0, infos[agent])
+
+        is_out_of_time = self._episode_steps >= self.max_cycles
+        if is_out_of_time:
+            self.agents = []
+        terminations = dict.fromkeys(animals, False)
+        truncations = dict.fromkeys(animals, is_out_of_time)
+        return self._observe(), rewards, terminations, truncations, infos
+
+    def _observe(self) -> PerAgent:
+        animals = self._animals_by_agent()
+        return {agent: self._observer.observe(animal) for agent, animal in animals.items()}
 
     def state(self) -> NDArray[np.float32]:
+        """Return all agents' positions, scaled to the arena, and forward directions as a vector."""
         arena = internal(self.simulation).scene.arena
         scale = arena.size[0] / 2, arena.size[1] / 2, arena.height, 1, 1, 1
-        rows = [animal.pose.position + animal.pose.forward for animal in self._animals().values()]
+        animals = self._animals_by_agent().values()
+        rows = [(*animal.pose.position, *animal.pose.forward) for animal in animals]
         state: NDArray[np.float32] = np.divide(rows, scale).clip(-1, 1).astype(np.float32).ravel()
         return state
 

@@ -1,4 +1,4 @@
-"""`sightbullet/Hunt-v0` and `sightbullet/Hunt-v1`."""
+"""The single-agent Gymnasium environments `sightbullet/Hunt-v0` and `sightbullet/Hunt-v1`."""
 
 from typing import Any
 
@@ -8,30 +8,55 @@ from gymnasium import spaces
 from sightbullet.geometry import vectors
 from sightbullet.rl.game import (
     ACTIONS_PER_SECOND,
-    METADATA,
+    ENV_METADATA,
     Game,
     Info,
-    Reward,
-    as_command,
-    check_options,
+    RewardFunction,
+    action_to_command,
+    check_reset_options,
 )
 from sightbullet.rl.observers import DictObserver, FlatObserver
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.simulation import Simulation
 
+# The reward-shaping terms of Hunt-v1. Each is small beside the reward of 1 for a catch.
+_APPROACH_REWARD = 0.05  # For one action at top speed towards the nearest visible prey.
+_FORWARD_REWARD = 0.01  # For one action at top speed forward.
+_BLOCKED_REWARD = -0.02  # For each action that ends with the creature stopped by an obstacle.
+
 
 class HuntEnv(gymnasium.Env[Any, Any]):
-    """`Hunt-v0`: steer a scene's first creature, ten times a second, for a reward of 1 a catch.
+    """The Gymnasium environment `Hunt-v0`, in which the agent steers a creature to catch prey.
 
-    An action is a `Command`'s (throttle, turn), and climb for a swimmer. An observation has the
-    keys of `SightObservation`, with the layers prey, creatures and obstacles; `joint_angles`
-    (links, 2), each yaw and pitch in radians; and `blocked` (1,), if an obstacle stopped it.
+    The agent controls the scene's first creature, and acts ten times per simulated second. The
+    reward is 1 for each catch. An action is the (throttle, turn) of a `Command`, or (throttle,
+    turn, climb) for a creature that swims. Each value runs from -1 to 1.
 
-    `scene` is as for `Simulation.open`. `reward(simulation, info)` replaces the reward. A copy or
-    a pickle is a new environment with the same arguments and a world of its own: reset it.
+    An observation is a dict with these keys:
+
+    - The `sight_` keys that `SightObservation` describes. The layer indices are 0 for prey, 1 for
+      creatures and 2 for obstacles.
+    - `joint_angles`, with shape (links, 2): each joint's yaw and pitch in radians.
+    - `blocked`, with shape (1,): 1 if an obstacle stopped the creature's last move.
+
+    Copying or pickling gives a new environment with the same arguments and its own world. The
+    episode in progress is not copied, so reset the new environment.
+
+    Args:
+        scene: The name of a shipped scene, the path of a scene file, or a scene as a dict.
+        render_mode: "human" shows a window and runs in real time, "rgb_array" makes `render`
+            return a frame, and None renders nothing.
+        slots: The maximum number of visible prey in an observation. It must be at least 1.
+        rays: The number of rays across the field of view that measure the distance to obstacles.
+            0 leaves the rays out.
+        reward: A function `reward(simulation, info)` whose result replaces each step's reward.
+            None keeps the built-in reward.
+
+    Attributes:
+        metadata: Gymnasium's description of the render modes and the frame rate.
     """
 
-    metadata = METADATA
+    metadata = ENV_METADATA
 
     def __init__(
         self,
@@ -39,97 +64,138 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         slots: int = 4,
         rays: int = 15,
-        reward: Reward | None = None,
+        reward: RewardFunction | None = None,
     ) -> None:
-        self._game, self.render_mode = Game(scene, render_mode, reward), render_mode
-        self._arguments = self._game.scene, render_mode, slots, rays, reward
+        self._game = Game(scene, render_mode, reward)
+        self.render_mode = render_mode
+        self._init_arguments = self._game.scene_data, render_mode, slots, rays, reward
         creature = self.simulation.creatures[0]
         self._action_size = self._game.action_size(creature)
-        self._observer = self._new_observer(slots, rays)
+        self._observer = self._make_observer(slots, rays)
         self.action_space = spaces.Box(-1, 1, (self._action_size,))
         self.observation_space = self._observer.space(creature)
 
-    def _new_observer(self, slots: int, rays: int) -> DictObserver | FlatObserver:
+    def _make_observer(self, slots: int, rays: int) -> DictObserver | FlatObserver:
         return DictObserver(slots, rays)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments, {"spec": self.spec}
+        """Copy or pickle by building a new environment, since a PyBullet client is not copyable."""
+        return type(self), self._init_arguments, {"spec": self.spec}
 
     @property
     def simulation(self) -> Simulation:
-        """The running scene, whose first creature is the agent."""
+        """The running simulation, whose first creature is the agent."""
         return self._game.sim
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        """Rebuild the scene, with the prey in new places. It has no `options`."""
-        check_options(options)
+        """Start a new episode by rebuilding the scene, with the prey in new random positions.
+
+        Args:
+            seed: The seed for this episode and the ones after it. None continues the current
+                random sequence.
+            options: None or an empty dict, because this environment has no reset options.
+
+        Returns:
+            The first observation, and an info dict in which `catches` is 0.
+        """
+        check_reset_options(options)
         super().reset(seed=seed)
         self._game.reset(self.np_random)
         return self._observer.observe(self.simulation.creatures[0]), {"catches": 0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
-        """Hold an action for 0.1 s. An episode ends only by its time limit."""
+        """Apply an action for 0.1 s of simulated time.
+
+        Args:
+            action: An array or list of (throttle, turn), or (throttle, turn, climb) for a creature
+                that swims. Values outside -1 to 1 are clipped.
+
+        Returns:
+            The tuple (observation, reward, terminated, truncated, info). Both flags are False,
+                because only the time limit that `gymnasium.make` adds ends an episode. `info` holds
+                the episode's `catches` so far, and each term of the built-in reward.
+        """
         creature = self.simulation.creatures[0]
-        creature.command = as_command(action, self._action_size)
-        parts = self._advance()
-        info = {"catches": creature.catches, **parts}
-        return (
-            self._observer.observe(creature),
-            self._game.reward(sum(parts.values()), info),
-            False,
-            False,
-            info,
-        )
+        creature.command = action_to_command(action, self._action_size)
+        reward_terms = self._advance()
+        info = {"catches": creature.catches, **reward_terms}
+        observation = self._observer.observe(creature)
+        reward = self._game.reward(sum(reward_terms.values()), info)
+        return observation, reward, False, False, info
 
     def _advance(self) -> dict[str, float]:
-        """Takes the step, and returns the parts of its reward."""
+        """Simulate one action, and return the terms of the built-in reward by name."""
         creature = self.simulation.creatures[0]
-        before = creature.catches
+        catches_before = creature.catches
         self._game.advance()
-        return {"reward_catch": float(creature.catches - before)}
+        return {"reward_catch": float(creature.catches - catches_before)}
 
     def render(self) -> Any:
-        """For "rgb_array", a frame (480, 720, 3) with the sight drawn in."""
+        """Render the scene from above, with an overlay of what the creatures see.
+
+        Returns:
+            A uint8 RGB frame with shape (480, 720, 3) in "rgb_array" mode, and otherwise None.
+        """
         return self._game.render()
 
     def close(self) -> None:
-        """Close the world. Safe to repeat."""
+        """Close the simulation and any window. Calling this again is harmless."""
         self._game.close()
 
 
 class FlatHuntEnv(HuntEnv):
-    """`Hunt-v1`: `HuntEnv` with one scaled float32 vector to observe, and a dense reward.
+    """The Gymnasium environment `Hunt-v1`: `HuntEnv` with a flat observation and a dense reward.
 
-    The vector holds, for each of `slots` seen prey, nearest first, its fraction, distance and
-    bearing; then `rays` distances; each joint's yaw; and whether it is blocked. A swimmer also
-    gets each elevation and pitch. Distances are shares of the range, and angles of their limits.
+    An observation is one float32 vector, with every value between -1 and 1. Distances are divided
+    by the sight range, and angles by their limits. In order, the vector holds:
 
-    The reward is the sum of four parts, each of which is in `info`. A full step is what it covers
-    in 0.1 s at top speed.
+    - For each of `slots` visible prey, nearest first: the fraction of the prey that is in view, its
+      distance and its bearing. A creature that swims also gets the elevation. Unused slots are 0.
+    - The distance along each of `rays` rays, from right to left.
+    - Each joint's yaw. A creature that swims also gets each joint's pitch.
+    - 1 if an obstacle stopped the creature's last move, and otherwise 0.
+
+    The reward is the sum of four terms, and `info` holds each of them. A full step is the distance
+    that the creature covers in 0.1 s at top speed.
 
     - `reward_catch`: 1 for each catch.
-    - `reward_approach`: 0.05 for each full step toward the nearest prey that it saw.
-    - `reward_move`: 0.01 for each full step forward, and as much less for one back.
-    - `reward_blocked`: -0.02 if an obstacle stopped it.
+    - `reward_approach`: 0.05 per full step towards the nearest prey that was visible.
+    - `reward_move`: 0.01 per full step forward, or -0.01 per full step backward.
+    - `reward_blocked`: -0.02 if an obstacle stopped the creature.
+
+    Args:
+        scene: The name of a shipped scene, the path of a scene file, or a scene as a dict.
+        render_mode: "human" shows a window and runs in real time, "rgb_array" makes `render`
+            return a frame, and None renders nothing.
+        slots: The maximum number of visible prey in an observation. It must be at least 1.
+        rays: The number of rays across the field of view that measure the distance to obstacles.
+            0 leaves the rays out.
+        reward: A function `reward(simulation, info)` whose result replaces each step's reward.
+            None keeps the built-in reward.
+
+    Attributes:
+        metadata: Gymnasium's description of the render modes and the frame rate.
     """
 
-    def _new_observer(self, slots: int, rays: int) -> FlatObserver:
-        links = len(self.simulation.creatures[0].joint_angles)
-        return FlatObserver(slots, rays, links, in_3d=self._action_size == 3)
+    def _make_observer(self, slots: int, rays: int) -> FlatObserver:
+        joint_count = len(self.simulation.creatures[0].joint_angles)
+        return FlatObserver(slots, rays, joint_count, is_3d=self._action_size == 3)
 
     def _advance(self) -> dict[str, float]:
         creature = self.simulation.creatures[0]
-        start, view = creature.pose, creature.view
-        parts = super()._advance()
+        start_pose = creature.pose
+        start_view = creature.view
+        reward_terms = super()._advance()
         full_step = creature.handling.speed / ACTIONS_PER_SECOND + 1e-9
-        moved = vectors.scaled(vectors.minus(creature.pose.position, start.position), 1 / full_step)
-        approach = 0.0
-        for target in view.seen[:1]:
-            approach = vectors.dot(
-                moved, vectors.unit(vectors.minus(view[target].position, start.position))
-            )
-        return parts | {
-            "reward_approach": 0.05 * approach,
-            "reward_move": 0.01 * vectors.dot(moved, start.forward),
-            "reward_blocked": -0.02 * creature.blocked,
+        displacement = vectors.minus(creature.pose.position, start_pose.position)
+        displacement_in_steps = vectors.scaled(displacement, 1 / full_step)
+        approach_in_steps = 0.0
+        if start_view.seen:
+            nearest_prey = start_view[start_view.seen[0]]
+            toward_prey = vectors.unit(vectors.minus(nearest_prey.position, start_pose.position))
+            approach_in_steps = vectors.dot(displacement_in_steps, toward_prey)
+        return reward_terms | {
+            "reward_approach": _APPROACH_REWARD * approach_in_steps,
+            "reward_move": _FORWARD_REWARD * vectors.dot(displacement_in_steps, start_pose.forward),
+            "reward_blocked": _BLOCKED_REWARD * float(creature.blocked),
         }

@@ -1,4 +1,4 @@
-"""What an animal in one of our environments observes: as a Dict, or as one scaled vector."""
+"""Builds an animal's observation in our environments, either as a dict or as one flat vector."""
 
 import math
 from typing import Any
@@ -10,67 +10,95 @@ from numpy.typing import NDArray
 from sightbullet.creature.creature import Creature
 from sightbullet.geometry.fields import optics_of
 from sightbullet.rl.game import Animal
-from sightbullet.rl.senses import Observation, Senses
+from sightbullet.rl.senses import Observation, SightEncoder, check_slots_and_rays
 from sightbullet.support import checks
 from sightbullet.world.query.eyes import Eye
 
 
-def _eye(animal: Animal) -> Eye:
+def _eye_of(animal: Animal) -> Eye:
     return animal.eye if isinstance(animal, Creature) else animal.pose
 
 
 class DictObserver:
+    """Builds the dict observations that `HuntEnv` describes. Prey get only the `sight_` keys."""
+
     def __init__(self, slots: int, rays: int) -> None:
-        self._senses = Senses(
-            ("prey", "creatures", "obstacles"), checks.integer("slots", slots, 1), rays
-        )
+        layers = "prey", "creatures", "obstacles"
+        self._sight_encoder = SightEncoder(layers, checks.integer("slots", slots, 1), rays)
 
     def space(self, animal: Animal) -> spaces.Space[Any]:
-        found = self._senses.spaces()
+        """Return the Gymnasium space of an animal's observations."""
+        subspaces = self._sight_encoder.spaces()
         if isinstance(animal, Creature):
-            found["joint_angles"] = spaces.Box(-math.pi, math.pi, animal.joint_angles.shape)
-            found["blocked"] = spaces.MultiBinary(1)
-        return spaces.Dict(found)
+            subspaces["joint_angles"] = spaces.Box(-math.pi, math.pi, animal.joint_angles.shape)
+            subspaces["blocked"] = spaces.MultiBinary(1)
+        return spaces.Dict(subspaces)
 
     def observe(self, animal: Animal) -> Observation:
-        found = self._senses.read(animal.sight, _eye(animal), animal.view)
+        observation = self._sight_encoder.encode(animal.sight, _eye_of(animal), animal.view)
         if isinstance(animal, Creature):
-            found["joint_angles"] = animal.joint_angles.astype(np.float32)
-            found["blocked"] = np.array([animal.blocked], np.int8)
-        return found
+            observation["joint_angles"] = animal.joint_angles.astype(np.float32)
+            observation["blocked"] = np.array([animal.blocked], np.int8)
+        return observation
 
 
 class FlatObserver:
-    """Every animal gets the same space, with room for the most joints that any has."""
+    """Builds the normalised observation vectors that `FlatHuntEnv` describes.
+
+    Every animal gets the same layout, with room for `max_joints` joints. Unused entries are 0.
+    `is_3d` adds elevations and pitches. `has_seeker_flag` adds a last entry, which is 1 for a
+    creature and 0 for prey.
+    """
 
     def __init__(
-        self, slots: int, rays: int, links: int, in_3d: bool, with_team: bool = False
+        self, slots: int, rays: int, max_joints: int, is_3d: bool, has_seeker_flag: bool = False
     ) -> None:
-        Senses((), checks.integer("slots", slots, 1), rays)  # for its checks
-        self._slots, self._rays, self._links, self._angles = slots, rays, links, 1 + in_3d
-        self._with_team = with_team
-        low = [0, 0, *[-1] * self._angles] * slots + [0] * rays + [-1] * links * self._angles
-        self._low = np.array(low + [0] * (1 + with_team), np.float32)
-        self._space = spaces.Box(self._low, np.ones_like(self._low))
+        check_slots_and_rays(checks.integer("slots", slots, 1), rays)
+        self._slots = slots
+        self._rays = rays
+        self._angles_per_direction = 2 if is_3d else 1
+        self._has_seeker_flag = has_seeker_flag
+
+        # Lay out the vector section by section, by listing each entry's lower bound.
+        slot_bounds = [0, 0] + [-1] * self._angles_per_direction  # Fraction, distance and angles.
+        lower_bounds = slot_bounds * slots
+        self._rays_start = len(lower_bounds)
+        lower_bounds += [0] * rays
+        self._joints_start = len(lower_bounds)
+        lower_bounds += [-1] * max_joints * self._angles_per_direction
+        self._blocked_index = len(lower_bounds)
+        lower_bounds.append(0)
+        if has_seeker_flag:
+            lower_bounds.append(0)
+        self._lower_bounds = np.array(lower_bounds, np.float32)
+        self._space = spaces.Box(self._lower_bounds, np.ones_like(self._lower_bounds))
 
     def space(self, animal: Animal) -> spaces.Space[Any]:
+        """Return the Gymnasium space of the observations, which is the same for every animal."""
         return self._space
 
     def observe(self, animal: Animal) -> NDArray[np.float32]:
-        view, optics = animal.view, optics_of(animal.sight.field)
-        values: list[float] = []
-        for sighting in map(view.__getitem__, view.seen[: self._slots]):
+        view = animal.view
+        optics = optics_of(animal.sight.field)
+        vector = np.zeros_like(self._lower_bounds)
+
+        slot_values: list[float] = []
+        for target in view.seen[: self._slots]:
+            sighting = view[target]
             angles = sighting.bearing / optics.half_angle, sighting.elevation / optics.half_angle
-            values += sighting.fraction, sighting.distance / optics.far, *angles[: self._angles]
-        found, at = np.zeros_like(self._low), self._slots * (2 + self._angles)
-        found[: len(values)] = values
+            slot_values += sighting.fraction, sighting.distance / optics.far
+            slot_values += angles[: self._angles_per_direction]
+        vector[: len(slot_values)] = slot_values
+
         if self._rays:
-            found[at : at + self._rays] = (
-                animal.sight.fan(_eye(animal), self._rays).distances / optics.far
-            )
+            fan = animal.sight.fan(_eye_of(animal), self._rays)
+            vector[self._rays_start : self._joints_start] = fan.distances / optics.far
+
         if isinstance(animal, Creature):
-            limits, at = np.radians(animal.max_bend_deg)[:, None] + 1e-9, at + self._rays
-            joints = (animal.joint_angles[:, : self._angles] / limits).ravel()
-            found[at : at + len(joints)] = joints
-            found[at + self._links * self._angles :] = (animal.blocked, 1)[: 1 + self._with_team]
-        return np.minimum(np.maximum(found, self._low), self._space.high)
+            bend_limits = np.radians(animal.max_bend_deg)[:, None] + 1e-9
+            bends = (animal.joint_angles[:, : self._angles_per_direction] / bend_limits).ravel()
+            vector[self._joints_start : self._joints_start + len(bends)] = bends
+            vector[self._blocked_index] = animal.blocked
+            if self._has_seeker_flag:
+                vector[-1] = 1
+        return np.minimum(np.maximum(vector, self._lower_bounds), self._space.high)

@@ -1,4 +1,4 @@
-"""A view and a ray fan as arrays of fixed size."""
+"""Encodes what a `Sight` sees as arrays of fixed size, for use as an RL observation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,54 +18,85 @@ from sightbullet.world.targets import Target, body_of
 from sightbullet.world.world import World
 
 Observation = dict[str, Any]
-LARGE = MAX_DISTANCE  # finite, as the checkers ask
+"""An observation from a Gymnasium `Dict` space: a dict from each key, such as "sight_targets", to
+that key's array."""
+
+# Stands in for infinity in observation spaces, because environment checkers want finite bounds.
+FINITE_BOUND = MAX_DISTANCE
+_NO_LAYER = -1  # The layer index of a target in none of the layers, or of a ray that hits nothing.
+_VALUES_PER_TARGET = 5  # x, y, z, the fraction in view, and the layer index.
 
 
-class Senses:
+def check_slots_and_rays(slots: int, rays: int) -> tuple[int, int]:
+    """Validate the numbers of targets and of rays in an observation, and return them as ints."""
+    return (
+        checks.integer("slots", slots, 0, MAX_OBSERVED),
+        checks.integer("rays", rays, 0, MAX_OBSERVED),
+    )
+
+
+class SightEncoder:
+    """Produces the `sight_` keys of an observation, which `SightObservation` describes."""
+
     def __init__(self, layers: Sequence[str], slots: int, rays: int) -> None:
-        if not isinstance(layers, list | tuple) or not all(isinstance(n, str) for n in layers):
+        is_list = isinstance(layers, list | tuple)
+        if not is_list or not all(isinstance(name, str) for name in layers):
             raise invalid("layers", layers, "a list of layer names")
         self._layers = layers
-        self._slots = checks.integer("slots", slots, 0, MAX_OBSERVED)
-        self._rays = checks.integer("rays", rays, 0, MAX_OBSERVED)
+        self._slots, self._rays = check_slots_and_rays(slots, rays)
 
     def spaces(self) -> dict[str, spaces.Space[Any]]:
-        def table(rows: int, low: list[float], high: list[float]) -> spaces.Box:
-            return spaces.Box(np.array([low] * rows, "f4"), np.array([high] * rows, "f4"))
-
+        """Return the Gymnasium space of each key. With no slots, there are no keys."""
         if not self._slots:
             return {}
-        top = len(self._layers)
-        found: dict[str, spaces.Space[Any]] = {
-            "sight_targets": table(self._slots, [-LARGE] * 3 + [0, -1], [LARGE] * 3 + [1, top]),
+        layer_count = len(self._layers)
+        subspaces: dict[str, spaces.Space[Any]] = {
+            "sight_targets": _table_space(
+                self._slots,
+                row_low=[-FINITE_BOUND] * 3 + [0, _NO_LAYER],
+                row_high=[FINITE_BOUND] * 3 + [1, layer_count],
+            ),
             "sight_mask": spaces.MultiBinary(self._slots),
-            "sight_count": spaces.Box(0, LARGE, (1,)),
+            "sight_count": spaces.Box(0, FINITE_BOUND, (1,)),
         }
         if self._rays:
-            found["sight_rays"] = table(self._rays, [0, -1], [LARGE, top])
-        return found
+            subspaces["sight_rays"] = _table_space(
+                self._rays, row_low=[0, _NO_LAYER], row_high=[FINITE_BOUND, layer_count]
+            )
+        return subspaces
 
-    def read(self, sight: Sight, eye: Eye, view: View) -> Observation:
-        seen, table = view.seen, np.zeros((self._slots, 5), np.float32)
-        into_frame = vectors.inverse(view.eye.orientation)
-        for row, target in zip(table, seen):
+    def encode(self, sight: Sight, eye: Eye, view: View) -> Observation:
+        """Encode the nearest visible targets of `view`, and cast and encode the rays from `eye`."""
+        seen_targets = view.seen
+        target_table = np.zeros((self._slots, _VALUES_PER_TARGET), np.float32)
+        world_to_eye = vectors.inverse(view.eye.orientation)
+        for row, target in zip(target_table, seen_targets):
             sighting = view[target]
-            place = vectors.rotate(into_frame, vectors.minus(sighting.position, view.eye.position))
-            row[:] = *place, sighting.fraction, self._layer_of(sight.world, target)
-        found: Observation = {
-            "sight_targets": table,
-            "sight_mask": (np.arange(self._slots) < len(seen)).astype(np.int8),
-            "sight_count": np.array([len(seen)], np.float32),
+            offset = vectors.minus(sighting.position, view.eye.position)
+            x, y, z = vectors.rotate(world_to_eye, offset)
+            row[:] = x, y, z, sighting.fraction, self._layer_index(sight.world, target)
+        observation: Observation = {
+            "sight_targets": target_table,
+            "sight_mask": (np.arange(self._slots) < len(seen_targets)).astype(np.int8),
+            "sight_count": np.array([len(seen_targets)], np.float32),
         }
         if self._rays:
             fan = sight.fan(eye, self._rays)
-            layers = [self._layer_of(sight.world, hit) if hit else -1 for hit in fan.hits]
-            found["sight_rays"] = np.stack([fan.distances, layers], 1).astype(np.float32)
-        return found
+            layers = [self._layer_index(sight.world, hit) if hit else _NO_LAYER for hit in fan.hits]
+            observation["sight_rays"] = np.stack([fan.distances, layers], 1).astype(np.float32)
+        return observation
 
-    def _layer_of(self, world: World, target: Target) -> int:
+    def _layer_index(self, world: World, target: Target) -> int:
+        """Return the index of the first layer that holds a target or its body, or -1 for none."""
         for index, layer in enumerate(self._layers):
             members = internal(world).layer(layer)
             if target in members or body_of(target) in members:
                 return index
-        return -1
+        return _NO_LAYER
+
+
+def _table_space(rows: int, row_low: list[float], row_high: list[float]) -> spaces.Box:
+    """Return a 2D float32 space in which every row has the same lower and upper bounds."""
+    low = np.array([row_low] * rows, np.float32)
+    high = np.array([row_high] * rows, np.float32)
+    return spaces.Box(low, high)

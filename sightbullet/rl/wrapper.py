@@ -1,4 +1,4 @@
-"""Sight for a Gymnasium environment that you already have."""
+"""A Gymnasium wrapper that adds sight, a camera or a lidar to an existing PyBullet environment."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,54 +10,85 @@ from gymnasium.utils import RecordConstructorArgs
 
 from sightbullet.errors import invalid
 from sightbullet.limits import MAX_PIXELS
-from sightbullet.rl.senses import LARGE, Observation, Senses
+from sightbullet.rl.senses import FINITE_BOUND, Observation, SightEncoder
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.lidar import Lidar
 from sightbullet.sight.sight import Sight
 from sightbullet.support import checks
 from sightbullet.world.query.eyes import Eye
 
-Sensor = tuple[Sight | Camera | Lidar, Eye]
-Setup = Callable[[gymnasium.Env[Any, Any]], Sensor | Sequence[Sensor]]
-Shape = tuple[int, int]
+SensorAndEye = tuple[Sight | Camera | Lidar, Eye]
+"""A pair of a sensor and the eye, a `Pose` or a `Mount`, from which the sensor looks."""
+
+SetupFunction = Callable[[gymnasium.Env[Any, Any]], SensorAndEye | Sequence[SensorAndEye]]
+"""A function `setup(env)` that builds sensors in a Gymnasium environment's PyBullet world. It
+returns one (sensor, eye) pair, or a list of such pairs."""
+
+ArrayShape = tuple[int, int]
+"""The (rows, columns) of a sensor's arrays: (height, width) for a `Camera`, or the numbers of
+(elevations, bearings) for a `Lidar`."""
+
+# A sensor's class and the shape of its arrays. The shape of a `Sight` is ().
+_SensorSignature = tuple[type, tuple[int, ...]]
+
+_MAX_BODY_ID = 2**31 - 2  # The upper bound of `camera_body`, chosen to fit in an int32.
 
 
 class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], RecordConstructorArgs):
-    """Adds what an eye sees to a PyBullet environment's observation.
+    """A Gymnasium wrapper that adds sensor readings to a PyBullet environment's observations.
 
-    `setup(env)` returns a sensor and its eye, or a list of such pairs with at most one `Sight`,
-    one `Camera` and one `Lidar`. It is called after every reset, so the host may rebuild its
-    world. An observation that is no Dict moves under the key "observation". Added are:
+    An observation is a dict. If the wrapped environment's observation space is a `Dict`, its keys
+    are kept. Any other observation moves under the key "observation". The wrapper adds these keys:
 
-    - `sight_targets` (slots, 5): the nearest seen targets, as x, y, z in metres in the eye's
-      frame, the fraction in view, and an index into `layers` (-1 for none). Unused rows are zero.
-    - `sight_mask` (slots,): 1 for each row in use.
-    - `sight_count` (1,): how many targets are seen, which may be more than `slots`.
-    - `sight_rays` (rays, 2), if `rays` is above 0: `Sight.fan`'s distances, and layer indices.
-    - `camera_depth` and `camera_body`, if `camera` gives the image's (height, width).
-    - `camera_rgb` (height, width, 3) of uint8 too, with `color=True`.
-    - `lidar_ranges`, if `lidar` gives the sweep's (elevations, bearings).
+    - `sight_targets`, with shape (slots, 5): one row for each of the nearest visible targets. A row
+      holds x, y and z in metres in the eye's frame, the fraction of the target that is in view, and
+      the target's index into `layers`. Unused rows are zero.
+    - `sight_mask`, with shape (slots,): 1 for each row of `sight_targets` that is in use.
+    - `sight_count`, with shape (1,): the number of visible targets, which may exceed `slots`.
+    - `sight_rays`, with shape (rays, 2), if `rays` is above 0: the distance in metres along each
+      ray of `Sight.fan`, and the layer index of what the ray hit.
+    - `camera_depth` and `camera_body`, with shape (height, width), if `camera` is given: each
+      pixel's depth in metres, and its body id or -1.
+    - `camera_rgb`, with shape (height, width, 3) and type uint8, if `color` is True.
+    - `lidar_ranges`, with shape (elevations, bearings), if `lidar` is given: ranges in metres.
 
-    A pixel or a ray with no return holds the sensor's range. With no `Sight`, pass `slots=0`.
+    Where a pixel or a ray hits nothing, its distance is the sensor's range.
+
+    Args:
+        env: The environment to wrap.
+        setup: A function `setup(env)` that returns a (sensor, eye) pair, or a list of such pairs
+            with at most one `Sight`, one `Camera` and one `Lidar`. It is called after every reset,
+            so the environment is free to rebuild its world.
+        layers: The names of the world's layers to tell apart. A target's layer index is the
+            position in this list of the first layer that holds the target, or -1 if none does.
+        slots: The maximum number of visible targets in an observation. Pass 0 if `setup` returns
+            no `Sight`.
+        rays: The number of rays to cast across the sight's field of view. 0 casts none.
+        camera: The (height, width) in pixels of the `Camera` that `setup` returns, or None if
+            there is no camera.
+        lidar: The numbers of (elevations, bearings) of the `Lidar` that `setup` returns, or None
+            if there is no lidar.
+        color: Whether to add `camera_rgb`. True requires `camera`.
     """
 
     def __init__(
         self,
         env: gymnasium.Env[Any, Any],
-        setup: Setup,
+        setup: SetupFunction,
         layers: Sequence[str] = (),
         slots: int = 8,
         rays: int = 0,
-        camera: Shape | None = None,
-        lidar: Shape | None = None,
+        camera: ArrayShape | None = None,
+        lidar: ArrayShape | None = None,
         color: bool = False,
     ) -> None:
         if not callable(setup):
             raise invalid("setup", setup, "a function of the environment")
 
-        # Gymnasium deep-copies these arguments. That leaves a plain function alone, whereas a
-        # bound method's copy would take its object's client with it, and close it.
-        def call_setup(env: gymnasium.Env[Any, Any]) -> Sensor | Sequence[Sensor]:
+        # Gymnasium deep-copies the constructor's arguments. If `setup` is a bound method, that
+        # would copy its object, and the copy would later close the object's PyBullet client. A
+        # plain function is never copied, so `setup` is wrapped in one.
+        def call_setup(env: gymnasium.Env[Any, Any]) -> SensorAndEye | Sequence[SensorAndEye]:
             return setup(env)
 
         RecordConstructorArgs.__init__(
@@ -71,83 +102,112 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
             color=color,
         )
         super().__init__(env)
-        self._setup, self._senses = call_setup, Senses(layers, slots, rays)
-        self._shapes = {
-            Sight: () if slots else None,
-            Camera: _shape("camera", camera),
-            Lidar: _shape("lidar", lidar),
-        }
-        ours = self._senses.spaces()
+        self._setup = call_setup
+        self._sight_encoder = SightEncoder(layers, slots, rays)
+        self._expected_sensors: list[_SensorSignature] = []
+        if slots:
+            self._expected_sensors.append((Sight, ()))
+        if camera is not None:
+            self._expected_sensors.append((Camera, _check_shape("camera", camera)))
+        if lidar is not None:
+            self._expected_sensors.append((Lidar, _check_shape("lidar", lidar)))
+
+        sensor_spaces = self._sight_encoder.spaces()
         if camera:
-            ours["camera_depth"] = spaces.Box(0, LARGE, camera)
-            ours["camera_body"] = spaces.Box(-1, 2**31 - 2, camera, np.int32)
+            sensor_spaces["camera_depth"] = spaces.Box(0, FINITE_BOUND, camera)
+            sensor_spaces["camera_body"] = spaces.Box(-1, _MAX_BODY_ID, camera, np.int32)
         checks.instance("color", color, bool)
         if color:
             if not camera:
                 raise invalid("camera", camera, "the image's (height, width), with color=True")
-            ours["camera_rgb"] = spaces.Box(0, 255, (*camera, 3), np.uint8)
+            sensor_spaces["camera_rgb"] = spaces.Box(0, 255, (*camera, 3), np.uint8)
         self._has_color = color
         if lidar:
-            ours["lidar_ranges"] = spaces.Box(0, LARGE, lidar)
-        host = env.observation_space
-        self._is_dict = isinstance(host, spaces.Dict)
-        theirs = host.spaces if isinstance(host, spaces.Dict) else {"observation": host}
-        if clashes := sorted(theirs.keys() & ours.keys()):
-            raise invalid("the environment's observation", clashes, "without sight's keys")
-        self.observation_space = spaces.Dict({**theirs, **ours})
+            sensor_spaces["lidar_ranges"] = spaces.Box(0, FINITE_BOUND, lidar)
+
+        env_space = env.observation_space
+        self._env_observes_dict = isinstance(env_space, spaces.Dict)
+        if isinstance(env_space, spaces.Dict):
+            env_spaces = env_space.spaces
+        else:
+            env_spaces = {"observation": env_space}
+        if clashing_keys := sorted(env_spaces.keys() & sensor_spaces.keys()):
+            raise invalid("the environment's observation", clashing_keys, "without sight's keys")
+        self.observation_space = spaces.Dict({**env_spaces, **sensor_spaces})
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Reset the host, then call `setup` again."""
+        """Reset the wrapped environment, and then call `setup` to build the sensors again.
+
+        Args:
+            seed: The seed that is passed to the wrapped environment's `reset`.
+            options: The options that are passed to the wrapped environment's `reset`.
+
+        Returns:
+            The first observation with the sensor readings added, and the environment's info dict.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
-        made: Any = self._setup(self.env)
-        pairs = made if isinstance(made, list) else [made]
-        found = [
-            _described(pair[0]) if isinstance(pair, tuple) and len(pair) == 2 else None
-            for pair in pairs
-        ]
-        wanted = [(kind, shape) for kind, shape in self._shapes.items() if shape is not None]
-        if len(found) != len(wanted) or set(found) != set(wanted):
-            words = " and ".join(
-                f"(a {kind.__name__}{f' of {shape}' if shape else ''}, a Pose or a Mount)"
-                for kind, shape in wanted
-            )
-            raise invalid("what setup returns", made, f"{words}, as slots, camera and lidar say")
-        self._sensors: list[Sensor] = pairs
+        self._sensors = self._check_setup_result(self._setup(self.env))
         return self.observation(observation), info
 
+    def _check_setup_result(self, result: Any) -> list[SensorAndEye]:
+        """Return the result of `setup` as a list, if its sensors match the observation space."""
+        pairs = result if isinstance(result, list) else [result]
+        actual = [_signature_of(pair) for pair in pairs]
+        expected = self._expected_sensors
+        if len(actual) != len(expected) or set(actual) != set(expected):
+            descriptions = []
+            for sensor_class, shape in expected:
+                shape_text = f" of {shape}" if shape else ""
+                descriptions.append(f"(a {sensor_class.__name__}{shape_text}, a Pose or a Mount)")
+            allowed = f"{' and '.join(descriptions)}, as slots, camera and lidar say"
+            raise invalid("what setup returns", result, allowed)
+        return pairs
+
     def observation(self, observation: Any) -> Observation:
-        """The host's observation, with fresh readings added."""
-        found = {**observation} if self._is_dict else {"observation": observation}
+        """Read the sensors, and add their readings to an observation.
+
+        Args:
+            observation: An observation from the wrapped environment. It is not modified.
+
+        Returns:
+            A new dict that holds the given observation and the sensor readings.
+        """
+        combined = {**observation} if self._env_observes_dict else {"observation": observation}
         for sensor, eye in self._sensors:
             if isinstance(sensor, Sight):
-                found |= self._senses.read(sensor, eye, sensor.scan(eye))
+                combined |= self._sight_encoder.encode(sensor, eye, sensor.scan(eye))
             elif isinstance(sensor, Camera):
                 image = sensor.capture(eye)
-                found["camera_depth"] = np.minimum(image.depth, np.float32(sensor.field.range))
-                found["camera_body"] = image.body
+                combined["camera_depth"] = np.minimum(image.depth, np.float32(sensor.field.range))
+                combined["camera_body"] = image.body
                 if self._has_color:
-                    found["camera_rgb"] = image.rgb
+                    combined["camera_rgb"] = image.rgb
             else:
-                found["lidar_ranges"] = np.minimum(sensor.scan(eye).ranges, sensor.range).astype(
-                    np.float32
-                )
-        return found
+                ranges = np.minimum(sensor.scan(eye).ranges, sensor.range)
+                combined["lidar_ranges"] = ranges.astype(np.float32)
+        return combined
 
 
-def _shape(name: str, value: Any) -> tuple[int, ...] | None:
-    if value is None:
+def _check_shape(name: str, shape: Any) -> tuple[int, int]:
+    """Validate the `camera` or `lidar` argument, and return it as (rows, columns)."""
+    if not isinstance(shape, tuple | list) or len(shape) != 2:
+        raise invalid(name, shape, "None, or the shape (rows, columns) of the sensor's arrays")
+    rows = checks.integer(name, shape[0], 1, MAX_PIXELS)
+    columns = checks.integer(name, shape[1], 1, MAX_PIXELS // rows)
+    return rows, columns
+
+
+def _signature_of(pair: object) -> _SensorSignature | None:
+    """Return the sensor's class and array shape for a (sensor, eye) pair, and otherwise None."""
+    if not isinstance(pair, tuple) or len(pair) != 2:
         return None
-    if not isinstance(value, tuple | list) or len(value) != 2:
-        raise invalid(name, value, "None, or the shape (rows, columns) of the sensor's arrays")
-    rows = checks.integer(name, value[0], 1, MAX_PIXELS)
-    return rows, checks.integer(name, value[1], 1, MAX_PIXELS // rows)
-
-
-def _described(sensor: object) -> tuple[type, tuple[int, ...]] | None:
+    sensor, _ = pair
     if isinstance(sensor, Camera):
         return Camera, (sensor.height, sensor.width)
     if isinstance(sensor, Lidar):
         return Lidar, (len(sensor.elevations_deg), len(sensor.bearings_deg))
-    return (Sight, ()) if isinstance(sensor, Sight) else None
+    if isinstance(sensor, Sight):
+        return Sight, ()
+    return None
