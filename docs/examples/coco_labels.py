@@ -1,4 +1,4 @@
-"""Label a dataset: a Camera gives each picture, and each box and its occlusion."""
+"""Render a small dataset, and label each object's bounding box and occlusion in COCO format."""
 
 import json
 from pathlib import Path
@@ -11,39 +11,46 @@ from PIL import Image
 import sightbullet as sb
 
 WIDTH, HEIGHT = 320, 240
-KINDS = {"duck": "duck_vhacd.urdf", "mug": "objects/mug.urdf", "teddy": "teddy_vhacd.urdf"}
+URDF_FILES = {"duck": "duck_vhacd.urdf", "mug": "objects/mug.urdf", "teddy": "teddy_vhacd.urdf"}
 
-world, random = sb.World(p.connect(p.DIRECT)), np.random.default_rng(0)
+world = sb.World(p.connect(p.DIRECT))
+random = np.random.default_rng(0)
 p.setAdditionalSearchPath(pybullet_data.getDataPath())
 p.loadURDF("plane.urdf")
-category_of = {p.loadURDF(file): n for n, file in enumerate(KINDS.values(), 1) for _ in range(2)}
-lens = p.computeProjectionMatrixFOV(50, WIDTH / HEIGHT, 0.05, 5)
-camera = sb.Camera(world, sb.Frustum.from_projection(lens), WIDTH, HEIGHT)
+category_of = {}  # maps each body id to its COCO category id
+for category, file in enumerate(URDF_FILES.values(), 1):
+    for _ in range(2):
+        category_of[p.loadURDF(file)] = category
+projection = p.computeProjectionMatrixFOV(50, WIDTH / HEIGHT, 0.05, 5)
+camera = sb.Camera(world, sb.Frustum.from_projection(projection), WIDTH, HEIGHT)
 
-folder, images, annotations = Path("dataset"), [], []
+folder = Path("dataset")
 folder.mkdir(exist_ok=True)
+images = []
+annotations = []
 for number in range(1, 6):
     for body in category_of:
-        turn = p.getQuaternionFromEuler((0, 0, random.uniform(0, 6.28)))
-        p.resetBasePositionAndOrientation(body, (*random.uniform(-0.2, 0.2, 2), 0.05), turn)
+        orientation = p.getQuaternionFromEuler((0, 0, random.uniform(0, 6.28)))
+        x, y = random.uniform(-0.2, 0.2, 2)
+        p.resetBasePositionAndOrientation(body, (x, y, 0.05), orientation)
     image = camera.capture(sb.Pose.look_at((0.6, random.uniform(-0.3, 0.3), 0.3), (0, 0, 0.05)))
     Image.fromarray(image.rgb).save(folder / f"{number}.png")
     images.append({"id": number, "file_name": f"{number}.png", "width": WIDTH, "height": HEIGHT})
-    for found in map(image.detect, category_of):
-        if found.box:
-            left, top, right, bottom = found.box
+    for detection in map(image.detect, category_of):
+        if detection.box:  # the box is None if no pixel shows the object
+            left, top, right, bottom = detection.box
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
-                    "category_id": category_of[found.target],
+                    "category_id": category_of[detection.target],
                     "bbox": [left, top, right - left, bottom - top],
-                    "area": found.pixels,
+                    "area": detection.pixels,
                     "iscrowd": 0,
-                    "occlusion": round(found.occlusion, 3),
+                    "occlusion": round(detection.occlusion, 3),
                 }
             )
-categories = [{"id": n, "name": name} for n, name in enumerate(KINDS, 1)]
+categories = [{"id": category, "name": name} for category, name in enumerate(URDF_FILES, 1)]
 info = {"description": "Stock objects on a floor"}
 labels = {"info": info, "images": images, "annotations": annotations, "categories": categories}
 (folder / "labels.json").write_text(json.dumps(labels, indent=1))

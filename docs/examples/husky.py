@@ -1,11 +1,11 @@
-"""A Husky turns on the spot, and reports each object as it gains and loses sight of it."""
+"""A Husky robot turns on the spot, and reports when each object comes into and out of view."""
 
 import pybullet as p
 import pybullet_data
 
 import sightbullet as sb
 
-client = p.connect(p.DIRECT)  # with p.GUI, the cone and the sight lines are drawn
+client = p.connect(p.DIRECT)  # use p.GUI to see the view cone and the lines of sight
 p.setAdditionalSearchPath(pybullet_data.getDataPath())
 p.setGravity(0, 0, -9.8)
 p.loadURDF("plane.urdf")
@@ -20,14 +20,15 @@ names = {
 world = sb.World(client)
 world.tag("objects", *names)
 sight = sb.Sight(world, sb.Cone(fov_deg=70, range=6), targets="objects", samples=9)
-camera, tracker = sb.Mount(husky, "top_plate_link", offset=(0.3, 0, 0.3)), sb.Tracker()
+camera = sb.Mount(husky, "top_plate_link", offset=(0.3, 0, 0.3))
+tracker = sb.Tracker()
 
-wheels = 2, 3, 4, 5
+wheels = 2, 3, 4, 5  # joint indices: front left, front right, rear left, rear right
 p.setJointMotorControlArray(husky, wheels, p.VELOCITY_CONTROL, targetVelocities=[-4, 4, -4, 4])
-for tenth in range(1, 61):
+for tick in range(1, 61):  # each tick is 0.1 s, or 24 simulation steps
     for _ in range(24):
         p.stepSimulation()
     view = sight.scan(camera)
     sb.draw_sight(sight, view)
-    for event in tracker.update(view, tenth / 10):
+    for event in tracker.update(view, tick / 10):
         print(f"{event.time:.1f} s: {names[event.target]} {event.kind}")

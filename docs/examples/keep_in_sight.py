@@ -1,4 +1,7 @@
-"""Arm poses that keep a duck in sight, found without moving the arm. It needs the viz extra."""
+"""Find arm poses from which a wrist camera sees a duck, without moving the arm.
+
+Each pose is tested in a snapshot of the world. The script needs the viz extra.
+"""
 
 import numpy as np
 import pybullet as p
@@ -20,13 +23,14 @@ sight = sb.Sight(world, field, [duck], samples=32, geometry="visual")
 snapshot = world.snapshot()
 poses = np.random.default_rng(0).normal((0, 0, 0, -1.8, 0, 2.2, 0.8), 0.35, (1000, 7))
 snapshots = [snapshot.moved(arm, joints=dict(enumerate(angles))) for angles in poses]
-sightings = [sight.scan(wrist, snapshot=one)[duck] for one in snapshots]
+sightings = [sight.scan(wrist, snapshot=moved)[duck] for moved in snapshots]
 
-good = [index for index, sighting in enumerate(sightings) if sighting.fraction > 0.9]
-blocked = sum(sighting.reason == "blocked" for sighting in sightings)
-print(f"{len(good)} of {len(poses)} poses see the duck, and in {blocked} it is hidden")
+clear = [index for index, sighting in enumerate(sightings) if sighting.fraction > 0.9]
+blocked_count = sum(sighting.reason == "blocked" for sighting in sightings)
+print(f"{len(clear)} of {len(poses)} poses see the duck, and in {blocked_count} it is hidden")
 
-best = min(good, key=lambda index: np.hypot(sightings[index].bearing, sightings[index].elevation))
+# Of the poses with a clear view, choose the one with the duck nearest the centre of the image.
+best = min(clear, key=lambda index: np.hypot(sightings[index].bearing, sightings[index].elevation))
 image = sb.Camera(world, field, 320, 240).capture(wrist, snapshot=snapshots[best])
 print(f"the most centred: {poses[best].round(2)}, {image.detect(duck).occlusion:.0%} hidden")
 sb.plot_image(image, "wrist_view.png", {duck: "duck", crate: "crate"})

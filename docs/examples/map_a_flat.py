@@ -1,4 +1,7 @@
-"""A Husky maps a flat that it has never seen, by its lidar. It takes a seed, and needs viz."""
+"""A Husky robot explores a flat that it has never seen, and maps the flat with its lidar.
+
+An optional command-line argument sets the random seed. The script needs the viz extra.
+"""
 
 import sys
 
@@ -8,36 +11,55 @@ import pybullet_data
 
 import sightbullet as sb
 
-seed = int(sys.argv[1]) if sys.argv[1:] else 0
-world, random = sb.World(p.connect(p.DIRECT)), np.random.default_rng(seed)
-p.setAdditionalSearchPath(pybullet_data.getDataPath()), p.setGravity(0, 0, -9.8)
+WHEELS = 2, 3, 4, 5  # joint indices: front left, front right, rear left, rear right
+WHEEL_RADIUS = 0.178  # metres
+HALF_TRACK = 0.285  # metres from the robot's centre line to each wheel
+TURN_GAIN = 3  # proportional gain on the error in the turn rate
+
+seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
+random = np.random.default_rng(seed)
+world = sb.World(p.connect(p.DIRECT))
+p.setAdditionalSearchPath(pybullet_data.getDataPath())
+p.setGravity(0, 0, -9.8)
 p.loadURDF("plane.urdf")
-a, b, c = random.uniform((-1, -3.5, 3.4), (1, 3.5, 4.6))  # where the inner walls and doors are
-walls = [(-8, -6, 8, -6), (-8, 6, 8, 6), (-8, -6, -8, 6), (8, -6, 8, 6), (a, -6, a, b - 1)]
-walls += [(a, b + 1, a, 6), (a + 2.4, b / 3, 8, b / 3), (-c, -6, -c, -1), (-8, 2, -c, 2)]
-for x0, y0, x1, y1 in walls:
+
+# Each wall is a segment (x0, y0, x1, y1). The seed decides where the inner walls and the door are.
+middle_x, door_y, west_offset = random.uniform((-1, -3.5, 3.4), (1, 3.5, 4.6))
+outer_walls = [(-8, -6, 8, -6), (-8, 6, 8, 6), (-8, -6, -8, 6), (8, -6, 8, 6)]
+inner_walls = [
+    (middle_x, -6, middle_x, door_y - 1),
+    (middle_x, door_y + 1, middle_x, 6),
+    (middle_x + 2.4, door_y / 3, 8, door_y / 3),
+    (-west_offset, -6, -west_offset, -1),
+    (-8, 2, -west_offset, 2),
+]
+for x0, y0, x1, y1 in outer_walls + inner_walls:
     wall = p.createCollisionShape(
         p.GEOM_BOX, halfExtents=((x1 - x0) / 2 + 0.1, (y1 - y0) / 2 + 0.1, 0.6)
     )
     p.createMultiBody(0, wall, -1, ((x0 + x1) / 2, (y0 + y1) / 2, 0.6))
 husky = p.loadURDF("husky/husky.urdf", (-6, 4, 0), p.getQuaternionFromEuler((0, 0, seed)))
 
-eye, handling = sb.Mount(husky, offset=(0, 0, 0.4), level=True), sb.Handling(1, 0.6)
-lidar, sight = (
-    sb.Lidar(world, np.arange(-135, 135, 0.25), range=6),
-    sb.Sight(world, sb.Cone(270, 6), []),
-)
+eye = sb.Mount(husky, offset=(0, 0, 0.4), level=True)
+lidar = sb.Lidar(world, np.arange(-135, 135, 0.25), range=6)
+# This Sight has no targets. Its views tell the hunter which area the lidar has covered.
+sight = sb.Sight(world, sb.Cone(270, 6), [])
 space = sb.FreeSpace.unknown((-8.2, -6.2, 0.05, 8.2, 6.2, 1))
-hunter, driven = sb.Hunter(space, handling, seed=seed), []
+handling = sb.Handling(speed=1, radius=0.6)
+hunter = sb.Hunter(space, handling, seed=seed)
+driven = []
 
-for tick in range(900):  # a minute and a half
+for tick in range(900):  # each tick is 0.1 s, or 24 simulation steps
     space.observe(lidar.scan(eye))
     view = sight.scan(eye)
-    speed, turn = handling.velocities(hunter.update(view.eye, view, tick / 10))
-    turn += 3 * (turn - p.getBaseVelocity(husky)[1][2])  # a skid steer turns less than it is told
-    rates = [(speed + side * turn * 0.285) / 0.178 for side in (-1, 1, -1, 1)]
+    speed, turn_rate = handling.velocities(hunter.update(view.eye, view, tick / 10))
+    # A skid-steer robot turns more slowly than its wheel speeds imply, so feed back the error.
+    _, (_, _, measured_turn_rate) = p.getBaseVelocity(husky)
+    turn_rate += TURN_GAIN * (turn_rate - measured_turn_rate)
+    left = (speed - turn_rate * HALF_TRACK) / WHEEL_RADIUS
+    right = (speed + turn_rate * HALF_TRACK) / WHEEL_RADIUS
     p.setJointMotorControlArray(
-        husky, range(2, 6), p.VELOCITY_CONTROL, targetVelocities=rates, forces=[100] * 4
+        husky, WHEELS, p.VELOCITY_CONTROL, targetVelocities=[left, right] * 2, forces=[100] * 4
     )
     for _ in range(24):
         p.stepSimulation()

@@ -1,4 +1,4 @@
-"""Of many places for a camera, pick the one that sees the most of a cube that lies in a mug."""
+"""Choose, from many camera poses, the one that sees the most of a cube inside a mug."""
 
 import numpy as np
 import pybullet as p
@@ -12,9 +12,12 @@ p.loadURDF("plane.urdf")
 mug = p.loadURDF("objects/mug.urdf")
 cube = p.loadURDF("cube_small.urdf", (0.012, 0, 0.025), globalScaling=0.5)
 
-bearing, rise = np.radians(np.mgrid[0:360:15, 20:80:5]).reshape(2, -1)
-places = 0.3 * np.c_[np.cos(bearing) * np.cos(rise), np.sin(bearing) * np.cos(rise), np.sin(rise)]
-eyes = [sb.Pose.look_at(place, (0, 0, 0.04)) for place in places]
+# The candidate viewpoints form a grid of bearings and elevations, 0.3 m from the mug's base.
+bearing, elevation = np.radians(np.mgrid[0:360:15, 20:80:5]).reshape(2, -1)
+directions = np.column_stack(
+    [np.cos(bearing) * np.cos(elevation), np.sin(bearing) * np.cos(elevation), np.sin(elevation)]
+)
+eyes = [sb.Pose.look_at(position, (0, 0, 0.04)) for position in 0.3 * directions]
 
 field = sb.Frustum(40, 40, range=1)
 fractions = sb.Sight(world, field, [cube], samples=64, geometry="visual").scan_many(eyes).fraction

@@ -1,4 +1,4 @@
-"""Train a snake to hunt by sight, with Stable-Baselines3's PPO. It takes about five minutes.
+"""Train a snake to hunt by sight, with Stable-Baselines3's PPO. Training takes about five minutes.
 
 pip install stable-baselines3
 python docs/examples/train_hunt.py --record hunt.gif
@@ -17,15 +17,17 @@ from stable_baselines3.common.vec_env import VecNormalize
 from tqdm import tqdm
 
 HUNT = "sightbullet.rl:sightbullet/Hunt-v1"
-UNSEEN_SEEDS = range(1000, 1010)
-ROUND = 10_000  # steps between evaluations
+EVALUATION_SEEDS = range(1000, 1010)  # not used in training
+EVALUATION_INTERVAL = 10_000  # training steps between evaluations
 
 
-def catches_a_minute(policy, seeds=UNSEEN_SEEDS):
+def catches_a_minute(policy, seeds=EVALUATION_SEEDS):
+    """Run a one-minute episode on each seed, and return the policy's mean number of catches."""
     with gymnasium.make(HUNT, max_episode_steps=600) as env:
         catches = []
         for seed in seeds:
-            (observation, info), is_over = env.reset(seed=seed), False
+            observation, info = env.reset(seed=seed)
+            is_over = False
             while not is_over:
                 observation, _, _, is_over, info = env.step(policy(observation))
             catches.append(info["catches"])
@@ -33,7 +35,7 @@ def catches_a_minute(policy, seeds=UNSEEN_SEEDS):
 
 
 def train(seed, steps):
-    """The policy, and its learning curve as (steps, catches a minute)."""
+    """Train PPO, and return the policy and its learning curve as (steps, catches a minute)."""
     torch.set_num_threads(1)
     envs = make_vec_env(lambda: gymnasium.make(HUNT), n_envs=4, seed=seed)
     envs = VecNormalize(envs, norm_obs=False, gamma=0.95)  # only the reward needs scaling
@@ -43,31 +45,40 @@ def train(seed, steps):
     def policy(observation):
         return model.predict(observation, deterministic=True)[0]
 
-    curve, progress = [], tqdm(range(0, steps, ROUND), "training", unit_scale=ROUND, unit="step")
+    curve = []
+    progress = tqdm(
+        range(0, steps, EVALUATION_INTERVAL),
+        "training",
+        unit_scale=EVALUATION_INTERVAL,
+        unit="step",
+    )
     for _ in progress:
-        model.learn(ROUND, reset_num_timesteps=False)
+        model.learn(EVALUATION_INTERVAL, reset_num_timesteps=False)
         curve.append((model.num_timesteps, catches_a_minute(policy)))
         progress.set_postfix_str(f"{curve[-1][1]:.1f} catches a minute")
     envs.close()
     return policy, curve
 
 
-def plot(path, curves, levels):
-    page = Figure((7, 4), layout="constrained")
-    axes = page.subplots()
+def plot(path, curves, baselines):
+    """Plot named learning curves, with a horizontal line for each named baseline score."""
+    figure = Figure((7, 4), layout="constrained")
+    axes = figure.subplots()
     for name, curve in curves.items():
         axes.plot(*zip(*curve), "o-", markersize=3, label=name)
-    for (name, level), style in zip(levels.items(), ("--", ":", "-.")):
-        axes.axhline(level, color="grey", linestyle=style, label=name)
+    for (name, score), style in zip(baselines.items(), ("--", ":", "-.")):
+        axes.axhline(score, color="grey", linestyle=style, label=name)
     axes.set(xlabel="training steps", ylabel="catches a minute, on unseen seeds", title="Hunt-v1")
     axes.set_ylim(bottom=0)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    page.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110)
 
 
 def record(policy, path):
+    """Save 15 seconds of the policy's play as an animated GIF."""
     with gymnasium.make(HUNT, render_mode="rgb_array") as env:
-        (observation, _), frames = env.reset(seed=UNSEEN_SEEDS[0]), []
+        observation, _ = env.reset(seed=EVALUATION_SEEDS[0])
+        frames = []
         for _ in tqdm(range(150), "recording"):
             observation, *_ = env.step(policy(observation))
             frames.append(Image.fromarray(env.render()))
@@ -80,9 +91,9 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--curve", default="learning_curve.png", metavar="FILE")
     parser.add_argument("--record", metavar="FILE", help="a .gif of the trained snake")
-    given = parser.parse_args()
-    trained, learning_curve = train(given.seed, given.steps)
-    plot(given.curve, {"PPO": learning_curve}, {})
-    print(f"{learning_curve[-1][1]:.1f} catches a minute; the curve is in {given.curve}")
-    if given.record:
-        record(trained, given.record)
+    arguments = parser.parse_args()
+    trained_policy, learning_curve = train(arguments.seed, arguments.steps)
+    plot(arguments.curve, {"PPO": learning_curve}, {})
+    print(f"{learning_curve[-1][1]:.1f} catches a minute; the curve is in {arguments.curve}")
+    if arguments.record:
+        record(trained_policy, arguments.record)
