@@ -22,7 +22,7 @@ from sightbullet.demo.recording import Photographer, Recording
 from sightbullet.errors import DisconnectedError, SightBulletError
 from sightbullet.precompile import pool, workloads
 from sightbullet.scene import loading
-from sightbullet.sight.coverage import Coverage, map_coverage, write_plot
+from sightbullet.sight.coverage import Coverage, map_coverage, write_coverage_plot
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
@@ -118,7 +118,7 @@ def _listing(as_json: bool) -> str:
     """List each shipped scene with the comment on its file's first line."""
     descriptions = {
         name: path.read_text().splitlines()[0].removeprefix("# ")
-        for name, path in loading.shipped().items()
+        for name, path in loading.shipped_scenes().items()
     }
     if as_json:
         return json.dumps(descriptions)
@@ -156,7 +156,9 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
                 _run_headless(sim, _headless_steps(options), recording_file, options)
             if plot_file:
                 coverage = _coverage(sim)
-                write_plot(coverage, plot_file, Path(loading.name_of(options.scene)).stem)
+                write_coverage_plot(
+                    coverage, plot_file, Path(loading.display_name(options.scene)).stem
+                )
                 summary["coverage"] = round(coverage.share, 4)
     except KeyboardInterrupt:
         if not summary:
@@ -192,7 +194,7 @@ def _run_headless(
         if step:
             sim.step()
         if is_gif:
-            recording.watch(step)
+            recording.add_frame_if_due(step)
     if recording_file and is_gif:
         recording.save(recording_file)
     elif recording_file:

@@ -9,14 +9,16 @@ MAX_SAMPLES = 1024  # the `samples` of a `Sight`: rays aimed at each target
 MAX_FAN_RAYS = 100_000  # rays in one call of `Sight.fan`
 MAX_RAYS = 4_000_000  # rays in one lidar sweep, or in one ray cast on a `Snapshot`
 MAX_SURFACE_POINTS = 4_000_000  # points sampled from surfaces in one call on a `Snapshot`
-MAX_SEEN_PAIRS = 1_000_000_000  # (eye, point) pairs in one call of `Sight.sees`
-MAX_OBSERVED = 10_000  # target slots, and also rays, in one reinforcement learning observation
+MAX_EYE_POINT_PAIRS = 1_000_000_000  # (eye, point) pairs in one call of `Sight.sees`
+MAX_OBSERVATION_LENGTH = (
+    10_000  # target slots, and also rays, in one reinforcement learning observation
+)
 MAX_PIXELS = 4096 * 4096  # pixels in one camera image
 
 # Maps and planning
 MAX_COVERAGE_CELLS = 4_000_000  # cells in the grid of `map_coverage`
 MAX_FREE_SPACE_CELLS = 20_000_000  # cells in the grid of a `FreeSpace`
-MAX_HEADING_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot
+MAX_HYBRID_SEARCH_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot
 MAX_DETOUR_CELLS = 1_000_000  # cells expanded in one grid search for a path round stationary movers
 
 # Mesh and texture files
@@ -31,8 +33,8 @@ MAX_CACHED_TRIANGLES = 5_000_000  # the capacity of the mesh cache, which evicts
 MAX_CHAIN_LINKS = 1000  # links in one `Chain`
 # The fewest and the most links in a `DynamicBody`. A PyBullet multibody holds at most 121 hinges,
 # and the joints that tow the head and carry the eyes need some of that room.
-DYNAMIC_LINKS = (1, 100)
-CRAWLING_LINKS = (6, 30)  # the fewest and the most links in a `CrawlingBody`
+DYNAMIC_LINK_RANGE = (1, 100)
+CRAWLING_LINK_RANGE = (6, 30)  # the fewest and the most links in a `CrawlingBody`
 MAX_TIME_STEP = 60  # the longest `dt`, in seconds, for one update of a `Creature`
 
 # Scene files

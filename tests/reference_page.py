@@ -13,14 +13,15 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"
 INTRODUCTION = """# Reference
 
-This page describes every public name. `python -m tests.reference_page` generates it from the docstrings.
-A class with no signature is returned by the library, and is not constructed by your code.
+This page describes every public name. It is generated from the docstrings by
+`python -m tests.reference_page`. A class with no signature is one that the library returns or
+raises, and that your code does not construct.
 The [type aliases](#type-aliases) are defined at the end.
 """
 ALIASES_INTRODUCTION = """## Type aliases
 
-The signatures above use these names, which are not exported. `ArrayLike` is NumPy's alias for an array, a list
-or a tuple of numbers.
+The signatures above use these names, which are not exported. `ArrayLike` is NumPy's alias for
+an array, a list or a tuple of numbers.
 """
 RECORDS = "Coverage", "Detection", "Event", "Fan", "Sighting", "Track"
 NOT_CONSTRUCTED = {*RECORDS, *(kind.__name__ for kind in MADE_BY_US)}
@@ -105,10 +106,12 @@ def definitions(module):
             continue
         if member.is_module:
             yield from definitions(member)
-        elif member.docstring and member.is_attribute:
+        elif member.docstring and (member.is_attribute or is_protocol(member)):
             yield member
-        elif member.is_class and "Protocol" in map(str, member.bases):
-            yield member
+
+
+def is_protocol(thing):
+    return thing.is_class and "Protocol" in map(str, thing.bases)
 
 
 def type_names(thing):

@@ -113,7 +113,7 @@ def test_the_frozen_scenes_use_every_key_and_lose_no_value():
 
 def test_the_manual_lists_every_scene_key():
     page = (ROOT / "docs" / "scenes.md").read_text("utf-8")
-    tables = [kind for kind in vars(schema).values() if isinstance(kind, type(schema.Table))]
+    tables = [kind for kind in vars(schema).values() if isinstance(kind, type(schema.SceneTable))]
     for key in {key for table in tables for key in table.__struct_fields__}:
         assert any(form in page for form in (f"`{key}`", f"`[{key}]`", f"| {key} `")), key
 

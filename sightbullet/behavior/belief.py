@@ -18,10 +18,10 @@ from sightbullet.geometry.fields import IN_VIEW, Optics, classify
 from sightbullet.geometry.vectors import Frame, Vec, vec_at
 from sightbullet.navigation.maps.lattice import (
     Lattice,
-    cell_of,
     cells_near,
-    floor_at,
-    sees,
+    ground_height_at,
+    nearest_lattice_cell,
+    sees_cell,
     shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
@@ -82,7 +82,7 @@ class Belief:
         """
         lattice = self._space.lattice
         last_position = self._space.flattened(track.position)
-        start_cell = cell_of(lattice, last_position)
+        start_cell = nearest_lattice_cell(lattice, last_position)
         if start_cell < 0:
             return
         velocity = self._space.flattened(track.velocity)
@@ -108,7 +108,7 @@ class Belief:
             self.unseen = _diffuse(lattice, self.unseen)
             self._last_diffusion_time = time
         cells = cells_near(lattice, eye[0], optics.bounding_radius)
-        if observed := self._space.observed:
+        if observed := self._space.observed_cells:
             # Leave out the cells that are not mapped yet, since an unmapped wall may hide them.
             cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
         height_range = self._space.low[2], self._space.high[2]
@@ -118,7 +118,7 @@ class Belief:
     def mark_seen_near(self, point: Vec) -> None:
         """Treat the cells round a point as seen, after the hunter has failed to see the point."""
         lattice = self._space.lattice
-        self.unseen[cells_near(lattice, point, _GIVE_UP_REACH_CELLS * lattice.sides[0])] = 0
+        self.unseen[cells_near(lattice, point, _GIVE_UP_REACH_CELLS * lattice.cell_size[0])] = 0
 
     def _prior(self) -> Floats:
         """Return each cell's weight before anything is looked at. A solid cell's weight is 0."""
@@ -127,7 +127,7 @@ class Belief:
         if self.lost_target:
             distances, speed, last_seen_time = self.lost_target
             seconds_lost = max(self._last_look_time - last_seen_time, 0)
-            width = lattice.sides[0] / 2 + _PRIOR_GROWTH * speed * math.sqrt(seconds_lost)
+            width = lattice.cell_size[0] / 2 + _PRIOR_GROWTH * speed * math.sqrt(seconds_lost)
             prior *= np.exp(-distances / width)
         return prior
 
@@ -173,9 +173,9 @@ def _clear_visible_cells(
             # are relative to the eye.
             ahead = max(offset[0] * forward[0] + offset[1] * forward[1], 0.0)
             axis_height = ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
-            ground_height = floor_at(lattice.field, lattice.floors, cell_point) - z
+            ground_height = ground_height_at(lattice.field, lattice.ground_heights, cell_point) - z
             bottom, top = ground_height + height_range[0], ground_height + height_range[1]
             offset = offset[0], offset[1], min(max(axis_height, bottom), top)
         local = vectors.dot(offset, forward), vectors.dot(offset, left), vectors.dot(offset, up)
-        if classify(optics, local, False) == IN_VIEW and sees(lattice, eye_point, cell):
+        if classify(optics, local, False) == IN_VIEW and sees_cell(lattice, eye_point, cell):
             unseen[cell] = max(unseen[cell] - decrement, 0.0)

@@ -7,7 +7,12 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.distance_field import clearance_at
-from sightbullet.navigation.maps.lattice import Lattice, cell_of, is_clear, shortest_paths
+from sightbullet.navigation.maps.lattice import (
+    Lattice,
+    has_line_of_sight,
+    nearest_lattice_cell,
+    shortest_paths,
+)
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
@@ -32,7 +37,7 @@ def path_to_cover(
     """
     lattice = space.lattice
     position, threat = space.flattened(position), space.flattened(threat)
-    start_cell = cell_of(lattice, position)
+    start_cell = nearest_lattice_cell(lattice, position)
     if start_cell < 0:
         return np.empty((0, 3))
     separation = math.dist(position, threat) + 1e-9
@@ -41,7 +46,7 @@ def path_to_cover(
 
     is_reachable = space.reachable_lattice_cells(handling.radius, position)
     # The cells right beside the robot are allowed too, so that a path can start in a tight place.
-    is_allowed = is_reachable | (robot_distances < 2 * handling.radius + lattice.sides[0])
+    is_allowed = is_reachable | (robot_distances < 2 * handling.radius + lattice.cell_size[0])
     is_allowed &= robot_distances < _MAX_RUN_TIME * handling.speed
     is_allowed &= threat_distances > _MIN_THREAT_DISTANCE_SHARE * separation
     # The robot must get to each cell first. The threat is taken to be no faster than the robot.
@@ -55,10 +60,12 @@ def path_to_cover(
     # view. So its lines of sight start just outside it.
     threat_radius = 0.0
     if not clearance_at(lattice.field, threat):
-        threat_radius = threat_distances[cell_of(lattice, threat)] + lattice.sides[0]
+        threat_radius = (
+            threat_distances[nearest_lattice_cell(lattice, threat)] + lattice.cell_size[0]
+        )
     margin = _HIDDEN_MARGIN_RADII * handling.radius
     cover_cell = _first_hidden_cell(
-        lattice, paths.order, is_reachable, threat, threat_radius, margin
+        lattice, paths.reached_cells, is_reachable, threat, threat_radius, margin
     )
     if cover_cell < 0:
         return np.empty((0, 3))
@@ -95,7 +102,7 @@ def _first_hidden_cell(
             if sample > 0:
                 offset = margin if sample % 2 else -margin
             sample_point = vectors.add_scaled(point, axis, offset)
-            is_hidden = is_hidden and not is_clear(lattice, eye, sample_point)
+            is_hidden = is_hidden and not has_line_of_sight(lattice, eye, sample_point)
         if is_hidden:
             return int(cell)
     return -1

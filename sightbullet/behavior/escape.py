@@ -7,7 +7,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.distance_field import clearances
+from sightbullet.navigation.maps.distance_field import clearances_at
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
@@ -46,7 +46,9 @@ def point_away_from(
     elevations: Floats | float = 0.0
     if not space.is_level:
         elevations = random.uniform(-_MAX_ELEVATION, _MAX_ELEVATION, _RAY_COUNT)
-    ends = _ray_ends(space, handling, pose.position, vectors.directions(bearings, elevations))
+    ends = _ray_ends(
+        space, handling, pose.position, vectors.directions_from_angles(bearings, elevations)
+    )
     scores = np.linalg.norm(ends - threat, axis=1)
     # Running toward the threat and past it is a last resort, so such rays score half.
     is_toward_threat = (ends - pose.position) @ np.subtract(threat, pose.position) > 0
@@ -62,7 +64,7 @@ def _ray_ends(space: SpaceMaps, handling: Handling, start: Vec, directions: Floa
     """
     distances = np.linspace(0, run_length(handling), _SAMPLES_PER_RAY)
     points = start + directions[:, None] * distances[:, None]
-    point_clearances = clearances(space.field, points.reshape(-1, 3)).reshape(points.shape[:2])
+    point_clearances = clearances_at(space.field, points.reshape(-1, 3)).reshape(points.shape[:2])
     is_clear = point_clearances >= min(handling.margin, point_clearances[0, 0])
     clear_counts = is_clear.cumprod(1).sum(
         1

@@ -158,7 +158,7 @@ class Evader(Navigator):
         """Return a goal away from the threat, or when wandering, from a point behind the robot."""
         avoided_point = self._threat.position
         if self.state == "wander":
-            heading = vectors.heading(pose.yaw + self._random.normal(0, _WANDER_TURN_SPREAD))
+            heading = vectors.from_yaw_pitch(pose.yaw + self._random.normal(0, _WANDER_TURN_SPREAD))
             avoided_point = vectors.add_scaled(
                 pose.position, vectors.forward(heading), -self.handling.margin
             )

@@ -20,7 +20,7 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following.control_rate import ControlRate
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.distance_field import clearance_at
-from sightbullet.navigation.maps.lattice import as_grid
+from sightbullet.navigation.maps.lattice import to_public_layout
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
@@ -124,7 +124,7 @@ class Hunter(Navigator):
         weights = self._belief.weights()
         if not weights.sum() > 0:  # Every cell has just been seen, so weigh the free cells equally.
             weights = np.sign(self._space.lattice.clearances) + 1e-300
-        return as_grid(self._space.lattice, weights / weights.sum())
+        return to_public_layout(self._space.lattice, weights / weights.sum())
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
         """Take in the latest view, and return the `Command` for the robot. Call it at every step.

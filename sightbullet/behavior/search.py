@@ -18,8 +18,8 @@ from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.lattice import (
     Lattice,
     ShortestPaths,
-    cell_of,
-    sees,
+    nearest_lattice_cell,
+    sees_cell,
     shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
@@ -113,7 +113,7 @@ class ViewPlanner:
         """Return the candidate with the most probability per metre of travel, or None."""
         lattice = self._space.lattice
         searcher = _describe_searcher(self._space, pose, handling, optics)
-        start_cell = cell_of(lattice, searcher.position)
+        start_cell = nearest_lattice_cell(lattice, searcher.position)
         if start_cell < 0:
             return None
         is_reachable = self._space.reachable_lattice_cells(handling.radius, searcher.position)
@@ -154,13 +154,16 @@ class ViewPlanner:
         weights = self._belief.weights()
         cell_costs = np.where(is_reachable, 1.0, _NARROW_CELL_COST)
         dimensions = 2 if self._space.is_level else 3
-        cells_per_sensor_disc = math.pi * (searcher.range / lattice.sides[0]) ** dimensions
+        cells_per_sensor_disc = math.pi * (searcher.range / lattice.cell_size[0]) ** dimensions
         weight_to_reach = min(
             _MAX_BELIEF_SHARE * weights.sum(), _MAX_SENSOR_DISCS * cells_per_sensor_disc
         )
         # The tiny addend makes the search reach its start cell even if the belief is all zero.
         paths = shortest_paths(lattice, start_cell, cell_costs, weights, weight_to_reach + 1e-300)
-        if not self._belief.lost_target and weights[paths.order].mean() < _RESTART_THRESHOLD:
+        if (
+            not self._belief.lost_target
+            and weights[paths.reached_cells].mean() < _RESTART_THRESHOLD
+        ):
             self._belief.unseen[:] = 1
             return self._paths_into_belief(lattice, start_cell, is_reachable, searcher)
         return paths, weights
@@ -169,12 +172,14 @@ class ViewPlanner:
         self, paths: ShortestPaths, weights: Floats, searcher: _Searcher
     ) -> Ints:
         """Draw cells by stratified sampling, in proportion to belief and favouring nearer cells."""
-        sampling_weights = weights[paths.order] / (paths.costs[paths.order] + searcher.range)
+        sampling_weights = weights[paths.reached_cells] / (
+            paths.costs[paths.reached_cells] + searcher.range
+        )
         cumulative = sampling_weights.cumsum()
         if not cumulative[-1] > 0:
             return np.empty(0, np.int64)
         quantiles = (np.arange(_SAMPLE_COUNT) + self._random.random(_SAMPLE_COUNT)) / _SAMPLE_COUNT
-        candidates: Ints = paths.order[cumulative.searchsorted(quantiles * cumulative[-1])]
+        candidates: Ints = paths.reached_cells[cumulative.searchsorted(quantiles * cumulative[-1])]
         return candidates
 
 
@@ -232,7 +237,7 @@ def _evaluate(
                 distance <= searcher.range
                 and vectors.dot(offset, gaze) >= searcher.half_fov_cosine * distance
             )
-            if stop_cell >= 0 and is_in_field and sees(lattice, eye, sample):
+            if stop_cell >= 0 and is_in_field and sees_cell(lattice, eye, sample):
                 # This importance weight cancels the sampling's preference for nearer cells.
                 gains[index] += paths.costs[sample] + searcher.range
     return stop_cells, costs, gains
@@ -252,13 +257,15 @@ def _key_cells_on_path(
     """
     target = vec_at(lattice.points, candidate, 0)
     max_view_distance = _VIEW_RANGE_SHARE * searcher.range
-    lookahead = 2 * searcher.turn_cost + 2 * lattice.sides[0]
+    lookahead = 2 * searcher.turn_cost + 2 * lattice.cell_size[0]
     stop_cell = -1
     view_cell = lookahead_cell = cell = candidate
     is_in_view = True
     while True:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), target))
-        is_in_view = is_in_view and distance <= max_view_distance and sees(lattice, target, cell)
+        is_in_view = (
+            is_in_view and distance <= max_view_distance and sees_cell(lattice, target, cell)
+        )
         if is_in_view and is_reachable[cell]:
             view_cell = cell
             # Stop here instead if the stop cell so far is nearer to an obstacle than both this

@@ -40,7 +40,9 @@ def initial_paths(all_frames: Floats, spacings: Floats) -> HeadPaths:
     points = np.zeros((chain_count, math.ceil(history_length / min_step) + 1, 3))
     tail_frames = all_frames[:, -1]
     points[:, :frame_count] = all_frames[..., :3]
-    points[:, frame_count] = tail_frames[:, :3] - vectors.forwards(tail_frames) * history_length
+    points[:, frame_count] = (
+        tail_frames[:, :3] - vectors.forward_vectors(tail_frames) * history_length
+    )
     newest_slots = np.zeros(chain_count, np.int64)
     return HeadPaths(points, newest_slots, np.full(chain_count, frame_count + 1), min_step)
 

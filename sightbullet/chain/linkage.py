@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sightbullet.chain import rule
-from sightbullet.chain.rule import BEND, MAX_TWIST, PITCH, SPACING
+from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, MAX_TWIST, SPACING
 from sightbullet.chain.state import ChainState
 from sightbullet.errors import invalid
 from sightbullet.limits import MAX_CHAIN_LINKS
@@ -104,13 +104,13 @@ class Linkage(Facade[ChainState]):
         You can assign one number, or a number for each link. The new limits take effect at the next
         call to `follow`.
         """
-        return np.degrees(self._internal.joints[:, BEND])
+        return np.degrees(self._internal.joints[:, MAX_BEND])
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
         joints = self._internal.joints
         max_bends = checked_per_link("max_bend_deg", value, len(joints), _limit_in_radians)
-        max_pitches = joints[:, PITCH] if self._has_own_pitch_limit else max_bends
+        max_pitches = joints[:, MAX_PITCH] if self._has_own_pitch_limit else max_bends
         # Copies of a chain share the joint table, so replace the table instead of editing it.
         self._internal.joints = _joint_table(
             joints[:, SPACING], max_bends, max_pitches, joints[:, MAX_TWIST]
@@ -121,7 +121,7 @@ class Linkage(Facade[ChainState]):
         """The radius of the tightest horizontal circle that every joint can follow, in metres."""
         return max(
             spacing / (2 * math.sin(max_bend / 2)) if max_bend else math.inf
-            for spacing, max_bend in self._internal.joints[:, [SPACING, BEND]].tolist()
+            for spacing, max_bend in self._internal.joints[:, [SPACING, MAX_BEND]].tolist()
         )
 
     @property

@@ -31,7 +31,7 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 
 # The column indices of the `joints` array.
-SPACING, BEND, PITCH, MAX_TWIST, HALF_BEND_SINE, HALF_BEND_COSINE = range(6)
+SPACING, MAX_BEND, MAX_PITCH, MAX_TWIST, HALF_BEND_SINE, HALF_BEND_COSINE = range(6)
 # Integer codes for a chain's `motion` option, which kernels take in place of the strings.
 TRAIL, RETRACE, CLASSIC = range(3)
 
@@ -54,7 +54,7 @@ _NEWTON_ITERATIONS = 6  # steps taken to find the nearest point of an elliptical
 
 
 @scalar
-def place(
+def place_links(
     frames: Floats,
     joints: Floats,
     head: Frame,
@@ -140,7 +140,7 @@ def _clamped_bend(
     x, y, z = direction
     off_axis = math.sqrt(y * y + z * z)
     spacing = joints[link, SPACING]
-    if joints[link, BEND] == joints[link, PITCH] and x > _ROUNDING_TOLERANCE * spacing:
+    if joints[link, MAX_BEND] == joints[link, MAX_PITCH] and x > _ROUNDING_TOLERANCE * spacing:
         # The usual case, a circular limit and a bend below 90 degrees, needs no trigonometry.
         if off_axis <= _ROUNDING_TOLERANCE * spacing:
             return vectors.IDENTITY
@@ -153,7 +153,7 @@ def _clamped_bend(
         return 0.0, -z * scale, y * scale, w * scale
     old_rotation = multiply(inverse(parent_orientation), old_orientation)
     yaw, pitch = _bend_toward(direction, spacing, old_rotation)
-    yaw, pitch = _clamp_to_ellipse(yaw, pitch, joints[link, BEND], joints[link, PITCH])
+    yaw, pitch = _clamp_to_ellipse(yaw, pitch, joints[link, MAX_BEND], joints[link, MAX_PITCH])
     return swing_rotation(yaw, pitch)
 
 
@@ -277,7 +277,7 @@ def follow_heads(
                 head = position, multiply(start_orientation, turn)
             if head_paths is not None and motion == RETRACE:
                 head_path.record_head_move(head_paths, chain, vectors.vec_at(frames, 0, 0), head)
-            place(frames, joints, head, motion, head_paths, chain)
+            place_links(frames, joints, head, motion, head_paths, chain)
 
 
 @scalar
@@ -317,7 +317,9 @@ def compute_joint_states(all_frames: Floats, rotations: Floats, angles: Floats) 
             yaw = bend * math.cos(bend_azimuth)
             pitch = bend * math.sin(bend_azimuth)
             has_roll = abs(rotation[0]) + abs(rotation[3]) > _REVERSAL_TOLERANCE
-            twist = vectors.wrap(2 * math.atan2(rotation[0], rotation[3])) if has_roll else 0.0
+            twist = (
+                vectors.wrap_angle(2 * math.atan2(rotation[0], rotation[3])) if has_roll else 0.0
+            )
             vectors.put_vec(angles[chain], link, 0, (yaw, pitch, twist))
 
 
@@ -336,4 +338,4 @@ def compute_universal_angles(all_frames: Floats, angles: Floats) -> None:
             yaw, pitch = vectors.yaw_and_pitch(local_direction)
             angles[chain, link, 0] = yaw
             angles[chain, link, 1] = pitch
-            hinge_orientation = multiply(hinge_orientation, vectors.heading(yaw, pitch))
+            hinge_orientation = multiply(hinge_orientation, vectors.from_yaw_pitch(yaw, pitch))

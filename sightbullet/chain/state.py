@@ -28,7 +28,7 @@ class ChainState:
 
     def straighten(self, head_frames: Floats) -> None:
         """Lay each chain in a straight line behind its row of `head_frames` (chains, 7)."""
-        forwards = vectors.forwards(head_frames)
+        forwards = vectors.forward_vectors(head_frames)
         distances_from_head = np.append(0, self.joints[:, SPACING].cumsum())
         all_frames = head_frames[:, None].repeat(len(distances_from_head), axis=1)
         all_frames[..., :3] -= forwards[:, None] * distances_from_head[:, None]

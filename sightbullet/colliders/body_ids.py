@@ -18,10 +18,10 @@ class BodyIds(NamedTuple):
     jointed: dict[int, int]  # the number of links after the base, for every other body
     # The `base_only` bodies that use maximal coordinates and do have further links. PyBullet does
     # not report such links, so only a ray can find them.
-    maximal: list[int]
+    with_hidden_links: list[int]
 
 
-def read_ids(client: Client, wanted: Collection[int] | None = None) -> BodyIds:
+def classify_bodies(client: Client, wanted: Collection[int] | None = None) -> BodyIds:
     """Classify the `wanted` bodies, or all bodies if None. Ids that name no body are left out."""
     ids = sorted(bodies.all_ids(client.id) if wanted is None else wanted)
     base_names = bodies.base_names(client.id, ids)
@@ -49,7 +49,7 @@ def read_ids(client: Client, wanted: Collection[int] | None = None) -> BodyIds:
 
 def _filter_by_hidden_links(client: Client, candidates: list[int]) -> Iterator[int]:
     """Yield the candidate bodies that use maximal coordinates and have unreported links."""
-    for body, body_type in zip(candidates, bodies.types(client.id, candidates)):
+    for body, body_type in zip(candidates, bodies.body_types(client.id, candidates)):
         if body_type == bodies.RIGID_BODY and _has_hidden_links(client, body):
             yield body
 
@@ -60,7 +60,7 @@ def _has_hidden_links(client: Client, rigid_body: int) -> bool:
     PyBullet reports the visual shapes of all such links as belonging to the base. The sign of
     further links is therefore several shapes, or a single shape on a base with no collider.
     """
-    shape_count = len(bodies.visual_rows(client.id, rigid_body))
+    shape_count = len(bodies.visual_shape_rows(client.id, rigid_body))
     if shape_count != 1:
         return shape_count > 1
-    return bodies.collider_size(client.id, rigid_body, -1) < bodies.EMPTY_SIZE
+    return bodies.collider_size(client.id, rigid_body, -1) < bodies.EMPTY_AABB_SIZE

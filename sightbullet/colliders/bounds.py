@@ -8,7 +8,7 @@ import numpy as np
 
 from sightbullet.geometry import aabb, obb, vectors
 from sightbullet.geometry.aabb import AABB
-from sightbullet.geometry.obb import HALF, PADDING, RADIUS, WIDTH
+from sightbullet.geometry.obb import COLUMN_COUNT, HALF_EXTENTS, PADDING, RADIUS
 from sightbullet.geometry.vectors import (
     IDENTITY,
     Quat,
@@ -58,19 +58,19 @@ def _store_obb(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: flo
     """Write a collider's OBB to `obbs[row]`, given its AABB, orientation and collision margin."""
     half = aabb.half_extents(box)
     is_sphere = aabb.is_sphere(box, margin)
-    if half[0] > aabb.UNBOUNDED:  # an infinite plane keeps its axis-aligned box
+    if half[0] > aabb.UNBOUNDED_SIZE:  # an infinite plane keeps its axis-aligned box
         orientation = IDENTITY
     elif not is_sphere:
         half = _local_half_extents(box, orientation)
-    obb.put(obbs, row, (aabb.center(box), orientation), half, margin if is_sphere else 0.0)
+    obb.put_box(obbs, row, (aabb.center(box), orientation), half, margin if is_sphere else 0.0)
 
 
 @kernel
 def base_obbs(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
     """Return the OBBs of base links, whose AABBs PyBullet keeps up to date."""
-    obbs = np.empty((len(aabbs), WIDTH))
+    obbs = np.empty((len(aabbs), COLUMN_COUNT))
     for row in range(len(aabbs)):
-        _store_obb(obbs, row, aabb.at(aabbs, row), quat_at(orientations, row, 0), margins[row])
+        _store_obb(obbs, row, aabb.box_at(aabbs, row), quat_at(orientations, row, 0), margins[row])
     return obbs
 
 
@@ -87,9 +87,9 @@ def advance_link_bounds(
         new_frames: (n, 7) each link's current URDF frame.
         padding: Metres to add to the bounds, for motion that `new_frames` may not include.
     """
-    obbs = np.empty((len(aabbs), WIDTH))
+    obbs = np.empty((len(aabbs), COLUMN_COUNT))
     for row in range(len(aabbs)):
-        box = aabb.at(aabbs, row)
+        box = aabb.box_at(aabbs, row)
         _store_obb(obbs, row, box, quat_at(old_frames, row, _COLLIDER_ORIENTATION), margins[row])
         old_inverse = vectors.inverse_frame(frame_at(old_frames, row))
         motion = vectors.compose(frame_at(new_frames, row), old_inverse)
@@ -98,7 +98,7 @@ def advance_link_bounds(
         half = aabb.half_extents(box)
         if obbs[row, RADIUS] == 0:  # only a sphere's AABB keeps its size as the link turns
             # The moved OBB and the moved AABB both enclose the link. Take the tighter on each axis.
-            by_obb = aabb.rotated_half_extents(vectors.vec_at(obbs, row, HALF), orientation)
+            by_obb = aabb.rotated_half_extents(vectors.vec_at(obbs, row, HALF_EXTENTS), orientation)
             by_aabb = aabb.rotated_half_extents(half, motion[1])
             half = (
                 min(by_obb[0], by_aabb[0]),
@@ -107,5 +107,5 @@ def advance_link_bounds(
             )
         has_collider = half[0] + half[1] + half[2] > _MAX_EMPTY_EXTENT_SUM
         obbs[row, PADDING] = padding if has_collider else 0.0
-        aabb.put(aabbs, row, aabb.inflated(aabb.around(center, half), obbs[row, PADDING]))
+        aabb.put_box(aabbs, row, aabb.inflated(aabb.from_center(center, half), obbs[row, PADDING]))
     return obbs

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from sightbullet.colliders import heightfield_rays, soft_bodies
-from sightbullet.colliders.body_ids import read_ids
+from sightbullet.colliders.body_ids import classify_bodies
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, ClosestPoint, LinkCollider
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.engine import bodies, rays
@@ -22,7 +22,7 @@ from sightbullet.geometry.rays import WHOLE_BODY
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, VecField, dtype_of, load, store, zeros
+from sightbullet.support.tables import Table, VecField, dtype_of, load_vec, store_vec, zeros
 
 # Metres by which a cast extends past a collider at each end. PyBullet misses a collider if the ray
 # starts inside it.
@@ -91,10 +91,10 @@ class SegmentCaster:
         The nearest hit is tried first. If that is on another link, all the segment's hits are
         listed one by one, since restarting the ray just past the other link could skip a wall.
         """
-        hit_number = rays.NEAREST  # followed by 0, 1, 2 and so on
+        hit_number = rays.NEAREST_HIT  # followed by 0, 1, 2 and so on
         while len(pending):
             hits = self._pybullet_hits(segments.take(pending), hit_number)
-            is_nearest = hit_number == rays.NEAREST
+            is_nearest = hit_number == rays.NEAREST_HIT
             unfinished = _apply_hits(segments, pending, hits, self._colliders.keys, is_nearest)
             pending = pending[:unfinished]
             hit_number += 1
@@ -103,7 +103,7 @@ class SegmentCaster:
         """Return each segment's hit with this number, on whichever link it lies."""
         starts, ends = segments["start"], segments["end"]
         hits = rays.cast(self._client.id, starts, ends, hit_number)
-        if self._colliders.ids.maximal:
+        if self._colliders.ids.with_hidden_links:
             self._assign_anonymous_hits(hits, starts, ends)
         return hits
 
@@ -115,7 +115,7 @@ class SegmentCaster:
         """
         (anonymous,) = ((hits["body"] < 0) & (hits["fraction"] < 1)).nonzero()
         if len(anonymous):
-            owners = read_ids(self._client).maximal
+            owners = classify_bodies(self._client).with_hidden_links
             poses = bodies.base_poses(self._client.id, owners)
             base_positions = np.array([position for position, _ in poses])
             hit_points = (starts + (ends - starts) * hits["fraction"][:, None])[anonymous]
@@ -169,7 +169,7 @@ class SegmentCaster:
             start, end = tuple(segment.start.tolist()), tuple(segment.end.tolist())
             if hit := collider.march(start, end):
                 segment.fraction = hit.distance / math.dist(start, end)
-                store(segment.normal, hit.normal)
+                store_vec(segment.normal, hit.normal)
 
     def _can_trust_misses(self, row: int, was_hit: bool) -> bool:
         """Return whether to accept the misses on a link, rather than retest them by marching.
@@ -179,7 +179,7 @@ class SegmentCaster:
         collider = self._colliders.link_collider(row)
         if collider.link == WHOLE_BODY:
             # Closest-point queries cannot find links in maximal coordinates, so rays are final.
-            return collider.body in self._colliders.ids.maximal
+            return collider.body in self._colliders.ids.with_hidden_links
         is_up_to_date = _is_broadphase_up_to_date(self._client.id, collider)
         if is_up_to_date and (was_hit or self._passes_collision_filter(row, collider)):
             return True
@@ -192,7 +192,7 @@ class SegmentCaster:
 
     def _can_rays_hit_soft_body(self, row: int, soft_body: int) -> bool:
         """Return whether any short test ray hits a soft body near a sample of its nodes."""
-        nodes = bodies.soft_nodes(self._client.id, soft_body)
+        nodes = bodies.soft_body_nodes(self._client.id, soft_body)
         sampled_nodes = nodes[:: len(nodes) // _MAX_TESTED_NODES + 1]
         # Each ray is shifted off its node along one of the other two directions.
         shifts = _NODE_OFFSET * np.roll(_TEST_DIRECTIONS, 1, 0)
@@ -229,7 +229,7 @@ def _apply_hits(
             segment.fraction = np.inf
         if is_own_link and hit.fraction < segment.fraction:
             segment.fraction = hit.fraction
-            store(segment.normal, load(hit.normal))
+            store_vec(segment.normal, load_vec(hit.normal))
         # Branch-free filter: always write the index, and keep it by advancing the count.
         pending[unfinished] = pending[slot]
         unfinished += hit.fraction < 1 and not (is_own_link and is_nearest)
@@ -240,7 +240,7 @@ def _is_broadphase_up_to_date(client_id: int, collider: LinkCollider) -> bool:
     """Return whether the AABB that the broadphase has for a link encloses its current AABB."""
     low, high = aabb.inflated(collider.box, -SURFACE_TOLERANCE)
     # With its corners swapped, a query box overlaps only the AABBs that enclose the whole box.
-    return (collider.body, collider.link) in bodies.broadphase(client_id, (high, low))
+    return (collider.body, collider.link) in bodies.query_broadphase(client_id, (high, low))
 
 
 def _test_rays(collider: LinkCollider) -> Iterator[tuple[Vec, Vec]]:

@@ -49,22 +49,22 @@ def _read_body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[lis
         link_count = link_counts[body]
         if not link_count:
             continue
-        if link_count < bodies.MAX_LINKS:
+        if link_count <= bodies.MAX_LINKS:
             # Link AABBs lag by one step, so add the distance that a link can move in a step.
             lagging_box = bodies.body_aabb(client.id, body)
-            low, high = aabb.inflated(lagging_box, bodies.step_travel(client.id))
+            low, high = aabb.inflated(lagging_box, bodies.max_step_distance(client.id))
         else:  # PyBullet reports corrupt AABBs for this many links
-            low, high = aabb.EVERYWHERE
+            low, high = aabb.INFINITE_BOX
         aabbs[row] = (*low, *high)
     return ids, aabbs
 
 
-def overlaps(client: Client, body: int, obstacles: Iterable[int]) -> Iterator[Contact]:
+def find_penetrations(client: Client, body: int, obstacles: Iterable[int]) -> Iterator[Contact]:
     """Yield a contact for each place where `body` penetrates one of the obstacle bodies."""
     for obstacle in obstacles:
         if surface := cached_read(client, soft_bodies.surface_if_soft, obstacle):
             yield from _overlaps_with_soft_body(client, body, obstacle, surface)
-        for result in bodies.contacts(client.id, body, obstacle, 0.0):
+        for result in bodies.closest_points(client.id, body, obstacle, 0.0):
             obstacle_key = obstacle, result[LINK_B]
             yield Contact(obstacle_key, result[LINK_A], result[NORMAL_ON_B], -result[DISTANCE])
 
@@ -74,13 +74,13 @@ def _overlaps_with_soft_body(
 ) -> Iterator[Contact]:
     """Yield a contact for each link of `body`, at the soft surface's deepest point inside it."""
     probe = Probe(client)
-    for link in range(-1, bodies.require(client.id, body)):
+    for link in range(-1, bodies.checked_link_count(client.id, body)):
         box = bodies.link_aabb(client.id, body, link)
         half_thickness = min(aabb.half_extents(box))
-        if half_thickness > bodies.EMPTY_SIZE:
+        if half_thickness > bodies.EMPTY_AABB_SIZE:
             results = []
             for point in surface.points_in(box, half_thickness / _SAMPLES_PER_HALF_EXTENT).tolist():
-                results.extend(probe.contacts(body, link, point, 0.0))
+                results.extend(probe.closest_points(body, link, point, 0.0))
             if results:
                 deepest = min(results, key=itemgetter(DISTANCE))
                 # The probe's normal points out of the link, which is into the obstacle.

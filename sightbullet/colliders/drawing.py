@@ -4,7 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.lighting import IN_SHADOW, Lighting, direct_light, shaded
+from sightbullet.geometry.lighting import (
+    SHADOW_LIGHT_FRACTION,
+    Lighting,
+    direct_light,
+    shade_channel,
+)
 from sightbullet.geometry.rays import LinkKey, matching_keys
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
@@ -77,6 +82,8 @@ def _shade_pixels(
     """Shade the listed pixels of a flattened image. `colors` and `normals` have a row for each."""
     for slot, pixel in enumerate(pixels):
         direct = direct_light(light, vectors.unit(vectors.vec_at(normals, slot, 0)))
-        direct *= IN_SHADOW if in_shadow[pixel] else 1.0
+        direct *= SHADOW_LIGHT_FRACTION if in_shadow[pixel] else 1.0
         for channel in range(3):
-            image[pixel, channel] = shaded(light, channel, 255.0, colors[slot, channel], direct)
+            image[pixel, channel] = shade_channel(
+                light, channel, 255.0, colors[slot, channel], direct
+            )

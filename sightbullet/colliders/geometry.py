@@ -9,7 +9,7 @@ from sightbullet.colliders.drawing import ColliderDrawing
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.colliders.tracing import ColliderTracer
 from sightbullet.engine import bodies
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits, rays_from
+from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits, rays_from_frame
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Ints, float_array
@@ -80,14 +80,14 @@ def _pixel_rays(eye: Frame, screen: Screen, pixels: Ints) -> tuple[Table[Ray], F
     # Flat near and far planes are farther away along the rays that lie off the axis.
     scale = lengths if optics.is_flat else 1.0
     unit_directions = (directions / lengths).T.copy()
-    return rays_from(eye, unit_directions, optics.near * scale, optics.far * scale), lengths
+    return rays_from_frame(eye, unit_directions, optics.near * scale, optics.far * scale), lengths
 
 
 def _link_colors(client_id: int, keys: Ints) -> Floats:
     """Return the RGB colour (n, 3) of each link's first visual shape, or white if it has none."""
     body_ids = set(keys[:, 0].tolist())
     color_by_link: dict[tuple[int, int], Any] = {}
-    for shape in chain.from_iterable(bodies.many_visual_rows(client_id, body_ids)):
+    for shape in chain.from_iterable(bodies.visual_shape_rows_per_body(client_id, body_ids)):
         body, link = shape[:2]
         color_by_link.setdefault((body, link), shape[_RGBA][:3])
     colors = (color_by_link.get((body, link), _WHITE) for body, link in keys.tolist())

@@ -41,20 +41,20 @@ def widen_aabbs(client: Client, ids: list[int], aabbs: Floats) -> None:
     # A body that is not a heightfield is not checked again while it keeps the same id and AABB.
     fingerprints = map(bytes, np.column_stack([np.take(ids, rows), aabbs[rows]]))
     row_by_fingerprint = dict(zip(fingerprints, rows))
-    for fingerprint in row_by_fingerprint.keys() - client.not_terrain:
+    for fingerprint in row_by_fingerprint.keys() - client.known_non_heightfields:
         row = row_by_fingerprint[fingerprint]
         if bodies.is_heightfield(client.id, ids[row]):
             aabbs[row] = _true_aabb(client, ids[row], aabbs[row])
             del row_by_fingerprint[fingerprint]
-    client.not_terrain = set(row_by_fingerprint)
+    client.known_non_heightfields = set(row_by_fingerprint)
 
 
 def _true_aabb(client: Client, body: int, reported_aabb: Floats) -> Floats:
     """Return a heightfield's measured AABB (6,), which is cached until the coarse rays change."""
     coarse_points = _sample_surface(client.id, body, reported_aabb, _CHECK_RAYS_PER_SIDE)
     fingerprint = reported_aabb.tobytes() + coarse_points.tobytes()
-    if body in client.terrain_bounds:
-        cached_fingerprint, cached_aabb = client.terrain_bounds[body]
+    if body in client.heightfield_aabbs:
+        cached_fingerprint, cached_aabb = client.heightfield_aabbs[body]
         if cached_fingerprint == fingerprint:
             return cached_aabb
 
@@ -64,7 +64,7 @@ def _true_aabb(client: Client, body: int, reported_aabb: Floats) -> Floats:
     overhang = np.maximum(reported_aabb[:3] - low, high - reported_aabb[3:])
     padding = np.where(overhang > _OUTGROWN_TOLERANCE, (high - low) * _PEAK_PADDING, 0.0)
     measured_aabb: Floats = np.concatenate([low - padding, high + padding])
-    client.terrain_bounds[body] = fingerprint, measured_aabb
+    client.heightfield_aabbs[body] = fingerprint, measured_aabb
     return measured_aabb
 
 
@@ -105,13 +105,13 @@ def _possible_heightfield_rows(aabbs: Floats) -> Ints:
     rows = np.empty(len(aabbs), np.int64)
     count = 0
     for row in range(len(aabbs)):
-        x, y, z = aabb.half_extents(aabb.at(aabbs, row))
+        x, y, z = aabb.half_extents(aabb.box_at(aabbs, row))
         longest = max(x, max(y, z))
         shortest = min(x, min(y, z))
         # Branch-free filter: always write the row, and keep it by advancing the count.
         rows[count] = row
         count += (
-            _MIN_HEIGHTFIELD_SIZE / 2 < longest < aabb.UNBOUNDED
+            _MIN_HEIGHTFIELD_SIZE / 2 < longest < aabb.UNBOUNDED_SIZE
             and longest - shortest > _CUBE_TOLERANCE
         )
     return rows[:count]

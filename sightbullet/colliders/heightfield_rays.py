@@ -75,7 +75,7 @@ def _cached_cell_size(heightfield: LinkCollider) -> float:
 
     The size is measured again if the AABB has changed, or the number of triangles near one point.
     """
-    cache = heightfield.probe.client.terrain_cells
+    cache = heightfield.probe.client.heightfield_cell_sizes
     if heightfield.body in cache:
         (box, point, radius, triangle_count), cell_size = cache[heightfield.body]
         is_unmoved = box == heightfield.box
@@ -105,7 +105,7 @@ def _measure_cell_size(heightfield: LinkCollider, surface_point: vectors.Vec) ->
     while radius < heightfield.diagonal:
         closest_points = heightfield.closest_points(surface_point, radius)
         vertices = arrays.float_array((closest.point for closest in closest_points), 3)
-        local_vertices = vectors.rotated(to_local, vertices - surface_point)
+        local_vertices = vectors.rotate_all(to_local, vertices - surface_point)
         grid_points = np.unique(local_vertices.round(_COORDINATE_DECIMALS), axis=0)
         spacings = [_line_spacing(grid_points[:, 0]), _line_spacing(grid_points[:, 1])]
         found_both_axes = max(spacings) < math.inf

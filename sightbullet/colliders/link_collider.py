@@ -60,8 +60,10 @@ class LinkCollider(NamedTuple):
     def closest_points(self, point: Vec, radius: float) -> list[ClosestPoint]:
         """Return the closest point of each convex piece or triangle within `radius`, unsorted."""
         return [
-            ClosestPoint(result[DISTANCE] + probe.RADIUS, result[POINT_ON_B], result[NORMAL_ON_B])
-            for result in self.probe.contacts(self.body, self.link, point, radius)
+            ClosestPoint(
+                result[DISTANCE] + probe.SPHERE_RADIUS, result[POINT_ON_B], result[NORMAL_ON_B]
+            )
+            for result in self.probe.closest_points(self.body, self.link, point, radius)
         ]
 
     def nearest(

@@ -16,7 +16,7 @@ class SoftSurface:
     """The triangles of a soft body, in the positions that they have when this object is made."""
 
     def __init__(self, client_id: int, body: int) -> None:
-        triangles = bodies.soft_triangles(client_id, body)
+        triangles = bodies.soft_body_triangles(client_id, body)
         if triangles is None:
             raise not_stepped_error(body)
         self._triangles = triangles  # (n, 3 vertices, 3)
@@ -57,7 +57,7 @@ class SoftSurface:
 
 
 def is_soft(client_id: int, body: int) -> bool:
-    return bodies.types(client_id, [body]) == [bodies.SOFT_BODY]
+    return bodies.body_types(client_id, [body]) == [bodies.SOFT_BODY]
 
 
 def surface_if_soft(client: Client, body: int) -> SoftSurface | None:
@@ -70,9 +70,9 @@ def distance_to_surface(client_id: int, body: int, point: Vec) -> float:
 
     Before the first step PyBullet has not placed the surface, so the body's nodes are used instead.
     """
-    triangles = bodies.soft_triangles(client_id, body)
+    triangles = bodies.soft_body_triangles(client_id, body)
     if triangles is None:  # treat each node as a triangle with three equal vertices
-        triangles = bodies.soft_nodes(client_id, body)[:, None].repeat(3, axis=1)
+        triangles = bodies.soft_body_nodes(client_id, body)[:, None].repeat(3, axis=1)
     return _distance_from_origin((triangles - point).reshape(-1, 9))
 
 

@@ -14,7 +14,7 @@ from sightbullet.colliders.body_ids import BodyIds
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, LinkCollider
 from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies, kinematics
-from sightbullet.engine.bodies import EMPTY_SIZE
+from sightbullet.engine.bodies import EMPTY_AABB_SIZE
 from sightbullet.engine.client import Client, cached_read
 from sightbullet.engine.probe import Probe
 from sightbullet.geometry import aabb, obb, vectors
@@ -24,8 +24,8 @@ from sightbullet.support import arrays
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_UNBOUNDED_AABB = np.reshape(aabb.EVERYWHERE, (1, 6))
-_UNBOUNDED_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.EVERYWHERE[1], 0, 0]])
+_UNBOUNDED_AABB = np.reshape(aabb.INFINITE_BOX, (1, 6))
+_UNBOUNDED_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.INFINITE_BOX[1], 0, 0]])
 _MAX_Z = 5  # the column of an AABB's top
 
 _POINT_SIZE = 2e-9  # metres; a link whose AABB is no larger than this certainly has no collider
@@ -64,7 +64,9 @@ class ColliderTable:
         self.ids = ids
         self.probe = Probe(client)
         self.oversized: list[int] = []  # the bodies with too many links for PyBullet to locate
-        self.bare: set[int] = set()  # the bodies that turned out to have no collider on any link
+        self.bodies_without_collider: set[int] = (
+            set()
+        )  # the bodies that turned out to have no collider on any link
         self._link_obbs_by_body: dict[int, Floats] = {}  # for the links after the base
         self._obb_cache: dict[LinkKey, Any] = {}
         self._soft_surfaces: dict[int, SoftSurface | None] = {}
@@ -74,14 +76,14 @@ class ColliderTable:
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
         self.keys[:, 0] = ids.base_only
         self.keys[:, 1] = -1
-        if ids.jointed or ids.maximal:
+        if ids.jointed or ids.with_hidden_links:
             self._add_link_rows()
         self.ray_aabbs = self.aabbs
         if _has_tiny_or_unbounded_aabb(self.aabbs):
             self._handle_tiny_and_unbounded_rows(verified_bodies)
         self.known_radii = np.zeros(len(self.keys))
 
-    def only(self, is_kept: Bools) -> Self:
+    def subset(self, is_kept: Bools) -> Self:
         """Return a table of the rows where `is_kept` is true. It shares this table's caches."""
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
@@ -106,7 +108,7 @@ class ColliderTable:
             keys += zip(repeat(body), range(-1, link_count))
             aabbs.append(link_aabbs)
             self._link_obbs_by_body[body] = link_obbs
-        unlocated_bodies = self.ids.maximal + self.oversized
+        unlocated_bodies = self.ids.with_hidden_links + self.oversized
         keys += zip(unlocated_bodies, repeat(WHOLE_BODY))
         self.keys = np.concatenate([self.keys, np.array(keys, np.int64)])
         self.aabbs = np.concatenate(aabbs + [_UNBOUNDED_AABB] * len(unlocated_bodies))
@@ -116,26 +118,28 @@ class ColliderTable:
         sizes = (self.aabbs[:, 3:] - self.aabbs[:, :3]).max(1)
         is_kept = sizes > _POINT_SIZE
         # A link with no collider can have the same AABB as a tiny sphere, so probe for a surface.
-        for row in (is_kept & (sizes < EMPTY_SIZE)).nonzero()[0].tolist():
+        for row in (is_kept & (sizes < EMPTY_AABB_SIZE)).nonzero()[0].tolist():
             if verified_bodies is None or self.keys.item(row, 0) in verified_bodies:
                 collider = self.link_collider(row)
-                is_kept[row] = bool(collider.closest_points(aabb.center(collider.box), EMPTY_SIZE))
+                is_kept[row] = bool(
+                    collider.closest_points(aabb.center(collider.box), EMPTY_AABB_SIZE)
+                )
 
         ray_aabbs = self.aabbs.copy()
-        for row in (sizes > aabb.UNBOUNDED).nonzero()[0].tolist():
+        for row in (sizes > aabb.UNBOUNDED_SIZE).nonzero()[0].tolist():
             collider = self.link_collider(row)
             if collider.link != WHOLE_BODY:
                 surface = min(collider.closest_points(ORIGIN, _PLANE_SEARCH_RADIUS), default=None)
                 if surface and surface.normal[2] == 1:
                     ray_aabbs[row, _MAX_Z] = surface.point[2]
 
-        self.bare = set(self.keys[:, 0].tolist())
+        self.bodies_without_collider = set(self.keys[:, 0].tolist())
         self.keys = self.keys.compress(is_kept, 0)
         self.aabbs = self.aabbs.compress(is_kept, 0)
         self.ray_aabbs = ray_aabbs.compress(is_kept, 0)
-        self.bare.difference_update(self.keys[:, 0].tolist())
+        self.bodies_without_collider.difference_update(self.keys[:, 0].tolist())
 
-    def enclosing(self, body: int, point: Vec) -> Iterator[LinkKey]:
+    def links_enclosing(self, body: int, point: Vec) -> Iterator[LinkKey]:
         """Yield the links of a body whose colliders contain or touch a point."""
         for row in (self.keys[:, 0] == body).nonzero()[0].tolist():
             collider = self.link_collider(row)
@@ -178,7 +182,9 @@ class ColliderTable:
         """
         cubes = np.empty((3, len(rows)), np.int64)
         count = _list_unread_cubes(cubes, rows, self.keys, self.aabbs, self.known_radii)
-        margins = bodies.margins(self.client.id, *cubes[1:, :count].tolist())  # by body and link
+        margins = bodies.collision_margins(
+            self.client.id, *cubes[1:, :count].tolist()
+        )  # by body and link
         radii = np.empty(len(rows))
         _update_and_gather_radii(radii, rows, cubes[0], margins, self.aabbs, self.known_radii)
         return radii
@@ -198,18 +204,18 @@ class ColliderTable:
             self._obb_cache[key] = self.obbs_of(np.array([row]))[0].tolist()
         link_obb = self._obb_cache[key]
         local_center = vectors.to_local((tuple(link_obb[:3]), tuple(link_obb[3:7])), center)
-        local_box = aabb.around(ORIGIN, tuple(link_obb[obb.HALF : obb.RADIUS]))
+        local_box = aabb.from_center(ORIGIN, tuple(link_obb[obb.HALF_EXTENTS : obb.RADIUS]))
         gap = math.sqrt(aabb.distance_squared(local_box, local_center)) - link_obb[obb.PADDING]
         return gap <= radius and collider.nearest(center, radius, gap) is not None
 
-    def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
+    def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
         """Count the convex pieces or triangles of a link that touch an axis-aligned box."""
         body, link = self.keys[row].tolist()
         if body not in self._soft_surfaces:
             self._soft_surfaces[body] = soft_bodies.surface_if_soft(self.client, body)
         if surface := self._soft_surfaces[body]:
             return surface.count_triangles_in_box(center, half)
-        return len(self.probe.contacts(body, link, center, _TOUCH_DISTANCE, half))
+        return len(self.probe.closest_points(body, link, center, _TOUCH_DISTANCE, half))
 
 
 def _read_link_bounds(client: Client, body: int, link_count: int) -> tuple[Floats, Floats] | None:
@@ -222,11 +228,11 @@ def _read_link_bounds(client: Client, body: int, link_count: int) -> tuple[Float
     if skeleton.is_oversized:
         return None
     aabbs = bodies.link_aabbs(client.id, repeat(body), range(-1, link_count))
-    margins = bodies.margins(client.id, repeat(body), range(link_count))
-    old_frames = kinematics.reported_frames(client.id, body, link_count)
+    margins = bodies.collision_margins(client.id, repeat(body), range(link_count))
+    old_frames = kinematics.lagging_link_frames(client.id, body, link_count)
     new_frames = kinematics.link_frames(client, body, link_count, skeleton)[1:]
     # Without exact forward kinematics the new frames lag too, so allow for one step of motion.
-    padding = 0.0 if skeleton.is_exact else bodies.step_travel(client.id)
+    padding = 0.0 if skeleton.reports_all_joints else bodies.max_step_distance(client.id)
     obbs = bounds.advance_link_bounds(aabbs[1:], margins, old_frames, new_frames, padding)
     return aabbs, obbs
 
@@ -239,7 +245,7 @@ def _base_orientations(client: Client, ids: list[int]) -> Floats:
     poses = bodies.base_poses(client.id, ids)
     orientations = [
         IDENTITY if body_type == bodies.SOFT_BODY else orientation
-        for (_, orientation), body_type in zip(poses, bodies.types(client.id, ids))
+        for (_, orientation), body_type in zip(poses, bodies.body_types(client.id, ids))
     ]
     return arrays.float_array(orientations, 4)
 
@@ -247,8 +253,8 @@ def _base_orientations(client: Client, ids: list[int]) -> Floats:
 @kernel
 def _has_tiny_or_unbounded_aabb(aabbs: Floats) -> bool:
     for row in range(len(aabbs)):
-        x, y, z = aabb.half_extents(aabb.at(aabbs, row))
-        if not EMPTY_SIZE <= 2 * max(x, max(y, z)) <= aabb.UNBOUNDED:
+        x, y, z = aabb.half_extents(aabb.box_at(aabbs, row))
+        if not EMPTY_AABB_SIZE <= 2 * max(x, max(y, z)) <= aabb.UNBOUNDED_SIZE:
             return True
     return False
 
@@ -266,7 +272,7 @@ def _list_unread_cubes(
     for row in rows:
         if known_radii[row] == _RADIUS_UNREAD:
             known_radii[row] = _NOT_A_SPHERE
-            box = aabb.at(aabbs, row)
+            box = aabb.box_at(aabbs, row)
             is_cube = aabb.is_sphere(box, aabb.half_extents(box)[0])
             # Branch-free filter: always write the column, and keep it by advancing the count.
             cubes[0, count], cubes[1, count], cubes[2, count] = row, keys[row, 0], keys[row, 1]
@@ -283,7 +289,7 @@ def _update_and_gather_radii(
     `margins` holds the collision margin of each cube row. A shape that is not a sphere gives 0.
     """
     for slot in range(len(margins)):
-        if aabb.is_sphere(aabb.at(aabbs, cube_rows[slot]), margins[slot]):
+        if aabb.is_sphere(aabb.box_at(aabbs, cube_rows[slot]), margins[slot]):
             known_radii[cube_rows[slot]] = margins[slot]
     for slot in range(len(rows)):
         radii[slot] = max(known_radii[rows[slot]], 0.0)

@@ -14,16 +14,24 @@ from sightbullet.colliders.link_collider import SURFACE_TOLERANCE
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.geometry import aabb, bvh, obb, vectors
 from sightbullet.geometry.bvh import BVH
-from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, can_stop, key_at, point_on, record_hit
+from sightbullet.geometry.rays import (
+    Hit,
+    IgnoredLinks,
+    Ray,
+    can_stop_ray,
+    key_at,
+    point_on_ray,
+    record_hit,
+)
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, fill_table, load, store
+from sightbullet.support.tables import Table, fill_table, load_vec, store_vec
 
 # With fewer rays than this, reading the links' OBBs takes longer than the casts that they rule out.
 _MIN_RAYS_FOR_OBBS = 300
 # Rows allocated for each ray's segments. Too few force a second pass, and unused rows cost nothing.
 _SEGMENT_CAPACITY_PER_RAY = 16
-_NO_OBBS = np.empty((0, obb.WIDTH))
+_NO_OBBS = np.empty((0, obb.COLUMN_COUNT))
 
 # A ray that ends on a surface is not blocked by that surface. A hit counts as such an ending if it
 # is within both of these limits.
@@ -74,7 +82,7 @@ class ColliderTracer:
         if len(rays) >= _MIN_RAYS_FOR_OBBS and not self._on_target:
             tree, obbs = self._bvh_and_obbs
         else:
-            tree = bvh.for_queries(aabbs, len(rays))
+            tree = bvh.build_if_worthwhile(aabbs, len(rays))
             obbs = _NO_OBBS
         round_ends = np.empty(len(rays))
         segments: Table[RaySegment] = fill_table(
@@ -135,15 +143,15 @@ def _cut_segments(
             continue
 
         # Gather the boxes that remain to be tested at the front of `rows`.
-        start = point_on(ray, ray.near)
-        direction = load(ray.direction)
+        start = point_on_ray(ray, ray.near)
+        direction = load_vec(ray.direction)
         inverse = aabb.reciprocal(direction)
         length = ray.far - ray.near
         box_count = 0
         first_entry, last_entry = np.inf, 0.0
-        for slot in range(bvh.along_segment(tree, start, inverse, length, stack, rows)):
+        for slot in range(bvh.query_segment(tree, start, inverse, length, stack, rows)):
             row = rows[slot]
-            enter, leave = aabb.segment_interval(aabb.at(aabbs, row), start, inverse, length)
+            enter, leave = aabb.segment_interval(aabb.box_at(aabbs, row), start, inverse, length)
             if enter <= leave and len(obbs):
                 obb_enter, obb_leave = obb.segment_interval(
                     obbs, row, start, direction, length, SURFACE_TOLERANCE
@@ -151,7 +159,7 @@ def _cut_segments(
                 enter, leave = max(enter, obb_enter), min(leave, obb_leave)
             max_useful_entry = hits[index].distance - ray.near + CAST_MARGIN
             is_pending = traced_to[index] < enter <= min(leave, max_useful_entry)
-            if is_pending and can_stop(ray, key_at(keys, row), ignored, on_target):
+            if is_pending and can_stop_ray(ray, key_at(keys, row), ignored, on_target):
                 rows[box_count] = row
                 entry_distances[box_count] = enter
                 box_count += 1
@@ -168,7 +176,7 @@ def _cut_segments(
                 segment.row = rows[slot]
                 segment.ray = index
                 segment.may_start_inside = entry_distances[slot] <= CAST_MARGIN
-                _set_endpoints(segment, ray, aabb.at(aabbs, segment.row))
+                _set_endpoints(segment, ray, aabb.box_at(aabbs, segment.row))
             count += is_in_round
     return count
 
@@ -180,12 +188,12 @@ def _set_endpoints(segment: RaySegment, ray: Ray, box: aabb.AABB) -> None:
     The tighter OBB is deliberately not used. Only large batches have OBBs, and a ray's result must
     not depend on the size of its batch.
     """
-    inverse = aabb.reciprocal(load(ray.direction))
-    enter, leave = aabb.segment_interval(box, load(ray.origin), inverse, ray.far)
+    inverse = aabb.reciprocal(load_vec(ray.direction))
+    enter, leave = aabb.segment_interval(box, load_vec(ray.origin), inverse, ray.far)
     segment.near = max(enter - CAST_MARGIN, ray.near)
     segment.far = min(leave + CAST_MARGIN, ray.far)
-    store(segment.start, point_on(ray, segment.near))
-    store(segment.end, point_on(ray, segment.far))
+    store_vec(segment.start, point_on_ray(ray, segment.near))
+    store_vec(segment.end, point_on_ray(ray, segment.far))
 
 
 @kernel
@@ -200,10 +208,10 @@ def _record_hits(
         if segment.fraction == np.inf:
             continue
         ray = rays[segment.ray]
-        normal = load(segment.normal)
+        normal = load_vec(segment.normal)
         distance = segment.near + segment.fraction * (segment.far - segment.near)
         overshoot = ray.far - distance
-        end_depth = overshoot * abs(vectors.dot(load(ray.direction), normal))
+        end_depth = overshoot * abs(vectors.dot(load_vec(ray.direction), normal))
         ends_on_surface = overshoot < _MAX_END_OVERSHOOT and end_depth < _MAX_END_DEPTH
         if ends_on_surface and not on_target and distance > ray.near:
             segment.fraction = np.inf

@@ -43,10 +43,10 @@ class ContactFinder:
         self._radii = body.chain.radii
         self._obstacles = obstacles
         self._ground = ground
-        self._bounds = bounds or aabb.EVERYWHERE
+        self._bounds = bounds or aabb.INFINITE_BOX
         if ground:  # The ground sets the chain's height, so the bounds limit only x and y.
             low, high = self._bounds
-            bottom, top = aabb.EVERYWHERE
+            bottom, top = aabb.INFINITE_BOX
             self._bounds = (low[0], low[1], bottom[2]), (high[0], high[1], top[2])
         self._neighbor_ids: list[int] = []
         self._neighbor_aabbs: Floats = np.empty((0, 6))
@@ -91,7 +91,7 @@ class ContactFinder:
             self._aabbs = self._aabbs[rows]
         if self._ids != self._checked_ids:
             # This raises an error for an obstacle whose links PyBullet cannot locate.
-            internal(self._world).model.require_located(self._client, selected_ids)
+            internal(self._world).model.require_no_hidden_links(self._client, selected_ids)
             self._checked_ids = self._ids
         if self._neighbor_ids:
             self._ids = self._ids + self._neighbor_ids
@@ -112,7 +112,9 @@ class ContactFinder:
         self.sync_body()
         # A long chain is built as several PyBullet bodies, of MAX_BALL_JOINTS links each.
         for section, body in enumerate(own_ids):
-            for obstacle, link, normal, depth in contacts.overlaps(self._client, body, near_ids):
+            for obstacle, link, normal, depth in contacts.find_penetrations(
+                self._client, body, near_ids
+            ):
                 if self._is_obstacle(obstacle):
                     chain_link = section * MAX_BALL_JOINTS + link + 1
                     overlaps.append(Contact(obstacle, chain_link, normal, depth))
@@ -121,11 +123,11 @@ class ContactFinder:
     def _is_obstacle(self, key: tuple[int, int]) -> bool:
         """Return whether a (body, link) is an obstacle, since a body may be selected in part."""
         state = LiveState(lambda: self._client)
-        if self._ground and self._ground.current().holds(state, np.array([key]))[0]:
+        if self._ground and self._ground.current().contains_links(state, np.array([key]))[0]:
             return False
         if not self._selection or not self._selection.links or key[0] in self._neighbor_ids:
             return True
-        return bool(self._selection.holds(state, np.array([key]))[0])
+        return bool(self._selection.contains_links(state, np.array([key]))[0])
 
     def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
         """Return a contact for each link and each face of the bounds that the link crosses."""
@@ -154,7 +156,7 @@ def _broadphase(
         for link in range(len(frames)):
             center, parent = vec_at(frames, link, 0), vec_at(frames, max(link - 1, 0), 0)
             link_aabb = aabb.inflated(aabb.union((center, center), (parent, parent)), radii[link])
-            if aabb.intersect(link_aabb, aabb.at(aabbs, row)):
+            if aabb.overlaps(link_aabb, aabb.box_at(aabbs, row)):
                 near_rows[count] = row
                 count += 1
                 break

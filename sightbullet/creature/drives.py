@@ -5,12 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from sightbullet.chain.bodies.physical import (
-    LINKS_A_WAVE,
-    CrawlingBody,
-    DynamicBody,
-    HingedBody,
-)
+from sightbullet.chain.bodies.physical import LINKS_PER_WAVE, CrawlingBody, DynamicBody, HingedBody
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
 from sightbullet.creature.sliding import SlidingMotion
@@ -209,7 +204,7 @@ class CrawlingDrive(HingedDrive):
         self._body = body
         self._spacing = float(self.chain.spacing.mean())
         # At full effort, the body covers about one wavelength a second.
-        self._top_speed = LINKS_A_WAVE * self._spacing
+        self._top_speed = LINKS_PER_WAVE * self._spacing
 
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
         return _chain_handling(
@@ -237,7 +232,7 @@ class CrawlingDrive(HingedDrive):
         The head is too unsteady to steer by: it sways with the wave, and swings aside in a turn.
         """
         positions = self._body.positions
-        wavelength = min(LINKS_A_WAVE, len(positions) - 1)  # in links
+        wavelength = min(LINKS_PER_WAVE, len(positions) - 1)  # in links
         # Links one wavelength apart sway together, so the line between them gives the heading.
         x, y, _ = (positions[:-wavelength] - positions[wavelength:]).sum(0)
         return Pose.from_yaw(positions.mean(0), math.atan2(y, x))

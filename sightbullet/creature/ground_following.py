@@ -11,7 +11,7 @@ from itertools import cycle
 import numpy as np
 
 from sightbullet.chain.chain import Chain
-from sightbullet.chain.rule import BEND, PITCH, SPACING
+from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
@@ -20,7 +20,7 @@ from sightbullet.support.arrays import Floats, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.support.internals import internal
 from sightbullet.world.geometry import Geometry
-from sightbullet.world.ground import Steepness, heights_under, is_too_steep, steepness_for
+from sightbullet.world.ground import SteepnessLimits, heights_under, is_too_steep, steepness_limits
 from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.world import World
@@ -74,10 +74,10 @@ class GroundFollower:
             radii.min() / _CELLS_PER_THINNEST_RADIUS, radii.max() / _MAX_CELLS_PER_THICKEST_RADIUS
         )
         self._cell_size = float(cell_size)
-        self._steepness = steepness_for(max_slope_deg, max_step, self._cell_size)
+        self._steepness = steepness_limits(max_slope_deg, max_step, self._cell_size)
 
         # Heights are needed within this many metres of each link's centre.
-        border_cells = self._steepness.reach + 2 + _REMEASURE_CELLS
+        border_cells = self._steepness.radius_in_cells + 2 + _REMEASURE_CELLS
         self._reach = radii.max() + chain.spacing.max() / 2 + border_cells * self._cell_size
         map_width = chain.spacing.sum() + 2 * self._reach
         tiles_per_side = math.ceil(map_width / self._cell_size / _TILE_CELLS) + _SPARE_TILES
@@ -126,7 +126,7 @@ class GroundFollower:
         run = vectors.scaled(vectors.minus(flat_pose.position, start), math.cos(pitch))
         rise = vectors.dot(run, flat_pose.forward) * math.tan(pitch)
         position = vectors.add_scaled(vectors.plus(start, run), (0.0, 0.0, 1.0), rise)
-        return unchecked_pose(position, vectors.heading(flat_pose.yaw, pitch))
+        return unchecked_pose(position, vectors.from_yaw_pitch(flat_pose.yaw, pitch))
 
     def count_steep_points(self, is_reversing: bool) -> int:
         """Count the test points round the leading end that are over too steep or missing ground.
@@ -139,7 +139,9 @@ class GroundFollower:
         yaw, _ = vectors.yaw_and_pitch(vectors.forward(orientation))
         if is_reversing:
             yaw += math.pi
-        rim_points = position + self._radii[leading_link] * vectors.directions(yaw + _RIM_BEARINGS)
+        rim_points = position + self._radii[leading_link] * vectors.directions_from_angles(
+            yaw + _RIM_BEARINGS
+        )
         return _count_steep(self._heights, rim_points / self._cell_size, self._steepness)
 
     def settle(self) -> None:
@@ -157,7 +159,7 @@ class GroundFollower:
             # Pitch the head to match the slope of the link behind it.
             neck_sine = (link_heights[0] - link_heights[1]) / joints[0, SPACING]
             head_pitch = math.asin(vectors.clamp(neck_sine, _MAX_SLOPE_SINE))
-            frames[0, 3:] = vectors.heading(chain.head.yaw, head_pitch)
+            frames[0, 3:] = vectors.from_yaw_pitch(chain.head.yaw, head_pitch)
             offsets = _offsets_to_heights(link_heights, frames, joints)
             chain.nudge(offsets)
             # A link that has shifted by a cell is over different ground, and needs another pass.
@@ -199,7 +201,7 @@ class GroundFollower:
 
 
 @kernel
-def _count_steep(heights: Singles, points: Floats, steepness: Steepness) -> int:
+def _count_steep(heights: Singles, points: Floats, steepness: SteepnessLimits) -> int:
     """Count the `points`, in units of cells, at which the ground is too steep or is missing."""
     count = 0
     for row in range(len(points)):
@@ -285,7 +287,7 @@ def _smooth_heights(link_heights: Floats, joints: Floats) -> None:
             front_slope = (link_heights[link - 1] - link_heights[link]) / front_spacing
             rear_slope = (link_heights[link + 1] - link_heights[link]) / rear_spacing
             bend = front_slope + rear_slope  # positive in a dip, and negative on a crest
-            excess = abs(bend) - _MAX_PITCH_SHARE * joints[link, PITCH]
+            excess = abs(bend) - _MAX_PITCH_SHARE * joints[link, MAX_PITCH]
             if excess > 0:
                 # In a dip, raise this link. On a crest, raise the lower of its two neighbours.
                 if bend > 0:
@@ -313,8 +315,8 @@ def _offsets_to_heights(link_heights: Floats, frames: Floats, joints: Floats) ->
     for link in range(len(frames)):
         if link > 0:
             spacing = joints[link - 1, SPACING]
-            max_bend = joints[link - 1, BEND]
-            max_pitch_change = min(joints[link - 1, PITCH], max_bend)
+            max_bend = joints[link - 1, MAX_BEND]
+            max_pitch_change = min(joints[link - 1, MAX_PITCH], max_bend)
             slope_sine = (position[2] - link_heights[link]) / spacing
             ideal_pitch = math.asin(vectors.clamp(slope_sine, _MAX_SLOPE_SINE))
             new_pitch = pitch + vectors.clamp(ideal_pitch - pitch, max_pitch_change)
@@ -325,9 +327,9 @@ def _offsets_to_heights(link_heights: Floats, frames: Floats, joints: Floats) ->
             max_yaw_change = math.acos(vectors.clamp(yaw_cosine, 1.0))
             ideal_yaw = math.atan2(position[1] - frames[link, 1], position[0] - frames[link, 0])
 
-            yaw += vectors.clamp(vectors.wrap(ideal_yaw - yaw), max_yaw_change)
+            yaw += vectors.clamp(vectors.wrap_angle(ideal_yaw - yaw), max_yaw_change)
             pitch = new_pitch
-            forward = vectors.forward(vectors.heading(yaw, pitch))
+            forward = vectors.forward(vectors.from_yaw_pitch(yaw, pitch))
             position = vectors.add_scaled(position, forward, -spacing)
         vectors.put_vec(offsets, link, 0, vectors.minus(position, vec_at(frames, link, 0)))
     return offsets

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sightbullet.chain.chain import Chain
-from sightbullet.chain.rule import BEND, SPACING
+from sightbullet.chain.rule import MAX_BEND, SPACING
 from sightbullet.geometry import vectors
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
@@ -55,7 +55,7 @@ def _wave_offsets(frames: Floats, joints: Floats, phase: float, strength: float)
     offsets = np.empty((len(frames), 3))
     for link in range(len(frames)):
         joint = max(link - 1, 0)
-        full_bend = min(_MAX_WAVE_BEND, _MAX_LIMIT_SHARE * joints[joint, BEND])
+        full_bend = min(_MAX_WAVE_BEND, _MAX_LIMIT_SHARE * joints[joint, MAX_BEND])
         peak_bend = strength * min(link / _RAMP_LINKS, 1) * full_bend
         # A sine wave of this amplitude bends the joints at its crests by about `peak_bend`.
         amplitude = peak_bend * joints[joint, SPACING] / _PHASE_PER_LINK**2

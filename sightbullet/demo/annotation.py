@@ -10,7 +10,7 @@ import numpy as np
 from sightbullet.behavior.hunter import Hunter
 from sightbullet.creature.creature import Creature
 from sightbullet.draw import lines
-from sightbullet.engine.building import Color
+from sightbullet.engine.building import RGB
 from sightbullet.engine.gui.debug_items import Line
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import bearing_span, optics_of
@@ -46,7 +46,7 @@ class VisibleRegion(NamedTuple):
     bearing_limits: tuple[float, float]  # The right and left edges of the field, in radians.
     bearings: Floats
     distances: Floats
-    color: Color
+    color: RGB
 
 
 class Annotation(NamedTuple):
@@ -69,7 +69,7 @@ def annotate(
     overlay_lines: list[Line] = []
     first_creature = sim.creatures[0]
     ray_count = max(_TOTAL_RAYS // len(sim.creatures), _MIN_RAYS_PER_CREATURE)
-    is_floor_flat = len(internal(sim).floors) == 1
+    is_floor_flat = len(internal(sim).floor_ids) == 1
     # Creatures that share a Sight are scanned together.
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
         group = [creature for creature in sim.creatures if creature.sight is sight]
@@ -115,7 +115,7 @@ def _edge_lines(region: VisibleRegion) -> Iterator[Line]:
     start = *region.eye.position[:2], _EDGE_LINE_HEIGHT
     edge_lengths = region.distances[[0, -1]].tolist()
     for bearing, length in zip(region.bearing_limits, edge_lengths):
-        direction = vectors.forward(vectors.heading(region.eye.yaw + bearing))
+        direction = vectors.forward(vectors.from_yaw_pitch(region.eye.yaw + bearing))
         yield Line(start, vectors.add_scaled(start, direction, length), lines.BLUE, width=3)
 
 
@@ -167,7 +167,7 @@ def _joint_lines(creature: Creature, show_sectors: bool) -> Iterator[Line]:
     bends = np.hypot(*creature.joint_angles.T)
     parent_forward = creature.pose.forward
     for (parent, child), limit, bend in zip(pairwise(marker_points), bend_limits, bends):
-        orientation = vectors.heading(*vectors.yaw_and_pitch(parent_forward))
+        orientation = vectors.from_yaw_pitch(*vectors.yaw_and_pitch(parent_forward))
         if bend > limit - _JOINT_LIMIT_TOLERANCE:
             half_bar = vectors.rotate(orientation, (0, _LIMIT_BAR_HALF_LENGTH * radius, 0))
             bar_ends = vectors.minus(parent, half_bar), vectors.plus(parent, half_bar)
@@ -176,7 +176,9 @@ def _joint_lines(creature: Creature, show_sectors: bool) -> Iterator[Line]:
             sector_radius = _JOINT_SECTOR_RADIUS * math.dist(parent, child)
             arc = []
             for yaw in (-limit, 0.0, limit):
-                direction = vectors.rotate(orientation, vectors.forward(vectors.heading(yaw)))
+                direction = vectors.rotate(
+                    orientation, vectors.forward(vectors.from_yaw_pitch(yaw))
+                )
                 arc.append(vectors.add_scaled(parent, direction, -sector_radius))
             yield from lines.polyline([parent, *arc, parent], lines.NEAR_BLACK, width=2)
         parent_forward = vectors.minus(parent, child)

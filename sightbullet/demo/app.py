@@ -97,7 +97,7 @@ class Demo:
     def _steer_first_creature(self, held_keys: set[str], pressed_keys: set[str]) -> None:
         """Steer with the arrow and page keys. The A key gives control back to the controller."""
         creature = self._sim.creatures[0]
-        is_steering = not held_keys.isdisjoint(window.KEYS.values())
+        is_steering = not held_keys.isdisjoint(window.KEY_NAMES.values())
         if "a" in pressed_keys:
             creature.command = None
         elif is_steering or creature.command:

@@ -35,7 +35,9 @@ class Captions:
 
     def show(self, viewpoint: window.Viewpoint, texts: Sequence[str], shows_sliders: bool) -> None:
         """Write the first text at the top left, and the other texts at the bottom left."""
-        half_width, half_height = window.PANELLED_SLOPES if shows_sliders else window.SLOPES
+        half_width, half_height = (
+            window.HALF_FOV_TANGENTS_WITH_PANELS if shows_sliders else window.HALF_FOV_TANGENTS
+        )
         right_slope = _LEFT_ALIGNED_X * half_width
         labels = []
         for text, offset in zip(texts, _VERTICAL_OFFSETS):

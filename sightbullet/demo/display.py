@@ -79,7 +79,7 @@ class Display:
         movable_bodies = [body for creature in sim.creatures for body in creature.bodies]
         movable_bodies += [prey.body for prey in sim.prey]
         movable_bodies += [body for body in sim.obstacles if bodies.base_mass(client, body)]
-        postures = {body: building.posture(client, body) for body in movable_bodies}
+        postures = {body: building.read_configuration(client, body) for body in movable_bodies}
         follow_target = first_creature.pose.position if self.follows_creature else None
         return WindowUpdate(postures, annotation, captions, self.shows_sliders, follow_target)
 

@@ -14,8 +14,8 @@ from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image
+from sightbullet.simulation.scene_builder import scene_viewpoint
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation
-from sightbullet.simulation.stage import viewpoint_of
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
@@ -61,7 +61,7 @@ class Photographer:
         self._sim = sim
         self._shows_belief = belief or internal(sim).scene.camera.belief
         tan_half_horizontal_fov = _TAN_HALF_VERTICAL_FOV * _FRAME_WIDTH / _FRAME_HEIGHT
-        viewpoint = viewpoint_of(
+        viewpoint = scene_viewpoint(
             internal(sim).scene,
             tan_half_horizontal_fov * _MAX_ARENA_WIDTH_FRACTION,
             _TAN_HALF_VERTICAL_FOV * _MAX_ARENA_HEIGHT_FRACTION,
@@ -81,7 +81,7 @@ class Photographer:
         annotation = annotate(sim, show_belief=self._shows_belief)
 
         colors = _colors_on_background(image)
-        is_floor = np.isin(image.body, internal(sim).floors)
+        is_floor = np.isin(image.body, internal(sim).floor_ids)
         floor_colors = colors[is_floor]
         x, y, _ = image.points[is_floor].T
         tint_floor(floor_colors, x, y, internal(sim).scene.arena.size, annotation)
@@ -109,7 +109,9 @@ class Photographer:
         inset = _to_pil_image(_colors_on_background(camera.capture(self._sim.creatures[0].eye)))
         inset = ImageOps.expand(inset, border=_SUPERSAMPLING, fill=dark_color)
         strip_height = inset.height - _INSET_OVERLAP * _SUPERSAMPLING
-        frame = ImageOps.expand(frame, (0, strip_height, 0, 0), _to_8_bit(connection.BACKGROUND))
+        frame = ImageOps.expand(
+            frame, (0, strip_height, 0, 0), _to_8_bit(connection.BACKGROUND_COLOR)
+        )
         margin = _INSET_MARGIN * _SUPERSAMPLING
         left = (frame.width - inset.width) // 2
         frame.paste(inset, (left, margin))
@@ -159,7 +161,7 @@ def _frustum(tan_half_horizontal_fov: float, tan_half_vertical_fov: float, far: 
 def _colors_on_background(image: Image) -> Floats:
     """Return an image's RGB values from 0 to 1, with empty pixels in the window's background."""
     colors: Floats = image.rgb / np.float32(255)
-    colors[image.body < 0] = connection.BACKGROUND
+    colors[image.body < 0] = connection.BACKGROUND_COLOR
     return colors
 
 
@@ -186,7 +188,7 @@ class Recording:
         self._photographer = photographer
         self._frames: list[PIL.Image.Image] = []
 
-    def watch(self, step: int) -> None:
+    def add_frame_if_due(self, step: int) -> None:
         """Render and keep a frame if one is due at this step of the run."""
         if step % self._steps_per_frame == 0:
             self._frames.append(self._photographer.take())

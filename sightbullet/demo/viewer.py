@@ -23,7 +23,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.triangles import heightmap_mesh
 from sightbullet.geometry.vectors import IDENTITY, Vec
 from sightbullet.scene import schema, terrain
-from sightbullet.simulation.stage import Stage, viewpoint_of
+from sightbullet.simulation.scene_builder import SceneBuilder, scene_viewpoint
 from sightbullet.world.world import World
 
 # The (minimum, maximum, initial value) of each slider, by the slider's label.
@@ -48,7 +48,9 @@ _HIDDEN_TERRAIN_Z = -1e4  # Metres. Moves the original terrain far out of sight.
 class WindowUpdate(NamedTuple):
     """The message that tells the window's process what to draw in one frame."""
 
-    postures: dict[int, building.Posture]  # The base pose and joint positions, by body id.
+    postures: dict[
+        int, building.BodyConfiguration
+    ]  # The base pose and joint positions, by body id.
     annotation: Annotation
     captions: tuple[str, ...]
     shows_sliders: bool
@@ -80,30 +82,32 @@ def serve() -> None:
 def _run_window() -> Iterator[UserInput]:
     """Read the scene from stdin, open the window, and yield the user's input once per frame."""
     scene, slider_ranges = pickle.load(sys.stdin.buffer)
-    with World.connect(gui=True) as world, closing(Stage(scene, world)) as stage:
+    with World.connect(gui=True) as world, closing(SceneBuilder(scene, world)) as builder:
         client = world.client_id
-        client_state(client).has_fine_looks = True
+        client_state(client).uses_smooth_visuals = True
         try:
-            yield from _draw_frames(client, stage, slider_ranges)
+            yield from _draw_frames(client, builder, slider_ranges)
         except Exception:
             # An error after the client has disconnected only means that the user closed the window.
             if connection.is_connected(client):
                 raise
 
 
-def _draw_frames(client: int, stage: Stage, slider_ranges: SliderRanges) -> Iterator[UserInput]:
+def _draw_frames(
+    client: int, builder: SceneBuilder, slider_ranges: SliderRanges
+) -> Iterator[UserInput]:
     """Build the scene, then alternately yield the user's input and draw the next update."""
-    scene = stage.scene
-    overview = _overview(scene, *window.SLOPES)
-    overview_with_sliders = _overview(scene, *window.PANELLED_SLOPES)
+    scene = builder.scene
+    overview = _overview(scene, *window.HALF_FOV_TANGENTS)
+    overview_with_sliders = _overview(scene, *window.HALF_FOV_TANGENTS_WITH_PANELS)
     viewpoint = overview
     shows_sliders = False
-    window.dress(client, viewpoint)
+    window.set_up_window(client, viewpoint)
     window.show_panels(client, shows_sliders)
     # Shadows show how high swimmers are, but they lower the frame rate, so other scenes have none.
     if any(creature.swims for creature in scene.creatures):
-        window.cast_shadows(client, max(scene.arena.size))
-    floor_body, obstacle_bodies = _build_bodies(stage)
+        window.enable_shadows(client, max(scene.arena.size))
+    floor_body, obstacle_bodies = _build_bodies(builder)
     floor = _TintedFloor(client, scene, floor_body, obstacle_bodies)
     captions = Captions(client)
     captions.show_centered(viewpoint, "Loading...")
@@ -111,7 +115,7 @@ def _draw_frames(client: int, stage: Stage, slider_ranges: SliderRanges) -> Iter
     line_pool = debug_items.LinePool(_SPARE_DEBUG_LINES)
     slider_ids = debug_items.add_sliders(client, slider_ranges)
 
-    for held_keys, pressed_keys in window.keys(client):
+    for held_keys, pressed_keys in window.poll_keyboard(client):
         slider_values = {
             name: debug_items.read_slider(client, slider) for name, slider in slider_ids.items()
         }
@@ -119,7 +123,7 @@ def _draw_frames(client: int, stage: Stage, slider_ranges: SliderRanges) -> Iter
 
         update: WindowUpdate = pickle.load(sys.stdin.buffer)
         for body, posture in update.postures.items():
-            building.take_posture(client, body, posture)
+            building.apply_configuration(client, body, posture)
         line_pool.draw(client, update.annotation.lines)
         floor.paint(update.annotation)
         if shows_sliders != update.shows_sliders:
@@ -132,7 +136,7 @@ def _draw_frames(client: int, stage: Stage, slider_ranges: SliderRanges) -> Iter
         # Set the camera only when the viewpoint changes, so that the user can move it by mouse.
         if new_viewpoint != viewpoint:
             viewpoint = new_viewpoint
-            window.look_from(client, viewpoint)
+            window.set_camera(client, viewpoint)
         captions.show(viewpoint, update.captions, shows_sliders)
         window.draw_one_frame(client)
 
@@ -142,22 +146,22 @@ def _overview(scene: schema.Scene, half_width: float, half_height: float) -> win
 
     `half_width` and `half_height` are the tangents of half the window's fields of view.
     """
-    return viewpoint_of(scene, half_width - _SIDE_MARGIN, half_height - _CAPTION_MARGIN)
+    return scene_viewpoint(scene, half_width - _SIDE_MARGIN, half_height - _CAPTION_MARGIN)
 
 
-def _build_bodies(stage: Stage) -> tuple[int, list[int]]:
+def _build_bodies(builder: SceneBuilder) -> tuple[int, list[int]]:
     """Build the scene's bodies, and return the ids of the floor and of the obstacles.
 
     The bodies are built in the same order as in a `Simulation`, so both processes use the same ids.
     """
-    floor_body, obstacle_bodies = stage.build()
+    floor_body, obstacle_bodies = builder.build()
     placeholder_pose = Pose((0, 0, 0))  # The first update moves each animal to its real pose.
-    for creature in stage.scene.creatures:
+    for creature in builder.scene.creatures:
         for _ in range(creature.count):
-            stage.add_creature(creature, placeholder_pose)
-    for prey in stage.scene.prey:
+            builder.add_creature(creature, placeholder_pose)
+    for prey in builder.scene.prey:
         for _ in range(prey.count):
-            stage.add_prey(prey, placeholder_pose)
+            builder.add_prey(prey, placeholder_pose)
     return floor_body, obstacle_bodies
 
 
@@ -177,7 +181,7 @@ class _TintedFloor:
         for obstacle, body in zip(scene.obstacles, obstacle_bodies):
             if isinstance(obstacle, schema.Terrain):
                 building.move(client, body, ((0, 0, _HIDDEN_TERRAIN_Z), IDENTITY))
-                vertices, normals, faces = terrain.surface_of(obstacle)
+                vertices, normals, faces = terrain.build_mesh(obstacle)
                 self._canvas.add_surface(vertices + obstacle.position, normals, faces)
         # Compute the world x and y of the centre of every texel.
         size = _FLOOR_TEXTURE_SIZE

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sightbullet.engine.building import Color
+from sightbullet.engine.building import RGB
 from sightbullet.engine.gui.debug_items import Line
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Field, optics_of
@@ -29,12 +29,12 @@ _RIM_SEGMENTS = 18  # The number of lines in the circle at the far end of a cone
 _TILT_THRESHOLD = 0.01
 
 
-def polyline(points: Sequence[Vec], color: Color, width: float = 2) -> list[Line]:
+def polyline(points: Sequence[Vec], color: RGB, width: float = 2) -> list[Line]:
     """Return the lines that join consecutive points. `width` is in pixels."""
     return [Line(start, end, color, width) for start, end in pairwise(points)]
 
 
-def field_lines(field: Field, eye: Pose, color: Color = BLUE) -> list[Line]:
+def field_lines(field: Field, eye: Pose, color: RGB = BLUE) -> list[Line]:
     """Return a wireframe of a field of view: a pyramid for a frustum, or a sector for a cone."""
     optics = optics_of(field)
 
@@ -81,5 +81,5 @@ def sight_lines(view: View) -> Iterator[Line]:
 
 def outline_lines(sight: Sight, view: View) -> list[Line]:
     """Return the edges of the visibility polygon (`Sight.outline`) for the eye of a view."""
-    corners = sight.outline(internal(view).source).tolist()
+    corners = sight.outline(internal(view).given_eye).tolist()
     return polyline([*corners, corners[0]], TEAL, width=3)

@@ -18,12 +18,14 @@ import pybullet_data
 
 from sightbullet.errors import not_found
 from sightbullet.geometry import aabb
-from sightbullet.geometry.aabb import AABB, EVERYWHERE
+from sightbullet.geometry.aabb import AABB, INFINITE_BOX
 from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 from sightbullet.support.arrays import Floats, float_array
 
-STOCK_FOLDER: str = pybullet_data.getDataPath()  # the folder of models that ship with PyBullet
+PYBULLET_DATA_FOLDER: str = (
+    pybullet_data.getDataPath()
+)  # the folder of models that ship with PyBullet
 
 # The body types that `getDynamicsInfo` reports.
 RIGID_BODY = 1  # a body that was created with `useMaximalCoordinates`
@@ -53,7 +55,9 @@ _VISUAL_SHAPE_TYPE = 2
 _BODY_INFO_BASE_NAME = 0  # where a result of `getBodyInfo` holds the name of the base
 
 MAX_LINKS = 127  # links after the base; with more, PyBullet reports corrupt poses and AABBs
-EMPTY_SIZE = 0.0035  # metres; no side of the AABB of a link without a collider is longer than this
+EMPTY_AABB_SIZE = (
+    0.0035  # metres; no side of the AABB of a link without a collider is longer than this
+)
 _WITH_TEXTURE_IDS = pybullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS
 _MAX_BODY_SPEED = 100  # m/s; PyBullet's default limit on the speed of a body
 # How far the bounds of a soft body's drawn mesh may differ from those of its simulated nodes, as a
@@ -91,7 +95,7 @@ def _unbatched_ids(client: int) -> list[int]:
 
 def _broadphase_ids(client: int) -> Set[int]:
     """Return the ids of the bodies in PyBullet's broadphase, which includes batched bodies."""
-    return dict(broadphase(client, EVERYWHERE)).keys()
+    return dict(query_broadphase(client, INFINITE_BOX)).keys()
 
 
 def all_ids(client: int) -> set[int]:
@@ -99,7 +103,7 @@ def all_ids(client: int) -> set[int]:
     return {*_broadphase_ids(client), *_unbatched_ids(client)}
 
 
-def broadphase(client: int, box: AABB) -> Sequence[LinkKey]:
+def query_broadphase(client: int, box: AABB) -> Sequence[LinkKey]:
     """Return the (body, link) of each link whose AABB in PyBullet's broadphase overlaps `box`.
 
     The broadphase's AABBs are padded, and may be out of date.
@@ -107,7 +111,7 @@ def broadphase(client: int, box: AABB) -> Sequence[LinkKey]:
     return pybullet.getOverlappingObjects(box[0], box[1], client) or ()
 
 
-def step_travel(client: int) -> float:
+def max_step_distance(client: int) -> float:
     """Return the farthest that a body can move in one simulation step, in metres.
 
     This bounds the error in an AABB or a link pose that lags by one step.
@@ -128,7 +132,7 @@ def link_count(client: int, body: int) -> int | None:
     except pybullet.error:
         # The body is either missing or batched. Only its visual shapes reveal a batched body's
         # links. The EGL plugin keeps a removed body's visual shapes, so check for a pose too.
-        rows = visual_rows(client, body)
+        rows = visual_shape_rows(client, body)
         if not rows or not _has_pose(client, body):
             return None
         last_link: int = max(row[_VISUAL_LINK] for row in rows)
@@ -145,7 +149,7 @@ def _has_pose(client: int, body: int) -> bool:
         return False
 
 
-def existing(client: int, ids: Set[int] | None) -> list[int]:
+def existing_ids(client: int, ids: Set[int] | None) -> list[int]:
     """Return the sorted ids in `ids` that belong to a body. With None, return every body's id."""
     if ids is None:
         return sorted(all_ids(client))
@@ -187,7 +191,7 @@ def joint_counts(client: int, bodies: Iterable[int]) -> Iterable[int]:
     return map(pybullet.getNumJoints, bodies, repeat(client))
 
 
-def require(client: int, body: int) -> int:
+def checked_link_count(client: int, body: int) -> int:
     """Return a body's number of links, or raise `NotFoundError` if the body does not exist."""
     links = link_count(client, body)
     if links is None:
@@ -214,35 +218,35 @@ def body_aabb(client: int, body: int) -> AABB:
 
     For a body with so many links that their AABBs are corrupt, only the base is read.
     """
-    links = require(client, body)
-    readable_links = range(-1, links if links < MAX_LINKS else 0)
+    links = checked_link_count(client, body)
+    readable_links = range(-1, links if links <= MAX_LINKS else 0)
     return aabb.of_points(link_aabbs(client, repeat(body), readable_links).reshape(-1, 3))
 
 
 def collider_size(client: int, body: int, link: int) -> float:
-    """Return the longest side of a link's AABB. Up to `EMPTY_SIZE`, the link has no collider."""
+    """Return the longest side of a link's AABB, to compare with `EMPTY_AABB_SIZE`."""
     low, high = link_aabb(client, body, link)
     return float(max(b - a for a, b in zip(low, high)))
 
 
 def has_collider(client: int, body: int, links: Iterable[int]) -> bool:
     """Return whether at least one of the given links of a body has a collider."""
-    return any(collider_size(client, body, link) > EMPTY_SIZE for link in links)
+    return any(collider_size(client, body, link) > EMPTY_AABB_SIZE for link in links)
 
 
-def dynamics(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterable[Any]:
+def dynamics_infos(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterable[Any]:
     """Return the `getDynamicsInfo` result for each (body, link) in two parallel sequences."""
     return map(pybullet.getDynamicsInfo, bodies, links, repeat(client))
 
 
-def types(client: int, bodies: Iterable[int]) -> list[int]:
+def body_types(client: int, bodies: Iterable[int]) -> list[int]:
     """Return the type of each body: `RIGID_BODY`, `MULTIBODY` or `SOFT_BODY`."""
-    return [*map(itemgetter(DYNAMICS_BODY_TYPE), dynamics(client, bodies, repeat(-1)))]
+    return [*map(itemgetter(DYNAMICS_BODY_TYPE), dynamics_infos(client, bodies, repeat(-1)))]
 
 
-def margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
+def collision_margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
     """Return each link's collision margin in metres. The margin of a sphere is its radius."""
-    infos = dynamics(client, bodies, links)
+    infos = dynamics_infos(client, bodies, links)
     return np.fromiter(map(itemgetter(_DYNAMICS_COLLISION_MARGIN), infos), np.float64)
 
 
@@ -269,7 +273,7 @@ def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
     return map(pybullet.getBasePositionAndOrientation, bodies, repeat(client))
 
 
-def base_table(client: int, bodies: Iterable[int]) -> Floats:
+def base_pose_array(client: int, bodies: Iterable[int]) -> Floats:
     """Return the world poses of the bodies' bases as an array (n, 7): position, then quaternion."""
     return float_array(chain.from_iterable(base_poses(client, bodies)), 7)
 
@@ -280,7 +284,7 @@ def base_pose(client: int, body: int) -> Frame:
     return frame
 
 
-def visual_rows(client: int, body: int) -> tuple[Any, ...]:
+def visual_shape_rows(client: int, body: int) -> tuple[Any, ...]:
     """Return a body's visual shapes, as plain tuples with the fields of `VisualShape`.
 
     The result is empty if the body does not exist.
@@ -289,25 +293,25 @@ def visual_rows(client: int, body: int) -> tuple[Any, ...]:
     return rows
 
 
-def many_visual_rows(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, ...]]:
-    """Return the visual shapes of each of several bodies, in the same form as `visual_rows`."""
+def visual_shape_rows_per_body(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, ...]]:
+    """Return the result of `visual_shape_rows` for each of several bodies."""
     return map(pybullet.getVisualShapeData, bodies, repeat(_WITH_TEXTURE_IDS), repeat(client))
 
 
 def is_heightfield(client: int, body: int) -> bool:
     """Return whether a body's first shape is a heightfield."""
-    rows = visual_rows(client, body)
+    rows = visual_shape_rows(client, body)
     return bool(rows and rows[0][_VISUAL_SHAPE_TYPE] == HEIGHTFIELD)
 
 
-def soft_nodes(client: int, body: int) -> Floats:
+def soft_body_nodes(client: int, body: int) -> Floats:
     """Return the world positions (n, 3) of the simulated nodes of a soft body."""
     flags = pybullet.MESH_DATA_SIMULATION_MESH
     _, positions = pybullet.getMeshData(body, flags=flags, physicsClientId=client)
     return float_array(positions, 3)
 
 
-def soft_triangles(client: int, body: int) -> Floats | None:
+def soft_body_triangles(client: int, body: int) -> Floats | None:
     """Return the triangles (n, 3, 3) of a soft body's drawn mesh, in world coordinates.
 
     Return None if the mesh does not follow the simulated nodes, as happens before the first step.
@@ -317,13 +321,13 @@ def soft_triangles(client: int, body: int) -> Floats | None:
     if not len(vertices) or len(vertices) % 3 or not np.isfinite(vertices).all():
         return None
     mesh_bounds = aabb.of_points(vertices)
-    node_bounds = aabb.of_points(soft_nodes(client, body))
+    node_bounds = aabb.of_points(soft_body_nodes(client, body))
     mismatch = np.abs(np.subtract(mesh_bounds, node_bounds)).max()
     follows_nodes = mismatch <= _SOFT_BODY_BOUNDS_TOLERANCE * math.dist(*node_bounds)
     return vertices.reshape(-1, 3, 3) if follows_nodes else None
 
 
-def contacts(client: int, body: int, other: int, max_distance: float) -> Any:
+def closest_points(client: int, body: int, other: int, max_distance: float) -> Any:
     """Return PyBullet's closest points between two bodies, up to `max_distance` metres apart.
 
     The query ignores collision filters, and does not depend on the broadphase being up to date.

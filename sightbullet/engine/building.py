@@ -11,10 +11,10 @@ from sightbullet.engine.kinematics import JOINT_STATE_POSITION
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, Frame
 
-Color = tuple[float, float, float]
+RGB = tuple[float, float, float]
 """A colour as (red, green, blue), each from 0 to 1."""
 
-Posture = tuple[Frame, dict[int, tuple[float, ...]]]
+BodyConfiguration = tuple[Frame, dict[int, tuple[float, ...]]]
 """A body's base pose, and the position coordinates of each moving joint by joint index."""
 
 _GRAVITY = 9.81  # m/s^2
@@ -24,9 +24,7 @@ _SMOOTH_MESH_SIDES = 20  # flat sides around the axis
 _RINGS_PER_HEMISPHERE = 5  # rings of vertices from the equator to the pole, including both
 
 
-def create_shapes(
-    client: int, kind: str, size: Any, color: Color, offset: Frame
-) -> tuple[int, int]:
+def create_shapes(client: int, kind: str, size: Any, color: RGB, offset: Frame) -> tuple[int, int]:
     """Create a collision shape and a matching visual shape, and return their ids in that order.
 
     `kind` is "box", "sphere", "cylinder" or "capsule". `size` holds a box's three side lengths, or
@@ -49,7 +47,7 @@ def create_shapes(
         **dimensions,
         physicsClientId=client,
     )
-    if kind != "box" and client_state(client).has_fine_looks:
+    if kind != "box" and client_state(client).uses_smooth_visuals:
         shape_type = pybullet.GEOM_MESH
         dimensions = _smooth_mesh(kind, size)
     visual_shape = pybullet.createVisualShape(
@@ -89,9 +87,9 @@ def _smooth_mesh(kind: str, size: Any) -> dict[str, Any]:
 
     ring_size = _SMOOTH_MESH_SIDES + 1  # the last vertex of a ring repeats the first
     azimuths = np.linspace(0, 2 * np.pi, ring_size)
-    normals = vectors.directions(azimuths, elevations[:, None])
+    normals = vectors.directions_from_angles(azimuths, elevations[:, None])
     ring_centers = np.outer(ring_heights, (0, 0, 1))[:, None]
-    vertices = vectors.directions(azimuths) * ring_radii[:, None, None] + ring_centers
+    vertices = vectors.directions_from_angles(azimuths) * ring_radii[:, None, None] + ring_centers
 
     # Each quad between two rings becomes two triangles, given as offsets from its first vertex.
     vertex_indices = np.arange(len(elevations) * ring_size).reshape(-1, ring_size)
@@ -105,7 +103,7 @@ def _smooth_mesh(kind: str, size: Any) -> dict[str, Any]:
 
 
 def add_primitive(
-    client: int, kind: str, size: Any, frame: Frame, color: Color, mass: float = 0
+    client: int, kind: str, size: Any, frame: Frame, color: RGB, mass: float = 0
 ) -> int:
     """Add a box, sphere, cylinder or capsule, and return its body id. A mass of 0 makes it static.
 
@@ -117,7 +115,7 @@ def add_primitive(
 
 
 def add_mesh(
-    client: int, path: Path, frame: Frame, color: Color, mass: float, scale: float, concave: bool
+    client: int, path: Path, frame: Frame, color: RGB, mass: float, scale: float, concave: bool
 ) -> int:
     """Add a body from an OBJ file, and return its id. Unless `concave`, it collides as convex.
 
@@ -141,7 +139,7 @@ def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
     return body
 
 
-def make_intangible(client: int, body: int) -> None:
+def disable_collisions(client: int, body: int) -> None:
     """Turn off collisions for a body's base. Sight still detects the body.
 
     Use this only on bodies that sightbullet created, since it overwrites the collision filter.
@@ -154,7 +152,7 @@ def move(client: int, body: int, frame: Frame) -> None:
     pybullet.resetBasePositionAndOrientation(body, *frame, client)
 
 
-def posture(client: int, body: int) -> Posture:
+def read_configuration(client: int, body: int) -> BodyConfiguration:
     """Return a body's base pose and the positions of its moving joints."""
     joints = range(pybullet.getNumJoints(body, client))
     states = pybullet.getJointStatesMultiDof(body, joints, client) if joints else ()
@@ -163,7 +161,7 @@ def posture(client: int, body: int) -> Posture:
     return pybullet.getBasePositionAndOrientation(body, client), moving_joints
 
 
-def take_posture(client: int, body: int, recorded: Posture) -> None:
+def apply_configuration(client: int, body: int, recorded: BodyConfiguration) -> None:
     """Teleport a body to a recorded base pose, and set its joints to the recorded positions."""
     base_pose, joint_positions = recorded
     move(client, body, base_pose)
@@ -173,7 +171,7 @@ def take_posture(client: int, body: int, recorded: Posture) -> None:
         )
 
 
-def start_over(client: int, time_step: float) -> None:
+def reset_world(client: int, time_step: float) -> None:
     """Empty a world that sightbullet owns, and apply the physics settings that chains need."""
     pybullet.resetSimulation(physicsClientId=client)
     pybullet.setGravity(0, 0, -_GRAVITY, client)

@@ -26,7 +26,7 @@ class MarkedBody(NamedTuple):
     """
 
     id: int
-    links: int  # the number of links, not counting the base
+    link_count: int  # the number of links, not counting the base
     marked_link: int  # the index of the link whose restitution holds the mark
     mark: float
 
@@ -49,14 +49,16 @@ class Client:
     reset_token: int = -1
     suspected_resets: int = 0  # how many times the world may have been reset
     # Each heightfield's measured cell size by body id, after the data that shows if it has changed.
-    terrain_cells: dict[int, tuple[Any, float]] = field(default_factory=dict)
+    heightfield_cell_sizes: dict[int, tuple[Any, float]] = field(default_factory=dict)
     # Each heightfield's measured AABB by body id, after the data that shows if it has changed.
-    terrain_bounds: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
+    heightfield_aabbs: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
     # The id and AABB, packed as bytes, of each body that was found not to be a heightfield.
-    not_terrain: set[bytes] = field(default_factory=set)
+    known_non_heightfields: set[bytes] = field(default_factory=set)
     # The results of `cached_read` while a `caching_reads` block is open, and None at other times.
     read_cache: dict[Hashable, Any] | None = None
-    has_fine_looks: bool = False  # whether new round shapes are drawn as smooth meshes, for display
+    uses_smooth_visuals: bool = (
+        False  # whether new round shapes are drawn as smooth meshes, for display
+    )
 
 
 ReadResult = TypeVar("ReadResult")
@@ -101,7 +103,7 @@ def is_current(client: Client) -> bool:
     return _clients.get(client.id) is client
 
 
-def forget(client_id: int) -> None:
+def forget_client(client_id: int) -> None:
     """Discard everything that is cached for a client id."""
     _clients.pop(client_id, None)
 

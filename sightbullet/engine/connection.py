@@ -8,7 +8,7 @@ from typing import Any
 
 import pybullet
 
-from sightbullet.engine.client import forget
+from sightbullet.engine.client import forget_client
 from sightbullet.errors import DisconnectedError, invalid
 
 EngineError: type[Exception] = pybullet.error  # for packages that may not import PyBullet
@@ -19,10 +19,14 @@ _original_disconnect = pybullet.disconnect
 _original_load_texture = pybullet.loadTexture
 
 WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768  # the size of the GUI window, in pixels
-BACKGROUND = 0.93, 0.95, 0.98  # the (red, green, blue) behind the scene in windows and recordings
+BACKGROUND_COLOR = (
+    0.93,
+    0.95,
+    0.98,
+)  # the (red, green, blue) behind the scene in windows and recordings
 _WINDOW_OPTIONS = (
-    f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} --background_color_red={BACKGROUND[0]} "
-    f"--background_color_green={BACKGROUND[1]} --background_color_blue={BACKGROUND[2]}"
+    f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} --background_color_red={BACKGROUND_COLOR[0]} "
+    f"--background_color_green={BACKGROUND_COLOR[1]} --background_color_blue={BACKGROUND_COLOR[2]}"
 )
 _WINDOW_OPENED_STATUS = 42  # an arbitrary exit status by which the display test reports success
 
@@ -41,13 +45,13 @@ def connect(gui: bool) -> int:
         raise DisconnectedError(f"PyBullet could not open a client: {error}") from None
     if client < 0:
         raise DisconnectedError("PyBullet could not open another client")
-    forget(client)  # discard anything cached for an earlier client that had this id
+    forget_client(client)  # discard anything cached for an earlier client that had this id
     return client
 
 
 def disconnect(client: int) -> None:
     """Close a client if it is still open, and discard everything that is cached for it."""
-    forget(client)
+    forget_client(client)
     if is_connected(client):
         pybullet.disconnect(client)
 
@@ -56,7 +60,7 @@ def is_connected(client: int) -> bool:
     return client >= 0 and bool(pybullet.isConnected(client))
 
 
-def searches_stock_folder() -> bool:
+def searches_pybullet_data() -> bool:
     """Return whether PyBullet's additional search path points to the `pybullet_data` folder.
 
     The search path cannot be read back, so this function tries to load one of that folder's
@@ -106,6 +110,6 @@ def client_id_of(source: Any) -> int:
             "client", id_or_wrapper, "a client id, a BulletClient, or a function returning one"
         )
     if not is_connected(int(client)):
-        forget(int(client))
+        forget_client(int(client))
         raise DisconnectedError(f"PyBullet client {client} is not connected")
     return int(client)

@@ -42,9 +42,9 @@ _PARAMETER_NAMES = {
     "projectiveTextureView projectiveTextureProj physicsClientId",
 }
 # The `getCameraImage` flag that adds link indices to the body ids in the segmentation mask.
-LINK_IDS: int = pybullet.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX
+LINK_INDEX_FLAG: int = pybullet.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX
 # The `getCameraImage` flag that projects textures onto the scene, as a slide projector would.
-PROJECTIVE_TEXTURE: int = pybullet.ER_USE_PROJECTIVE_TEXTURE
+PROJECTIVE_TEXTURE_FLAG: int = pybullet.ER_USE_PROJECTIVE_TEXTURE
 HAS_NUMPY = bool(pybullet.isNumpyEnabled())  # whether PyBullet returns images as NumPy arrays
 
 
@@ -59,17 +59,19 @@ class Call:
         self._keywords = keywords
         parameters = _PARAMETER_NAMES[name].split()
         # The call's arguments by parameter name, whether passed by position or by keyword.
-        self.given: dict[str, Any] = dict(zip(parameters, positional)) | keywords
-        are_names_known = self.given.keys() <= set(parameters)
+        self.arguments: dict[str, Any] = dict(zip(parameters, positional)) | keywords
+        are_names_known = self.arguments.keys() <= set(parameters)
         # A call is ill formed if any argument is unknown, surplus or given twice.
-        self.is_well_formed = are_names_known and len(self.given) == len(positional) + len(keywords)
-        self.client = self.given.get("physicsClientId", 0)
+        self.is_well_formed = are_names_known and len(self.arguments) == len(positional) + len(
+            keywords
+        )
+        self.client = self.arguments.get("physicsClientId", 0)
 
-    def proceed(self) -> Any:
+    def call_original(self) -> Any:
         """Call PyBullet's original function with the intercepted arguments; return its result."""
         return self._original(*self._positional, **self._keywords)
 
-    def proceed_with(self, keywords: dict[str, Any]) -> Any:
+    def call_original_with(self, keywords: dict[str, Any]) -> Any:
         """Call PyBullet's original function with only these arguments; return its result."""
         return self._original(**keywords)
 
@@ -99,7 +101,7 @@ class _ReplacementFunction:
         return pkgutil.resolve_name, (f"pybullet:{self.__name__}",)
 
 
-def replace(name: str, handler: Callable[[Call], Any]) -> Callable[[], None]:
+def replace_function(name: str, handler: Callable[[Call], Any]) -> Callable[[], None]:
     """Route every call of `pybullet.<name>` to `handler`, and return a function that undoes this.
 
     After the undo, any reference to the replacement that a program has kept calls PyBullet's
@@ -109,7 +111,7 @@ def replace(name: str, handler: Callable[[Call], Any]) -> Callable[[], None]:
     setattr(pybullet, name, replacement)
 
     def undo() -> None:
-        replacement.handler = Call.proceed
+        replacement.handler = Call.call_original
         if getattr(pybullet, name) is replacement:
             setattr(pybullet, name, replacement.__wrapped__)
 

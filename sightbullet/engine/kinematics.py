@@ -15,7 +15,13 @@ import pybullet
 
 from sightbullet.engine import bodies
 from sightbullet.engine.client import Client
-from sightbullet.engine.skeleton import COORDINATES, PLANAR, REVOLUTE, Skeleton, forward_kinematics
+from sightbullet.engine.skeleton import (
+    JOINT_COORDINATE_COUNTS,
+    PLANAR,
+    REVOLUTE,
+    Skeleton,
+    forward_kinematics,
+)
 from sightbullet.errors import InvalidValueError, not_found
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame
@@ -49,12 +55,12 @@ def skeleton_of(client: Client, body: int, link_count: int) -> Skeleton:
     joint_indices = range(pybullet.getNumJoints(body, client.id))
     infos = [*map(pybullet.getJointInfo, repeat(body), joint_indices, repeat(client.id))]
     skeleton = client.skeletons.get(body)
-    if skeleton is None or skeleton.infos != infos:
+    if skeleton is None or skeleton.joint_infos != infos:
         skeleton = client.skeletons[body] = _build_skeleton(client.id, body, infos)
     if (
         len(infos) != link_count
     ):  # a body made with `batchPositions` has links but reports no joints
-        return skeleton._replace(is_exact=False)
+        return skeleton._replace(reports_all_joints=False)
     return skeleton
 
 
@@ -62,21 +68,21 @@ def _build_skeleton(client: int, body: int, infos: list[Any]) -> Skeleton:
     """Build a body's kinematic tree from the `getJointInfo` result for each of its joints."""
     joint_types = [info[_JOINT_TYPE] for info in infos]
     parents = [info[_JOINT_PARENT_LINK] for info in infos]
-    coordinate_counts = [COORDINATES.get(joint_type, 0) for joint_type in joint_types]
+    coordinate_counts = [JOINT_COORDINATE_COUNTS.get(joint_type, 0) for joint_type in joint_types]
     *starts, total_coordinates = accumulate(coordinate_counts, initial=0)
     is_oversized = (
         len(infos) >= _STATE_BUFFER_SIZE
         or _BASE_COORDINATE_COUNT + total_coordinates > _STATE_BUFFER_SIZE
     )
     return Skeleton(
-        infos=infos,
+        joint_infos=infos,
         joints=np.array([*zip(joint_types, parents)], np.int64).reshape(-1, 2),
-        rest=float_array((_rest_frame_and_axis(client, body, info) for info in infos), 10),
+        rest_frames=float_array((_rest_frame_and_axis(client, body, info) for info in infos), 10),
         is_oversized=is_oversized,
-        is_exact=PLANAR not in joint_types,
+        reports_all_joints=PLANAR not in joint_types,
         link_names=[info[_JOINT_LINK_NAME].decode(errors="replace") for info in infos],
         joint_names=[info[_JOINT_NAME].decode(errors="replace") for info in infos],
-        starts=starts,
+        coordinate_starts=starts,
     )
 
 
@@ -88,7 +94,7 @@ def _rest_frame_and_axis(client: int, body: int, info: Any) -> tuple[float, ...]
     """
     links = info[_JOINT_INDEX], info[_JOINT_PARENT_LINK]
     child_inertial, parent_inertial = map(
-        bodies.inertial_frame, bodies.dynamics(client, [body, body], links)
+        bodies.inertial_frame, bodies.dynamics_infos(client, [body, body], links)
     )
     rotation = vectors.multiply(
         vectors.inverse(info[_JOINT_ORIENTATION_IN_PARENT]), vectors.inverse(child_inertial[1])
@@ -103,7 +109,7 @@ def _rest_frame_and_axis(client: int, body: int, info: Any) -> tuple[float, ...]
     return *position, *orientation, *axis
 
 
-def index_of(
+def resolve_link_index(
     body: int, link: int | str | None, link_count: int, read_names: Callable[[int], list[str]]
 ) -> int:
     """Return the index of a link that is given by index, by name, or as None for the base (-1).
@@ -129,7 +135,7 @@ def link_names(client: Client, body: int) -> list[str]:
     PyBullet reports no names for a body made with `batchPositions`, so those are empty strings.
     """
     (base_name,) = bodies.base_names(client.id, [body])
-    link_count = bodies.require(client.id, body)
+    link_count = bodies.checked_link_count(client.id, body)
     if base_name is None:
         return [""] * (link_count + 1)
     names = skeleton_of(client, body, link_count).link_names if link_count else []
@@ -138,7 +144,9 @@ def link_names(client: Client, body: int) -> list[str]:
 
 def link_index(client: Client, body: int, link: int | str | None) -> int:
     """Return the index of a link in the live world, given its index, its name, or None (base)."""
-    return index_of(body, link, bodies.require(client.id, body), partial(link_names, client))
+    return resolve_link_index(
+        body, link, bodies.checked_link_count(client.id, body), partial(link_names, client)
+    )
 
 
 def base_frame(client: int, body: int) -> Frame:
@@ -157,7 +165,7 @@ def urdf_frame(base_pose: Frame, inertial_frame: Frame) -> Frame:
     return vectors.compose(base_pose, vectors.inverse_frame(inertial_frame))
 
 
-def reported_frames(client: int, body: int, link_count: int) -> Floats:
+def lagging_link_frames(client: int, body: int, link_count: int) -> Floats:
     """Return the link poses as PyBullet reports them, which lag by one simulation step.
 
     Each row of the result (link_count, 11) is a link's URDF frame in the world, followed by the
@@ -189,12 +197,14 @@ def link_frames(
     if skeleton is None:
         skeleton = skeleton_of(client, body, link_count)
     if skeleton.is_oversized:
-        raise oversized(body)
+        raise oversized_body_error(body)
     base = base_frame(client.id, body)
-    if not skeleton.is_exact:
-        return np.vstack([base[0] + base[1], reported_frames(client.id, body, link_count)[:, :7]])
+    if not skeleton.reports_all_joints:
+        return np.vstack(
+            [base[0] + base[1], lagging_link_frames(client.id, body, link_count)[:, :7]]
+        )
     positions = joint_positions(client.id, body, link_count)
-    return forward_kinematics(base, skeleton.joints, skeleton.rest, positions)
+    return forward_kinematics(base, skeleton.joints, skeleton.rest_frames, positions)
 
 
 def joint_positions(client: int, body: int, link_count: int) -> Floats:
@@ -209,10 +219,12 @@ def link_frame(client: Client, body: int, link: int) -> Frame:
     """Return the current URDF frame of one link, or of the base (-1), in world coordinates."""
     if link < 0:
         return base_frame(client.id, body)
-    return vectors.as_frame(link_frames(client, body, bodies.require(client.id, body))[link + 1])
+    return vectors.as_frame(
+        link_frames(client, body, bodies.checked_link_count(client.id, body))[link + 1]
+    )
 
 
-def oversized(body: int) -> InvalidValueError:
+def oversized_body_error(body: int) -> InvalidValueError:
     """Return the error for a body with too many joints for PyBullet to report its link poses."""
     return InvalidValueError(
         f"body {body} is too large for PyBullet to report where its links are: it allows at most "

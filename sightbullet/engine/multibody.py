@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pybullet
 
 from sightbullet.engine import building
-from sightbullet.engine.building import Color
+from sightbullet.engine.building import RGB
 from sightbullet.engine.kinematics import (
     JOINT_STATE_POSITION,
     LINK_INERTIAL_ORIENTATION,
@@ -36,29 +36,35 @@ _EYE_WHITE = 0.85, 0.36, (1, 1, 1, 1)
 _EYE_PUPIL = 1.08, 0.2, (0.05, 0.05, 0.08, 1)
 
 
-class Part(NamedTuple):
+class LinkSpec(NamedTuple):
     """A description of one link of a multibody, and of the joint between it and its parent."""
 
     joint_type: int = pybullet.JOINT_FIXED
     mass: float = 0.0  # in kg
     collision_shape: int = _NO_SHAPE
     visual_shape: int = _NO_SHAPE
-    pivot: Vec = ORIGIN  # the position of the joint, in the parent link's frame
+    joint_position: Vec = ORIGIN  # the position of the joint, in the parent link's frame
     center_of_mass: Vec = ORIGIN  # in this link's frame, whose origin is at the joint
     joint_axis: Vec = _UP
     # A colour to apply once the body exists, for a visual shape that cannot be created with one.
     rgba: tuple[float, ...] | None = None
 
 
-def head(client: int, radius: float, color: Color, mass: float) -> Part:
+def head_link_spec(client: int, radius: float, color: RGB, mass: float) -> LinkSpec:
     """Return a spherical link for a chain's head, on a hinge that turns about the vertical."""
     shape_ids = building.create_shapes(client, "sphere", [radius], color, (ORIGIN, IDENTITY))
-    return Part(pybullet.JOINT_REVOLUTE, mass, *shape_ids)
+    return LinkSpec(pybullet.JOINT_REVOLUTE, mass, *shape_ids)
 
 
-def segment(
-    client: int, parent: Part, length: float, radius: float, color: Color, mass: float, drop: float
-) -> Part:
+def segment_link_spec(
+    client: int,
+    parent: LinkSpec,
+    length: float,
+    radius: float,
+    color: RGB,
+    mass: float,
+    drop: float,
+) -> LinkSpec:
     """Return a capsule link that extends backward from a joint at its parent's centre of mass.
 
     The joint is a hinge, or a ball joint if `mass` is 0. The capsule is lowered by `drop` metres.
@@ -66,25 +72,25 @@ def segment(
     offset = (-length / 2, 0.0, -drop), _ALONG_X
     shape_ids = building.create_shapes(client, "capsule", [radius, length], color, offset)
     joint_type = pybullet.JOINT_REVOLUTE if mass else pybullet.JOINT_SPHERICAL
-    return Part(
+    return LinkSpec(
         joint_type,
         mass,
         *shape_ids,
-        pivot=parent.center_of_mass,
+        joint_position=parent.center_of_mass,
         center_of_mass=(-length, 0.0, 0.0),
     )
 
 
-def carriage(mass: float) -> list[Part]:
+def planar_carriage_specs(mass: float) -> list[LinkSpec]:
     """Return a fixed base and two prismatic links (X and Y) that carry a head around a plane."""
     return [
-        Part(),
-        Part(pybullet.JOINT_PRISMATIC, mass, joint_axis=(1, 0, 0)),
-        Part(pybullet.JOINT_PRISMATIC, mass, joint_axis=(0, 1, 0)),
+        LinkSpec(),
+        LinkSpec(pybullet.JOINT_PRISMATIC, mass, joint_axis=(1, 0, 0)),
+        LinkSpec(pybullet.JOINT_PRISMATIC, mass, joint_axis=(0, 1, 0)),
     ]
 
 
-def face(client: int, head_radius: float) -> list[Part]:
+def face_link_specs(client: int, head_radius: float) -> list[LinkSpec]:
     """Return two links with no colliders that draw a head's eyes: the whites, and the pupils."""
     parts = []
     for distance, radius, rgba in (_EYE_WHITE, _EYE_PUPIL):
@@ -97,12 +103,16 @@ def face(client: int, head_radius: float) -> list[Part]:
             visualFramePositions=centers,
             physicsClientId=client,
         )
-        parts.append(Part(visual_shape=visual_shape, rgba=rgba))
+        parts.append(LinkSpec(visual_shape=visual_shape, rgba=rgba))
     return parts
 
 
 def assemble(
-    client: int, frame: Frame, parts: Sequence[Part], face_parts: Sequence[Part], head_index: int
+    client: int,
+    frame: Frame,
+    parts: Sequence[LinkSpec],
+    face_parts: Sequence[LinkSpec],
+    head_index: int,
 ) -> int:
     """Create a multibody at `frame` with all its joint motors off, and return its id.
 
@@ -119,7 +129,7 @@ def assemble(
         linkMasses=[link.mass for link in links],
         linkCollisionShapeIndices=[link.collision_shape for link in links],
         linkVisualShapeIndices=[link.visual_shape for link in links],
-        linkPositions=[link.pivot for link in links],
+        linkPositions=[link.joint_position for link in links],
         linkOrientations=[IDENTITY] * len(links),
         linkInertialFramePositions=[link.center_of_mass for link in links],
         linkInertialFrameOrientations=[IDENTITY] * len(links),
@@ -133,7 +143,7 @@ def assemble(
         if link.joint_type == pybullet.JOINT_SPHERICAL:
             _configure_posed_link(client, body, index)
         else:
-            set_speeds(client, body, [index], speeds=[0], max_forces=[0])
+            set_motor_speeds(client, body, [index], speeds=[0], max_forces=[0])
     for index, link in enumerate(links):
         if link.rgba:
             pybullet.changeVisualShape(body, index, rgbaColor=link.rgba, physicsClientId=client)
@@ -156,14 +166,18 @@ def _configure_posed_link(client: int, body: int, link: int) -> None:
     )
 
 
-def pose(client: int, body: int, base: Sequence[float], joint_rotations: Sequence[Quat]) -> None:
+def teleport(
+    client: int, body: int, base: Sequence[float], joint_rotations: Sequence[Quat]
+) -> None:
     """Teleport a body that has ball joints. `base` is seven numbers: position, then quaternion."""
     pybullet.resetBasePositionAndOrientation(body, base[:3], base[3:], client)
     joints = range(len(joint_rotations))
     pybullet.resetJointStatesMultiDof(body, joints, joint_rotations, physicsClientId=client)
 
 
-def set_hinges(client: int, body: int, links: Sequence[int], angles: Sequence[float]) -> None:
+def reset_hinge_angles(
+    client: int, body: int, links: Sequence[int], angles: Sequence[float]
+) -> None:
     """Set hinges to the given angles instantly, with zero velocity."""
     for link, angle in zip(links, angles):
         pybullet.resetJointState(body, link, angle, 0, client)
@@ -197,7 +211,9 @@ def joint_positions(client: int, body: int, links: Sequence[int]) -> list[float]
     return [state[JOINT_STATE_POSITION] for state in pybullet.getJointStates(body, links, client)]
 
 
-def set_speeds(client: int, body: int, links: Sequence[int], speeds: Any, max_forces: Any) -> None:
+def set_motor_speeds(
+    client: int, body: int, links: Sequence[int], speeds: Any, max_forces: Any
+) -> None:
     """Command the joint motors to hold target velocities, each within its force or torque limit."""
     mode = pybullet.VELOCITY_CONTROL
     pybullet.setJointMotorControlArray(
@@ -205,7 +221,7 @@ def set_speeds(client: int, body: int, links: Sequence[int], speeds: Any, max_fo
     )
 
 
-def set_angles(
+def set_motor_angles(
     client: int, body: int, links: Sequence[int], angles: Any, max_torque: float
 ) -> None:
     """Command the hinge motors to drive toward target angles, each within `max_torque` N m."""
@@ -216,7 +232,7 @@ def set_angles(
     )
 
 
-def resist_sliding(client: int, body: int, links: Sequence[int], drag: float) -> None:
+def apply_lateral_drag(client: int, body: int, links: Sequence[int], drag: float) -> None:
     """Apply a force that opposes each link's sideways velocity during the next physics step.
 
     `drag` is in newtons per m/s. The links must be horizontal, with no pitch or roll.

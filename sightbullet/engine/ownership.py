@@ -27,7 +27,7 @@ def mark(client: int, body: int, link: int) -> MarkedBody:
     return MarkedBody(body, link_count, link, restitution)
 
 
-def claim(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
+def register_chain(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
     """Mark the bodies that make up one chain, and register them with the client as a group.
 
     `link_by_body` maps each body's id to the link that will hold its mark.
@@ -40,7 +40,7 @@ def claim(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
 def exists(client: int, body: MarkedBody) -> bool:
     """Return whether a marked body is still in the world, and not just another with its id."""
     try:
-        if pybullet.getNumJoints(body.id, client) != body.links:
+        if pybullet.getNumJoints(body.id, client) != body.link_count:
             return False
         dynamics = pybullet.getDynamicsInfo(body.id, body.marked_link, client)
     except pybullet.error:
@@ -49,7 +49,7 @@ def exists(client: int, body: MarkedBody) -> bool:
     return bool(dynamics[DYNAMICS_RESTITUTION] == body.mark)
 
 
-def require(client: int, chain_bodies: list[MarkedBody]) -> None:
+def check_bodies_exist(client: int, chain_bodies: list[MarkedBody]) -> None:
     """Raise `NotFoundError` if any of a chain's bodies is no longer in the world."""
     for body in chain_bodies:
         if not exists(client, body):
@@ -58,7 +58,7 @@ def require(client: int, chain_bodies: list[MarkedBody]) -> None:
             )
 
 
-def whole_chain(client: Client, body: int) -> list[int]:
+def chain_body_ids(client: Client, body: int) -> list[int]:
     """Return the ids of all the bodies that make up the same chain as `body`.
 
     A long chain is split over several bodies. For any other body, the result is just `[body]`.
@@ -70,7 +70,7 @@ def whole_chain(client: Client, body: int) -> list[int]:
     return ids if body in ids else [body]
 
 
-def is_chain(client: Client, body: int) -> bool:
+def is_chain_body(client: Client, body: int) -> bool:
     """Return whether sightbullet created `body` as all or part of a chain."""
     chain_bodies = client.chain_bodies.get(body, ())
     return any(member.id == body and exists(client.id, member) for member in chain_bodies)

@@ -10,7 +10,7 @@ import pybullet
 from sightbullet.engine.client import Client
 from sightbullet.geometry.vectors import Vec
 
-RADIUS = 0.001  # the radius in metres of the probe sphere that stands in for a point
+SPHERE_RADIUS = 0.001  # the radius in metres of the probe sphere that stands in for a point
 _NO_BODY = -1
 _NO_SHAPE = -1
 _ANY_LINK = -2  # the link index with which `getClosestPoints` does not filter by link
@@ -33,7 +33,7 @@ class Probe:
         self.client = client
         self._has_checked_for_reset = False
 
-    def contacts(
+    def closest_points(
         self,
         body: int,
         link: int,
@@ -66,7 +66,7 @@ class Probe:
         )
 
 
-def resets(client: Client, body: int) -> int:
+def suspected_reset_count(client: Client, body: int) -> int:
     """Return a counter that rises after every `resetSimulation`, and sometimes without one.
 
     `body` can be any body that exists. The check leaves that body unchanged.
@@ -83,7 +83,9 @@ def _create_shape(client: int, half_extents: Vec | None) -> int:
             pybullet.GEOM_BOX, 0, half_extents, physicsClientId=client
         )
     else:
-        shape = pybullet.createCollisionShape(pybullet.GEOM_SPHERE, RADIUS, physicsClientId=client)
+        shape = pybullet.createCollisionShape(
+            pybullet.GEOM_SPHERE, SPHERE_RADIUS, physicsClientId=client
+        )
     return shape
 
 

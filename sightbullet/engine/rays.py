@@ -7,7 +7,7 @@ import pybullet
 from sightbullet.support.arrays import Floats
 from sightbullet.support.tables import Table, VecField, dtype_of, from_bytes
 
-NEAREST = -1  # the hit number that asks PyBullet for a ray's nearest hit
+NEAREST_HIT = -1  # the hit number that asks PyBullet for a ray's nearest hit
 
 # Rays in each call to PyBullet. A batch of PyBullet's maximum size silently loses results, and that
 # maximum varies by platform, so batches are kept small.
@@ -29,7 +29,9 @@ _ENGINE_HIT = dtype_of(EngineHit)
 _pack_hit = struct.Struct("qqdddd").pack  # packs the fields of one `EngineHit` row into bytes
 
 
-def cast(client: int, starts: Floats, ends: Floats, hit_number: int = NEAREST) -> Table[EngineHit]:
+def cast(
+    client: int, starts: Floats, ends: Floats, hit_number: int = NEAREST_HIT
+) -> Table[EngineHit]:
     """Cast rays from `starts` to `ends` (n, 3), and return one hit for each ray.
 
     By default that is the nearest hit. A `hit_number` of 0 or more instead selects one entry from

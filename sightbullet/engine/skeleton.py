@@ -15,27 +15,31 @@ PRISMATIC = pybullet.JOINT_PRISMATIC
 SPHERICAL = pybullet.JOINT_SPHERICAL
 PLANAR = pybullet.JOINT_PLANAR
 # How many position coordinates each type of moving joint has. A fixed joint has none.
-COORDINATES = {REVOLUTE: 1, PRISMATIC: 1, SPHERICAL: 4, PLANAR: 3}
+JOINT_COORDINATE_COUNTS = {REVOLUTE: 1, PRISMATIC: 1, SPHERICAL: 4, PLANAR: 3}
 
-_AXIS_COLUMN = 7  # in a row of `Skeleton.rest`, the joint axis follows the seven numbers of a frame
+_AXIS_COLUMN = (
+    7  # in a row of `Skeleton.rest_frames`, the joint axis follows the seven numbers of a frame
+)
 
 
 class Skeleton(NamedTuple):
     """The kinematic tree of one body. As in PyBullet, joint i is the joint that moves link i."""
 
     # Each joint's `getJointInfo` result. If these change, another body has taken over the id.
-    infos: list[Any]
+    joint_infos: list[Any]
     joints: Ints  # (links, 2): each joint's type, and the index of its parent link
     # (links, 10): each link's frame relative to its parent while the joint is at zero (7 numbers),
     # followed by the joint's axis in the link's frame (3 numbers).
-    rest: Floats
+    rest_frames: Floats
     is_oversized: bool  # the body overflows PyBullet's buffers, so link poses and AABBs are corrupt
     # False if PyBullet does not report every joint's position. The link frames must then be read
     # from PyBullet, where they lag by one simulation step.
-    is_exact: bool
+    reports_all_joints: bool
     link_names: list[str]  # not including the base's name
     joint_names: list[str]
-    starts: list[int]  # the index of each joint's first coordinate in the body's joint positions
+    coordinate_starts: list[
+        int
+    ]  # the index of each joint's first coordinate in the body's joint positions
 
 
 @kernel

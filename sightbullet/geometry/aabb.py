@@ -24,30 +24,30 @@ from sightbullet.support.compiled import scalar
 AABB = tuple[Vec, Vec]
 """An axis-aligned box, as its low corner and its high corner."""
 
-EVERYWHERE: AABB = ((-1e30, -1e30, -1e30), (1e30, 1e30, 1e30))  # a box that contains everything
+INFINITE_BOX: AABB = ((-1e30, -1e30, -1e30), (1e30, 1e30, 1e30))  # a box that contains everything
 # An empty box, with its corners swapped. Its union with any other box is that other box.
-NOWHERE: AABB = (EVERYWHERE[1], EVERYWHERE[0])
+EMPTY_BOX: AABB = (INFINITE_BOX[1], INFINITE_BOX[0])
 # A box whose half extent exceeds this many metres is infinite in effect, as a plane's box is.
-UNBOUNDED = 1e20
+UNBOUNDED_SIZE = 1e20
 
 _SPHERE_TOLERANCE = 1e-6  # metres by which a sphere's half extents may differ from its radius
 
 
 @scalar
-def at(aabbs: Floats, row: int) -> AABB:
+def box_at(aabbs: Floats, row: int) -> AABB:
     """Read the box in one row of an array of shape (n, 6)."""
     return vec_at(aabbs, row, 0), vec_at(aabbs, row, 3)
 
 
 @scalar
-def put(aabbs: Floats, row: int, box: AABB) -> None:
+def put_box(aabbs: Floats, row: int, box: AABB) -> None:
     """Write a box into one row of an array of shape (n, 6)."""
     put_vec(aabbs, row, 0, box[0])
     put_vec(aabbs, row, 3, box[1])
 
 
 @scalar
-def around(center: Vec, half_size: Vec) -> AABB:
+def from_center(center: Vec, half_size: Vec) -> AABB:
     """Return the box that extends `half_size` to either side of `center` along each axis."""
     return minus(center, half_size), plus(center, half_size)
 
@@ -68,7 +68,7 @@ def union(a: AABB, b: AABB) -> AABB:
 
 
 @scalar
-def intersect(a: AABB, b: AABB) -> bool:
+def overlaps(a: AABB, b: AABB) -> bool:
     """Return whether two boxes overlap or touch."""
     # On each axis, these are the gaps where b lies above a, and where b lies below a.
     above, below = minus(b[0], a[1]), minus(a[0], b[1])
@@ -76,9 +76,9 @@ def intersect(a: AABB, b: AABB) -> bool:
 
 
 @scalar
-def stretched(box: AABB, scales: Vec) -> AABB:
+def scaled_per_axis(box: AABB, scales: Vec) -> AABB:
     """Return the box scaled about the origin, by a factor for each axis that may be negative."""
-    a, b = vectors.stretched(box[0], scales), vectors.stretched(box[1], scales)
+    a, b = vectors.scaled_per_axis(box[0], scales), vectors.scaled_per_axis(box[1], scales)
     return union((a, a), (b, b))
 
 
@@ -125,7 +125,7 @@ def absolute(v: Vec) -> Vec:
 
 
 @scalar
-def farthest(box: AABB, point: Vec) -> float:
+def farthest_distance(box: AABB, point: Vec) -> float:
     """Return the distance from a point to the box's farthest corner."""
     return norm(plus(absolute(minus(point, center(box))), half_extents(box)))
 
@@ -185,5 +185,5 @@ def sphere_interval(origin: Vec, direction: Vec, radius: float) -> tuple[float, 
 def of_points(points: Floats) -> AABB:
     """Return the bounding box of points (n, 3), or the empty box if there are no points."""
     if not len(points):
-        return NOWHERE
+        return EMPTY_BOX
     return tuple(points.min(0).tolist()), tuple(points.max(0).tolist())

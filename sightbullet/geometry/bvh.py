@@ -43,7 +43,7 @@ def build(aabbs: Floats, leaf_size: int = _DEFAULT_LEAF_SIZE) -> BVH:
     return node_aabbs, spans, order
 
 
-def for_queries(aabbs: Floats, query_count: int) -> BVH:
+def build_if_worthwhile(aabbs: Floats, query_count: int) -> BVH:
     """Build a BVH if there are enough queries and items for it to save time.
 
     Otherwise return an empty tree, in which every search reports every item as a candidate.
@@ -66,13 +66,13 @@ def _build_nodes(item_aabbs: Floats, order: Ints, leaf_size: int) -> tuple[Float
     while node < node_count:
         first = spans[node, FIRST]
         end = first + spans[node, COUNT]
-        bounds = centroid_bounds = aabb.NOWHERE
+        bounds = centroid_bounds = aabb.EMPTY_BOX
         for slot in range(first, end):
-            item_box = aabb.at(item_aabbs, order[slot])
+            item_box = aabb.box_at(item_aabbs, order[slot])
             centroid = aabb.center(item_box)
             bounds = aabb.union(bounds, item_box)
             centroid_bounds = aabb.union(centroid_bounds, (centroid, centroid))
-        aabb.put(node_aabbs, node, bounds)
+        aabb.put_box(node_aabbs, node, bounds)
         spans[node, CHILD] = 0
         if end - first > leaf_size:
             middle = _partition(item_aabbs, order, first, end, centroid_bounds, bins)
@@ -109,27 +109,29 @@ def _partition(
     bins_per_meter = 0.4999 * _BIN_COUNT / (max(x, max(y, z)) + 1e-12)
 
     for index in range(_BIN_COUNT):
-        aabb.put(bins, index, aabb.NOWHERE)
+        aabb.put_box(bins, index, aabb.EMPTY_BOX)
         bins[index, _BIN_ITEMS] = 0.0
     for slot in range(first, end):
         index = _bin_index(item_aabbs, order[slot], axis, axis_start, bins_per_meter)
-        aabb.put(bins, index, aabb.union(aabb.at(bins, index), aabb.at(item_aabbs, order[slot])))
+        aabb.put_box(
+            bins, index, aabb.union(aabb.box_at(bins, index), aabb.box_at(item_aabbs, order[slot]))
+        )
         bins[index, _BIN_ITEMS] += 1
 
     # The SAH cost of a group is its surface area times its item count. Sweep from the left to get
     # the cost of each left group, and then from the right to find the split of lowest total cost.
-    left_box = aabb.NOWHERE
+    left_box = aabb.EMPTY_BOX
     left_count = 0.0
     for index in range(_BIN_COUNT):
-        left_box = aabb.union(left_box, aabb.at(bins, index))
+        left_box = aabb.union(left_box, aabb.box_at(bins, index))
         left_count += bins[index, _BIN_ITEMS]
         bins[index, _BIN_LEFT_COST] = aabb.surface_area(left_box) * left_count
-    right_box = aabb.NOWHERE
+    right_box = aabb.EMPTY_BOX
     right_count = 0.0
     split_bin = 0
     best_cost = np.inf
     for index in range(_BIN_COUNT - 1, 0, -1):
-        right_box = aabb.union(right_box, aabb.at(bins, index))
+        right_box = aabb.union(right_box, aabb.box_at(bins, index))
         right_count += bins[index, _BIN_ITEMS]
         cost = bins[index - 1, _BIN_LEFT_COST] + aabb.surface_area(right_box) * right_count
         if cost < best_cost:
@@ -173,12 +175,12 @@ def query_box(tree: BVH, box: aabb.AABB, stack: Ints, candidates: Ints) -> int:
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             # A branch-free push: always write the child, but grow the stack only on an overlap.
             stack[stack_size] = child
-            stack_size += aabb.intersect(aabb.at(node_aabbs, child), box)
+            stack_size += aabb.overlaps(aabb.box_at(node_aabbs, child), box)
     return count
 
 
 @scalar
-def along_segment(
+def query_segment(
     tree: BVH, origin: Vec, inverse_direction: Vec, length: float, stack: Ints, candidates: Ints
 ) -> int:
     """Write the items of every leaf that a segment crosses to `candidates`; return their number.
@@ -195,7 +197,7 @@ def along_segment(
             count = _append_leaf(order, spans[node, FIRST], spans[node, COUNT], candidates, count)
             continue
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
-            child_box = aabb.at(node_aabbs, child)
+            child_box = aabb.box_at(node_aabbs, child)
             enter, leave = aabb.segment_interval(child_box, origin, inverse_direction, length)
             # A branch-free push: always write the child, but grow the stack only on a hit.
             stack[stack_size] = child

@@ -14,7 +14,7 @@ from sightbullet.limits import MAX_DISTANCE
 from sightbullet.support import checks
 from sightbullet.support.compiled import scalar
 
-IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_DEPTHS = range(3)  # the values that `classify` returns
+IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_RANGE = range(3)  # the values that `classify` returns
 
 _MAX_FRUSTUM_FOV_DEG = 179.99  # at 180 degrees, the image plane would be infinitely wide
 # A perspective matrix cannot have its near plane at 0, so it then uses the far distance over this.
@@ -148,7 +148,7 @@ class Optics(NamedTuple):
     far: float  # the far limit of the view, in metres
     bounding_radius: float  # the radius of the sphere about the eye that contains the whole field
     half_angle: float  # radians from the forward axis to the field's outermost direction
-    cosine: float  # the cosine of `half_angle`
+    cos_half_angle: float  # the cosine of `half_angle`
     is_frustum: float = 0.0  # 1.0 for a frustum, and 0.0 for a cone
     is_flat: float = 0.0  # 1.0 if `near` and `far` are measured along the forward axis
     # The edges of a frustum's image, as Y (left) and Z (up) coordinates on a plane 1 m ahead.
@@ -179,7 +179,7 @@ def optics_of(field: Field) -> Optics:
         far=field.range,
         bounding_radius=field.range / math.cos(half_angle) if field.flat else field.range,
         half_angle=half_angle,
-        cosine=math.cos(half_angle),
+        cos_half_angle=math.cos(half_angle),
         is_frustum=1.0,
         is_flat=float(field.flat),
         right=shift_left - half_width,
@@ -194,7 +194,7 @@ def _image_half_size(field: Frustum) -> tuple[float, float]:
     return math.tan(math.radians(field.h_fov_deg) / 2), math.tan(math.radians(field.v_fov_deg) / 2)
 
 
-def projection_of(field: Frustum) -> tuple[float, ...]:
+def projection_matrix_of(field: Frustum) -> tuple[float, ...]:
     """Return a frustum's `projectionMatrix` for `getCameraImage`: 16 numbers, column-major."""
     columns = np.zeros((4, 4))
     shift_left, shift_up = field.shift
@@ -233,7 +233,7 @@ def contains(optics: Optics, point: Vec) -> bool:
         return True
     if optics.is_frustum:
         return optics.right * x < y < optics.left * x and optics.bottom * x < z < optics.top * x
-    return x > optics.cosine * norm(point)
+    return x > optics.cos_half_angle * norm(point)
 
 
 @scalar
@@ -251,5 +251,5 @@ def classify(optics: Optics, point: Vec, ignore_far_limit: bool) -> int:
         distance = norm(point)
         is_in_range = optics.near <= distance and (ignore_far_limit or distance <= optics.far)
     if not is_in_range:
-        return OUTSIDE_DEPTHS
+        return OUTSIDE_RANGE
     return IN_VIEW if is_within_angles else OUTSIDE_ANGLES

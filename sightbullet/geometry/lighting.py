@@ -12,7 +12,7 @@ from sightbullet.support import checks
 from sightbullet.support.compiled import scalar
 
 # The fraction of the direct light that still reaches a surface in shadow, as in PyBullet.
-IN_SHADOW = 0.8
+SHADOW_LIGHT_FRACTION = 0.8
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def direct_light(light: Lighting, normal: Vec) -> float:
 
 
 @scalar
-def shaded(
+def shade_channel(
     light: Lighting, channel: int, texel: float, shape_color: float, direct_intensity: float
 ) -> int:
     """Return the lit value, from 0 to 255, of one colour channel of a pixel.

@@ -9,27 +9,27 @@ from sightbullet.geometry.vectors import Frame, Vec, frame_at, put_frame, put_ve
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar
 
-HALF = 7  # the first of the three columns that hold the half extents, in metres
+HALF_EXTENTS = 7  # the first of the three columns that hold the half extents, in metres
 RADIUS = 10  # the column of the radius if the bounded shape is a sphere; it holds 0 otherwise
 PADDING = 11  # the column of how far, in metres, the shape may have moved since its pose was read
-WIDTH = 12  # the number of columns in an array of OBBs
+COLUMN_COUNT = 12  # the number of columns in an array of OBBs
 
 
 @scalar
-def put(obbs: Floats, row: int, frame: Frame, half_extents: Vec, radius: float) -> None:
+def put_box(obbs: Floats, row: int, frame: Frame, half_extents: Vec, radius: float) -> None:
     """Write an OBB with no padding into a row. `radius` is 0 unless the shape is a sphere."""
     put_frame(obbs, row, frame)
-    put_vec(obbs, row, HALF, half_extents)
+    put_vec(obbs, row, HALF_EXTENTS, half_extents)
     obbs[row, RADIUS] = radius
     obbs[row, PADDING] = 0.0
 
 
 @scalar
-def outer_radius(obbs: Floats, row: int) -> float:
+def bounding_radius(obbs: Floats, row: int) -> float:
     """Return the radius of an OBB's bounding sphere, including the padding."""
     radius: float = obbs[row, RADIUS]
     if radius == 0:
-        radius = vectors.norm(vectors.vec_at(obbs, row, HALF))
+        radius = vectors.norm(vectors.vec_at(obbs, row, HALF_EXTENTS))
     return radius + float(obbs[row, PADDING])
 
 
@@ -50,5 +50,7 @@ def segment_interval(
         radius = obbs[row, RADIUS] + growth
         enter, leave = aabb.sphere_interval(local_origin, local_direction, radius)
         return max(enter, 0.0), min(leave, length)
-    box = aabb.inflated(aabb.around(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF)), growth)
+    box = aabb.inflated(
+        aabb.from_center(vectors.ORIGIN, vectors.vec_at(obbs, row, HALF_EXTENTS)), growth
+    )
     return aabb.segment_interval(box, local_origin, aabb.reciprocal(local_direction), length)

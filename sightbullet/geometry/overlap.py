@@ -32,7 +32,7 @@ class BoundedShapes(Protocol):
         """Return whether the exact shape in `row` overlaps a sphere."""
 
 
-class Pair:
+class EyeShapePair:
     """A table row that pairs an eye with a shape that is within range of the eye."""
 
     eye: int  # the index of the eye, which is the centre of the query sphere
@@ -41,20 +41,27 @@ class Pair:
     is_borderline: bool  # the AABB is only partly in range, so the shape needs an exact test
 
 
-PAIR = dtype_of(Pair)
+EYE_SHAPE_PAIR = dtype_of(EyeShapePair)
 
 
-def overlap_spheres(eyes: Floats, radius: float, shapes: BoundedShapes) -> Table[Pair]:
-    """Return a `Pair` for each eye and each shape within `radius` of that eye, sorted by eye.
+def overlap_spheres(eyes: Floats, radius: float, shapes: BoundedShapes) -> Table[EyeShapePair]:
+    """Return a row for each eye and each shape within `radius` of that eye, sorted by eye.
 
     Each row of `eyes` starts with the eye's x, y and z. AABBs and known sphere radii decide most
     pairs, so the slower exact test runs only on shapes whose AABB is partly in range.
     """
-    tree = bvh.for_queries(shapes.aabbs, len(eyes))
+    tree = bvh.build_if_worthwhile(shapes.aabbs, len(eyes))
     shape_count = len(shapes.aabbs)
     capacity = shape_count + (len(eyes) - 1) * min(shape_count, _EXPECTED_SHAPES_PER_SPHERE)
-    pairs: Table[Pair] = fill_table(
-        PAIR, capacity, _find_candidate_pairs, eyes, radius, shapes.aabbs, shapes.known_radii, tree
+    pairs: Table[EyeShapePair] = fill_table(
+        EYE_SHAPE_PAIR,
+        capacity,
+        _find_candidate_pairs,
+        eyes,
+        radius,
+        shapes.aabbs,
+        shapes.known_radii,
+        tree,
     )
     (borderline,) = pairs["is_borderline"].nonzero()
     if not len(borderline):
@@ -70,7 +77,12 @@ def overlap_spheres(eyes: Floats, radius: float, shapes: BoundedShapes) -> Table
 
 @kernel
 def _find_candidate_pairs(
-    pairs: Table[Pair], eyes: Floats, radius: float, aabbs: Floats, known_radii: Floats, tree: BVH
+    pairs: Table[EyeShapePair],
+    eyes: Floats,
+    radius: float,
+    aabbs: Floats,
+    known_radii: Floats,
+    tree: BVH,
 ) -> int:
     """Fill `pairs` with the shapes whose AABB, or known sphere, is within `radius` of each eye.
 
@@ -87,10 +99,10 @@ def _find_candidate_pairs(
         for slot in range(bvh.query_box(tree, range_box, stack, candidates)):
             row = candidates[slot]
             candidates[near_count] = row
-            near_count += aabb.distance_squared(aabb.at(aabbs, row), center) <= radius * radius
+            near_count += aabb.distance_squared(aabb.box_at(aabbs, row), center) <= radius * radius
         for slot in range(near_count):
             row = candidates[slot]
-            box = aabb.at(aabbs, row)
+            box = aabb.box_at(aabbs, row)
             is_sphere = known_radii[row] > 0
             distance = norm(minus(aabb.center(box), center))
             if is_sphere and distance > radius + known_radii[row]:
@@ -100,6 +112,6 @@ def _find_candidate_pairs(
                 pair.eye = eye
                 pair.row = row
                 pair.distance = distance
-                pair.is_borderline = not is_sphere and aabb.farthest(box, center) > radius
+                pair.is_borderline = not is_sphere and aabb.farthest_distance(box, center) > radius
             pair_count += 1
     return pair_count

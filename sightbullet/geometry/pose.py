@@ -58,7 +58,7 @@ class Pose:
             position: The position (3,), in metres.
             yaw: The heading, in radians to the left of +X.
         """
-        return cls(position, vectors.heading(checks.number("yaw", yaw)))
+        return cls(position, vectors.from_yaw_pitch(checks.number("yaw", yaw)))
 
     @classmethod
     def look_at(cls, position: ArrayLike, target: ArrayLike, up: ArrayLike | None = None) -> "Pose":
@@ -71,7 +71,7 @@ class Pose:
                 parallel to the line of sight. With None, the pose has no roll.
         """
         offset = vectors.minus(checks.vector("target", target), checks.vector("position", position))
-        return cls(position, facing(checks.direction("target - position", offset), up))
+        return cls(position, orientation_facing(checks.direction("target - position", offset), up))
 
     @classmethod
     def from_view_matrix(cls, matrix: ArrayLike) -> "Pose":
@@ -177,15 +177,17 @@ def _from_camera_matrix(
     position = vectors.ORIGIN
     for row, axis in zip(rows, (x_axis, y_axis, z_axis)):
         position = vectors.add_scaled(position, axis, -row[3])
-    return Pose(position, facing(vectors.scaled(z_axis, -sign), vectors.scaled(y_axis, sign)))
+    return Pose(
+        position, orientation_facing(vectors.scaled(z_axis, -sign), vectors.scaled(y_axis, sign))
+    )
 
 
-def facing(forward: Vec, up: ArrayLike | None) -> Quat:
+def orientation_facing(forward: Vec, up: ArrayLike | None) -> Quat:
     """Return the orientation whose +X is along `forward` and whose +Z is closest to `up`.
 
     If `up` is None, the orientation has no roll.
     """
-    upright = vectors.heading(*vectors.yaw_and_pitch(forward))
+    upright = vectors.from_yaw_pitch(*vectors.yaw_and_pitch(forward))
     if up is None:
         return upright
     _, local_up_y, local_up_z = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))

@@ -15,7 +15,15 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, VecField, dtype_of, empty, from_bytes, load, store
+from sightbullet.support.tables import (
+    Table,
+    VecField,
+    dtype_of,
+    empty,
+    from_bytes,
+    load_vec,
+    store_vec,
+)
 
 LinkKey = tuple[int, int]
 """A link, identified as (body id, link index). The base of a body has the link index -1."""
@@ -23,7 +31,9 @@ LinkKey = tuple[int, int]
 IgnoredLinks = Ints
 """An array (eyes, n, 2) of the link keys that each eye sees through, padded with `NO_KEY`."""
 
-NONE_IGNORED = np.empty((1, 0, 2), np.int64)  # the `IgnoredLinks` for one eye that ignores no link
+NO_IGNORED_LINKS = np.empty(
+    (1, 0, 2), np.int64
+)  # the `IgnoredLinks` for one eye that ignores no link
 
 WHOLE_BODY = -2  # a link index that matches every link of a body
 # A link index that matches no link. It lists a body as an eye's carrier in `IgnoredLinks` without
@@ -70,20 +80,20 @@ def empty_hits(count: int) -> Table[Hit]:
 def init_ray(ray: Ray, eye: int, start: Vec, end: Vec, target: LinkKey) -> None:
     """Fill in a ray that runs from `start` to `end`, cast by the eye with the index `eye`."""
     offset = vectors.minus(end, start)
-    store(ray.origin, start)
-    store(ray.direction, vectors.unit(offset))
+    store_vec(ray.origin, start)
+    store_vec(ray.direction, vectors.unit(offset))
     ray.near, ray.far = 0.0, vectors.norm(offset)
     ray.eye = eye
     ray.body, ray.link = target
 
 
 @scalar
-def point_on(ray: Ray, distance: float) -> Vec:
+def point_on_ray(ray: Ray, distance: float) -> Vec:
     """Return the point that is `distance` metres along a ray from its origin."""
-    return vectors.add_scaled(load(ray.origin), load(ray.direction), distance)
+    return vectors.add_scaled(load_vec(ray.origin), load_vec(ray.direction), distance)
 
 
-def rays_from(
+def rays_from_frame(
     frame: Frame, directions: Floats, near: Floats | float, far: Floats | float, eye: int = 0
 ) -> Table[Ray]:
     """Return rays that start at a frame's position and have no target.
@@ -102,11 +112,11 @@ def rays_from(
 def _init_rays_from_frame(
     rays: Table[Ray], frame: Frame, directions: Floats, near_and_far: Floats, eye: int
 ) -> None:
-    """Fill in the rays for `rays_from`. `near_and_far` has the shape (2, rays)."""
+    """Fill in the rays for `rays_from_frame`. `near_and_far` has the shape (2, rays)."""
     for index in range(len(rays)):
         ray = rays[index]
-        store(ray.origin, frame[0])
-        store(ray.direction, vectors.rotate(frame[1], vectors.vec_at(directions, index, 0)))
+        store_vec(ray.origin, frame[0])
+        store_vec(ray.direction, vectors.rotate(frame[1], vectors.vec_at(directions, index, 0)))
         ray.near, ray.far = near_and_far[0, index], near_and_far[1, index]
         ray.eye = eye
         ray.body, ray.link = NO_KEY
@@ -156,7 +166,7 @@ def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
 
 
 @scalar
-def can_stop(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool) -> bool:
+def can_stop_ray(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool) -> bool:
     """Return whether a hit on the link `key` counts for a ray.
 
     With `on_target`, only the links of the ray's own target count. Otherwise only obstacles count:
@@ -180,7 +190,7 @@ def record_hit(hit: Hit, distance: float, key: LinkKey, normal: Vec) -> None:
         hit.distance = distance
         hit.body = body
         hit.link = max(link, -1)  # a hit on `WHOLE_BODY` is reported as a hit on the base
-        store(hit.normal, normal)
+        store_vec(hit.normal, normal)
 
 
 class RangeReturns(NamedTuple):

@@ -54,7 +54,7 @@ def screen_for(field: Frustum, width: int, height: int) -> Screen:
             far=far,
             bounding_radius=far,
             half_angle=0.0,
-            cosine=1.0,
+            cos_half_angle=1.0,
             is_frustum=1.0,
             is_flat=1.0,
             right=(shift_left - view_width / 2) / pullback,
@@ -115,7 +115,7 @@ class Drawing(Protocol):
         """
 
 
-def blank(screen: Screen) -> Buffers:
+def empty_buffers(screen: Screen) -> Buffers:
     """Return new buffers for a screen, with every pixel empty."""
     shape = screen.height, screen.width
     return Buffers(

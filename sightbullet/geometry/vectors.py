@@ -71,7 +71,7 @@ def scaled(v: Vec, scale: float) -> Vec:
 
 
 @scalar
-def stretched(v: Vec, scales: Vec) -> Vec:
+def scaled_per_axis(v: Vec, scales: Vec) -> Vec:
     """Multiply each component of a vector by the scale factor for that axis."""
     return v[0] * scales[0], v[1] * scales[1], v[2] * scales[2]
 
@@ -187,7 +187,7 @@ def from_axis_angle(axis: Vec, angle: float) -> Quat:
 
 
 @scalar
-def heading(yaw: float, pitch: float = 0.0) -> Quat:
+def from_yaw_pitch(yaw: float, pitch: float = 0.0) -> Quat:
     """Return the orientation that is turned left by `yaw` and then tilted up by `pitch`.
 
     Both angles are in radians. The result has no roll.
@@ -204,7 +204,7 @@ def yaw_and_pitch(v: Vec) -> tuple[float, float]:
 
 
 @scalar
-def wrap(angle: float) -> float:
+def wrap_angle(angle: float) -> float:
     """Wrap an angle in radians to the range from -pi to pi."""
     return (angle + math.pi) % (2 * math.pi) - math.pi
 
@@ -224,18 +224,18 @@ def as_frame(row: Floats) -> Frame:
     return tuple(numbers[:3]), tuple(numbers[3:7])
 
 
-def rotated(orientation: Quat, vectors: Floats) -> Floats:
+def rotate_all(orientation: Quat, vectors: Floats) -> Floats:
     """Rotate every vector in an array of shape (..., 3) by one orientation."""
     result: Floats = vectors @ np.array(axes(orientation))
     return result
 
 
-def forwards(frames: Floats) -> Floats:
+def forward_vectors(frames: Floats) -> Floats:
     """Return the forward directions (n, 3) of an array of frames (n, 7)."""
     return np.stack(forward(tuple(frames[:, 3:].T)), axis=1)
 
 
-def directions(bearings: Floats, elevations: Floats | float = 0.0) -> Floats:
+def directions_from_angles(bearings: Floats, elevations: Floats | float = 0.0) -> Floats:
     """Return unit vectors (..., 3) in an eye's frame, from bearings and elevations in radians.
 
     Bearings are positive to the left and elevations upward. The two arrays broadcast together.

@@ -19,7 +19,7 @@ from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade, internal
-from sightbullet.world.ground import steepness_for
+from sightbullet.world.ground import steepness_limits
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.selectors import LiveSelection, Selector
@@ -80,7 +80,7 @@ class FreeSpace(Facade[SpaceMaps]):
             )
         self._internal = SpaceMaps(bounds, level, cell)
         self._steepness = (
-            steepness_for(max_slope_deg, max_step, self._internal.cell) if self._ground else None
+            steepness_limits(max_slope_deg, max_step, self._internal.cell) if self._ground else None
         )
         self.measure()
 
@@ -97,8 +97,8 @@ class FreeSpace(Facade[SpaceMaps]):
                 and 0.1 m for a larger area.
         """
         maps = SpaceMaps(bounds, is_level=True, cell=cell)
-        maps.observed = ObservedCells(maps.low, maps.high, maps.cell, maps.shape)
-        maps.set_occupancy(maps.observed.occupied())
+        maps.observed_cells = ObservedCells(maps.low, maps.high, maps.cell, maps.shape)
+        maps.set_occupancy(maps.observed_cells.occupied())
         space = cls.__new__(cls)  # Skip `__init__`, which needs a world to measure.
         space._internal = maps
         return space
@@ -122,12 +122,12 @@ class FreeSpace(Facade[SpaceMaps]):
     def measure(self) -> None:
         """Rebuild the map from the world's colliders. Call this after obstacles move or change."""
         maps = self._internal
-        if maps.observed:
+        if maps.observed_cells:
             raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
         obstacles = self._obstacles or LiveSelection(
             self._world, "obstacles", _fixed_bodies(self._world)
         )
-        internal(self._world).model.require_located(
+        internal(self._world).model.require_no_hidden_links(
             internal(self._world).client(), obstacles.current().bodies
         )
         scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
@@ -161,19 +161,19 @@ class FreeSpace(Facade[SpaceMaps]):
         """
         checks.instance("reading", reading, Sweep, Image)
         maps = self._internal
-        if not maps.observed:
+        if not maps.observed_cells:
             raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
         source: Facade[SweepRays | RenderedImage] = reading
-        has_changed = maps.observed.observe(internal(source).returns())
+        has_changed = maps.observed_cells.observe(internal(source).range_returns())
         if has_changed:
-            maps.set_occupancy(maps.observed.occupied())
+            maps.set_occupancy(maps.observed_cells.occupied())
 
     @property
     def known(self) -> Bools:
         """Whether each cell has been measured or observed: (y, x), or (z, y, x) in a volume."""
         maps = self._internal
-        if maps.observed:
-            return maps.observed.known.T.copy()
+        if maps.observed_cells:
+            return maps.observed_cells.known.T.copy()
         shape = maps.shape[:2] if maps.is_level else maps.shape
         return np.ones(shape[::-1], bool)
 
@@ -193,7 +193,7 @@ class FreeSpace(Facade[SpaceMaps]):
         if positions.shape[-1] != 3:
             allowed = "(..., 3) or (..., 2)" if self.level else "(..., 3)"
             raise invalid("points", points, f"finite numbers of shape {allowed}")
-        distances = distance_field.clearances(self._internal.field, positions.reshape(-1, 3))
+        distances = distance_field.clearances_at(self._internal.field, positions.reshape(-1, 3))
         return distances.reshape(positions.shape[:-1])
 
     def route(
@@ -222,8 +222,8 @@ class FreeSpace(Facade[SpaceMaps]):
             costmap, maps.regions(radius), maps.flattened(start_point), maps.flattened(goal_point)
         )
         if maps.is_level:
-            ground_at_start = maps.floors_under(np.array([start_point]))
-            points[:, 2] = start_point[2] + maps.floors_under(points) - ground_at_start
+            ground_at_start = maps.ground_heights_under(np.array([start_point]))
+            points[:, 2] = start_point[2] + maps.ground_heights_under(points) - ground_at_start
         return points
 
     def random_spot(
@@ -245,7 +245,9 @@ class FreeSpace(Facade[SpaceMaps]):
         candidates = random.uniform(maps.low, maps.high, (_RANDOM_SPOT_CANDIDATES, 3))
         avoided_points = checks.array("away_from", away_from, ("n", 3))
         if maps.is_level:
-            candidates[:, 2] = (maps.low[2] + maps.high[2]) / 2 + maps.floors_under(candidates)
+            candidates[:, 2] = (maps.low[2] + maps.high[2]) / 2 + maps.ground_heights_under(
+                candidates
+            )
         useful_clearances = np.minimum(self.clearance(candidates), checks.positive("room", room))
         scores = _CLEARANCE_WEIGHT * useful_clearances
         if len(avoided_points):
@@ -259,4 +261,4 @@ def _fixed_bodies(world: World) -> list[int]:
     """Return the default obstacles: the ids of all bodies with a fixed base, except chains."""
     client = internal(world).client()
     fixed = (body for body in bodies.all_ids(client.id) if not bodies.base_mass(client.id, body))
-    return [body for body in fixed if not ownership.is_chain(client, body)]
+    return [body for body in fixed if not ownership.is_chain_body(client, body)]

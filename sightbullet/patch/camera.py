@@ -81,10 +81,10 @@ class CameraHook:
             light_arguments = _parse_light_arguments(call)
         except (TypeError, ValueError, KeyError):
             # PyBullet either raises its own error for these arguments or interprets them itself.
-            return call.proceed()
+            return call.call_original()
         recorded = self._recorder.clients.get(call.client)
         if not recorded:
-            reply = call.proceed()
+            reply = call.call_original()
             self._warn_once("its client was connected before the patch")
             return reply
         if recorded.camera is None:
@@ -94,10 +94,10 @@ class CameraHook:
         fallback_reason = recorded.fallback_reason
         if not fallback_reason:
             try:
-                return _render(camera, call.given)
+                return _render(camera, call.arguments)
             except SightBulletError as error:
                 fallback_reason = str(error).partition(". ")[0]  # Keep only the first sentence.
-        reply = call.proceed_with(call.given | camera.light_arguments)
+        reply = call.call_original_with(call.arguments | camera.light_arguments)
         self._warn_once(fallback_reason)
         return reply
 
@@ -124,7 +124,7 @@ def _parse_light_arguments(call: Call) -> dict[str, Any]:
     PyBullet ignores a vector whose length is not 3, and a negative number. This function raises
     TypeError or ValueError if PyBullet might reject the call.
     """
-    arguments = call.given
+    arguments = call.arguments
     if not call.is_well_formed or not {"width", "height"} <= arguments.keys():
         raise TypeError
     for name in _INTEGER_ARGUMENTS:
@@ -160,7 +160,7 @@ def _render(camera: _ClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]
     flags = max(arguments.get("flags", 0), 0)
     width = int(arguments["width"])
     height = int(arguments["height"])
-    if flags & hooks.PROJECTIVE_TEXTURE:
+    if flags & hooks.PROJECTIVE_TEXTURE_FLAG:
         raise InvalidValueError("it has a projective texture")
     if arguments.get("viewMatrix") is None or arguments.get("projectionMatrix") is None:
         raise InvalidValueError("it is given no matrices")
@@ -174,9 +174,9 @@ def _render(camera: _ClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]
         raise InvalidValueError(image.texture_fault)
 
     # `image.keys` holds the (body, link) of each part that was drawn.
-    part_ids = image.keys[:, 0]
-    if flags & hooks.LINK_IDS:
-        part_ids = part_ids + ((image.keys[:, 1] + 1) << _LINK_ID_SHIFT)
+    part_ids = image.link_keys[:, 0]
+    if flags & hooks.LINK_INDEX_FLAG:
+        part_ids = part_ids + ((image.link_keys[:, 1] + 1) << _LINK_ID_SHIFT)
     segmentation = part_ids.take(image.buffers.part)
 
     # Convert inverse depth to OpenGL's z-buffer, which is 0 at the near plane and 1 at the far one.

@@ -30,7 +30,7 @@ class _PatchState:
 
         self.undo_stack.append(remove_recorder)
         for name, hook in recorder.hooks().items():
-            self.undo_stack.append(hooks.replace(name, hook))
+            self.undo_stack.append(hooks.replace_function(name, hook))
         return recorder
 
     def install_camera_hook(self, recorder: Recorder) -> None:
@@ -43,7 +43,9 @@ class _PatchState:
             camera_hook.restore_pybullet_lights()
 
         self.undo_stack.append(remove_camera_hook)
-        self.undo_stack.append(hooks.replace("getCameraImage", camera_hook.get_camera_image))
+        self.undo_stack.append(
+            hooks.replace_function("getCameraImage", camera_hook.get_camera_image)
+        )
 
 
 _state = _PatchState()

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from sightbullet.engine import bodies, connection
-from sightbullet.engine.client import ENGINE_LOCK, forget
+from sightbullet.engine.client import ENGINE_LOCK, forget_client
 from sightbullet.engine.hooks import Call
 from sightbullet.patch import sources
 from sightbullet.patch.sources import HeightfieldSource
 from sightbullet.visuals.assets import textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.readback import records
-from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.records import BodyRecord, Records, Source, form_of
+from sightbullet.visuals.readback.file_lookup import FileLocator
+from sightbullet.visuals.readback.records import BodyRecord, ClientRecords, MeshSource, strip_colors
 
 # The positions of the link index and of the colour in a row of `getVisualShapeData`.
 _ROW_LINK = 1
@@ -38,10 +38,12 @@ class RecordedClient:
 
     client_id: int
     fallback_reason: str  # Why only PyBullet can render this client's images, or else "".
-    records: Records = field(default_factory=Records)  # The per-body records that sensors read.
+    records: ClientRecords = field(
+        default_factory=ClientRecords
+    )  # The per-body records that sensors read.
     # These three dicts are keyed by the id that PyBullet gave to the shape or the texture.
-    visual_shapes: dict[int, Source] = field(default_factory=dict)
-    collision_shapes: dict[int, Source] = field(default_factory=dict)
+    visual_shapes: dict[int, MeshSource] = field(default_factory=dict)
+    collision_shapes: dict[int, MeshSource] = field(default_factory=dict)
     textures: dict[int, Texture] = field(default_factory=dict)
     # Mirrors PyBullet's cache of texture files, by path. It is None while file caching is off.
     texture_file_cache: dict[str, Texture] | None = field(default_factory=dict)
@@ -96,10 +98,10 @@ class Recorder:
     def _call_and_record(self, record: RecordFunction, call: Call) -> Any:
         """Call the real PyBullet function, record the call on success, and return its result."""
         with ENGINE_LOCK:
-            result = call.proceed()
+            result = call.call_original()
             if client := self.clients.get(call.client):
                 try:
-                    record(client, call.given, result)
+                    record(client, call.arguments, result)
                 except Exception as error:
                     # A failure to record must never break the user's program.
                     client.fallback_reason = f"a call could not be recorded ({error!r:.100})"
@@ -107,9 +109,9 @@ class Recorder:
 
     def _connect(self, call: Call) -> Any:
         """Connect a client as PyBullet would, and start recording that client."""
-        client_id = call.proceed()
+        client_id = call.call_original()
         if client_id >= 0:
-            forget(client_id)  # PyBullet reuses ids, so drop any state of an earlier client.
+            forget_client(client_id)  # PyBullet reuses ids, so drop any state of an earlier client.
             fallback_reason = "it is not in DIRECT" if connection.is_gui(client_id) else ""
             self.clients[client_id] = RecordedClient(client_id, fallback_reason)
             records.by_client[client_id] = self.clients[client_id].records
@@ -117,8 +119,8 @@ class Recorder:
 
     def _set_search_path(self, call: Call) -> Any:
         """Set and remember PyBullet's search path, which all clients in the process share."""
-        result = call.proceed()
-        self._search_path = (call.given["path"],)
+        result = call.call_original()
+        self._search_path = (call.arguments["path"],)
         return result
 
     def _change_visual_shape(self, call: Call) -> Any:
@@ -128,14 +130,14 @@ class Recorder:
         the new colour for every shape of the same link, so the old colours would be lost.
         """
         try:
-            old_rows = bodies.visual_rows(call.client, call.given["objectUniqueId"])
+            old_rows = bodies.visual_shape_rows(call.client, call.arguments["objectUniqueId"])
         except (connection.EngineError, KeyError, TypeError, OverflowError):
             old_rows = ()  # The arguments are invalid, and the real call will raise the error.
         return self._call_and_record(partial(_record_appearance_change, old_rows), call)
 
     def _find_file(self, name: str) -> str | None:
         """Return the path of the file that PyBullet most likely loads for a name, if one exists."""
-        paths = Locator(self._search_path, os.getcwd()).paths(name)
+        paths = FileLocator(self._search_path, os.getcwd()).candidate_paths(name)
         return paths[0] if paths else None
 
     def _record_disconnect(
@@ -153,7 +155,9 @@ class Recorder:
         if path and client.texture_file_cache is not None:
             # Like PyBullet, reuse the contents that the file had when it was first loaded. The
             # cache holds its own undecoded copy, so that it keeps no decoded pixels alive.
-            texture = client.texture_file_cache.setdefault(path, texture.undecoded()).undecoded()
+            texture = client.texture_file_cache.setdefault(
+                path, texture.undecoded_copy()
+            ).undecoded_copy()
         client.textures[texture_id] = texture
 
     def _record_collision_shape(
@@ -201,7 +205,7 @@ class Recorder:
         client: RecordedClient,
         arguments: dict[str, Any],
         body_ids: int | tuple[int, ...],
-        link_sources: dict[int, Source | None] | None = None,
+        link_sources: dict[int, MeshSource | None] | None = None,
     ) -> None:
         """Record where the mesh of each visual shape of some newly made bodies comes from.
 
@@ -212,9 +216,9 @@ class Recorder:
             body_ids = (body_ids,)
         if link_sources is None:
             link_sources = {}
-        file_sources: dict[bytes, Source | None] = {}
+        file_sources: dict[bytes, MeshSource | None] = {}
         for body in body_ids:
-            rows = bodies.visual_rows(client.client_id, body)
+            rows = bodies.visual_shape_rows(client.client_id, body)
             row_sources = {}
             for row_index, (_, link, shape_type, _, file_name, *_) in enumerate(rows):
                 if shape_type == bodies.MESH and file_name and file_name not in file_sources:
@@ -226,17 +230,19 @@ class Recorder:
                     source = file_sources.get(file_name)
                 if source:
                     row_sources[row_index] = source
-            client.records.put(body, BodyRecord(form_of(rows), row_sources, {}, {}))
+            client.records.put(body, BodyRecord(strip_colors(rows), row_sources, {}, {}))
 
 
-def _replace_source(body_records: Records, old_source: Source, new_source: Source) -> None:
+def _replace_source(
+    body_records: ClientRecords, old_source: MeshSource, new_source: MeshSource
+) -> None:
     """Make every visual shape that gets its mesh from `old_source` use `new_source` instead."""
     for body, record in list(body_records.bodies.items()):
         row_sources = {
             row_index: new_source if source is old_source else source
-            for row_index, source in record.sources.items()
+            for row_index, source in record.mesh_sources.items()
         }
-        body_records.put(body, record._replace(sources=row_sources))
+        body_records.put(body, record._replace(mesh_sources=row_sources))
 
 
 def _record_reset(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
@@ -283,9 +289,9 @@ def _record_appearance_change(
     body = arguments["objectUniqueId"]
     shape_index = arguments.get("shapeIndex", -1)
     changes_whole_link = shape_index < 0
-    record = client.records.of(body, old_rows)
+    record = client.records.lookup(body, old_rows)
     if record is None:
-        record = BodyRecord(form_of(old_rows), {}, {}, {})
+        record = BodyRecord(strip_colors(old_rows), {}, {}, {})
     color_overrides = dict(record.colors)
     texture_overrides = dict(record.textures)
     link_rows = [
@@ -294,7 +300,7 @@ def _record_appearance_change(
     changed_rows = link_rows if changes_whole_link else link_rows[shape_index : shape_index + 1]
 
     if "rgbaColor" in arguments:
-        new_rows = bodies.visual_rows(client.client_id, body)
+        new_rows = bodies.visual_shape_rows(client.client_id, body)
         for index in link_rows:
             if changes_whole_link:  # PyBullet now reports the right colour for every shape.
                 color_overrides.pop(index, None)
@@ -310,7 +316,10 @@ def _record_appearance_change(
 
     if old_rows:
         client.records.put(
-            body, BodyRecord(record.form, record.sources, color_overrides, texture_overrides)
+            body,
+            BodyRecord(
+                record.rows_without_colors, record.mesh_sources, color_overrides, texture_overrides
+            ),
         )
 
 

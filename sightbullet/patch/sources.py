@@ -16,20 +16,20 @@ from sightbullet.geometry.triangles import heightmap_mesh
 from sightbullet.limits import MAX_MESH_TRIANGLES
 from sightbullet.support.arrays import Floats
 from sightbullet.visuals.assets import meshes, textures
-from sightbullet.visuals.assets.meshes import Mesh
-from sightbullet.visuals.assets.triangles import Triangles, flat
-from sightbullet.visuals.readback.records import Source
+from sightbullet.visuals.assets.meshes import TriangleMesh
+from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
+from sightbullet.visuals.readback.records import MeshSource
 from sightbullet.visuals.unreadable import UnreadableError
 
 _DEFAULT_UV = 0.5  # PyBullet's texture coordinate for vertices that are given none.
 
 
-def no_meshes() -> list[Mesh]:
+def no_meshes() -> list[TriangleMesh]:
     """Return no meshes. This function is the mesh source of a shape that is not drawn."""
     return []
 
 
-def from_file(path: str | None) -> Source | None:
+def from_file(path: str | None) -> MeshSource | None:
     """Read a mesh file now, because it may be changed or deleted later, and return its source.
 
     Returns None for a missing or unreadable file. The first sensor to need the mesh reports that.
@@ -37,13 +37,13 @@ def from_file(path: str | None) -> Source | None:
     if not path:
         return None
     try:
-        versions = meshes.distinct(meshes.versions_of(path))
+        versions = meshes.without_duplicates(meshes.load_candidates(path))
     except (UnreadableError, InvalidValueError):
         return None
     return versions.copy  # Each call of the source returns a new list of the same meshes.
 
 
-def from_vertices(arguments: dict[str, Any]) -> Source:
+def from_vertices(arguments: dict[str, Any]) -> MeshSource:
     """Return the source of the mesh that a `createVisualShape` call makes from vertices."""
     vertices = np.array(arguments.get("vertices", ()), float)
     normals = np.array(arguments.get("normals", ()), float)
@@ -58,7 +58,7 @@ def from_vertices(arguments: dict[str, Any]) -> Source:
     faces = faces[np.isfinite(vertices[faces]).all((1, 2))]
 
     @cache
-    def build_meshes() -> list[Mesh]:
+    def build_meshes() -> list[TriangleMesh]:
         triangles = Triangles(vertices[faces], normals[faces], uvs[faces])
         return [meshes.from_triangles(triangles)] if len(faces) else []
 
@@ -84,11 +84,11 @@ class HeightfieldSource:
             self._scale = replaced._scale
             self._origin_height = replaced._origin_height
 
-    def __call__(self) -> list[Mesh]:
+    def __call__(self) -> list[TriangleMesh]:
         return [self._mesh]
 
     @cached_property
-    def _mesh(self) -> Mesh:
+    def _mesh(self) -> TriangleMesh:
         """The heightfield's mesh, with the chequered texture that PyBullet gives it by default."""
         rows, columns = self._heights.shape
         triangle_count = 2 * (rows - 1) * (columns - 1)
@@ -97,10 +97,10 @@ class HeightfieldSource:
             raise invalid("a heightfield's triangles", triangle_count, allowed)
         size_in_cells = columns - 1, rows - 1
         vertices, _, faces = heightmap_mesh(self._heights - self._origin_height, size_in_cells)
-        triangles = flat((vertices * self._scale)[faces])
+        triangles = flat_shaded((vertices * self._scale)[faces])
         uvs = 0.5 - vertices[:, :2] / size_in_cells
         mesh = meshes.from_triangles(triangles._replace(uvs=uvs[faces]))
-        return replace(mesh, texture=textures.CHEQUER)
+        return replace(mesh, texture=textures.CHECKERBOARD)
 
 
 def _read_heights(arguments: dict[str, Any], path: str | None) -> Floats:
@@ -116,4 +116,4 @@ def _read_heights(arguments: dict[str, Any], path: str | None) -> Floats:
         table = np.array([[float(word) for word in line if word.strip()] for line in lines])
         return table.T.reshape(table.shape)  # PyBullet stores the numbers column by column.
     # PyBullet takes the heights from the image's red channel, mirrored from left to right.
-    return textures.decoded(arguments["fileName"], contents)[:, ::-1, 0] / 255
+    return textures.decode_image(arguments["fileName"], contents)[:, ::-1, 0] / 255

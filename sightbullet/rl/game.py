@@ -16,11 +16,11 @@ from sightbullet.errors import DisconnectedError, SceneError, invalid, not_found
 from sightbullet.navigation.robot.command import Command
 from sightbullet.scene import loading
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.simulation import STEPS_PER_SECOND, THINK_EVERY, Simulation
+from sightbullet.simulation.simulation import STEPS_PER_DECISION, STEPS_PER_SECOND, Simulation
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
 
-ACTIONS_PER_SECOND = STEPS_PER_SECOND // THINK_EVERY
+ACTIONS_PER_SECOND = STEPS_PER_SECOND // STEPS_PER_DECISION
 ENV_METADATA: dict[str, Any] = {
     "render_modes": ["human", "rgb_array"],
     "render_fps": ACTIONS_PER_SECOND,
@@ -57,7 +57,7 @@ class Game:
             self.sim = Simulation.open(self.scene_data)
         except SceneError as error:
             # The simulation was given a dict, so put the user's file name back in the message.
-            message = str(error).replace(loading.name_of({}), loading.name_of(scene), 1)
+            message = str(error).replace(loading.display_name({}), loading.display_name(scene), 1)
             raise SceneError(message) from None
         self._photographer = Photographer(self.sim)
         if render_mode == "human":
@@ -85,7 +85,7 @@ class Game:
 
     def advance(self) -> None:
         """Simulate the duration of one action. With a window, also wait to keep to real time."""
-        self.sim.step(THINK_EVERY)
+        self.sim.step(STEPS_PER_DECISION)
         if self._display:
             next_frame_time = self._last_frame_time + 1 / ACTIONS_PER_SECOND
             time.sleep(max(0.0, next_frame_time - time.monotonic()))

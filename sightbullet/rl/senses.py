@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
-from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVED
+from sightbullet.limits import MAX_DISTANCE, MAX_OBSERVATION_LENGTH
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
 from sightbullet.support import checks
@@ -30,8 +30,8 @@ _VALUES_PER_TARGET = 5  # x, y, z, the fraction in view, and the layer index.
 def check_slots_and_rays(slots: int, rays: int) -> tuple[int, int]:
     """Validate the numbers of targets and of rays in an observation, and return them as ints."""
     return (
-        checks.integer("slots", slots, 0, MAX_OBSERVED),
-        checks.integer("rays", rays, 0, MAX_OBSERVED),
+        checks.integer("slots", slots, 0, MAX_OBSERVATION_LENGTH),
+        checks.integer("rays", rays, 0, MAX_OBSERVATION_LENGTH),
     )
 
 

@@ -25,7 +25,10 @@ _OVERLONG_DOTTED_KEY = re.compile(
 # The keys whose value is one of a fixed set of words. Those words are case-insensitive.
 _CHOICE_KEYS = ("shape", "motion", "body", "geometry")
 # The (minimum, maximum) number of links for each kind of creature body that has mass.
-_PHYSICAL_BODY_LINK_LIMITS = {"dynamic": limits.DYNAMIC_LINKS, "crawling": limits.CRAWLING_LINKS}
+_PHYSICAL_BODY_LINK_LIMITS = {
+    "dynamic": limits.DYNAMIC_LINK_RANGE,
+    "crawling": limits.CRAWLING_LINK_RANGE,
+}
 _PACKAGE_FOLDER = Path(__file__).parents[1]
 
 SceneSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -33,7 +36,7 @@ SceneSource = str | os.PathLike[str] | Mapping[str, Any]
 a dict with the same keys as a scene file."""
 
 
-def shipped() -> dict[str, Path]:
+def shipped_scenes() -> dict[str, Path]:
     """Return the path of each scene file that comes with sightbullet, by the scene's name."""
     folder = _PACKAGE_FOLDER / "scenes"
     if not folder.is_dir():  # In a Git clone, the scenes are beside the package, not inside it.
@@ -49,12 +52,14 @@ def _find_file(source: SceneSource) -> Path | None:
         raise invalid("scene", source, "a shipped scene's name, a path, or a dict")
     if os.path.isfile(source):
         return Path(source)
-    if path := shipped().get(str(source).lower()):
+    if path := shipped_scenes().get(str(source).lower()):
         return path
-    raise SceneError(f"{source}: no such file; the shipped scenes are {', '.join(shipped())}")
+    raise SceneError(
+        f"{source}: no such file; the shipped scenes are {', '.join(shipped_scenes())}"
+    )
 
 
-def name_of(source: SceneSource) -> str:
+def display_name(source: SceneSource) -> str:
     """Return what error messages call a scene: its file's path, or "the scene" for a dict."""
     return str(_find_file(source) or "the scene")
 
@@ -77,7 +82,7 @@ def load(source: SceneSource) -> Scene:
             for index, obstacle in enumerate(scene.obstacles)
         )
     except (OSError, ValueError) as error:
-        raise SceneError(f"{name_of(source)}: {error}") from None
+        raise SceneError(f"{display_name(source)}: {error}") from None
     return msgspec.structs.replace(scene, obstacles=obstacles)
 
 

@@ -25,11 +25,11 @@ RgbColor = tuple[ColorChannel, ColorChannel, ColorChannel]
 AnimalPosition = Annotated[tuple[Coordinate, ...], Meta(min_length=2, max_length=3)]
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
+class SceneTable(Struct, frozen=True, forbid_unknown_fields=True):
     """The base of every table in a scene file. It makes an unknown key an error."""
 
 
-class Arena(Table, frozen=True):
+class Arena(SceneTable, frozen=True):
     """The `[arena]` table: a rectangular floor, centred on the origin, with a wall round it."""
 
     size: tuple[ArenaLength, ArenaLength] = (20, 14)
@@ -38,7 +38,7 @@ class Arena(Table, frozen=True):
     color: RgbColor = (0.86, 0.84, 0.78)
 
 
-class SceneCamera(Table, frozen=True):
+class SceneCamera(SceneTable, frozen=True):
     """The `[camera]` table: the viewpoint of the demo's window and of recordings."""
 
     target: tuple[Coordinate, Coordinate, Coordinate] = (0, 0, 0)
@@ -48,7 +48,7 @@ class SceneCamera(Table, frozen=True):
     belief: bool = False  # Whether to tint the floor where the first creature expects prey.
 
 
-class PlacedObstacle(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
+class PlacedObstacle(SceneTable, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
     """The base of the obstacles that have a position and an orientation.
 
     A subclass's name, in lower case, is the value of the `shape` key that selects the subclass.
@@ -110,7 +110,7 @@ class Urdf(PlacedObstacle, frozen=True):
     scale: Length = 1
 
 
-class Terrain(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
+class Terrain(SceneTable, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
     """Uneven ground, either generated from a random `seed` or read from a heightmap `file`."""
 
     size: tuple[ArenaLength, ArenaLength, Length]  # The extents in x and y, and the height.
@@ -128,7 +128,7 @@ class Terrain(Table, frozen=True, kw_only=True, tag_field="shape", tag=str.lower
 Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf | Terrain
 
 
-class Eyesight(Table, frozen=True):
+class SightSettings(SceneTable, frozen=True):
     """An animal's `cone` table: its field of view, and the options of its `Sight`."""
 
     fov_deg: Annotated[float, Meta(gt=0, le=360)] = 100
@@ -137,7 +137,7 @@ class Eyesight(Table, frozen=True):
     geometry: Literal["collision", "visual"] = "collision"
 
 
-class ChainSettings(Table, frozen=True):
+class ChainSettings(SceneTable, frozen=True):
     """A creature's `chain` table: the links of its body and the limits of their joints."""
 
     links: Annotated[int, Meta(ge=1, le=500)] = 12
@@ -148,7 +148,7 @@ class ChainSettings(Table, frozen=True):
     radius: AnimalDimension = 0.16  # The head's radius. The body tapers towards the tail.
 
 
-class Prey(Table, frozen=True):
+class Prey(SceneTable, frozen=True):
     """One `[[prey]]` table, which describes `count` identical prey."""
 
     count: Annotated[int, Meta(ge=1, le=MAX_PREY)] = 1
@@ -157,10 +157,10 @@ class Prey(Table, frozen=True):
     speed: Speed = 1
     swims: bool = False
     color: RgbColor = (0.98, 0.6, 0.1)
-    cone: Eyesight = Eyesight()
+    cone: SightSettings = SightSettings()
 
 
-class Creature(Table, frozen=True):
+class Creature(SceneTable, frozen=True):
     """One `[[creatures]]` table, which describes `count` identical hunting creatures."""
 
     count: Annotated[int, Meta(ge=1, le=MAX_CREATURES)] = 1
@@ -171,7 +171,7 @@ class Creature(Table, frozen=True):
     turn_rate_deg: Annotated[float, Meta(gt=0, le=3600)] = 300
     waypoints: tuple[AnimalPosition, ...] = ()
     color: RgbColor = (0.2, 0.65, 0.35)
-    cone: Eyesight = Eyesight()
+    cone: SightSettings = SightSettings()
     chain: ChainSettings = ChainSettings()
 
     @property
@@ -179,7 +179,7 @@ class Creature(Table, frozen=True):
         return self.body == "swimming"
 
 
-class Scene(Table, frozen=True):
+class Scene(SceneTable, frozen=True):
     """The top level of a scene file."""
 
     format: Literal[1]

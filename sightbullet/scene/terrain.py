@@ -26,7 +26,7 @@ _WAVELENGTH_RANGE = 0.8  # The longest wavelength minus the shortest, in units o
 _EDGE_FADE_WIDTH = 0.5  # Hills fade to zero over this distance from an edge, in `hill_width` units.
 
 
-def surface_of(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
+def build_mesh(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
     """Return a terrain's mesh as (vertices, vertex normals, each triangle's vertex indices).
 
     The vertices are relative to the terrain's `position`. An unusable image raises ValueError.

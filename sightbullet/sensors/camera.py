@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.geometry.fields import Frustum, projection_of
+from sightbullet.geometry.fields import Frustum, projection_matrix_of
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.screen import screen_for
 from sightbullet.limits import MAX_PIXELS
@@ -120,7 +120,7 @@ class Camera:
         A matrix always has flat clipping planes, even if the field's limits are spherical. A
         perspective matrix cannot have its near plane at 0, so a `near` of 0 becomes `range / 1e4`.
         """
-        return projection_of(self._field)
+        return projection_matrix_of(self._field)
 
     @property
     def width(self) -> int:

@@ -73,12 +73,12 @@ class Image(Facade[RenderedImage]):
     @cached_property
     def body(self) -> NDArray[np.int32]:
         """The id of the body in each pixel (height, width), or -1 for an empty pixel."""
-        return self._internal.keys[:, 0].take(self._part_by_pixel)
+        return self._internal.link_keys[:, 0].take(self._part_by_pixel)
 
     @cached_property
     def link(self) -> NDArray[np.int32]:
         """The index of the link in each pixel (height, width), or -1 for a base or empty pixel."""
-        return self._internal.keys[:, 1].take(self._part_by_pixel)
+        return self._internal.link_keys[:, 1].take(self._part_by_pixel)
 
     @cached_property
     def points(self) -> Floats:
@@ -116,7 +116,7 @@ class Image(Facade[RenderedImage]):
         position, orientation = self._internal.render_frame
         screen = self._internal.screen
         offsets = checks.array("points", points, (..., 3)) - position
-        in_camera_frame = vectors.rotated(vectors.inverse(orientation), offsets)
+        in_camera_frame = vectors.rotate_all(vectors.inverse(orientation), offsets)
         depths = in_camera_frame[..., :1]
         on_image_plane = in_camera_frame[..., 1:] / np.where(depths > 0, depths, np.nan)
         pixel_size = screen.column_step, screen.row_step
@@ -130,7 +130,7 @@ class Image(Facade[RenderedImage]):
             target: A body id or a `Link`.
         """
         target_key = key_of(self._internal.link_names, target)
-        mask = matching_keys(self._internal.keys, [target_key]).take(self._part_by_pixel)
+        mask = matching_keys(self._internal.link_keys, [target_key]).take(self._part_by_pixel)
         amodal_mask = np.zeros(mask.size, bool)
         for drawing in self._internal.drawings:
             amodal_mask[drawing.silhouette(target_key)] = True

@@ -13,7 +13,7 @@ from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import RangeReturns, rays_from
+from sightbullet.geometry.rays import RangeReturns, rays_from_frame
 from sightbullet.limits import MAX_RAYS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
@@ -37,14 +37,14 @@ class SweepRays(NamedTuple):
     is_dropped: Bools | bool  # the rays lost to dropout, or just False if the lidar has no dropout
     carrier_bodies: list[int]  # the bodies that carry the lidar
 
-    def returns(self) -> RangeReturns:
+    def range_returns(self) -> RangeReturns:
         """Return the rays as world segments, for updating an occupancy grid.
 
         Rays lost to dropout are left out, because they say nothing about what lies along them. A
         hit on a body that carries the lidar is not marked as a hit.
         """
         is_kept = ~np.broadcast_to(self.is_dropped, len(self.ranges))
-        directions = vectors.rotated(self.eye.orientation, self.directions[is_kept])
+        directions = vectors.rotate_all(self.eye.orientation, self.directions[is_kept])
         ranges = self.ranges[is_kept]
         starts = self.eye.position + directions * self.range_limits.near
         ends = self.eye.position + directions * np.minimum(ranges, self.range_limits.range)[:, None]
@@ -76,7 +76,7 @@ class Sweep(Facade[SweepRays]):
         """The point cloud in the world (elevations, bearings, 3), with NaN for no return."""
         ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
         directions = self._internal.directions.reshape(*self.ranges.shape, 3)
-        return vectors.rotated(self.eye.orientation, directions) * ranges + self.eye.position
+        return vectors.rotate_all(self.eye.orientation, directions) * ranges + self.eye.position
 
 
 class Lidar:
@@ -115,7 +115,7 @@ class Lidar:
         self._dropout = checks.number("dropout", dropout, 0, 1)
         self._random = np.random.default_rng(checks.seed(seed))
         self._reader = SceneReader(world, geometry)
-        self._directions = vectors.directions(
+        self._directions = vectors.directions_from_angles(
             np.radians(self._bearings_deg), np.radians(self._elevations_deg)[:, None]
         )
 
@@ -179,7 +179,7 @@ class Lidar:
         link = np.empty(ray_count, np.int32)
         for first in range(0, ray_count, _RAYS_PER_BATCH):
             batch = slice(first, first + _RAYS_PER_BATCH)
-            rays = rays_from(placed_eyes.frame(0), directions[batch], near, far)
+            rays = rays_from_frame(placed_eyes.frame(0), directions[batch], near, far)
             hits = scene.cast(rays, placed_eyes.ignored_links)
             ranges[batch] = hits["distance"]
             body[batch] = hits["body"]
@@ -197,7 +197,13 @@ class Lidar:
 
         pose = placed_eyes.poses[0]
         sweep_rays = SweepRays(
-            pose, directions, self._range_limits, ranges, body, is_dropped, placed_eyes.carrying(0)
+            pose,
+            directions,
+            self._range_limits,
+            ranges,
+            body,
+            is_dropped,
+            placed_eyes.carrier_bodies(0),
         )
         shape = self._directions.shape[:2]
         return Sweep(

@@ -21,11 +21,11 @@ class RenderedImage:
     def __init__(self, scene: SensorScene, eyes: PlacedEyes, screen: Screen, light: Light) -> None:
         self.eye = eyes.poses[0]
         self.screen = screen
-        self.link_names = scene.names()
+        self.link_names = scene.link_names()
         # Why some body lacks the textures that PyBullet's renderer would draw, or "" if none does.
         self.texture_fault = scene.geometries.texture_fault
         self._light = light
-        self._carrier_bodies = eyes.carrying(0)
+        self._carrier_bodies = eyes.carrier_bodies(0)
         # The scene is rendered from the eye itself, or from far behind an orthographic camera.
         position = vectors.add_scaled(self.eye.position, self.eye.forward, -screen.pullback)
         self.render_frame = position, self.eye.orientation
@@ -33,7 +33,7 @@ class RenderedImage:
         # The (body, link) of each drawn shape, indexed by the numbers in `buffers.part`. NO_KEY
         # comes last, so that the -1 of an empty pixel selects it.
         keys = [*(drawing.keys for drawing in self.drawings), np.array([NO_KEY])]
-        self.keys = np.vstack(keys).astype(np.int32)
+        self.link_keys = np.vstack(keys).astype(np.int32)
 
     def colors(self, channels: int) -> Pixels:
         """Shade the image, and return it as RGB with 3 `channels` or as opaque RGBA with 4."""
@@ -54,7 +54,7 @@ class RenderedImage:
         _unproject(points, self.buffers, self.render_frame, self.screen)
         return points
 
-    def returns(self) -> RangeReturns:
+    def range_returns(self) -> RangeReturns:
         """Return each pixel's ray as a world segment, for updating an occupancy grid.
 
         A segment runs from the near limit to the surface hit, or to the far limit for an empty
@@ -71,11 +71,11 @@ class RenderedImage:
         # limits need directions of unit length.
         if not screen.optics.is_flat:
             directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        directions = vectors.rotated(orientation, directions)
+        directions = vectors.rotate_all(orientation, directions)
         near_points = position + directions * screen.optics.near
         far_points = position + directions * screen.optics.far
         ends = np.where(is_hit[:, None], self.world_points().reshape(-1, 3), far_points)
-        is_hit &= ~np.isin(self.keys[:, 0], self._carrier_bodies).take(part_by_pixel.ravel())
+        is_hit &= ~np.isin(self.link_keys[:, 0], self._carrier_bodies).take(part_by_pixel.ravel())
         return RangeReturns(near_points, ends, is_hit)
 
 

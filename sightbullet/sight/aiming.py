@@ -4,13 +4,13 @@ import numpy as np
 
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.overlap import Pair
-from sightbullet.geometry.rays import Ray, point_on
+from sightbullet.geometry.overlap import EyeShapePair
+from sightbullet.geometry.rays import Ray, point_on_ray
 from sightbullet.sight import sampling
 from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, concatenate, empty, load, store
+from sightbullet.support.tables import Table, concatenate, empty, load_vec, store_vec
 
 # Rays cast for each sample requested, because a target seldom fills its bounding boxes.
 _OVERSAMPLING = 1.6
@@ -41,7 +41,7 @@ def aim_at_centers(optics: Optics, batch: PairBatch) -> Table[AimPoint]:
 
 @kernel
 def _fill_with_centers(
-    aim_points: Table[AimPoint], pairs: Table[Pair], target_aabbs: Floats
+    aim_points: Table[AimPoint], pairs: Table[EyeShapePair], target_aabbs: Floats
 ) -> None:
     """Write one aim point for each pair, at the centre of the target's bounding box."""
     for index in range(len(pairs)):
@@ -49,16 +49,18 @@ def _fill_with_centers(
         aim.pair = index
         aim.weight = 1.0
         aim.is_center = True
-        store(aim.point, aabb.center(aabb.at(target_aabbs, pairs[index].row)))
+        store_vec(aim.point, aabb.center(aabb.box_at(target_aabbs, pairs[index].row)))
 
 
 @kernel
-def _forward_depths(aim_points: Table[AimPoint], pairs: Table[Pair], eye_frames: Floats) -> Floats:
+def _forward_depths(
+    aim_points: Table[AimPoint], pairs: Table[EyeShapePair], eye_frames: Floats
+) -> Floats:
     """Return the distance of each pair's single aim point along the eye's forward axis."""
     depths = np.empty(len(aim_points))
     for aim in aim_points:
         eye_frame = vectors.frame_at(eye_frames, pairs[aim.pair].eye)
-        depths[aim.pair] = vectors.to_local(eye_frame, load(aim.point))[0]
+        depths[aim.pair] = vectors.to_local(eye_frame, load_vec(aim.point))[0]
     return depths
 
 
@@ -120,7 +122,7 @@ def _keep_hits(
         for index in range(first, end):
             if distances[index] < np.inf:
                 aim_points[kept_count] = aim_points[index]
-                store(aim_points[kept_count].point, point_on(rays[index], distances[index]))
+                store_vec(aim_points[kept_count].point, point_on_ray(rays[index], distances[index]))
                 needs_center[pair] = False
                 kept_count += 1
     return kept_count

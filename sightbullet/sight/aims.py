@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.overlap import Pair
+from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.rays import RAY, Ray, init_ray
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, VecField, dtype_of, empty, load
+from sightbullet.support.tables import Table, VecField, dtype_of, empty, load_vec
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
@@ -33,7 +33,7 @@ AIM_POINT = dtype_of(AimPoint)
 class PairBatch(NamedTuple):
     """A batch of eye-target pairs, with the eyes and targets that the pairs' indices refer to."""
 
-    pairs: Table[Pair]
+    pairs: Table[EyeShapePair]
     eyes: PlacedEyes
     targets: TargetTable
 
@@ -50,18 +50,20 @@ class PairBatch(NamedTuple):
 
 @scalar
 def init_ray_to_aim_point(
-    ray: Ray, aim: AimPoint, pair: Pair, eye_frames: Floats, targets: Table[TargetRow]
+    ray: Ray, aim: AimPoint, pair: EyeShapePair, eye_frames: Floats, targets: Table[TargetRow]
 ) -> None:
     """Fill in `ray` so that it runs from the pair's eye to the aim point on the pair's target."""
     target_key = targets[pair.row].body, targets[pair.row].link
-    init_ray(ray, pair.eye, vectors.vec_at(eye_frames, pair.eye, 0), load(aim.point), target_key)
+    init_ray(
+        ray, pair.eye, vectors.vec_at(eye_frames, pair.eye, 0), load_vec(aim.point), target_key
+    )
 
 
 @kernel
 def _init_rays(
     rays: Table[Ray],
     aim_points: Table[AimPoint],
-    pairs: Table[Pair],
+    pairs: Table[EyeShapePair],
     eye_frames: Floats,
     targets: Table[TargetRow],
 ) -> None:

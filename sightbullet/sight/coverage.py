@@ -65,7 +65,7 @@ class Coverage:
             title: The start of the plot's title, to which the share seen and the height are added.
         """
         with picture_file(path, ".png") as file:
-            write_plot(self, file, title)
+            write_coverage_plot(self, file, title)
 
 
 def map_coverage(
@@ -125,15 +125,15 @@ def _measure_coverage(
 
     # Finding the occupied cells needs the pose of every link, so raise if any pose is unknown.
     world = internal(sight.world)
-    _, _, bodies_read = sensor.reader.chosen()
-    world.model.require_located(world.client(), bodies_read)
+    _, _, bodies_read = sensor.reader.current_selections()
+    world.model.require_no_hidden_links(world.client(), bodies_read)
     box_sides = np.array([*cell_sides, _SLICE_THICKNESS])
     grid_corner = points[0] - box_sides / 2
     is_occupied = occupied_cells(scene.obstacles, grid_corner, box_sides, (columns, rows, 1))
     return placed_eyes.poses, counts, is_occupied[..., 0].T & (counts == 0)
 
 
-def write_plot(coverage: Coverage, file: BinaryIO, title: str) -> None:
+def write_coverage_plot(coverage: Coverage, file: BinaryIO, title: str) -> None:
     """Draw a coverage map with Matplotlib, and write it to an open file as a PNG."""
     from matplotlib import colormaps, colors, figure, patches
 

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from sightbullet.colliders.body_ids import read_ids
+from sightbullet.colliders.body_ids import classify_bodies
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.errors import InvalidValueError, UnknownShapeError
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.rays import WHOLE_BODY, LinkKey, rays_from
+from sightbullet.geometry.rays import WHOLE_BODY, LinkKey, rays_from_frame
 from sightbullet.sight.view import Sighting, View
 from sightbullet.support.internals import internal
-from sightbullet.visuals.unreadable import Unreadable
+from sightbullet.visuals.unreadable import UnreadableReason
 from sightbullet.world.model import has_collider
 from sightbullet.world.query.eyes import Eye, Mount
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
@@ -42,17 +42,19 @@ def find_problems(
     """
     reader = _lenient_copy(reader, reader.geometry)
     client = internal(reader.world).client()
-    targets, obstacles, bodies_read = reader.chosen()
+    targets, obstacles, bodies_read = reader.current_selections()
     scene, _ = reader.read([eye])
     messages = [*_check_eye(reader, optics, eye), *_check_targets(client, scene, eye)]
     named_obstacles = obstacles.bodies if obstacles else frozenset()
-    existing_bodies = bodies.existing(client.id, bodies_read)
+    existing_bodies = bodies.existing_ids(client.id, bodies_read)
     for body in sorted((targets.bodies | named_obstacles).difference(existing_bodies)):
         messages.append(f"Body {body} no longer exists: it is out of range, and hides nothing.")
     messages += _check_pybullet_limits(client, existing_bodies, reader.geometry, eye)
     messages += _check_unreadable_shapes(client, scene.geometries.unreadable, reader.world)
     if reader.geometry == "collision":
-        for body in sorted(Colliders(client, read_ids(client, named_obstacles)).bare):
+        for body in sorted(
+            Colliders(client, classify_bodies(client, named_obstacles)).bodies_without_collider
+        ):
             messages.append(
                 f'Obstacle {body} has no collider, so it hides nothing unless geometry="visual".'
             )
@@ -127,21 +129,21 @@ def _first_obstacle_ahead(
     The body is -1 if there is no obstacle within `max_distance`.
     """
     scene, placed_eyes = reader.read([eye])
-    rays = rays_from(placed_eyes.frame(0), _FORWARD_DIRECTION, 0.0, max_distance)
+    rays = rays_from_frame(placed_eyes.frame(0), _FORWARD_DIRECTION, 0.0, max_distance)
     (hit,) = scene.cast(rays, placed_eyes.ignored_links)
     return hit.distance, hit.body, hit.link
 
 
 def _check_targets(client: Client, scene: SensorScene, eye: Eye) -> Iterator[str]:
     """Report an empty list of targets, and each target that carries the eye or has no shape."""
-    if not scene.selection.members:
+    if not scene.target_selection.members:
         yield "There are no targets."
     try:
         columns_with_shapes = set(scene.targets.columns.tolist())
     except InvalidValueError:  # A target has too many links. `_check_pybullet_limits` reports that.
         return
     carrier = eye.body if isinstance(eye, Mount) else eye.carrier
-    for column, target in enumerate(scene.selection.members):
+    for column, target in enumerate(scene.target_selection.members):
         body = body_of(target)
         if body == carrier:
             yield f"Target {target} carries the eye, so this eye never sees it."
@@ -153,8 +155,8 @@ def _check_pybullet_limits(
     client: Client, body_ids: list[int], geometry: GeometryName, eye: Eye
 ) -> Iterator[str]:
     """Report each body of a kind that PyBullet does not describe fully."""
-    ids_by_kind = read_ids(client, body_ids)
-    for body in ids_by_kind.maximal:
+    ids_by_kind = classify_bodies(client, body_ids)
+    for body in ids_by_kind.with_hidden_links:
         yield (
             f"Body {body} uses maximal coordinates, so PyBullet does not name its links: as a "
             f"target only its base counts, and as a blocker it is always link -1."
@@ -163,31 +165,31 @@ def _check_pybullet_limits(
         skeleton = kinematics.skeleton_of(client, body, link_count)
         has_mount = isinstance(eye, Mount) and eye.body == body
         if skeleton.is_oversized:
-            yield f"Body {body} blocks as link -1, because {kinematics.oversized(body)}."
-        elif not skeleton.is_exact and (geometry == "visual" or has_mount):
+            yield f"Body {body} blocks as link -1, because {kinematics.oversized_body_error(body)}."
+        elif not skeleton.reports_all_joints and (geometry == "visual" or has_mount):
             yield (
                 f"Body {body} has a planar joint or was made in a batch, so after a step its "
                 f"visual shapes and its mounts are where they were one step before."
             )
-    for body, body_type in zip(body_ids, bodies.types(client.id, body_ids)):
+    for body, body_type in zip(body_ids, bodies.body_types(client.id, body_ids)):
         if body_type == bodies.SOFT_BODY and geometry == "collision":
             yield f"Body {body} is soft: an eye inside it is not noticed."
 
 
 def _check_unreadable_shapes(
-    client: Client, unreadable: dict[LinkKey, Unreadable], world: World
+    client: Client, unreadable: dict[LinkKey, UnreadableReason], world: World
 ) -> Iterator[str]:
     """Report the visual shapes that cannot be read, with one message for similar links of a body.
 
     Links are similar if they have the same problem, and either all or none of them have colliders.
     """
-    links_by_problem: dict[tuple[int, Unreadable, bool], list[int]] = {}
+    links_by_problem: dict[tuple[int, UnreadableReason, bool], list[int]] = {}
     for (body, link), problem in unreadable.items():
         group = body, problem, has_collider(client, (body, link))
         links_by_problem.setdefault(group, []).append(link)
     for (body, problem, has_colliders), links in links_by_problem.items():
         subject = f"Body {body}" if links == [WHOLE_BODY] else f"Body {body}, links {links},"
-        if not (problem.is_collider or world.collider_fallback):
+        if not (problem.matches_collider or world.collider_fallback):
             outcome = "makes a scan raise UnknownShapeError"
         elif has_colliders:
             outcome = "is seen by its colliders"

@@ -9,7 +9,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import rays_from
+from sightbullet.geometry.rays import rays_from_frame
 from sightbullet.support.arrays import Floats
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
@@ -42,7 +42,7 @@ def cast_fan(
 ) -> Fan:
     """Cast evenly spaced rays across the field of view of one of the `eyes`."""
     bearings, directions, near, far = _fan_layout(optics, ray_count)
-    rays = rays_from(eyes.frame(eye_index), directions, near, far, eye_index)
+    rays = rays_from_frame(eyes.frame(eye_index), directions, near, far, eye_index)
     hits = scene.cast(rays, eyes.ignored_links)
     hit_keys = zip(hits["body"].tolist(), hits["link"].tolist())
     hit_links = tuple(Link(body, link) if body >= 0 else None for body, link in hit_keys)
@@ -58,7 +58,12 @@ def _fan_layout(
     right, left = bearing_span(optics)
     bearings = right + (np.arange(ray_count) + 0.5) * (left - right) / ray_count
     scale = _distance_per_depth(optics, bearings)
-    return bearings, vectors.directions(bearings), optics.near * scale, optics.far * scale
+    return (
+        bearings,
+        vectors.directions_from_angles(bearings),
+        optics.near * scale,
+        optics.far * scale,
+    )
 
 
 def _distance_per_depth(optics: Optics, bearings: Floats) -> Floats | float:
@@ -75,11 +80,11 @@ def visibility_polygon(scene: SensorScene, eyes: PlacedEyes, optics: Optics) -> 
 
     def ray_ends(bearings: Floats) -> Floats:
         """Return the world point at which each ray hits an obstacle or reaches the far limit."""
-        directions = vectors.directions(bearings)
+        directions = vectors.directions_from_angles(bearings)
         far = optics.far * _distance_per_depth(optics, bearings)
-        hits = scene.cast(rays_from(eyes.frame(0), directions, 0.0, far), eyes.ignored_links)
+        hits = scene.cast(rays_from_frame(eyes.frame(0), directions, 0.0, far), eyes.ignored_links)
         distances = np.minimum(hits["distance"], far)
-        return vectors.rotated(eye.orientation, directions * distances[:, None]) + eye.position
+        return vectors.rotate_all(eye.orientation, directions * distances[:, None]) + eye.position
 
     bearings = _initial_bearings(scene, eye, optics)
     vertices = ray_ends(bearings)
@@ -110,7 +115,7 @@ def _initial_bearings(scene: SensorScene, eye: Pose, optics: Optics) -> Floats:
     bearings = [np.linspace(right, left, math.ceil((left - right) / _INITIAL_BEARING_STEP) + 1)]
     for geometry in scene.obstacles:
         to_centers = (geometry.aabbs[:, :3] + geometry.aabbs[:, 3:]) / 2 - eye.position
-        x, y, _ = vectors.rotated(vectors.inverse(eye.orientation), to_centers).T
+        x, y, _ = vectors.rotate_all(vectors.inverse(eye.orientation), to_centers).T
         is_in_range = np.hypot(x, y) < optics.bounding_radius
         bearings.append(np.arctan2(y, x)[is_in_range].clip(right, left))
     return np.unique(np.concatenate(bearings))

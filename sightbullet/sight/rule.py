@@ -4,14 +4,14 @@ import numpy as np
 
 from sightbullet.geometry import aabb, fields, vectors
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.overlap import Pair, overlap_spheres
-from sightbullet.geometry.rays import RAY, Hit, IgnoredLinks, Ray, is_carrier, point_on
+from sightbullet.geometry.overlap import EyeShapePair, overlap_spheres
+from sightbullet.geometry.rays import RAY, Hit, IgnoredLinks, Ray, is_carrier, point_on_ray
 from sightbullet.sight.aiming import aim_at_centers, aim_at_silhouettes
 from sightbullet.sight.aims import AimPoint, PairBatch, init_ray_to_aim_point
 from sightbullet.sight.verdicts import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, fill_table, load, store, zeros
+from sightbullet.support.tables import Table, fill_table, load_vec, store_vec, zeros
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.query.target_table import TargetRow, TargetTable
@@ -21,7 +21,7 @@ _SAMPLES_PER_BATCH = 32_768  # lines of sight tested together, which bounds a la
 
 def apply_rule(
     optics: Optics, scene: SensorScene, eyes: PlacedEyes, samples: int, min_fraction: float
-) -> tuple[Table[Pair], Table[Verdict]]:
+) -> tuple[Table[EyeShapePair], Table[Verdict]]:
     """Return the eye-target pairs that pass the range test, sorted by eye, and a verdict on each.
 
     `samples` and `min_fraction` have the same meanings as in `Sight`.
@@ -47,7 +47,7 @@ def apply_rule(
     return all_pairs, all_verdicts
 
 
-def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[Pair]:
+def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[EyeShapePair]:
     """Pair each eye with every target that touches the bounding sphere of its field of view."""
     pairs = overlap_spheres(eyes.frames, optics.bounding_radius, targets)
     if eyes.ignored_links.size:
@@ -57,7 +57,7 @@ def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table
 
 @kernel
 def _drop_own_body_pairs(
-    pairs: Table[Pair], targets: Table[TargetRow], ignored_links: IgnoredLinks
+    pairs: Table[EyeShapePair], targets: Table[TargetRow], ignored_links: IgnoredLinks
 ) -> int:
     """Remove, in place, the pairs whose target carries the eye. Return how many pairs are left."""
     kept_count = 0
@@ -75,7 +75,7 @@ def _test_field(
     aim_points: Table[AimPoint],
     optics_tuple: fields.OpticsTuple,
     eye_frames: Floats,
-    pairs: Table[Pair],
+    pairs: Table[EyeShapePair],
     targets: Table[TargetRow],
 ) -> int:
     """Write a ray for each aim point inside the field of view, and return the number of rays.
@@ -88,10 +88,10 @@ def _test_field(
     for aim in aim_points:
         verdict = verdicts[aim.pair]
         pair = pairs[aim.pair]
-        local_point = vectors.to_local(vectors.frame_at(eye_frames, pair.eye), load(aim.point))
+        local_point = vectors.to_local(vectors.frame_at(eye_frames, pair.eye), load_vec(aim.point))
         region = fields.classify(optics, local_point, aim.is_center)
         verdict.total_weight += aim.weight
-        if region != fields.OUTSIDE_DEPTHS:
+        if region != fields.OUTSIDE_RANGE:
             # `_finish_verdicts` replaces this reason if any of the pair's aim points gets a ray.
             verdict.reason = OUTSIDE_CONE
         if region == fields.IN_VIEW:
@@ -124,7 +124,7 @@ def _list_hits_past_target_aabb_entry(
     rays: Table[Ray],
     hits: Table[Hit],
     aim_points: Table[AimPoint],
-    pairs: Table[Pair],
+    pairs: Table[EyeShapePair],
     target_aabbs: Floats,
 ) -> int:
     """List the rays to a target's centre that enter its bounding box before hitting an obstacle.
@@ -137,9 +137,11 @@ def _list_hits_past_target_aabb_entry(
         aim = aim_points[index]
         distance = hits[index].distance
         if aim.is_center and 0 < distance < np.inf:
-            box = aabb.at(target_aabbs, pairs[aim.pair].row)
-            inverse_direction = aabb.reciprocal(load(ray.direction))
-            enter, leave = aabb.segment_interval(box, load(ray.origin), inverse_direction, distance)
+            box = aabb.box_at(target_aabbs, pairs[aim.pair].row)
+            inverse_direction = aabb.reciprocal(load_vec(ray.direction))
+            enter, leave = aabb.segment_interval(
+                box, load_vec(ray.origin), inverse_direction, distance
+            )
             # Branch-free append: always write the index, but advance only if the ray met the box.
             ray_indices[count] = index
             count += enter <= leave
@@ -175,7 +177,7 @@ def _finish_verdicts(
         if hit.distance < np.inf:
             verdict.blocker_body = hit.body
             verdict.blocker_link = hit.link
-            store(verdict.blocked_at, point_on(rays[blocked_ray], hit.distance))
+            store_vec(verdict.blocked_at, point_on_ray(rays[blocked_ray], hit.distance))
 
 
 @scalar

@@ -9,12 +9,12 @@ import math
 
 from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.overlap import Pair
+from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.vectors import Frame, Quat, Vec, dot, norm, vec_at
 from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
-from sightbullet.support.tables import Table, fill_table, store
+from sightbullet.support.tables import Table, fill_table, store_vec
 from sightbullet.world.query.target_table import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # radians between neighbours along the spiral
@@ -75,7 +75,7 @@ def _sample_pairs(
     aim_points: Table[AimPoint],
     optics_tuple: fields.OpticsTuple,
     eye_frames: Floats,
-    pairs: Table[Pair],
+    pairs: Table[EyeShapePair],
     targets: Table[TargetRow],
     obbs: Floats,
     ray_counts: Floats,
@@ -131,7 +131,7 @@ def _bounding_cone(eye_position: Vec, obbs: Floats, first_obb: int, end_obb: int
 
     The half angle is pi if the eye is inside that sphere, and 0 if the target has no size.
     """
-    box_of_centers = aabb.NOWHERE
+    box_of_centers = aabb.EMPTY_BOX
     for row in range(first_obb, end_obb):
         obb_center = vec_at(obbs, row, 0)
         box_of_centers = aabb.union(box_of_centers, (obb_center, obb_center))
@@ -139,11 +139,11 @@ def _bounding_cone(eye_position: Vec, obbs: Floats, first_obb: int, end_obb: int
     radius = 0.0
     for row in range(first_obb, end_obb):
         offset = vectors.minus(vec_at(obbs, row, 0), sphere_center)
-        radius = max(radius, norm(offset) + obb.outer_radius(obbs, row))
+        radius = max(radius, norm(offset) + obb.bounding_radius(obbs, row))
     axis = vectors.minus(sphere_center, eye_position)
     yaw, pitch = vectors.yaw_and_pitch(axis)
     half_angle = math.asin(radius / norm(axis)) if radius < norm(axis) else math.pi
-    return vectors.heading(yaw, pitch), half_angle if radius else 0.0
+    return vectors.from_yaw_pitch(yaw, pitch), half_angle if radius else 0.0
 
 
 @scalar
@@ -229,9 +229,11 @@ def _sample_spiral(
         if hit_count < capacity:
             # A frustum weights each direction by its area in the image. A solid angle covers more
             # pixels the farther it is off axis, in proportion to 1 / cos^3 of that angle.
-            area_scale = max(in_eye_frame[0], optics.cosine) ** -3 if optics.is_frustum else 1.0
+            area_scale = (
+                max(in_eye_frame[0], optics.cos_half_angle) ** -3 if optics.is_frustum else 1.0
+            )
             aim = aim_points[start + hit_count]
-            store(aim.point, vectors.add_scaled(eye_position, direction, leave + _OVERSHOOT))
+            store_vec(aim.point, vectors.add_scaled(eye_position, direction, leave + _OVERSHOOT))
             aim.weight = cap_height / direction_count * area_scale
             aim.in_view = in_view
         hit_count += 1
@@ -250,7 +252,7 @@ def _intersect_obbs(
     last_leave = -math.inf
     for row in range(first_obb, end_obb):
         to_center = vectors.minus(vec_at(obbs, row, 0), origin)
-        if norm(vectors.cross(to_center, direction)) > obb.outer_radius(obbs, row):
+        if norm(vectors.cross(to_center, direction)) > obb.bounding_radius(obbs, row):
             continue  # The ray misses this OBB's bounding sphere.
         enter, leave = obb.segment_interval(obbs, row, origin, direction, length, 0.0)
         if enter <= leave:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.fields import Cone, Field, Frustum, Optics, optics_of
-from sightbullet.limits import MAX_FAN_RAYS, MAX_SAMPLES, MAX_SEEN_PAIRS
+from sightbullet.limits import MAX_EYE_POINT_PAIRS, MAX_FAN_RAYS, MAX_SAMPLES
 from sightbullet.sight import diagnostics
 from sightbullet.sight.fans import Fan, cast_fan, visibility_polygon
 from sightbullet.sight.points import point_visibility
@@ -141,9 +141,9 @@ class Sight(Facade[SightSensor]):
             self._internal.optics, scene, placed_eyes, self._samples, self._min_fraction
         )
         return ScanResult(
-            placed_eyes.sources,
+            placed_eyes.given_eyes,
             placed_eyes.poses,
-            scene.selection,
+            scene.target_selection,
             scene.targets.columns,
             scene.targets.aabbs,
             self._field,
@@ -179,8 +179,8 @@ class Sight(Facade[SightSensor]):
             allowed = f"{len(point_array)}, as of points"
             raise invalid("the number of normals", len(normal_array), allowed)
         pair_count = len(eye_list) * len(point_array)
-        if pair_count > MAX_SEEN_PAIRS:
-            raise invalid("eyes x points", pair_count, f"at most {MAX_SEEN_PAIRS:,}")
+        if pair_count > MAX_EYE_POINT_PAIRS:
+            raise invalid("eyes x points", pair_count, f"at most {MAX_EYE_POINT_PAIRS:,}")
         sensor = self._internal
         scene, placed_eyes = sensor.reader.read(eye_list, snapshot)
         return point_visibility(sensor.optics, scene, placed_eyes, point_array, normal_array)

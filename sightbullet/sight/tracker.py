@@ -192,7 +192,7 @@ class Tracker(Facade[AcquisitionSettings]):
             return sighting.position
         distance = max(0.0, self._random.normal(sighting.distance, self._range_noise))
         bearing = self._random.normal(sighting.bearing, self._bearing_noise)
-        toward_target = vectors.heading(bearing, sighting.elevation)
+        toward_target = vectors.from_yaw_pitch(bearing, sighting.elevation)
         direction = vectors.forward(vectors.multiply(view.eye.orientation, toward_target))
         return vectors.add_scaled(view.eye.position, direction, distance)
 

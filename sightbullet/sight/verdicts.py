@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sightbullet.geometry.fields import Field
-from sightbullet.geometry.overlap import Pair
+from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.pose import Pose
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.tables import Table, VecField, dtype_of
@@ -36,11 +36,11 @@ class ScanResult(NamedTuple):
     given_eyes: Sequence[Eye]  # each `Pose` or `Mount` as the user passed it
     poses: Sequence[Pose]  # where each eye was during the scan
     targets: Selection  # every target that was looked for
-    # The next two arrays have a row for each target that has any shape. `Pair.row` indexes them.
+    # The next two arrays have a row for each target that has any shape. `EyeShapePair.row` indexes them.
     target_columns: Ints  # the target's index in `targets`, which is its column in `Views.visible`
     target_aabbs: Floats
     field: Field
-    pairs: Table[Pair]  # the eye-target pairs that passed the range test, sorted by eye
+    pairs: Table[EyeShapePair]  # the eye-target pairs that passed the range test, sorted by eye
     verdicts: Table[Verdict]  # one row for each row of `pairs`
 
 
@@ -49,10 +49,10 @@ class EyeScan(NamedTuple):
 
     scan: ScanResult
     eye_index: int
-    pairs: Table[Pair]
+    pairs: Table[EyeShapePair]
     verdicts: Table[Verdict]
 
     @property
-    def source(self) -> Eye:
+    def given_eye(self) -> Eye:
         """The eye as the user passed it. A `Mount`, unlike its pose, says which body to ignore."""
         return self.scan.given_eyes[self.eye_index]

@@ -25,7 +25,7 @@ from sightbullet.simulation.free_spaces import (
     replace_layer,
 )
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.stage import WALL_THICKNESS, Stage
+from sightbullet.simulation.scene_builder import WALL_THICKNESS, SceneBuilder
 from sightbullet.world.targets import Link, body_of
 from sightbullet.world.world import World
 
@@ -49,7 +49,7 @@ _PREY_TOLERANCE_MAX_CELLS = 400_000
 
 
 def populate(
-    builder: Stage, spaces: FreeSpaceCache, seed: int
+    builder: SceneBuilder, spaces: FreeSpaceCache, seed: int
 ) -> tuple[list[Creature], list[Prey]]:
     """Create the scene's creatures and prey, and tag them in the layers of those names."""
     world = builder.world
@@ -95,7 +95,9 @@ def _prefix_errors(scene_key: str) -> Iterator[None]:
         raise InvalidValueError(f"{scene_key}.{error}") from None
 
 
-def _make_sight(world: World, eyesight: schema.Eyesight, targets: Sequence[str | Link]) -> Sight:
+def _make_sight(
+    world: World, eyesight: schema.SightSettings, targets: Sequence[str | Link]
+) -> Sight:
     field = Cone(eyesight.fov_deg, eyesight.range)
     obstacles = ["obstacles", "creatures"]
     return Sight(world, field, targets, obstacles, eyesight.samples, geometry=eyesight.geometry)
@@ -121,7 +123,7 @@ def _prey_space(spec: schema.Prey, spaces: FreeSpaceCache) -> FreeSpace:
 
 def _make_creature(
     spec: schema.Creature,
-    builder: Stage,
+    builder: SceneBuilder,
     spaces: FreeSpaceCache,
     sight: Sight,
     random: np.random.Generator,
@@ -212,12 +214,14 @@ def _depth_in_obstacles(world: World, body_ids: Sequence[int], swims: bool) -> f
     if not swims:
         obstacles -= {body_of(member) for member in world.members(GROUND_LAYER)}
     depths = (
-        contact.depth for body in body_ids for contact in contacts.overlaps(client, body, obstacles)
+        contact.depth
+        for body in body_ids
+        for contact in contacts.find_penetrations(client, body, obstacles)
     )
     return max(depths, default=0.0)
 
 
-def _check_prey_position(spec: schema.Prey, prey: Prey, builder: Stage) -> None:
+def _check_prey_position(spec: schema.Prey, prey: Prey, builder: SceneBuilder) -> None:
     """Raise an error if the position that the scene gives a prey is too deep in an obstacle."""
     if not spec.position:
         return

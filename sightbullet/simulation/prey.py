@@ -13,13 +13,13 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.free_space import FreeSpace
-from sightbullet.navigation.maps.distance_field import clearance_at, uncertainty
+from sightbullet.navigation.maps.distance_field import clearance_at, max_clearance_error
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling, next_pose
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.sight.view import View
-from sightbullet.simulation.stage import Stage
+from sightbullet.simulation.scene_builder import SceneBuilder
 from sightbullet.support.internals import Facade, internal
 
 _TURN_RADIUS = 0.2  # metres: the radius of a prey's tightest turn
@@ -31,7 +31,7 @@ _SPAWN_EXTRA_CLEARANCE = 0.2  # metres, beyond that gap, that are preferred roun
 _UNDERSIDE_POINT_COUNT = 25
 _GOLDEN_ANGLE = 2.4  # radians between one point's bearing and the next, which spreads them evenly
 _UNDERSIDE_TOP_ELEVATION = -0.6  # radians: the elevation of the spiral's last and highest point
-_UNDERSIDE_POINTS = vectors.directions(
+_UNDERSIDE_POINTS = vectors.directions_from_angles(
     np.linspace(0, (_UNDERSIDE_POINT_COUNT - 1) * _GOLDEN_ANGLE, _UNDERSIDE_POINT_COUNT),
     np.linspace(-math.pi / 2, _UNDERSIDE_TOP_ELEVATION, _UNDERSIDE_POINT_COUNT),
 )
@@ -49,7 +49,7 @@ class PreyBall:
     def __init__(
         self,
         spec: schema.Prey,
-        builder: Stage,
+        builder: SceneBuilder,
         space: FreeSpace,
         random: np.random.Generator,
         hunter_positions: Sequence[Vec],
@@ -86,7 +86,7 @@ class PreyBall:
         end = next_pose(start, self.handling, command, seconds, self._spec.swims)
         field = internal(self._space).field
         end_clearance = clearance_at(field, end.position)
-        is_at_wall = end_clearance < self._spec.radius + uncertainty(field) / 2
+        is_at_wall = end_clearance < self._spec.radius + max_clearance_error(field) / 2
         if is_at_wall and end_clearance < clearance_at(field, start.position):
             end = unchecked_pose(start.position, end.orientation)
         if self._follows_ground:
@@ -117,7 +117,9 @@ class PreyBall:
         radius = self._spec.radius
         if not self._follows_ground:
             return x, y, radius
-        ground_heights = internal(self._space).floors_under(_UNDERSIDE_POINTS * radius + (x, y, 0))
+        ground_heights = internal(self._space).ground_heights_under(
+            _UNDERSIDE_POINTS * radius + (x, y, 0)
+        )
         return x, y, float((ground_heights - _UNDERSIDE_POINTS[:, 2] * radius).max())
 
 
@@ -142,7 +144,7 @@ class Prey(Facade[PreyBall]):
     def __init__(
         self,
         spec: schema.Prey,
-        builder: Stage,
+        builder: SceneBuilder,
         space: FreeSpace,
         random: np.random.Generator,
         hunter_positions: Sequence[Vec],

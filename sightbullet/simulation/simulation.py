@@ -30,7 +30,7 @@ from sightbullet.simulation.free_spaces import (
     replace_layer,
 )
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.stage import Stage, has_mass, viewpoint_of
+from sightbullet.simulation.scene_builder import SceneBuilder, has_mass, scene_viewpoint
 from sightbullet.simulation.traffic import Traffic
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
@@ -39,7 +39,9 @@ from sightbullet.world.targets import Point, Target, body_of
 from sightbullet.world.world import World
 
 STEPS_PER_SECOND = 60
-THINK_EVERY = 6  # the steps between two updates of the movers to avoid, and between two RL actions
+STEPS_PER_DECISION = (
+    6  # the steps between two updates of the movers to avoid, and between two RL actions
+)
 _PHYSICS_SUBSTEPS = 8  # PyBullet's steps in each simulation step. Hinge limits hold well at 480 Hz.
 _CATCH_GAP = 0.12  # metres: a prey is caught when its surface is this near to a creature's head
 _NEW_SIGHTING_GAP = 0.3  # seconds out of sight, after which seeing a prey counts as a new sighting
@@ -60,7 +62,7 @@ class SceneSetup:
 
     scene: schema.Scene
     specs: dict[Creature | Prey, schema.Creature | schema.Prey] = field(default_factory=dict)
-    floors: list[int] = field(default_factory=list)
+    floor_ids: list[int] = field(default_factory=list)
 
 
 class Simulation(Facade[SceneSetup]):
@@ -82,7 +84,7 @@ class Simulation(Facade[SceneSetup]):
     """
 
     def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
-        self._scene_name = loading.name_of(scene)
+        self._scene_name = loading.display_name(scene)
         self._scene = loading.load(scene)
         self._internal = SceneSetup(self._scene)
         self._seed = checks.seed(seed)
@@ -90,11 +92,14 @@ class Simulation(Facade[SceneSetup]):
         self._max_merged_steps = _max_merged_steps(self._scene)
         self.world = World.connect(gui)
         internal(self.world).close_when_collected()
-        self._builder = Stage(self._scene, self.world)
+        self._builder = SceneBuilder(self._scene, self.world)
         self._spaces = FreeSpaceCache(self.world, self._scene.arena)
         self.world.tag(FIXED_LAYER)
         try:
-            window.dress(self.world.client_id, viewpoint_of(self._scene, *window.PANELLED_SLOPES))
+            window.set_up_window(
+                self.world.client_id,
+                scene_viewpoint(self._scene, *window.HALF_FOV_TANGENTS_WITH_PANELS),
+            )
             self.reset()
             for warning in self._scene_warnings():
                 warnings.warn(f"{self._scene_name}: {warning}", SightBulletWarning, stacklevel=3)
@@ -167,11 +172,13 @@ class Simulation(Facade[SceneSetup]):
         self._creature_specs = dict(zip(self.creatures, creature_specs))
         animals: list[Creature | Prey] = [*self.creatures, *self.prey]
         self._internal.specs = dict(zip(animals, [*creature_specs, *prey_specs]))
-        self._internal.floors = self._builder.ground or [self._floor]
+        self._internal.floor_ids = self._builder.ground or [self._floor]
         self._creatures_with_mass = [
             creature for creature, spec in self._creature_specs.items() if has_mass(spec)
         ]
-        self._traffic = Traffic(self.world, self._creature_specs, THINK_EVERY / STEPS_PER_SECOND)
+        self._traffic = Traffic(
+            self.world, self._creature_specs, STEPS_PER_DECISION / STEPS_PER_SECOND
+        )
         # For each prey and each creature, the distance between centres that counts as a catch.
         self._catch_distances = [
             [_catch_radius(creature_spec) + prey_spec.radius for creature_spec in creature_specs]
@@ -186,8 +193,8 @@ class Simulation(Facade[SceneSetup]):
 
     def _rebuild_world(self) -> None:
         """Empty the PyBullet world, and add the scenery, the creatures and the prey."""
-        with window.unrendered(self.world.client_id):
-            building.start_over(self.world.client_id, 1 / (STEPS_PER_SECOND * _PHYSICS_SUBSTEPS))
+        with window.rendering_paused(self.world.client_id):
+            building.reset_world(self.world.client_id, 1 / (STEPS_PER_SECOND * _PHYSICS_SUBSTEPS))
             try:
                 self._floor, self.obstacles = self._builder.build()
                 replace_layer(self.world, "obstacles", self.obstacles)
@@ -229,7 +236,7 @@ class Simulation(Facade[SceneSetup]):
             self._runs_physics = True
             # Turn off the prey's collisions, or a creature could bump into prey it has not seen.
             for prey in self.prey:
-                building.make_intangible(client, prey.body)
+                building.disable_collisions(client, prey.body)
 
     def step(self, count: int = 1) -> None:
         """Advance the simulation. In each step the animals decide, move, catch, and then look.
@@ -255,7 +262,7 @@ class Simulation(Facade[SceneSetup]):
         if signature != self._last_world_signature or (self.steps + steps) % STEPS_PER_SECOND == 0:
             self._adopt_user_changes()
             self._last_world_signature = signature
-        if self.steps % THINK_EVERY == 0:
+        if self.steps % STEPS_PER_DECISION == 0:
             self._traffic.update(self.prey, self._movable_obstacles)
 
         self._move_animals(client, steps)
@@ -296,12 +303,12 @@ class Simulation(Facade[SceneSetup]):
         Prey look ten times a second. If a plain `Evader` steers them all, they look half as often,
         since an `Evader` would use only every other view.
         """
-        if self.steps % THINK_EVERY:
+        if self.steps % STEPS_PER_DECISION:
             return False
         is_any_user_steered = any(
             prey.command or type(prey.controller) is not Evader for prey in self.prey
         )
-        return is_any_user_steered or self.steps % (2 * THINK_EVERY) == 0
+        return is_any_user_steered or self.steps % (2 * STEPS_PER_DECISION) == 0
 
     def _catch_scene_prey(self, client: int, heads: list[Vec]) -> None:
         """Count a catch for each `Prey` within reach of a head, and make it reappear elsewhere."""

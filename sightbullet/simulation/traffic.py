@@ -7,11 +7,16 @@ import numpy as np
 
 from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies
-from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY, Crowd
+from sightbullet.navigation.following.movers import (
+    MOVER_COLUMNS,
+    RADIUS_COLUMN,
+    VELOCITY_COLUMN,
+    MoverArray,
+)
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.scene import schema
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.stage import has_mass
+from sightbullet.simulation.scene_builder import has_mass
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 from sightbullet.world.world import World
@@ -43,10 +48,10 @@ class Traffic:
         row_counts = [spec.chain.links + 1 for spec in specs.values()]
         # Creature i has the rows of the link table from `_row_starts[i]` to `_row_starts[i + 1]`.
         self._row_starts = np.cumsum([0, *row_counts]).tolist()
-        self._link_table = np.zeros((self._row_starts[-1], COLUMNS))
-        self._link_table[:, :VELOCITY] = self._link_positions()
+        self._link_table = np.zeros((self._row_starts[-1], MOVER_COLUMNS))
+        self._link_table[:, :VELOCITY_COLUMN] = self._link_positions()
         radii = [spec.chain.radius for spec in specs.values()]
-        self._link_table[:, RADIUS] = np.repeat(radii, row_counts)
+        self._link_table[:, RADIUS_COLUMN] = np.repeat(radii, row_counts)
         # For each creature, how far its surface can get from its links' centres before the next
         # update.
         paddings = [
@@ -59,18 +64,20 @@ class Traffic:
         """Measure the movers, and hand them to the controllers of the creatures and the prey."""
         links = self._link_table
         positions = self._link_positions()
-        links[:, VELOCITY:RADIUS] = (positions - links[:, :VELOCITY]) / self._period
-        links[:, :VELOCITY] = positions
+        links[:, VELOCITY_COLUMN:RADIUS_COLUMN] = (
+            positions - links[:, :VELOCITY_COLUMN]
+        ) / self._period
+        links[:, :VELOCITY_COLUMN] = positions
         all_movers = np.concatenate([links, self._obstacle_table(movable_obstacles)])
         for (creature, spec), (start, end) in zip(self._specs.items(), pairwise(self._row_starts)):
             if isinstance(creature.controller, Navigator) and creature.command is None:
                 # A creature with mass pushes movable obstacles aside, so it need not avoid them.
                 movers = links if has_mass(spec) else all_movers
                 without_own_links = np.concatenate([movers[:start], movers[end:]])
-                creature.controller.avoid = Crowd(without_own_links)
+                creature.controller.avoid = MoverArray(without_own_links)
         # Prey get positions but no velocities. They must see a hunter to know that it is coming.
-        all_movers[:, VELOCITY:RADIUS] = 0
-        still_movers = Crowd(all_movers)
+        all_movers[:, VELOCITY_COLUMN:RADIUS_COLUMN] = 0
+        still_movers = MoverArray(all_movers)
         for prey in all_prey:
             if isinstance(prey.controller, Navigator):
                 prey.controller.avoid = still_movers
@@ -82,11 +89,11 @@ class Traffic:
 
     def _obstacle_table(self, body_ids: Sequence[int]) -> Floats:
         """Return a mover for each body: a still disc that covers its AABB, as seen from above."""
-        table = np.zeros((len(body_ids), COLUMNS))
+        table = np.zeros((len(body_ids), MOVER_COLUMNS))
         for row, body in zip(table, body_ids):
             low, high = np.array(bodies.body_aabb(self._world.client_id, body))
-            row[:VELOCITY] = (low + high) / 2
-            row[RADIUS] = np.hypot(*(high - low)[:2]) / 2
+            row[:VELOCITY_COLUMN] = (low + high) / 2
+            row[RADIUS_COLUMN] = np.hypot(*(high - low)[:2]) / 2
         return table
 
     def _update_neighbors(self, link_positions: Floats) -> None:

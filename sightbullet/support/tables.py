@@ -15,7 +15,7 @@ from sightbullet.support.compiled import scalar
 
 Row = TypeVar("Row")
 VecField = Annotated[Floats, 3]
-"""A 3D vector stored in a field of a table row. Read it with `load`, and write it with `store`."""
+"""A 3D vector in a field of a table row, read by `load_vec` and written by `store_vec`."""
 
 _FIELD_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
 
@@ -80,12 +80,12 @@ def concatenate(tables: Sequence[Table[Row]]) -> Table[Row]:
 
 
 @scalar
-def load(field: VecField) -> tuple[float, float, float]:
+def load_vec(field: VecField) -> tuple[float, float, float]:
     """Read a vector field of a table row as an (x, y, z) tuple."""
     return field[0], field[1], field[2]
 
 
 @scalar
-def store(field: VecField, vector: tuple[float, float, float]) -> None:
+def store_vec(field: VecField, vector: tuple[float, float, float]) -> None:
     """Write an (x, y, z) tuple into a vector field of a table row."""
     field[0], field[1], field[2] = vector

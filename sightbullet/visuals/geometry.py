@@ -19,7 +19,7 @@ from sightbullet.visuals.render.drawing import ShapeDrawing
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, select_shapes
 
 
-class Visuals:
+class VisualGeometry:
     """The visual shapes of a set of bodies, posed as they were at one moment.
 
     This implements `world.geometry.Geometry`, with one row for each shape. It never calls PyBullet,
@@ -35,12 +35,12 @@ class Visuals:
         self.ray_aabbs = shapes.aabbs
         self.known_radii = shapes.obbs[:, obb.RADIUS].copy()
 
-    def only(self, is_kept: Bools) -> "Visuals":
+    def subset(self, is_kept: Bools) -> "VisualGeometry":
         """Return the geometry of just the shapes for which `is_kept` is True."""
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        return Visuals(select_shapes(self.shapes, rows), self.pool, self._textures)
+        return VisualGeometry(select_shapes(self.shapes, rows), self.pool, self._textures)
 
     def obbs_of(self, rows: Ints) -> Floats:
         """Return the oriented bounding boxes of the shapes in the given rows."""
@@ -54,7 +54,7 @@ class Visuals:
         """Return whether the shape in `row` comes within `radius` of the point `center`."""
         return proximity.touches_sphere(self.shapes, self.pool, row, center, radius)
 
-    def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
+    def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
         """Return 0 if a shape is clear of a box, or else 1 if it is convex and 2 if it may not be.
 
         The box has the half extents `half`, and is approximated by its bounding sphere. That suits
@@ -62,10 +62,10 @@ class Visuals:
         """
         if not self.touches(row, center, vectors.norm(half)):
             return 0
-        is_convex = self.shapes.roots[row] == NO_MESH or self.shapes.kinds[row] == BOX
+        is_convex = self.shapes.mesh_roots[row] == NO_MESH or self.shapes.kinds[row] == BOX
         return 1 if is_convex else 2
 
-    def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
+    def links_enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
         """Return no links: back faces are culled, so an eye inside a shape can always see out."""
         return ()
 
@@ -85,6 +85,6 @@ class Visuals:
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ShapeDrawing:
         """Rasterise the shapes that the eye does not ignore, numbering them from `first_part`."""
-        shapes = self.only(~matching_keys(self.keys, ignored[0].tolist())).shapes
+        shapes = self.subset(~matching_keys(self.keys, ignored[0].tolist())).shapes
         raster.draw(shapes, self.pool, eye, screen, buffers, first_part)
         return ShapeDrawing(shapes, self.pool, self._textures, eye, screen, buffers, first_part)

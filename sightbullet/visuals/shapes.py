@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sightbullet.engine.bodies import CYLINDER
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.vectors import Vec, cross, dot, minus, stretched, vec_at
+from sightbullet.geometry.vectors import Vec, cross, dot, minus, scaled_per_axis, vec_at
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import scalar, subroutine
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
@@ -23,7 +23,7 @@ class ShapeArrays(NamedTuple):
     keys: Ints  # (n, 2): the body id and the link index
     kinds: Ints  # PyBullet's GEOM_ constants
     sizes: Floats  # (n, 3): a mesh's scale, or (radius, half length, 0) for a round shape
-    roots: Ints  # the root node of the shape's BVH in the `MeshPool`, or NO_MESH
+    mesh_roots: Ints  # the root node of the shape's BVH in the `MeshPool`, or NO_MESH
     is_two_sided: Bools  # if False, only the front (counter-clockwise) faces are visible
     colors: Floats  # (n, 3): red, green and blue, from 0 to 1
     texture_indices: Ints  # an index into the accompanying list of textures, or -1 for no texture
@@ -89,14 +89,14 @@ def exact_hit(
     scale = vec_at(shapes.sizes, shape_index, 0)
     origin = vectors.to_local(frame, origin)
     direction = vectors.rotate(vectors.inverse(frame[1]), direction)
-    if shapes.roots[shape_index] == NO_MESH:
+    if shapes.mesh_roots[shape_index] == NO_MESH:
         distance = intersect_round(shapes, shape_index, origin, direction)
         normal = round_normal(shapes, shape_index, vectors.add_scaled(origin, direction, distance))
     else:
         a, b, c = triangle_at(pool, triangle)
-        normal = cross(stretched(minus(b, a), scale), stretched(minus(c, a), scale))
+        normal = cross(scaled_per_axis(minus(b, a), scale), scaled_per_axis(minus(c, a), scale))
         normal_along_ray = dot(normal, direction)
-        distance = dot(normal, minus(stretched(a, scale), origin)) / normal_along_ray
+        distance = dot(normal, minus(scaled_per_axis(a, scale), origin)) / normal_along_ray
         # Flip the normal, if necessary, so that it faces the ray's origin.
         normal = vectors.scaled(normal, -math.copysign(1.0, normal_along_ray))
     return distance, vectors.rotate(frame[1], normal)

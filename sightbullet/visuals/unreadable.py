@@ -6,13 +6,13 @@ from typing import NamedTuple
 PATCH_REMEDY = "Call sb.patch_pybullet() before connecting, so that it is recorded"
 
 
-class Unreadable(NamedTuple):
+class UnreadableReason(NamedTuple):
     """Why a visual shape cannot be read, and what the user can do. Error messages quote both."""
 
     cause: str
     remedy: str
     # True if the link's collider is exactly the shape that is drawn, and so can replace it.
-    is_collider: bool = False
+    matches_collider: bool = False
 
 
 class UnreadableError(Exception):
@@ -23,4 +23,4 @@ class UnreadableError(Exception):
 
     def __init__(self, cause: str, remedy: str, matches_collider: bool = False) -> None:
         super().__init__(cause)
-        self.reason = Unreadable(cause, remedy, matches_collider)
+        self.reason = UnreadableReason(cause, remedy, matches_collider)

@@ -77,7 +77,7 @@ class WorldCore:
         if isinstance(target, Link):
             kinematics.link_index(client_state(self.client_id), target.body, target.link)
         elif isinstance(target, int):
-            bodies.require(self.client_id, target)
+            bodies.checked_link_count(self.client_id, target)
         return target
 
 

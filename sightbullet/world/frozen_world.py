@@ -9,8 +9,8 @@ from sightbullet.engine import bodies
 from sightbullet.engine.client import Client
 from sightbullet.errors import InvalidValueError, SightBulletError
 from sightbullet.geometry.pose import Pose
-from sightbullet.visuals.geometry import Visuals
-from sightbullet.visuals.readback.layout import Layout
+from sightbullet.visuals.geometry import VisualGeometry
+from sightbullet.visuals.readback.layout import ShapeLayout
 from sightbullet.world.geometry import Geometries
 from sightbullet.world.model import (
     BodyFilter,
@@ -36,7 +36,7 @@ class FrozenWorld:
     """A world's visual shapes (`layout`) and the poses of its bodies (`state`) at one moment."""
 
     def __init__(
-        self, layout: Layout, state: FrozenState, fallback: _FallbackBodies | None
+        self, layout: ShapeLayout, state: FrozenState, fallback: _FallbackBodies | None
     ) -> None:
         self.layout = layout
         self.state = state
@@ -46,7 +46,7 @@ class FrozenWorld:
     def read(cls, model: GeometryModel, get_client: Callable[[], Client]) -> "FrozenWorld":
         """Capture every body of the live world as it is now."""
         client = get_client()
-        ids = tuple(bodies.existing(client.id, None))
+        ids = tuple(bodies.existing_ids(client.id, None))
         layout = model.layout(client, ids)
         fallback_ids = {key[0] for key in layout.unreadable if has_collider(client, key)}
         keys = [(body, link) for body, link in layout.unreadable if body in fallback_ids]
@@ -55,10 +55,10 @@ class FrozenWorld:
         if colliders is not None:
             placements = {body: _placement(colliders, body) for body in fallback_ids}
             fallback = _FallbackBodies(get_client, placements)
-        return cls(layout, FrozenState.read(client, ids, layout.inertials), fallback)
+        return cls(layout, FrozenState.read(client, ids, layout.inertial_frames), fallback)
 
     @cached_property
-    def visuals(self) -> Visuals:
+    def visuals(self) -> VisualGeometry:
         """The visual shapes, placed at the captured poses."""
         return self.layout.posed(self.state.base_poses, self.state.link_frames)
 

@@ -10,7 +10,7 @@ from sightbullet.geometry.screen import Buffers, Drawing, Screen
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.tables import Table
-from sightbullet.visuals.unreadable import Unreadable
+from sightbullet.visuals.unreadable import UnreadableReason
 
 
 class Parts(Protocol):
@@ -38,7 +38,7 @@ class Geometry(Parts, Protocol):
 
     ray_aabbs: Floats  # like `aabbs`, but a horizontal plane's AABB is cut off at its surface
 
-    def only(self, is_kept: Bools) -> Self:
+    def subset(self, is_kept: Bools) -> Self:
         """Return a geometry with just the parts where `is_kept` is true."""
 
     def cast(
@@ -55,7 +55,7 @@ class Geometry(Parts, Protocol):
     ) -> Drawing:
         """Draw the parts into a camera's buffers, numbering them upward from `first_part`."""
 
-    def pieces_near(self, row: int, center: Vec, half: Vec) -> int:
+    def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
         """Test a part against the axis-aligned box with this centre and these half extents.
 
         Returns:
@@ -63,7 +63,7 @@ class Geometry(Parts, Protocol):
             box, and a larger number otherwise.
         """
 
-    def enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
+    def links_enclosing(self, body: int, point: Vec) -> Iterable[LinkKey]:
         """Return the links of a body that contain a point and would block an eye placed there."""
 
 
@@ -73,7 +73,7 @@ class Geometries(NamedTuple):
     seen: list[Geometry]  # the geometries that supply the parts of targets
     blocking: list[Geometry]  # the geometries that can block a ray
     oversized: list[int]  # the bodies with too many links for PyBullet to locate
-    unreadable: dict[LinkKey, Unreadable]  # the links whose visual shapes could not be read
+    unreadable: dict[LinkKey, UnreadableReason]  # the links whose visual shapes could not be read
     # Returns each body's link names. It must be called before the world changes.
     link_names: Callable[[], dict[int, list[str]]]
     # Why a body lacks the textures that PyBullet's renderer would draw; empty if none does.

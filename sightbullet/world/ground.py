@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, empty_hits
+from sightbullet.geometry.rays import NO_IGNORED_LINKS, NO_KEY, RAY, empty_hits
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import scalar
@@ -51,12 +51,12 @@ def heights_under(ground: Sequence[Geometry], xy: Floats) -> Floats:
         rays["body"], rays["link"] = NO_KEY
         hits = empty_hits(len(batch))
         for geometry in ground:
-            geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
+            geometry.cast(rays, hits, NO_IGNORED_LINKS, on_target=False)
         heights[first : first + len(batch)] = top - hits["distance"]
     return np.where(heights > -np.inf, heights, np.nan).reshape(xy.shape[:-1])
 
 
-class Steepness(NamedTuple):
+class SteepnessLimits(NamedTuple):
     """The limits on slope and step height, as a stencil to apply to a grid of heights.
 
     The stencil compares heights over a horizontal run in each of several directions. A run is as
@@ -68,12 +68,12 @@ class Steepness(NamedTuple):
     max_rises: Floats  # (directions,) the largest height difference allowed on each run, in metres
 
     @property
-    def reach(self) -> int:
+    def radius_in_cells(self) -> int:
         """The farthest that the stencil extends from its centre along x or y, in cells."""
         return int(np.abs(self.offsets).max())
 
 
-def steepness_for(max_slope_deg: float, max_step: float, cell_size: float) -> Steepness:
+def steepness_limits(max_slope_deg: float, max_step: float, cell_size: float) -> SteepnessLimits:
     """Check the user's slope and step limits, and build their stencil. Lengths are in metres."""
     gradient = math.tan(math.radians(checks.number("max_slope_deg", max_slope_deg, 1, 89)))
     step = checks.number("max_step", max_step, 0, _MAX_RUN_CELLS * cell_size * gradient)
@@ -84,11 +84,11 @@ def steepness_for(max_slope_deg: float, max_step: float, cell_size: float) -> St
     offsets = np.ceil(np.abs(directions) * half_run_cells - 0.5) * np.sign(directions)
     run_lengths = 2 * cell_size * np.linalg.norm(offsets, axis=1)
     max_rises = np.maximum(run_lengths * gradient, step) + _RISE_TOLERANCE
-    return Steepness(offsets.astype(np.int64), max_rises)
+    return SteepnessLimits(offsets.astype(np.int64), max_rises)
 
 
 @scalar
-def is_too_steep(heights: Singles, x: int, y: int, steepness: Steepness) -> bool:
+def is_too_steep(heights: Singles, x: int, y: int, steepness: SteepnessLimits) -> bool:
     """Return whether the ground around cell (x, y) is too steep, or is missing (NaN).
 
     Indices wrap round the edges of `heights`.

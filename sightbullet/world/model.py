@@ -10,16 +10,16 @@ import warnings
 from collections.abc import Collection
 from functools import partial
 
-from sightbullet.colliders.body_ids import read_ids
+from sightbullet.colliders.body_ids import classify_bodies
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
 from sightbullet.errors import SightBulletWarning, UnknownShapeError
 from sightbullet.geometry.rays import WHOLE_BODY, LinkKey, matching_keys
-from sightbullet.visuals.geometry import Visuals
-from sightbullet.visuals.readback.catalog import Catalog
-from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.layout import Layout
+from sightbullet.visuals.geometry import VisualGeometry
+from sightbullet.visuals.readback.catalog import ShapeCatalog
+from sightbullet.visuals.readback.file_lookup import FileLocator
+from sightbullet.visuals.readback.layout import ShapeLayout
 from sightbullet.world.geometry import Geometries, Geometry
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LiveState
@@ -30,9 +30,9 @@ BodyFilter = frozenset[int] | None  # the ids of the bodies to read, or None for
 class GeometryModel:
     """Reads the geometries for each query. All the sensors of a world share its cache of shapes."""
 
-    def __init__(self, locator: Locator, collider_fallback: bool) -> None:
+    def __init__(self, locator: FileLocator, collider_fallback: bool) -> None:
         self.collider_fallback = collider_fallback
-        self._catalog = Catalog(locator)
+        self._catalog = ShapeCatalog(locator)
         self._warned: set[tuple[int, str]] = set()  # the (body, cause) of each warning given
 
     def visual_geometries(
@@ -43,7 +43,7 @@ class GeometryModel:
         Unreadable shapes are reported if `is_strict` is true, except on `skipped_body`, which the
         query's eyes look through.
         """
-        ids = tuple(bodies.existing(client.id, wanted))
+        ids = tuple(bodies.existing_ids(client.id, wanted))
         layout = self.layout(client, ids, is_strict, skipped_body)
         colliders = read_fallback_colliders(client, layout.unreadable)
         return visuals_with_fallback(layout.posed_now(client), colliders, layout)
@@ -62,12 +62,14 @@ class GeometryModel:
         reported if `is_strict` is true. The query's eyes look through `skipped_body`, so it is not
         read if it has joints.
         """
-        ids = read_ids(client, wanted)
+        ids = classify_bodies(client, wanted)
         ids.jointed.pop(skipped_body, None)
         colliders = Colliders(client, ids, verified_bodies=targets.bodies)
         link_names = partial(_all_link_names, client)
 
-        keys_without_collider = [(body, WHOLE_BODY) for body in colliders.bare & targets.bodies]
+        keys_without_collider = [
+            (body, WHOLE_BODY) for body in colliders.bodies_without_collider & targets.bodies
+        ]
         for _, key in targets.link_keys(LiveState(lambda: client)):
             if key[0] in ids.jointed and not matching_keys(colliders.keys, [key]).any():
                 keys_without_collider.append(key)
@@ -77,13 +79,13 @@ class GeometryModel:
         visual_ids = tuple(sorted({body for body, _ in keys_without_collider}))
         layout = self.layout(client, visual_ids, is_strict)
         visuals = layout.posed_now(client)
-        target_visuals = visuals.only(matching_keys(visuals.keys, keys_without_collider))
+        target_visuals = visuals.subset(matching_keys(visuals.keys, keys_without_collider))
         seen: list[Geometry] = [colliders, target_visuals]
         return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, link_names)
 
     def layout(
         self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped_body: int = -1
-    ) -> Layout:
+    ) -> ShapeLayout:
         """Return the visual shapes of the bodies `ids`, not yet placed at their poses.
 
         If `is_strict` is true, an unreadable shape raises `UnknownShapeError`, unless it is on
@@ -94,10 +96,10 @@ class GeometryModel:
         if not is_strict:
             return layout
         for (body, link), shape in layout.unreadable.items():
-            if shape.is_collider or body == skipped_body:
+            if shape.matches_collider or body == skipped_body:
                 continue
             if not self.collider_fallback:
-                self._catalog.read_again(body)  # the user may fix the mesh file and try again
+                self._catalog.invalidate(body)  # the user may fix the mesh file and try again
                 raise UnknownShapeError(
                     f"the shape of body {body} is not known: {shape.cause}. {shape.remedy}. Or "
                     f"let its colliders stand in, with World(client, collider_fallback=True)"
@@ -110,13 +112,13 @@ class GeometryModel:
                 warnings.warn(text, SightBulletWarning, stacklevel=2)
         return layout
 
-    def require_located(self, client: Client, wanted: BodyFilter) -> None:
+    def require_no_hidden_links(self, client: Client, wanted: BodyFilter) -> None:
         """Raise `UnknownShapeError` if a `wanted` body has links in maximal coordinates.
 
         Only rays can find such links, so collision checks and maps would miss them. PyBullet
         reports their shapes as the base's, and they are recognised by being drawn somewhere else.
         """
-        candidates = tuple(read_ids(client, wanted).maximal)
+        candidates = tuple(classify_bodies(client, wanted).with_hidden_links)
         for (body, link), shape in self._catalog.layout(client, candidates).unreadable.items():
             if link == WHOLE_BODY:
                 raise UnknownShapeError(
@@ -132,12 +134,12 @@ def read_fallback_colliders(client: Client, unreadable: Collection[LinkKey]) -> 
     """Return the colliders of links whose visual shapes are unreadable; None for no links."""
     if not unreadable:
         return None
-    colliders = Colliders(client, read_ids(client, {body for body, _ in unreadable}))
-    return colliders.only(matching_keys(colliders.keys, unreadable))
+    colliders = Colliders(client, classify_bodies(client, {body for body, _ in unreadable}))
+    return colliders.subset(matching_keys(colliders.keys, unreadable))
 
 
 def visuals_with_fallback(
-    visuals: Visuals, colliders: Colliders | None, layout: Layout
+    visuals: VisualGeometry, colliders: Colliders | None, layout: ShapeLayout
 ) -> Geometries:
     """Combine visual shapes with the colliders that replace the unreadable ones."""
     # The visual shapes come first, since a hit on them saves PyBullet's slower rays behind it.
@@ -159,6 +161,6 @@ def visuals_with_fallback(
 def has_collider(client: Client, key: LinkKey) -> bool:
     """Return whether a link has a collider. For a WHOLE_BODY key, any link of the body counts."""
     body, link = key
-    link_count = min(bodies.require(client.id, body), bodies.MAX_LINKS)
+    link_count = min(bodies.checked_link_count(client.id, body), bodies.MAX_LINKS)
     links = range(-1, link_count) if link == WHOLE_BODY else [link]
     return bodies.has_collider(client.id, body, links)

@@ -19,14 +19,14 @@ _GRID_SHIFT = np.array([0.0007, 0.0007, SURFACE_TOLERANCE])
 # Metres. The floor under a tile counts as flat if its heights differ by no more than this.
 _FLAT_FLOOR_TOLERANCE = 1e-4
 
-Index = tuple[int, ...]  # a cell's index, or a grid's shape, with one number for each axis
+CellIndex = tuple[int, ...]  # a cell's index, or a grid's shape, with one number for each axis
 
 
 def occupied_cells(
     geometries: Sequence[Geometry],
     origin: Floats,
     cell_size: Floats,
-    shape: Index,
+    shape: CellIndex,
     floor_heights: Floats | None = None,
 ) -> Bools:
     """Return a boolean grid (x, y, z) that is true in each cell that the geometries touch.
@@ -87,7 +87,7 @@ class _PartVoxelizer:
         for corner in product(*tile_starts):
             self._fill_tile(corner, _MAX_TILE_SIZE, stop)
 
-    def _fill_tile(self, corner: Index, size: int, stop: list[int]) -> None:
+    def _fill_tile(self, corner: CellIndex, size: int, stop: list[int]) -> None:
         """Mark the touched cells of a tile, up to index `stop`, halving the tile where needed."""
         piece_count = self._count_pieces(corner, size)
         if not piece_count:
@@ -99,7 +99,7 @@ class _PartVoxelizer:
         for child_corner in product(*(span[:: size // 2] for span in spans)):
             self._fill_tile(child_corner, size // 2, stop)
 
-    def _convex_piece_fills(self, corner: Index, size: int, spans: list[range]) -> bool:
+    def _convex_piece_fills(self, corner: CellIndex, size: int, spans: list[range]) -> bool:
         """Return whether the single convex piece in a tile is sure to touch every cell in `spans`.
 
         On a flat floor, a convex piece that touches all the corner cells touches those between.
@@ -108,7 +108,7 @@ class _PartVoxelizer:
         corner_cells = product(*({span[0], span[-1]} for span in spans))
         return floor_rise == 0 and all(self._count_pieces(cell, 1) for cell in corner_cells)
 
-    def _count_pieces(self, corner: Index, size: int) -> int:
+    def _count_pieces(self, corner: CellIndex, size: int) -> int:
         """Count the part's convex pieces or triangles that touch a tile."""
         cell_counts = size, size, 1 if self._has_one_layer else size
         half_x, half_y, half_z = (
@@ -121,9 +121,9 @@ class _PartVoxelizer:
         lowest_floor, floor_rise = self._floor_range(corner, size)
         half_z += floor_rise / 2
         center = low_x + half_x, low_y + half_y, low_z + lowest_floor + half_z
-        return self._geometry.pieces_near(self._row, center, (half_x, half_y, half_z))
+        return self._geometry.count_pieces_in_box(self._row, center, (half_x, half_y, half_z))
 
-    def _floor_range(self, corner: Index, size: int) -> tuple[float, float]:
+    def _floor_range(self, corner: CellIndex, size: int) -> tuple[float, float]:
         """Return the lowest floor height in a tile, and a bound on the rise to the highest."""
         if self._floor_heights.size == 1:
             return self._floor_heights.item(), 0.0

@@ -57,7 +57,7 @@ class Selection:
             except NotFoundError:
                 continue
 
-    def holds(self, state: WorldState, keys: Ints) -> Bools:
+    def contains_links(self, state: WorldState, keys: Ints) -> Bools:
         """Return whether each (body, link) key is selected, as a `Link` or as part of its body."""
         is_selected = self.body_columns(keys) >= 0
         if self.links:
@@ -86,9 +86,9 @@ class PointParts:
         return bool(np.linalg.norm(self._centers[row] - center) <= radius + self.known_radii[row])
 
     def obbs_of(self, rows: Ints) -> Floats:
-        obbs = np.zeros((len(rows), obb.WIDTH))
+        obbs = np.zeros((len(rows), obb.COLUMN_COUNT))
         obbs[:, :3] = self._centers[rows]
-        obbs[:, 3 : obb.HALF] = IDENTITY
+        obbs[:, 3 : obb.HALF_EXTENTS] = IDENTITY
         # A sphere's three half extents and its radius are adjacent columns, and all equal.
-        obbs[:, obb.HALF : obb.PADDING] = self.known_radii[rows, None]
+        obbs[:, obb.HALF_EXTENTS : obb.PADDING] = self.known_radii[rows, None]
         return obbs

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from sightbullet.engine.client import ENGINE_LOCK
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, empty_hits, matching_keys
+from sightbullet.geometry.rays import NO_IGNORED_LINKS, NO_KEY, RAY, empty_hits, matching_keys
 from sightbullet.limits import MAX_RAYS, MAX_SURFACE_POINTS
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade
 from sightbullet.support.tables import zeros
-from sightbullet.visuals.raycast.surface_points import spread_over
+from sightbullet.visuals.raycast.surface_points import sample_surfaces
 from sightbullet.world.frozen_world import FrozenWorld
 from sightbullet.world.targets import Link, key_of
 
@@ -112,7 +112,7 @@ class Snapshot(Facade[FrozenWorld]):
         hits = empty_hits(count)
         with ENGINE_LOCK:
             for geometry in self._internal.geometries(None).blocking:
-                geometry.cast(rays, hits, NONE_IGNORED, on_target=False)
+                geometry.cast(rays, hits, NO_IGNORED_LINKS, on_target=False)
 
         distances = hits["distance"].reshape(ray_shape)
         distances_or_nan = np.where(np.isinf(distances), np.nan, distances)
@@ -143,7 +143,7 @@ class Snapshot(Facade[FrozenWorld]):
             if matching_keys(np.array([unreadable_key]), [key])[0]:
                 raise InvalidValueError(f"the surface of {target} is not known: {shape.cause}")
         visuals = self._internal.visuals
-        target_visuals = visuals.only(matching_keys(visuals.keys, [key]))
+        target_visuals = visuals.subset(matching_keys(visuals.keys, [key]))
         if not len(target_visuals.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
-        return spread_over(target_visuals.shapes, target_visuals.pool, count)
+        return sample_surfaces(target_visuals.shapes, target_visuals.pool, count)

@@ -7,7 +7,12 @@ from typing import Any, NamedTuple, Protocol
 
 from sightbullet.engine import bodies, kinematics, ownership
 from sightbullet.engine.client import Client
-from sightbullet.engine.skeleton import COORDINATES, SPHERICAL, Skeleton, forward_kinematics
+from sightbullet.engine.skeleton import (
+    JOINT_COORDINATE_COUNTS,
+    SPHERICAL,
+    Skeleton,
+    forward_kinematics,
+)
 from sightbullet.errors import InvalidValueError, invalid, not_found
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
@@ -37,7 +42,7 @@ class LinkNames(NamedTuple):
         if body not in self.by_body:
             raise not_found("body", body, self.by_body)
         names = self.by_body[body]
-        return kinematics.index_of(body, link, len(names) - 1, lambda _: names)
+        return kinematics.resolve_link_index(body, link, len(names) - 1, lambda _: names)
 
 
 class WorldState(LinkLookup, Protocol):
@@ -65,7 +70,7 @@ class LiveState(NamedTuple):
         return kinematics.link_frame(self.get_client(), body, link)
 
     def chain_bodies(self, body: int) -> list[int]:
-        return ownership.whole_chain(self.get_client(), body)
+        return ownership.chain_body_ids(self.get_client(), body)
 
 
 @dataclass(frozen=True)
@@ -103,29 +108,31 @@ class FrozenState:
             skeletons[body] = skeleton
             if not skeleton.is_oversized:
                 link_frames[body] = kinematics.link_frames(client, body, link_count, skeleton)
-                if skeleton.is_exact:
+                if skeleton.reports_all_joints:
                     joint_positions[body] = kinematics.joint_positions(client.id, body, link_count)
         return cls(
             ids=ids,
-            base_poses=bodies.base_table(client.id, ids),
+            base_poses=bodies.base_pose_array(client.id, ids),
             inertial_offsets=inertial_offsets,
             base_names=base_names,
             link_counts=link_counts,
             skeletons=skeletons,
             link_frames=link_frames,
             joint_positions=joint_positions,
-            chains={body: ownership.whole_chain(client, body) for body in link_counts},
+            chains={body: ownership.chain_body_ids(client, body) for body in link_counts},
         )
 
     def link_index(self, body: int, link: int | str | None) -> int:
         self._row_of(body)  # raises if there is no such body
-        return kinematics.index_of(body, link, self.link_counts.get(body, 0), self._link_names)
+        return kinematics.resolve_link_index(
+            body, link, self.link_counts.get(body, 0), self._link_names
+        )
 
     def link_frame(self, body: int, link: int) -> Frame:
         if link < 0:
             return self._base_urdf_frame(self.base_poses, self._row_of(body))
         if body not in self.link_frames:
-            raise kinematics.oversized(body)
+            raise kinematics.oversized_body_error(body)
         return vectors.as_frame(self.link_frames[body][link + 1])
 
     def chain_bodies(self, body: int) -> list[int]:
@@ -152,7 +159,7 @@ class FrozenState:
         for joint, value in joints.items():
             _set_joint_position(body, skeleton, positions, joint, value)
         base_frame = self._base_urdf_frame(base_poses, row)
-        frames = forward_kinematics(base_frame, skeleton.joints, skeleton.rest, positions)
+        frames = forward_kinematics(base_frame, skeleton.joints, skeleton.rest_frames, positions)
         return replace(
             self,
             base_poses=base_poses,
@@ -191,9 +198,9 @@ def _set_joint_position(
     if joint not in valid_joints:
         raise not_found(f"joint of body {body}:", joint, valid_joints)
     index = valid_joints.index(joint)
-    joint_type = skeleton.infos[index][_JOINT_TYPE]
-    start = skeleton.starts[index]
-    if joint_type not in COORDINATES:
+    joint_type = skeleton.joint_infos[index][_JOINT_TYPE]
+    start = skeleton.coordinate_starts[index]
+    if joint_type not in JOINT_COORDINATE_COUNTS:
         raise invalid(f"each joint of body {body}", joint, "one that moves, and not a fixed one")
     if joint_type == SPHERICAL:
         quaternion = checks.numbers(f"joint {joint!r}", value, 4)

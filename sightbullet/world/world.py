@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Self
 
-from sightbullet.colliders.body_ids import read_ids
+from sightbullet.colliders.body_ids import classify_bodies
 from sightbullet.colliders.geometry import Colliders
 from sightbullet.engine import connection
 from sightbullet.engine.client import engine_locked
@@ -16,7 +16,7 @@ from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.overlap import overlap_spheres
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
-from sightbullet.visuals.readback.file_lookup import Locator
+from sightbullet.visuals.readback.file_lookup import FileLocator
 from sightbullet.world.core import WorldCore
 from sightbullet.world.frozen_world import FrozenWorld
 from sightbullet.world.model import GeometryModel
@@ -88,7 +88,7 @@ class World(Facade[WorldCore]):
             if not (isinstance(path, str | os.PathLike) and os.path.isdir(path)):
                 raise invalid("each of mesh_folders", path, "a folder that exists")
         self._mesh_folders = tuple(map(os.path.abspath, paths))
-        locator = Locator(self._mesh_folders, self._initial_directory)
+        locator = FileLocator(self._mesh_folders, self._initial_directory)
         self._internal.model = GeometryModel(locator, self._collider_fallback)
 
     @property
@@ -167,7 +167,7 @@ class World(Facade[WorldCore]):
         center = checks.vector("center", center)
         radius = checks.positive("radius", radius)
         client = self._internal.client()
-        colliders = Colliders(client, read_ids(client))
+        colliders = Colliders(client, classify_bodies(client))
         rows = overlap_spheres(np.array([center]), radius, colliders)["row"]
         return sorted(set(colliders.keys[rows, 0].tolist()))
 

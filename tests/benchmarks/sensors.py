@@ -28,7 +28,7 @@ def new_world():
 def triangles_of(client):
     """(n, 3, 3) in the world, for the rivals. The few round shapes are left out."""
     (seen,), found = internal(sb.World(client).snapshot()).geometries(None).seen, []
-    for root, size, frame in zip(seen.shapes.roots, seen.shapes.sizes, seen.shapes.frames):
+    for root, size, frame in zip(seen.shapes.mesh_roots, seen.shapes.sizes, seen.shapes.frames):
         first, count, _ = seen.pool.spans[root] * (root >= 0)
         corners = seen.pool.corners[:, first : first + count].T.reshape(-1, 3, 3)
         found.append(corners * size @ matrix(frame[3:]).T + frame[:3])

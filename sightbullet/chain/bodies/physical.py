@@ -15,7 +15,7 @@ from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import IDENTITY
-from sightbullet.limits import CRAWLING_LINKS, DYNAMIC_LINKS
+from sightbullet.limits import CRAWLING_LINK_RANGE, DYNAMIC_LINK_RANGE
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade, internal
@@ -30,7 +30,7 @@ _TOWED_FRICTION = 0.05  # a low friction coefficient, so that a `DynamicBody` sl
 _SIDESLIP_DAMPING = 0.25
 
 # A `CrawlingBody` moves by lateral undulation: a sine wave of joint angles runs along the body.
-LINKS_A_WAVE = 8  # the wavelength, in links
+LINKS_PER_WAVE = 8  # the wavelength, in links
 _WAVE_FREQUENCY = 1.0  # hertz, at full effort
 _MAX_WAVE_AMPLITUDE = math.radians(25)  # the largest joint angle that the wave asks for
 _MAX_STEERING_OFFSET = math.radians(14)  # the angle added to every joint at full steering
@@ -75,16 +75,16 @@ class HingedBody(Facade[Chain]):
         self.bodies = [body]
         marker_link = self._hinges.stop  # This link of the face has no collider, so can be marked.
         client = client_state(self._world.client_id)
-        self._owned_bodies = ownership.claim(client, {body: marker_link})
+        self._owned_bodies = ownership.register_chain(client, {body: marker_link})
         yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
-        hinge_angles = [vectors.wrap(angle) for angle in np.diff(yaws)]
-        multibody.set_hinges(*self._client_and_body(), self._hinges, hinge_angles)
+        hinge_angles = [vectors.wrap_angle(angle) for angle in np.diff(yaws)]
+        multibody.reset_hinge_angles(*self._client_and_body(), self._hinges, hinge_angles)
         self.max_bend_deg = self._internal.max_bend_deg
 
     def _client_and_body(self) -> tuple[int, int]:
         """Return the client id and body id, or raise `NotFoundError` if the body was removed."""
         client = self._world.client_id
-        ownership.require(client, self._owned_bodies)
+        ownership.check_bodies_exist(client, self._owned_bodies)
         return client, self._owned_bodies[0].id
 
     def _joint_frames(self) -> Floats:
@@ -93,7 +93,9 @@ class HingedBody(Facade[Chain]):
         A link's frame has its origin at the link's hinge, which is at its parent's centre.
         """
         client, body = self._client_and_body()
-        frames = kinematics.link_frames(client_state(client), body, self._owned_bodies[0].links)
+        frames = kinematics.link_frames(
+            client_state(client), body, self._owned_bodies[0].link_count
+        )
         return frames[self.head_link + 1 : self._hinges.stop + 1]  # Row 0 is the base, link -1.
 
     @property
@@ -118,7 +120,7 @@ class HingedBody(Facade[Chain]):
         frame = kinematics.base_frame(client, body)
         if self.head_link >= 0:  # The head is not the base, but moves on joints relative to it.
             x, y, yaw = multibody.joint_positions(client, body, _HEAD_JOINTS)
-            frame = vectors.compose(frame, ((x, y, 0.0), vectors.heading(yaw)))
+            frame = vectors.compose(frame, ((x, y, 0.0), vectors.from_yaw_pitch(yaw)))
         return unchecked_pose(*frame)
 
     @property
@@ -126,7 +128,9 @@ class HingedBody(Facade[Chain]):
         """The world positions of the head and then each link's centre (links + 1, 3), in metres."""
         frames = self._joint_frames()
         hinge_to_center_distances = np.append(0, self._internal.spacing)[:, None]
-        positions: Floats = frames[:, :3] - vectors.forwards(frames) * hinge_to_center_distances
+        positions: Floats = (
+            frames[:, :3] - vectors.forward_vectors(frames) * hinge_to_center_distances
+        )
         return positions
 
     @property
@@ -164,7 +168,7 @@ class DynamicBody(HingedBody):
         mass: float = 0.5,
         max_force: float = 60,
     ) -> None:
-        super().__init__(world, chain, DYNAMIC_LINKS)
+        super().__init__(world, chain, DYNAMIC_LINK_RANGE)
         self._link_mass = checks.positive("mass", mass)
         force = checks.positive("max_force", max_force)
         yaw_torque = force * float(chain.spacing[0])
@@ -172,10 +176,10 @@ class DynamicBody(HingedBody):
         chain_parts, face = create_parts(world, chain, color, self._link_mass)
         client = world.client_id
         base_frame = chain.head.position, IDENTITY
-        parts = [*multibody.carriage(mass), *chain_parts]
+        parts = [*multibody.planar_carriage_specs(mass), *chain_parts]
         head_part = self.head_link + 1  # `parts[0]` is the base, which is link -1.
         body = multibody.assemble(client, base_frame, parts, face, head_part)
-        multibody.set_hinges(client, body, [self.head_link], [chain.head.yaw])
+        multibody.reset_hinge_angles(client, body, [self.head_link], [chain.head.yaw])
         solid_links = [self.head_link, *self._hinges]
         multibody.set_friction(client, body, solid_links, _TOWED_FRICTION, (1, 1, 1))
         self._finish_setup(body)
@@ -192,9 +196,11 @@ class DynamicBody(HingedBody):
         client, body = self._client_and_body()
         (yaw,) = multibody.joint_positions(client, body, [self.head_link])
         joint_speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
-        multibody.set_speeds(client, body, _HEAD_JOINTS, joint_speeds, self._head_motor_limits)
+        multibody.set_motor_speeds(
+            client, body, _HEAD_JOINTS, joint_speeds, self._head_motor_limits
+        )
         drag_coefficient = _SIDESLIP_DAMPING * self._link_mass / bodies.time_step(client)
-        multibody.resist_sliding(client, body, self._hinges, drag_coefficient)
+        multibody.apply_lateral_drag(client, body, self._hinges, drag_coefficient)
 
 
 class CrawlingBody(HingedBody):
@@ -226,7 +232,7 @@ class CrawlingBody(HingedBody):
         mass: float = 0.5,
         max_torque: float = 20,
     ) -> None:
-        super().__init__(world, chain, CRAWLING_LINKS)
+        super().__init__(world, chain, CRAWLING_LINK_RANGE)
         self._max_torque = checks.positive("max_torque", max_torque)
         link_mass = checks.positive("mass", mass)
         parts, face = create_parts(world, chain, color, link_mass, flat_belly=True)
@@ -248,8 +254,8 @@ class CrawlingBody(HingedBody):
 
         This is the mean yaw over one wavelength from the head, which cancels the wave's wobble.
         """
-        yaws_from_head = [0.0, *accumulate(self.angles[: LINKS_A_WAVE - 1])]
-        return float(vectors.wrap(self.head.yaw + sum(yaws_from_head) / len(yaws_from_head)))
+        yaws_from_head = [0.0, *accumulate(self.angles[: LINKS_PER_WAVE - 1])]
+        return float(vectors.wrap_angle(self.head.yaw + sum(yaws_from_head) / len(yaws_from_head)))
 
     def drive(self, effort: float, steer: float) -> None:
         """Advance the crawling gait by one time step. Call this before every simulation step.
@@ -272,6 +278,6 @@ class CrawlingBody(HingedBody):
             max_offset = min(_MAX_STEERING_OFFSET, usable_angle / _STEERING_RANGE_DIVISOR)
             steering_offset = -self._smoothed_steer * max_offset
             amplitude = min(_MAX_WAVE_AMPLITUDE, usable_angle - abs(steering_offset))
-            wave = math.sin(self._wave_phase - math.tau * link / LINKS_A_WAVE)
+            wave = math.sin(self._wave_phase - math.tau * link / LINKS_PER_WAVE)
             target_angles.append(self._start_up_scale * (steering_offset + amplitude * wave))
-        multibody.set_angles(client, body, self._hinges, target_angles, self._max_torque)
+        multibody.set_motor_angles(client, body, self._hinges, target_angles, self._max_torque)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sightbullet.chain.chain import Chain
 from sightbullet.engine import multibody, ownership
 from sightbullet.engine.client import client_state
-from sightbullet.engine.multibody import MAX_BALL_JOINTS, Part
+from sightbullet.engine.multibody import MAX_BALL_JOINTS, LinkSpec
 from sightbullet.geometry import vectors
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
@@ -21,7 +21,7 @@ _STRIPE_SCALE = 0.7
 
 def create_parts(
     world: World, chain: Chain, color: ArrayLike, link_mass: float = 0, flat_belly: bool = False
-) -> tuple[Sequence[Part], Sequence[Part]]:
+) -> tuple[Sequence[LinkSpec], Sequence[LinkSpec]]:
     """Create a chain's PyBullet shapes, and return the body's parts and the face's parts.
 
     The body is a spherical head followed by a capsule for each link. The face is a decorative pair
@@ -34,15 +34,17 @@ def create_parts(
     stripe_color = vectors.add_scaled(_STRIPE_OFFSET, base_color, _STRIPE_SCALE)
     client = world.client_id
     head_radius, *link_radii = chain.radii.tolist()
-    parts = [multibody.head(client, head_radius, base_color, link_mass)]
+    parts = [multibody.head_link_spec(client, head_radius, base_color, link_mass)]
     for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), link_radii), 1):
         link_color = stripe_color if link % 2 else base_color
         drop = head_radius - radius if flat_belly else 0.0
         parent = parts[-1]
         parts.append(
-            multibody.segment(client, parent, spacing, radius, link_color, link_mass, drop)
+            multibody.segment_link_spec(
+                client, parent, spacing, radius, link_color, link_mass, drop
+            )
         )
-    return parts, multibody.face(client, head_radius)
+    return parts, multibody.face_link_specs(client, head_radius)
 
 
 class PosedBody:
@@ -70,15 +72,15 @@ class PosedBody:
         for start in range(0, len(segments), MAX_BALL_JOINTS):
             first_segment, *other_segments = segments[start : start + MAX_BALL_JOINTS]
             # The base sits at the centre of the first segment's parent, so the joint is there too.
-            links = [first_segment._replace(pivot=vectors.ORIGIN), *other_segments]
+            links = [first_segment._replace(joint_position=vectors.ORIGIN), *other_segments]
             base_frame = vectors.frame_at(internal(chain).frames, start)
             if start == 0:
                 body = multibody.assemble(client.id, base_frame, [head, *links], face, 0)
                 marker_links[body] = len(links)  # the first link of the face
             else:
-                body = multibody.assemble(client.id, base_frame, [Part(), *links], [], 0)
+                body = multibody.assemble(client.id, base_frame, [LinkSpec(), *links], [], 0)
                 marker_links[body] = -1  # the base, which has no shapes
-        self._owned_bodies = ownership.claim(client, marker_links)
+        self._owned_bodies = ownership.register_chain(client, marker_links)
         self.bodies: list[int] = list(marker_links)
         self.sync()
 
@@ -88,7 +90,7 @@ class PosedBody:
         This raises `NotFoundError` if any of `bodies` has been removed from the world.
         """
         client = self._world.client_id
-        ownership.require(client, self._owned_bodies)
+        ownership.check_bodies_exist(client, self._owned_bodies)
         state = internal(self.chain)
         frames = state.frames
         batch_rotations, _ = state.joint_states()
@@ -96,4 +98,6 @@ class PosedBody:
         for index, body in enumerate(self._owned_bodies):
             start = index * MAX_BALL_JOINTS
             base_frame = frames[start].tolist()
-            multibody.pose(client, body.id, base_frame, rotations[start : start + MAX_BALL_JOINTS])
+            multibody.teleport(
+                client, body.id, base_frame, rotations[start : start + MAX_BALL_JOINTS]
+            )

@@ -17,7 +17,7 @@ from sightbullet.chain.ik.solver import (
     concatenate_residuals,
     position_residuals,
 )
-from sightbullet.chain.rule import BEND, PITCH, SPACING
+from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
@@ -72,7 +72,7 @@ def solve_reach(
     """
     solver = ArmSolver(frames, joints, joint_angles[:, 2].copy())
     goal = _TipGoal(point, direction, joints[:, SPACING])
-    current_bends = joint_angles[:, :2] / np.maximum(joints[:, [BEND, PITCH]], 1e-12)
+    current_bends = joint_angles[:, :2] / np.maximum(joints[:, [MAX_BEND, MAX_PITCH]], 1e-12)
     restarts = _restart_guesses(len(joints))
     if constraint is not None:
         restarts = _fit_guesses_to_route(solver, goal, constraint, restarts)

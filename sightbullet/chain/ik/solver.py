@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.chain.rule import BEND, PITCH, SPACING, swing_rotation
+from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING, swing_rotation
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, add_scaled, cross, dot, frame_at, vec_at
 from sightbullet.support.arrays import Floats, Ints
@@ -153,8 +153,8 @@ def _clamp_and_pose_links(frames: Floats, joints: Floats, twists: Floats, bends:
         excess_factor = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
         bends[link, 0] /= excess_factor
         bends[link, 1] /= excess_factor
-        yaw = bends[link, 0] * joints[link, BEND]
-        pitch = bends[link, 1] * joints[link, PITCH]
+        yaw = bends[link, 0] * joints[link, MAX_BEND]
+        pitch = bends[link, 1] * joints[link, MAX_PITCH]
         twist = vectors.from_axis_angle((1.0, 0.0, 0.0), twists[link])
         joint_rotation = vectors.multiply(swing_rotation(yaw, pitch), twist)
         orientation = vectors.multiply(orientation, joint_rotation)
@@ -171,8 +171,8 @@ def _jacobian(frames: Floats, joints: Floats, bends: Floats, residuals: Residual
     jacobian = np.zeros((len(residuals.links), len(joints), 2))
     for joint in range(len(joints)):
         pivot, parent_orientation = frame_at(frames, joint)
-        max_yaw = joints[joint, BEND]
-        max_pitch = joints[joint, PITCH]
+        max_yaw = joints[joint, MAX_BEND]
+        max_pitch = joints[joint, MAX_PITCH]
         # Yaw turns about +Z, and upward pitch turns about -Y.
         rotation_vector = 0.0, -bends[joint, 1] * max_pitch, bends[joint, 0] * max_yaw
         rates = (0.0, 0.0, max_yaw), (0.0, -max_pitch, 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pybullet
 
-from sightbullet.engine.building import Color, move
+from sightbullet.engine.building import RGB, move
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 
@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
     start: Vec
     end: Vec
-    color: Color
+    color: RGB
     width: float = 2  # in pixels
 
 
@@ -115,7 +115,7 @@ class Labels:
     moving that body moves them all without any rewriting.
     """
 
-    def __init__(self, client: int, color: Color, count: int) -> None:
+    def __init__(self, client: int, color: RGB, count: int) -> None:
         self._client = client
         self._color = color
         tiny_sphere = pybullet.createVisualShape(

@@ -16,15 +16,15 @@ _BOTTOM_PANEL_HEIGHT = 122  # pixels that PyBullet's panel covers at the bottom 
 
 # The tangents of half the window's horizontal and vertical fields of view. PyBullet's camera has a
 # vertical field of view of 90 degrees.
-SLOPES = WINDOW_WIDTH / WINDOW_HEIGHT, 1.0
+HALF_FOV_TANGENTS = WINDOW_WIDTH / WINDOW_HEIGHT, 1.0
 # The tangents of half the fields of view of the largest centred area that no panel covers.
-PANELLED_SLOPES = (
+HALF_FOV_TANGENTS_WITH_PANELS = (
     (WINDOW_WIDTH - 2 * _SIDE_PANEL_WIDTH) / WINDOW_HEIGHT,
     (WINDOW_HEIGHT - 2 * _BOTTOM_PANEL_HEIGHT) / WINDOW_HEIGHT,
 )
 
 # Names for the arrow and page keys, by PyBullet's key code.
-KEYS = {
+KEY_NAMES = {
     pybullet.B3G_UP_ARROW: "up",
     pybullet.B3G_DOWN_ARROW: "down",
     pybullet.B3G_LEFT_ARROW: "left",
@@ -50,7 +50,7 @@ class Viewpoint(NamedTuple):
     @property
     def orientation(self) -> Quat:
         """The camera's orientation in sightbullet's convention, where +X is forward."""
-        return vectors.heading(math.radians(self.yaw_deg + 90), math.radians(self.pitch_deg))
+        return vectors.from_yaw_pitch(math.radians(self.yaw_deg + 90), math.radians(self.pitch_deg))
 
     @property
     def position(self) -> Vec:
@@ -63,7 +63,7 @@ def _set_visualizer_flag(client: int, flag: int, enabled: bool) -> None:
 
 
 @contextmanager
-def unrendered(client: int) -> Iterator[None]:
+def rendering_paused(client: int) -> Iterator[None]:
     """Pause rendering for the `with` block. Use this only on a client that sightbullet opened.
 
     While rendering is on, adding a body or a debug line has to wait for the next frame.
@@ -88,7 +88,7 @@ def show_panels(client: int, visible: bool) -> None:
     _set_visualizer_flag(client, pybullet.COV_ENABLE_GUI, visible)
 
 
-def dress(client: int, viewpoint: Viewpoint) -> None:
+def set_up_window(client: int, viewpoint: Viewpoint) -> None:
     """Turn off PyBullet's previews, shortcuts, mouse picking and shadows, and place the camera."""
     for flag in (
         pybullet.COV_ENABLE_RGB_BUFFER_PREVIEW,
@@ -99,16 +99,16 @@ def dress(client: int, viewpoint: Viewpoint) -> None:
         pybullet.COV_ENABLE_SHADOWS,
     ):
         _set_visualizer_flag(client, flag, False)
-    look_from(client, viewpoint)
+    set_camera(client, viewpoint)
 
 
-def look_from(client: int, viewpoint: Viewpoint) -> None:
+def set_camera(client: int, viewpoint: Viewpoint) -> None:
     """Move the window's camera to a viewpoint."""
     target, distance, yaw_deg, pitch_deg = viewpoint
     pybullet.resetDebugVisualizerCamera(distance, yaw_deg, pitch_deg, target, client)
 
 
-def cast_shadows(client: int, floor_width: float) -> None:
+def enable_shadows(client: int, floor_width: float) -> None:
     """Turn on shadows, lit from nearly overhead, for a floor that is centred on the origin."""
     pybullet.configureDebugVisualizer(
         pybullet.COV_ENABLE_SHADOWS,
@@ -121,7 +121,7 @@ def cast_shadows(client: int, floor_width: float) -> None:
     )
 
 
-def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
+def poll_keyboard(client: int) -> Iterator[tuple[set[str], set[str]]]:
     """Poll the keyboard at each iteration, and yield the held keys and the newly pressed keys.
 
     Both are sets of key names. A key is newly pressed if it went down since the previous poll.
@@ -139,6 +139,6 @@ def keys(client: int) -> Iterator[tuple[set[str], set[str]]]:
 
 def _key_name(code: int) -> str:
     """Return a key's name, such as "up" or a lower-case ASCII character, or "" if it has none."""
-    if code in KEYS:
-        return KEYS[code]
+    if code in KEY_NAMES:
+        return KEY_NAMES[code]
     return chr(code).lower() if 0 < code < 128 else ""

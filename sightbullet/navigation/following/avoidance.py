@@ -12,7 +12,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, add_scaled, minus, norm, vec_at
-from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY
+from sightbullet.navigation.following.movers import MOVER_COLUMNS, RADIUS_COLUMN, VELOCITY_COLUMN
 from sightbullet.navigation.following.pure_pursuit import follow_path, steer_toward
 from sightbullet.navigation.following.speed_limits import (
     gear_speed_limit,
@@ -131,13 +131,13 @@ def _keep_nearby_movers(model: RobotModel, position: Vec, movers: Floats) -> tup
     steps = 0
     turn_radius = min(model.turn_radius, _MAX_HORIZON_TURN_RADIUS * model.radius)
     for row in range(len(movers)):
-        combined_radius = model.radius + movers[row, RADIUS]
+        combined_radius = model.radius + movers[row, RADIUS_COLUMN]
         evasion_distance = _HORIZON_SIDESTEP * combined_radius + _HORIZON_TURN_RADII * turn_radius
         horizon = _HORIZON_REACTION_TIMES * model.reaction_time + evasion_distance / model.max_speed
-        mover_travel = vectors.scaled(vec_at(movers, row, VELOCITY), horizon)
+        mover_travel = vectors.scaled(vec_at(movers, row, VELOCITY_COLUMN), horizon)
         closest = _closest_approach(minus(vec_at(movers, row, 0), position), mover_travel)
         if closest < model.max_speed * horizon + combined_radius + _SAFETY_GAP * model.radius:
-            for column in range(COLUMNS):
+            for column in range(MOVER_COLUMNS):
                 movers[count, column] = movers[row, column]
             count += 1
             steps = max(steps, math.ceil(horizon / model.reaction_time))
@@ -161,7 +161,7 @@ def _roll_out(
     dt = model.reaction_time
     start = state.position
     travel_yaw = state.yaw + turn + (math.pi if speed_fraction < 0 else 0.0)
-    direction = vectors.forward(vectors.heading(travel_yaw, climb))
+    direction = vectors.forward(vectors.from_yaw_pitch(travel_yaw, climb))
     min_gap = min(gap_at(costmap, start), _MIN_OBSTACLE_GAP * model.radius)
 
     first_twist = Twist(0.0, 0.0, 0.0)
@@ -258,8 +258,8 @@ def _safety_violation(
     mover_may_stop = time < _SUDDEN_STOP_HORIZON * model.reaction_time
     for row in range(len(movers)):
         mover_position = vec_at(movers, row, 0)
-        mover_velocity = vec_at(movers, row, VELOCITY)
-        safe_distance = model.radius * (1 + _SAFETY_GAP) + movers[row, RADIUS]
+        mover_velocity = vec_at(movers, row, VELOCITY_COLUMN)
+        safe_distance = model.radius * (1 + _SAFETY_GAP) + movers[row, RADIUS_COLUMN]
         offset = minus(step_start, add_scaled(mover_position, mover_velocity, time))
         relative_step = add_scaled(step, mover_velocity, -dt)
         if not mover_may_stop and _stays_farther_than(offset, relative_step, safe_distance):
@@ -271,7 +271,7 @@ def _safety_violation(
         worst = max(worst, weight * (safe_distance - _closest_approach(offset, relative_step)))
         if mover_may_stop:
             # The robot must also not touch a mover that stays where it is now.
-            contact_distance = min(safe_distance, model.radius + movers[row, RADIUS])
+            contact_distance = min(safe_distance, model.radius + movers[row, RADIUS_COLUMN])
             closest = _closest_approach(minus(step_start, mover_position), step)
             worst = max(worst, _AT_FAULT_WEIGHT * (contact_distance - closest))
     return worst

@@ -28,7 +28,7 @@ def checked_goal(maps: SpaceMaps, goal: Any) -> LevelPose:
 
 def _yaw_error(goal: LevelPose, pose: LevelPose) -> float:
     """Return the signed angle from a pose's yaw to the goal's yaw, or 0 if the goal has no yaw."""
-    return 0.0 if math.isnan(goal.yaw) else vectors.wrap(goal.yaw - pose.yaw)
+    return 0.0 if math.isnan(goal.yaw) else vectors.wrap_angle(goal.yaw - pose.yaw)
 
 
 def rotate_to_goal_yaw(model: RobotModel, goal: LevelPose, odometry: Odometry) -> Twist:

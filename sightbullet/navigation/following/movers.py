@@ -15,9 +15,9 @@ from sightbullet.support import arrays, checks
 from sightbullet.support.arrays import Floats
 
 # A table of movers has one row of (x, y, z, vx, vy, vz, radius) for each mover.
-VELOCITY = 3  # The first of the three velocity columns.
-RADIUS = 6  # The radius column.
-COLUMNS = 7  # The number of columns.
+VELOCITY_COLUMN = 3  # The first of the three velocity columns.
+RADIUS_COLUMN = 6  # The radius column.
+MOVER_COLUMNS = 7  # The number of columns.
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -51,7 +51,7 @@ def _checked_vector(name: str, value: Any) -> Vec:
     return checks.vector(name, (*value, 0.0) if is_pair else value)
 
 
-class Crowd(Sequence[Mover]):
+class MoverArray(Sequence[Mover]):
     """A sequence of movers backed by one array, so that a simulation can pass many movers cheaply.
 
     Each row of `table` is one mover's (x, y, z, vx, vy, vz, radius).
@@ -65,9 +65,9 @@ class Crowd(Sequence[Mover]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return Crowd(self.table[index])
+            return MoverArray(self.table[index])
         row = self.table[index].tolist()
-        return Mover(row[:VELOCITY], row[VELOCITY:RADIUS], row[RADIUS])
+        return Mover(row[:VELOCITY_COLUMN], row[VELOCITY_COLUMN:RADIUS_COLUMN], row[RADIUS_COLUMN])
 
 
 Avoided = Floats | Sequence[Mover | Vec]
@@ -81,7 +81,7 @@ def checked_movers(items: Any) -> tuple[Avoided, Floats]:
     In the table, a bare point has zero velocity and a radius of NaN, which stands for the robot's
     own radius.
     """
-    if isinstance(items, Crowd):
+    if isinstance(items, MoverArray):
         return items, items.table
     if not isinstance(items, Iterable):
         raise invalid("avoid", items, "a list of Movers or points")
@@ -94,8 +94,8 @@ def checked_movers(items: Any) -> tuple[Avoided, Floats]:
         else (*item, 0.0, 0.0, 0.0, math.nan)
         for item in checked_items
     ]
-    table = arrays.float_array(rows, COLUMNS)
-    has_only_points = np.isnan(table[:, RADIUS]).all()
+    table = arrays.float_array(rows, MOVER_COLUMNS)
+    has_only_points = np.isnan(table[:, RADIUS_COLUMN]).all()
     if has_only_points:
-        return table[:, :VELOCITY].copy(), table
+        return table[:, :VELOCITY_COLUMN].copy(), table
     return checked_items, table

@@ -43,7 +43,7 @@ def steer_toward(model: RobotModel, state: RobotState, target: Vec, speed: float
     x, y, z = vectors.minus(target, state.position)
     distance = max(vectors.norm((x, y, z)), 1e-9 * model.radius)
     cos_elevation = math.sqrt(x * x + y * y) / distance
-    bearing = vectors.wrap(math.atan2(y, x) - state.yaw - (math.pi if speed < 0 else 0.0))
+    bearing = vectors.wrap_angle(math.atan2(y, x) - state.yaw - (math.pi if speed < 0 else 0.0))
     curvature = 2 * math.sin(clamp(bearing, math.pi / 2)) / distance
     if model.turn_radius:
         turn_rate = abs(speed) * clamp(curvature, 1 / model.turn_radius)

@@ -71,7 +71,7 @@ class StallDetector:
         linear_speed = math.hypot(twist.speed, twist.climb_rate)
         commanded_speed = linear_speed + abs(twist.turn_rate) * meters_per_radian
         self._commanded_travel += commanded_speed * odometry.interval
-        turn = abs(vectors.wrap(odometry.pose.yaw - start.yaw))
+        turn = abs(vectors.wrap_angle(odometry.pose.yaw - start.yaw))
         travel = math.dist(odometry.pose.position, start.position) + turn * meters_per_radian
         self._measured_travel = max(self._measured_travel, travel)
 

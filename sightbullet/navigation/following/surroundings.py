@@ -11,14 +11,19 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.following.movers import COLUMNS, RADIUS, VELOCITY
+from sightbullet.navigation.following.movers import MOVER_COLUMNS, RADIUS_COLUMN, VELOCITY_COLUMN
 from sightbullet.navigation.maps.costmap import DISC_COLUMNS, DISC_RADIUS, Costmap, with_discs
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
-_POSITION_AND_RADIUS = [0, 1, 2, RADIUS]  # The columns of a mover's row that make a costmap disc.
+_POSITION_AND_RADIUS = [
+    0,
+    1,
+    2,
+    RADIUS_COLUMN,
+]  # The columns of a mover's row that make a costmap disc.
 # A mover slower than this fraction of the robot's maximum speed counts as stationary.
 _STATIONARY_SPEED_FRACTION = 0.1
 # Robot radii. A robot that is at rest or held up also plans around moving obstacles this close.
@@ -63,20 +68,22 @@ def _split_movers(
     movers: Floats, model: RobotModel, pose: LevelPose, is_level: bool, obstacle_range: float
 ) -> tuple[Floats, Floats]:
     """Return a table of the movers in motion, and discs for the stationary movers within range."""
-    moving = np.empty((len(movers), COLUMNS))
+    moving = np.empty((len(movers), MOVER_COLUMNS))
     discs = np.empty((len(movers), DISC_COLUMNS))
     moving_count = 0
     disc_count = 0
     axis_scales = 1.0, 1.0, 0.0 if is_level else 1.0  # On a floor plan, z is set to 0.
     for row in range(len(movers)):
-        position = vectors.stretched(vec_at(movers, row, 0), axis_scales)
-        velocity = vectors.stretched(vec_at(movers, row, VELOCITY), axis_scales)
+        position = vectors.scaled_per_axis(vec_at(movers, row, 0), axis_scales)
+        velocity = vectors.scaled_per_axis(vec_at(movers, row, VELOCITY_COLUMN), axis_scales)
         # A mover given as a bare point has a radius of NaN, and takes the robot's radius.
-        radius = model.radius if math.isnan(movers[row, RADIUS]) else movers[row, RADIUS]
+        radius = (
+            model.radius if math.isnan(movers[row, RADIUS_COLUMN]) else movers[row, RADIUS_COLUMN]
+        )
         if vectors.norm(velocity) >= _STATIONARY_SPEED_FRACTION * model.max_speed:
             vectors.put_vec(moving, moving_count, 0, position)
-            vectors.put_vec(moving, moving_count, VELOCITY, velocity)
-            moving[moving_count, RADIUS] = radius
+            vectors.put_vec(moving, moving_count, VELOCITY_COLUMN, velocity)
+            moving[moving_count, RADIUS_COLUMN] = radius
             moving_count += 1
         elif vectors.norm(vectors.minus(position, pose.position)) < obstacle_range + radius:
             vectors.put_vec(discs, disc_count, 0, position)

@@ -9,7 +9,7 @@ from sightbullet.navigation.following import goal_checks
 from sightbullet.navigation.following.stalls import StallDetector
 from sightbullet.navigation.following.surroundings import Surroundings
 from sightbullet.navigation.maps.costmap import Costmap, with_discs
-from sightbullet.navigation.maps.distance_field import clearances
+from sightbullet.navigation.maps.distance_field import clearances_at
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import path_segments, planner
 from sightbullet.navigation.planning.path_segments import PathProgress, PathSegment
@@ -90,12 +90,14 @@ class Trip:
         robot dither. So a recent path is kept unless obstacles have come much closer to it.
         """
         is_recent = time < self._plan_time + _MAX_PATH_AGE
-        is_sensor_map = self._maps.observed is not None
+        is_sensor_map = self._maps.observed_cells is not None
         if not (is_recent and is_sensor_map and self._segments and self.is_goal_reachable):
             return False
         points = self.remaining_points()
-        old_clearances = np.minimum(clearances(self._initial_field, points), self._handling.margin)
-        new_clearances = clearances(self._maps.field, points)
+        old_clearances = np.minimum(
+            clearances_at(self._initial_field, points), self._handling.margin
+        )
+        new_clearances = clearances_at(self._maps.field, points)
         old_gaps = np.maximum(old_clearances - self._handling.radius, 0)
         return bool((new_clearances >= old_clearances - old_gaps / _GAP_LOSS_DIVISOR).all())
 

@@ -14,7 +14,7 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.distance_field import (
     DistanceField,
     interpolate_clearance,
-    uncertainty,
+    max_clearance_error,
 )
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
@@ -70,7 +70,7 @@ def gap_at(costmap: Costmap, point: Vec) -> float:
 @scalar
 def gap_from_clearance(costmap: Costmap, clearance: float) -> float:
     """Convert a distance field value to a lower bound on the gap from robot edge to obstacle."""
-    return clearance - uncertainty(costmap.field) - costmap.robot_radius
+    return clearance - max_clearance_error(costmap.field) - costmap.robot_radius
 
 
 @scalar

@@ -133,7 +133,7 @@ def interpolate_clearance(field: DistanceField, point: Vec) -> float:
 
 
 @scalar
-def uncertainty(field: DistanceField) -> float:
+def max_clearance_error(field: DistanceField) -> float:
     """Return the most by which the field can overstate a clearance: half a cell's diagonal."""
     return field.cell_size * math.sqrt(2 if field.is_level else 3) / 2
 
@@ -145,7 +145,7 @@ def clearance_at(field: DistanceField, point: Vec) -> float:
 
 
 @kernel
-def clearances(field: DistanceField, points: Floats) -> Floats:
+def clearances_at(field: DistanceField, points: Floats) -> Floats:
     """Return the distance from each of `points` (n, 3) to the nearest obstacle."""
     distances = np.empty(len(points))
     for row in range(len(points)):

@@ -14,7 +14,11 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import DistanceField, uncertainty, world_to_grid
+from sightbullet.navigation.maps.distance_field import (
+    DistanceField,
+    max_clearance_error,
+    world_to_grid,
+)
 from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
@@ -38,12 +42,14 @@ class Lattice(NamedTuple):
 
     field: DistanceField
     shape: tuple[int, int, int]  # The number of lattice cells along x, y and z.
-    sides: Vec  # The size of a lattice cell along x, y and z, in metres.
+    cell_size: Vec  # The size of a lattice cell along x, y and z, in metres.
     points: Floats  # (n, 3): the point that represents each cell. On a floor plan, z is 0.
     fine_cells: Ints  # The flat index of the distance field cell at each point.
     clearances: Floats  # Each point's distance to an obstacle, which is 0 in a fully occupied cell.
     neighbors: NDArray[np.int32]  # (n, directions): each adjacent cell in line of sight, or -1.
-    floors: Singles  # The ground height at each (x, y) cell of the field. Empty with no ground.
+    ground_heights: (
+        Singles  # The ground height at each (x, y) cell of the field. Empty with no ground.
+    )
     eye_height: float  # The height of lines of sight above the ground, in metres.
 
 
@@ -52,7 +58,7 @@ class ShortestPaths(NamedTuple):
 
     costs: Floats  # The path cost to each cell, or infinity for a cell that was not reached.
     parents: Ints  # The previous cell on the path to each cell. The start is its own parent.
-    order: Ints  # The cells that the search reached, in the order that they were expanded.
+    reached_cells: Ints  # The cells that the search reached, in the order that they were expanded.
 
 
 def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: float) -> Lattice:
@@ -111,7 +117,7 @@ def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> 
         for y in range(size_y):
             for z in range(size_z):
                 # (u, v, w) is the centre of this field cell, measured in lattice cells.
-                u, v, w = vectors.stretched((x + 0.5, y + 0.5, z + 0.5), scales)
+                u, v, w = vectors.scaled_per_axis((x + 0.5, y + 0.5, z + 0.5), scales)
                 cell = grid.flat_index(shape, int(u), int(v), int(w))
                 off_center = abs(u - int(u) - 0.5) + abs(v - int(v) - 0.5) + abs(w - int(w) - 0.5)
                 clearance = values[x, y, z] * scales[0] / field.cell_size
@@ -136,13 +142,13 @@ def _connect_neighbors(lattice: Lattice, directions: Ints) -> None:
             x, y, z = i + directions[row, 0], j + directions[row, 1], k + directions[row, 2]
             if grid.contains(lattice.shape, (x, y, z)):
                 neighbor = grid.flat_index(lattice.shape, x, y, z)
-                if lattice.clearances[neighbor] and sees(lattice, point, neighbor):
+                if lattice.clearances[neighbor] and sees_cell(lattice, point, neighbor):
                     lattice.neighbors[cell, row] = neighbor
                     lattice.neighbors[neighbor, len(directions) - 1 - row] = cell
 
 
 @subroutine
-def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
+def has_line_of_sight(lattice: Lattice, start: Vec, end: Vec) -> bool:
     """Return whether no occupied cell or hill blocks the straight line between two points."""
     field = lattice.field
     offset = vectors.minus(end, start)
@@ -160,22 +166,22 @@ def is_clear(lattice: Lattice, start: Vec, end: Vec) -> bool:
             clearance = field.values[int(x), int(y), int(z)]
         if not clearance:
             return False
-        traveled += max(clearance - 2 * uncertainty(field), field.cell_size / 2)
+        traveled += max(clearance - 2 * max_clearance_error(field), field.cell_size / 2)
 
     # On uneven ground, the line runs at eye height and must stay above the ground in between.
-    steps = int(length / lattice.sides[0]) + 1 if len(lattice.floors) else 0
-    start_ground = floor_at(field, lattice.floors, start)
-    end_ground = floor_at(field, lattice.floors, end)
+    steps = int(length / lattice.cell_size[0]) + 1 if len(lattice.ground_heights) else 0
+    start_ground = ground_height_at(field, lattice.ground_heights, start)
+    end_ground = ground_height_at(field, lattice.ground_heights, end)
     for step in range(1, steps):
         line_height = start_ground + (end_ground - start_ground) * step / steps + lattice.eye_height
         point = vectors.add_scaled(start, offset, step / steps)
-        if floor_at(field, lattice.floors, point) > line_height:
+        if ground_height_at(field, lattice.ground_heights, point) > line_height:
             return False
     return True
 
 
 @scalar
-def floor_at(field: DistanceField, heights: Singles, point: Vec) -> float:
+def ground_height_at(field: DistanceField, heights: Singles, point: Vec) -> float:
     """Interpolate the ground's height under a point from `heights` (x, y), or return 0 if empty."""
     if not len(heights):
         return 0.0
@@ -192,14 +198,14 @@ def ground_heights_at(field: DistanceField, heights: Singles, points: Floats) ->
     """Interpolate the ground's height under each of `points` (n, 3) from `heights` (x, y)."""
     point_heights = np.empty(len(points))
     for row in range(len(points)):
-        point_heights[row] = floor_at(field, heights, vec_at(points, row, 0))
+        point_heights[row] = ground_height_at(field, heights, vec_at(points, row, 0))
     return point_heights
 
 
 @subroutine
-def sees(lattice: Lattice, eye: Vec, cell: int) -> bool:
+def sees_cell(lattice: Lattice, eye: Vec, cell: int) -> bool:
     """Return whether there is a line of sight from `eye` to a lattice cell's point."""
-    return is_clear(lattice, eye, vec_at(lattice.points, cell, 0))
+    return has_line_of_sight(lattice, eye, vec_at(lattice.points, cell, 0))
 
 
 def cells_near(lattice: Lattice, point: Vec, distance: float) -> Ints:
@@ -210,7 +216,7 @@ def cells_near(lattice: Lattice, point: Vec, distance: float) -> Ints:
     x, y, z = (
         _indices_near((coordinate - low) / side, distance / side, size)
         for coordinate, low, side, size in zip(
-            point, lattice.field.low, lattice.sides, lattice.shape
+            point, lattice.field.low, lattice.cell_size, lattice.shape
         )
     )
     return grid.flat_index(lattice.shape, x[:, None, None], y[:, None], z).ravel()
@@ -223,12 +229,12 @@ def _indices_near(center: float, distance: float, size: int) -> Ints:
     return np.arange(first, last + 1)
 
 
-def cell_of(lattice: Lattice, point: Vec) -> int:
+def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:
     """Return the free lattice cell nearest to a point, or -1 if no cell is free.
 
     A nearby cell on the point's own side of a wall is preferred to a nearer cell behind the wall.
     """
-    nearby_cells = cells_near(lattice, point, _LOCAL_SEARCH_RANGE * lattice.sides[0])
+    nearby_cells = cells_near(lattice, point, _LOCAL_SEARCH_RANGE * lattice.cell_size[0])
     cell = _nearest_free_among(lattice, nearby_cells, point)
     if cell < 0:
         cell = _nearest_free_among(lattice, cells_near(lattice, point, math.inf), point)
@@ -243,8 +249,8 @@ def _nearest_free_among(lattice: Lattice, cells: Ints, point: Vec) -> int:
     for cell in cells:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), point))
         if lattice.clearances[cell] and distance < best_distance:
-            if not sees(lattice, point, cell):
-                distance += _HIDDEN_CELL_PENALTY * lattice.sides[0]
+            if not sees_cell(lattice, point, cell):
+                distance += _HIDDEN_CELL_PENALTY * lattice.cell_size[0]
             if distance < best_distance:
                 best_cell = cell
                 best_distance = distance
@@ -293,7 +299,7 @@ def shortest_paths(
     return ShortestPaths(costs, parents, expanded_cells[:expanded_count])
 
 
-def as_grid(lattice: Lattice, values: np.ndarray) -> np.ndarray:
+def to_public_layout(lattice: Lattice, values: np.ndarray) -> np.ndarray:
     """Reshape per-cell values for users: to (y, x) on a floor plan, or (z, y, x) in a volume."""
     layers = values.reshape(lattice.shape).T
     return np.ascontiguousarray(layers[0] if lattice.field.is_level else layers)

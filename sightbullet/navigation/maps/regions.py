@@ -13,7 +13,11 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import DistanceField, uncertainty, world_to_grid
+from sightbullet.navigation.maps.distance_field import (
+    DistanceField,
+    max_clearance_error,
+    world_to_grid,
+)
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
@@ -39,7 +43,7 @@ def label_regions(field: DistanceField, robot_radius: float) -> Regions:
     z_steps = (0,) if field.is_level else (-1, 0, 1)
     moves = np.array([move for move in product((-1, 0, 1), (-1, 0, 1), z_steps) if any(move)])
     neighbor_offsets = grid.flat_index(field.values.shape, moves[:, 0], moves[:, 1], moves[:, 2])
-    robot_fits = field.values.ravel() > np.float32(robot_radius + uncertainty(field))
+    robot_fits = field.values.ravel() > np.float32(robot_radius + max_clearance_error(field))
     labels = np.where(robot_fits, np.int32(_UNLABELED), np.int32(BLOCKED))
     _flood_fill(labels, neighbor_offsets, np.empty_like(labels))
     return Regions(labels, neighbor_offsets, np.linalg.norm(moves, axis=1) * field.cell_size)

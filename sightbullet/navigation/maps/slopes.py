@@ -4,8 +4,8 @@ import numpy as np
 
 from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.support.compiled import kernel
-from sightbullet.world.ground import Steepness, heights_under, is_too_steep
-from sightbullet.world.occupancy import Index, occupied_cells
+from sightbullet.world.ground import SteepnessLimits, heights_under, is_too_steep
+from sightbullet.world.occupancy import CellIndex, occupied_cells
 from sightbullet.world.query.sensor_scene import SensorScene
 
 
@@ -14,8 +14,8 @@ def occupancy_over_ground(
     ground_scene: SensorScene,
     low: Floats,
     cell_size: Floats,
-    shape: Index,
-    steepness: Steepness,
+    shape: CellIndex,
+    steepness: SteepnessLimits,
 ) -> tuple[Bools, Singles]:
     """Return the occupancy grid (x, y, 1) and the ground's heights (x, y).
 
@@ -23,7 +23,7 @@ def occupancy_over_ground(
     cell's height range. That range starts `low[2]` above the ground and is `cell_size[2]` tall.
     """
     # The slope test reads neighbouring cells, so heights are also sampled in a border of cells.
-    border = steepness.reach
+    border = steepness.radius_in_cells
     cells = np.indices([size + 2 * border for size in shape[:2]]).transpose(1, 2, 0) - border
     cell_centers = low[:2] + (cells + 0.5) * cell_size[:2]
     padded_heights = heights_under(ground_scene.obstacles, cell_centers).astype(np.float32)
@@ -31,7 +31,7 @@ def occupancy_over_ground(
     heights = np.where(np.isnan(heights), np.nanmax(heights, initial=0), heights)
 
     obstacles_except_ground = [
-        geometry.only(~ground_scene.holds_as_obstacle(geometry.keys))
+        geometry.subset(~ground_scene.is_obstacle(geometry.keys))
         for geometry in obstacle_scene.obstacles
     ]
     # Nothing below the ground can block the robot, so cut that part off the height range.
@@ -48,7 +48,7 @@ def occupancy_over_ground(
 
 
 @kernel
-def _steep_cells(padded_heights: Singles, border: int, steepness: Steepness) -> Bools:
+def _steep_cells(padded_heights: Singles, border: int, steepness: SteepnessLimits) -> Bools:
     """Return whether the ground is missing or too steep, for each cell inside the border."""
     size_x = len(padded_heights) - 2 * border
     size_y = padded_heights.shape[1] - 2 * border

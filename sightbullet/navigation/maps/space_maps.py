@@ -54,7 +54,7 @@ class SpaceMaps:
         if math.prod(self.shape) > MAX_FREE_SPACE_CELLS:
             allowed = f"at most {MAX_FREE_SPACE_CELLS:,}: give smaller bounds or a larger cell"
             raise invalid("the number of cells", math.prod(self.shape), allowed)
-        self.observed: ObservedCells | None = None
+        self.observed_cells: ObservedCells | None = None
 
     def set_occupancy(self, occupied: Bools, ground_heights: Singles = NO_GROUND_HEIGHTS) -> None:
         """Replace the occupancy grid (x, y, z) and the ground's heights (x, y)."""
@@ -98,7 +98,7 @@ class SpaceMaps:
         is_reachable: Bools = labels[self.lattice.fine_cells] == start_region
         return is_reachable
 
-    def floors_under(self, points: Floats) -> Floats:
+    def ground_heights_under(self, points: Floats) -> Floats:
         """Interpolate the ground's height under `points` (n, 3). With no ground, heights are 0."""
         if not len(self._ground_heights):
             return np.zeros(len(points))

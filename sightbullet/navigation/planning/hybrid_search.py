@@ -15,7 +15,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.limits import MAX_HEADING_NODES
+from sightbullet.limits import MAX_HYBRID_SEARCH_NODES
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_discs
 from sightbullet.navigation.maps.distance_field import cell_at
 from sightbullet.navigation.planning.arc_costs import (
@@ -92,7 +92,7 @@ def try_direct_curve(
     """
     x, y, z, yaw, trailer_yaw = history[0].tolist()
     start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0)
-    bearing = abs(vectors.wrap(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
+    bearing = abs(vectors.wrap_angle(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
     turning_allowance = car.turn_radius * (1 + bearing)
     max_cost = _DIRECT_CURVE_COST_RATIO * math.dist((x, y, z), goal.position) + turning_allowance
     cost, arcs = cheapest_dubins_curve(costmap, car, start, goal, max_cost)
@@ -106,14 +106,14 @@ def find_path(
 
     `gear` is the robot's current direction: 1 for forward, -1 for reverse, or 0 if at rest.
     """
-    nodes = np.empty((MAX_HEADING_NODES, _NODE_COLUMNS))
+    nodes = np.empty((MAX_HYBRID_SEARCH_NODES, _NODE_COLUMNS))
     nodes[0] = 0
     nodes[0, :_GEAR] = history[0]
     nodes[0, _GEAR] = gear
     nodes[0, _COST_TO_GO] = cost_to_go(costmap, heuristic, heuristic.start_cell)
     if nodes[0, _COST_TO_GO] == math.inf:
         return ArcPath(0, [], False)
-    open_heap = np.empty((MAX_HEADING_NODES, 2))
+    open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))
     open_heap[0] = 0
     tree = _SearchTree(nodes, open_heap, np.array([1, 1]), empty_bin_table(), history)
     node, final_curve, is_complete = _search(costmap, car, heuristic, tree, goal)
@@ -230,7 +230,7 @@ def _expand(
 @scalar
 def _min_turning_distance(car: Car, pose: LevelPose, goal: LevelPose) -> float:
     """Return the shortest distance in which the robot could turn to the goal's yaw."""
-    angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap(goal.yaw - pose.yaw))
+    angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap_angle(goal.yaw - pose.yaw))
     return angle * car.turn_radius
 
 

@@ -13,7 +13,7 @@ from sightbullet.navigation.maps.costmap import DISC_RADIUS, NO_DISCS, Costmap, 
 from sightbullet.navigation.maps.distance_field import (
     cell_center,
     clearance_at,
-    uncertainty,
+    max_clearance_error,
     world_to_grid,
 )
 from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell
@@ -96,7 +96,9 @@ def _is_valid_start(costmap: Costmap, position: Vec, nearest_free_cell: int) -> 
     axes = 2 if field.is_level else 3
     is_in_bounds = all(0 <= coordinates[axis] <= field.values.shape[axis] for axis in range(axes))
     # The worst allowed case is a point in the corner of a room, diagonally from the free cell.
-    max_distance = math.sqrt(axes) * (costmap.robot_radius + uncertainty(field)) + field.cell_size
+    max_distance = (
+        math.sqrt(axes) * (costmap.robot_radius + max_clearance_error(field)) + field.cell_size
+    )
     distance = math.dist(position, cell_center(field, nearest_free_cell))
     return is_in_bounds and distance <= max_distance
 
@@ -111,7 +113,7 @@ def _nearest_reachable_end(
     """
     goal_cell = nearest_cell(costmap.field, regions.labels, goal, int(regions.labels[start_cell]))
     center = cell_center(costmap.field, goal_cell)
-    is_beside_cell = math.dist(center, goal) <= 2 * uncertainty(costmap.field)
+    is_beside_cell = math.dist(center, goal) <= 2 * max_clearance_error(costmap.field)
     if is_beside_cell and _gap_to_mapped_obstacles(costmap, goal) >= 0:
         return goal_cell, goal
     return goal_cell, center

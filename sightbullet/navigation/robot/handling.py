@@ -124,5 +124,5 @@ def _turn_and_advance(
     """Yaw by `turn`, pitch toward `target_pitch`, and then move `distance` straight ahead."""
     yaw, pitch = vectors.yaw_and_pitch(vectors.forward(start_orientation))
     pitch += vectors.clamp(target_pitch - pitch, max_pitch_change)
-    orientation = vectors.heading(yaw + turn, pitch)
+    orientation = vectors.from_yaw_pitch(yaw + turn, pitch)
     return vectors.add_scaled(start, vectors.forward(orientation), distance), orientation

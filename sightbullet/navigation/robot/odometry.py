@@ -82,7 +82,7 @@ class Odometry:
         """Record a new pose. `commanded` is the twist that was in force since the last update."""
         dt = time - self.time
         displacement = vectors.minus(pose.position, self.pose.position)
-        turn = vectors.wrap(pose.yaw - self.pose.yaw)
+        turn = vectors.wrap_angle(pose.yaw - self.pose.yaw)
         self.pose = pose
         self.time = time
         self.history.record(handling, pose)

@@ -15,7 +15,12 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.limits import MAX_MESH_INSTANCES, MAX_MESH_TRIANGLES
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.visuals.assets.triangles import Triangles, fan_triangulation, flat, parse_floats
+from sightbullet.visuals.assets.triangles import (
+    Triangles,
+    fan_triangulation,
+    flat_shaded,
+    parse_floats,
+)
 
 _TRANSFORM_TAGS = "matrix", "translate", "scale", "rotate"
 _PRIMITIVE_TAGS = "triangles", "polylist", "polygons", "trifans", "tristrips"
@@ -63,7 +68,9 @@ def read(path: Path) -> Triangles:
     ]
     if sum(len(triangles.corners) for triangles, _ in instances) > MAX_MESH_TRIANGLES:
         raise ValueError(f"it has more than {MAX_MESH_TRIANGLES:,} triangles")
-    parts = [flat(np.empty((0, 3, 3)))]  # an empty part, since `concatenate` needs at least one
+    parts = [
+        flat_shaded(np.empty((0, 3, 3)))
+    ]  # an empty part, since `concatenate` needs at least one
     parts += [_transformed(triangles, matrix) for triangles, matrix in instances]
     return Triangles(
         np.concatenate([part.corners for part in parts]),
@@ -163,7 +170,7 @@ def _read_primitive(
         inputs[tag.get("semantic")] = tag
         offsets[tag.get("semantic")] = offsets["VERTEX"]
     positions = _read_vectors(sources[inputs["POSITION"].get("source", "")])
-    triangles = flat(positions[indices[..., offsets["POSITION"]]])
+    triangles = flat_shaded(positions[indices[..., offsets["POSITION"]]])
     triangles.normals[:] = 0
     normals_url = inputs["NORMAL"].get("source", "") if "NORMAL" in inputs else ""
     if normals_url in sources:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.bodies import STOCK_FOLDER
+from sightbullet.engine.bodies import PYBULLET_DATA_FOLDER
 from sightbullet.errors import invalid
 from sightbullet.limits import MAX_DISTANCE, MAX_MESH_BYTES, MAX_MESH_TRIANGLES
 from sightbullet.visuals.assets import collada, obj, stl
@@ -15,7 +15,7 @@ from sightbullet.visuals.assets.triangles import Triangles
 from sightbullet.visuals.unreadable import UnreadableError
 
 _READERS_BY_SUFFIX = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
-_PYBULLET_DATA_PREFIX = os.path.join(os.path.realpath(STOCK_FOLDER), "")
+_PYBULLET_DATA_PREFIX = os.path.join(os.path.realpath(PYBULLET_DATA_FOLDER), "")
 # Seconds. Two writes this close together can get the same timestamp (16 ms apart on Windows).
 _TIMESTAMP_RESOLUTION = 0.02
 _DAMAGED_FILE_REMEDY = "Mend the file, and load the body again"

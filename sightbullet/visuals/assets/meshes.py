@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.engine.bodies import STOCK_FOLDER
+from sightbullet.engine.bodies import PYBULLET_DATA_FOLDER
 from sightbullet.geometry import bvh
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_CACHED_TRIANGLES
@@ -22,7 +22,7 @@ from sightbullet.support.bounded_cache import BoundedCache
 from sightbullet.support.compiled import scalar
 from sightbullet.visuals.assets import files, textures
 from sightbullet.visuals.assets.textures import Texture
-from sightbullet.visuals.assets.triangles import Triangles, flat
+from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
 
 _PLANE_SIDE = 256  # metres: PyBullet's renderer draws an infinite plane as a square of this size
 # The most triangles in a BVH leaf. Larger leaves mean fewer box tests but more triangle tests.
@@ -48,7 +48,7 @@ class MeshPool(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh:
+class TriangleMesh:
     """One triangle mesh with its BVH and its texture. Meshes are compared by identity."""
 
     arrays: MeshPool  # a pool that holds only this mesh, whose root is node 0
@@ -57,7 +57,7 @@ class Mesh:
     texture: Texture | None = None  # the first of the named textures that was found
 
 
-def _cache_cost(mesh: Mesh) -> int:
+def _cache_cost(mesh: TriangleMesh) -> int:
     """Return how much of the cache's capacity a mesh and its texture use, counted in triangles."""
     texture_bytes = mesh.texture.file.size if mesh.texture and mesh.texture.file else 0
     triangle_count = len(mesh.arrays.attributes)
@@ -66,10 +66,10 @@ def _cache_cost(mesh: Mesh) -> int:
 
 # There are three kinds of key. A file version gives the untextured mesh, a pair of mesh and texture
 # file versions gives the textured mesh, and a path gives the first mesh that was read from there.
-_mesh_cache: BoundedCache[Mesh] = BoundedCache(MAX_CACHED_TRIANGLES, _cache_cost)
+_mesh_cache: BoundedCache[TriangleMesh] = BoundedCache(MAX_CACHED_TRIANGLES, _cache_cost)
 
 
-def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) -> Mesh:
+def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) -> TriangleMesh:
     """Build a BVH over some triangles, and return a mesh that stores them in the BVH's order."""
     corners = triangles.corners.astype(np.float32)
     a, b, c = corners.transpose(1, 0, 2)
@@ -79,7 +79,7 @@ def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) 
     attributes = _pack_attributes(triangles)[order]
     # Copying the node arrays frees the unused capacity that the BVH builder allocated.
     arrays = MeshPool(aabbs.copy(), spans.copy(), coordinate_rows, attributes)
-    return Mesh(arrays, file, triangles.texture_names)
+    return TriangleMesh(arrays, file, triangles.texture_names)
 
 
 def _pack_attributes(triangles: Triangles) -> Singles:
@@ -95,7 +95,7 @@ def _pack_attributes(triangles: Triangles) -> Singles:
         return np.hstack([normals.reshape(-1, 9), triangles.uvs.reshape(-1, 6)], dtype=np.float32)
 
 
-def versions_of(path: str) -> list[Mesh]:
+def load_candidates(path: str) -> list[TriangleMesh]:
     """Return the meshes that PyBullet may have loaded from a path, the likeliest first.
 
     The first is the file's present contents. For a file that can change, the second is what the
@@ -110,12 +110,12 @@ def versions_of(path: str) -> list[Mesh]:
     return [current, original]
 
 
-def _with_texture(mesh: Mesh, mesh_folder: str) -> Mesh:
+def _with_texture(mesh: TriangleMesh, mesh_folder: str) -> TriangleMesh:
     """Return the mesh with the first of its texture files that exists, or unchanged if none does.
 
     Each name is looked for beside the mesh, in the working directory and in `pybullet_data`.
     """
-    for name, folder in product(mesh.texture_names, (mesh_folder, ".", STOCK_FOLDER)):
+    for name, folder in product(mesh.texture_names, (mesh_folder, ".", PYBULLET_DATA_FOLDER)):
         path = os.path.realpath(os.path.join(folder, name))
         if os.path.isfile(path):
             texture = textures.from_file(path)
@@ -124,9 +124,9 @@ def _with_texture(mesh: Mesh, mesh_folder: str) -> Mesh:
     return mesh
 
 
-def distinct(meshes: Sequence[Mesh]) -> list[Mesh]:
+def without_duplicates(meshes: Sequence[TriangleMesh]) -> list[TriangleMesh]:
     """Return the meshes in order, leaving out any with the same triangles as an earlier mesh."""
-    unique: list[Mesh] = []
+    unique: list[TriangleMesh] = []
     for mesh in dict.fromkeys(meshes):
         if not any(np.array_equal(mesh.arrays.corners, other.arrays.corners) for other in unique):
             unique.append(mesh)
@@ -181,14 +181,14 @@ def _read_corner(pool: MeshPool, x_row: int, triangle: int) -> Vec:
 
 
 @cache
-def unit_cube() -> Mesh:
+def unit_cube() -> TriangleMesh:
     """Return the centred cube of side 1 that is scaled to make every box shape."""
     triangles = []
     for axis, side in product(range(3), (-1, 1)):
         face = np.roll([(side, -1, -1), (side, 1, -1), (side, 1, 1), (side, -1, 1)], axis, 1)
         corners = face[::side] / 2  # reverse the winding of a negative face, to point it outward
         triangles += [corners[[0, 1, 2]], corners[[0, 2, 3]]]
-    cube = flat(np.array(triangles))
+    cube = flat_shaded(np.array(triangles))
     # PyBullet's renderer maps each face on to a patch that spans a quarter of the texture's width
     # and height. The faces are in the order -X, +X, -Y, +Y, -Z, +Z.
     x, y, z = (cube.corners + 0.5).transpose(2, 0, 1) / 4
@@ -201,15 +201,15 @@ def unit_cube() -> Mesh:
 
 
 @cache
-def plane_square() -> Mesh:
+def plane_square() -> TriangleMesh:
     """Return the large chequered square at z = 0 that PyBullet draws for an infinite plane."""
     corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _PLANE_SIDE / 2
-    square = flat(corners[[[0, 1, 2], [0, 2, 3]]])
+    square = flat_shaded(corners[[[0, 1, 2], [0, 2, 3]]])
     square.uvs[:] = square.corners[..., [1, 0]] * (-0.5, 0.5)  # the texture repeats every 2 m
-    return replace(from_triangles(square), texture=textures.CHEQUER)
+    return replace(from_triangles(square), texture=textures.CHECKERBOARD)
 
 
-def build_pool(meshes: Sequence[Mesh]) -> tuple[MeshPool, dict[Mesh, int]]:
+def build_pool(meshes: Sequence[TriangleMesh]) -> tuple[MeshPool, dict[TriangleMesh, int]]:
     """Concatenate meshes into one pool, and return it with the index of each mesh's root node."""
     empty_pool = MeshPool(
         np.empty((0, 6)),

@@ -6,7 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.visuals.assets.triangles import Triangles, fan_triangulation, flat, parse_floats
+from sightbullet.visuals.assets.triangles import (
+    Triangles,
+    fan_triangulation,
+    flat_shaded,
+    parse_floats,
+)
 
 # How many numbers make up a position (v), a texture coordinate (vt) and a normal (vn). The order
 # is that of the indices in a face's corner, "v/vt/vn".
@@ -96,7 +101,7 @@ def _assemble_triangles(
     is_valid = (indices >= 0) & (indices < (len(positions), len(uvs), len(normals)))
     if not is_valid[..., 0].all():
         raise ValueError("a face refers to a vertex that is not there")
-    triangles = flat(positions[indices[..., 0]])
+    triangles = flat_shaded(positions[indices[..., 0]])
     if len(uvs):
         has_uv = is_valid[..., 1]
         triangles.uvs[:] = 0

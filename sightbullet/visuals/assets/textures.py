@@ -32,7 +32,7 @@ class Texture:
         self._data = data
         self.file = file
 
-    def undecoded(self) -> "Texture":
+    def undecoded_copy(self) -> "Texture":
         """Return a copy that shares the file's bytes, but holds no decoded pixels in memory."""
         return Texture(self.name, self._data, self.file)
 
@@ -46,10 +46,10 @@ class Texture:
             raise UnreadableError(
                 f"its texture {self.name!r} was not found", "Put it beside the mesh"
             )
-        return decoded(self.name, self._data)
+        return decode_image(self.name, self._data)
 
 
-def decoded(name: str, data: bytes) -> Pixels:
+def decode_image(name: str, data: bytes) -> Pixels:
     """Decode an image file's bytes into RGB pixels (height, width, 3). `name` is for errors."""
     from PIL import Image  # imported late, since it loads slowly and depth images do not need it
 
@@ -88,5 +88,5 @@ _PALE_BLUE = 173, 199, 255
 _WHITE = 255, 255, 255
 
 # The 2 x 2 chequerboard that PyBullet's renderer tiles over planes and heightfields.
-CHEQUER = Texture("chequer")
-CHEQUER.pixels = np.array([[_PALE_BLUE, _WHITE], [_WHITE, _PALE_BLUE]], np.uint8)
+CHECKERBOARD = Texture("chequer")
+CHECKERBOARD.pixels = np.array([[_PALE_BLUE, _WHITE], [_WHITE, _PALE_BLUE]], np.uint8)

@@ -22,7 +22,7 @@ class Triangles(NamedTuple):
     texture_names: tuple[str, ...] = ()
 
 
-def flat(corners: Floats) -> Triangles:
+def flat_shaded(corners: Floats) -> Triangles:
     """Return flat-shaded triangles, with face normals and the default texture coordinates."""
     with np.errstate(invalid="ignore", over="ignore"):
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])

@@ -103,14 +103,14 @@ def next_leaf(
         stack_size -= 1
         node = stack[stack_size, 0]
         slots = stack[stack_size, 1], stack[stack_size, 2]
-        slots = _slots_crossing_box(packet, slots, aabb.at(aabbs, node), origin)
+        slots = _slots_crossing_box(packet, slots, aabb.box_at(aabbs, node), origin)
         if slots[0] >= slots[1]:
             continue
         child = spans[node, bvh.CHILD]
         if not child:
             return stack_size, node, slots
-        to_left = minus(aabb.center(aabb.at(aabbs, child)), origin)
-        to_right = minus(aabb.center(aabb.at(aabbs, child + 1)), origin)
+        to_left = minus(aabb.center(aabb.box_at(aabbs, child)), origin)
+        to_right = minus(aabb.center(aabb.box_at(aabbs, child + 1)), origin)
         is_left_nearer = dot(to_left, to_left) < dot(to_right, to_right)
         # Push the nearer child last, so that it is visited first. Adding the bool avoids a branch.
         stack_size = push_node(stack, stack_size, child + is_left_nearer, slots)

@@ -7,7 +7,7 @@ import numpy as np
 from sightbullet.engine.bodies import BOX, CYLINDER
 from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.triangles import distance_to_triangle
-from sightbullet.geometry.vectors import Vec, minus, stretched, vec_at
+from sightbullet.geometry.vectors import Vec, minus, scaled_per_axis, vec_at
 from sightbullet.support.compiled import kernel
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
@@ -24,9 +24,9 @@ def touches_sphere(
     point = vectors.to_local(vectors.frame_at(shapes.frames, shape_index), center)
     size = vec_at(shapes.sizes, shape_index, 0)
     if shapes.kinds[shape_index] == BOX:
-        box = aabb.around(vectors.ORIGIN, vectors.scaled(size, 0.5))
+        box = aabb.from_center(vectors.ORIGIN, vectors.scaled(size, 0.5))
         return aabb.distance_squared(box, point) <= radius * radius
-    if shapes.roots[shape_index] == NO_MESH:
+    if shapes.mesh_roots[shape_index] == NO_MESH:
         shape_radius, half_length, _ = size
         from_axis = math.hypot(point[0], point[1])
         past_end = max(abs(point[2]) - half_length, 0.0)
@@ -36,12 +36,12 @@ def touches_sphere(
 
     # Search the mesh's BVH depth first, skipping each node whose box is outside the sphere.
     stack = np.empty(bvh.STACK_SIZE, np.int64)
-    stack[0] = shapes.roots[shape_index]
+    stack[0] = shapes.mesh_roots[shape_index]
     stack_size = 1
     while stack_size:
         stack_size -= 1
         node = stack[stack_size]
-        node_box = aabb.stretched(aabb.at(pool.aabbs, node), size)
+        node_box = aabb.scaled_per_axis(aabb.box_at(pool.aabbs, node), size)
         if aabb.distance_squared(node_box, point) > radius**2:
             continue
         child = pool.spans[node, bvh.CHILD]
@@ -53,9 +53,9 @@ def touches_sphere(
         first_triangle = pool.spans[node, bvh.FIRST]
         for triangle in range(first_triangle, first_triangle + pool.spans[node, bvh.COUNT]):
             corners = triangle_at(pool, triangle)
-            a = minus(stretched(corners[0], size), point)
-            b = minus(stretched(corners[1], size), point)
-            c = minus(stretched(corners[2], size), point)
+            a = minus(scaled_per_axis(corners[0], size), point)
+            b = minus(scaled_per_axis(corners[1], size), point)
+            c = minus(scaled_per_axis(corners[2], size), point)
             if distance_to_triangle(a, b, c) <= radius:
                 return True
     return False

@@ -15,7 +15,7 @@ from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 _R2_INCREMENTS = 0.7548776662466927, 0.5698402909980532
 
 
-def spread_over(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
+def sample_surfaces(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
     """Return `count` evenly spread surface points and their unit normals, in the world frame.
 
     The sampling is stratified by area, and is not random. The samples are equally spaced along the
@@ -24,7 +24,7 @@ def spread_over(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats
     """
     surfaces = [
         _RoundSurface(shapes, index) if root == NO_MESH else _MeshSurface(shapes, pool, index)
-        for index, root in enumerate(shapes.roots)
+        for index, root in enumerate(shapes.mesh_roots)
     ]
     cumulative_areas = np.cumsum([surface.area for surface in surfaces])
     area_offsets = (np.arange(count) + 0.5) / count * cumulative_areas[-1]
@@ -39,8 +39,8 @@ def spread_over(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats
             area_offsets[is_on_shape] - area_before_shape, unit_square_points[is_on_shape]
         )
         position, orientation = vectors.as_frame(shapes.frames[index])
-        points[is_on_shape] = vectors.rotated(orientation, local_points) + position
-        normals[is_on_shape] = vectors.rotated(orientation, local_normals)
+        points[is_on_shape] = vectors.rotate_all(orientation, local_points) + position
+        normals[is_on_shape] = vectors.rotate_all(orientation, local_normals)
     return points, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
@@ -51,7 +51,7 @@ class _MeshSurface:
     """
 
     def __init__(self, shapes: ShapeArrays, pool: MeshPool, shape_index: int) -> None:
-        first, count = pool.spans[shapes.roots[shape_index], [bvh.FIRST, bvh.COUNT]]
+        first, count = pool.spans[shapes.mesh_roots[shape_index], [bvh.FIRST, bvh.COUNT]]
         scale = shapes.sizes[shape_index]
         corners = pool.corners[:, first : first + count].T.reshape(-1, 3, 3) * scale
         self._first_corners = corners[:, 0]
@@ -95,9 +95,9 @@ class _RoundSurface:
         azimuths = math.tau * unit_square_points[:, 0]
         points = np.outer(axis_z, (0, 0, 1))
         if not self._is_cylinder:
-            normals = vectors.directions(azimuths, np.arcsin(cap_fraction))
+            normals = vectors.directions_from_angles(azimuths, np.arcsin(cap_fraction))
             return points + self._radius * normals, normals
-        outward = vectors.directions(azimuths)
+        outward = vectors.directions_from_angles(azimuths)
         points += self._radius * np.sqrt(1 - np.abs(cap_fraction))[:, None] * outward
         is_on_side = cap_fraction[:, None] == 0
         return points, np.where(is_on_side, outward, np.outer(cap_fraction, (0, 0, 1)))

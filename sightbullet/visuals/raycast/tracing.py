@@ -20,10 +20,10 @@ from sightbullet.geometry.rays import (
     key_includes,
     record_hit,
 )
-from sightbullet.geometry.vectors import Vec, dot, minus, stretched
+from sightbullet.geometry.vectors import Vec, dot, minus, scaled_per_axis
 from sightbullet.support.arrays import Int32s, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
-from sightbullet.support.tables import Table, load
+from sightbullet.support.tables import Table, load_vec
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast import packets
 from sightbullet.visuals.raycast.packets import (
@@ -78,7 +78,7 @@ def trace(
     first_ray = 0
     while first_ray < len(rays):
         ray_count = _fill_packet(state, rays, first_ray, end_tolerance)
-        origin = load(rays[first_ray].origin)
+        origin = load_vec(rays[first_ray].origin)
         stack_size = packets.push_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
         while stack_size:
             stack_size, leaf, slots = packets.next_leaf(
@@ -90,7 +90,7 @@ def trace(
             key = key_at(shapes.keys, shape_index)
             if not on_target and is_ignored(ignored, rays[first_ray].eye, key):
                 continue
-            if shapes.roots[shape_index] == NO_MESH:
+            if shapes.mesh_roots[shape_index] == NO_MESH:
                 _trace_round(state, slots, rays, first_ray, shapes, shape_index, on_target)
             else:
                 _trace_mesh(state, slots, origin, shapes, pool, shape_index, on_target)
@@ -100,7 +100,7 @@ def trace(
             ray = rays[first_ray + slot]
             shape_index = state.hit_shapes[slot]
             if shape_index >= 0:
-                direction = load(ray.direction)
+                direction = load_vec(ray.direction)
                 triangle = state.hit_triangles[slot]
                 distance, normal = exact_hit(shapes, pool, shape_index, triangle, origin, direction)
                 if distance <= ray.far - end_tolerance:
@@ -115,15 +115,15 @@ def _fill_packet(
 ) -> int:
     """Fill the packet with consecutive rays that share an eye and an origin. Return their count."""
     eye = rays[first_ray].eye
-    origin = load(rays[first_ray].origin)
+    origin = load_vec(rays[first_ray].origin)
     for slot in range(PACKET_SIZE):
         state.packet[FAR, slot] = _DISABLED_FAR
     ray_count = 0
     for slot in range(min(PACKET_SIZE, len(rays) - first_ray)):
         ray = rays[first_ray + slot]
-        if slot and (ray.eye != eye or load(ray.origin) != origin):
+        if slot and (ray.eye != eye or load_vec(ray.origin) != origin):
             break
-        packets.put_direction(state.packet, slot, to_float32(load(ray.direction)))
+        packets.put_direction(state.packet, slot, to_float32(load_vec(ray.direction)))
         state.packet[NEAR, slot] = ray.near
         state.packet[FAR, slot] = ray.far - end_tolerance
         state.target_keys[0, slot] = ray.body
@@ -153,11 +153,11 @@ def _trace_round(
     """Test a packet's rays one by one against a sphere, cylinder or capsule. Keep nearer hits."""
     frame = vectors.frame_at(shapes.frames, shape_index)
     key = key_at(shapes.keys, shape_index)
-    origin = vectors.to_local(frame, load(rays[first_ray].origin))
+    origin = vectors.to_local(frame, load_vec(rays[first_ray].origin))
     for slot in range(slots[0], slots[1]):
         if _can_hit_link(state, slot, key, on_target):
             ray = rays[first_ray + slot]
-            direction = vectors.rotate(vectors.inverse(frame[1]), load(ray.direction))
+            direction = vectors.rotate(vectors.inverse(frame[1]), load_vec(ray.direction))
             distance = intersect_round(shapes, shape_index, origin, direction)
             if ray.near <= distance < state.packet[FAR, slot]:
                 state.packet[FAR, slot] = distance
@@ -196,11 +196,11 @@ def _trace_mesh(
         mesh_packet[NEAR, slot] = packet[NEAR, slot]
         can_hit = _can_hit_link(state, slot, key, on_target)
         mesh_packet[FAR, slot] = far if can_hit else _DISABLED_FAR
-    origin = stretched(vectors.to_local(frame, origin), inverse_scale)
+    origin = scaled_per_axis(vectors.to_local(frame, origin), inverse_scale)
 
     is_two_sided = shapes.is_two_sided[shape_index]
     direction_bounds = aabb.absolute(inverse_scale)
-    stack_size = packets.push_node(stack, 0, shapes.roots[shape_index], slots)
+    stack_size = packets.push_node(stack, 0, shapes.mesh_roots[shape_index], slots)
     while stack_size:
         stack_size, leaf, leaf_slots = packets.next_leaf(
             pool.aabbs, pool.spans, mesh_packet, origin, stack, stack_size

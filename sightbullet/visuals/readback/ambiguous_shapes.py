@@ -24,13 +24,13 @@ from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.support.bounded_cache import BoundedCache
 from sightbullet.visuals.readback import collider_fitting, render_check
 from sightbullet.visuals.readback.appearance import Appearance, LinkShape
-from sightbullet.visuals.unreadable import Unreadable, UnreadableError
+from sightbullet.visuals.unreadable import UnreadableError, UnreadableReason
 
 EGL_CAUSE_AND_REMEDY = (
     "the EGL plugin reports its visual shapes wrongly",
     "Do not load that plugin; sightbullet's sensors have no use for it",
 )
-_UNKNOWN_FROMTO_ENDS = Unreadable(
+_UNKNOWN_FROMTO_ENDS = UnreadableReason(
     "PyBullet does not report the ends of a fromto shape",
     "Give it a pos and a quat",
     True,  # the link's collider has the same shape, and so can replace it
@@ -215,4 +215,4 @@ def _is_almost_surely_mjcf(shape: LinkShape) -> bool:
 def _is_plane_collider(client: Client, body: int, shape: LinkShape) -> bool:
     """Return whether a visual shape is a plane on a link whose collider is an infinite plane."""
     is_plane = shape.kind == bodies.PLANE
-    return is_plane and bodies.collider_size(client.id, body, shape.link) > aabb.UNBOUNDED
+    return is_plane and bodies.collider_size(client.id, body, shape.link) > aabb.UNBOUNDED_SIZE

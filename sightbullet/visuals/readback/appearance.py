@@ -5,9 +5,9 @@ from typing import NamedTuple
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Floats
 from sightbullet.visuals.assets.files import FileVersion
-from sightbullet.visuals.assets.meshes import Mesh
+from sightbullet.visuals.assets.meshes import TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
-from sightbullet.visuals.unreadable import Unreadable
+from sightbullet.visuals.unreadable import UnreadableReason
 
 
 class Material(NamedTuple):
@@ -25,7 +25,7 @@ class LinkShape(NamedTuple):
     link: int  # -1 for the base
     kind: int  # one of PyBullet's GEOM_ constants
     size: Vec  # a mesh's scale, or (radius, half length, 0) for a sphere, cylinder or capsule
-    mesh: Mesh | None  # None for a sphere, a cylinder or a capsule
+    mesh: TriangleMesh | None  # None for a sphere, a cylinder or a capsule
     offset: Frame  # the shape's pose in the link's URDF frame
     material: Material = Material((1.0, 1.0, 1.0), None, False)
 
@@ -36,10 +36,10 @@ class Appearance(NamedTuple):
     shapes: list[LinkShape]  # the visible shapes, in order of link
     inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
     # Why shapes could not be read, by link index. The key WHOLE_BODY stands for every link.
-    unreadable: dict[int, Unreadable]
+    unreadable: dict[int, UnreadableReason]
     link_names: list[str]  # the base's name comes first
     # The mesh that was chosen for each file name that PyBullet reports, even for invisible shapes.
-    meshes_by_name: dict[bytes, Mesh]
+    meshes_by_name: dict[bytes, TriangleMesh]
     texture_fault: str = ""  # why the textures that PyBullet draws are unknown, or "" if known
 
     # PyBullet reuses body ids, and reports some different bodies identically. The remaining fields

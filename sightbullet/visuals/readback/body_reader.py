@@ -15,14 +15,14 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.rays import WHOLE_BODY
 from sightbullet.geometry.vectors import Frame
 from sightbullet.visuals.assets import files, meshes
-from sightbullet.visuals.assets.meshes import Mesh
+from sightbullet.visuals.assets.meshes import TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
-from sightbullet.visuals.assets.triangles import flat
+from sightbullet.visuals.assets.triangles import flat_shaded
 from sightbullet.visuals.readback import collider_fitting, render_check
 from sightbullet.visuals.readback.ambiguous_shapes import EGL_CAUSE_AND_REMEDY, AmbiguousShapes
 from sightbullet.visuals.readback.appearance import Appearance, LinkShape, Material
-from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.records import RGBA_FIELD, BodyRecord, Source, form_of
+from sightbullet.visuals.readback.file_lookup import FileLocator
+from sightbullet.visuals.readback.records import RGBA_FIELD, BodyRecord, MeshSource, strip_colors
 from sightbullet.visuals.unreadable import PATCH_REMEDY, UnreadableError
 
 BODY_TYPE_FIELD = 10  # the position of the body's type in the result of `getDynamicsInfo`
@@ -43,7 +43,7 @@ class BodyDescription(NamedTuple):
     is_visible: list[bool]  # for each row; PyBullet does not draw a shape whose alpha is 0
     body_type: int  # RIGID_BODY, MULTIBODY or SOFT_BODY
     inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
-    mesh_sources: dict[int, Source]  # the meshes that the patch recorded, by row index
+    mesh_sources: dict[int, MeshSource]  # the meshes that the patch recorded, by row index
 
 
 def describe_body(
@@ -55,11 +55,11 @@ def describe_body(
         recorded_colors.get(index, row[RGBA_FIELD])[_ALPHA] != 0 for index, row in enumerate(rows)
     ]
     return BodyDescription(
-        form_of(rows),
+        strip_colors(rows),
         is_visible,
         dynamics_info[BODY_TYPE_FIELD],
         bodies.inertial_frame(dynamics_info),
-        record.sources if record else {},
+        record.mesh_sources if record else {},
     )
 
 
@@ -88,7 +88,7 @@ def with_current_materials(
 class BodyReader:
     """Reads the visual shapes of one body at a time, loading the mesh files that they name."""
 
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, locator: FileLocator) -> None:
         self._locator = locator
         self._ambiguous_shapes = AmbiguousShapes()
 
@@ -132,12 +132,12 @@ class BodyReader:
         rows: list[VisualShape],
         description: BodyDescription,
         appearance: Appearance,
-        previous_meshes: dict[bytes, Mesh],
+        previous_meshes: dict[bytes, TriangleMesh],
     ) -> Appearance:
         """Return the appearance with each visible row added as a shape, or marked unreadable."""
         # The meshes that each file name may refer to, the likeliest first. A row that has no file
         # name is keyed by its index instead. An empty list means that PyBullet draws nothing.
-        candidates: dict[bytes, list[Mesh]] = {}
+        candidates: dict[bytes, list[TriangleMesh]] = {}
         file_versions: set[files.FileVersion] = set()
         for index, row in sorted(enumerate(rows), key=lambda pair: pair[1].link):
             name = row.file or b"%d" % index
@@ -157,7 +157,7 @@ class BodyReader:
                     appearance.unreadable[row.link] = error.reason
 
         # Each shape has its likeliest mesh so far. Let PyBullet's renderer decide between several.
-        chosen: dict[bytes, Mesh] = {}
+        chosen: dict[bytes, TriangleMesh] = {}
         for name, options in candidates.items():
             if not options:
                 continue
@@ -185,9 +185,9 @@ class BodyReader:
     def _load_candidate_meshes(
         self,
         reported_name: bytes,
-        previous_mesh: Mesh | None,
+        previous_mesh: TriangleMesh | None,
         file_versions: set[files.FileVersion],
-    ) -> list[Mesh]:
+    ) -> list[TriangleMesh]:
         """Return the meshes that a file name from PyBullet may refer to, the likeliest first.
 
         The version of each file that the answer depends on is added to `file_versions`.
@@ -196,17 +196,17 @@ class BodyReader:
             cause = "PyBullet does not report a mesh made from vertices"
             raise UnreadableError(cause, PATCH_REMEDY)
         name = os.fsdecode(reported_name)
-        paths = self._locator.paths(name)
+        paths = self._locator.candidate_paths(name)
         if paths:
             file_versions.update(map(files.version_of, paths))
         elif previous_mesh and previous_mesh.file:
             # The file has gone. Watch its old path, in case a new file appears there.
             file_versions.add(files.version_of(previous_mesh.file.path))
-        candidates: list[Mesh] = []
+        candidates: list[TriangleMesh] = []
         read_error = None
         for path in paths:
             try:
-                candidates += meshes.versions_of(path)
+                candidates += meshes.load_candidates(path)
             except UnreadableError as error:
                 read_error = error
         texture = candidates[0].texture if candidates else None
@@ -215,7 +215,7 @@ class BodyReader:
         if previous_mesh:
             candidates.append(previous_mesh)
         if candidates:
-            return meshes.distinct(candidates)
+            return meshes.without_duplicates(candidates)
         if read_error:
             raise read_error
         raise UnreadableError(
@@ -225,7 +225,7 @@ class BodyReader:
         )
 
 
-def _replace_mesh(appearance: Appearance, old: Mesh, new: Mesh) -> Appearance:
+def _replace_mesh(appearance: Appearance, old: TriangleMesh, new: TriangleMesh) -> Appearance:
     """Return a copy of an appearance in which every shape that used `old` uses `new`."""
     shapes = [
         shape._replace(mesh=new) if shape.mesh is old else shape for shape in appearance.shapes
@@ -235,7 +235,7 @@ def _replace_mesh(appearance: Appearance, old: Mesh, new: Mesh) -> Appearance:
 
 def _require_usable_rows(client: Client, body: int, rows: list[VisualShape]) -> None:
     """Raise if a body's visual rows are corrupt or missing, or if its links cannot be located."""
-    link_count = bodies.require(client.id, body)
+    link_count = bodies.checked_link_count(client.id, body)
     if any(
         row.kind not in _SUPPORTED_KINDS or row.body != body or row.link >= link_count
         for row in rows
@@ -257,7 +257,7 @@ def _require_usable_rows(client: Client, body: int, rows: list[VisualShape]) -> 
 
 
 def _shape_from_row(
-    client: Client, row_index: int, row: VisualShape, candidate_meshes: list[Mesh] | None
+    client: Client, row_index: int, row: VisualShape, candidate_meshes: list[TriangleMesh] | None
 ) -> LinkShape:
     """Convert a row of `getVisualShapeData` to a shape, using the first candidate mesh, if any."""
     if not np.isfinite([*row.size, *row.position, *row.orientation]).all():
@@ -292,11 +292,11 @@ def _shape_from_row(
 
 def _soft_body_shape(client: Client, body: int) -> LinkShape:
     """Return a soft body's present surface as a mesh shape on its base."""
-    corners = bodies.soft_triangles(client.id, body)
+    corners = bodies.soft_body_triangles(client.id, body)
     if corners is None:
         cause = "PyBullet does not put a soft body's triangles in place until the first step"
         raise UnreadableError(cause, "Take a step first", matches_collider=True)
-    mesh = meshes.from_triangles(flat(corners))
+    mesh = meshes.from_triangles(flat_shaded(corners))
     # The triangles are already in the world frame, so the offset cancels the base's pose.
     offset = vectors.inverse_frame(bodies.base_pose(client.id, body))
     return LinkShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)

@@ -16,8 +16,8 @@ from sightbullet.visuals.readback.body_reader import (
     describe_body,
     with_current_materials,
 )
-from sightbullet.visuals.readback.file_lookup import Locator
-from sightbullet.visuals.readback.layout import Layout, build_layout
+from sightbullet.visuals.readback.file_lookup import FileLocator
+from sightbullet.visuals.readback.layout import ShapeLayout, build_layout
 from sightbullet.visuals.readback.records import NO_RECORDS, BodyRecord
 
 # Picks the inertial position, the inertial orientation and the body's type from `getDynamicsInfo`.
@@ -37,20 +37,20 @@ class _CachedBody(NamedTuple):
 class _CachedLayout(NamedTuple):
     """A layout, with what PyBullet reported for each of its bodies when the layout was built."""
 
-    layout: Layout
+    layout: ShapeLayout
     visual_rows: list[Any]
     inertial_frames_and_types: list[Any]
     records_revision: object  # the revision of the patch's records at that time
 
 
-class Catalog:
+class ShapeCatalog:
     """Caches the appearance of each body in a world, and the layouts that are built from them.
 
     PyBullet reuses body ids without notice. So a cached appearance is used only while everything
     that PyBullet reports about the body's visual shapes stays the same.
     """
 
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, locator: FileLocator) -> None:
         self._locator = locator
         self._reader = BodyReader(locator)
         self._cached_bodies: dict[int, _CachedBody] = {}
@@ -64,7 +64,7 @@ class Catalog:
         self._bodies_with_fingerprints: list[int] = []
         self._last_reset_count = 0
 
-    def layout(self, client: Client, ids: tuple[int, ...]) -> Layout:
+    def layout(self, client: Client, ids: tuple[int, ...]) -> ShapeLayout:
         """Return an up-to-date layout of the given bodies, all of which must exist."""
         if ids:
             self._detect_unreported_changes(client, ids)
@@ -76,11 +76,11 @@ class Catalog:
             and _is_layout_current(client, ids, cached)
         ):
             return cached.layout
-        visual_rows = list(bodies.many_visual_rows(client.id, ids))
-        dynamics_infos = list(bodies.dynamics(client.id, ids, repeat(-1)))
+        visual_rows = list(bodies.visual_shape_rows_per_body(client.id, ids))
+        dynamics_infos = list(bodies.dynamics_infos(client.id, ids, repeat(-1)))
         self._locator.forget_search_path()
         for body, rows, dynamics_info in zip(ids, visual_rows, dynamics_infos):
-            self._update_body(client, body, rows, dynamics_info, patch_records.of(body, rows))
+            self._update_body(client, body, rows, dynamics_info, patch_records.lookup(body, rows))
         self._forget_removed_bodies(bodies.all_ids(client.id).union(ids))
         self._update_watch_lists(client)
         self._update_mesh_pool()
@@ -96,7 +96,7 @@ class Catalog:
             )
         return layout
 
-    def read_again(self, *body_ids: int) -> None:
+    def invalidate(self, *body_ids: int) -> None:
         """Make the next query read these bodies afresh, even if PyBullet reports no change."""
         if body_ids:
             self._invalidated_bodies.update(body_ids)
@@ -132,25 +132,25 @@ class Catalog:
             # A relative file name may now refer to a different file.
             for body, cached in self._cached_bodies.items():
                 if cached.appearance.file_versions:
-                    self.read_again(body)
+                    self.invalidate(body)
         else:
             changed = {file for file in self._watched_files if files.version_of(file.path) != file}
             if changed:
                 self._watched_files -= changed
                 for body, cached in self._cached_bodies.items():
                     if cached.appearance.file_versions & changed:
-                        self.read_again(body)
+                        self.invalidate(body)
         if self._bodies_with_stale_meshes:
             # After `resetSimulation`, these bodies may have been loaded again from the newer files.
-            reset_count = probe.resets(client, ids[0])
+            reset_count = probe.suspected_reset_count(client, ids[0])
             if reset_count != self._last_reset_count:
                 self._last_reset_count = reset_count
-                self.read_again(*self._bodies_with_stale_meshes)
+                self.invalidate(*self._bodies_with_stale_meshes)
         for body in self._bodies_with_fingerprints:
             if body in ids:
                 appearance = self._cached_bodies[body].appearance
                 if not collider_fitting.are_colliders_unchanged(client, body, appearance):
-                    self.read_again(body)
+                    self.invalidate(body)
 
     def _forget_removed_bodies(self, existing_ids: set[int]) -> None:
         self._cached_bodies = {
@@ -174,7 +174,9 @@ class Catalog:
             if cached.appearance.has_stale_mesh:
                 self._bodies_with_stale_meshes.append(body)
         if self._bodies_with_stale_meshes and not had_stale_meshes:
-            self._last_reset_count = probe.resets(client, self._bodies_with_stale_meshes[0])
+            self._last_reset_count = probe.suspected_reset_count(
+                client, self._bodies_with_stale_meshes[0]
+            )
 
     def _update_mesh_pool(self) -> None:
         """Rebuild the mesh pool, and drop the cached layouts, if the meshes in use have changed."""
@@ -194,8 +196,10 @@ def _is_layout_current(client: Client, ids: tuple[int, ...], cached: _CachedLayo
 
     This runs at every query, so it uses `map` to keep the loops over bodies out of Python.
     """
-    frames_and_types = map(_inertial_frame_and_type, bodies.dynamics(client.id, ids, repeat(-1)))
-    visual_rows = bodies.many_visual_rows(client.id, ids)
+    frames_and_types = map(
+        _inertial_frame_and_type, bodies.dynamics_infos(client.id, ids, repeat(-1))
+    )
+    visual_rows = bodies.visual_shape_rows_per_body(client.id, ids)
     if not all(map(eq, visual_rows, cached.visual_rows)):
         return False
     return all(map(eq, frames_and_types, cached.inertial_frames_and_types))

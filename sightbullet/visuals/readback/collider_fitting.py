@@ -34,7 +34,7 @@ _DIRECTION_COUNT = 24  # more directions constrain a fit better, but each costs 
 _GOLDEN_ANGLE = 2.4  # radians
 _FIRST_AZIMUTH = 0.3  # radians: keeps the first direction out of the XZ plane
 # Unit vectors that spiral evenly over the upper hemisphere. Their opposites are probed too.
-_PROBE_DIRECTIONS = vectors.directions(
+_PROBE_DIRECTIONS = vectors.directions_from_angles(
     np.arange(_DIRECTION_COUNT) * _GOLDEN_ANGLE + _FIRST_AZIMUTH,
     np.arcsin((np.arange(_DIRECTION_COUNT) + 0.5) / _DIRECTION_COUNT),
 )
@@ -68,10 +68,10 @@ def measure_plane_frame(client: Client, body: int, link: int) -> Frame | None:
 
     Return None if the link's collider is not a plane.
     """
-    if bodies.collider_size(client.id, body, link) <= aabb.UNBOUNDED:
+    if bodies.collider_size(client.id, body, link) <= aabb.UNBOUNDED_SIZE:
         return None
     link_frame = kinematics.link_frame(client, body, link)
-    contacts = Probe(client).contacts(body, link, link_frame[0], _UNLIMITED_DISTANCE)
+    contacts = Probe(client).closest_points(body, link, link_frame[0], _UNLIMITED_DISTANCE)
     if not contacts:
         return None
     normal = vectors.rotate(vectors.inverse(link_frame[1]), contacts[0][_CONTACT_NORMAL])
@@ -119,7 +119,7 @@ def fingerprint_colliders(client: Client, body: int, links: list[int]) -> dict[i
     The distances stay the same as the body moves, so a change shows that the body was replaced.
     Links that the body does not have are left out.
     """
-    link_count = bodies.require(client.id, body)
+    link_count = bodies.checked_link_count(client.id, body)
     probe = Probe(client)
     link_frames = kinematics.link_frames(client, body, link_count) if max(links) >= 0 else None
     fingerprints = {}
@@ -131,7 +131,7 @@ def fingerprint_colliders(client: Client, body: int, links: list[int]) -> dict[i
         else:
             frame = vectors.as_frame(link_frames[link + 1])
         point = vectors.to_world(frame, _FINGERPRINT_POINT)
-        contacts = probe.contacts(body, link, point, _UNLIMITED_DISTANCE)
+        contacts = probe.closest_points(body, link, point, _UNLIMITED_DISTANCE)
         fingerprints[link] = np.array([contact[_CONTACT_DISTANCE] for contact in contacts])
     return fingerprints
 
@@ -159,7 +159,9 @@ def _collider_center(client: Client, body: int, link: int) -> Vec:
         frame = kinematics.base_frame(client.id, body)
     else:
         # PyBullet's box for a link is one step old, so use the equally old frame that it reports.
-        frame = vectors.as_frame(kinematics.reported_frames(client.id, body, link + 1)[link, :7])
+        frame = vectors.as_frame(
+            kinematics.lagging_link_frames(client.id, body, link + 1)[link, :7]
+        )
     return vectors.to_local(frame, aabb.center(bodies.link_aabb(client.id, body, link)))
 
 
@@ -174,16 +176,16 @@ def _measure_support_points(client: Client, body: int, link: int, link_frame: Fr
     probe = Probe(client)
     box = bodies.link_aabb(client.id, body, link)
     size = math.dist(*box)
-    if size > aabb.UNBOUNDED:
+    if size > aabb.UNBOUNDED_SIZE:
         return np.empty(0)
     for query_range in size * _PIECE_COUNTING_RANGES:
-        if len(probe.contacts(body, link, box[0], query_range)) > _MAX_PIECES:
+        if len(probe.closest_points(body, link, box[0], query_range)) > _MAX_PIECES:
             return np.empty(0)
     probe_distance = _PROBE_DISTANCE_IN_SIZES * size
     measurements = []
     for direction in np.vstack([_PROBE_DIRECTIONS, -_PROBE_DIRECTIONS]):
         position = vectors.to_world(link_frame, tuple(direction * probe_distance))
-        contacts = probe.contacts(body, link, position, 2 * probe_distance)
+        contacts = probe.closest_points(body, link, position, 2 * probe_distance)
         measurements.append(
             [(contact[_CONTACT_POINT], contact[_CONTACT_NORMAL]) for contact in contacts]
         )
@@ -192,7 +194,7 @@ def _measure_support_points(client: Client, body: int, link: int, link_frame: Fr
         return np.empty(0)
     pieces = np.reshape(measurements, (2, _DIRECTION_COUNT, -1, 2, 3)).transpose(2, 0, 1, 3, 4)
     pieces[..., 0, :] -= link_frame[0]
-    return vectors.rotated(vectors.inverse(link_frame[1]), pieces)
+    return vectors.rotate_all(vectors.inverse(link_frame[1]), pieces)
 
 
 def _fit_capsule(

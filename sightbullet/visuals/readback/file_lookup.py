@@ -8,7 +8,7 @@ from sightbullet.engine import bodies, connection
 _SEARCH_PREFIXES = "", "data", "../data", "../../data", "../../../data", "../../../../data"
 
 
-class Locator:
+class FileLocator:
     """Resolves mesh and texture file names by repeating the search that PyBullet makes.
 
     `folders` are extra folders to search, since PyBullet's own search path cannot be read.
@@ -22,7 +22,7 @@ class Locator:
         # Whether PyBullet's search path leads to `pybullet_data`, or None if not yet tested.
         self._searches_pybullet_data: bool | None = None
 
-    def paths(self, name: str) -> list[str]:
+    def candidate_paths(self, name: str) -> list[str]:
         """Return the existing files that a name may refer to, the likeliest first."""
         if os.path.isabs(name):
             return [os.path.realpath(name)] if os.path.isfile(name) else []
@@ -36,11 +36,11 @@ class Locator:
                 break
         if paths:
             return list(dict.fromkeys(paths))
-        path = _find_under(bodies.STOCK_FOLDER, name)
+        path = _find_under(bodies.PYBULLET_DATA_FOLDER, name)
         if not path:
             return []
         if self._searches_pybullet_data is None:
-            self._searches_pybullet_data = connection.searches_stock_folder()
+            self._searches_pybullet_data = connection.searches_pybullet_data()
         return [path] if self._searches_pybullet_data else []
 
     def forget_search_path(self) -> None:

@@ -13,15 +13,15 @@ from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, frame_at
 from sightbullet.support.arrays import Floats, Ints, float_array
 from sightbullet.support.compiled import kernel
-from sightbullet.visuals.assets.meshes import Mesh, MeshPool
+from sightbullet.visuals.assets.meshes import MeshPool, TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
-from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.geometry import VisualGeometry
 from sightbullet.visuals.readback.appearance import Appearance, LinkShape
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
-from sightbullet.visuals.unreadable import Unreadable
+from sightbullet.visuals.unreadable import UnreadableReason
 
 
-class Layout(NamedTuple):
+class ShapeLayout(NamedTuple):
     """The visual shapes of a set of bodies, with only the data that is fixed as the bodies move."""
 
     body_ids: tuple[int, ...]
@@ -34,12 +34,14 @@ class Layout(NamedTuple):
     link_frame_indices: Ints
     # For each body with shapes beyond its base, the number of links up to the last with a shape.
     link_counts: dict[int, int]
-    unreadable: dict[LinkKey, Unreadable]  # the links whose shapes could not be read, and why
+    unreadable: dict[LinkKey, UnreadableReason]  # the links whose shapes could not be read, and why
     link_names: dict[int, list[str]]  # by body id, with the base's name first
-    inertials: list[Frame]  # the inertial frame of each body's base, relative to its URDF frame
+    inertial_frames: list[
+        Frame
+    ]  # the inertial frame of each body's base, relative to its URDF frame
     texture_fault: str  # why the textures of some body are unknown, or "" if all are known
 
-    def posed(self, base_frames: Floats, link_frames: Mapping[int, Floats]) -> Visuals:
+    def posed(self, base_frames: Floats, link_frames: Mapping[int, Floats]) -> VisualGeometry:
         """Return the shapes placed in the world, for the given poses of the bodies.
 
         `base_frames` (n, 7) holds the world pose of each base's inertial frame. `link_frames` maps
@@ -49,25 +51,25 @@ class Layout(NamedTuple):
         all_frames = np.concatenate([base_frames, *used_frames])
         frames, aabbs, obbs = _pose_shapes(self.local_shapes, self.link_frame_indices, all_frames)
         shapes = self.local_shapes._replace(frames=frames, aabbs=aabbs, obbs=obbs)
-        return Visuals(shapes, self.pool, self.textures)
+        return VisualGeometry(shapes, self.pool, self.textures)
 
-    def posed_now(self, client: Client) -> Visuals:
+    def posed_now(self, client: Client) -> VisualGeometry:
         """Return the shapes placed in the world, at the poses that the bodies have in PyBullet."""
         link_frames = {
-            body: kinematics.link_frames(client, body, bodies.require(client.id, body))
+            body: kinematics.link_frames(client, body, bodies.checked_link_count(client.id, body))
             for body in self.link_counts
         }
-        return self.posed(bodies.base_table(client.id, self.body_ids), link_frames)
+        return self.posed(bodies.base_pose_array(client.id, self.body_ids), link_frames)
 
 
 def build_layout(
-    appearances: dict[int, Appearance], pool: MeshPool, mesh_roots: dict[Mesh, int]
-) -> Layout:
+    appearances: dict[int, Appearance], pool: MeshPool, mesh_roots: dict[TriangleMesh, int]
+) -> ShapeLayout:
     """Pack appearances, keyed by body id, into a layout. `pool` must hold all their meshes."""
     keys: list[LinkKey] = []
     shapes: list[LinkShape] = []
     offsets: list[Frame] = []
-    unreadable: dict[LinkKey, Unreadable] = {}
+    unreadable: dict[LinkKey, UnreadableReason] = {}
     for body, appearance in appearances.items():
         for shape in appearance.shapes:
             keys.append((body, shape.link))
@@ -95,11 +97,13 @@ def build_layout(
         np.array([texture_indices[material.texture] for material in materials], np.int64),
         float_array((chain(*offset) for offset in offsets), 7),
         float_array((chain(*_local_aabb(shape)) for shape in shapes), 6),
-        np.empty((0, obb.WIDTH)),  # the oriented boxes are computed when the shapes are posed
+        np.empty(
+            (0, obb.COLUMN_COUNT)
+        ),  # the oriented boxes are computed when the shapes are posed
     )
     texture_faults = [reason.cause for reason in unreadable.values()]
     texture_faults += [appearance.texture_fault for appearance in appearances.values()]
-    return Layout(
+    return ShapeLayout(
         tuple(appearances),
         local_shapes,
         pool,
@@ -127,10 +131,10 @@ def _local_aabb(shape: LinkShape) -> aabb.AABB:
     """Return a shape's bounding box in the shape's own frame, with its scale applied."""
     if shape.mesh:
         root_box = shape.mesh.arrays.aabbs[0].tolist()
-        return aabb.stretched((tuple(root_box[:3]), tuple(root_box[3:])), shape.size)
+        return aabb.scaled_per_axis((tuple(root_box[:3]), tuple(root_box[3:])), shape.size)
     radius, half_length, _ = shape.size
     half_height = half_length if shape.kind == bodies.CYLINDER else half_length + radius
-    return aabb.around(vectors.ORIGIN, (radius, radius, half_height))
+    return aabb.from_center(vectors.ORIGIN, (radius, radius, half_height))
 
 
 @kernel
@@ -141,11 +145,11 @@ def _pose_shapes(
     count = len(link_frame_indices)
     frames = np.empty((count, 7))
     aabbs = np.empty((count, 6))
-    obbs = np.empty((count, obb.WIDTH))
+    obbs = np.empty((count, obb.COLUMN_COUNT))
     for index in range(count):
         link_frame = frame_at(link_frames, link_frame_indices[index])
         frame = vectors.compose(link_frame, frame_at(local_shapes.frames, index))
-        local_box = aabb.at(local_shapes.aabbs, index)
+        local_box = aabb.box_at(local_shapes.aabbs, index)
         center = vectors.to_world(frame, aabb.center(local_box))
         half_extents = aabb.half_extents(local_box)
         sphere_radius = half_extents[0] if local_shapes.kinds[index] == bodies.SPHERE else 0.0
@@ -154,6 +158,6 @@ def _pose_shapes(
         else:
             world_half_extents = aabb.rotated_half_extents(half_extents, frame[1])
         vectors.put_frame(frames, index, frame)
-        aabb.put(aabbs, index, aabb.around(center, world_half_extents))
-        obb.put(obbs, index, (center, frame[1]), half_extents, sphere_radius)
+        aabb.put_box(aabbs, index, aabb.from_center(center, world_half_extents))
+        obb.put_box(obbs, index, (center, frame[1]), half_extents, sphere_radius)
     return frames, aabbs, obbs

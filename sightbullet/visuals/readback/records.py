@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sightbullet.visuals.assets.meshes import Mesh
+from sightbullet.visuals.assets.meshes import TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
 
 RGBA_FIELD = 7  # the position of the colour in a row of `getVisualShapeData`
 
 # A function that returns the meshes which a visual shape may be using, the likeliest first. It
 # returns an empty list if PyBullet does not draw the shape.
-Source = Callable[[], list[Mesh]]
+MeshSource = Callable[[], list[TriangleMesh]]
 
 
 class BodyRecord(NamedTuple):
@@ -22,14 +22,14 @@ class BodyRecord(NamedTuple):
     """
 
     # The body's rows without their colours. If these stop matching, another body has taken the id.
-    form: tuple[Any, ...]
-    sources: dict[int, Source]  # the functions that supply the shapes' meshes
+    rows_without_colors: tuple[Any, ...]
+    mesh_sources: dict[int, MeshSource]  # the functions that supply the shapes' meshes
     colors: dict[int, tuple[float, ...]]  # the RGBA that is drawn, where PyBullet may misreport it
     textures: dict[int, Texture | None]  # textures set after loading; None for a removed texture
 
 
 @dataclass(eq=False)
-class Records:
+class ClientRecords:
     """The records of all the bodies in one PyBullet client."""
 
     bodies: dict[int, BodyRecord] = field(default_factory=dict)
@@ -40,16 +40,16 @@ class Records:
         self.bodies[body] = record
         self.revision = object()
 
-    def of(self, body: int, rows: Iterable[Any]) -> BodyRecord | None:
+    def lookup(self, body: int, rows: Iterable[Any]) -> BodyRecord | None:
         """Return a body's record, or None if it has none or the record does not match its rows."""
         record = self.bodies.get(body)
-        return record if record and record.form == form_of(rows) else None
+        return record if record and record.rows_without_colors == strip_colors(rows) else None
 
 
-by_client: dict[int, Records] = {}  # the records of each patched client, by client id
-NO_RECORDS = Records()  # used for a client that the patch does not record
+by_client: dict[int, ClientRecords] = {}  # the records of each patched client, by client id
+NO_RECORDS = ClientRecords()  # used for a client that the patch does not record
 
 
-def form_of(rows: Iterable[Any]) -> tuple[Any, ...]:
+def strip_colors(rows: Iterable[Any]) -> tuple[Any, ...]:
     """Return the rows of `getVisualShapeData` with their colours removed."""
     return tuple(row[:RGBA_FIELD] + row[RGBA_FIELD + 1 :] for row in rows)

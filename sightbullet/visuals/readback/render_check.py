@@ -13,12 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sightbullet.engine import rendering
 from sightbullet.engine.client import Client
 from sightbullet.geometry import aabb, vectors
-from sightbullet.geometry.fields import Frustum, projection_of
+from sightbullet.geometry.fields import Frustum, projection_matrix_of
 from sightbullet.geometry.pose import Pose
-from sightbullet.geometry.screen import blank, screen_for
+from sightbullet.geometry.screen import empty_buffers, screen_for
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.visuals.assets import meshes
-from sightbullet.visuals.geometry import Visuals
+from sightbullet.visuals.geometry import VisualGeometry
 from sightbullet.visuals.readback.appearance import Appearance
 from sightbullet.visuals.readback.layout import build_layout
 from sightbullet.visuals.render import raster
@@ -94,7 +94,7 @@ def matches_renderer(client: Client, body: int, appearance: Appearance) -> bool:
     )
 
 
-def posed_geometry(client: Client, body: int, appearance: Appearance) -> Visuals:
+def posed_geometry(client: Client, body: int, appearance: Appearance) -> VisualGeometry:
     """Return the shapes of one appearance, placed in the world at the body's present pose."""
     used_meshes = dict.fromkeys(shape.mesh for shape in appearance.shapes if shape.mesh)
     pool, mesh_roots = meshes.build_pool(list(used_meshes))
@@ -120,14 +120,14 @@ def _render_views(
     for signed_distance in (-distance, distance):
         eye = Pose.look_at(vectors.add_scaled(center, _VIEW_DIRECTION, signed_distance), center)
         z_buffer, body_ids = rendering.render(
-            client.id, eye.view_matrix, projection_of(field), _IMAGE_SIDE
+            client.id, eye.view_matrix, projection_matrix_of(field), _IMAGE_SIDE
         )
         # Convert OpenGL's non-linear depth to metres. The clipping planes are 2 radii apart.
         depth = field.range * field.near / (field.range - 2 * radius * z_buffer)
         eye_frame = eye.position, eye.orientation
         candidate_depths = []
         for geometry in geometries:
-            buffers = blank(screen)
+            buffers = empty_buffers(screen)
             raster.draw(geometry.shapes, geometry.pool, eye_frame, screen, buffers, 0)
             with np.errstate(divide="ignore"):
                 candidate_depths.append(1 / buffers.inverse_depth.astype(np.float64))

@@ -5,7 +5,7 @@ import numpy as np
 from sightbullet.errors import UnknownShapeError
 from sightbullet.geometry.lighting import Lighting
 from sightbullet.geometry.rays import LinkKey, matching_keys
-from sightbullet.geometry.screen import Buffers, Screen, blank
+from sightbullet.geometry.screen import Buffers, Screen, empty_buffers
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
 from sightbullet.support.tables import Table, fill_table
@@ -49,7 +49,7 @@ class ShapeDrawing:
         """Return the flat indices of the pixels that a body or link would cover if unoccluded."""
         (shape_indices,) = matching_keys(self.keys, [key]).nonzero()
         selected = select_shapes(self._shapes, shape_indices)
-        buffers = blank(self._screen)
+        buffers = empty_buffers(self._screen)
         raster.draw(selected, self._pool, self._eye, self._screen, buffers, 0)
         return np.flatnonzero(buffers.part >= 0)
 

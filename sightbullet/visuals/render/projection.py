@@ -54,7 +54,7 @@ def transform_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
     half_extents = vectors.scaled(aabb.absolute(matrix[0]), x)
     half_extents = add_scaled(half_extents, aabb.absolute(matrix[1]), y)
     half_extents = add_scaled(half_extents, aabb.absolute(matrix[2]), z)
-    return aabb.around(transform(matrix, aabb.center(box)), half_extents)
+    return aabb.from_center(transform(matrix, aabb.center(box)), half_extents)
 
 
 @scalar
@@ -138,8 +138,8 @@ def cull_triangles(
     # the pixel coordinates, and with the ratio of the farthest distance to the nearest depth.
     nearest_depth = box_in_eye[0][0]
     safe_depth = max(nearest_depth, _MIN_DEPTH)
-    depth_ratio = aabb.farthest(box_in_eye, vectors.ORIGIN) / safe_depth
-    max_slope = aabb.farthest(box_in_eye, (nearest_depth, 0.0, 0.0)) / safe_depth
+    depth_ratio = aabb.farthest_distance(box_in_eye, vectors.ORIGIN) / safe_depth
+    max_slope = aabb.farthest_distance(box_in_eye, (nearest_depth, 0.0, 0.0)) / safe_depth
     max_column = (max_slope + abs(screen.left)) / screen.column_step
     max_row = (max_slope + abs(screen.top)) / screen.row_step
     tolerance = np.float32(_FLOAT32_ERROR * 2 * (max_column + max_row) * depth_ratio**2)

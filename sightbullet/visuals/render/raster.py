@@ -43,11 +43,11 @@ def draw(
     """
     stack = np.empty(bvh.STACK_SIZE, np.int64)
     kept = np.empty(_MAX_CLUSTER_TRIANGLES, np.int32)
-    for shape_index in range(len(shapes.roots)):
+    for shape_index in range(len(shapes.mesh_roots)):
         part = first_part + shape_index
         world_frame = vectors.frame_at(shapes.frames, shape_index)
         frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
-        if shapes.roots[shape_index] == NO_MESH:
+        if shapes.mesh_roots[shape_index] == NO_MESH:
             _draw_round(shapes, shape_index, frame_in_eye, part, screen, buffers)
             continue
         scale = vec_at(shapes.sizes, shape_index, 0)
@@ -60,12 +60,12 @@ def draw(
             front_winding = -1.0
         else:
             front_winding = 1.0
-        stack[0] = shapes.roots[shape_index]
+        stack[0] = shapes.mesh_roots[shape_index]
         stack_size = 1
         while stack_size:
             stack_size -= 1
             node = stack[stack_size]
-            box = aabb.at(pool.aabbs, node)
+            box = aabb.box_at(pool.aabbs, node)
             if is_empty(box_pixel_bounds(projection.transform_box(mesh_to_eye, box), screen)):
                 continue
             first_triangle = pool.spans[node, bvh.FIRST]
@@ -160,7 +160,7 @@ def _draw_round(
     """Draw a sphere, a cylinder or a capsule by casting a ray at each pixel that it may cover."""
     radius, half_length, _ = vec_at(shapes.sizes, shape_index, 0)
     axis_extents = aabb.rotated_half_extents((0.0, 0.0, half_length), frame_in_eye[1])
-    box = aabb.inflated(aabb.around(frame_in_eye[0], axis_extents), radius)
+    box = aabb.inflated(aabb.from_center(frame_in_eye[0], axis_extents), radius)
     min_column, max_column, min_row, max_row = box_pixel_bounds(box, screen)
     # The eye's position and axes, in the shape's frame.
     origin, eye_orientation = vectors.inverse_frame(frame_in_eye)

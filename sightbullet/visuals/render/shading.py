@@ -10,7 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.lighting import IN_SHADOW, Lighting, direct_light, shaded
+from sightbullet.geometry.lighting import (
+    SHADOW_LIGHT_FRACTION,
+    Lighting,
+    direct_light,
+    shade_channel,
+)
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
 from sightbullet.support.arrays import Bools, Floats, Int32s, Pixels, Singles
@@ -63,7 +68,7 @@ def find_runs(runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, firs
                 continue
             shape_index = parts[first] - first_part
             # The pixels may instead show the background, or a collider that shares the buffers.
-            if 0 <= shape_index < len(shapes.roots):
+            if 0 <= shape_index < len(shapes.mesh_roots):
                 if run_count < len(runs):
                     run = runs[run_count]
                     run.row = row
@@ -113,7 +118,7 @@ def shade_runs(
             mesh_to_eye = projection.affine_matrix(frame_in_eye, scale)
             normals_to_world = _normal_matrix(shapes, shape_index)
         color = vec_at(shapes.colors, shape_index, 0)
-        if shapes.roots[shape_index] == NO_MESH:
+        if shapes.mesh_roots[shape_index] == NO_MESH:
             _sample_round(scratch, run, texture_size, shapes, frame_in_eye, screen, buffers, light)
         else:
             has_normals = _sample_triangle(
@@ -251,15 +256,19 @@ def _write_colors(
     previous_inputs = np.int64(-1), np.float32(0)
     red = green = blue = 0
     for column in unsigned_range((run.first_column, run.end_column)):
-        shadow_factor = np.float32(IN_SHADOW if in_shadow[row, column] else 1.0)
+        shadow_factor = np.float32(SHADOW_LIGHT_FRACTION if in_shadow[row, column] else 1.0)
         intensity = scratch.direct_intensities[column] * shadow_factor
         texel = np.int64(scratch.texel_indices[column])
         # Neighbouring pixels often have the same inputs, and then the last colour is reused.
         if (texel, intensity) != previous_inputs:
             previous_inputs = texel, intensity
-            red = shaded(light, 0, texture_bytes[np.uint64(3 * texel)], color[0], intensity)
-            green = shaded(light, 1, texture_bytes[np.uint64(3 * texel + 1)], color[1], intensity)
-            blue = shaded(light, 2, texture_bytes[np.uint64(3 * texel + 2)], color[2], intensity)
+            red = shade_channel(light, 0, texture_bytes[np.uint64(3 * texel)], color[0], intensity)
+            green = shade_channel(
+                light, 1, texture_bytes[np.uint64(3 * texel + 1)], color[1], intensity
+            )
+            blue = shade_channel(
+                light, 2, texture_bytes[np.uint64(3 * texel + 2)], color[2], intensity
+            )
         image[row, column, 0], image[row, column, 1], image[row, column, 2] = red, green, blue
 
 
@@ -292,7 +301,7 @@ def write_normals(
         frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
         row_normals = normals[run.row]
         normal = vectors.ORIGIN
-        if shapes.roots[run.shape_index] != NO_MESH:
+        if shapes.mesh_roots[run.shape_index] != NO_MESH:
             scale = vec_at(shapes.sizes, run.shape_index, 0)
             to_eye = projection.affine_matrix(frame_in_eye, scale)
             a, b, c = triangle_at(pool, run.triangle)
@@ -300,7 +309,7 @@ def write_normals(
             normal = vectors.unit(cross(vectors.minus(b, a), vectors.minus(c, a)))
             normal = vectors.rotate(eye[1], vectors.scaled(normal, -np.sign(dot(normal, a))))
         for column in range(run.first_column, run.end_column):
-            if shapes.roots[run.shape_index] == NO_MESH:
+            if shapes.mesh_roots[run.shape_index] == NO_MESH:
                 point = _point_in_shape_frame(run.row, column, frame_in_eye, screen, buffers)
                 local_normal = vectors.unit(round_normal(shapes, run.shape_index, point))
                 normal = vectors.rotate(world_frame[1], local_normal)

@@ -8,7 +8,7 @@ that no shadow's edge moves by as much as a pixel.
 import numpy as np
 
 from sightbullet.geometry import aabb, bvh, vectors
-from sightbullet.geometry.rays import NO_KEY, NONE_IGNORED, RAY, Ray, empty_hits, init_ray
+from sightbullet.geometry.rays import NO_IGNORED_LINKS, NO_KEY, RAY, Ray, empty_hits, init_ray
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Ints
@@ -49,7 +49,7 @@ def shadow_mask(
             rays, pixel_indices, rows, eye, screen, buffers, to_light, scene_box
         )
         hits = empty_hits(ray_count)
-        tracing.trace(rays[:ray_count], hits, shapes, pool, shape_bvh, NONE_IGNORED, False)
+        tracing.trace(rays[:ray_count], hits, shapes, pool, shape_bvh, NO_IGNORED_LINKS, False)
         is_shadowed.ravel()[pixel_indices[:ray_count]] = hits["distance"] < np.inf
     return is_shadowed
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
-from sightbullet.geometry.pose import Pose, facing, unchecked_pose
+from sightbullet.geometry.pose import Pose, orientation_facing, unchecked_pose
 from sightbullet.geometry.rays import NO_KEY, NO_LINK, WHOLE_BODY, IgnoredLinks, LinkKey
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support import arrays, checks
@@ -52,7 +52,7 @@ class Mount:
         up = None if self.up is None else checks.direction("up", self.up)
         body = checks.integer("body", self.body, 0)
         checks.set_frozen(self, body=body, offset=offset, forward=forward, up=up)
-        checks.set_frozen(self, _frame_in_link=(offset, facing(forward, up)))
+        checks.set_frozen(self, _frame_in_link=(offset, orientation_facing(forward, up)))
 
     @classmethod
     def optical(
@@ -95,13 +95,13 @@ class PlacedEyes:
     """
 
     def __init__(self, state: WorldState, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
-        self.sources = list(eyes)  # the eyes as the user gave them
+        self.given_eyes = list(eyes)  # the eyes as the user gave them
         self.poses: list[Pose] = []
         # The (body, link) that carries an eye, by the eye's index. The link is WHOLE_BODY if the
         # eye looks through all of that body.
         self._carriers: dict[int, LinkKey] = {}
         self._state = state
-        for index, eye in enumerate(self.sources):
+        for index, eye in enumerate(self.given_eyes):
             if isinstance(eye, Mount):
                 self._add_mount(index, eye, sees_carrier)
             elif isinstance(eye, Pose):
@@ -129,7 +129,7 @@ class PlacedEyes:
         self._carriers[index] = mount.body, link if self_occlusion else WHOLE_BODY
         self.poses.append(Pose.from_yaw(pose.position, pose.yaw) if mount.level else pose)
 
-    def carrying(self, eye: int) -> list[int]:
+    def carrier_bodies(self, eye: int) -> list[int]:
         """Return the ids of the bodies that carry an eye: none, one, or all those of a chain."""
         if eye not in self._carriers:
             return []
@@ -171,4 +171,4 @@ class PlacedEyes:
             else:
                 yield body, NO_LINK  # hides no link, but stops the body from being a target
                 for geometry in geometries:
-                    yield from geometry.enclosing(body, eye.position)
+                    yield from geometry.links_enclosing(body, eye.position)

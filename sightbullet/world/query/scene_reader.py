@@ -88,7 +88,7 @@ class SceneReader:
         placed_eyes.find_ignored_links(scene.geometries.blocking, self.sees_own_link)
         return scene, placed_eyes
 
-    def chosen(self) -> SensorSelections:
+    def current_selections(self) -> SensorSelections:
         """Return the current targets and obstacles, as the same object until either changes."""
         targets = self.targets.current() if self.targets else _NO_TARGETS
         obstacles = self.obstacles.current() if self.obstacles else None
@@ -100,7 +100,7 @@ class SceneReader:
     def _live_scene(self, eyes: PlacedEyes) -> SensorScene:
         core = internal(self.world)
         client = core.client()
-        targets, obstacles, bodies = self.chosen()
+        targets, obstacles, bodies = self.current_selections()
         skipped_body = eyes.body_ignored_by_all()
         if self.geometry == "visual":
             geometries = core.model.visual_geometries(client, bodies, skipped_body, self._is_strict)
@@ -112,7 +112,7 @@ class SceneReader:
 
     def _snapshot_scene(self, snapshot: Snapshot) -> SensorScene:
         """Return the scene in a snapshot. The latest is cached, so that its BVHs are reused."""
-        selections = self.chosen()
+        selections = self.current_selections()
         cached = self._cached_scene
         if cached and cached.snapshot is snapshot and cached.selections is selections:
             return cached.scene

@@ -6,7 +6,7 @@ import numpy as np
 
 from sightbullet.engine import kinematics
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits
-from sightbullet.geometry.screen import Buffers, Drawing, Screen, blank
+from sightbullet.geometry.screen import Buffers, Drawing, Screen, empty_buffers
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Bools, Ints
 from sightbullet.support.tables import Table
@@ -35,29 +35,31 @@ class SensorScene:
     ) -> None:
         self.geometries = geometries
         self.state = state
-        self.selection = targets
+        self.target_selection = targets
         self._obstacle_selection = obstacles
         # The blocking geometries, each reduced to the parts that are selected as obstacles.
         self.obstacles = [
-            geometry if obstacles is None else geometry.only(obstacles.holds(state, geometry.keys))
+            geometry
+            if obstacles is None
+            else geometry.subset(obstacles.contains_links(state, geometry.keys))
             for geometry in geometries.blocking
         ]
 
     @cached_property
     def targets(self) -> TargetTable:
         """The targets and their parts. Raises if a target has too many links to be located."""
-        oversized_targets = self.selection.bodies.intersection(self.geometries.oversized)
+        oversized_targets = self.target_selection.bodies.intersection(self.geometries.oversized)
         if oversized_targets:
-            raise kinematics.oversized(next(iter(oversized_targets)))
-        return TargetTable(self.geometries.seen, self.selection, self.state)
+            raise kinematics.oversized_body_error(next(iter(oversized_targets)))
+        return TargetTable(self.geometries.seen, self.target_selection, self.state)
 
-    def holds_as_obstacle(self, keys: Ints) -> Bools:
+    def is_obstacle(self, keys: Ints) -> Bools:
         """Return whether each (body, link) key is one of this scene's obstacles."""
         if self._obstacle_selection is None:
             return np.ones(len(keys), bool)
-        return self._obstacle_selection.holds(self.state, keys)
+        return self._obstacle_selection.contains_links(self.state, keys)
 
-    def names(self) -> LinkNames:
+    def link_names(self) -> LinkNames:
         """Return the bodies' link names, in a form that stays valid after the world changes."""
         return LinkNames(self.geometries.link_names())
 
@@ -75,7 +77,7 @@ class SensorScene:
 
         The part numbers in the buffers run on from one drawing to the next.
         """
-        buffers = blank(screen)
+        buffers = empty_buffers(screen)
         drawings: list[Drawing] = []
         for geometry in self.obstacles:
             first_part = sum(len(drawing.keys) for drawing in drawings)

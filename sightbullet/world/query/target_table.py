@@ -9,7 +9,7 @@ from sightbullet.geometry.rays import WHOLE_BODY, Hit, IgnoredLinks, Ray, empty_
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
-from sightbullet.support.tables import Table, dtype_of, empty, load
+from sightbullet.support.tables import Table, dtype_of, empty, load_vec
 from sightbullet.world.geometry import Geometry, Parts
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import WorldState
@@ -97,7 +97,7 @@ class TargetTable:
         is_wanted = np.zeros(len(self.rows), bool)
         is_wanted[rows] = True
         parts = np.where(is_wanted.repeat(self.rows["parts"]), self._target_parts, -1)
-        obbs = np.empty((len(parts), obb.WIDTH))
+        obbs = np.empty((len(parts), obb.COLUMN_COUNT))
         for source, is_from_source, source_rows in self._split_by_source(parts):
             obbs[is_from_source] = source.obbs_of(source_rows)
         return obbs
@@ -185,9 +185,9 @@ def _group_parts(
     for index in range(memberships.shape[1]):
         part = memberships[_PART, index]
         column = memberships[_COLUMN, index]
-        box = aabb.NOWHERE
+        box = aabb.EMPTY_BOX
         if row >= 0 and targets[row].column == column:  # a further part of the same target
-            box = aabb.at(aabbs, row)
+            box = aabb.box_at(aabbs, row)
             radii[row] = 0.0
             targets[row].sole_part = -1
         else:
@@ -201,7 +201,7 @@ def _group_parts(
             target.parts = 0
             target.sole_part = part
         targets[row].parts += 1
-        aabb.put(aabbs, row, aabb.union(box, aabb.at(part_aabbs, part)))
+        aabb.put_box(aabbs, row, aabb.union(box, aabb.box_at(part_aabbs, part)))
     return row + 1
 
 
@@ -214,9 +214,9 @@ def _intersect_spheres(rays: Table[Ray], rows: Ints, aabbs: Floats, radii: Float
     distances = np.empty(len(rays))
     for index in range(len(rays)):
         ray = rays[index]
-        center = aabb.center(aabb.at(aabbs, rows[index]))
-        offset = vectors.minus(load(ray.origin), center)
-        enter, leave = aabb.sphere_interval(offset, load(ray.direction), radii[index])
+        center = aabb.center(aabb.box_at(aabbs, rows[index]))
+        offset = vectors.minus(load_vec(ray.origin), center)
+        enter, leave = aabb.sphere_interval(offset, load_vec(ray.direction), radii[index])
         distance = max(enter, 0.0)
         distances[index] = distance if distance <= leave else np.inf
     return distances

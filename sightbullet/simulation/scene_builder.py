@@ -39,7 +39,7 @@ def has_mass(spec: schema.Creature) -> bool:
     return spec.body in _BODY_TYPES_WITH_MASS
 
 
-class Stage:
+class SceneBuilder:
     """Adds a scene's floor, walls, obstacles and animals' bodies to a world.
 
     Attributes:
@@ -83,7 +83,7 @@ class Stage:
             )
         yaw, pitch, roll = map(math.radians, (spec.yaw_deg, spec.pitch_deg, spec.roll_deg))
         orientation = vectors.multiply(
-            vectors.heading(yaw, pitch), vectors.from_axis_angle((1, 0, 0), roll)
+            vectors.from_yaw_pitch(yaw, pitch), vectors.from_axis_angle((1, 0, 0), roll)
         )
         frame = spec.position, orientation
         size: tuple[float, ...]
@@ -127,7 +127,7 @@ class Stage:
         """
         if spec not in self._obj_paths:
             try:
-                vertices, normals, faces = terrain.surface_of(spec)
+                vertices, normals, faces = terrain.build_mesh(spec)
             except ValueError as error:
                 raise invalid(file_key, spec.file, f"a grey-scale image, but {error}") from None
             with self._new_obj_path(spec).open("w") as obj_file:
@@ -196,7 +196,9 @@ def _add_urdf(client: int, spec: schema.Urdf, frame: Frame, file_key: str) -> in
         raise invalid(file_key, spec.file, "a URDF that loads") from None
 
 
-def viewpoint_of(scene: schema.Scene, tan_half_width: float, tan_half_height: float) -> Viewpoint:
+def scene_viewpoint(
+    scene: schema.Scene, tan_half_width: float, tan_half_height: float
+) -> Viewpoint:
     """Return the viewpoint of the scene's camera.
 
     If the scene gives no camera distance, the nearest viewpoint that shows the whole arena is used.
@@ -219,7 +221,7 @@ def viewpoint_of(scene: schema.Scene, tan_half_width: float, tan_half_height: fl
         for z in (-_FLOOR_THICKNESS, max(swimming_height, scene.arena.wall_height))
     ]
     # The corners' offsets from the camera's target, along the camera's axes.
-    ahead, left, up = vectors.rotated(
+    ahead, left, up = vectors.rotate_all(
         vectors.inverse(viewpoint.orientation), np.subtract(corners, camera.target)
     ).T
     # These are how far the corners would stick out above and below the view of a camera at the
