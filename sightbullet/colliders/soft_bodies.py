@@ -6,10 +6,9 @@ from sightbullet.engine import bodies
 from sightbullet.engine.client import Client
 from sightbullet.errors import UnknownShapeError
 from sightbullet.geometry.aabb import AABB
-from sightbullet.geometry.triangles import distance_to_triangle
-from sightbullet.geometry.vectors import Vec, vec_at
+from sightbullet.geometry.triangles import distance_to_mesh
+from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
-from sightbullet.support.compiled import kernel
 
 
 class SoftSurface:
@@ -73,17 +72,7 @@ def distance_to_surface(client_id: int, body: int, point: Vec) -> float:
     triangles = bodies.soft_body_triangles(client_id, body)
     if triangles is None:  # treat each node as a triangle with three equal vertices
         triangles = bodies.soft_body_nodes(client_id, body)[:, None].repeat(3, axis=1)
-    return _distance_from_origin((triangles - point).reshape(-1, 9))
-
-
-@kernel
-def _distance_from_origin(triangles: Floats) -> float:
-    """Return the distance from the origin to the nearest of the triangles (n, 9)."""
-    nearest = np.inf
-    for row in range(len(triangles)):
-        a, b, c = vec_at(triangles, row, 0), vec_at(triangles, row, 3), vec_at(triangles, row, 6)
-        nearest = min(nearest, distance_to_triangle(a, b, c))
-    return nearest
+    return distance_to_mesh((triangles - point).reshape(-1, 9))
 
 
 def not_stepped_error(body: int) -> UnknownShapeError:

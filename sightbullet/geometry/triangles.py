@@ -1,11 +1,25 @@
-"""The distance to a triangle, and the triangle mesh of a heightmap."""
+"""The distance to triangles, and the triangle mesh of a heightmap."""
 
 import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, cross, dot, minus, norm
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.support.compiled import scalar
+from sightbullet.support.compiled import kernel, scalar
+
+
+@kernel
+def distance_to_mesh(triangles: Floats) -> float:
+    """Return the distance from the origin to the nearest of the triangles (n, 9)."""
+    nearest = np.inf
+    for row in range(len(triangles)):
+        a, b, c = (
+            vectors.vec_at(triangles, row, 0),
+            vectors.vec_at(triangles, row, 3),
+            vectors.vec_at(triangles, row, 6),
+        )
+        nearest = min(nearest, distance_to_triangle(a, b, c))
+    return nearest
 
 
 @scalar

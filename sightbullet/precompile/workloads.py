@@ -16,6 +16,7 @@ from sightbullet.engine import building
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.triangles import distance_to_mesh
 from sightbullet.geometry.vectors import IDENTITY, Vec
 from sightbullet.navigation.following.movers import Mover
 from sightbullet.navigation.free_space import FreeSpace
@@ -46,6 +47,7 @@ def plan_for_a_car() -> None:
 def move_chains() -> None:
     for chain in (Chain(motion="trail"), Chain(motion="retrace")):
         chain.follow(_EYE)
+    Chains(4, 0.1, 30, [_EYE])
 
 
 def hunt_and_evade() -> None:
@@ -79,6 +81,7 @@ def look_at_colliders() -> None:
         sight.sees([_EYE], [(1, 0, 0.5)])
         Sight(world, Frustum(flat=True), boxes).scan(Mount(boxes[0]))
         _read(Camera(world, Frustum(), 8, 8, geometry="collision").capture(_EYE).rgb)
+    distance_to_mesh(np.zeros((1, 9)))  # the range test for soft bodies
 
 
 def sense_and_map() -> None:
@@ -96,7 +99,6 @@ def reach_with_an_arm() -> None:
     arm = Chain()
     arm.reach((-1, 1, 0))
     _read(arm.universal_angles)
-    Chains(4, 0.1, 30, [_EYE])
 
 
 def run_a_scene_with_terrain() -> None:

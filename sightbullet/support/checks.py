@@ -122,7 +122,7 @@ def array(name: str, value: Any, shape: ShapeSpec, limit: float = MAX_DISTANCE) 
         if _has_shape(result, shape) and np.abs(result).max(initial=0) <= limit:
             return result
     axes = ", ".join("..." if axis is ... else str(axis) for axis in shape)
-    raise invalid(name, value, f"finite numbers of shape ({axes}), at most {limit:g} in size")
+    raise invalid(name, value, f"finite numbers of shape ({axes}), from {-limit:g} to {limit:g}")
 
 
 def _has_shape(values: Floats, shape: ShapeSpec) -> bool:

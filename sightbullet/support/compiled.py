@@ -1,6 +1,7 @@
-"""The decorators through which hot loops reach Numba.
+"""The decorators that compile hot loops with Numba.
 
-All these functions are ordinary Python. Set NUMBA_DISABLE_JIT=1 to debug them.
+A kernel is a compiled function that Python calls. Kernels in turn call helpers, which are marked
+`scalar` or `subroutine`. All are ordinary Python: set NUMBA_DISABLE_JIT=1 to debug them.
 """
 
 from collections.abc import Callable
@@ -13,20 +14,23 @@ from sightbullet.support.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Division by zero gives inf, not an error. No kernel is called from C, so it needs no wrapper.
+# NumPy's error model makes division by zero give inf instead of raising. No kernel is called
+# from C, so leaving out Numba's C wrapper saves compile time.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def scalar(function: Function) -> Function:
-    """A helper that is compiled into each kernel that calls it. From Python it runs uncompiled.
+    """Mark a helper that is inlined into kernels, and that runs uncompiled when Python calls it.
 
-    It may not make or return an array. That spares counting references at each call.
+    The helper may not allocate or return an array, because its reference counting is turned off
+    to make calls cheap.
+
     """
     return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
 def subroutine(function: Function) -> Function:
-    """Like `scalar`, but called rather than inlined. A long helper compiles sooner this way."""
+    """Mark a helper like `scalar`, but without inlining, which is slow to compile for long code."""
     return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
@@ -38,7 +42,11 @@ def kernel(function: Function) -> Function:
 
 
 class _Kernel:
-    """Ctrl-C, while Numba is making a kernel's results, would arrive as a SystemError."""
+    """Calls a compiled function, and keeps Ctrl-C a `KeyboardInterrupt`.
+
+    If Ctrl-C arrives while Numba converts the results to Python objects, Numba wraps the interrupt
+    in a `SystemError`.
+    """
 
     def __init__(self, compiled: Callable[..., Any]) -> None:
         self.compiled = compiled
@@ -53,5 +61,5 @@ class _Kernel:
             raise cause from None
 
 
-# So that one kernel can call another.
+# Give the wrapper the Numba type of the function inside, so that one kernel can call another.
 typeof_impl.register(_Kernel, lambda kernel, context: typeof_impl(kernel.compiled, context))
