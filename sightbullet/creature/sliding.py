@@ -109,7 +109,7 @@ class SlidingMotion:
             has_ground_changed = self.ground_follower.refresh()
             if has_ground_changed or was_moved_by_user:
                 self.ground_follower.settle()
-        if substeps or self._chain_without_slither:
+        if substeps or self._chain_without_slither or chain.head.position != start:
             self.contact_finder.read_obstacles()
 
         has_moved = True

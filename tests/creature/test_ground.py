@@ -109,3 +109,12 @@ def test_pressed_into_a_tight_curl_on_a_hill_it_stays_on_the_ground(world, motio
     snake._handling = sb.Handling(1.5, 0.1, turn_radius=0.05)  # as when a post turns its head
     ride = grounds.ride(world, snake, ground, lambda: False, 5)
     assert ride.depth < 0.005 and ride.near_share > 0.9 and ride.overbend < 1e-9
+
+
+def test_a_parked_slithering_creature_rises_with_its_ground(client, world):
+    floor = box(client, (0, 0, -1), (5, 5, 1))
+    snake = grounds.snake_on(world, [floor], (0, 0), slithers=True)
+    before = snake.positions[:, 2]
+    move(client, floor, (0, 0, -0.7))
+    snake.update(1 / 60)
+    assert snake.positions[:, 2] == pytest.approx(before + 0.3, abs=0.003)
