@@ -29,7 +29,11 @@ NOT_CONSTRUCTED = {*RECORDS, *(kind.__name__ for kind in MADE_BY_US)}
 
 def load():
     return griffe.load(
-        "sightbullet", search_paths=[ROOT], resolve_aliases=True, docstring_parser="google"
+        "sightbullet",
+        search_paths=[ROOT],
+        resolve_aliases=True,
+        docstring_parser="google",
+        docstring_options={"warnings": False},
     )
 
 
@@ -50,6 +54,14 @@ def arguments(thing):
     """The parameters that a user passes, which is none for an object that the library makes."""
     if thing.is_attribute or thing.name in NOT_CONSTRUCTED:
         return []
+    if has_base(thing, "NamedTuple"):
+        kind, fields = griffe.ParameterKind.positional_or_keyword, thing.attributes.values()
+        return [
+            griffe.Parameter(
+                field.name, annotation=field.annotation, kind=kind, default=field.value
+            )
+            for field in fields
+        ]
     return [one for one in thing.parameters if one.name not in ("self", "cls")]
 
 
@@ -106,12 +118,12 @@ def definitions(module):
             continue
         if member.is_module:
             yield from definitions(member)
-        elif member.docstring and (member.is_attribute or is_protocol(member)):
+        elif member.docstring and (member.is_attribute or has_base(member, "Protocol")):
             yield member
 
 
-def is_protocol(thing):
-    return thing.is_class and "Protocol" in map(str, thing.bases)
+def has_base(thing, name):
+    return thing.is_class and name in map(str, thing.bases)
 
 
 def type_names(thing):
@@ -120,10 +132,17 @@ def type_names(thing):
     return set(re.findall(r"(?<![\w'.])[A-Z]\w*[a-z]\w*", " ".join(map(str, annotations))))
 
 
+def everything_public(package):
+    return [one for thing in exports(package) for one in (thing, *members(thing))]
+
+
+def types_used(package):
+    return set().union(*map(type_names, everything_public(package)))
+
+
 def aliases_in(package):
     """The aliases that the page's signatures use."""
-    things = [one for thing in exports(package) for one in (thing, *members(thing))]
-    used = set().union(*map(type_names, things))
+    used = types_used(package)
     return sorted((one for one in definitions(package) if one.name in used), key=lambda a: a.name)
 
 

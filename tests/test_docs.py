@@ -65,6 +65,23 @@ def test_the_reference_is_current_and_has_every_public_name():
     assert set(re.findall(r"^## `(\w+)`", page, re.M)) == names
 
 
+def test_every_public_argument_is_described():
+    for thing in reference_page.everything_public(reference_page.load()):
+        sections = [part for part in thing.docstring.parsed if part.kind.value == "parameters"]
+        described = {item.name.lstrip("*") for section in sections for item in section.value}
+        assert described == {one.name for one in reference_page.arguments(thing)}, thing.path
+
+
+def test_the_reference_defines_every_type_in_its_signatures_and_no_private_constructor():
+    page = reference_page.PAGE.read_text("utf-8")
+    defined = set(re.findall(r"^(?:##|-) `([A-Z]\w+)`", page, re.M))
+    from_elsewhere = {"Any", "ArrayLike", "Callable", "Iterable", "Literal", "Mapping"}
+    from_elsewhere |= {"NDArray", "None", "ParallelEnv", "Self", "Sequence"}
+    assert reference_page.types_used(reference_page.load()) - defined - from_elsewhere == set()
+    constructors = set(re.findall(r"^([A-Z]\w+)\(", page, re.M))
+    assert {"Camera", "Link"} <= constructors and constructors.isdisjoint({"Image", "Snapshot"})
+
+
 @pages_with("toml")
 def test_a_pages_scenes_open(tmp_path, page):
     for text in blocks(page, "toml"):
@@ -85,6 +102,12 @@ def test_links_lead_somewhere(page):
         assert (page.parent / path).is_file()
         heading = f"# {anchor.replace('-', ' ')}\n"
         assert not anchor or heading in (page.parent / path).read_text("utf-8").lower()
+
+
+def test_the_architecture_page_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text("utf-8"))
+    found = [p for p in paths if (ROOT / p).is_file() or (ROOT / "sightbullet" / p).is_file()]
+    assert found == paths and paths
 
 
 def test_the_husky_finds_all_but_the_hidden_mug(python):

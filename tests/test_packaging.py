@@ -41,7 +41,9 @@ def git_url(folder):
 def test_an_installed_copy_runs_every_shipped_scene(tmp_path, source):
     site = tmp_path / "site"
     run(*PIP, "install", *OFFLINE, "--target", site, source(tmp_path / "source"))
-    there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    # The copy has the checkout's contents, so the checkout's compiled kernels serve it.
+    cache = {"NUMBA_CACHE_DIR": str(ROOT / "sightbullet" / "__pycache__")}
+    there = {"cwd": tmp_path, "env": cache | os.environ | {"PYTHONPATH": str(site)}}
     code = "import sightbullet; print(sightbullet.__file__)"
     assert run(sys.executable, "-c", code, **there).startswith(str(site))
     assert (site / "sightbullet" / "py.typed").is_file()

@@ -1,4 +1,4 @@
-"""Train a snake to hunt by sight, with Stable-Baselines3's PPO. Training takes about five minutes.
+"""Train a snake to hunt by sight, with Stable-Baselines3's PPO. Training takes about 10 minutes.
 
 pip install stable-baselines3
 python docs/examples/train_hunt.py --record hunt.gif

@@ -36,7 +36,7 @@ class ScanResult(NamedTuple):
     given_eyes: Sequence[Eye]  # each `Pose` or `Mount` as the user passed it
     poses: Sequence[Pose]  # where each eye was during the scan
     targets: Selection  # every target that was looked for
-    # The next two arrays have a row for each target that has any shape. `EyeShapePair.row` indexes them.
+    # The next two arrays have a row for each target with a shape, indexed by `EyeShapePair.row`.
     target_columns: Ints  # the target's index in `targets`, which is its column in `Views.visible`
     target_aabbs: Floats
     field: Field
