@@ -170,10 +170,8 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
 def _open_while_compiling(options: argparse.Namespace, stack: ExitStack) -> Simulation:
     """Open the scene. On a first run, other cores meanwhile compile what its steps will need."""
     wanted = workloads.FOR_A_SCENE if options.record is None else workloads.FOR_A_RECORDING
-    with pool.CompilerPool(pool.worth_running(wanted)) as compilers:
-        sim = stack.enter_context(Simulation.open(options.scene, seed=options.seed))
-        compilers.finish()  # after a failure, this process compiles the kernels when it needs them
-    return sim
+    with pool.compiling_meanwhile(wanted):
+        return stack.enter_context(Simulation.open(options.scene, seed=options.seed))
 
 
 def _headless_steps(options: argparse.Namespace) -> int:

@@ -1,4 +1,9 @@
-"""Running workloads in parallel processes, which share their results through the kernel cache."""
+"""Running workloads in parallel processes, which share their results through the kernel cache.
+
+Starting Numba costs each process a few seconds, so there is one process for each core, and not one
+for each workload. All go through the same list, and each runs the workloads that it is the first to
+claim. A claim is a file in a temporary folder.
+"""
 
 import gc
 import os
@@ -6,7 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
 
 from tqdm import tqdm
 from typing_extensions import Self
@@ -16,104 +24,117 @@ from sightbullet.precompile import workloads
 from sightbullet.precompile.workloads import Workload
 from sightbullet.support import kernel_cache
 
-_WORKER = (
-    "import sys; name, *sys.path = sys.argv[1:]; "
-    "from sightbullet.precompile import pool; pool.run_workload(name)"
-)
-_POLL_INTERVAL = 0.05  # seconds
 # Allocations between garbage collections. At Python's default, they take a tenth of compile time.
 GC_THRESHOLD = 100_000
+
+_WORKER = (
+    "import sys; folder, names, *sys.path = sys.argv[1:]; "
+    "from sightbullet.precompile import pool; pool.work(folder, names)"
+)
+_POLL_INTERVAL = 0.05  # seconds between checks on the workers
 
 
 def compile_everything() -> None:
     """Run every workload. Raises `SightBulletError` if a result could not be cached."""
-    if error := kernel_cache.why_unusable():
+    error = kernel_cache.why_unusable()
+    if not error:
+        try:
+            with CompilerPool(workloads.ALL, _core_count()) as pool:
+                error = pool.wait()
+        except OSError as cause:
+            error = str(cause)
+    if error:
         raise SightBulletError(f"cannot compile ahead: {error}")
-    with CompilerPool(workloads.ALL) as pool:
-        errors = pool.finish()
-    if errors:
-        raise SightBulletError(f"cannot compile ahead: {errors[0]}")
 
 
-def worth_running(wanted: Sequence[Workload]) -> list[Workload]:
-    """Return the workloads that have not run yet, or none if other processes could not help."""
+@contextmanager
+def compiling_meanwhile(wanted: Sequence[Workload]) -> Iterator[None]:
+    """Run workloads on the other cores during the block, and on all the cores after it.
+
+    Workloads that an earlier run has completed are skipped. A failed worker is ignored, because
+    this process then compiles each kernel when it first needs that kernel.
+    """
     missing = [workload for workload in wanted if kernel_cache.read(workload.__name__) is None]
-    if missing and _core_count() > 1 and not kernel_cache.why_unusable():
-        return missing
-    return []
-
-
-def run_workload(name: str) -> None:
-    """The body of a worker process. It records in the cache that the workload has run."""
-    gc.set_threshold(GC_THRESHOLD)
-    getattr(workloads, name)()
-    if kernel_cache.write_errors:
-        sys.exit(kernel_cache.write_errors[0])
-    kernel_cache.write(name, b"")
+    with ExitStack() as stack:
+        pool = None
+        if missing and _core_count() > 1 and not kernel_cache.why_unusable():
+            with suppress(OSError):  # for example, no temporary folder can be written
+                pool = stack.enter_context(CompilerPool(missing, _core_count() - 1))
+        yield
+        if pool:
+            with suppress(OSError):
+                pool.wait(also_work=True)
 
 
 class CompilerPool:
-    """Runs each workload in a process of its own. Leaving the `with` block stops them all.
+    """Worker processes that run workloads. Leaving the `with` block stops the workers."""
 
-    On entry, workloads start on all the cores but one, which is left for the caller's own work.
-    """
-
-    def __init__(self, wanted: Sequence[Workload]) -> None:
-        self._total = len(wanted)
-        self._waiting = [*wanted]
-        self._running: list[_Worker] = []
+    def __init__(self, wanted: Sequence[Workload], max_workers: int) -> None:
+        self._names = [workload.__name__ for workload in wanted]
+        self._worker_count = min(max_workers, len(wanted))
+        self._workers: list[tuple[subprocess.Popen[bytes], Path]] = []  # each with its stderr
 
     def __enter__(self) -> Self:
-        self._start_up_to(_core_count() - 1)
+        with ExitStack() as cleanup:
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            for index in range(self._worker_count):
+                log = self._folder / f"{index}.log"
+                worker = cleanup.enter_context(self._start_worker(log))
+                cleanup.callback(worker.kill)
+                self._workers.append((worker, log))
+            self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
-        for worker in self._running:
-            worker.stop()
+        self._cleanup.close()
 
-    def finish(self) -> list[str]:
-        """Run the remaining workloads on every core, and return the errors of any that failed."""
-        errors = []
-        with tqdm(desc="compiling", total=self._total, leave=False, disable=None, delay=0.5) as bar:
-            while self._waiting or self._running:
-                self._start_up_to(_core_count())
+    def wait(self, also_work: bool = False) -> str | None:
+        """Show progress until the workers end. Returns the first failure, or None if none fails.
+
+        With `also_work`, this process first runs any workloads that no worker has claimed.
+        """
+        with tqdm(desc="compiling", total=len(self._names), leave=False, disable=None) as bar:
+            if also_work:
+                for name in self._names:
+                    _run_if_unclaimed(self._folder, name)
+                    self._show_progress(bar)
+            while any(worker.poll() is None for worker, _ in self._workers):
                 time.sleep(_POLL_INTERVAL)
-                finished = [worker for worker in self._running if worker.has_finished()]
-                for worker in finished:
-                    self._running.remove(worker)
-                    if error := worker.stop():
-                        errors.append(error)
-                bar.update(len(finished))
-        return errors
+                self._show_progress(bar)
+        for worker, log in self._workers:
+            if worker.returncode:
+                last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                return f"a worker ended with status {worker.returncode}: {last_line}"
+        return None
 
-    def _start_up_to(self, processes: int) -> None:
-        while self._waiting and len(self._running) < processes:
-            self._running.append(_Worker(self._waiting.pop(0)))
+    def _start_worker(self, log: Path) -> "subprocess.Popen[bytes]":
+        names = ",".join(self._names)
+        command = [sys.executable, "-c", _WORKER, str(self._folder), names, *sys.path]
+        with log.open("wb") as stderr:
+            return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=stderr)
+
+    def _show_progress(self, bar: "tqdm[NoReturn]") -> None:
+        bar.update(len([*self._folder.glob("*.done")]) - bar.n)
 
 
-class _Worker:
-    def __init__(self, workload: Workload) -> None:
-        self._name = workload.__name__
-        # A file, because a pipe that nobody reads would block the worker once it is full.
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115, closed in `stop`
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _WORKER, self._name, *sys.path],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=self._output,
-        )
+def work(folder: str, names: str) -> None:
+    """The body of a worker process. `names` lists the workloads, separated by commas."""
+    gc.set_threshold(GC_THRESHOLD)
+    for name in names.split(","):
+        _run_if_unclaimed(Path(folder), name)
+        if kernel_cache.write_errors:
+            sys.exit(kernel_cache.write_errors[0])
 
-    def has_finished(self) -> bool:
-        return self._process.poll() is not None
 
-    def stop(self) -> str | None:
-        """End the process, and return a description of its failure, or None if it succeeded."""
-        self._process.kill()
-        status = self._process.wait()
-        with self._output:
-            self._output.seek(0)
-            last_line = self._output.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"{self._name} ended with status {status}: {last_line}" if status else None
+def _run_if_unclaimed(folder: Path, name: str) -> None:
+    try:
+        (folder / name).touch(exist_ok=False)  # atomic, so only one process succeeds
+    except FileExistsError:
+        return
+    getattr(workloads, name)()
+    if not kernel_cache.write_errors:
+        kernel_cache.write(name, b"")  # tells later runs to skip this workload
+    (folder / f"{name}.done").touch()
 
 
 def _core_count() -> int:

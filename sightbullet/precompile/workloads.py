@@ -63,8 +63,14 @@ def hunt_and_evade() -> None:
 def render_colors() -> None:
     with World.connect() as world:
         _add_box(world, (2, 0, 0.5))
-        image = Camera(world, Frustum(), 8, 8, light=Light(shadows=True)).capture(_EYE)
+        image = Camera(world, Frustum(), 8, 8).capture(_EYE)
         _read(image.rgb, image.points)
+
+
+def trace_rays() -> None:
+    with World.connect() as world:
+        _add_box(world, (2, 0, 0.5))
+        Lidar(world, [0, 10]).scan(_EYE)
 
 
 def avoid_a_walker() -> None:
@@ -88,11 +94,10 @@ def sense_and_map() -> None:
     with World.connect() as world:
         box = _add_box(world, (2, 0, 0.5))
         Sight(world, Cone(range=1.8), [box], geometry="visual").scan(_EYE)
-        image = Camera(world, Frustum(), 8, 8).capture(_EYE)
-        _read(image.normals)
+        image = Camera(world, Frustum(), 8, 8, light=Light(shadows=True)).capture(_EYE)
+        _read(image.rgb, image.normals)
         space = FreeSpace.unknown(_BOUNDS)
         space.observe(image)
-        space.observe(Lidar(world, [0, 10]).scan(_EYE))
 
 
 def reach_with_an_arm() -> None:
@@ -119,16 +124,17 @@ Workload = Callable[[], None]
 
 # Opening a scene compiles the kernels for sight and maps. These compile those for its first steps.
 FOR_A_SCENE: list[Workload] = [plan_for_a_car, hunt_and_evade, move_chains]
-FOR_A_RECORDING: list[Workload] = [render_colors, *FOR_A_SCENE]
+FOR_A_RECORDING: list[Workload] = [render_colors, trace_rays, *FOR_A_SCENE]
 # The last workloads use kernels of the first, which on a machine with few cores are cached by then.
 ALL: list[Workload] = [
     render_colors,
     plan_for_a_car,
+    trace_rays,
     look_at_colliders,
     reach_with_an_arm,
     move_chains,
     hunt_and_evade,
-    sense_and_map,
-    avoid_a_walker,
     run_a_scene_with_terrain,
+    avoid_a_walker,
+    sense_and_map,
 ]
