@@ -28,13 +28,13 @@ from sightbullet.support.internals import internal
 from sightbullet.support.picture_files import picture_file
 from sightbullet.version import __version__
 
-_HEADLESS_STEPS = 3600  # one minute of simulated time
-_RECORDED_STEPS = 600  # ten seconds, which keeps a GIF small
-_COVERAGE_CELLS = 300  # along the arena's longer side
-_INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+_DEFAULT_HEADLESS_STEPS = 3600  # one minute of simulated time
+_DEFAULT_RECORDING_STEPS = 600  # ten seconds, which keeps a GIF small
+_COVERAGE_CELLS_PER_SIDE = 300  # along the arena's longer side
+_CTRL_C_EXIT_STATUS = 130  # the shell's exit status for Ctrl-C
 
 
-def _count(text: str) -> int:
+def _parse_whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"must be a whole number from 0; got {text!r}")
     return int(text)
@@ -45,8 +45,19 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("scene", nargs="?", default="arena", metavar="SCENE", help="a shipped name or a TOML file")
     add("--direct", action="store_true", help="run headless, as fast as possible")
-    add("--steps", type=_count, metavar="N", help=f"steps of 1/60 s (headless: {_HEADLESS_STEPS})")
-    add("--seed", type=_count, default=0, metavar="N", help="the same seed gives the same run")
+    add(
+        "--steps",
+        type=_parse_whole_number,
+        metavar="N",
+        help=f"steps of 1/60 s (headless: {_DEFAULT_HEADLESS_STEPS})",
+    )
+    add(
+        "--seed",
+        type=_parse_whole_number,
+        default=0,
+        metavar="N",
+        help="the same seed gives the same run",
+    )
     add("--json", action="store_true", help="print the summary as one JSON object")
     add("--record", metavar="FILE", help="run headless; write a .gif, or the last frame as a .png")
     add("--inset", action="store_true", help="with --record, add the first creature's camera view")
@@ -75,9 +86,9 @@ def _parse_options() -> argparse.Namespace:
 def main() -> None:
     options = _parse_options()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
-    gc.set_threshold(pool.GC_THRESHOLD)
-    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+        signal.signal(number, _raise_on_signal)
+    gc.set_threshold(pool.ALLOCATIONS_PER_GARBAGE_COLLECTION)
+    warnings.showwarning = lambda message, *_, **__: _print_to_stderr(f"warning: {message}")
     # PyBullet prints to file descriptor 1, even at exit. So that descriptor is sent to the null
     # device, and our own output goes to a duplicate of the original.
     stdout = os.dup(1)
@@ -86,36 +97,36 @@ def main() -> None:
     status = 0
     try:
         if options.list:
-            text = _listing(options.json)
+            text = _list_shipped_scenes(options.json)
         elif options.compile:
-            text = _compile(options.json)
+            text = _compile_all_kernels(options.json)
         else:
-            text, status = _run(options)
+            text, status = _run_scene(options)
     except SightBulletError as error:
-        _say(str(error))
+        _print_to_stderr(str(error))
         sys.exit(2)
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(_CTRL_C_EXIT_STATUS)
     with suppress(BrokenPipeError), open(stdout, "w") as file:
         print(text, file=file)
     sys.exit(status)
 
 
-def _stop(number: int, frame: FrameType | None) -> None:
+def _raise_on_signal(number: int, frame: FrameType | None) -> None:
     """Turn a signal into an exception, so that unfinished output files are removed."""
     if frame and frame.f_globals.get("__name__", "").startswith("numba"):
-        # An exception inside a kernel's call becomes a SystemError, so signal again shortly.
+        # Numba would turn an exception raised here into a SystemError, so retry the signal soon.
         Timer(0.005, signal.raise_signal, [number]).start()
     else:
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
-def _say(text: str) -> None:
+def _print_to_stderr(text: str) -> None:
     tqdm.write(f"sightbullet: {text}", sys.stderr)
 
 
-def _listing(as_json: bool) -> str:
-    """List each shipped scene with the comment on its file's first line."""
+def _list_shipped_scenes(as_json: bool) -> str:
+    """List the scenes that ship with sightbullet, each described by its file's first line."""
     descriptions = {
         name: path.read_text().splitlines()[0].removeprefix("# ")
         for name, path in loading.shipped_scenes().items()
@@ -125,7 +136,7 @@ def _listing(as_json: bool) -> str:
     return "\n".join(f"{name:10} {text}" for name, text in descriptions.items())
 
 
-def _compile(as_json: bool) -> str:
+def _compile_all_kernels(as_json: bool) -> str:
     start = time.monotonic()
     pool.compile_everything()
     seconds = round(time.monotonic() - start, 1)
@@ -134,7 +145,7 @@ def _compile(as_json: bool) -> str:
     return f"everything is compiled and cached, after {seconds:.0f} s"
 
 
-def _run(options: argparse.Namespace) -> tuple[str, int]:
+def _run_scene(options: argparse.Namespace) -> tuple[str, int]:
     """Run a scene, and return the summary to print and the exit status."""
     summary: dict[str, Any] = {}
     status = 0
@@ -147,15 +158,15 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
                 plot_file = stack.enter_context(picture_file(options.coverage, ".png"))
             wants_window = not (options.direct or recording_file or plot_file)
             if wants_window:
-                _say(f"loading {options.scene}...")
-            sim = _open_while_compiling(options, stack)
-            # A callback, so that a run that Ctrl-C ends still has its summary.
-            stack.callback(lambda: summary.update(_summary(options, sim) | summary))
-            was_shown = wants_window and _show(sim, options.steps)
+                _print_to_stderr(f"loading {options.scene}...")
+            sim = _open_scene_while_compiling(options, stack)
+            # Write the summary on leaving the block, so that there is one even after Ctrl-C.
+            stack.callback(lambda: summary.update(_summarize_run(options, sim) | summary))
+            was_shown = wants_window and _run_in_window(sim, options.steps)
             if not was_shown:
-                _run_headless(sim, _headless_steps(options), recording_file, options)
+                _run_headless(sim, _headless_step_count(options), recording_file, options)
             if plot_file:
-                coverage = _coverage(sim)
+                coverage = _map_sight_coverage(sim)
                 write_coverage_plot(
                     coverage, plot_file, Path(loading.display_name(options.scene)).stem
                 )
@@ -163,23 +174,23 @@ def _run(options: argparse.Namespace) -> tuple[str, int]:
     except KeyboardInterrupt:
         if not summary:
             raise
-        status = _INTERRUPTED
-    return json.dumps(summary) if options.json else _in_words(summary), status
+        status = _CTRL_C_EXIT_STATUS
+    return json.dumps(summary) if options.json else _format_summary(summary), status
 
 
-def _open_while_compiling(options: argparse.Namespace, stack: ExitStack) -> Simulation:
-    """Open the scene. On a first run, other cores meanwhile compile what its steps will need."""
+def _open_scene_while_compiling(options: argparse.Namespace, stack: ExitStack) -> Simulation:
+    """Open the scene, while other cores compile any uncached kernels that running it will need."""
     wanted = workloads.FOR_A_SCENE if options.record is None else workloads.FOR_A_RECORDING
-    with pool.compiling_meanwhile(wanted):
+    with pool.compiling_in_background(wanted):
         return stack.enter_context(Simulation.open(options.scene, seed=options.seed))
 
 
-def _headless_steps(options: argparse.Namespace) -> int:
+def _headless_step_count(options: argparse.Namespace) -> int:
     if options.steps is not None:
         return int(options.steps)
     if options.record is not None:
-        return _RECORDED_STEPS
-    return _HEADLESS_STEPS if options.coverage is None else 0
+        return _DEFAULT_RECORDING_STEPS
+    return _DEFAULT_HEADLESS_STEPS if options.coverage is None else 0
 
 
 def _run_headless(
@@ -199,24 +210,24 @@ def _run_headless(
         photographer.take().save(recording_file, "PNG")
 
 
-def _show(sim: Simulation, steps: int | None) -> bool:
+def _run_in_window(sim: Simulation, steps: int | None) -> bool:
     """Run the scene in a window. Returns False, with no step taken, if there is no display."""
     try:
         demo = Demo(sim)
     except DisconnectedError as error:
-        _say(f"{error}, so this run is headless.")
+        _print_to_stderr(f"{error}, so this run is headless.")
         return False
     with suppress(KeyboardInterrupt):
         demo.run(steps)
     return True
 
 
-def _coverage(sim: Simulation) -> Coverage:
-    """Map what all the creatures see of the arena, at the height of the first one's head."""
+def _map_sight_coverage(sim: Simulation) -> Coverage:
+    """Map which parts of the arena the creatures can see, at the first creature's head height."""
     width, depth = internal(sim).scene.arena.size
     area = -width / 2, -depth / 2, width / 2, depth / 2
     height = sim.creatures[0].pose.position[2]
-    cell = max(width, depth) / _COVERAGE_CELLS
+    cell = max(width, depth) / _COVERAGE_CELLS_PER_SIDE
     maps = []
     for sight in dict.fromkeys(creature.sight for creature in sim.creatures):
         eyes = [creature.eye for creature in sim.creatures if creature.sight is sight]
@@ -226,7 +237,7 @@ def _coverage(sim: Simulation) -> Coverage:
     return replace(maps[0], eyes=all_eyes, counts=counts)
 
 
-def _summary(options: argparse.Namespace, sim: Simulation) -> dict[str, Any]:
+def _summarize_run(options: argparse.Namespace, sim: Simulation) -> dict[str, Any]:
     creatures = [
         {
             "state": "manual" if creature.command else creature.state,
@@ -247,7 +258,7 @@ def _summary(options: argparse.Namespace, sim: Simulation) -> dict[str, Any]:
     }
 
 
-def _in_words(summary: dict[str, Any]) -> str:
+def _format_summary(summary: dict[str, Any]) -> str:
     template = (
         "{scene}, seed {seed}: {steps} steps, {time:.1f} s\n"
         "  sightings     {sightings}\n"

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 # These two limits keep an error message short enough to read.
-_MAX_VALUE_LENGTH = 200  # characters shown of a rejected value
-_MAX_LISTED_NAMES = 40  # existing names that are listed after an unknown one
+_MAX_VALUE_CHARACTERS_IN_MESSAGE = 200
+_MAX_NAMES_IN_MESSAGE = 40
 
 
 class SightBulletError(Exception):
@@ -41,14 +41,16 @@ class SightBulletWarning(UserWarning):
 
 def invalid(name: str, received: object, allowed: str) -> InvalidValueError:
     """Return an error that reads "<name> must be <allowed>; got <received>"."""
-    return InvalidValueError(f"{name} must be {allowed}; got {received!r:.{_MAX_VALUE_LENGTH}}")
+    return InvalidValueError(
+        f"{name} must be {allowed}; got {received!r:.{_MAX_VALUE_CHARACTERS_IN_MESSAGE}}"
+    )
 
 
 def not_found(kind: str, received: object, existing: Iterable[object]) -> NotFoundError:
-    """Return an error for an unknown thing of a `kind` such as "body", listing those that exist."""
-    names = [repr(name) for name in islice(existing, _MAX_LISTED_NAMES + 1)]
-    if len(names) > _MAX_LISTED_NAMES:
-        names[_MAX_LISTED_NAMES] = "..."
+    """Return an error that reads "unknown <kind> <received>; known: <existing>"."""
+    names = [repr(name) for name in islice(existing, _MAX_NAMES_IN_MESSAGE + 1)]
+    if len(names) > _MAX_NAMES_IN_MESSAGE:
+        names[_MAX_NAMES_IN_MESSAGE] = "..."
     return NotFoundError(f"unknown {kind} {received!r}; known: {', '.join(names) or 'none'}")
 
 

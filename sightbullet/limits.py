@@ -5,21 +5,20 @@
 MAX_DISTANCE = 1e9
 
 # Sensors
-MAX_SAMPLES = 1024  # the `samples` of a `Sight`: rays aimed at each target
+MAX_SAMPLES = 1024  # rays that a `Sight` aims at each target
 MAX_FAN_RAYS = 100_000  # rays in one call of `Sight.fan`
 MAX_RAYS = 4_000_000  # rays in one lidar sweep, or in one ray cast on a `Snapshot`
 MAX_SURFACE_POINTS = 4_000_000  # points sampled from surfaces in one call on a `Snapshot`
 MAX_EYE_POINT_PAIRS = 1_000_000_000  # (eye, point) pairs in one call of `Sight.sees`
-MAX_OBSERVATION_LENGTH = (
-    10_000  # target slots, and also rays, in one reinforcement learning observation
-)
+# The most targets, and also the most rays, that one reinforcement learning observation describes.
+MAX_OBSERVATION_LENGTH = 10_000
 MAX_PIXELS = 4096 * 4096  # pixels in one camera image
 
 # Maps and planning
 MAX_COVERAGE_CELLS = 4_000_000  # cells in the grid of `map_coverage`
 MAX_FREE_SPACE_CELLS = 20_000_000  # cells in the grid of a `FreeSpace`
 MAX_HYBRID_SEARCH_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot
-MAX_DETOUR_CELLS = 1_000_000  # cells expanded in one grid search for a path round stationary movers
+MAX_DETOUR_CELLS = 1_000_000  # cells that a search may expand to get round stopped people or robots
 
 # Mesh and texture files
 MAX_MESH_BYTES = 500_000_000  # the size of one mesh file
@@ -27,12 +26,12 @@ MAX_MESH_TRIANGLES = 5_000_000  # triangles in one mesh or heightfield
 MAX_MESH_INSTANCES = 200_000  # nodes plus their child elements, in a COLLADA file's scene graph
 MAX_TEXTURE_BYTES = 300_000_000  # the size of one texture file
 MAX_TEXTURE_PIXELS = 8192 * 8192  # pixels in one texture or terrain image
-MAX_CACHED_TRIANGLES = 5_000_000  # the capacity of the mesh cache, which evicts instead of raising
+MAX_CACHED_TRIANGLES = 5_000_000  # triangles in the mesh cache; beyond this, old meshes are dropped
 
 # Chains and creatures
 MAX_CHAIN_LINKS = 1000  # links in one `Chain`
-# The fewest and the most links in a `DynamicBody`. A PyBullet multibody holds at most 121 hinges,
-# and the joints that tow the head and carry the eyes need some of that room.
+# The fewest and the most links in a `DynamicBody`. PyBullet allows at most 121 hinges in a body,
+# and a few more joints are needed to move the head and to attach the eyes.
 DYNAMIC_LINK_RANGE = (1, 100)
 CRAWLING_LINK_RANGE = (6, 30)  # the fewest and the most links in a `CrawlingBody`
 MAX_TIME_STEP = 60  # the longest `dt`, in seconds, for one update of a `Creature`

@@ -29,23 +29,23 @@ from sightbullet.sight.tracker import Track
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_DIFFUSION_PERIOD = 0.5  # seconds between two diffusion steps
+_BELIEF_DIFFUSION_PERIOD = 0.5  # seconds between two diffusion steps
 # The share of the difference between two neighbouring cells that crosses in one diffusion step.
 # A higher rate sends the hunter back sooner to places that it has already seen.
-_DIFFUSION_RATE = 0.01
-# Distances straight ahead of a lost target are shortened by up to this share, and those behind it
-# are lengthened. This shifts the belief in the direction that the target was moving.
-_HEADING_BIAS = 0.6
-# The prior's width grows as this factor, times the lost target's speed, times sqrt(seconds lost).
-_PRIOR_GROWTH = 0.6
-# Giving up on a point also marks the cells within this many cell widths of it as seen.
-_GIVE_UP_REACH_CELLS = 1.5
+_SHARE_DIFFUSED_PER_STEP = 0.01
+# A lost target probably kept its heading. So distances to places ahead of it are shortened by up
+# to this share, and distances to places behind it are lengthened.
+_BIAS_TOWARD_TARGET_HEADING = 0.6
+# The region where a lost target may be widens as this rate * its speed * sqrt(seconds lost).
+_LOST_TARGET_SPREAD_RATE = 0.6
+# When a hunter gives up trying to see a point, the cells this near to the point count as seen.
+_MARK_SEEN_RADIUS_IN_CELLS = 1.5
 
 
 class LostTarget(NamedTuple):
-    """What the prior needs to know about a target that has gone out of sight."""
+    """A target that has gone out of sight: how far it could have gone, and since when."""
 
-    # Each cell's path distance in metres from the last sighting, with the heading bias applied.
+    # Each cell's path distance in metres from the last sighting, shortened ahead of the target.
     distances: Floats
     speed: float  # m/s: how fast the target is assumed to move
     last_seen_time: float  # seconds
@@ -55,8 +55,8 @@ class Belief:
     """One hunter's estimate of where an unseen target may be.
 
     Attributes:
-        unseen: For each lattice cell, a value from 0 (just looked at) to 1 (never looked at).
-        lost_target: The target on which the prior is centred, or None for a uniform prior.
+        unseen: For each grid cell, a value from 0 (just looked at) to 1 (never looked at).
+        lost_target: The target that is being searched for, or None if no place is favoured.
     """
 
     def __init__(self, space: SpaceMaps) -> None:
@@ -66,17 +66,17 @@ class Belief:
         self._last_look_time = -math.inf
         self._last_diffusion_time = -math.inf
 
-    def weights(self) -> Floats:
+    def cell_weights(self) -> Floats:
         """Return each cell's unnormalised probability of holding the target, from 0 to 1."""
-        return self.unseen * self._prior()
+        return self.unseen * self._prior_cell_weights()
 
-    def unseen_share(self) -> float:
-        """Return the share of the prior probability that has not been looked at yet."""
-        prior = self._prior()
+    def unseen_probability(self) -> float:
+        """Return the share of the prior probability that lies in cells not yet looked at."""
+        prior = self._prior_cell_weights()
         return float((prior * self.unseen).sum() / max(prior.sum(), 1e-300))
 
     def center_on_lost_target(self, track: Track, min_speed: float) -> None:
-        """Reset the belief around the place where a track was last seen.
+        """Reset the probabilities, to peak where a tracked target was last seen.
 
         The target is assumed to move at `min_speed` m/s or more, even if it was seen standing.
         """
@@ -92,20 +92,20 @@ class Belief:
         alignment = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
         ones = np.ones(len(self.unseen))
         path_lengths = shortest_paths(lattice, start_cell, ones, ones, math.inf).costs
-        distances = path_lengths * (1 - _HEADING_BIAS * alignment)
+        distances = path_lengths * (1 - _BIAS_TOWARD_TARGET_HEADING * alignment)
         self.unseen = ones
         self.lost_target = LostTarget(distances, speed, track.time)
 
     def observe(self, eye: Frame, optics: Optics, time: float, notice_time: float) -> None:
-        """Lower the belief in every cell that the eye can see at `time`.
+        """Lower the probability of every cell that the eye can see now.
 
         A cell must stay in view for `notice_time` seconds to be cleared completely.
         """
         lattice = self._space.lattice
         elapsed = time - self._last_look_time if self._last_look_time > -math.inf else 0.0
         self._last_look_time = time
-        if time >= self._last_diffusion_time + _DIFFUSION_PERIOD:
-            self.unseen = _diffuse(lattice, self.unseen)
+        if time >= self._last_diffusion_time + _BELIEF_DIFFUSION_PERIOD:
+            self.unseen = _diffuse_to_neighbor_cells(lattice, self.unseen)
             self._last_diffusion_time = time
         cells = cells_near(lattice, eye[0], optics.bounding_radius)
         if observed := self._space.observed_cells:
@@ -113,39 +113,43 @@ class Belief:
             cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
         height_range = self._space.low[2], self._space.high[2]
         decrement = elapsed / notice_time if notice_time else 1.0
-        _clear_visible_cells(self.unseen, lattice, cells, eye, optics, height_range, decrement)
+        _mark_visible_cells_seen(self.unseen, lattice, cells, eye, optics, height_range, decrement)
 
     def mark_seen_near(self, point: Vec) -> None:
         """Treat the cells round a point as seen, after the hunter has failed to see the point."""
         lattice = self._space.lattice
-        self.unseen[cells_near(lattice, point, _GIVE_UP_REACH_CELLS * lattice.cell_size[0])] = 0
+        self.unseen[
+            cells_near(lattice, point, _MARK_SEEN_RADIUS_IN_CELLS * lattice.cell_size[0])
+        ] = 0
 
-    def _prior(self) -> Floats:
+    def _prior_cell_weights(self) -> Floats:
         """Return each cell's weight before anything is looked at. A solid cell's weight is 0."""
         lattice = self._space.lattice
         prior = (lattice.clearances > 0).astype(np.float64)
         if self.lost_target:
             distances, speed, last_seen_time = self.lost_target
             seconds_lost = max(self._last_look_time - last_seen_time, 0)
-            width = lattice.cell_size[0] / 2 + _PRIOR_GROWTH * speed * math.sqrt(seconds_lost)
+            width = lattice.cell_size[0] / 2 + _LOST_TARGET_SPREAD_RATE * speed * math.sqrt(
+                seconds_lost
+            )
             prior *= np.exp(-distances / width)
         return prior
 
 
 @kernel
-def _diffuse(lattice: Lattice, unseen: Floats) -> Floats:
-    """Return `unseen` after one step of diffusion between cells that no wall separates."""
+def _diffuse_to_neighbor_cells(lattice: Lattice, unseen: Floats) -> Floats:
+    """Return the cells' values after one step of diffusion, which does not cross walls."""
     diffused = np.empty(len(unseen))
     for cell in range(len(unseen)):
         diffused[cell] = unseen[cell]
         for neighbor in lattice.neighbors[cell]:
             if neighbor >= 0:
-                diffused[cell] += _DIFFUSION_RATE * (unseen[neighbor] - unseen[cell])
+                diffused[cell] += _SHARE_DIFFUSED_PER_STEP * (unseen[neighbor] - unseen[cell])
     return diffused
 
 
 @kernel
-def _clear_visible_cells(
+def _mark_visible_cells_seen(
     unseen: Floats,
     lattice: Lattice,
     cells: Ints,
@@ -154,10 +158,10 @@ def _clear_visible_cells(
     height_range: tuple[float, float],
     decrement: float,
 ) -> None:
-    """Subtract `decrement` from `unseen` for each of the `cells` that the eye can see.
+    """Lower the `unseen` value of each given cell that the eye can see, by `decrement`.
 
-    On a floor plan, a cell is a column that spans `height_range` above the ground. The cell counts
-    as in the field of view if any part of that column is.
+    On a floor plan, each cell stands for a vertical column between two heights above the ground.
+    The cell is in the field of view if any part of that column is.
     """
     (x, y, z), orientation = eye
     forward, left, up = vectors.axes(orientation)

@@ -18,20 +18,20 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
 
-_MAX_RUN_TIME = 10  # seconds at top speed: cover that is farther away than this is ignored
+_MAX_TIME_TO_REACH_COVER = 10  # seconds at top speed; farther cover is ignored
 # A path may come no nearer to the threat than this share of the robot's present distance from it.
-_MIN_THREAT_DISTANCE_SHARE = 0.4
+_MIN_SHARE_OF_THREAT_DISTANCE_KEPT = 0.4
 # The extra cost of a metre of path at the threat's position. The penalty falls off quadratically,
 # and is zero at the robot's present distance from the threat.
-_THREAT_PENALTY = 6
+_EXTRA_PATH_COST_NEAR_THREAT = 6
 # Cover must hide this many robot radii to each side of a point, so that no part of the robot shows.
-_HIDDEN_MARGIN_RADII = 1.6
+_COVER_HALF_WIDTH_IN_RADII = 1.6
 
 
 def path_to_cover(
     space: SpaceMaps, handling: Handling, position: Vec, threat: Vec, threat_speed: float
 ) -> Floats:
-    """Return a path (n, 3) to the nearest cover that the robot can reach ahead of the threat.
+    """Return a path (n, 3) to the nearest cover that the robot can reach before the threat does.
 
     The path is empty if there is no such cover.
     """
@@ -47,13 +47,13 @@ def path_to_cover(
     is_reachable = space.reachable_lattice_cells(handling.radius, position)
     # The cells right beside the robot are allowed too, so that a path can start in a tight place.
     is_allowed = is_reachable | (robot_distances < 2 * handling.radius + lattice.cell_size[0])
-    is_allowed &= robot_distances < _MAX_RUN_TIME * handling.speed
-    is_allowed &= threat_distances > _MIN_THREAT_DISTANCE_SHARE * separation
+    is_allowed &= robot_distances < _MAX_TIME_TO_REACH_COVER * handling.speed
+    is_allowed &= threat_distances > _MIN_SHARE_OF_THREAT_DISTANCE_KEPT * separation
     # The robot must get to each cell first. The threat is taken to be no faster than the robot.
     assumed_threat_speed = min(threat_speed, handling.speed)
     is_allowed &= robot_distances * assumed_threat_speed <= threat_distances * handling.speed
     closeness = np.maximum(1 - threat_distances / separation, 0)
-    cell_costs = np.where(is_allowed, 1 + _THREAT_PENALTY * closeness**2, np.inf)
+    cell_costs = np.where(is_allowed, 1 + _EXTRA_PATH_COST_NEAR_THREAT * closeness**2, np.inf)
     paths = shortest_paths(lattice, start_cell, cell_costs, np.zeros(len(cell_costs)), math.inf)
 
     # A threat that is itself an obstacle on the map, such as a fixed guard, must not block its own
@@ -63,7 +63,7 @@ def path_to_cover(
         threat_radius = (
             threat_distances[nearest_lattice_cell(lattice, threat)] + lattice.cell_size[0]
         )
-    margin = _HIDDEN_MARGIN_RADII * handling.radius
+    margin = _COVER_HALF_WIDTH_IN_RADII * handling.radius
     cover_cell = _first_hidden_cell(
         lattice, paths.reached_cells, is_reachable, threat, threat_radius, margin
     )
@@ -84,7 +84,7 @@ def _first_hidden_cell(
     threat_radius: float,
     margin: float,
 ) -> int:
-    """Return the first of `cells` that is reachable and hidden from the threat, or -1.
+    """Return the first given cell that is reachable and hidden from the threat, or -1.
 
     A cell is hidden if the threat can see neither the cell's point nor the points `margin` metres
     to each side of it. In a volume, the points above and below it must be hidden too.

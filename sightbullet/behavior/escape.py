@@ -12,41 +12,48 @@ from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 
-_RAY_COUNT = 16  # the number of directions that are tried, evenly spaced round the robot
-_SAMPLES_PER_RAY = 24  # the number of points along each direction at which clearance is checked
-_MAX_ELEVATION = 0.4  # radians: the steepest climb or dive of an escape in a volume
+_ESCAPE_DIRECTION_COUNT = 16  # The directions are evenly spaced round the robot.
+_CLEARANCE_SAMPLES_PER_DIRECTION = 24
+_MAX_CLIMB_OR_DIVE_ANGLE = 0.4  # radians; applies only to a robot that moves in 3D
 
-# An escape run is this many robot radii long, plus this many turn radii. A shorter run would not
-# be worth turning round for.
-_RUN_RADII = 12
-_RUN_TURN_RADII = 4
-# Distances that scale with the turn radius count it as at most this many robot radii. A robot that
-# cannot bend has an infinite turn radius.
-_MAX_TURN_RADIUS_RADII = 10
+# A fleeing robot runs for the sum of these two distances. A shorter run would not be worth turning
+# round for.
+_ESCAPE_DISTANCE_IN_ROBOT_RADII = 12
+_EXTRA_ESCAPE_DISTANCE_IN_TURN_RADII = 4
+# Some distances are multiples of the turn radius, which is infinite for a robot that cannot bend.
+# This cap keeps those distances finite.
+_TURN_RADIUS_CAP_IN_ROBOT_RADII = 10
 
 
 def capped_turn_radius(handling: Handling) -> float:
     """Return the robot's turn radius in metres, capped so that distances can be scaled by it."""
-    return min(handling.turn_radius, _MAX_TURN_RADIUS_RADII * handling.radius)
+    return min(handling.turn_radius, _TURN_RADIUS_CAP_IN_ROBOT_RADII * handling.radius)
 
 
-def run_length(handling: Handling) -> float:
-    """Return the length in metres of an escape run that no obstacle cuts short."""
-    return _RUN_RADII * handling.radius + _RUN_TURN_RADII * capped_turn_radius(handling)
+def escape_distance(handling: Handling) -> float:
+    """Return how many metres a fleeing robot runs, if no obstacle is in the way."""
+    return (
+        _ESCAPE_DISTANCE_IN_ROBOT_RADII * handling.radius
+        + _EXTRA_ESCAPE_DISTANCE_IN_TURN_RADII * capped_turn_radius(handling)
+    )
 
 
 def point_away_from(
     threat: Vec, space: SpaceMaps, handling: Handling, pose: Pose, random: np.random.Generator
 ) -> Vec:
-    """Return a point far from `threat` that a robot at `pose` can reach in a straight line.
+    """Return a point far from the threat that the robot can reach in a straight line.
 
     Rays fan out from the robot until they near an obstacle, and the best ray's end is returned.
     """
-    bearings = (np.arange(_RAY_COUNT) + random.random()) * math.tau / _RAY_COUNT
+    bearings = (
+        (np.arange(_ESCAPE_DIRECTION_COUNT) + random.random()) * math.tau / _ESCAPE_DIRECTION_COUNT
+    )
     elevations: Floats | float = 0.0
     if not space.is_level:
-        elevations = random.uniform(-_MAX_ELEVATION, _MAX_ELEVATION, _RAY_COUNT)
-    ends = _ray_ends(
+        elevations = random.uniform(
+            -_MAX_CLIMB_OR_DIVE_ANGLE, _MAX_CLIMB_OR_DIVE_ANGLE, _ESCAPE_DIRECTION_COUNT
+        )
+    ends = _farthest_clear_points(
         space, handling, pose.position, vectors.directions_from_angles(bearings, elevations)
     )
     scores = np.linalg.norm(ends - threat, axis=1)
@@ -57,17 +64,18 @@ def point_away_from(
     return best_end
 
 
-def _ray_ends(space: SpaceMaps, handling: Handling, start: Vec, directions: Floats) -> Floats:
+def _farthest_clear_points(
+    space: SpaceMaps, handling: Handling, start: Vec, directions: Floats
+) -> Floats:
     """Return the last point along each direction before the clearance becomes too small.
 
-    The clearance must stay at the robot's margin, or at that of `start` if that is smaller.
+    Too small means less than both the robot's preferred margin and its clearance at the start.
     """
-    distances = np.linspace(0, run_length(handling), _SAMPLES_PER_RAY)
+    distances = np.linspace(0, escape_distance(handling), _CLEARANCE_SAMPLES_PER_DIRECTION)
     points = start + directions[:, None] * distances[:, None]
     point_clearances = clearances_at(space.field, points.reshape(-1, 3)).reshape(points.shape[:2])
     is_clear = point_clearances >= min(handling.margin, point_clearances[0, 0])
-    clear_counts = is_clear.cumprod(1).sum(
-        1
-    )  # the samples on each ray before the first blocked one
-    ends: Floats = points[np.arange(_RAY_COUNT), clear_counts - 1]
+    # Count the samples on each ray before the first blocked one.
+    clear_counts = is_clear.cumprod(1).sum(1)
+    ends: Floats = points[np.arange(_ESCAPE_DIRECTION_COUNT), clear_counts - 1]
     return ends

@@ -26,18 +26,19 @@ _REPLAN_PERIOD = 0.6  # seconds: the least time between new goals, while fleeing
 
 # Seconds for which the evader keeps running after it last saw a threat. It needs this memory
 # because it runs with its back to the threat.
-_FLEE_TIME = 1.5
-_MOVING_THREAT_HIDE_TIME = 4  # seconds of keeping to cover after a moving threat was last seen
-_STILL_THREAT_HIDE_TIME = 60  # seconds of keeping to cover after a still threat was last seen
-_STILL_SPEED_SHARE = 0.05  # A threat slower than this share of the evader's speed counts as still.
+_FLEE_TIME_AFTER_SIGHTING = 1.5
+_HIDE_TIME_AFTER_MOVING_THREAT = 4  # seconds since the threat was last seen
+_HIDE_TIME_AFTER_STILL_THREAT = 60  # seconds since the threat was last seen
+_STILL_THREAT_MAX_SPEED_RATIO = 0.05  # as a share of the evader's own top speed
 
-_WANDER_TURN_SPREAD = 0.7  # radians: the standard deviation of each random turn while wandering
-# A wandering evader keeps its goal while the distance to it is between these two, in escape runs.
-_MIN_GOAL_DISTANCE_RUNS = 0.25
-_MAX_GOAL_DISTANCE_RUNS = 1.5
+_WANDER_TURN_ANGLE_STD = 0.7  # radians: the standard deviation of each random turn while wandering
+# A wandering evader keeps its goal while the distance to it is between these two limits.
+# The unit is the distance that the evader runs when it flees.
+_MIN_WANDER_GOAL_IN_ESCAPE_DISTANCES = 0.25
+_MAX_WANDER_GOAL_IN_ESCAPE_DISTANCES = 1.5
 
 
-class _LastThreat(NamedTuple):
+class _LastThreatSighting(NamedTuple):
     """The evader's latest sighting of a threat."""
 
     target: Target | None  # None until the first sighting
@@ -50,7 +51,7 @@ class Evader(Navigator):
     """A controller that wanders at half speed, and takes cover from the nearest target it sees.
 
     If there is no cover near, the evader runs away. Once hidden, it stays there until it sees a
-    threat again, or until it has seen none for 4 s after a moving threat or 60 s after a still one.
+    threat again. Failing that, it comes out after 4 s if the threat was moving, or 60 s if not.
 
     Args:
         space: The map to drive through.
@@ -66,7 +67,7 @@ class Evader(Navigator):
         self.state = "wander"
         self._space = internal(space)
         self._random = np.random.default_rng(seed)
-        self._threat = _LastThreat(None, vectors.ORIGIN, 0.0, -math.inf)
+        self._threat = _LastThreatSighting(None, vectors.ORIGIN, 0.0, -math.inf)
         self._cover_path = np.empty((0, 3))  # empty unless the evader is in cover or heading there
         self._cover_search_time = -math.inf  # when cover was last searched for
         self._current_goal = vectors.ORIGIN
@@ -92,18 +93,20 @@ class Evader(Navigator):
             self._react_to_threat(view[seen[0]], pose, time)
 
         time_since_threat = time - self._threat.time
-        hide_time = _MOVING_THREAT_HIDE_TIME if self._threat.speed else _STILL_THREAT_HIDE_TIME
+        hide_time = (
+            _HIDE_TIME_AFTER_MOVING_THREAT if self._threat.speed else _HIDE_TIME_AFTER_STILL_THREAT
+        )
         if len(self._cover_path) and time_since_threat < hide_time:
             self._current_goal = self._subgoal_on_cover_path(pose)
             distance_to_cover = self._space.distance(pose.position, tuple(self._cover_path[-1]))
             self.state = "hide" if distance_to_cover <= self.handling.radius else "flee"
         else:
             self._cover_path = self._cover_path[:0]
-            new_state = "flee" if time_since_threat < _FLEE_TIME else "wander"
+            new_state = "flee" if time_since_threat < _FLEE_TIME_AFTER_SIGHTING else "wander"
             if new_state != self.state or self._needs_new_goal(pose, time):
                 self.state = new_state
                 self._goal_choice_time = time
-                self._current_goal = self._choose_run_goal(pose)
+                self._current_goal = self._choose_flee_or_wander_goal(pose)
         throttle = _THROTTLE_BY_STATE[self.state]
         self._decided_command = self.toward(self._current_goal, pose, time, throttle)
         return self._decided_command
@@ -114,10 +117,10 @@ class Evader(Navigator):
         speed = 0.0
         if sighting.target == previous.target and time > previous.time:
             speed = math.dist(sighting.position, previous.position) / (time - previous.time)
-        is_moving = speed > _STILL_SPEED_SHARE * self.handling.speed
+        is_moving = speed > _STILL_THREAT_MAX_SPEED_RATIO * self.handling.speed
         if not is_moving:
             speed = 0.0
-        self._threat = _LastThreat(sighting.target, sighting.position, speed, time)
+        self._threat = _LastThreatSighting(sighting.target, sighting.position, speed, time)
 
         needs_cover = is_moving or sighting.target != previous.target or not len(self._cover_path)
         may_search = self.state != "flee" or time >= self._cover_search_time + _REPLAN_PERIOD
@@ -135,7 +138,7 @@ class Evader(Navigator):
         distances = np.linalg.norm(self._cover_path - self._space.flattened(pose.position), axis=1)
         nearest = distances.argmin()
         self._cover_path = self._cover_path[nearest:]
-        lookahead = escape.run_length(self.handling) / 2
+        lookahead = escape.escape_distance(self.handling) / 2
         is_on_path = self._current_goal in map(tuple, self._cover_path.tolist())
         if is_on_path and self._space.distance(pose.position, self._current_goal) > lookahead / 2:
             return self._current_goal
@@ -151,14 +154,20 @@ class Evader(Navigator):
         if self.state == "flee" or self.status != "moving":
             return True
         distance = math.dist(pose.position, self._current_goal)
-        run = escape.run_length(self.handling)
-        return not _MIN_GOAL_DISTANCE_RUNS * run < distance < _MAX_GOAL_DISTANCE_RUNS * run
+        run = escape.escape_distance(self.handling)
+        return (
+            not _MIN_WANDER_GOAL_IN_ESCAPE_DISTANCES * run
+            < distance
+            < _MAX_WANDER_GOAL_IN_ESCAPE_DISTANCES * run
+        )
 
-    def _choose_run_goal(self, pose: Pose) -> Vec:
-        """Return a goal away from the threat, or when wandering, from a point behind the robot."""
+    def _choose_flee_or_wander_goal(self, pose: Pose) -> Vec:
+        """Return a goal that is away from the threat when fleeing, or roughly ahead otherwise."""
         avoided_point = self._threat.position
         if self.state == "wander":
-            heading = vectors.from_yaw_pitch(pose.yaw + self._random.normal(0, _WANDER_TURN_SPREAD))
+            heading = vectors.from_yaw_pitch(
+                pose.yaw + self._random.normal(0, _WANDER_TURN_ANGLE_STD)
+            )
             avoided_point = vectors.add_scaled(
                 pose.position, vectors.forward(heading), -self.handling.margin
             )

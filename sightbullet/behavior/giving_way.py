@@ -13,12 +13,12 @@ from sightbullet.navigation.navigator import Navigator
 
 # A blocked robot waits for a time in this range, in multiples of its response time, before it
 # backs off. The time is random, so that one of two deadlocked robots gives way first.
-_WAIT_RESPONSE_TIMES = 3, 8
-_UNBLOCKED_DISTANCE_RADII = 3  # A robot that has moved this many radii is no longer blocked.
+_WAIT_RANGE_IN_RESPONSE_TIMES = 3, 8
+_UNBLOCKING_TRAVEL_IN_RADII = 3  # A robot that has moved this many radii is no longer blocked.
 
 
 class DeadlockBreaker:
-    """Tells a robot to back off, once other movers have blocked it for a while.
+    """Tells a robot to back off, once other robots or moving obstacles have blocked it for a while.
 
     Attributes:
         retreat_point: The point that the robot should back off to, or None to carry on as usual.
@@ -32,19 +32,25 @@ class DeadlockBreaker:
         self._deadline = math.inf  # the time at which to stop waiting, or inf if not waiting
 
     def update(self, navigator: Navigator, pose: Pose, time: float) -> None:
-        """Time how long the navigator has waited, and set or clear `retreat_point` if too long."""
+        """Start a retreat if the robot has been blocked too long, or end a retreat that is."""
         handling = navigator.handling
         distance_moved = math.dist(pose.position, self._blocked_position)
-        if distance_moved > _UNBLOCKED_DISTANCE_RADII * handling.radius:
+        if distance_moved > _UNBLOCKING_TRAVEL_IN_RADII * handling.radius:
             self._deadline = math.inf
         if navigator.status != "waiting" or not len(navigator.avoid) or not handling.speed:
             return
         if self._deadline == math.inf:
-            wait = self._random.uniform(*_WAIT_RESPONSE_TIMES) * handling.response / handling.speed
+            wait = (
+                self._random.uniform(*_WAIT_RANGE_IN_RESPONSE_TIMES)
+                * handling.response
+                / handling.speed
+            )
             self._blocked_position = pose.position
             self._deadline = time + wait
         elif time >= self._deadline:
-            ahead = vectors.add_scaled(pose.position, pose.forward, escape.run_length(handling) / 2)
+            ahead = vectors.add_scaled(
+                pose.position, pose.forward, escape.escape_distance(handling) / 2
+            )
             retreat_point = escape.point_away_from(ahead, self._space, handling, pose, self._random)
             # A robot whose retreat is blocked as well goes back to its original goal.
             self.retreat_point = None if self.retreat_point else retreat_point

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sightbullet.behavior.belief import Belief
 from sightbullet.behavior.escape import capped_turn_radius
 from sightbullet.behavior.giving_way import DeadlockBreaker
-from sightbullet.behavior.search import ViewPlanner
+from sightbullet.behavior.search import NextBestViewPlanner
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, optics_of
@@ -38,34 +38,35 @@ _THROTTLE_BY_STATE = {"patrol": 0.9, "chase": 1.0, "search": 0.9}  # shares of t
 _WAYPOINT_THROTTLE = 0.7  # the share of top speed used for driving from waypoint to waypoint
 _RETREAT_THROTTLE = 1.0  # the share of top speed used for backing off to let others by
 
-_TRACKER_GRACE_TIME = 0.3  # seconds for which a target can be out of sight before it is lost
-_TRACKER_MEMORY_TIME = 6  # seconds for which the tracker remembers a lost target
+_TIME_UNSEEN_BEFORE_LOST = 0.3  # seconds for which a target can be out of sight before it is lost
+_LOST_TARGET_MEMORY_TIME = 6  # seconds for which the tracker remembers a lost target
 
 # A search lasts at most this many seconds, plus the time to drive to where the target was lost.
 _MAX_SEARCH_TIME = 20
-_MIN_UNSEEN_SHARE = 0.05  # A search ends early once less than this share of the belief is unseen.
+_MIN_UNSEEN_PROBABILITY_TO_SEARCH = 0.05  # A search ends once the unseen places are less likely.
 # A lost target is assumed to move at this share of the hunter's speed or more, since even a target
 # that stood still may have moved off.
-_MIN_TARGET_SPEED_SHARE = 0.2
+_MIN_TARGET_TO_HUNTER_SPEED_RATIO = 0.2
 
-# A chase aims at where the target will be after this share of the time that it takes to reach it.
-_LEAD_SHARE = 0.5
-_MAX_LEAD_TIME = 0.4  # seconds: the limit on that prediction, since the target may turn
+# A chasing hunter aims at the target's predicted position. It predicts this share of its own travel
+# time to the target.
+_PREDICTED_SHARE_OF_TIME_TO_TARGET = 0.5
+_MAX_TARGET_PREDICTION_TIME = 0.4  # seconds; kept short because the target may turn
 
 # A goal counts as reached within the larger of these two distances. Any nearer, the goal is no
 # longer worth steering for.
-_REACHED_RESPONSES = 2  # multiples of `Handling.response`
-_REACHED_TURN_RADII = 1.5  # multiples of the turn radius
-_MIN_UNREACHABLE_WAYPOINT_TIME = 1.0  # the least seconds spent on a waypoint that is unreachable
-# A waypoint is reported if the path ends more than a robot radius and this many map cells from it.
-_UNREACHABLE_GAP_CELLS = 2
+_GOAL_TOLERANCE_IN_RESPONSE_DISTANCES = 2  # multiples of `Handling.response`
+_GOAL_TOLERANCE_IN_TURN_RADII = 1.5
+_MIN_TIME_ON_UNREACHABLE_WAYPOINT = 1.0  # seconds before moving on to the next waypoint
+# The hunter warns of a waypoint if it cannot get within one robot radius plus this many map cells.
+_UNREACHABLE_WARNING_GAP_IN_CELLS = 2
 
 
 class Hunter(Navigator):
     """A controller that patrols, chases the nearest target it sees, and searches for lost ones.
 
-    All that the hunter knows of targets is in its `tracker` and its `belief`, and only its views
-    feed those. When movers have blocked it for a while, it backs off to let them by.
+    The hunter knows only what it has seen, which it keeps in its `tracker` and its `belief`. When
+    other robots have blocked it for a while, it backs off to let them by.
 
     Args:
         space: The map to drive through.
@@ -77,8 +78,8 @@ class Hunter(Navigator):
     Attributes:
         tracker: The `Tracker` that turns the hunter's views into tracks of targets.
         state: What the hunter is doing: "patrol", "chase" or "search".
-        unreachable: The waypoints that the hunter has found it cannot reach. It warns once of each,
-            and goes as near to it as it can.
+        unreachable: The waypoints that the hunter has found it cannot reach. For each, it warns
+            once, and drives as near as it can.
     """
 
     def __init__(
@@ -93,14 +94,16 @@ class Hunter(Navigator):
             raise invalid("waypoints", waypoints, "a list of places")
         self._space = internal(space)
         self._waypoints = [self._space.checked_point("a waypoint", point) for point in waypoints]
-        self.tracker = Tracker(grace_time=_TRACKER_GRACE_TIME, memory_time=_TRACKER_MEMORY_TIME)
+        self.tracker = Tracker(
+            grace_time=_TIME_UNSEEN_BEFORE_LOST, memory_time=_LOST_TARGET_MEMORY_TIME
+        )
         self.state: HunterState = "patrol"
         self.unreachable: list[Vec] = []
 
         random = np.random.default_rng(seed)
         self._deadlock_breaker = DeadlockBreaker(self._space, random)
         self._belief = Belief(self._space)
-        self._view_planner = ViewPlanner(self._space, self._belief, random)
+        self._view_planner = NextBestViewPlanner(self._space, self._belief, random)
         self._decision_rate = ControlRate()
         self._decided_command = Command()  # repeated until the next decision
         self._current_goal: Vec | Pose | None = None
@@ -119,9 +122,9 @@ class Hunter(Navigator):
         """The probability that an unseen target is in each cell of a grid. It sums to 1.
 
         The array's axes are (y, x) on a floor plan, and (z, y, x) in a volume. The cells divide the
-        space's `bounds` evenly, and each is at least five of the space's own cells wide.
+        `bounds` of the hunter's `FreeSpace` evenly, and each is at least five map cells wide.
         """
-        weights = self._belief.weights()
+        weights = self._belief.cell_weights()
         if not weights.sum() > 0:  # Every cell has just been seen, so weigh the free cells equally.
             weights = np.sign(self._space.lattice.clearances) + 1e-300
         return to_public_layout(self._space.lattice, weights / weights.sum())
@@ -140,7 +143,7 @@ class Hunter(Navigator):
         if not self._decision_rate.is_due(self.handling, time):
             return self._decided_command
 
-        optics = self._detection_optics(view)
+        optics = self._field_within_tracking_range(view)
         eye = view.eye.position, view.eye.orientation
         self._belief.observe(eye, optics, time, internal(self.tracker).notice_time)
         self.state, goal = self._choose_state_and_goal(pose, optics, time)
@@ -160,7 +163,7 @@ class Hunter(Navigator):
         self._current_goal = goal
         self._decided_command = self.toward(goal, pose, time, throttle)
         if is_goal_a_waypoint and self._current_waypoint and self.status == "unreachable":
-            self._report_unreachable(self._current_waypoint)
+            self._report_unreachable_waypoint(self._current_waypoint)
         return self._decided_command
 
     def _update_tracker(self, view: View, time: float) -> None:
@@ -180,7 +183,7 @@ class Hunter(Navigator):
 
     def _start_search(self, target: Target, track: Track, eye: Pose, time: float) -> None:
         speed = max(self.handling.speed, 1e-9)
-        self._belief.center_on_lost_target(track, _MIN_TARGET_SPEED_SHARE * speed)
+        self._belief.center_on_lost_target(track, _MIN_TARGET_TO_HUNTER_SPEED_RATIO * speed)
         self._view_planner.clear_goal()
         self._search_target = target
         distance = self._space.distance(eye.position, track.position)
@@ -191,8 +194,8 @@ class Hunter(Navigator):
         self._search_target = None
         self._view_planner.clear_goal()
 
-    def _detection_optics(self, view: View) -> Optics:
-        """Return the view's field, cut to the range within which the tracker picks up targets."""
+    def _field_within_tracking_range(self, view: View) -> Optics:
+        """Return the field of view, shortened to the range at which the tracker notices targets."""
         optics = optics_of(view.field)
         return optics._replace(far=min(optics.far, internal(self.tracker).gain_range))
 
@@ -202,34 +205,41 @@ class Hunter(Navigator):
         """Chase if a target is seen, else search if one is lost, and otherwise patrol."""
         seen_tracks = [track for track in self.tracker.tracks.values() if track.state == "seen"]
         if seen_tracks:
-            # If the tracker has forgotten the lost target, the one in view may well be that target.
+            # Once the tracker has forgotten the lost target, assume that it is the one in view.
             if self._search_target is None:
                 self._end_search()
             nearest = min(seen_tracks, key=lambda track: math.dist(track.position, pose.position))
             return "chase", self._intercept_point(nearest, pose)
         if self._belief.lost_target:
-            goal = None if self._is_search_over(time) else self._viewing_goal(pose, optics, time)
+            goal = (
+                None
+                if self._is_search_over(time)
+                else self._goal_to_view_unseen_place(pose, optics, time)
+            )
             if goal:
                 return "search", goal
             self._end_search()
         if self._waypoints:
             return "patrol", self._waypoint_goal(pose, time)
-        return "patrol", self._viewing_goal(pose, optics, time) or pose.position
+        return "patrol", self._goal_to_view_unseen_place(pose, optics, time) or pose.position
 
     def _is_search_over(self, time: float) -> bool:
         """Return whether the search has run out of time, or of places that are worth a look."""
         time_since_arrival = time - self._search_arrival_time
         if time_since_arrival > _MAX_SEARCH_TIME:
             return True
-        # A new belief is narrow, and may lie almost wholly in view. So the unseen share counts only
-        # once the hunter has had time to get there.
-        return time_since_arrival > 0 and self._belief.unseen_share() < _MIN_UNSEEN_SHARE
+        # Just after a target is lost, the few places where it could be may nearly all be in view.
+        # So never end the search before the hunter has had time to get there.
+        return (
+            time_since_arrival > 0
+            and self._belief.unseen_probability() < _MIN_UNSEEN_PROBABILITY_TO_SEARCH
+        )
 
     def _waypoint_goal(self, pose: Pose, time: float) -> Vec:
         """Return the waypoint to drive to, moving on to the next one when this one is reached."""
         must_wait = (
             self.status == "unreachable"
-            and time < self._waypoint_start_time + _MIN_UNREACHABLE_WAYPOINT_TIME
+            and time < self._waypoint_start_time + _MIN_TIME_ON_UNREACHABLE_WAYPOINT
         )
         waypoint = self._current_waypoint
         if not waypoint or (self._has_reached(pose, waypoint) and not must_wait):
@@ -239,7 +249,9 @@ class Hunter(Navigator):
             self._waypoint_start_time = time
         return waypoint
 
-    def _viewing_goal(self, pose: Pose, optics: Optics, time: float) -> Vec | Pose | None:
+    def _goal_to_view_unseen_place(
+        self, pose: Pose, optics: Optics, time: float
+    ) -> Vec | Pose | None:
         """Return a goal that brings an unseen place into view, or None if there is no such goal.
 
         The hunter drives toward the place until it is seen. If the hunter arrives without having
@@ -247,21 +259,24 @@ class Hunter(Navigator):
         """
         planner = self._view_planner
         if self.status == "waiting" and self._deadlock_breaker.retreat_point:
-            planner.give_up()
-        destination = planner.destination(pose, self.handling, optics, time)
+            planner.give_up_on_goal()
+        destination = planner.where_to_drive(pose, self.handling, optics, time)
         if not destination or not self._has_reached(pose, destination):
             return destination
         if not self.handling.turn_radius:
             x, y, _ = vectors.minus(planner.point_to_see(), pose.position)
             return Pose.from_yaw(pose.position, math.atan2(y, x))
         # A robot that cannot turn on the spot would take too long to face the place.
-        planner.give_up()
-        return planner.destination(pose, self.handling, optics, time)
+        planner.give_up_on_goal()
+        return planner.where_to_drive(pose, self.handling, optics, time)
 
     def _intercept_point(self, track: Track, pose: Pose) -> Vec:
-        """Return a point a little ahead of the target, or its own position if a wall is near."""
+        """Return a point a little ahead of the target, or the target itself if a wall is near."""
         distance = math.dist(track.position, pose.position)
-        lead_time = min(_MAX_LEAD_TIME, _LEAD_SHARE * distance / (self.handling.speed + 1e-9))
+        lead_time = min(
+            _MAX_TARGET_PREDICTION_TIME,
+            _PREDICTED_SHARE_OF_TIME_TO_TARGET * distance / (self.handling.speed + 1e-9),
+        )
         predicted = vectors.add_scaled(track.position, track.velocity, lead_time)
         is_clear = math.dist(predicted, track.position) < clearance_at(self._space.field, predicted)
         return predicted if is_clear else track.position
@@ -274,19 +289,19 @@ class Hunter(Navigator):
         if goal == self._current_goal and self.status == "unreachable":
             goal = tuple(self.path[-1].tolist())
         max_distance = max(
-            _REACHED_RESPONSES * self.handling.response,
-            _REACHED_TURN_RADII * capped_turn_radius(self.handling),
+            _GOAL_TOLERANCE_IN_RESPONSE_DISTANCES * self.handling.response,
+            _GOAL_TOLERANCE_IN_TURN_RADII * capped_turn_radius(self.handling),
             self.tolerance,
         )
         return self._space.distance(pose.position, goal) <= max_distance
 
-    def _report_unreachable(self, waypoint: Vec) -> None:
-        """Warn once of a waypoint, and list it in `unreachable`, if the path ends well short."""
+    def _report_unreachable_waypoint(self, waypoint: Vec) -> None:
+        """If the path ends far from the waypoint, warn once and add it to `unreachable`."""
         if waypoint in self.unreachable:
             return
         radius = self.handling.radius
         gap = self._space.distance(tuple(self.path[-1]), waypoint)
-        if gap > radius + _UNREACHABLE_GAP_CELLS * self._space.cell:
+        if gap > radius + _UNREACHABLE_WARNING_GAP_IN_CELLS * self._space.cell:
             self.unreachable.append(waypoint)
             coordinates = waypoint[:2] if self._space.is_level else waypoint
             reason = f"a body of radius {radius:g} m gets within {gap:.2f} m"

@@ -1,7 +1,7 @@
 """Next-best-view search: chooses where a hunter should look next for an unseen target.
 
-Candidate cells are sampled from the belief. Each is scored by the probability that the hunter would
-see on its way there, per metre of travel. All cells here are those of the coarse lattice.
+Candidate cells are sampled from a coarse grid of the target's probability. Each is scored by the
+chance of seeing the target on going to look at that cell, per metre of travel.
 """
 
 import math
@@ -27,30 +27,31 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
-# The number of cells sampled from the belief. Each is a candidate to look at, and also counts
-# toward the gain of the other candidates, so the work grows with the square of this number.
-_SAMPLE_COUNT = 96
+# The number of cells that are sampled as places to look at. Each is scored by how many of the
+# others come into view with it, so the work grows with the square of this number.
+_CANDIDATE_CELL_COUNT = 96
 _REPLAN_PERIOD = 1.0  # seconds between two choices of the best candidate
-_HYSTERESIS = 1.5  # Another candidate must score this many times higher to replace the present one.
-_SEEN_THRESHOLD = 0.3  # A cell counts as seen once its `Belief.unseen` value falls below this.
-_RESTART_THRESHOLD = 0.02  # A patrol starts over when the reachable cells' mean weight is lower.
-_TIMEOUT_FACTOR = 3  # A goal is abandoned after this many times its estimated travel time.
+_SCORE_RATIO_TO_SWITCH_GOAL = 1.5  # hysteresis, so that the hunter does not dither between goals
+# Each cell has an "unseen" value, from 1 (never looked at) to 0 (just looked at).
+_UNSEEN_VALUE_COUNTED_AS_SEEN = 0.3  # The hunter stops looking at a cell that falls below this.
+_MEAN_UNSEEN_TO_RESTART_PATROL = 0.02  # A patrol starts over when the cells average less.
+_GOAL_TIMEOUT_IN_TRAVEL_TIMES = 3  # A goal is dropped after this multiple of its expected time.
 
-_NARROW_CELL_COST = 3.0  # the cost of a metre of path through cells where the robot may not fit
-# The path search stops once the belief that it has reached equals this many full sensor discs, or
-# this share of all the belief. Stopping early saves time on a large map.
-_MAX_SENSOR_DISCS = 4
-_MAX_BELIEF_SHARE = 0.99
+_PATH_COST_IN_NARROW_CELLS = 3.0  # per metre, in cells where the robot may not fit
+# To save time on a large map, paths are planned only to the nearest cells, up to two limits. The
+# first limits the unseen area covered, in multiples of the area within the sensor's range.
+_MAX_PLANNED_AREA_IN_SENSOR_AREAS = 4
+_MAX_PLANNED_SHARE_OF_PROBABILITY = 0.99  # the chance that the target is in the cells covered
 
-_VIEW_RANGE_SHARE = 0.9  # A viewpoint must be within this share of the sensor's range of its cell.
+_USABLE_SHARE_OF_SENSOR_RANGE = 0.9  # The hunter must come this near to a cell to look at it.
 # Turning by a radian costs as much as driving one robot radius plus this many turn radii.
-_TURN_COST_TURN_RADII = 1.5
-# Every candidate has a fixed cost of the sensor's range divided by this. Without a fixed cost, a
-# tiny gain close by would beat a large gain farther off.
-_FIXED_COST_DIVISOR = 3
+_COST_PER_RADIAN_IN_TURN_RADII = 1.5
+# A fixed cost is added to the travel to every place to look at. Without it, a tiny gain close by
+# would beat a large gain farther off.
+_FIXED_TRAVEL_COST_IN_SENSOR_RANGES = 1 / 3
 
 
-class _Searcher(NamedTuple):
+class _SearchingRobot(NamedTuple):
     """The searching robot and its sensor, as the plain numbers that the kernels need."""
 
     position: Vec
@@ -62,7 +63,7 @@ class _Searcher(NamedTuple):
     margin: float  # metres of clearance from obstacles that the robot prefers
 
 
-class _ViewGoal(NamedTuple):
+class _CellToLookAt(NamedTuple):
     """A cell that the hunter has chosen to look at, and where it drives to do so."""
 
     cell: int
@@ -70,37 +71,37 @@ class _ViewGoal(NamedTuple):
     deadline: float  # the time, in seconds, at which the hunter gives up on seeing the cell
 
 
-class ViewPlanner:
-    """Chooses the next cell for a hunter to look at, and keeps that goal until it is seen."""
+class NextBestViewPlanner:
+    """Chooses the next cell for a hunter to look at, and keeps it as the goal until it is seen."""
 
     def __init__(self, space: SpaceMaps, belief: Belief, random: np.random.Generator) -> None:
         self._space = space
         self._belief = belief
         self._random = random
-        self._goal: _ViewGoal | None = None
+        self._goal: _CellToLookAt | None = None
         self._last_plan_time = -math.inf
 
     def clear_goal(self) -> None:
-        """Drop the present goal without changing the belief."""
+        """Drop the present goal without marking its cell as seen."""
         self._goal = None
 
-    def give_up(self) -> None:
+    def give_up_on_goal(self) -> None:
         """Drop the present goal and mark its cell as seen, so that another is chosen next."""
         if self._goal:
             self._belief.mark_seen_near(self.point_to_see())
         self._goal = None
 
     def point_to_see(self) -> Vec:
-        """Return the position of the cell to be looked at, which is meaningless with no goal."""
+        """Return the position of the cell to look at. Call this only while there is a goal."""
         return vec_at(self._space.lattice.points, self._goal.cell if self._goal else 0, 0)
 
-    def destination(
+    def where_to_drive(
         self, pose: Pose, handling: Handling, optics: Optics, time: float
     ) -> Vec | None:
         """Update the goal, and return where to drive, or None if there is nothing to go and see."""
         if self._goal and time > self._goal.deadline:
-            self.give_up()
-        if self._goal and self._belief.unseen[self._goal.cell] < _SEEN_THRESHOLD:
+            self.give_up_on_goal()
+        if self._goal and self._belief.unseen[self._goal.cell] < _UNSEEN_VALUE_COUNTED_AS_SEEN:
             self._goal = None
         if not self._goal or time >= self._last_plan_time + _REPLAN_PERIOD:
             self._goal = self._choose_goal(pose, handling, optics, time)
@@ -109,26 +110,28 @@ class ViewPlanner:
 
     def _choose_goal(
         self, pose: Pose, handling: Handling, optics: Optics, time: float
-    ) -> _ViewGoal | None:
-        """Return the candidate with the most probability per metre of travel, or None."""
+    ) -> _CellToLookAt | None:
+        """Return the cell with the best chance of a sighting per metre of travel, or None."""
         lattice = self._space.lattice
-        searcher = _describe_searcher(self._space, pose, handling, optics)
+        searcher = _describe_searching_robot(self._space, pose, handling, optics)
         start_cell = nearest_lattice_cell(lattice, searcher.position)
         if start_cell < 0:
             return None
         is_reachable = self._space.reachable_lattice_cells(handling.radius, searcher.position)
-        paths, weights = self._paths_into_belief(lattice, start_cell, is_reachable, searcher)
-        candidates = self._sample_candidates(paths, weights, searcher)
+        paths, weights = self._paths_to_likely_cells(lattice, start_cell, is_reachable, searcher)
+        candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):
             return None
 
-        # The present goal competes as candidate 0, with a bonus, for as long as a path leads to it.
+        # If the present goal is still reachable, make it candidate 0 and give its score a bonus.
         bonus = 1.0
         if self._goal and paths.costs[self._goal.cell] < math.inf:
             candidates[0] = self._goal.cell
-            bonus = _HYSTERESIS
-        stop_cells, costs, gains = _evaluate(lattice, paths, is_reachable, candidates, searcher)
-        # A cell that has no viewpoint leaves the belief, so that it is not sampled again.
+            bonus = _SCORE_RATIO_TO_SWITCH_GOAL
+        stop_cells, costs, gains = _candidate_costs_and_gains(
+            lattice, paths, is_reachable, candidates, searcher
+        )
+        # Mark a cell as seen if it cannot be viewed from anywhere, so it is not sampled again.
         self._belief.unseen[candidates[stop_cells < 0]] = 0
         scores = gains / (costs + searcher.fixed_cost)
         scores[0] *= bonus
@@ -141,71 +144,77 @@ class ViewPlanner:
             return self._goal
         # The estimate of the travel allows for one full turn.
         travel = paths.costs[stop_cell] + math.tau * searcher.turn_cost + searcher.fixed_cost
-        deadline = time + _TIMEOUT_FACTOR * travel / max(handling.speed, 1e-9)
-        return _ViewGoal(int(candidates[best]), tuple(lattice.points[stop_cell].tolist()), deadline)
-
-    def _paths_into_belief(
-        self, lattice: Lattice, start_cell: int, is_reachable: Bools, searcher: _Searcher
-    ) -> tuple[ShortestPaths, Floats]:
-        """Return the shortest paths to the nearer part of the belief, and the belief's weights.
-
-        If a patrolling hunter has seen nearly all that it can reach, the belief is reset first.
-        """
-        weights = self._belief.weights()
-        cell_costs = np.where(is_reachable, 1.0, _NARROW_CELL_COST)
-        dimensions = 2 if self._space.is_level else 3
-        cells_per_sensor_disc = math.pi * (searcher.range / lattice.cell_size[0]) ** dimensions
-        weight_to_reach = min(
-            _MAX_BELIEF_SHARE * weights.sum(), _MAX_SENSOR_DISCS * cells_per_sensor_disc
+        deadline = time + _GOAL_TIMEOUT_IN_TRAVEL_TIMES * travel / max(handling.speed, 1e-9)
+        return _CellToLookAt(
+            int(candidates[best]), tuple(lattice.points[stop_cell].tolist()), deadline
         )
-        # The tiny addend makes the search reach its start cell even if the belief is all zero.
+
+    def _paths_to_likely_cells(
+        self, lattice: Lattice, start_cell: int, is_reachable: Bools, searcher: _SearchingRobot
+    ) -> tuple[ShortestPaths, Floats]:
+        """Return shortest paths to the nearest cells that may hold a target, and all cell weights.
+
+        A cell's weight is its relative probability of holding the target. If a patrolling hunter
+        has seen nearly all that it can reach, every cell is first reset to unseen.
+        """
+        weights = self._belief.cell_weights()
+        cell_costs = np.where(is_reachable, 1.0, _PATH_COST_IN_NARROW_CELLS)
+        dimensions = 2 if self._space.is_level else 3
+        cells_in_sensor_range = math.pi * (searcher.range / lattice.cell_size[0]) ** dimensions
+        weight_to_reach = min(
+            _MAX_PLANNED_SHARE_OF_PROBABILITY * weights.sum(),
+            _MAX_PLANNED_AREA_IN_SENSOR_AREAS * cells_in_sensor_range,
+        )
+        # Adding 1e-300 makes the path search visit its start cell even if every weight is zero.
         paths = shortest_paths(lattice, start_cell, cell_costs, weights, weight_to_reach + 1e-300)
         if (
             not self._belief.lost_target
-            and weights[paths.reached_cells].mean() < _RESTART_THRESHOLD
+            and weights[paths.reached_cells].mean() < _MEAN_UNSEEN_TO_RESTART_PATROL
         ):
             self._belief.unseen[:] = 1
-            return self._paths_into_belief(lattice, start_cell, is_reachable, searcher)
+            return self._paths_to_likely_cells(lattice, start_cell, is_reachable, searcher)
         return paths, weights
 
-    def _sample_candidates(
-        self, paths: ShortestPaths, weights: Floats, searcher: _Searcher
+    def _sample_cells_to_look_at(
+        self, paths: ShortestPaths, weights: Floats, searcher: _SearchingRobot
     ) -> Ints:
-        """Draw cells by stratified sampling, in proportion to belief and favouring nearer cells."""
+        """Draw cells by stratified sampling, favouring those that are likely and near."""
         sampling_weights = weights[paths.reached_cells] / (
             paths.costs[paths.reached_cells] + searcher.range
         )
         cumulative = sampling_weights.cumsum()
         if not cumulative[-1] > 0:
             return np.empty(0, np.int64)
-        quantiles = (np.arange(_SAMPLE_COUNT) + self._random.random(_SAMPLE_COUNT)) / _SAMPLE_COUNT
+        quantiles = (
+            np.arange(_CANDIDATE_CELL_COUNT) + self._random.random(_CANDIDATE_CELL_COUNT)
+        ) / _CANDIDATE_CELL_COUNT
         candidates: Ints = paths.reached_cells[cumulative.searchsorted(quantiles * cumulative[-1])]
         return candidates
 
 
-def _describe_searcher(
+def _describe_searching_robot(
     space: SpaceMaps, pose: Pose, handling: Handling, optics: Optics
-) -> _Searcher:
+) -> _SearchingRobot:
     right_bearing, left_bearing = bearing_span(optics)
     sensor_range = min(optics.far, math.dist(space.low, space.high))
-    return _Searcher(
+    return _SearchingRobot(
         position=space.flattened(pose.position),
         forward=vectors.unit(space.flattened(pose.forward)),
         range=sensor_range,
         half_fov_cosine=math.cos((left_bearing - right_bearing) / 2),
-        turn_cost=handling.radius + _TURN_COST_TURN_RADII * capped_turn_radius(handling),
-        fixed_cost=sensor_range / _FIXED_COST_DIVISOR,
+        turn_cost=handling.radius + _COST_PER_RADIAN_IN_TURN_RADII * capped_turn_radius(handling),
+        fixed_cost=sensor_range * _FIXED_TRAVEL_COST_IN_SENSOR_RANGES,
         margin=handling.margin,
     )
 
 
 @kernel
-def _evaluate(
+def _candidate_costs_and_gains(
     lattice: Lattice,
     paths: ShortestPaths,
     is_reachable: Bools,
     candidates: Ints,
-    searcher: _Searcher,
+    searcher: _SearchingRobot,
 ) -> tuple[Ints, Floats, Floats]:
     """Work out the cost and the gain of going to look at each candidate cell.
 
@@ -218,7 +227,7 @@ def _evaluate(
     costs = np.empty(len(candidates))
     gains = np.empty(len(candidates))
     for index, candidate in enumerate(candidates):
-        stop_cell, view_cell, lookahead_cell = _key_cells_on_path(
+        stop_cell, view_cell, lookahead_cell = _stop_view_and_lookahead_cells(
             lattice, paths, is_reachable, candidate, searcher
         )
         stop_cells[index] = stop_cell
@@ -244,19 +253,23 @@ def _evaluate(
 
 
 @scalar
-def _key_cells_on_path(
-    lattice: Lattice, paths: ShortestPaths, is_reachable: Bools, candidate: int, searcher: _Searcher
+def _stop_view_and_lookahead_cells(
+    lattice: Lattice,
+    paths: ShortestPaths,
+    is_reachable: Bools,
+    candidate: int,
+    searcher: _SearchingRobot,
 ) -> tuple[int, int, int]:
     """Walk the path from a candidate cell back to the robot, and pick three cells on it.
 
     Returns:
-        The stop cell, the view cell and the lookahead cell. The stop cell is where to drive: it
-        sees the candidate, and is as near to it as good clearance allows. It is -1 if there is no
-        such cell. The view cell is the first on the way from which the candidate stays in view.
-        The lookahead cell is a short way from the robot, and gives the direction to set off in.
+        The cell to drive to, or -1 if there is none. It is the nearest to the candidate that has
+        both a view of it and good clearance.
+        The cell at which the candidate comes into view and then stays in view.
+        A cell a short way from the robot, which gives the direction to set off in.
     """
     target = vec_at(lattice.points, candidate, 0)
-    max_view_distance = _VIEW_RANGE_SHARE * searcher.range
+    max_view_distance = _USABLE_SHARE_OF_SENSOR_RANGE * searcher.range
     lookahead = 2 * searcher.turn_cost + 2 * lattice.cell_size[0]
     stop_cell = -1
     view_cell = lookahead_cell = cell = candidate
@@ -268,8 +281,7 @@ def _key_cells_on_path(
         )
         if is_in_view and is_reachable[cell]:
             view_cell = cell
-            # Stop here instead if the stop cell so far is nearer to an obstacle than both this
-            # cell and the robot's margin.
+            # Prefer to stop at a cell with more clearance, up to the robot's preferred margin.
             clearance = min(searcher.margin, lattice.clearances[cell])
             if stop_cell < 0 or lattice.clearances[stop_cell] < clearance:
                 stop_cell = cell

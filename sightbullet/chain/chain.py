@@ -8,13 +8,13 @@ from typing_extensions import Self
 
 from sightbullet.chain.ik import reaching
 from sightbullet.chain.ik.clearance import ClearanceConstraint, Volume
-from sightbullet.chain.linkage import Linkage, Motion, PerLink, checked_per_link
+from sightbullet.chain.linkage import Linkage, Motion, PerLink, checked_per_link_values
 from sightbullet.errors import invalid
 from sightbullet.geometry.pose import Pose
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
-_DEFAULT_RADIUS_RATIO = 0.4  # the default radius, as a fraction of the shortest link spacing
+_DEFAULT_RADIUS_TO_SPACING_RATIO = 0.4  # The shortest link spacing is used.
 
 
 class Chain(Linkage):
@@ -56,8 +56,8 @@ class Chain(Linkage):
     ) -> None:
         super().__init__(links, spacing, max_bend_deg, max_pitch_deg, max_twist_deg, motion)
         if radius is None:
-            radius = _DEFAULT_RADIUS_RATIO * self.spacing.min()
-        self._radii = checked_per_link("radius", radius, links + 1, checks.positive)
+            radius = _DEFAULT_RADIUS_TO_SPACING_RATIO * self.spacing.min()
+        self._radii = checked_per_link_values("radius", radius, links + 1, checks.positive)
         self.reset(Pose((0, 0, 0)) if head is None else head)
 
     @property

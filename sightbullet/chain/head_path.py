@@ -10,23 +10,23 @@ from sightbullet.geometry.vectors import Frame, Vec, add_scaled, dot, minus, nor
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import scalar
 
-# The length of path kept, in chain lengths. The part behind the tail lets the chain reverse.
-_HISTORY_CHAIN_LENGTHS = 3
-_POINTS_PER_SPACING = 20  # path points for each shortest link: more are smoother, but slower
+# The recorded path is longer than the chain, so that the chain can reverse along it.
+_PATH_LENGTH_IN_CHAIN_LENGTHS = 3
+_PATH_POINTS_PER_LINK = 20  # per shortest link length: more points are smoother but slower
 _MAX_PATH_POINTS = 60_000  # points for each chain, which bounds the memory for a very long chain
 
-# Progress in walking back along a path from the head: the number of recorded points passed so
-# far, and the position that the walk has reached.
-PathCursor = tuple[int, Vec]
+# A cursor on the head's recorded path: the number of recorded points between the head and the
+# cursor, and the cursor's position in the world.
+PathIndexAndPosition = tuple[int, Vec]
 
 
 class HeadPaths(NamedTuple):
     """The recent positions of the heads of a batch of chains, in one ring buffer for each chain."""
 
     points: Floats  # (chains, capacity, 3), in world coordinates
-    newest_slots: Ints  # (chains,): where the newest point is. Older points follow, wrapping round.
+    newest_slots: Ints  # (chains,): the newest point's index. Older points follow, wrapping round.
     point_counts: Ints  # (chains,): how many slots of each ring buffer are in use
-    min_step: float  # metres that a head must move before another point is recorded
+    min_point_gap: float  # metres that a head must move before another point is recorded
 
 
 def initial_paths(all_frames: Floats, spacings: Floats) -> HeadPaths:
@@ -35,16 +35,18 @@ def initial_paths(all_frames: Floats, spacings: Floats) -> HeadPaths:
     `all_frames` is (chains, links + 1, 7), with each chain's head first.
     """
     chain_count, frame_count, _ = all_frames.shape
-    history_length = _HISTORY_CHAIN_LENGTHS * float(spacings.sum())
-    min_step = max(float(spacings.min()) / _POINTS_PER_SPACING, history_length / _MAX_PATH_POINTS)
-    points = np.zeros((chain_count, math.ceil(history_length / min_step) + 1, 3))
+    history_length = _PATH_LENGTH_IN_CHAIN_LENGTHS * float(spacings.sum())
+    min_point_gap = max(
+        float(spacings.min()) / _PATH_POINTS_PER_LINK, history_length / _MAX_PATH_POINTS
+    )
+    points = np.zeros((chain_count, math.ceil(history_length / min_point_gap) + 1, 3))
     tail_frames = all_frames[:, -1]
     points[:, :frame_count] = all_frames[..., :3]
     points[:, frame_count] = (
         tail_frames[:, :3] - vectors.forward_vectors(tail_frames) * history_length
     )
     newest_slots = np.zeros(chain_count, np.int64)
-    return HeadPaths(points, newest_slots, np.full(chain_count, frame_count + 1), min_step)
+    return HeadPaths(points, newest_slots, np.full(chain_count, frame_count + 1), min_point_gap)
 
 
 @scalar
@@ -71,18 +73,18 @@ def record_head_move(paths: HeadPaths, chain: int, old_position: Vec, head: Fram
     position, orientation = head
     forward = vectors.forward(orientation)
     capacity = paths.points.shape[1]
-    # Both comparisons with `min_step` leave a little room, so that rounding cannot decide them.
-    is_reversing = dot(minus(position, old_position), forward) < -1e-9 * paths.min_step
+    # The 1e-9 here and the 1e-6 below keep rounding errors from deciding the comparisons.
+    is_reversing = dot(minus(position, old_position), forward) < -1e-9 * paths.min_point_gap
     if is_reversing:
-        # Discard the newest points until one lies at least half a step behind the head.
+        # Discard the newest points until one lies at least half the minimum gap behind the head.
         while paths.point_counts[chain]:
-            if dot(minus(position, _point_at(paths, chain, 0)), forward) >= paths.min_step / 2:
+            if dot(minus(position, _point_at(paths, chain, 0)), forward) >= paths.min_point_gap / 2:
                 break
             paths.newest_slots[chain] = (paths.newest_slots[chain] + 1) % capacity
             paths.point_counts[chain] -= 1
     else:
         distance_moved = norm(minus(position, _point_at(paths, chain, 0)))
-        if not paths.point_counts[chain] or distance_moved > paths.min_step * (1 - 1e-6):
+        if not paths.point_counts[chain] or distance_moved > paths.min_point_gap * (1 - 1e-6):
             paths.newest_slots[chain] = (paths.newest_slots[chain] - 1) % capacity
             paths.point_counts[chain] = min(paths.point_counts[chain] + 1, capacity)
             for axis in range(3):
@@ -91,13 +93,18 @@ def record_head_move(paths: HeadPaths, chain: int, old_position: Vec, head: Fram
 
 @scalar
 def next_link_direction(
-    paths: HeadPaths, chain: int, cursor: PathCursor, parent: Vec, spacing: float, fallback: Vec
-) -> tuple[Vec, PathCursor]:
+    paths: HeadPaths,
+    chain: int,
+    cursor: PathIndexAndPosition,
+    parent: Vec,
+    spacing: float,
+    fallback: Vec,
+) -> tuple[Vec, PathIndexAndPosition]:
     """Return the direction that the next link must face to lie on the path, and the new cursor.
 
-    The path is walked back from `cursor` until it leaves the sphere of radius `spacing` about the
-    `parent` position. The link belongs at that crossing, facing its parent. If the path ends
-    inside the sphere, the direction is `fallback`.
+    Imagine a sphere of radius `spacing` around the parent link. The link belongs where the head's
+    path, followed backward from the cursor, leaves that sphere. If the path ends inside the
+    sphere, `fallback` is returned as the direction.
     """
     age, segment_start = cursor
     # A path point right on the sphere counts as outside. Otherwise the next segment could be

@@ -29,7 +29,7 @@ PerLink = float | Sequence[float] | Floats
 _MOTION_CODES = {"trail": rule.TRAIL, "retrace": rule.RETRACE, "classic": rule.CLASSIC}
 
 
-def checked_per_link(
+def checked_per_link_values(
     name: str, value: Any, count: int, check: Callable[[str, Any], float]
 ) -> list[float]:
     """Expand the `PerLink` argument called `name` to `count` numbers, applying `check` to each."""
@@ -51,7 +51,7 @@ def _joint_table(
     max_pitches: Sequence[float] | Floats,
     max_twists: Sequence[float] | Floats,
 ) -> Floats:
-    """Build the (links, 6) `joints` array that `chain.rule` describes, from its first 4 columns."""
+    """Return each joint's spacing and limits (links, 6), in the columns of `chain.rule`."""
     half_bends = np.divide(max_bends, 2)
     return np.column_stack(
         [spacings, max_bends, max_pitches, max_twists, np.sin(half_bends), np.cos(half_bends)]
@@ -61,8 +61,8 @@ def _joint_table(
 class Linkage(Facade[ChainState]):
     """The base class of `Chain` and `Chains`, which both store their state as a batch of chains."""
 
-    # The index that properties apply to the batch axis: 0 for `Chain`, which removes that axis,
-    # and a full slice for `Chains`, which keeps it.
+    # The stored arrays have a first axis that selects the chain. `Chain` indexes that axis with 0
+    # to drop it, and `Chains` indexes it with a full slice to keep it.
     _batch_index: int | slice
 
     def __init__(
@@ -78,12 +78,16 @@ class Linkage(Facade[ChainState]):
         checks.choice("motion", motion, tuple(_MOTION_CODES))
         self._motion = motion
         self._has_own_pitch_limit = max_pitch_deg is not None
-        max_bends = checked_per_link("max_bend_deg", max_bend_deg, count, _limit_in_radians)
+        max_bends = checked_per_link_values("max_bend_deg", max_bend_deg, count, _limit_in_radians)
         max_pitches = max_bends
         if self._has_own_pitch_limit:
-            max_pitches = checked_per_link("max_pitch_deg", max_pitch_deg, count, _limit_in_radians)
-        spacings = checked_per_link("spacing", spacing, count, checks.positive)
-        max_twists = checked_per_link("max_twist_deg", max_twist_deg, count, _limit_in_radians)
+            max_pitches = checked_per_link_values(
+                "max_pitch_deg", max_pitch_deg, count, _limit_in_radians
+            )
+        spacings = checked_per_link_values("spacing", spacing, count, checks.positive)
+        max_twists = checked_per_link_values(
+            "max_twist_deg", max_twist_deg, count, _limit_in_radians
+        )
         joints = _joint_table(spacings, max_bends, max_pitches, max_twists)
         self._internal = ChainState(joints, _MOTION_CODES[motion])
 
@@ -109,7 +113,7 @@ class Linkage(Facade[ChainState]):
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
         joints = self._internal.joints
-        max_bends = checked_per_link("max_bend_deg", value, len(joints), _limit_in_radians)
+        max_bends = checked_per_link_values("max_bend_deg", value, len(joints), _limit_in_radians)
         max_pitches = joints[:, MAX_PITCH] if self._has_own_pitch_limit else max_bends
         # Copies of a chain share the joint table, so replace the table instead of editing it.
         self._internal.joints = _joint_table(
@@ -149,7 +153,7 @@ class Linkage(Facade[ChainState]):
         a joint made of two hinges, use `universal_angles`. For `Chains`, the shape is
         (chains, links, 3).
         """
-        _, angles = self._internal.joint_states()
+        _, angles = self._internal.joint_rotations_and_angles()
         return angles[self._batch_index].copy()
 
     @property
@@ -162,7 +166,7 @@ class Linkage(Facade[ChainState]):
         (chains, links, 2).
         """
         angles = np.empty((len(self._internal.all_frames), len(self._internal.joints), 2))
-        rule.compute_universal_angles(self._internal.all_frames, angles)
+        rule.compute_universal_joint_angles(self._internal.all_frames, angles)
         return angles[self._batch_index]
 
     @property

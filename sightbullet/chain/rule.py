@@ -1,4 +1,4 @@
-"""The chain rule: follow-the-leader kinematics, which places each link behind its parent.
+"""Follow-the-leader kinematics for a chain, which places each link behind its parent.
 
 A chain is an array of `frames` (links + 1, 7), with the head first. Each row is a position and a
 quaternion, and each link's +X axis points at its parent. `all_frames` is a batch of such chains.
@@ -36,21 +36,21 @@ SPACING, MAX_BEND, MAX_PITCH, MAX_TWIST, HALF_BEND_SINE, HALF_BEND_COSINE = rang
 TRAIL, RETRACE, CLASSIC = range(3)
 
 # A move of the head is split into substeps. Smaller substeps are more accurate, but slower.
-_MAX_SUBSTEP_DISTANCE = 0.15  # the head's travel in one substep, in shortest link spacings
+_MAX_LINK_SPACINGS_PER_SUBSTEP = 0.15  # the head's travel, measured in the shortest link
 _MAX_SUBSTEP_ANGLE = 0.1  # the head's rotation in one substep, in radians
-_MAX_SUBSTEPS = 200  # substeps of travel in one move, which bounds the time that a teleport takes
+_MAX_SUBSTEPS = 200  # Travel beyond this many substeps is done by teleporting the whole chain.
 
 # Lengths (in link spacings) and unit-vector components this small are treated as zero, so that
 # rounding errors do not choose the side to which a chain buckles.
 _ROUNDING_TOLERANCE = 1e-11
-# A rotation whose quaternion has |x| + |w| this small reverses the X axis, so has no defined roll.
-_REVERSAL_TOLERANCE = 1e-6
-# For a squared distance (in link spacings) below this, the Taylor series of sinh and cosh are
-# exact to rounding, and much faster than those functions.
-_MAX_TAYLOR_DISTANCE_SQUARED = 0.06
-# Link spacings. Limiting a drag to this keeps sinh finite, and a link lines up long before then.
-_MAX_DRAG_DISTANCE = 30.0
-_NEWTON_ITERATIONS = 6  # steps taken to find the nearest point of an elliptical joint limit
+# A quaternion with |x| + |w| this small is a half turn that flips the X axis, so has no roll.
+_HALF_TURN_QUATERNION_TOLERANCE = 1e-6
+# When s^2 is below this, Taylor series give sinh(s) and cosh(s) to full precision, and much faster.
+_MAX_SQUARED_ARGUMENT_FOR_SINH_SERIES = 0.06
+# Capping the distance that a link is dragged keeps sinh from overflowing. The result is the same,
+# because the link lines up with the direction of travel long before this.
+_MAX_DRAG_IN_LINK_SPACINGS = 30.0
+_ELLIPSE_PROJECTION_ITERATIONS = 6  # Newton steps to clamp a bend to elliptical joint limits
 
 
 @scalar
@@ -62,7 +62,7 @@ def place_links(
     head_paths: HeadPaths | None,
     chain: int,
 ) -> None:
-    """Put the head at `head`, and place each link behind its parent, in one pass to the tail.
+    """Move the head to a new pose, and place each link behind its parent, from front to back.
 
     `chain` is this chain's index in `head_paths`.
     """
@@ -92,9 +92,11 @@ def place_links(
         orientation = multiply(parent_orientation, bend)
         # 3. Put the link at its spacing from the parent, along the clamped direction.
         position = add_scaled(parent_position, forward(orientation), -spacing)
-        # 4. Turn the link to face its parent. Step 2 fixed all of that rotation except the roll.
+        # 4. The link now faces its parent. If the joint can twist, choose the link's roll too.
         if joints[link, MAX_TWIST]:
-            orientation = _with_lagging_roll(orientation, joints[link, MAX_TWIST], old_orientation)
+            orientation = _rolled_toward_old_orientation(
+                orientation, joints[link, MAX_TWIST], old_orientation
+            )
 
         put_frame(frames, link + 1, (position, orientation))
         old_parent_position = old_position
@@ -116,13 +118,13 @@ def _tractrix_direction(to_parent: Vec, parent_move: Vec, spacing: float) -> Vec
     """
     inverse_spacing_squared = 1 / (spacing * spacing)
     s2 = dot(parent_move, parent_move) * inverse_spacing_squared  # s squared
-    if s2 < _MAX_TAYLOR_DISTANCE_SQUARED:
+    if s2 < _MAX_SQUARED_ARGUMENT_FOR_SINH_SERIES:
         sinh_term = 1 + s2 * (1 / 6 + s2 * (1 / 120 + s2 * (1 / 5040 + s2 * (1 / 362_880))))
         cosh_term = 1 / 2 + s2 * (
             1 / 24 + s2 * (1 / 720 + s2 * (1 / 40_320 + s2 * (1 / 3_628_800)))
         )
     else:
-        s = min(math.sqrt(s2), _MAX_DRAG_DISTANCE)
+        s = min(math.sqrt(s2), _MAX_DRAG_IN_LINK_SPACINGS)
         sinh_term = math.sinh(s) / math.sqrt(s2)
         cosh_term = (math.cosh(s) - 1) / s2
     k = sinh_term + dot(to_parent, parent_move) * inverse_spacing_squared * cosh_term
@@ -152,13 +154,15 @@ def _clamped_bend(
         scale = 1 / math.sqrt(off_axis * off_axis + w * w)
         return 0.0, -z * scale, y * scale, w * scale
     old_rotation = multiply(inverse(parent_orientation), old_orientation)
-    yaw, pitch = _bend_toward(direction, spacing, old_rotation)
+    yaw, pitch = _yaw_and_pitch_toward(direction, spacing, old_rotation)
     yaw, pitch = _clamp_to_ellipse(yaw, pitch, joints[link, MAX_BEND], joints[link, MAX_PITCH])
     return swing_rotation(yaw, pitch)
 
 
 @scalar
-def _bend_toward(direction: Vec, spacing: float, old_rotation: Quat) -> tuple[float, float]:
+def _yaw_and_pitch_toward(
+    direction: Vec, spacing: float, old_rotation: Quat
+) -> tuple[float, float]:
     """Return the yaw and pitch components of the bend that turns +X onto `direction`.
 
     `direction` and the link's `old_rotation` are both in the parent's frame.
@@ -171,7 +175,7 @@ def _bend_toward(direction: Vec, spacing: float, old_rotation: Quat) -> tuple[fl
     elif x >= tolerance:
         return 0.0, 0.0
     else:
-        # The direction does not say which side to bend to, so keep the link's previous side.
+        # The direction lies on the X axis, so it favours no side. Bend to the same side as before.
         old_x, y, z = forward(old_rotation)
         off_axis = math.sqrt(y * y + z * z)
         if x > -tolerance:  # The link coincides with its parent, so keep the previous angle too.
@@ -203,7 +207,7 @@ def _clamp_to_ellipse(
     b2 = max_pitch * max_pitch + 1e-30
     t = max(max(abs(max_yaw * yaw) - a2, abs(max_pitch * pitch) - b2), 0.0)
     u = v = radius = 1.0
-    for _ in range(_NEWTON_ITERATIONS):
+    for _ in range(_ELLIPSE_PROJECTION_ITERATIONS):
         u = max_yaw * yaw / (a2 + t)
         v = max_pitch * pitch / (b2 + t)
         radius = max(math.sqrt(u * u + v * v), 1.0)
@@ -220,13 +224,15 @@ def swing_rotation(yaw: float, pitch: float) -> Quat:
 
 
 @scalar
-def _with_lagging_roll(orientation: Quat, max_twist: float, old_orientation: Quat) -> Quat:
+def _rolled_toward_old_orientation(
+    orientation: Quat, max_twist: float, old_orientation: Quat
+) -> Quat:
     """Roll `orientation` about its X axis toward the link's previous roll, by at most `max_twist`.
 
     A link therefore keeps its own roll until the twist limit drags it round.
     """
     x, _, _, w = multiply(inverse(orientation), old_orientation)
-    if abs(x) + abs(w) <= _REVERSAL_TOLERANCE:  # The link has reversed, so has no roll to keep.
+    if abs(x) + abs(w) <= _HALF_TURN_QUATERNION_TOLERANCE:  # Roll is undefined after a half turn.
         return orientation
     # Of the equivalent quaternions q and -q, use the one that gives the smaller angle.
     roll = 2 * math.atan2(-x if w < -_ROUNDING_TOLERANCE else x, abs(w))
@@ -242,10 +248,10 @@ def follow_heads(
     motion: int,
     head_paths: HeadPaths | None,
 ) -> None:
-    """Move each chain's head to its row of `head_frames` (chains, 7), and make the links follow.
+    """Move the heads to new poses, `head_frames` (chains, 7), and make the links follow.
 
-    The move is made in short substeps, unless the motion is CLASSIC. Only retracing chains have
-    `head_paths`. When it is None, Numba compiles this function without the code that uses it.
+    The move is made in short substeps, unless the motion is CLASSIC. `head_paths` is None unless
+    the motion is RETRACE, which lets Numba leave out the retracing code for the other motions.
     """
     min_spacing = math.inf
     for link in range(len(joints)):
@@ -254,8 +260,8 @@ def follow_heads(
         frames = all_frames[chain]
         end_position, end_orientation = frame_at(head_frames, chain)
         if motion != CLASSIC:
-            max_distance = _MAX_SUBSTEPS * _MAX_SUBSTEP_DISTANCE * min_spacing
-            _teleport_excess_distance(frames, end_position, max_distance, head_paths, chain)
+            max_distance = _MAX_SUBSTEPS * _MAX_LINK_SPACINGS_PER_SUBSTEP * min_spacing
+            _teleport_near_destination(frames, end_position, max_distance, head_paths, chain)
         start_position, start_orientation = frame_at(frames, 0)
         move = minus(end_position, start_position)
         x, y, z, w = multiply(inverse(start_orientation), end_orientation)
@@ -263,7 +269,7 @@ def follow_heads(
         if w < -_ROUNDING_TOLERANCE:  # Turn the shorter way round.
             turn_angle = -turn_angle
         substeps_needed = max(
-            vectors.norm(move) / (_MAX_SUBSTEP_DISTANCE * min_spacing),
+            vectors.norm(move) / (_MAX_LINK_SPACINGS_PER_SUBSTEP * min_spacing),
             abs(turn_angle) / _MAX_SUBSTEP_ANGLE,
         )
         # Subtracting 1e-6 keeps a rounding error from adding a substep.
@@ -281,7 +287,7 @@ def follow_heads(
 
 
 @scalar
-def _teleport_excess_distance(
+def _teleport_near_destination(
     frames: Floats, destination: Vec, max_distance: float, head_paths: HeadPaths | None, chain: int
 ) -> None:
     """Translate the whole chain rigidly until its head is within `max_distance` of `destination`.
@@ -298,7 +304,9 @@ def _teleport_excess_distance(
 
 
 @kernel
-def compute_joint_states(all_frames: Floats, rotations: Floats, angles: Floats) -> None:
+def compute_joint_rotations_and_angles(
+    all_frames: Floats, rotations: Floats, angles: Floats
+) -> None:
     """Write each link's rotation relative to its parent, as a quaternion and as angles.
 
     `rotations` is (chains, links, 4). `angles` is (chains, links, 3), for yaw, pitch and twist.
@@ -316,7 +324,7 @@ def compute_joint_states(all_frames: Floats, rotations: Floats, angles: Floats) 
             bend_azimuth = math.atan2(z, y)  # 0 for a bend to the left, and pi / 2 for upward
             yaw = bend * math.cos(bend_azimuth)
             pitch = bend * math.sin(bend_azimuth)
-            has_roll = abs(rotation[0]) + abs(rotation[3]) > _REVERSAL_TOLERANCE
+            has_roll = abs(rotation[0]) + abs(rotation[3]) > _HALF_TURN_QUATERNION_TOLERANCE
             twist = (
                 vectors.wrap_angle(2 * math.atan2(rotation[0], rotation[3])) if has_roll else 0.0
             )
@@ -324,11 +332,11 @@ def compute_joint_states(all_frames: Floats, rotations: Floats, angles: Floats) 
 
 
 @kernel
-def compute_universal_angles(all_frames: Floats, angles: Floats) -> None:
+def compute_universal_joint_angles(all_frames: Floats, angles: Floats) -> None:
     """Write the yaw and pitch (chains, links, 2) of universal joints that match each chain's shape.
 
-    Each joint's angles are measured in the frame that the universal joints before it produce,
-    whose roll may differ from that of the parent link.
+    Universal joints cannot twist, so their roll may differ from the chain's. Each joint's angles
+    are therefore measured from the previous universal joint, and not from the parent link.
     """
     for chain in range(len(all_frames)):
         _, hinge_orientation = frame_at(all_frames[chain], 0)

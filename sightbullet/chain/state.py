@@ -1,4 +1,4 @@
-"""The internal object behind a `Chain` or a `Chains`: joint limits and link frames."""
+"""The internal state of a `Chain` or a `Chains`: joint limits and link poses."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from sightbullet.support.arrays import Floats
 
 
 class ChainState:
-    """The state of a batch of chains that share one joint table. A `Chain` is a batch of one.
+    """The state of a batch of chains with the same joints. A `Chain` is a batch of one.
 
     `joints` and each chain's frames have the layouts that `chain.rule` describes.
     """
@@ -19,7 +19,7 @@ class ChainState:
     all_frames: Floats  # (chains, links + 1, 7): a position and a quaternion for each head and link
     _head_paths: HeadPaths | None  # None unless the motion is "retrace"
     # These two values are computed from the frames on request, and cached until the frames change.
-    _joint_states: tuple[Floats, Floats] | None
+    _rotations_and_angles: tuple[Floats, Floats] | None
     _head_pose: Pose | None
 
     def __init__(self, joints: Floats, motion_code: int) -> None:
@@ -27,7 +27,7 @@ class ChainState:
         self._motion_code = motion_code
 
     def straighten(self, head_frames: Floats) -> None:
-        """Lay each chain in a straight line behind its row of `head_frames` (chains, 7)."""
+        """Move the heads to `head_frames` (chains, 7), and lay the links straight behind them."""
         forwards = vectors.forward_vectors(head_frames)
         distances_from_head = np.append(0, self.joints[:, SPACING].cumsum())
         all_frames = head_frames[:, None].repeat(len(distances_from_head), axis=1)
@@ -35,7 +35,7 @@ class ChainState:
         self.set_frames(all_frames)
 
     def set_frames(self, all_frames: Floats) -> None:
-        """Replace every frame, and discard the recorded paths of the heads."""
+        """Replace the pose of every head and link, and discard the recorded paths of the heads."""
         self.all_frames = all_frames
         self._clear_cache()
         self._head_paths = None
@@ -44,17 +44,17 @@ class ChainState:
 
     def follow(self, head_frames: Floats) -> None:
         """Move the heads to `head_frames` (chains, 7), and make the links follow."""
-        self._apply_rule(head_frames, self._motion_code)
+        self._follow_heads(head_frames, self._motion_code)
 
-    def joint_states(self) -> tuple[Floats, Floats]:
+    def joint_rotations_and_angles(self) -> tuple[Floats, Floats]:
         """Return each joint's quaternion (chains, links, 4) and angles (chains, links, 3)."""
-        if self._joint_states is None:
+        if self._rotations_and_angles is None:
             shape = len(self.all_frames), len(self.joints)
             rotations = np.empty((*shape, 4))
             angles = np.empty((*shape, 3))
-            rule.compute_joint_states(self.all_frames, rotations, angles)
-            self._joint_states = rotations, angles
-        return self._joint_states
+            rule.compute_joint_rotations_and_angles(self.all_frames, rotations, angles)
+            self._rotations_and_angles = rotations, angles
+        return self._rotations_and_angles
 
     def copy(self) -> "ChainState":
         """Return a copy that can move independently of this state."""
@@ -63,23 +63,23 @@ class ChainState:
         return duplicate
 
     def restore(self, saved: "ChainState") -> None:
-        """Return to the frames of an earlier `copy`, but keep the current joint limits."""
+        """Restore the link poses from a saved copy, but keep the current joint limits."""
         self.all_frames = saved.all_frames.copy()
-        self._joint_states = saved._joint_states
+        self._rotations_and_angles = saved._rotations_and_angles
         self._head_pose = saved._head_pose
         self._head_paths = None
         if saved._head_paths is not None:
-            points, newest_slots, point_counts, min_step = saved._head_paths
+            points, newest_slots, point_counts, min_point_gap = saved._head_paths
             self._head_paths = HeadPaths(
-                points.copy(), newest_slots.copy(), point_counts.copy(), min_step
+                points.copy(), newest_slots.copy(), point_counts.copy(), min_point_gap
             )
 
-    def _apply_rule(self, head_frames: Floats, motion_code: int) -> None:
+    def _follow_heads(self, head_frames: Floats, motion_code: int) -> None:
         rule.follow_heads(self.all_frames, self.joints, head_frames, motion_code, self._head_paths)
         self._clear_cache()
 
     def _clear_cache(self) -> None:
-        self._joint_states = None
+        self._rotations_and_angles = None
         self._head_pose = None
 
     # The remaining members are only for a batch that holds a single chain.
@@ -106,10 +106,10 @@ class ChainState:
     def nudge(self, offsets: Floats) -> None:
         """Move the head and links by `offsets` (links + 1, 3), then restore spacings and limits."""
         self.all_frames[0, :, :3] += offsets
-        self._apply_rule(self.all_frames[:, 0].copy(), rule.CLASSIC)
+        self._follow_heads(self.all_frames[:, 0].copy(), rule.CLASSIC)
 
     def move_toward(self, earlier_frames: Floats, fraction: float) -> None:
-        """Interpolate a `fraction` of the way to nearby frames that the chain had earlier."""
+        """Move the chain part of the way back to a similar, earlier pose, by interpolation."""
         current = self.frames
         change = earlier_frames - current
         # The quaternions q and -q are the same orientation, so move toward whichever is nearer.
@@ -118,5 +118,5 @@ class ChainState:
         blended = current + fraction * change
         blended[:, 3:] /= np.linalg.norm(blended[:, 3:], axis=1, keepdims=True)
         self.set_frames(blended[None])
-        # Interpolation does not preserve the spacings and joint limits. A zero nudge restores them.
+        # Interpolation breaks the spacings and joint limits. Moving by zero enforces them again.
         self.nudge(np.zeros((len(blended), 3)))

@@ -11,23 +11,23 @@ from sightbullet.engine import bodies
 from sightbullet.engine.client import Client
 
 
-class BodyIds(NamedTuple):
+class BodyIdsByKind(NamedTuple):
     """Body ids, grouped by the kind of links that the bodies have."""
 
     base_only: list[int]  # the bodies that report no link but the base, in order of id
-    jointed: dict[int, int]  # the number of links after the base, for every other body
-    # The `base_only` bodies that use maximal coordinates and do have further links. PyBullet does
-    # not report such links, so only a ray can find them.
+    jointed: dict[int, int]  # for every other body, its number of links besides the base
+    # Bodies that seem to have only a base, but have more links in maximal coordinates. PyBullet
+    # does not report such links, so only a ray can find them.
     with_hidden_links: list[int]
 
 
-def classify_bodies(client: Client, wanted: Collection[int] | None = None) -> BodyIds:
+def classify_bodies(client: Client, wanted: Collection[int] | None = None) -> BodyIdsByKind:
     """Classify the `wanted` bodies, or all bodies if None. Ids that name no body are left out."""
     ids = sorted(bodies.all_ids(client.id) if wanted is None else wanted)
     base_names = bodies.base_names(client.id, ids)
     joint_counts = list(bodies.joint_counts(client.id, ids))
     if all(base_names) and not any(joint_counts):  # the usual case: named bodies without joints
-        return BodyIds(ids, {}, [])
+        return BodyIdsByKind(ids, {}, [])
 
     base_only = []
     jointed = {}
@@ -44,10 +44,10 @@ def classify_bodies(client: Client, wanted: Collection[int] | None = None) -> Bo
             base_only.append(body)
             if not name:
                 unnamed.append(body)
-    return BodyIds(base_only, jointed, list(_filter_by_hidden_links(client, unnamed)))
+    return BodyIdsByKind(base_only, jointed, list(_bodies_with_hidden_links(client, unnamed)))
 
 
-def _filter_by_hidden_links(client: Client, candidates: list[int]) -> Iterator[int]:
+def _bodies_with_hidden_links(client: Client, candidates: list[int]) -> Iterator[int]:
     """Yield the candidate bodies that use maximal coordinates and have unreported links."""
     for body, body_type in zip(candidates, bodies.body_types(client.id, candidates)):
         if body_type == bodies.RIGID_BODY and _has_hidden_links(client, body):
@@ -57,8 +57,8 @@ def _filter_by_hidden_links(client: Client, candidates: list[int]) -> Iterator[i
 def _has_hidden_links(client: Client, rigid_body: int) -> bool:
     """Return whether a body in maximal coordinates appears to have links besides its base.
 
-    PyBullet reports the visual shapes of all such links as belonging to the base. The sign of
-    further links is therefore several shapes, or a single shape on a base with no collider.
+    PyBullet reports the visual shapes of all such links as the base's. Further links are
+    therefore assumed if there are several shapes, or one shape on a base with no collider.
     """
     shape_count = len(bodies.visual_shape_rows(client.id, rigid_body))
     if shape_count != 1:

@@ -22,21 +22,21 @@ from sightbullet.geometry.vectors import (
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 
-# Below this determinant the rotation cannot be undone. That happens near 45 degrees, where many
-# different boxes have the same AABB.
-_MIN_DETERMINANT = 1e-4
+# An OBB cannot be recovered if its rotation matrix, with signs dropped, has a smaller determinant
+# than this. That happens near 45 degrees, where many different boxes have the same AABB.
+_MIN_INVERTIBLE_DETERMINANT = 1e-4
 # Metres. A recovered half extent may be negative by this much through rounding error.
-_ROUNDING_ERROR = 1e-6
+_NEGATIVE_EXTENT_TOLERANCE = 1e-6
 # Metres. A link whose three half extents add up to no more than this may have no collider. Its
 # AABB is left unpadded, since such links are later recognised by their tiny AABBs.
-_MAX_EMPTY_EXTENT_SUM = 0.006
-# The column at which a collider's quaternion starts, in the rows of a link's reported frames.
-_COLLIDER_ORIENTATION = 7
+_NO_COLLIDER_MAX_HALF_EXTENT_SUM = 0.006
+# The column at which a collider's quaternion starts, in `kinematics.lagging_link_frames`.
+_COLLIDER_QUATERNION_COLUMN = 7
 
 
 @scalar
 def _local_half_extents(box: AABB, orientation: Quat) -> Vec:
-    """Return the half extents of the box with this orientation whose AABB is `box`.
+    """Recover an oriented box's half extents from its AABB (`box`) and its orientation.
 
     This solves |R| h = H for h, where |R| is the rotation matrix with its signs dropped and H holds
     the AABB's half extents. If that system is singular or gives a negative extent, the result is
@@ -46,9 +46,9 @@ def _local_half_extents(box: AABB, orientation: Quat) -> Vec:
     x, y, z = vectors.axes(orientation)
     x, y, z = aabb.absolute(x), aabb.absolute(y), aabb.absolute(z)
     determinant = dot(x, cross(y, z))
-    if abs(determinant) > _MIN_DETERMINANT:
+    if abs(determinant) > _MIN_INVERTIBLE_DETERMINANT:
         half = vectors.solve(x, y, z, world_half)
-        if min(half[0], min(half[1], half[2])) > -_ROUNDING_ERROR:
+        if min(half[0], min(half[1], half[2])) > -_NEGATIVE_EXTENT_TOLERANCE:
             return aabb.absolute(half)
     return dot(world_half, x), dot(world_half, y), dot(world_half, z)
 
@@ -66,7 +66,7 @@ def _store_obb(obbs: Floats, row: int, box: AABB, orientation: Quat, margin: flo
 
 
 @kernel
-def base_obbs(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
+def base_link_obbs(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
     """Return the OBBs of base links, whose AABBs PyBullet keeps up to date."""
     obbs = np.empty((len(aabbs), COLUMN_COUNT))
     for row in range(len(aabbs)):
@@ -75,7 +75,7 @@ def base_obbs(aabbs: Floats, orientations: Floats, margins: Floats) -> Floats:
 
 
 @kernel
-def advance_link_bounds(
+def update_link_bounds(
     aabbs: Floats, margins: Floats, old_frames: Floats, new_frames: Floats, padding: float
 ) -> Floats:
     """Move the AABBs of a body's links to the links' current poses, and return the links' OBBs.
@@ -85,12 +85,14 @@ def advance_link_bounds(
         margins: (n,) collision margins in metres.
         old_frames: (n, 11) each link's URDF frame and its collider's orientation, one step ago.
         new_frames: (n, 7) each link's current URDF frame.
-        padding: Metres to add to the bounds, for motion that `new_frames` may not include.
+        padding: Metres to add to the bounds, in case the links have moved beyond `new_frames`.
     """
     obbs = np.empty((len(aabbs), COLUMN_COUNT))
     for row in range(len(aabbs)):
         box = aabb.box_at(aabbs, row)
-        _store_obb(obbs, row, box, quat_at(old_frames, row, _COLLIDER_ORIENTATION), margins[row])
+        _store_obb(
+            obbs, row, box, quat_at(old_frames, row, _COLLIDER_QUATERNION_COLUMN), margins[row]
+        )
         old_inverse = vectors.inverse_frame(frame_at(old_frames, row))
         motion = vectors.compose(frame_at(new_frames, row), old_inverse)
         center, orientation = vectors.compose(motion, frame_at(obbs, row))
@@ -105,7 +107,7 @@ def advance_link_bounds(
                 min(by_obb[1], by_aabb[1]),
                 min(by_obb[2], by_aabb[2]),
             )
-        has_collider = half[0] + half[1] + half[2] > _MAX_EMPTY_EXTENT_SUM
+        has_collider = half[0] + half[1] + half[2] > _NO_COLLIDER_MAX_HALF_EXTENT_SUM
         obbs[row, PADDING] = padding if has_collider else 0.0
         aabb.put_box(aabbs, row, aabb.inflated(aabb.from_center(center, half), obbs[row, PADDING]))
     return obbs

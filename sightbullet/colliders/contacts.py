@@ -6,7 +6,12 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sightbullet.colliders import soft_bodies
-from sightbullet.colliders.link_collider import DISTANCE, LINK_A, LINK_B, NORMAL_ON_B
+from sightbullet.colliders.link_collider import (
+    DISTANCE_FIELD,
+    LINK_A_FIELD,
+    LINK_B_FIELD,
+    NORMAL_ON_B_FIELD,
+)
 from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies
 from sightbullet.engine.client import Client, cached_read
@@ -15,9 +20,9 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
-# A soft surface is sampled this many times across the smallest half extent of a link's AABB. More
-# samples find the deepest point more exactly, at the cost of one PyBullet call each.
-_SAMPLES_PER_HALF_EXTENT = 4
+# Sample points on a soft body are spaced this many to the touching link's smallest half extent.
+# More samples find the deepest point more exactly, at the cost of one PyBullet call each.
+_SOFT_SURFACE_SAMPLES_PER_HALF_EXTENT = 4
 
 
 class Contact(NamedTuple):
@@ -65,24 +70,31 @@ def find_penetrations(client: Client, body: int, obstacles: Iterable[int]) -> It
         if surface := cached_read(client, soft_bodies.surface_if_soft, obstacle):
             yield from _overlaps_with_soft_body(client, body, obstacle, surface)
         for result in bodies.closest_points(client.id, body, obstacle, 0.0):
-            obstacle_key = obstacle, result[LINK_B]
-            yield Contact(obstacle_key, result[LINK_A], result[NORMAL_ON_B], -result[DISTANCE])
+            obstacle_key = obstacle, result[LINK_B_FIELD]
+            yield Contact(
+                obstacle_key,
+                result[LINK_A_FIELD],
+                result[NORMAL_ON_B_FIELD],
+                -result[DISTANCE_FIELD],
+            )
 
 
 def _overlaps_with_soft_body(
     client: Client, body: int, obstacle: int, surface: SoftSurface
 ) -> Iterator[Contact]:
-    """Yield a contact for each link of `body`, at the soft surface's deepest point inside it."""
+    """Yield the deepest contact of each link of `body` that a soft obstacle's surface enters."""
     probe = Probe(client)
     for link in range(-1, bodies.checked_link_count(client.id, body)):
         box = bodies.link_aabb(client.id, body, link)
         half_thickness = min(aabb.half_extents(box))
         if half_thickness > bodies.EMPTY_AABB_SIZE:
             results = []
-            for point in surface.points_in(box, half_thickness / _SAMPLES_PER_HALF_EXTENT).tolist():
+            for point in surface.sample_points_in_box(
+                box, half_thickness / _SOFT_SURFACE_SAMPLES_PER_HALF_EXTENT
+            ).tolist():
                 results.extend(probe.closest_points(body, link, point, 0.0))
             if results:
-                deepest = min(results, key=itemgetter(DISTANCE))
+                deepest = min(results, key=itemgetter(DISTANCE_FIELD))
                 # The probe's normal points out of the link, which is into the obstacle.
-                normal = vectors.scaled(deepest[NORMAL_ON_B], -1)
-                yield Contact((obstacle, -1), link, normal, -deepest[DISTANCE])
+                normal = vectors.scaled(deepest[NORMAL_ON_B_FIELD], -1)
+                yield Contact((obstacle, -1), link, normal, -deepest[DISTANCE_FIELD])

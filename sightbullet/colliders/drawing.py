@@ -24,8 +24,8 @@ class ColliderDrawing:
         colors: (links, 3) each collider's RGB colour, from 0 to 1.
         all_hits: (2, n) the flat pixel index and the collider's row for every hit, occluded or not.
         normals: (pixels, 3) the normal of the nearest collider at each pixel.
-        part_buffer: (height, width) the part number at each pixel, shared by all geometries.
-        first_part: The part number of the first collider.
+        part_buffer: (height, width) the number of the collider or visual shape at each pixel.
+        first_part: The number that stands for the first collider in `part_buffer`.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class ColliderDrawing:
         return np.zeros(self._part_buffer.shape, bool)
 
     def paint(self, image: Pixels, light: Lighting, in_shadow: Bools) -> None:
-        """Write the shaded colour of each pixel that shows a collider to `image`."""
+        """Shade the pixels of `image` that show a collider."""
         pixels = self._collider_pixels()
         colors = self._colors[self._part_buffer.ravel()[pixels] - self._first_part]
         normals = np.nan_to_num(self._normals[pixels])
@@ -63,7 +63,7 @@ class ColliderDrawing:
         _shade_pixels(flat_image, pixels, colors, normals, light, in_shadow.ravel())
 
     def put_normals(self, normals: Floats) -> None:
-        """Write the unit normal of each pixel that shows a collider to `normals`."""
+        """Fill in `normals` with the unit surface normal at each pixel that shows a collider."""
         pixels = self._collider_pixels()
         hit_normals = self._normals[pixels]
         lengths = np.linalg.norm(hit_normals, axis=1, keepdims=True)
@@ -79,7 +79,7 @@ class ColliderDrawing:
 def _shade_pixels(
     image: Pixels, pixels: Ints, colors: Floats, normals: Floats, light: Lighting, in_shadow: Bools
 ) -> None:
-    """Shade the listed pixels of a flattened image. `colors` and `normals` have a row for each."""
+    """Shade the listed pixels of a flattened image, given each one's colour and normal."""
     for slot, pixel in enumerate(pixels):
         direct = direct_light(light, vectors.unit(vectors.vec_at(normals, slot, 0)))
         direct *= SHADOW_LIGHT_FRACTION if in_shadow[pixel] else 1.0

@@ -15,15 +15,15 @@ from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Ints, float_array
 from sightbullet.support.tables import Table
 
-_RAYS_PER_BATCH = 8192  # bounds the memory that the rays' segments take
-_RGBA = 7  # the position of the colour in a row of `getVisualShapeData`
+_RAYS_PER_BATCH = 8192  # limits the memory that one cast uses
+_RGBA_FIELD = 7  # the position of the colour in a row of `getVisualShapeData`
 _WHITE = 1, 1, 1
 
 
 class Colliders(ColliderTable):
-    """The `world.geometry.Geometry` for collision shapes, with one part for each link.
+    """The links' collision shapes, which sensors can cast rays at and draw.
 
-    Its answers come from PyBullet, so it is valid only until the world moves.
+    This `world.geometry.Geometry` queries PyBullet, so it is valid only until the world moves.
     """
 
     def cast(
@@ -40,7 +40,7 @@ class Colliders(ColliderTable):
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ColliderDrawing:
-        """Draw the colliders into the depth and part buffers, by casting one ray per pixel.
+        """Draw the colliders into a camera's buffers, by casting one ray per pixel.
 
         Occluded hits are kept for silhouettes, as they cannot be found once the world has moved.
         """
@@ -89,6 +89,6 @@ def _link_colors(client_id: int, keys: Ints) -> Floats:
     color_by_link: dict[tuple[int, int], Any] = {}
     for shape in chain.from_iterable(bodies.visual_shape_rows_per_body(client_id, body_ids)):
         body, link = shape[:2]
-        color_by_link.setdefault((body, link), shape[_RGBA][:3])
+        color_by_link.setdefault((body, link), shape[_RGBA_FIELD][:3])
     colors = (color_by_link.get((body, link), _WHITE) for body, link in keys.tolist())
     return float_array(colors, 3).clip(0, 1)

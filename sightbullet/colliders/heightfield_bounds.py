@@ -12,25 +12,25 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 
-# Rays along each side of the coarse grid, which is cast at every query to notice a change.
-_CHECK_RAYS_PER_SIDE = 3
-# Rays along each side of the fine grid, which is cast only after a change, to measure the AABB.
-_MEASURE_RAYS_PER_SIDE = 96
+# At every query, a square grid with this many rays a side checks whether a heightfield changed.
+_CHANGE_CHECK_RAYS_PER_SIDE = 3
+# After a heightfield has changed, a square grid with this many rays a side measures its AABB.
+_AABB_MEASURING_RAYS_PER_SIDE = 96
 # Where each ray lies within its square of the grid, as a fraction of the side: just off centre.
-_RAY_PLACEMENT = 0.47
+_RAY_OFFSET_IN_GRID_CELLS = 0.47
 # Metres. Rays run from this far above the heightfield's centre to this far below it.
 _RAY_HALF_LENGTH = 1000
 # Metres. A body whose AABB is no longer than this is assumed not to be a heightfield.
 _MIN_HEIGHTFIELD_SIZE = 0.2
 # Metres. An AABB whose half extents agree to within this is a cube.
-_CUBE_TOLERANCE = 1e-6
-# Metres. A surface that sticks out of the reported AABB by more than this has outgrown it.
-_OUTGROWN_TOLERANCE = 1e-4
-# An outgrown AABB is padded by this fraction of its size, to cover peaks that lie between the rays.
-_PEAK_PADDING = 0.25
+_CUBIC_AABB_TOLERANCE = 1e-6
+# Metres. The reported AABB counts as too small if the surface sticks out by more than this.
+_MAX_SURFACE_OVERSHOOT_OF_AABB = 1e-4
+# An AABB that was too small is padded by this fraction of its size, to cover peaks between rays.
+_AABB_PADDING_FRACTION = 0.25
 
 
-def widen_aabbs(client: Client, ids: list[int], aabbs: Floats) -> None:
+def widen_heightfield_aabbs(client: Client, ids: list[int], aabbs: Floats) -> None:
     """Enlarge the AABB of each heightfield, in place, so that it encloses the current surface.
 
     `ids` lists bodies that have only a base link, and `aabbs` (n, 6) has a row for each.
@@ -50,19 +50,21 @@ def widen_aabbs(client: Client, ids: list[int], aabbs: Floats) -> None:
 
 
 def _true_aabb(client: Client, body: int, reported_aabb: Floats) -> Floats:
-    """Return a heightfield's measured AABB (6,), which is cached until the coarse rays change."""
-    coarse_points = _sample_surface(client.id, body, reported_aabb, _CHECK_RAYS_PER_SIDE)
+    """Return a heightfield's measured AABB (6,), cached until a few test rays show a change."""
+    coarse_points = _sample_surface(client.id, body, reported_aabb, _CHANGE_CHECK_RAYS_PER_SIDE)
     fingerprint = reported_aabb.tobytes() + coarse_points.tobytes()
     if body in client.heightfield_aabbs:
         cached_fingerprint, cached_aabb = client.heightfield_aabbs[body]
         if cached_fingerprint == fingerprint:
             return cached_aabb
 
-    fine_points = _sample_surface(client.id, body, reported_aabb, _MEASURE_RAYS_PER_SIDE)
+    fine_points = _sample_surface(client.id, body, reported_aabb, _AABB_MEASURING_RAYS_PER_SIDE)
     points = np.vstack([fine_points, reported_aabb.reshape(2, 3)])
     low, high = points.min(0), points.max(0)
     overhang = np.maximum(reported_aabb[:3] - low, high - reported_aabb[3:])
-    padding = np.where(overhang > _OUTGROWN_TOLERANCE, (high - low) * _PEAK_PADDING, 0.0)
+    padding = np.where(
+        overhang > _MAX_SURFACE_OVERSHOOT_OF_AABB, (high - low) * _AABB_PADDING_FRACTION, 0.0
+    )
     measured_aabb: Floats = np.concatenate([low - padding, high + padding])
     client.heightfield_aabbs[body] = fingerprint, measured_aabb
     return measured_aabb
@@ -78,7 +80,7 @@ def _sample_surface(client_id: int, body: int, box: Floats, rays_per_side: int) 
     center = (box[:3] + box[3:]) / 2
     half = (box[3:] - box[:3]) / 2
     indices = np.mgrid[:rays_per_side, :rays_per_side].reshape(2, -1, 1)
-    u, v = (indices + _RAY_PLACEMENT) * 2 / rays_per_side - 1  # grid coordinates, from -1 to 1
+    u, v = (indices + _RAY_OFFSET_IN_GRID_CELLS) * 2 / rays_per_side - 1  # from -1 to 1
     midpoints = center + u * x_axis * (np.abs(x_axis) @ half) + v * y_axis * (np.abs(y_axis) @ half)
     starts = midpoints + _RAY_HALF_LENGTH * z_axis
     ends = midpoints - _RAY_HALF_LENGTH * z_axis
@@ -108,10 +110,8 @@ def _possible_heightfield_rows(aabbs: Floats) -> Ints:
         x, y, z = aabb.half_extents(aabb.box_at(aabbs, row))
         longest = max(x, max(y, z))
         shortest = min(x, min(y, z))
-        # Branch-free filter: always write the row, and keep it by advancing the count.
-        rows[count] = row
-        count += (
-            _MIN_HEIGHTFIELD_SIZE / 2 < longest < aabb.UNBOUNDED_SIZE
-            and longest - shortest > _CUBE_TOLERANCE
-        )
+        is_cube = longest - shortest <= _CUBIC_AABB_TOLERANCE
+        if _MIN_HEIGHTFIELD_SIZE / 2 < longest < aabb.UNBOUNDED_SIZE and not is_cube:
+            rows[count] = row
+            count += 1
     return rows[:count]

@@ -10,26 +10,27 @@ from sightbullet.geometry.aabb import AABB
 from sightbullet.geometry.vectors import Vec
 
 # Positions in each result of `getClosestPoints(A, B)`. In a query by a `Probe`, A is the probe.
-LINK_A = 3
-LINK_B = 4
-POINT_ON_B = 6
-NORMAL_ON_B = 7
-DISTANCE = 8
+LINK_A_FIELD = 3
+LINK_B_FIELD = 4
+POINT_ON_B_FIELD = 6
+NORMAL_ON_B_FIELD = 7
+DISTANCE_FIELD = 8
 
 SURFACE_TOLERANCE = 0.003  # metres; PyBullet's collision surfaces are accurate to about 2 mm
 
-# `nearest` widens its search radius in increments. Larger increments need fewer PyBullet calls, but
-# bring more of a mesh's triangles into range at once.
-_FIRST_INCREMENT_FRACTION = 1 / 64  # the first increment, as a fraction of the AABB's diagonal
-_MAX_FIRST_INCREMENT = 0.25  # metres; caps the first increment on a large collider
-_MAX_INCREMENT_FRACTION = 1 / 32  # the largest increment, as a fraction of the AABB's diagonal
+# `nearest_point` widens its search radius in steps, given here as fractions of the AABB's
+# diagonal. Larger ones need fewer PyBullet calls, but bring more triangles into range at once.
+_FIRST_RADIUS_STEP_IN_DIAGONALS = 1 / 64
+_MAX_RADIUS_STEP_IN_DIAGONALS = 1 / 32
+_MAX_FIRST_SEARCH_RADIUS_STEP = 0.25  # metres; caps the first step on a large collider
 
-# `march` looks one stride ahead at a time, and the stride's length makes the same trade-off.
-_FIRST_STRIDE = 0.05  # metres
-_MAX_STRIDE_FRACTION = 1 / 4  # the longest stride, as a fraction of the AABB's diagonal
-_FEW_PIECES = 8  # with at most this many convex pieces or triangles in range, the stride doubles
-_MANY_PIECES = 64  # with at least this many convex pieces or triangles in range, the stride halves
-_HIT_DISTANCE = 0.0004  # metres; `march` reports a hit once it is this close to a surface
+# `first_hit_on_segment` searches a lookahead distance along the segment at each step. A longer
+# lookahead needs fewer PyBullet calls, but brings more triangles into range at once.
+_FIRST_RAY_MARCH_LOOKAHEAD = 0.05  # metres
+_MAX_LOOKAHEAD_IN_DIAGONALS = 1 / 4  # a fraction of the length of the AABB's diagonal
+_MAX_PIECES_TO_DOUBLE_LOOKAHEAD = 8  # convex pieces or triangles in range
+_MIN_PIECES_TO_HALVE_LOOKAHEAD = 64  # convex pieces or triangles in range
+_SURFACE_HIT_TOLERANCE = 0.0004  # metres; a segment that comes this close to a surface hits it
 
 
 class ClosestPoint(NamedTuple):
@@ -53,7 +54,7 @@ class LinkCollider(NamedTuple):
     box: AABB
 
     @property
-    def diagonal(self) -> float:
+    def aabb_diagonal(self) -> float:
         """The length of the diagonal of the link's AABB, in metres."""
         return math.dist(*self.box)
 
@@ -61,21 +62,23 @@ class LinkCollider(NamedTuple):
         """Return the closest point of each convex piece or triangle within `radius`, unsorted."""
         return [
             ClosestPoint(
-                result[DISTANCE] + probe.SPHERE_RADIUS, result[POINT_ON_B], result[NORMAL_ON_B]
+                result[DISTANCE_FIELD] + probe.SPHERE_RADIUS,
+                result[POINT_ON_B_FIELD],
+                result[NORMAL_ON_B_FIELD],
             )
             for result in self.probe.closest_points(self.body, self.link, point, radius)
         ]
 
-    def nearest(
+    def nearest_point(
         self, point: Vec, max_distance: float, min_distance: float = 0.0
     ) -> ClosestPoint | None:
         """Return the collider's closest point to `point`, or None if it is beyond `max_distance`.
 
         `min_distance` is a lower bound that the caller already knows, which shortens the search.
         """
-        diagonal = self.diagonal
+        diagonal = self.aabb_diagonal
         radius = max(math.sqrt(aabb.distance_squared(self.box, point)), min_distance)
-        increment = min(diagonal * _FIRST_INCREMENT_FRACTION, _MAX_FIRST_INCREMENT)
+        increment = min(diagonal * _FIRST_RADIUS_STEP_IN_DIAGONALS, _MAX_FIRST_SEARCH_RADIUS_STEP)
         increment += SURFACE_TOLERANCE
         while True:
             radius = min(radius + increment, max_distance)
@@ -84,9 +87,11 @@ class LinkCollider(NamedTuple):
                 return closest if closest.distance <= max_distance else None
             if radius == max_distance:
                 return None
-            increment = min(2 * increment, diagonal * _MAX_INCREMENT_FRACTION + SURFACE_TOLERANCE)
+            increment = min(
+                2 * increment, diagonal * _MAX_RADIUS_STEP_IN_DIAGONALS + SURFACE_TOLERANCE
+            )
 
-    def march(self, start: Vec, end: Vec) -> ClosestPoint | None:
+    def first_hit_on_segment(self, start: Vec, end: Vec) -> ClosestPoint | None:
         """Find where a line segment first hits the collider, by conservative advancement.
 
         Each piece of the collider is convex, so it lies behind the tangent plane at its closest
@@ -97,25 +102,25 @@ class LinkCollider(NamedTuple):
         """
         length = math.dist(start, end)
         direction = vectors.unit(vectors.minus(end, start))
-        max_stride = self.diagonal * _MAX_STRIDE_FRACTION + SURFACE_TOLERANCE
-        stride = min(_FIRST_STRIDE, max_stride)
+        max_lookahead = self.aabb_diagonal * _MAX_LOOKAHEAD_IN_DIAGONALS + SURFACE_TOLERANCE
+        lookahead = min(_FIRST_RAY_MARCH_LOOKAHEAD, max_lookahead)
         traveled = 0.0
         while traveled < length:
-            step = min(stride, length - traveled)
+            step = min(lookahead, length - traveled)
             position = vectors.add_scaled(start, direction, traveled)
-            nearby = self.closest_points(position, step + _HIT_DISTANCE)
+            nearby = self.closest_points(position, step + _SURFACE_HIT_TOLERANCE)
             for distance, point, normal in nearby:
                 # The distance to this piece's tangent plane shrinks by this much per metre moved.
                 approach_rate = -vectors.dot(normal, direction)
                 is_inside = distance < -SURFACE_TOLERANCE
-                if is_inside or (distance < _HIT_DISTANCE and approach_rate > 0):
+                if is_inside or (distance < _SURFACE_HIT_TOLERANCE and approach_rate > 0):
                     return ClosestPoint(traveled, point, normal)
                 if approach_rate > 0:
-                    # Stop short, since exactly on a triangle its normal could point either way.
-                    step = min(step, (distance - _HIT_DISTANCE / 2) / approach_rate)
+                    # Stop short of the surface, where a triangle's normal could point either way.
+                    step = min(step, (distance - _SURFACE_HIT_TOLERANCE / 2) / approach_rate)
             traveled += step
-            if len(nearby) <= _FEW_PIECES:
-                stride = min(2 * stride, max_stride)
-            elif len(nearby) >= _MANY_PIECES:
-                stride = max(stride / 2, SURFACE_TOLERANCE)
+            if len(nearby) <= _MAX_PIECES_TO_DOUBLE_LOOKAHEAD:
+                lookahead = min(2 * lookahead, max_lookahead)
+            elif len(nearby) >= _MIN_PIECES_TO_HALVE_LOOKAHEAD:
+                lookahead = max(lookahead / 2, SURFACE_TOLERANCE)
         return None

@@ -1,4 +1,4 @@
-"""Proximity tests on the triangles of soft bodies, on which PyBullet finds no closest points."""
+"""Proximity tests on soft bodies' triangles, since PyBullet's closest-point query ignores them."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from sightbullet.support.arrays import Floats
 
 
 class SoftSurface:
-    """The triangles of a soft body, in the positions that they have when this object is made."""
+    """A copy of a soft body's triangles at one moment."""
 
     def __init__(self, client_id: int, body: int) -> None:
         triangles = bodies.soft_body_triangles(client_id, body)
         if triangles is None:
-            raise not_stepped_error(body)
+            raise soft_body_before_first_step_error(body)
         self._triangles = triangles  # (n, 3 vertices, 3)
         self._lows, self._highs = triangles.min(1), triangles.max(1)
         # The candidate separating axes between each triangle and a box: the triangle's normal, and
@@ -37,7 +37,7 @@ class SoftSurface:
         overlaps_on_axis = (lowest <= projected_half) & (highest >= -projected_half)
         return int(overlaps_on_axis.all(1).sum())
 
-    def points_in(self, box: AABB, spacing: float) -> Floats:
+    def sample_points_in_box(self, box: AABB, spacing: float) -> Floats:
         """Return sample points (n, 3) of the surface inside a box, at most `spacing` apart."""
         triangles = self._triangles[self._triangles_near(*np.array(box))]
         edge_lengths = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=2)
@@ -75,7 +75,7 @@ def distance_to_surface(client_id: int, body: int, point: Vec) -> float:
     return distance_to_mesh((triangles - point).reshape(-1, 9))
 
 
-def not_stepped_error(body: int) -> UnknownShapeError:
+def soft_body_before_first_step_error(body: int) -> UnknownShapeError:
     """Return the error for a soft body that is queried before the simulation's first step."""
     return UnknownShapeError(
         f"the shape of body {body} is not known: PyBullet does not place a soft body until the "

@@ -10,7 +10,7 @@ import numpy as np
 from typing_extensions import Self
 
 from sightbullet.colliders import bounds, heightfield_bounds, soft_bodies
-from sightbullet.colliders.body_ids import BodyIds
+from sightbullet.colliders.body_ids import BodyIdsByKind
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, LinkCollider
 from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies, kinematics
@@ -26,14 +26,16 @@ from sightbullet.support.compiled import kernel
 
 _UNBOUNDED_AABB = np.reshape(aabb.INFINITE_BOX, (1, 6))
 _UNBOUNDED_OBB = np.array([[*ORIGIN, *IDENTITY, *aabb.INFINITE_BOX[1], 0, 0]])
-_MAX_Z = 5  # the column of an AABB's top
+_AABB_MAX_Z_COLUMN = 5  # the column of an AABB's top
 
-_POINT_SIZE = 2e-9  # metres; a link whose AABB is no larger than this certainly has no collider
-_TOUCH_DISTANCE = 0.000175  # metres; a box this close to a collider counts as touching it
-_PLANE_SEARCH_RADIUS = 1e9  # metres; far enough to find an infinite plane from the origin
+# Metres. A link whose AABB is no larger than this certainly has no collider.
+_MIN_COLLIDER_AABB_SIZE = 2e-9
+# Metres. A box this close to a collider counts as touching it.
+_MAX_GAP_COUNTED_AS_TOUCHING = 0.000175
+_INFINITE_PLANE_SEARCH_RADIUS = 1e9  # metres; far enough to find an infinite plane from the origin
 
-# The values in `known_radii` that are not the radius of a sphere.
-_RADIUS_UNREAD = 0.0
+# Placeholders in `ColliderTable.known_radii`, which otherwise holds the radii of spheres.
+_RADIUS_NOT_YET_READ = 0.0
 _NOT_A_SPHERE = -1.0
 
 
@@ -46,9 +48,9 @@ class ColliderTable:
     Args:
         client: The PyBullet client to read from.
         ids: The bodies to read.
-        verified_bodies: The bodies whose tiny links are probed to see whether they have a collider;
-            None for all bodies. Other bodies may keep rows for links with no collider, which is
-            harmless in an obstacle and saves a PyBullet call.
+        verified_bodies: The bodies on which a link with a tiny AABB is checked for a collider, and
+            dropped if it has none. None means all bodies. Obstacles can skip this PyBullet call,
+            since a link without a collider blocks nothing.
 
     Attributes:
         keys: (n, 2) the body id and link index of each row.
@@ -58,21 +60,19 @@ class ColliderTable:
     """
 
     def __init__(
-        self, client: Client, ids: BodyIds, verified_bodies: Container[int] | None = None
+        self, client: Client, ids: BodyIdsByKind, verified_bodies: Container[int] | None = None
     ) -> None:
         self.client = client
         self.ids = ids
         self.probe = Probe(client)
         self.oversized: list[int] = []  # the bodies with too many links for PyBullet to locate
-        self.bodies_without_collider: set[int] = (
-            set()
-        )  # the bodies that turned out to have no collider on any link
-        self._link_obbs_by_body: dict[int, Floats] = {}  # for the links after the base
+        self.bodies_without_collider: set[int] = set()
+        self._link_obbs_by_body: dict[int, Floats] = {}  # the base link is left out
         self._obb_cache: dict[LinkKey, Any] = {}
         self._soft_surfaces: dict[int, SoftSurface | None] = {}
 
         self.aabbs = bodies.link_aabbs(client.id, ids.base_only, repeat(-1))
-        heightfield_bounds.widen_aabbs(client, ids.base_only, self.aabbs)
+        heightfield_bounds.widen_heightfield_aabbs(client, ids.base_only, self.aabbs)
         self.keys = np.empty((len(self.aabbs), 2), np.int64)
         self.keys[:, 0] = ids.base_only
         self.keys[:, 1] = -1
@@ -80,7 +80,7 @@ class ColliderTable:
             self._add_link_rows()
         self.ray_aabbs = self.aabbs
         if _has_tiny_or_unbounded_aabb(self.aabbs):
-            self._handle_tiny_and_unbounded_rows(verified_bodies)
+            self._drop_empty_links_and_clip_planes(verified_bodies)
         self.known_radii = np.zeros(len(self.keys))
 
     def subset(self, is_kept: Bools) -> Self:
@@ -96,7 +96,7 @@ class ColliderTable:
         return subset
 
     def _add_link_rows(self) -> None:
-        """Append a row for each link of a jointed body, or one row if they cannot be located."""
+        """Add the links of jointed bodies. Links that cannot be located share one row per body."""
         keys: list[LinkKey] = []
         aabbs = [self.aabbs]
         for body, link_count in sorted(self.ids.jointed.items()):
@@ -113,10 +113,10 @@ class ColliderTable:
         self.keys = np.concatenate([self.keys, np.array(keys, np.int64)])
         self.aabbs = np.concatenate(aabbs + [_UNBOUNDED_AABB] * len(unlocated_bodies))
 
-    def _handle_tiny_and_unbounded_rows(self, verified_bodies: Container[int] | None) -> None:
-        """Drop the links that have no collider, and cap the ray AABB of each horizontal plane."""
+    def _drop_empty_links_and_clip_planes(self, verified_bodies: Container[int] | None) -> None:
+        """Drop links without a collider, and end horizontal planes' `ray_aabbs` at the surface."""
         sizes = (self.aabbs[:, 3:] - self.aabbs[:, :3]).max(1)
-        is_kept = sizes > _POINT_SIZE
+        is_kept = sizes > _MIN_COLLIDER_AABB_SIZE
         # A link with no collider can have the same AABB as a tiny sphere, so probe for a surface.
         for row in (is_kept & (sizes < EMPTY_AABB_SIZE)).nonzero()[0].tolist():
             if verified_bodies is None or self.keys.item(row, 0) in verified_bodies:
@@ -129,9 +129,11 @@ class ColliderTable:
         for row in (sizes > aabb.UNBOUNDED_SIZE).nonzero()[0].tolist():
             collider = self.link_collider(row)
             if collider.link != WHOLE_BODY:
-                surface = min(collider.closest_points(ORIGIN, _PLANE_SEARCH_RADIUS), default=None)
+                surface = min(
+                    collider.closest_points(ORIGIN, _INFINITE_PLANE_SEARCH_RADIUS), default=None
+                )
                 if surface and surface.normal[2] == 1:
-                    ray_aabbs[row, _MAX_Z] = surface.point[2]
+                    ray_aabbs[row, _AABB_MAX_Z_COLUMN] = surface.point[2]
 
         self.bodies_without_collider = set(self.keys[:, 0].tolist())
         self.keys = self.keys.compress(is_kept, 0)
@@ -156,7 +158,7 @@ class ColliderTable:
         return LinkCollider(self.probe, body, link, (tuple(box[:3]), tuple(box[3:])))
 
     def obbs_of(self, rows: Ints) -> Floats:
-        """Return the oriented bounding box of each of the `rows`."""
+        """Return the oriented bounding box of each listed collider."""
         radii = self.radii(rows)
         body_ids, links = self.keys.take(rows, 0).T
         # Only a base that is not a sphere needs its orientation read from PyBullet.
@@ -164,7 +166,7 @@ class ColliderTable:
         orientations = np.empty((len(rows), 4))
         orientations[:] = IDENTITY
         orientations[oriented] = _base_orientations(self.client, body_ids.take(oriented).tolist())
-        obbs = bounds.base_obbs(self.aabbs.take(rows, 0), orientations, radii)
+        obbs = bounds.base_link_obbs(self.aabbs.take(rows, 0), orientations, radii)
         # The OBBs of the other links were computed along with their AABBs.
         for slot in (links != -1).nonzero()[0].tolist():
             body, link = body_ids.item(slot), links.item(slot)
@@ -175,18 +177,19 @@ class ColliderTable:
         return obbs
 
     def radii(self, rows: Ints) -> Floats:
-        """Return the radius of each of the `rows` that is a sphere, and 0 for any other shape.
+        """Return the radius of each listed collider, or 0 where it is not a sphere.
 
         PyBullet stores a sphere's radius as its collision margin. Only a link whose AABB is a cube
         can be a sphere, so the margins of other links are not read.
         """
-        cubes = np.empty((3, len(rows)), np.int64)
-        count = _list_unread_cubes(cubes, rows, self.keys, self.aabbs, self.known_radii)
-        margins = bodies.collision_margins(
-            self.client.id, *cubes[1:, :count].tolist()
-        )  # by body and link
+        candidates = np.empty((3, len(rows)), np.int64)
+        count = _list_sphere_candidates(candidates, rows, self.keys, self.aabbs, self.known_radii)
+        body_ids, links = candidates[1:, :count].tolist()
+        margins = bodies.collision_margins(self.client.id, body_ids, links)
         radii = np.empty(len(rows))
-        _update_and_gather_radii(radii, rows, cubes[0], margins, self.aabbs, self.known_radii)
+        _cache_and_look_up_sphere_radii(
+            radii, rows, candidates[0], margins, self.aabbs, self.known_radii
+        )
         return radii
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
@@ -206,7 +209,7 @@ class ColliderTable:
         local_center = vectors.to_local((tuple(link_obb[:3]), tuple(link_obb[3:7])), center)
         local_box = aabb.from_center(ORIGIN, tuple(link_obb[obb.HALF_EXTENTS : obb.RADIUS]))
         gap = math.sqrt(aabb.distance_squared(local_box, local_center)) - link_obb[obb.PADDING]
-        return gap <= radius and collider.nearest(center, radius, gap) is not None
+        return gap <= radius and collider.nearest_point(center, radius, gap) is not None
 
     def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
         """Count the convex pieces or triangles of a link that touch an axis-aligned box."""
@@ -215,11 +218,13 @@ class ColliderTable:
             self._soft_surfaces[body] = soft_bodies.surface_if_soft(self.client, body)
         if surface := self._soft_surfaces[body]:
             return surface.count_triangles_in_box(center, half)
-        return len(self.probe.closest_points(body, link, center, _TOUCH_DISTANCE, half))
+        return len(
+            self.probe.closest_points(body, link, center, _MAX_GAP_COUNTED_AS_TOUCHING, half)
+        )
 
 
 def _read_link_bounds(client: Client, body: int, link_count: int) -> tuple[Floats, Floats] | None:
-    """Return a body's current AABBs, starting with the base, and the OBBs of its other links.
+    """Return the current AABBs of a body's links (base first), and their OBBs (base left out).
 
     PyBullet's link AABBs lag by one step, so they are moved to where the links are now. The result
     is None if the body has too many links for PyBullet to locate.
@@ -233,7 +238,7 @@ def _read_link_bounds(client: Client, body: int, link_count: int) -> tuple[Float
     new_frames = kinematics.link_frames(client, body, link_count, skeleton)[1:]
     # Without exact forward kinematics the new frames lag too, so allow for one step of motion.
     padding = 0.0 if skeleton.reports_all_joints else bodies.max_step_distance(client.id)
-    obbs = bounds.advance_link_bounds(aabbs[1:], margins, old_frames, new_frames, padding)
+    obbs = bounds.update_link_bounds(aabbs[1:], margins, old_frames, new_frames, padding)
     return aabbs, obbs
 
 
@@ -260,36 +265,44 @@ def _has_tiny_or_unbounded_aabb(aabbs: Floats) -> bool:
 
 
 @kernel
-def _list_unread_cubes(
-    cubes: Ints, rows: Ints, keys: Ints, aabbs: Floats, known_radii: Floats
+def _list_sphere_candidates(
+    candidates: Ints, rows: Ints, keys: Ints, aabbs: Floats, known_radii: Floats
 ) -> int:
-    """List the `rows` whose radius is unread and whose AABB is a cube, and return their number.
+    """List the colliders that may be spheres not yet measured, and return their number.
 
-    Each column of `cubes` (3, n) receives a row, a body and a link. All the unread rows are marked
-    as not being spheres, until their margins show otherwise.
+    These have a cubic AABB. Each column of `candidates` (3, n) receives a table row, a body id and
+    a link index. Every unmeasured collider is provisionally marked as not being a sphere.
     """
     count = 0
     for row in rows:
-        if known_radii[row] == _RADIUS_UNREAD:
+        if known_radii[row] == _RADIUS_NOT_YET_READ:
             known_radii[row] = _NOT_A_SPHERE
             box = aabb.box_at(aabbs, row)
             is_cube = aabb.is_sphere(box, aabb.half_extents(box)[0])
-            # Branch-free filter: always write the column, and keep it by advancing the count.
-            cubes[0, count], cubes[1, count], cubes[2, count] = row, keys[row, 0], keys[row, 1]
-            count += is_cube and keys[row, 1] != WHOLE_BODY
+            if is_cube and keys[row, 1] != WHOLE_BODY:
+                candidates[0, count] = row
+                candidates[1, count] = keys[row, 0]
+                candidates[2, count] = keys[row, 1]
+                count += 1
     return count
 
 
 @kernel
-def _update_and_gather_radii(
-    radii: Floats, rows: Ints, cube_rows: Ints, margins: Floats, aabbs: Floats, known_radii: Floats
+def _cache_and_look_up_sphere_radii(
+    radii: Floats,
+    rows: Ints,
+    candidate_rows: Ints,
+    margins: Floats,
+    aabbs: Floats,
+    known_radii: Floats,
 ) -> None:
-    """Store the radii of the spheres among `cube_rows`, then write those of `rows` to `radii`.
+    """Cache the radii of newly found spheres, then look up the radii that were requested.
 
-    `margins` holds the collision margin of each cube row. A shape that is not a sphere gives 0.
+    `candidate_rows` lists the colliders that may be spheres, and `margins` their collision margins.
+    `radii` receives the radius of each collider listed in `rows`, or 0 if it is not a sphere.
     """
     for slot in range(len(margins)):
-        if aabb.is_sphere(aabb.box_at(aabbs, cube_rows[slot]), margins[slot]):
-            known_radii[cube_rows[slot]] = margins[slot]
+        if aabb.is_sphere(aabb.box_at(aabbs, candidate_rows[slot]), margins[slot]):
+            known_radii[candidate_rows[slot]] = margins[slot]
     for slot in range(len(rows)):
         radii[slot] = max(known_radii[rows[slot]], 0.0)

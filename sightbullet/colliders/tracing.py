@@ -9,7 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from sightbullet.colliders.casting import CAST_MARGIN, RAY_SEGMENT, RaySegment, SegmentCaster
+from sightbullet.colliders.casting import (
+    RAY_END_MARGIN,
+    RAY_SEGMENT_DTYPE,
+    RaySegment,
+    SegmentCaster,
+)
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE
 from sightbullet.colliders.table import ColliderTable
 from sightbullet.geometry import aabb, bvh, obb, vectors
@@ -28,22 +33,23 @@ from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, load_vec, store_vec
 
 # With fewer rays than this, reading the links' OBBs takes longer than the casts that they rule out.
-_MIN_RAYS_FOR_OBBS = 300
-# Rows allocated for each ray's segments. Too few force a second pass, and unused rows cost nothing.
+_MIN_RAYS_FOR_OBB_CULLING = 300
+# Space is allocated for this many segments per ray. If they overflow, they are computed again.
 _SEGMENT_CAPACITY_PER_RAY = 16
 _NO_OBBS = np.empty((0, obb.COLUMN_COUNT))
 
-# A ray that ends on a surface is not blocked by that surface. A hit counts as such an ending if it
-# is within both of these limits.
-_MAX_END_OVERSHOOT = 0.005  # metres from the hit to the ray's end, along the ray
-_MAX_END_DEPTH = 0.001  # metres from the hit to the ray's end, along the surface normal
+# A ray that ends on a surface is not blocked by that surface. A hit is therefore ignored if the
+# ray ends within both of these distances of it.
+_RAY_END_TOLERANCE_ALONG_RAY = 0.005  # metres from the hit to the ray's end, along the ray
+# Metres from the hit to the ray's end, along the surface normal.
+_RAY_END_TOLERANCE_ALONG_NORMAL = 0.001
 
 
 class ColliderTracer:
     """Finds the hits of rays on the links of a `ColliderTable`.
 
-    If `on_target` is true, a ray can hit only its own target. Otherwise it can hit any link except
-    its target and the links that are `ignored` for its eye.
+    If `on_target` is true, a ray can hit only the target that it is aimed at. Otherwise it can hit
+    any link except that target and those that `ignored` lists for the ray's eye.
     """
 
     def __init__(self, table: ColliderTable, ignored: IgnoredLinks, on_target: bool) -> None:
@@ -59,18 +65,18 @@ class ColliderTracer:
         """
         traced_to = np.full(len(rays), -np.inf)
         segments_per_ray = 1
-        self._trace_round(rays, hits, traced_to, segments_per_ray)
+        self._cast_next_segments(rays, hits, traced_to, segments_per_ray)
         while np.count_nonzero(traced_to < np.inf):
             segments_per_ray *= 2
-            self._trace_round(rays, hits, traced_to, segments_per_ray)
+            self._cast_next_segments(rays, hits, traced_to, segments_per_ray)
 
     def all_hits(self, rays: Table[Ray], hits: Table[Hit]) -> Table[RaySegment]:
         """Record each ray's first hit, and return every segment that hits, even if occluded."""
         traced_to = np.full(len(rays), -np.inf)
-        segments = self._trace_round(rays, hits, traced_to, len(self._table.keys))
+        segments = self._cast_next_segments(rays, hits, traced_to, len(self._table.keys))
         return segments.compress(segments["fraction"] < np.inf)
 
-    def _trace_round(
+    def _cast_next_segments(
         self, rays: Table[Ray], hits: Table[Hit], traced_to: Floats, segments_per_ray: int
     ) -> Table[RaySegment]:
         """Cast roughly the next `segments_per_ray` segments of each ray, and return the segments.
@@ -79,16 +85,16 @@ class ColliderTracer:
         updated in place. It becomes inf once a ray has no segments left.
         """
         keys, aabbs = self._table.keys, self._table.ray_aabbs
-        if len(rays) >= _MIN_RAYS_FOR_OBBS and not self._on_target:
+        if len(rays) >= _MIN_RAYS_FOR_OBB_CULLING and not self._on_target:
             tree, obbs = self._bvh_and_obbs
         else:
             tree = bvh.build_if_worthwhile(aabbs, len(rays))
             obbs = _NO_OBBS
         round_ends = np.empty(len(rays))
         segments: Table[RaySegment] = fill_table(
-            RAY_SEGMENT,
+            RAY_SEGMENT_DTYPE,
             _SEGMENT_CAPACITY_PER_RAY * len(rays),
-            _cut_segments,
+            _clip_rays_to_link_boxes,
             round_ends,
             traced_to,
             segments_per_ray,
@@ -111,7 +117,7 @@ class ColliderTracer:
 
 
 @kernel
-def _cut_segments(
+def _clip_rays_to_link_boxes(
     segments: Table[RaySegment],
     round_ends: Floats,
     traced_to: Floats,
@@ -122,11 +128,12 @@ def _cut_segments(
     ignored: IgnoredLinks,
     on_target: bool,
 ) -> int:
-    """Write a segment for each box that a ray enters beyond `traced_to` and before its best hit.
+    """Cut out the part of each ray that lies in each link's bounding box, for PyBullet to cast.
 
-    If a ray enters more than `segments_per_ray` such boxes, only about that many of the nearest are
-    taken. `round_ends` receives the distance that this round covers along each ray, or inf if no
-    boxes remain. `links` holds the links' keys, AABBs and OBBs (which may be empty), and their BVH.
+    A box is skipped if the ray enters it before the distance `traced_to`, or behind its best hit.
+    Of the rest, about `segments_per_ray` of the nearest are taken. `round_ends` receives the
+    distance now covered along each ray, or inf if no boxes remain. `links` holds the links' keys,
+    AABBs and OBBs (which may be empty), and their BVH.
 
     Returns:
         The number of segments, including any that did not fit in `segments`.
@@ -157,7 +164,7 @@ def _cut_segments(
                     obbs, row, start, direction, length, SURFACE_TOLERANCE
                 )
                 enter, leave = max(enter, obb_enter), min(leave, obb_leave)
-            max_useful_entry = hits[index].distance - ray.near + CAST_MARGIN
+            max_useful_entry = hits[index].distance - ray.near + RAY_END_MARGIN
             is_pending = traced_to[index] < enter <= min(leave, max_useful_entry)
             if is_pending and can_stop_ray(ray, key_at(keys, row), ignored, on_target):
                 rows[box_count] = row
@@ -175,7 +182,7 @@ def _cut_segments(
                 segment = segments[count]
                 segment.row = rows[slot]
                 segment.ray = index
-                segment.may_start_inside = entry_distances[slot] <= CAST_MARGIN
+                segment.may_start_inside = entry_distances[slot] <= RAY_END_MARGIN
                 _set_endpoints(segment, ray, aabb.box_at(aabbs, segment.row))
             count += is_in_round
     return count
@@ -185,13 +192,13 @@ def _cut_segments(
 def _set_endpoints(segment: RaySegment, ray: Ray, box: aabb.AABB) -> None:
     """Set a segment to span the part of a ray inside a link's AABB, plus a margin at each end.
 
-    The tighter OBB is deliberately not used. Only large batches have OBBs, and a ray's result must
-    not depend on the size of its batch.
+    The tighter OBB is deliberately not used. OBBs are read only for large batches of rays, and a
+    ray's result must not depend on the size of its batch.
     """
     inverse = aabb.reciprocal(load_vec(ray.direction))
     enter, leave = aabb.segment_interval(box, load_vec(ray.origin), inverse, ray.far)
-    segment.near = max(enter - CAST_MARGIN, ray.near)
-    segment.far = min(leave + CAST_MARGIN, ray.far)
+    segment.near = max(enter - RAY_END_MARGIN, ray.near)
+    segment.far = min(leave + RAY_END_MARGIN, ray.far)
     store_vec(segment.start, point_on_ray(ray, segment.near))
     store_vec(segment.end, point_on_ray(ray, segment.far))
 
@@ -212,7 +219,9 @@ def _record_hits(
         distance = segment.near + segment.fraction * (segment.far - segment.near)
         overshoot = ray.far - distance
         end_depth = overshoot * abs(vectors.dot(load_vec(ray.direction), normal))
-        ends_on_surface = overshoot < _MAX_END_OVERSHOOT and end_depth < _MAX_END_DEPTH
+        ends_on_surface = (
+            overshoot < _RAY_END_TOLERANCE_ALONG_RAY and end_depth < _RAY_END_TOLERANCE_ALONG_NORMAL
+        )
         if ends_on_surface and not on_target and distance > ray.near:
             segment.fraction = np.inf
         else:

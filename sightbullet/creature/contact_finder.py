@@ -1,4 +1,4 @@
-"""Collision detection for a posed body, against obstacles, other creatures and its bounds."""
+"""Detects a `PosedBody`'s collisions with obstacles, other creatures and its allowed region."""
 
 import numpy as np
 
@@ -16,17 +16,17 @@ from sightbullet.world.state import LiveState
 from sightbullet.world.world import World
 
 # Another creature counts as near when it may be within this many link radii of the chain's spine.
-_NEAR_NEIGHBOR_RADII = 2
+_NEAR_NEIGHBOR_DISTANCE_IN_RADII = 2
 _UNIT_AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 
 class ContactFinder:
-    """Finds where a posed body overlaps its obstacles, or sticks out of its bounds.
+    """Finds where a `PosedBody` overlaps an obstacle, or sticks out of the box `bounds`.
 
-    A broadphase on AABBs picks the obstacles near the chain. Only if there are any is the PyBullet
-    body moved to the chain's pose, so that PyBullet can report the contacts.
+    A broadphase on AABBs picks the obstacles near the chain. If there are any, the PyBullet body is
+    moved to the chain's pose, so that PyBullet can report the contacts.
 
-    With `obstacles` of None, every other body is an obstacle. The `ground` never is.
+    If `obstacles` is None, every other body is an obstacle, except for the ground.
     """
 
     def __init__(
@@ -51,24 +51,24 @@ class ContactFinder:
         self._neighbor_ids: list[int] = []
         self._neighbor_aabbs: Floats = np.empty((0, 6))
         self._checked_ids: list[int] = []  # the obstacles last checked for unsupported bodies
-        self._synced_frames = b""  # the chain's frames, as bytes, when the body was last moved
+        self._synced_frames = b""  # the link poses last sent to PyBullet, as bytes
 
     def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
-        """Treat the `bodies` of other creatures, inside their `aabbs` (n, 6), as obstacles too."""
+        """Treat other creatures as obstacles too, given their body ids and their AABBs (n, 6)."""
         self._neighbor_ids = bodies
         self._neighbor_aabbs = aabbs
 
-    def has_near_neighbor(self) -> bool:
+    def is_near_other_creature(self) -> bool:
         """Return whether another creature may be close beside the chain."""
-        radii = _NEAR_NEIGHBOR_RADII * self._radii
+        radii = _NEAR_NEIGHBOR_DISTANCE_IN_RADII * self._radii
         near_rows, _ = _broadphase(self._chain.frames, radii, self._neighbor_aabbs, self._bounds)
         return len(near_rows) > 0
 
-    def mark_body_stale(self) -> None:
-        """Make the next `sync_body` move the PyBullet body, even if the chain has not moved."""
+    def mark_body_out_of_sync(self) -> None:
+        """Make the next sync move the PyBullet body, even if the chain has not moved."""
         self._synced_frames = b""
 
-    def sync_body(self) -> None:
+    def sync_body_to_chain(self) -> None:
         """Move the PyBullet body to the chain's pose, unless it is known to be there already."""
         frames = self._chain.frames.tobytes()
         if frames != self._synced_frames:
@@ -76,7 +76,7 @@ class ContactFinder:
             self._synced_frames = frames
 
     def read_obstacles(self) -> None:
-        """Read the obstacles' ids and AABBs from PyBullet, for later calls of `find` to use."""
+        """Read the obstacles' ids and AABBs from PyBullet, for `find_contacts` to use."""
         self._client = internal(self._world).client()
         self._selection = self._obstacles.current() if self._obstacles else None
         selected_ids = self._selection.bodies if self._selection else None
@@ -97,10 +97,10 @@ class ContactFinder:
             self._ids = self._ids + self._neighbor_ids
             self._aabbs = np.concatenate([self._aabbs, self._neighbor_aabbs])
 
-    def find(self) -> list[Contact]:
+    def find_contacts(self) -> list[Contact]:
         """Return the chain's contacts in its present pose.
 
-        Each contact's `link` is an index into the chain's frames, in which the head is 0.
+        Each contact's `link` counts along the chain, with the head as 0.
         """
         frames = self._chain.frames
         own_ids = self._body.bodies
@@ -109,7 +109,7 @@ class ContactFinder:
         near_ids = [self._ids[row] for row in near_rows.tolist() if self._ids[row] not in own_ids]
         if not near_ids:
             return overlaps
-        self.sync_body()
+        self.sync_body_to_chain()
         # A long chain is built as several PyBullet bodies, of MAX_BALL_JOINTS links each.
         for section, body in enumerate(own_ids):
             for obstacle, link, normal, depth in contacts.find_penetrations(
@@ -121,7 +121,7 @@ class ContactFinder:
         return overlaps
 
     def _is_obstacle(self, key: tuple[int, int]) -> bool:
-        """Return whether a (body, link) is an obstacle, since a body may be selected in part."""
+        """Return whether a (body, link) is an obstacle. Only some of a body's links may be."""
         state = LiveState(lambda: self._client)
         if self._ground and self._ground.current().contains_links(state, np.array([key]))[0]:
             return False
@@ -130,7 +130,7 @@ class ContactFinder:
         return bool(self._selection.contains_links(state, np.array([key]))[0])
 
     def _contacts_with_bounds(self, frames: Floats) -> list[Contact]:
-        """Return a contact for each link and each face of the bounds that the link crosses."""
+        """Return a contact wherever a link sticks out through a face of the allowed box."""
         overlaps = []
         for side, inward_sign in ((0, 1.0), (1, -1.0)):  # the low corner, and then the high one
             depths = self._radii[:, None] - inward_sign * (frames[:, :3] - self._bounds[side])
@@ -145,7 +145,7 @@ class ContactFinder:
 def _broadphase(
     frames: Floats, radii: Floats, aabbs: Floats, bounds: aabb.AABB
 ) -> tuple[Ints, bool]:
-    """Return the rows of `aabbs` that a link may touch, and whether any link is out of bounds."""
+    """Return the indices of the AABBs near any link, and whether any link is out of bounds."""
     is_out_of_bounds = False
     for link in range(len(frames)):
         allowed_centers = aabb.inflated(bounds, -radii[link])

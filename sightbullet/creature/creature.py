@@ -8,10 +8,15 @@ from numpy.typing import ArrayLike
 
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
-from sightbullet.creature.drives import CrawlingDrive, Drive, DynamicDrive, PosedDrive
+from sightbullet.creature.drives import (
+    BodyDriver,
+    CrawlingBodyDriver,
+    DynamicBodyDriver,
+    PosedBodyDriver,
+)
 from sightbullet.creature.ground_following import GroundFollower
 from sightbullet.creature.sliding import SlidingMotion
-from sightbullet.creature.slither import Slither
+from sightbullet.creature.slither import SlitherWave
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry.pose import Pose
@@ -27,7 +32,7 @@ from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Mount
 from sightbullet.world.query.selectors import LiveSelection, Selector
 
-_MAX_SPEED = 1000  # m/s: the highest top speed that is accepted
+_MAX_ACCEPTED_SPEED = 1000  # m/s
 _STOP_COMMAND = Command()
 
 
@@ -35,10 +40,10 @@ class Controller(Protocol):
     """Any object that can steer a `Creature` or a `Prey`, such as a `Hunter` or an `Evader`."""
 
     def update(self, pose: Pose, view: View, time: float) -> Command:
-        """Return the `Command` for a robot at `pose` that has seen `view`, at `time` seconds."""
+        """Return the `Command` for a robot, given its pose, its view and the time in seconds."""
 
 
-class Creature(Facade[Drive]):
+class Creature(Facade[BodyDriver]):
     """A jointed body that looks with a `Sight`, and goes where its controller says.
 
     Call `update` before each step of your simulation. The creature itself keeps a `PosedBody` out
@@ -63,8 +68,8 @@ class Creature(Facade[Drive]):
 
     Attributes:
         controller: Any object with `update(pose, view, time) -> Command`. The pose that it gets
-            is the head's, or for a `CrawlingBody` that of the body's middle. With None, the
-            default, the creature stays still.
+            is the head's, or for a `CrawlingBody` that of the body's middle. The default is
+            None, with which the creature stays still.
         command: Set this to a `Command` to override the controller, and to None to hand control
             back.
         bodies: The PyBullet ids of the bodies that make up the creature.
@@ -95,7 +100,7 @@ class Creature(Facade[Drive]):
         world = sight.world
         live_obstacles = None if obstacles is None else LiveSelection(world, "obstacles", obstacles)
         bounds_aabb = None if bounds is None else checks.bounds(bounds)
-        self._speed = checks.number("speed", speed, 0, _MAX_SPEED)
+        self._speed = checks.number("speed", speed, 0, _MAX_ACCEPTED_SPEED)
         self._turn_rate = math.radians(checks.positive("turn_rate_deg", turn_rate_deg))
         if ground is not None and (swims or not isinstance(body, PosedBody)):
             raise invalid("ground", ground, "None for a swimmer, and for a body with mass")
@@ -107,18 +112,18 @@ class Creature(Facade[Drive]):
                 ground_follower = GroundFollower(
                     world, live_ground, body.chain, max_slope_deg, max_step
                 )
-                body.sync()  # The follower has just laid the chain on the ground.
-            slither = Slither(body.chain) if slithers else None
+                body.sync()  # `GroundFollower` has just moved the chain onto the ground.
+            slither = SlitherWave(body.chain) if slithers else None
             motion = SlidingMotion(
                 world, body, live_obstacles, bounds_aabb, bool(swims), ground_follower, slither
             )
-            self._internal = PosedDrive(body, motion, swims)
+            self._internal = PosedBodyDriver(body, motion, swims)
         elif swims or slithers:
             raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
         elif isinstance(body, DynamicBody):
-            self._internal = DynamicDrive(body)
+            self._internal = DynamicBodyDriver(body)
         else:
-            self._internal = CrawlingDrive(body)
+            self._internal = CrawlingBodyDriver(body)
 
         self._handling = self._compute_handling()
         self._pose = self._internal.pose()
@@ -157,7 +162,7 @@ class Creature(Facade[Drive]):
 
     @property
     def handling(self) -> Handling:
-        """The creature's size and limits of motion, to give to its controller."""
+        """The creature's size and limits of motion. Pass this to its controller's constructor."""
         return self._handling
 
     @property
@@ -186,7 +191,7 @@ class Creature(Facade[Drive]):
     def max_bend_deg(self) -> Floats:
         """Each joint's bend limit in degrees, with shape (links,).
 
-        Setting the limits also updates `handling`, and that of a controller that is a `Navigator`.
+        Setting the limits updates the `handling` of the creature, and of a `Navigator` controller.
         """
         return self._internal.chain.max_bend_deg
 
@@ -215,7 +220,9 @@ class Creature(Facade[Drive]):
                 raise invalid(
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
-            command = self.controller.update(self._internal.control_pose(), self.view, self.time)
+            command = self.controller.update(
+                self._internal.pose_for_controller(), self.view, self.time
+            )
         elif command is None:
             command = _STOP_COMMAND
         checks.instance("the command", command, Command)

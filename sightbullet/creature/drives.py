@@ -17,30 +17,30 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
 # The clearance from obstacles that a creature prefers, in radii of its thickest link.
-_MARGIN_RADII = 2.5
+_OBSTACLE_MARGIN_IN_RADII = 2.5
 
 # A creature's turn radius is the tightest that its joint limits allow, times one of these factors.
 # A larger factor leaves the joints more in reserve, but makes the creature less agile.
-_FLAT_TURN_FACTOR = 1.02  # for a posed body that stays horizontal
-_PITCHING_TURN_FACTOR = 1.25  # for a posed body whose joints also pitch, to swim or follow ground
-_DYNAMIC_TURN_FACTOR = 1.3  # for a body that is towed by its head
-_CRAWLING_TURN_FACTOR = 3  # for a crawling body, whose wave uses up much of each joint's range
+_TURN_RADIUS_SCALE_ON_FLAT_FLOOR = 1.02  # for a `PosedBody` that stays horizontal
+_TURN_RADIUS_SCALE_IN_3D = 1.25  # for a `PosedBody` that swims or follows uneven ground
+_TURN_RADIUS_SCALE_WHEN_TOWED = 1.3  # for a `DynamicBody`, which is towed by its head
+_TURN_RADIUS_SCALE_WHEN_CRAWLING = 3  # The crawling gait uses up much of each joint's range.
 
 # These set `Handling.response`, the distance that a body travels while it responds to a command.
 # A shorter distance makes the controller steer more sharply.
-_POSED_RESPONSE_TIME = 0.12  # seconds of travel at top speed
-_POSED_MIN_RESPONSE_RADII = 0.25  # the lower limit for a slow posed body, in radii
-_DYNAMIC_RESPONSE = 0.2  # metres
-_CRAWLING_RESPONSE_LINKS = 4  # half a wavelength; a crawler that is steered more sharply weaves
+_POSED_BODY_RESPONSE_TIME = 0.12  # seconds of travel at top speed
+_MIN_RESPONSE_DISTANCE_IN_RADII = 0.25  # the lower limit for a slow `PosedBody`
+_TOWED_BODY_RESPONSE_DISTANCE = 0.2  # metres
+_CRAWLER_RESPONSE_DISTANCE_IN_LINKS = 4  # half the gait's wavelength; any less causes weaving
 
 # The extra clearance that a crawling body needs for its side-to-side sway, in link spacings.
-_CRAWLING_SWAY_LINKS = 2
+_CRAWLER_SWAY_MARGIN_IN_LINKS = 2
 # The acceleration limit of a towed body, in m/s². A jerk would whip the tail past its joint limits.
 _MAX_TOWING_ACCELERATION = 4.8
 
 
-class Drive(ABC):
-    """The internal object behind a `Creature`. A drive moves one kind of body, and reads its state.
+class BodyDriver(ABC):
+    """Moves one kind of body for a `Creature`, and reads that body's state.
 
     Attributes:
         chain: The chain that holds the body's dimensions and joint limits.
@@ -52,7 +52,7 @@ class Drive(ABC):
 
     @abstractmethod
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
-        """Return the body's `Handling`, given a top speed in m/s and a lower limit in metres."""
+        """Return the body's size and limits of motion, given a top speed and least turn radius."""
 
     @abstractmethod
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
@@ -60,9 +60,9 @@ class Drive(ABC):
 
     @abstractmethod
     def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
-        """Name the bodies of nearby creatures, which this body must not enter.
+        """Set the body ids of the nearby creatures that this body must not enter.
 
-        Each neighbour must stay inside its row of `aabbs` (n, 6) until the next call.
+        Each of those bodies must stay inside its AABB, a row of `aabbs`, until the next call.
         """
 
     @abstractmethod
@@ -73,8 +73,8 @@ class Drive(ABC):
     def pose(self) -> Pose:
         """Return the head's position, facing the direction of travel."""
 
-    def control_pose(self) -> Pose:
-        """Return the pose for the controller: the point that moves as the `Handling` predicts."""
+    def pose_for_controller(self) -> Pose:
+        """Return the pose that the controller steers by, which is the head's by default."""
         return self.pose()
 
     @abstractmethod
@@ -101,21 +101,21 @@ def _chain_handling(
     """
     radius = float(chain.radii.max())
     spacings = chain.spacing.tolist()
-    # On a circular bend, each link's squared distance from the circle's centre is its parent's
-    # minus the spacing squared. So the whole chain cuts the corner as one trailer this long would.
+    # On a circular bend, each link cuts inside its parent: r² = parent_r² - spacing². So the whole
+    # chain cuts a corner as much as a single trailer of length sqrt(sum(spacing²)) would.
     trailer = math.hypot(*spacings) if cuts_corners else 0.0
     return Handling(
         speed,
         radius,
         turn_radius,
-        margin=_MARGIN_RADII * radius + sway,
+        margin=_OBSTACLE_MARGIN_IN_RADII * radius + sway,
         response=response,
         tail=sum(spacings),
         trailer=trailer,
     )
 
 
-class PosedDrive(Drive):
+class PosedBodyDriver(BodyDriver):
     """Moves a `PosedBody`, which is kinematic: its pose is set directly, without physics."""
 
     def __init__(self, body: PosedBody, motion: SlidingMotion, swims: bool) -> None:
@@ -126,9 +126,11 @@ class PosedDrive(Drive):
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
         radius = float(self.chain.radii.max())
         can_pitch = self._swims or self._motion.ground_follower is not None
-        turn_factor = _PITCHING_TURN_FACTOR if can_pitch else _FLAT_TURN_FACTOR
-        turn_radius = max(self.chain.turning_radius * turn_factor, min_turn_radius)
-        response = max(_POSED_RESPONSE_TIME * speed, _POSED_MIN_RESPONSE_RADII * radius)
+        turn_radius_scale = (
+            _TURN_RADIUS_SCALE_IN_3D if can_pitch else _TURN_RADIUS_SCALE_ON_FLAT_FLOOR
+        )
+        turn_radius = max(self.chain.turning_radius * turn_radius_scale, min_turn_radius)
+        response = max(_POSED_BODY_RESPONSE_TIME * speed, _MIN_RESPONSE_DISTANCE_IN_RADII * radius)
         cuts_corners = self.chain.motion != "retrace"
         return _chain_handling(self.chain, speed, turn_radius, response, cuts_corners)
 
@@ -140,7 +142,7 @@ class PosedDrive(Drive):
 
     def set_max_bend(self, degrees: float) -> None:
         self.chain.max_bend_deg = degrees
-        self._motion.forget_history()  # The chain's earlier shapes may break the new limits.
+        self._motion.forget_saved_shapes()  # The chain's earlier shapes may break the new limits.
 
     def pose(self) -> Pose:
         return self.chain.head
@@ -152,8 +154,8 @@ class PosedDrive(Drive):
         return self.chain.joint_angles[:, :2]
 
 
-class HingedDrive(Drive):
-    """The base of the drives for bodies with mass, which PyBullet's physics moves."""
+class HingedBodyDriver(BodyDriver):
+    """The base of the drivers for bodies with mass, which PyBullet's physics moves."""
 
     def __init__(self, body: HingedBody) -> None:
         self._hinged_body = body
@@ -177,7 +179,7 @@ class HingedDrive(Drive):
         return np.outer(self._hinged_body.angles, (1, 0))
 
 
-class DynamicDrive(HingedDrive):
+class DynamicBodyDriver(HingedBodyDriver):
     """Moves a `DynamicBody`, by setting the speeds of the motors that tow its head."""
 
     def __init__(self, body: DynamicBody) -> None:
@@ -186,8 +188,12 @@ class DynamicDrive(HingedDrive):
         self._speed = 0.0  # m/s: the speed last asked of the motors
 
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
-        turn_radius = max(self.chain.turning_radius * _DYNAMIC_TURN_FACTOR, min_turn_radius)
-        return _chain_handling(self.chain, speed, turn_radius, _DYNAMIC_RESPONSE, cuts_corners=True)
+        turn_radius = max(
+            self.chain.turning_radius * _TURN_RADIUS_SCALE_WHEN_TOWED, min_turn_radius
+        )
+        return _chain_handling(
+            self.chain, speed, turn_radius, _TOWED_BODY_RESPONSE_DISTANCE, cuts_corners=True
+        )
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
         target_speed = command.throttle * handling.speed
@@ -196,29 +202,30 @@ class DynamicDrive(HingedDrive):
         return True
 
 
-class CrawlingDrive(HingedDrive):
+class CrawlingBodyDriver(HingedBodyDriver):
     """Moves a `CrawlingBody`, by setting the speed and the steering of its undulating gait."""
 
     def __init__(self, body: CrawlingBody) -> None:
         super().__init__(body)
         self._body = body
         self._spacing = float(self.chain.spacing.mean())
-        # At full effort, the body covers about one wavelength a second.
+        # At full effort, the body covers about one wavelength of its gait a second.
         self._top_speed = LINKS_PER_WAVE * self._spacing
 
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
         return _chain_handling(
             self.chain,
             speed=min(speed, self._top_speed),
-            turn_radius=max(self.chain.turning_radius * _CRAWLING_TURN_FACTOR, min_turn_radius),
-            response=_CRAWLING_RESPONSE_LINKS * self._spacing,
+            turn_radius=max(
+                self.chain.turning_radius * _TURN_RADIUS_SCALE_WHEN_CRAWLING, min_turn_radius
+            ),
+            response=_CRAWLER_RESPONSE_DISTANCE_IN_LINKS * self._spacing,
             cuts_corners=False,
-            sway=_CRAWLING_SWAY_LINKS * self._spacing,
+            sway=_CRAWLER_SWAY_MARGIN_IN_LINKS * self._spacing,
         )
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        # The body steers by curving. A curve that turns it left going forward turns it right in
-        # reverse.
+        # The body steers by curving, and in reverse the same curve turns it the opposite way.
         steer = -command.turn if command.throttle < 0 else command.turn
         self._body.drive(command.throttle * handling.speed / self._top_speed, steer)
         return True
@@ -226,7 +233,7 @@ class CrawlingDrive(HingedDrive):
     def pose(self) -> Pose:
         return Pose.from_yaw(self._body.head.position, self._body.heading)
 
-    def control_pose(self) -> Pose:
+    def pose_for_controller(self) -> Pose:
         """Return the pose of the body's middle.
 
         The head is too unsteady to steer by: it sways with the wave, and swings aside in a turn.

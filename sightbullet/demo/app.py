@@ -11,17 +11,17 @@ from sightbullet.navigation.robot.command import Command
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation
 from sightbullet.support.internals import internal
 
-_LEGEND = (
+_LEGEND_LINES = (
     "blue: patrol   red: chase   yellow: search       arrows: steer   A: auto   space: pause",
     "R: reset   F: follow   B: belief   J: limits   O: outline   S: sliders",
 )
-# Seconds. The demo catches up at most this much lost time, so a slow machine runs in slow motion.
-_MAX_LAG = 0.25
-_RANGE_SLIDER_MIN = 0.1  # Metres.
-_RANGE_SLIDER_MAX = 20  # Metres. A scene with a longer sight range extends the slider.
-_BEND_SLIDER_MAX = 90  # Degrees. A scene with a larger bend limit extends the slider.
+# Seconds. The demo makes up no more lost time than this, so a slow machine runs in slow motion.
+_MAX_LAG_BEHIND_REAL_TIME = 0.25
+_SIGHT_RANGE_SLIDER_MIN = 0.1  # Metres.
+_SIGHT_RANGE_SLIDER_MAX = 20  # Metres. A scene with a longer range extends the slider.
+_JOINT_BEND_SLIDER_MAX_DEG = 90  # A scene with a larger limit extends the slider.
 # The relative change at which a slider counts as moved. PyBullet rounds slider values to float32.
-_SLIDER_TOLERANCE = 1e-6
+_SLIDER_MOVED_RELATIVE_TOLERANCE = 1e-6
 
 
 class Demo:
@@ -38,8 +38,12 @@ class Demo:
         max_bend_deg = first_spec.chain.max_bend_deg
         slider_ranges = {
             "view angle": (1, 360, first_spec.cone.fov_deg),
-            "range": (_RANGE_SLIDER_MIN, max(_RANGE_SLIDER_MAX, sight_range), sight_range),
-            "bend limit": (0, max(_BEND_SLIDER_MAX, max_bend_deg), max_bend_deg),
+            "range": (
+                _SIGHT_RANGE_SLIDER_MIN,
+                max(_SIGHT_RANGE_SLIDER_MAX, sight_range),
+                sight_range,
+            ),
+            "bend limit": (0, max(_JOINT_BEND_SLIDER_MAX_DEG, max_bend_deg), max_bend_deg),
         }
         self._display = Display(sim, slider_ranges)
         self._initial_slider_values = {
@@ -48,20 +52,20 @@ class Demo:
         self._applied_slider_values = self._initial_slider_values
 
     def run(self, steps: int | None) -> None:
-        """Run in real time until the window closes or the simulation has taken `steps` steps."""
+        """Run in real time until the window closes or the given number of steps is reached."""
         next_step_time = time.monotonic()
         with closing(self._display) as display:
             while display.is_open and self._sim.steps != steps:
                 # Step before drawing, so that the window says "Loading..." while Numba compiles.
                 if not self._is_paused:
                     self._sim.step()
-                user_input = display.show(self._status_line(), *_LEGEND)
+                user_input = display.show(self._status_line(), *_LEGEND_LINES)
                 if user_input:
                     self._handle_key_presses(user_input.pressed_keys)
                     self._steer_first_creature(user_input.held_keys, user_input.pressed_keys)
                     self._apply_sliders(user_input.slider_values)
                 next_step_time += 1 / STEPS_PER_SECOND
-                next_step_time = max(next_step_time, time.monotonic() - _MAX_LAG)
+                next_step_time = max(next_step_time, time.monotonic() - _MAX_LAG_BEHIND_REAL_TIME)
                 time.sleep(max(0.0, next_step_time - time.monotonic()))
 
     def _status_line(self) -> str:
@@ -95,7 +99,7 @@ class Demo:
             self._applied_slider_values = self._initial_slider_values
 
     def _steer_first_creature(self, held_keys: set[str], pressed_keys: set[str]) -> None:
-        """Steer with the arrow and page keys. The A key gives control back to the controller."""
+        """Steer with the arrow and page keys. The A key returns to automatic steering."""
         creature = self._sim.creatures[0]
         is_steering = not held_keys.isdisjoint(window.KEY_NAMES.values())
         if "a" in pressed_keys:
@@ -107,16 +111,18 @@ class Demo:
                 throttle = 1  # A creature turns only while it moves, so turning also drives it.
             else:
                 throttle = 0
-            turn = _key_axis(held_keys, "left", "right")
-            climb = _key_axis(held_keys, "page up", "page down")
+            turn = _opposing_keys_to_sign(held_keys, "left", "right")
+            climb = _opposing_keys_to_sign(held_keys, "page up", "page down")
             creature.command = Command(throttle, turn, climb)
 
     def _apply_sliders(self, slider_values: dict[str, float]) -> None:
-        """Apply the sliders that have moved since the last call to every creature."""
+        """Update every creature from the sliders that have moved since the previous call."""
         changed = {
             name: value
             for name, value in slider_values.items()
-            if not math.isclose(value, self._applied_slider_values[name], rel_tol=_SLIDER_TOLERANCE)
+            if not math.isclose(
+                value, self._applied_slider_values[name], rel_tol=_SLIDER_MOVED_RELATIVE_TOLERANCE
+            )
         }
         self._applied_slider_values = slider_values
         if not changed:
@@ -130,6 +136,6 @@ class Demo:
                 creature.max_bend_deg = changed["bend limit"]
 
 
-def _key_axis(held_keys: set[str], positive_key: str, negative_key: str) -> int:
+def _opposing_keys_to_sign(held_keys: set[str], positive_key: str, negative_key: str) -> int:
     """Return 1 or -1 if only one of two opposing keys is held, and otherwise 0."""
     return int(positive_key in held_keys) - int(negative_key in held_keys)

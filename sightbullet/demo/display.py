@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from sightbullet.demo.annotation import annotate
+from sightbullet.demo.annotation import build_overlay
 from sightbullet.demo.viewer import SliderRanges, UserInput, WindowUpdate
 from sightbullet.draw import lines
 from sightbullet.engine import bodies, building
@@ -20,8 +20,9 @@ from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.internals import internal
 
 # The child process is given this process's `sys.path`, so that it imports the same sightbullet.
-_VIEWER_SCRIPT = (
-    "import sys; sys.path = sys.argv[1:]; from sightbullet.demo import viewer; viewer.serve()"
+_WINDOW_PROCESS_SCRIPT = (
+    "import sys; sys.path = sys.argv[1:]; from sightbullet.demo import viewer; "
+    "viewer.run_window_process()"
 )
 
 
@@ -40,7 +41,7 @@ class Display:
         self.shows_belief = internal(sim).scene.camera.belief
         self.follows_creature = False
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _VIEWER_SCRIPT, *sys.path],
+            [sys.executable, "-c", _WINDOW_PROCESS_SCRIPT, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -65,23 +66,27 @@ class Display:
         if not (self.is_open and self._reply.done()):
             return None
         user_input = self._reply.result()
-        self._reply = self._io_thread.submit(self._send_and_receive, self._build_update(captions))
+        self._reply = self._io_thread.submit(
+            self._send_and_receive, self._build_window_update(captions)
+        )
         return user_input
 
-    def _build_update(self, captions: tuple[str, ...]) -> WindowUpdate:
+    def _build_window_update(self, captions: tuple[str, ...]) -> WindowUpdate:
         """Collect the poses of the bodies that can move, and the overlay, for one frame."""
         sim = self._sim
         client = sim.world.client_id
         first_creature = sim.creatures[0]
-        annotation = annotate(sim, self.shows_joint_sectors, self.shows_belief)
+        overlay = build_overlay(sim, self.shows_joint_sectors, self.shows_belief)
         if self.shows_outline:
-            annotation.lines.extend(lines.outline_lines(first_creature.sight, first_creature.view))
+            overlay.lines.extend(lines.outline_lines(first_creature.sight, first_creature.view))
         movable_bodies = [body for creature in sim.creatures for body in creature.bodies]
         movable_bodies += [prey.body for prey in sim.prey]
         movable_bodies += [body for body in sim.obstacles if bodies.base_mass(client, body)]
-        postures = {body: building.read_configuration(client, body) for body in movable_bodies}
+        configurations = {
+            body: building.read_configuration(client, body) for body in movable_bodies
+        }
         follow_target = first_creature.pose.position if self.follows_creature else None
-        return WindowUpdate(postures, annotation, captions, self.shows_sliders, follow_target)
+        return WindowUpdate(configurations, overlay, captions, self.shows_sliders, follow_target)
 
     def _send_and_receive(self, message: object) -> UserInput | None:
         """Send a message to the window's process, and wait for the reply.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from sightbullet.demo.annotation import annotate, tint_floor
+from sightbullet.demo.annotation import build_overlay, tint_floor
 from sightbullet.draw import lines
 from sightbullet.engine import connection
 from sightbullet.geometry import vectors
@@ -22,54 +22,56 @@ from sightbullet.support.internals import internal
 if TYPE_CHECKING:
     import PIL.Image
 
-_FRAME_WIDTH = 720  # Pixels.
-_FRAME_HEIGHT = 480  # Pixels.
-_SUPERSAMPLING = 2  # Frames are drawn this many times larger and then shrunk, for anti-aliasing.
+_FRAME_WIDTH_PIXELS = 720
+_FRAME_HEIGHT_PIXELS = 480
+_SUPERSAMPLING_FACTOR = 2  # Frames are drawn this much larger and shrunk, for anti-aliasing.
 _TAN_HALF_VERTICAL_FOV = 0.3  # Gives the overview camera a vertical field of about 33 degrees.
-_MAX_ARENA_WIDTH_FRACTION = 0.99  # The arena may fill this fraction of the frame's width.
-_MAX_ARENA_HEIGHT_FRACTION = 0.9  # The arena may fill this fraction of the frame's height.
+_MAX_ARENA_FRACTION_OF_FRAME_WIDTH = 0.99
+_MAX_ARENA_FRACTION_OF_FRAME_HEIGHT = 0.9
 _FAR_PLANE_MARGIN = 300  # Metres. This exceeds the diagonal of the largest arena that is allowed.
-_LINE_NEAR_PLANE = 0.2  # Metres. Overlay lines are clipped at this depth in front of the camera.
-_LINE_WIDTH_SCALE = 0.65  # Overlay lines are drawn at this fraction of their width in the window.
+_OVERLAY_LINE_NEAR_PLANE = 0.2  # Metres. Overlay lines nearer to the camera are clipped.
+_OVERLAY_LINE_WIDTH_SCALE = 0.65  # Lines are thinner in recordings than in the window.
 _LIGHT = Light((-0.4, -0.7, 1.5), ambient=0.35, diffuse=0.78, specular=0, shadows=True)
 _CAPTION_FONT_SIZE = 15  # Pixels.
-_CAPTION_POSITION = 12, 3  # Pixels from the frame's left edge and from its top edge.
+_CAPTION_XY_PIXELS = 12, 3  # From the frame's top left corner.
 
 # The inset is a small picture of what a camera at the first creature's eye sees.
-_INSET_WIDTH = 256  # Pixels.
-_INSET_HEIGHT = 80  # Pixels.
-_INSET_MARGIN = 6  # Pixels above the inset, and between the inset and its label.
-_INSET_OVERLAP = 8  # Pixels. The strip added for the inset is this much shorter than the inset.
+_INSET_WIDTH_PIXELS = 256
+_INSET_HEIGHT_PIXELS = 80
+_INSET_MARGIN_PIXELS = 6  # Above the inset, and between the inset and its label.
+_INSET_FRAME_OVERLAP_PIXELS = 8  # The inset sits in a strip above the frame, and juts into it.
 _INSET_FONT_SIZE = 13  # Pixels.
 _MAX_INSET_FOV_DEG = 120  # A pinhole camera distorts a wider field badly, and fails at 180 degrees.
 _DEFAULT_INSET_FOV_DEG = 90  # Used if the creature's field of view is not a cone.
 
 _MAX_GIF_FRAMES = 300  # Limits the memory use and the file size of a long recording.
-# A GIF times its frames in hundredths of a second, and 3 steps last exactly 5 hundredths.
-_MIN_STEPS_PER_FRAME = 3
+# A GIF's frame time is a whole number of 10 ms units, and 3 simulation steps last exactly 50 ms.
+_MIN_SIM_STEPS_PER_GIF_FRAME = 3
 _PALETTE_SAMPLE_FRAMES = 12  # The GIF's palette is chosen from at most this many frames.
 
 
 class Photographer:
     """Renders a simulation from the scene's viewpoint with sightbullet's own `Camera`.
 
-    `inset` adds a small view from the first creature's eye. `belief` tints the floor where that
-    creature expects prey to be, as does the scene's own `belief` key.
+    If `inset` is True, a small view from the first creature's eye is added. If `belief` is True
+    here or in the scene file, the floor is tinted where that creature expects prey to be.
     """
 
     def __init__(self, sim: Simulation, inset: bool = False, belief: bool = False) -> None:
         self._sim = sim
         self._shows_belief = belief or internal(sim).scene.camera.belief
-        tan_half_horizontal_fov = _TAN_HALF_VERTICAL_FOV * _FRAME_WIDTH / _FRAME_HEIGHT
+        tan_half_horizontal_fov = (
+            _TAN_HALF_VERTICAL_FOV * _FRAME_WIDTH_PIXELS / _FRAME_HEIGHT_PIXELS
+        )
         viewpoint = scene_viewpoint(
             internal(sim).scene,
-            tan_half_horizontal_fov * _MAX_ARENA_WIDTH_FRACTION,
-            _TAN_HALF_VERTICAL_FOV * _MAX_ARENA_HEIGHT_FRACTION,
+            tan_half_horizontal_fov * _MAX_ARENA_FRACTION_OF_FRAME_WIDTH,
+            _TAN_HALF_VERTICAL_FOV * _MAX_ARENA_FRACTION_OF_FRAME_HEIGHT,
         )
         self._camera_pose = Pose(viewpoint.position, viewpoint.orientation)
         far = 2 * viewpoint.distance + _FAR_PLANE_MARGIN
-        field = _frustum(tan_half_horizontal_fov, _TAN_HALF_VERTICAL_FOV, far)
-        self._camera = _supersampled_camera(sim, field, _FRAME_WIDTH, _FRAME_HEIGHT)
+        field = _frustum_from_tangents(tan_half_horizontal_fov, _TAN_HALF_VERTICAL_FOV, far)
+        self._camera = _supersampled_camera(sim, field, _FRAME_WIDTH_PIXELS, _FRAME_HEIGHT_PIXELS)
         self._inset_camera = _make_inset_camera(sim) if inset else None
 
     def take(self) -> "PIL.Image.Image":
@@ -78,56 +80,58 @@ class Photographer:
 
         sim = self._sim
         image = self._camera.capture(self._camera_pose)
-        annotation = annotate(sim, show_belief=self._shows_belief)
+        overlay = build_overlay(sim, show_belief=self._shows_belief)
 
-        colors = _colors_on_background(image)
+        colors = _rgb_with_background_filled(image)
         is_floor = np.isin(image.body, internal(sim).floor_ids)
         floor_colors = colors[is_floor]
         x, y, _ = image.points[is_floor].T
-        tint_floor(floor_colors, x, y, internal(sim).scene.arena.size, annotation)
+        tint_floor(floor_colors, x, y, internal(sim).scene.arena.size, overlay)
         colors[is_floor] = floor_colors
 
         frame = _to_pil_image(colors)
         pen = ImageDraw.Draw(frame)
-        for start, end, color, width in annotation.lines:
-            pixel_width = round(width * _SUPERSAMPLING * _LINE_WIDTH_SCALE)
-            pen.line(self._project_line(start, end), _to_8_bit(color), pixel_width)
+        for start, end, color, width in overlay.lines:
+            pixel_width = round(width * _SUPERSAMPLING_FACTOR * _OVERLAY_LINE_WIDTH_SCALE)
+            pen.line(self._project_line_to_pixels(start, end), _to_8_bit(color), pixel_width)
         if self._inset_camera:
             frame = self._add_inset(frame, self._inset_camera)
 
         caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {sim.creatures[0].state}"
-        left, top = (pixels * _SUPERSAMPLING for pixels in _CAPTION_POSITION)
-        font = ImageFont.load_default(_CAPTION_FONT_SIZE * _SUPERSAMPLING)
+        left, top = (pixels * _SUPERSAMPLING_FACTOR for pixels in _CAPTION_XY_PIXELS)
+        font = ImageFont.load_default(_CAPTION_FONT_SIZE * _SUPERSAMPLING_FACTOR)
         ImageDraw.Draw(frame).text((left, top), caption, _to_8_bit(lines.NEAR_BLACK), font)
-        return frame.reduce(_SUPERSAMPLING)
+        return frame.reduce(_SUPERSAMPLING_FACTOR)
 
     def _add_inset(self, frame: "PIL.Image.Image", camera: Camera) -> "PIL.Image.Image":
-        """Return the frame with the inset in a new strip on top, where it hides no scenery."""
+        """Return the frame with the creature's-eye view in a strip added above the scenery."""
         from PIL import ImageDraw, ImageFont, ImageOps
 
         dark_color = _to_8_bit(lines.NEAR_BLACK)
-        inset = _to_pil_image(_colors_on_background(camera.capture(self._sim.creatures[0].eye)))
-        inset = ImageOps.expand(inset, border=_SUPERSAMPLING, fill=dark_color)
-        strip_height = inset.height - _INSET_OVERLAP * _SUPERSAMPLING
+        inset = _to_pil_image(
+            _rgb_with_background_filled(camera.capture(self._sim.creatures[0].eye))
+        )
+        inset = ImageOps.expand(inset, border=_SUPERSAMPLING_FACTOR, fill=dark_color)
+        strip_height = inset.height - _INSET_FRAME_OVERLAP_PIXELS * _SUPERSAMPLING_FACTOR
         frame = ImageOps.expand(
             frame, (0, strip_height, 0, 0), _to_8_bit(connection.BACKGROUND_COLOR)
         )
-        margin = _INSET_MARGIN * _SUPERSAMPLING
+        margin = _INSET_MARGIN_PIXELS * _SUPERSAMPLING_FACTOR
         left = (frame.width - inset.width) // 2
         frame.paste(inset, (left, margin))
         label_position = left + inset.width + margin, margin
-        font = ImageFont.load_default(_INSET_FONT_SIZE * _SUPERSAMPLING)
+        font = ImageFont.load_default(_INSET_FONT_SIZE * _SUPERSAMPLING_FACTOR)
         ImageDraw.Draw(frame).text(label_position, "its camera", dark_color, font)
         return frame
 
-    def _project_line(self, start: vectors.Vec, end: vectors.Vec) -> list[float]:
+    def _project_line_to_pixels(self, start: vectors.Vec, end: vectors.Vec) -> list[float]:
         """Return a 3D line's pixel coordinates as [x0, y0, x1, y1], clipped to the near plane.
 
         The list is empty if the whole line is behind the near plane.
         """
         camera_frame = self._camera_pose.position, self._camera_pose.orientation
         ends = np.array([vectors.to_local(camera_frame, point) for point in (start, end)])
-        depths = ends[:, 0] - _LINE_NEAR_PLANE
+        depths = ends[:, 0] - _OVERLAY_LINE_NEAR_PLANE
         if depths.max() <= 0:
             return []
         if depths.min() < 0:
@@ -143,23 +147,33 @@ def _make_inset_camera(sim: Simulation) -> Camera:
     sight_field = sim.creatures[0].sight.field
     fov_deg = min(getattr(sight_field, "fov_deg", _DEFAULT_INSET_FOV_DEG), _MAX_INSET_FOV_DEG)
     tan_half_fov = math.tan(math.radians(fov_deg) / 2)
-    field = _frustum(tan_half_fov, tan_half_fov * _INSET_HEIGHT / _INSET_WIDTH, sight_field.range)
-    return _supersampled_camera(sim, field, _INSET_WIDTH, _INSET_HEIGHT)
+    field = _frustum_from_tangents(
+        tan_half_fov, tan_half_fov * _INSET_HEIGHT_PIXELS / _INSET_WIDTH_PIXELS, sight_field.range
+    )
+    return _supersampled_camera(sim, field, _INSET_WIDTH_PIXELS, _INSET_HEIGHT_PIXELS)
 
 
 def _supersampled_camera(sim: Simulation, field: Frustum, width: int, height: int) -> Camera:
-    """Return a camera whose image will be `width` x `height` pixels once the frame is shrunk."""
-    return Camera(sim.world, field, width * _SUPERSAMPLING, height * _SUPERSAMPLING, light=_LIGHT)
+    """Return a camera whose image is larger than the given size, for anti-aliasing."""
+    return Camera(
+        sim.world,
+        field,
+        width * _SUPERSAMPLING_FACTOR,
+        height * _SUPERSAMPLING_FACTOR,
+        light=_LIGHT,
+    )
 
 
-def _frustum(tan_half_horizontal_fov: float, tan_half_vertical_fov: float, far: float) -> Frustum:
+def _frustum_from_tangents(
+    tan_half_horizontal_fov: float, tan_half_vertical_fov: float, far: float
+) -> Frustum:
     h_fov_deg = math.degrees(2 * math.atan(tan_half_horizontal_fov))
     v_fov_deg = math.degrees(2 * math.atan(tan_half_vertical_fov))
     return Frustum(h_fov_deg, v_fov_deg, far, flat=True)
 
 
-def _colors_on_background(image: Image) -> Floats:
-    """Return an image's RGB values from 0 to 1, with empty pixels in the window's background."""
+def _rgb_with_background_filled(image: Image) -> Floats:
+    """Return an image's RGB values from 0 to 1, with the background colour in empty pixels."""
     colors: Floats = image.rgb / np.float32(255)
     colors[image.body < 0] = connection.BACKGROUND_COLOR
     return colors
@@ -177,14 +191,14 @@ def _to_8_bit(color: tuple[float, ...]) -> tuple[int, ...]:
 
 
 class Recording:
-    """Collects frames during a run of `steps` steps, and saves them as a real-time GIF.
+    """Collects frames during a simulation run, and saves them as a GIF that plays in real time.
 
     A long run gets a lower frame rate, so that the number of frames stays limited.
     """
 
     def __init__(self, photographer: Photographer, steps: int) -> None:
-        rate_reduction = max(1, math.ceil(steps / _MIN_STEPS_PER_FRAME / _MAX_GIF_FRAMES))
-        self._steps_per_frame = _MIN_STEPS_PER_FRAME * rate_reduction
+        rate_reduction = max(1, math.ceil(steps / _MIN_SIM_STEPS_PER_GIF_FRAME / _MAX_GIF_FRAMES))
+        self._steps_per_frame = _MIN_SIM_STEPS_PER_GIF_FRAME * rate_reduction
         self._photographer = photographer
         self._frames: list[PIL.Image.Image] = []
 

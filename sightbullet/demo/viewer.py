@@ -1,4 +1,4 @@
-"""The child process behind a `Display`, which owns the PyBullet window.
+"""The child process that owns the demo's PyBullet window. A `Display` starts this process.
 
 This process builds a copy of the scene and never steps it. Pickled messages arrive on stdin: first
 the scene with its slider ranges, and then one `WindowUpdate` per frame. Each message is answered on
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.demo.annotation import Annotation, tint_floor
+from sightbullet.demo.annotation import FrameOverlay, tint_floor
 from sightbullet.demo.captions import Captions
 from sightbullet.engine import building, connection
 from sightbullet.engine.client import client_state
@@ -32,26 +32,25 @@ SliderRanges = dict[str, tuple[float, float, float]]
 _STDOUT_FD = 1
 _STDERR_FD = 2
 
-# The margins round the arena in the window, in units of half the window's height.
-_SIDE_MARGIN = 0.04
-_CAPTION_MARGIN = 0.16  # Leaves room for the captions above and below the arena.
-_FOLLOW_DISTANCE_SCALE = 0.45  # Shortens the camera's distance while it follows a creature.
-_SPARE_DEBUG_LINES = 12  # Hidden lines kept in reserve, so that no redraw waits for the window.
+# The empty margins round the arena in the window, in units of half the window's height.
+_ARENA_SIDE_SCREEN_MARGIN = 0.04
+_ARENA_VERTICAL_SCREEN_MARGIN = 0.16  # Leaves room for the captions above and below the arena.
+_FOLLOW_CAMERA_DISTANCE_SCALE = 0.45  # The camera moves closer while it follows a creature.
+_PREALLOCATED_DEBUG_LINES = 12  # Made in advance, because adding a debug line is slow.
 
-_FLOOR_TEXTURE_SIZE = 512  # Texels per side. More give sharper tints but take longer to paint.
+_FLOOR_TEXELS_PER_SIDE = 512  # More give sharper tints but take longer to paint.
 # The window's lighting dims a horizontal surface by this factor. The floor's texture compensates.
-_FLOOR_BRIGHTNESS = 0.89
-_LOWERED_FLOOR_Z = -0.23  # Metres. Puts the top of the original floor 3 cm below the tinted copy.
-_HIDDEN_TERRAIN_Z = -1e4  # Metres. Moves the original terrain far out of sight.
+_FLOOR_BRIGHTNESS_IN_WINDOW = 0.89
+_HIDDEN_FLOOR_Z = -0.23  # Metres. Puts the floor's top 3 cm below its tinted copy.
+_HIDDEN_TERRAIN_Z = -1e4  # Metres. Hides the terrain, which a tinted copy replaces.
 
 
 class WindowUpdate(NamedTuple):
     """The message that tells the window's process what to draw in one frame."""
 
-    postures: dict[
-        int, building.BodyConfiguration
-    ]  # The base pose and joint positions, by body id.
-    annotation: Annotation
+    # The base pose and the joint positions of each movable body, by body id.
+    configurations: dict[int, building.BodyConfiguration]
+    overlay: FrameOverlay
     captions: tuple[str, ...]
     shows_sliders: bool
     follow_target: Vec | None  # The point that the camera follows. None shows the whole arena.
@@ -65,8 +64,8 @@ class UserInput(NamedTuple):
     slider_values: dict[str, float]
 
 
-def serve() -> None:
-    """Run the window until it is closed. An exception is sent to the parent as the last reply."""
+def run_window_process() -> None:
+    """Run the window until it is closed. Any exception is sent to the parent process."""
     # PyBullet prints to stdout, which would corrupt the replies. So the replies use a duplicate of
     # the descriptor, and stdout itself is redirected to stderr.
     with open(os.dup(_STDOUT_FD), "wb") as replies:
@@ -96,10 +95,10 @@ def _run_window() -> Iterator[UserInput]:
 def _draw_frames(
     client: int, builder: SceneBuilder, slider_ranges: SliderRanges
 ) -> Iterator[UserInput]:
-    """Build the scene, then alternately yield the user's input and draw the next update."""
+    """Build the scene, then, for each frame, yield the user's input and draw the next update."""
     scene = builder.scene
-    overview = _overview(scene, *window.HALF_FOV_TANGENTS)
-    overview_with_sliders = _overview(scene, *window.HALF_FOV_TANGENTS_WITH_PANELS)
+    overview = _whole_arena_viewpoint(scene, *window.HALF_FOV_TANGENTS)
+    overview_with_sliders = _whole_arena_viewpoint(scene, *window.HALF_FOV_TANGENTS_WITH_PANELS)
     viewpoint = overview
     shows_sliders = False
     window.set_up_window(client, viewpoint)
@@ -112,7 +111,7 @@ def _draw_frames(
     captions = Captions(client)
     captions.show_centered(viewpoint, "Loading...")
     window.draw_one_frame(client)
-    line_pool = debug_items.LinePool(_SPARE_DEBUG_LINES)
+    line_pool = debug_items.LinePool(_PREALLOCATED_DEBUG_LINES)
     slider_ids = debug_items.add_sliders(client, slider_ranges)
 
     for held_keys, pressed_keys in window.poll_keyboard(client):
@@ -122,16 +121,16 @@ def _draw_frames(
         yield UserInput(held_keys, pressed_keys, slider_values)
 
         update: WindowUpdate = pickle.load(sys.stdin.buffer)
-        for body, posture in update.postures.items():
-            building.apply_configuration(client, body, posture)
-        line_pool.draw(client, update.annotation.lines)
-        floor.paint(update.annotation)
+        for body, configuration in update.configurations.items():
+            building.apply_configuration(client, body, configuration)
+        line_pool.draw(client, update.overlay.lines)
+        floor.paint(update.overlay)
         if shows_sliders != update.shows_sliders:
             shows_sliders = update.shows_sliders
             window.show_panels(client, shows_sliders)
         new_viewpoint = overview_with_sliders if shows_sliders else overview
         if update.follow_target:
-            distance = _FOLLOW_DISTANCE_SCALE * new_viewpoint.distance
+            distance = _FOLLOW_CAMERA_DISTANCE_SCALE * new_viewpoint.distance
             new_viewpoint = new_viewpoint._replace(target=update.follow_target, distance=distance)
         # Set the camera only when the viewpoint changes, so that the user can move it by mouse.
         if new_viewpoint != viewpoint:
@@ -141,12 +140,16 @@ def _draw_frames(
         window.draw_one_frame(client)
 
 
-def _overview(scene: schema.Scene, half_width: float, half_height: float) -> window.Viewpoint:
+def _whole_arena_viewpoint(
+    scene: schema.Scene, half_width: float, half_height: float
+) -> window.Viewpoint:
     """Return the viewpoint that fits the arena in the window, with margins.
 
     `half_width` and `half_height` are the tangents of half the window's fields of view.
     """
-    return scene_viewpoint(scene, half_width - _SIDE_MARGIN, half_height - _CAPTION_MARGIN)
+    return scene_viewpoint(
+        scene, half_width - _ARENA_SIDE_SCREEN_MARGIN, half_height - _ARENA_VERTICAL_SCREEN_MARGIN
+    )
 
 
 def _build_bodies(builder: SceneBuilder) -> tuple[int, list[int]]:
@@ -175,8 +178,8 @@ class _TintedFloor:
         self, client: int, scene: schema.Scene, floor_body: int, obstacle_bodies: list[int]
     ) -> None:
         self._arena = arena = scene.arena
-        self._canvas = canvas.Canvas(client, arena.size, _FLOOR_TEXTURE_SIZE)
-        building.move(client, floor_body, ((0, 0, _LOWERED_FLOOR_Z), IDENTITY))
+        self._canvas = canvas.Canvas(client, arena.size, _FLOOR_TEXELS_PER_SIDE)
+        building.move(client, floor_body, ((0, 0, _HIDDEN_FLOOR_Z), IDENTITY))
         self._canvas.add_surface(*heightmap_mesh(np.zeros((2, 2)), arena.size))
         for obstacle, body in zip(scene.obstacles, obstacle_bodies):
             if isinstance(obstacle, schema.Terrain):
@@ -184,13 +187,15 @@ class _TintedFloor:
                 vertices, normals, faces = terrain.build_mesh(obstacle)
                 self._canvas.add_surface(vertices + obstacle.position, normals, faces)
         # Compute the world x and y of the centre of every texel.
-        size = _FLOOR_TEXTURE_SIZE
+        size = _FLOOR_TEXELS_PER_SIDE
         rows, columns = np.indices((size, size), np.float32).reshape(2, -1)
         self._texel_x = ((columns + 0.5) / size - 0.5) * arena.size[0]
         self._texel_y = ((rows + 0.5) / size - 0.5) * arena.size[1]
 
-    def paint(self, annotation: Annotation) -> None:
-        """Repaint the texture in the floor's colour, with the annotation's tints."""
-        colors = np.full((_FLOOR_TEXTURE_SIZE**2, 3), self._arena.color, "float32")
-        tint_floor(colors, self._texel_x, self._texel_y, self._arena.size, annotation)
-        self._canvas.paint((colors * (255 / _FLOOR_BRIGHTNESS)).clip(max=255).astype(np.uint8))
+    def paint(self, overlay: FrameOverlay) -> None:
+        """Repaint the texture in the floor's colour, with the overlay's tints."""
+        colors = np.full((_FLOOR_TEXELS_PER_SIDE**2, 3), self._arena.color, "float32")
+        tint_floor(colors, self._texel_x, self._texel_y, self._arena.size, overlay)
+        self._canvas.paint(
+            (colors * (255 / _FLOOR_BRIGHTNESS_IN_WINDOW)).clip(max=255).astype(np.uint8)
+        )

@@ -22,20 +22,20 @@ if TYPE_CHECKING:
 
 _DOTS_PER_INCH = 110
 
-_MAX_DEFAULT_LABELS = 20  # Limits the clutter when the caller does not choose the labels.
-_MIN_LABELED_OCCLUSION = 0.01  # A smaller hidden fraction is left out of a body's label.
-# The depth colour scale ends at this percentile, so that a far horizon does not use up the scale.
-_DEPTH_SCALE_PERCENTILE = 90
+_MAX_BODIES_LABELED_BY_DEFAULT = 20  # Limits the clutter in the segmentation panel.
+_MIN_OCCLUSION_SHOWN_IN_LABEL = 0.01  # A body's label says "x% hidden" only from this up.
+# The depth colour scale ends at this percentile, so that far pixels do not hide near detail.
+_DEPTH_COLORBAR_MAX_PERCENTILE = 90
 _PALETTE_SIZE = 20  # The number of colours in Matplotlib's "tab20" palette.
-_PALETTE_STRIDE = 7  # Adjacent palette entries look alike, so consecutive body ids skip this many.
-_IMAGE_FIGURE_WIDTH = 15  # Inches, for three panels side by side.
-_MAX_IMAGE_FIGURE_HEIGHT = 12  # Inches. Limits the figure's size for a tall, narrow image.
-_PANEL_WIDTH = 4.4  # Inches. With the image's aspect ratio, this sets the figure's height.
-_TITLE_AND_AXIS_HEIGHT = 0.7  # Inches added to the height of the panels.
+_PALETTE_STEP_PER_BODY_ID = 7  # Adjacent palette colours look alike, so skip some.
+_IMAGE_FIGURE_WIDTH_INCHES = 15  # For three panels side by side.
+_MAX_IMAGE_FIGURE_HEIGHT_INCHES = 12  # Limits the figure's size for a tall, narrow image.
+_SUBPLOT_WIDTH_INCHES = 4.4  # With the image's aspect ratio, this sets the figure's height.
+_TITLE_AND_AXIS_HEIGHT_INCHES = 0.7  # Added to the height of the panels.
 
 _OBSTACLE_RGBA = 0.24, 0.25, 0.28, 1
-_UNKNOWN_RGBA = 0.75, 0.75, 0.75, 1.0
-_UNKNOWN_OVER_BELIEF_RGBA = 0.5, 0.5, 0.5, 0.3  # Translucent, so that the belief shows through.
+_UNKNOWN_CELL_RGBA = 0.75, 0.75, 0.75, 1.0
+_TRANSLUCENT_UNKNOWN_CELL_RGBA = 0.5, 0.5, 0.5, 0.3  # Translucent, to show the heatmap below.
 
 
 def plot_image(
@@ -55,7 +55,7 @@ def plot_image(
     checks.instance("image", image, Image)
     if labels is None:
         bodies, pixel_counts = np.unique(image.body[image.body >= 0], return_counts=True)
-        largest_bodies = bodies[np.argsort(-pixel_counts)[:_MAX_DEFAULT_LABELS]].tolist()
+        largest_bodies = bodies[np.argsort(-pixel_counts)[:_MAX_BODIES_LABELED_BY_DEFAULT]].tolist()
         labels = {body: str(body) for body in largest_bodies}
     checks.instance("labels", labels, Mapping)
     labeled_detections = [(image.detect(target), label) for target, label in labels.items()]
@@ -63,8 +63,11 @@ def plot_image(
         from matplotlib.figure import Figure
 
         height, width = image.depth.shape
-        figure_height = _PANEL_WIDTH * height / width + _TITLE_AND_AXIS_HEIGHT
-        figure_size = _IMAGE_FIGURE_WIDTH, min(figure_height, _MAX_IMAGE_FIGURE_HEIGHT)
+        figure_height = _SUBPLOT_WIDTH_INCHES * height / width + _TITLE_AND_AXIS_HEIGHT_INCHES
+        figure_size = (
+            _IMAGE_FIGURE_WIDTH_INCHES,
+            min(figure_height, _MAX_IMAGE_FIGURE_HEIGHT_INCHES),
+        )
         figure = Figure(figure_size, layout="constrained")
         color_axes, depth_axes, segmentation_axes = figure.subplots(1, 3)
 
@@ -72,7 +75,7 @@ def plot_image(
         color_axes.set_title("Colour")
 
         depths = image.depth[np.isfinite(image.depth)]
-        max_depth = np.percentile(depths, _DEPTH_SCALE_PERCENTILE) if depths.size else 1
+        max_depth = np.percentile(depths, _DEPTH_COLORBAR_MAX_PERCENTILE) if depths.size else 1
         heatmap = depth_axes.imshow(
             np.ma.masked_invalid(image.depth), "viridis_r", vmax=max_depth, interpolation="nearest"
         )
@@ -89,7 +92,9 @@ def _plot_segmentation(
     """Colour each pixel by its body, and draw a labelled bounding box for each detection."""
     from matplotlib.patches import Rectangle
 
-    color_indices = np.ma.masked_where(image.body < 0, image.body * _PALETTE_STRIDE % _PALETTE_SIZE)
+    color_indices = np.ma.masked_where(
+        image.body < 0, image.body * _PALETTE_STEP_PER_BODY_ID % _PALETTE_SIZE
+    )
     axes.imshow(
         color_indices, "tab20", vmin=-0.5, vmax=_PALETTE_SIZE - 0.5, interpolation="nearest"
     )
@@ -100,7 +105,7 @@ def _plot_segmentation(
         # Matplotlib puts whole coordinates at the centres of pixels, not at their corners.
         left, top, right, bottom = np.subtract(detection.box, 0.5)
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False))
-        if detection.occlusion >= _MIN_LABELED_OCCLUSION:
+        if detection.occlusion >= _MIN_OCCLUSION_SHOWN_IN_LABEL:
             label = f"{label}, {detection.occlusion:.0%} hidden"
         axes.text(left, top, label, size=8, va="bottom", bbox=background, parse_math=False)
     axes.set_title("Bodies", pad=14)
@@ -116,9 +121,9 @@ def plot_free_space(
     """Write a top-down PNG of a free space, optionally with a planned path and a driven path.
 
     Obstacles are dark, free cells are shaded by their clearance, and cells that are not yet
-    `known` are grey. A 3D space is shown as one horizontal slice. The slice is at the mean height
-    of `route` and `driven`, or halfway up the space if both are empty. This function needs the
-    `viz` extra.
+    mapped are grey. A 3D space is shown as one horizontal slice. The slice is at the mean height
+    of the two paths, or halfway up the space if both are empty. This function needs the `viz`
+    extra.
 
     Args:
         space: The free space to plot.
@@ -135,7 +140,7 @@ def plot_free_space(
     all_points = np.concatenate([route_points, driven_points])
     clearances = internal(space).field.values
     x0, y0, z0, x1, y1, z1 = space.bounds
-    probabilities = None if belief is None else _top_down_belief(belief)
+    probabilities = None if belief is None else _top_down_probability_grid(belief)
     height = all_points[:, 2].mean() if len(all_points) else (z0 + z1) / 2
     z_index = min(max(int((height - z0) / space.cell), 0), clearances.shape[2] - 1)
     clearance_slice = clearances[:, :, z_index].T
@@ -149,13 +154,13 @@ def plot_free_space(
         if probabilities is None:
             heatmap = axes.imshow(clearance_slice, "Blues", vmin=0, origin="lower", extent=extent)
             figure.colorbar(heatmap, label="clearance (m)", shrink=0.8)
-            unknown_rgba = _UNKNOWN_RGBA
+            unknown_rgba = _UNKNOWN_CELL_RGBA
         else:
             heatmap = axes.imshow(
                 probabilities, "Purples", vmin=0, origin="lower", extent=(x0, x1, y0, y1)
             )
             figure.colorbar(heatmap, label="belief", shrink=0.8)
-            unknown_rgba = _UNKNOWN_OVER_BELIEF_RGBA
+            unknown_rgba = _TRANSLUCENT_UNKNOWN_CELL_RGBA
 
         overlay = np.zeros((rows, columns, 4))
         if space.level:
@@ -175,8 +180,8 @@ def plot_free_space(
         figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
 
 
-def _top_down_belief(belief: ArrayLike) -> Floats:
-    """Validate a belief grid and return it with shape (y, x), summed over z if it is 3D."""
+def _top_down_probability_grid(belief: ArrayLike) -> Floats:
+    """Validate a probability grid and return it with shape (y, x), summed over z if it is 3D."""
     with suppress(TypeError, ValueError):
         grid = np.array(belief, float)
         if grid.ndim in (2, 3) and grid.size and np.isfinite(grid).all():

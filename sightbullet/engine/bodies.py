@@ -23,9 +23,7 @@ from sightbullet.geometry.rays import LinkKey
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
 from sightbullet.support.arrays import Floats, float_array
 
-PYBULLET_DATA_FOLDER: str = (
-    pybullet_data.getDataPath()
-)  # the folder of models that ship with PyBullet
+PYBULLET_DATA_FOLDER: str = pybullet_data.getDataPath()  # holds the models that ship with PyBullet
 
 # The body types that `getDynamicsInfo` reports.
 RIGID_BODY = 1  # a body that was created with `useMaximalCoordinates`
@@ -41,32 +39,31 @@ PLANE = pybullet.GEOM_PLANE
 CAPSULE = pybullet.GEOM_CAPSULE
 HEIGHTFIELD = pybullet.GEOM_HEIGHTFIELD
 
-# Positions in a result of `getDynamicsInfo`.
-_DYNAMICS_MASS = 0
-_DYNAMICS_INERTIAL_FRAME = slice(3, 5)  # a position, and then an orientation
-DYNAMICS_RESTITUTION = 5
-DYNAMICS_BODY_TYPE = 10
-_DYNAMICS_COLLISION_MARGIN = 11
+# Indices into the tuple that `getDynamicsInfo` returns.
+_DYNAMICS_INFO_MASS_INDEX = 0
+_DYNAMICS_INFO_INERTIAL_FRAME_SLICE = slice(3, 5)  # a position, and then an orientation
+DYNAMICS_INFO_RESTITUTION_INDEX = 5
+_DYNAMICS_INFO_BODY_TYPE_INDEX = 10
+_DYNAMICS_INFO_COLLISION_MARGIN_INDEX = 11
 
-# Positions in a row of `getVisualShapeData`.
-_VISUAL_LINK = 1
-_VISUAL_SHAPE_TYPE = 2
+# Indices into each of the tuples that `getVisualShapeData` returns.
+_VISUAL_DATA_LINK_INDEX = 1
+_VISUAL_DATA_SHAPE_TYPE_INDEX = 2
 
-_BODY_INFO_BASE_NAME = 0  # where a result of `getBodyInfo` holds the name of the base
+_BODY_INFO_BASE_NAME_INDEX = 0  # an index into the tuple that `getBodyInfo` returns
 
-MAX_LINKS = 127  # links after the base; with more, PyBullet reports corrupt poses and AABBs
-EMPTY_AABB_SIZE = (
-    0.0035  # metres; no side of the AABB of a link without a collider is longer than this
-)
-_WITH_TEXTURE_IDS = pybullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS
+MAX_LINKS = 127  # not counting the base; with more links, PyBullet reports corrupt poses and AABBs
+# PyBullet reports a tiny AABB for a link that has no collider. No side exceeds this many metres.
+EMPTY_AABB_SIZE = 0.0035
+_INCLUDE_TEXTURE_IDS_FLAG = pybullet.VISUAL_SHAPE_DATA_TEXTURE_UNIQUE_IDS
 _MAX_BODY_SPEED = 100  # m/s; PyBullet's default limit on the speed of a body
-# How far the bounds of a soft body's drawn mesh may differ from those of its simulated nodes, as a
-# fraction of the diagonal. Beyond this, the drawn mesh has not yet been moved to follow the nodes.
-_SOFT_BODY_BOUNDS_TOLERANCE = 0.05
+# A soft body's drawn mesh counts as out of date if its AABB differs from the AABB of the simulated
+# nodes by more than this fraction of the AABB's diagonal.
+_MAX_SOFT_MESH_OFFSET_PER_DIAGONAL = 0.05
 
 
 class VisualShape(NamedTuple):
-    """One row of PyBullet's `getVisualShapeData`.
+    """One visual shape of a link, as PyBullet's `getVisualShapeData` reports it.
 
     For a link that has no visual shapes, PyBullet reports the link's colliders instead.
     """
@@ -83,24 +80,24 @@ class VisualShape(NamedTuple):
 
 
 def count(client: int) -> int:
-    """Return the number of bodies, not counting batched bodies."""
+    """Return the number of bodies, not counting those created with `batchPositions`."""
     body_count: int = pybullet.getNumBodies(client)
     return body_count
 
 
-def _unbatched_ids(client: int) -> list[int]:
-    """Return the ids of the bodies that `getNumBodies` counts, which leaves out batched bodies."""
+def _ids_counted_by_pybullet(client: int) -> list[int]:
+    """Return the id of every body except those created with `batchPositions`."""
     return [*map(pybullet.getBodyUniqueId, range(count(client)), repeat(client))]
 
 
-def _broadphase_ids(client: int) -> Set[int]:
-    """Return the ids of the bodies in PyBullet's broadphase, which includes batched bodies."""
+def _body_ids_in_broadphase(client: int) -> Set[int]:
+    """Return the ids of the bodies in PyBullet's broadphase, even those from `batchPositions`."""
     return dict(query_broadphase(client, INFINITE_BOX)).keys()
 
 
 def all_ids(client: int) -> set[int]:
-    """Return the id of every body in the world, including batched bodies."""
-    return {*_broadphase_ids(client), *_unbatched_ids(client)}
+    """Return the id of every body in the world, even those created with `batchPositions`."""
+    return {*_body_ids_in_broadphase(client), *_ids_counted_by_pybullet(client)}
 
 
 def query_broadphase(client: int, box: AABB) -> Sequence[LinkKey]:
@@ -130,12 +127,13 @@ def link_count(client: int, body: int) -> int | None:
     try:
         pybullet.getBodyInfo(body, client)
     except pybullet.error:
-        # The body is either missing or batched. Only its visual shapes reveal a batched body's
-        # links. The EGL plugin keeps a removed body's visual shapes, so check for a pose too.
+        # Either the body is missing, or it was created with `batchPositions` and its links must be
+        # counted from its visual shapes. A removed body can still have visual shapes under the EGL
+        # plugin, so also check that the body has a pose.
         rows = visual_shape_rows(client, body)
         if not rows or not _has_pose(client, body):
             return None
-        last_link: int = max(row[_VISUAL_LINK] for row in rows)
+        last_link: int = max(row[_VISUAL_DATA_LINK_INDEX] for row in rows)
         return last_link + 1
     joints: int = pybullet.getNumJoints(body, client)
     return joints
@@ -150,7 +148,7 @@ def _has_pose(client: int, body: int) -> bool:
 
 
 def existing_ids(client: int, ids: Set[int] | None) -> list[int]:
-    """Return the sorted ids in `ids` that belong to a body. With None, return every body's id."""
+    """Return, sorted, those of the given body ids that exist. With None, return every body's id."""
     if ids is None:
         return sorted(all_ids(client))
     return sorted(body for body, links in zip(ids, link_counts(client, ids)) if links is not None)
@@ -159,11 +157,12 @@ def existing_ids(client: int, ids: Set[int] | None) -> list[int]:
 def base_names(client: int, bodies: Sequence[int]) -> list[bytes | None]:
     """Return the name of each body's base link.
 
-    The name is None for a missing or batched body, and empty for a body in maximal coordinates.
+    The name is None if the body is missing or was created with `batchPositions`. It is empty if
+    the body was created with `useMaximalCoordinates`.
     """
     try:
         infos = map(pybullet.getBodyInfo, bodies, repeat(client))
-        return [*map(itemgetter(_BODY_INFO_BASE_NAME), infos)]
+        return [*map(itemgetter(_BODY_INFO_BASE_NAME_INDEX), infos)]
     except pybullet.error:  # at least one body has no name to read, so ask for each separately
         if len(bodies) == 1:
             return [None]
@@ -173,10 +172,10 @@ def base_names(client: int, bodies: Sequence[int]) -> list[bytes | None]:
 def link_counts(client: int, bodies: Collection[int]) -> Iterable[int | None]:
     """Return each body's number of links, or None for a body that does not exist.
 
-    If no body is missing or batched, this is faster than calling `link_count` for each.
+    This is usually faster than calling `link_count` for each body.
     """
     try:
-        # The results are not needed. The call raises if any body is missing or batched.
+        # This is only a check: it raises if any body is missing or came from `batchPositions`.
         list(map(pybullet.getBodyInfo, bodies, repeat(client)))
     except pybullet.error:
         return map(link_count, repeat(client), bodies)
@@ -184,9 +183,9 @@ def link_counts(client: int, bodies: Collection[int]) -> Iterable[int | None]:
 
 
 def joint_counts(client: int, bodies: Iterable[int]) -> Iterable[int]:
-    """Return each body's number of joints, which is 0 for a missing or batched body.
+    """Return each body's number of joints. This is a faster `link_counts` for ordinary bodies.
 
-    For any other body the result equals `link_count`, and is faster to get.
+    The result is 0 for a body that is missing or was created with `batchPositions`.
     """
     return map(pybullet.getNumJoints, bodies, repeat(client))
 
@@ -195,12 +194,12 @@ def checked_link_count(client: int, body: int) -> int:
     """Return a body's number of links, or raise `NotFoundError` if the body does not exist."""
     links = link_count(client, body)
     if links is None:
-        raise not_found("body", body, _unbatched_ids(client))
+        raise not_found("body", body, _ids_counted_by_pybullet(client))
     return links
 
 
 def link_aabbs(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
-    """Return the AABBs (n, 6) of links that are given by parallel sequences of bodies and links.
+    """Return the AABBs (n, 6) of each (body, link) pair in `zip(bodies, links)`.
 
     The AABB of a base is current, but that of any other link lags by one simulation step.
     """
@@ -216,7 +215,7 @@ def link_aabb(client: int, body: int, link: int) -> AABB:
 def body_aabb(client: int, body: int) -> AABB:
     """Return the union of the AABBs of a body's base and links. Link AABBs lag by one step.
 
-    For a body with so many links that their AABBs are corrupt, only the base is read.
+    If the body has more than `MAX_LINKS` links, their AABBs are corrupt, so only the base is read.
     """
     links = checked_link_count(client, body)
     readable_links = range(-1, links if links <= MAX_LINKS else 0)
@@ -224,7 +223,7 @@ def body_aabb(client: int, body: int) -> AABB:
 
 
 def collider_size(client: int, body: int, link: int) -> float:
-    """Return the longest side of a link's AABB, to compare with `EMPTY_AABB_SIZE`."""
+    """Return the longest side of a link's AABB, which is tiny if the link has no collider."""
     low, high = link_aabb(client, body, link)
     return float(max(b - a for a, b in zip(low, high)))
 
@@ -235,24 +234,26 @@ def has_collider(client: int, body: int, links: Iterable[int]) -> bool:
 
 
 def dynamics_infos(client: int, bodies: Iterable[int], links: Iterable[int]) -> Iterable[Any]:
-    """Return the `getDynamicsInfo` result for each (body, link) in two parallel sequences."""
+    """Return the `getDynamicsInfo` result for each (body, link) pair in `zip(bodies, links)`."""
     return map(pybullet.getDynamicsInfo, bodies, links, repeat(client))
 
 
 def body_types(client: int, bodies: Iterable[int]) -> list[int]:
     """Return the type of each body: `RIGID_BODY`, `MULTIBODY` or `SOFT_BODY`."""
-    return [*map(itemgetter(DYNAMICS_BODY_TYPE), dynamics_infos(client, bodies, repeat(-1)))]
+    return [
+        *map(itemgetter(_DYNAMICS_INFO_BODY_TYPE_INDEX), dynamics_infos(client, bodies, repeat(-1)))
+    ]
 
 
 def collision_margins(client: int, bodies: Iterable[int], links: Iterable[int]) -> Floats:
     """Return each link's collision margin in metres. The margin of a sphere is its radius."""
     infos = dynamics_infos(client, bodies, links)
-    return np.fromiter(map(itemgetter(_DYNAMICS_COLLISION_MARGIN), infos), np.float64)
+    return np.fromiter(map(itemgetter(_DYNAMICS_INFO_COLLISION_MARGIN_INDEX), infos), np.float64)
 
 
 def base_mass(client: int, body: int) -> float:
     """Return the mass of a body's base in kg, which is 0 if the base is fixed."""
-    mass: float = pybullet.getDynamicsInfo(body, -1, client)[_DYNAMICS_MASS]
+    mass: float = pybullet.getDynamicsInfo(body, -1, client)[_DYNAMICS_INFO_MASS_INDEX]
     return mass
 
 
@@ -262,14 +263,14 @@ def inertial_frame(dynamics_info: Any) -> Frame:
     Only a multibody reports an inertial frame. For other bodies those fields hold garbage, so the
     identity is returned.
     """
-    if dynamics_info[DYNAMICS_BODY_TYPE] != MULTIBODY:
+    if dynamics_info[_DYNAMICS_INFO_BODY_TYPE_INDEX] != MULTIBODY:
         return ORIGIN, IDENTITY
-    frame: Frame = dynamics_info[_DYNAMICS_INERTIAL_FRAME]
+    frame: Frame = dynamics_info[_DYNAMICS_INFO_INERTIAL_FRAME_SLICE]
     return frame
 
 
 def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
-    """Return the world pose of each body's base, which PyBullet gives for the centre of mass."""
+    """Return the world pose of the centre of mass of each body's base."""
     return map(pybullet.getBasePositionAndOrientation, bodies, repeat(client))
 
 
@@ -279,7 +280,7 @@ def base_pose_array(client: int, bodies: Iterable[int]) -> Floats:
 
 
 def base_pose(client: int, body: int) -> Frame:
-    """Return the world pose of a body's base, which PyBullet gives for the centre of mass."""
+    """Return the world pose of the centre of mass of a body's base."""
     frame: Frame = pybullet.getBasePositionAndOrientation(body, client)
     return frame
 
@@ -289,19 +290,21 @@ def visual_shape_rows(client: int, body: int) -> tuple[Any, ...]:
 
     The result is empty if the body does not exist.
     """
-    rows: tuple[Any, ...] = pybullet.getVisualShapeData(body, _WITH_TEXTURE_IDS, client)
+    rows: tuple[Any, ...] = pybullet.getVisualShapeData(body, _INCLUDE_TEXTURE_IDS_FLAG, client)
     return rows
 
 
 def visual_shape_rows_per_body(client: int, bodies: Iterable[int]) -> Iterable[tuple[Any, ...]]:
-    """Return the result of `visual_shape_rows` for each of several bodies."""
-    return map(pybullet.getVisualShapeData, bodies, repeat(_WITH_TEXTURE_IDS), repeat(client))
+    """Return each body's visual shapes, as plain tuples with the fields of `VisualShape`."""
+    return map(
+        pybullet.getVisualShapeData, bodies, repeat(_INCLUDE_TEXTURE_IDS_FLAG), repeat(client)
+    )
 
 
 def is_heightfield(client: int, body: int) -> bool:
     """Return whether a body's first shape is a heightfield."""
     rows = visual_shape_rows(client, body)
-    return bool(rows and rows[0][_VISUAL_SHAPE_TYPE] == HEIGHTFIELD)
+    return bool(rows and rows[0][_VISUAL_DATA_SHAPE_TYPE_INDEX] == HEIGHTFIELD)
 
 
 def soft_body_nodes(client: int, body: int) -> Floats:
@@ -323,7 +326,7 @@ def soft_body_triangles(client: int, body: int) -> Floats | None:
     mesh_bounds = aabb.of_points(vertices)
     node_bounds = aabb.of_points(soft_body_nodes(client, body))
     mismatch = np.abs(np.subtract(mesh_bounds, node_bounds)).max()
-    follows_nodes = mismatch <= _SOFT_BODY_BOUNDS_TOLERANCE * math.dist(*node_bounds)
+    follows_nodes = mismatch <= _MAX_SOFT_MESH_OFFSET_PER_DIAGONAL * math.dist(*node_bounds)
     return vertices.reshape(-1, 3, 3) if follows_nodes else None
 
 

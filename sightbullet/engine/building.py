@@ -7,7 +7,7 @@ import numpy as np
 import pybullet
 
 from sightbullet.engine.client import client_state
-from sightbullet.engine.kinematics import JOINT_STATE_POSITION
+from sightbullet.engine.kinematics import JOINT_STATE_POSITION_INDEX
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, Frame
 
@@ -30,8 +30,8 @@ def create_shapes(client: int, kind: str, size: Any, color: RGB, offset: Frame) 
     `kind` is "box", "sphere", "cylinder" or "capsule". `size` holds a box's three side lengths, or
     a radius followed by a length (which a sphere omits). `offset` places the shape on its link.
 
-    If the client asks for smooth visuals, round shapes are drawn as meshes. That suits only a world
-    used for display, because a mesh made from vertices cannot be read back for sensors.
+    If the client's `uses_smooth_visuals` is set, round shapes are drawn as meshes. That is for
+    display only: PyBullet cannot give such a mesh back, so sensors cannot see its shape.
     """
     shape_type = getattr(pybullet, f"GEOM_{kind.upper()}")
     dimensions: dict[str, Any]
@@ -49,7 +49,7 @@ def create_shapes(client: int, kind: str, size: Any, color: RGB, offset: Frame) 
     )
     if kind != "box" and client_state(client).uses_smooth_visuals:
         shape_type = pybullet.GEOM_MESH
-        dimensions = _smooth_mesh(kind, size)
+        dimensions = _smooth_mesh_arguments(kind, size)
     visual_shape = pybullet.createVisualShape(
         shape_type,
         length=size[-1],
@@ -63,7 +63,7 @@ def create_shapes(client: int, kind: str, size: Any, color: RGB, offset: Frame) 
     return collision_shape, visual_shape
 
 
-def _smooth_mesh(kind: str, size: Any) -> dict[str, Any]:
+def _smooth_mesh_arguments(kind: str, size: Any) -> dict[str, Any]:
     """Return `createVisualShape` arguments for a mesh of a sphere, a cylinder or a capsule.
 
     PyBullet draws its own round shapes coarsely. This mesh is a surface of revolution about Z,
@@ -117,7 +117,7 @@ def add_primitive(
 def add_mesh(
     client: int, path: Path, frame: Frame, color: RGB, mass: float, scale: float, concave: bool
 ) -> int:
-    """Add a body from an OBJ file, and return its id. Unless `concave`, it collides as convex.
+    """Add a body from an OBJ file and return its id. Its collider is convex if `concave` is False.
 
     The file must already be known to be valid, because PyBullet crashes on some malformed files.
     """
@@ -156,7 +156,7 @@ def read_configuration(client: int, body: int) -> BodyConfiguration:
     """Return a body's base pose and the positions of its moving joints."""
     joints = range(pybullet.getNumJoints(body, client))
     states = pybullet.getJointStatesMultiDof(body, joints, client) if joints else ()
-    positions = (state[JOINT_STATE_POSITION] for state in states)
+    positions = (state[JOINT_STATE_POSITION_INDEX] for state in states)
     moving_joints = {joint: position for joint, position in enumerate(positions) if position}
     return pybullet.getBasePositionAndOrientation(body, client), moving_joints
 

@@ -18,11 +18,11 @@ from sightbullet.support.arrays import Floats
 
 
 class MarkedBody(NamedTuple):
-    """A body that sightbullet created, with the mark that tells it from a later body with its id.
+    """A body that sightbullet created, marked so that it can be recognised when ids are reused.
 
     The mark is a tiny, unique number that is stored as the restitution of one link. It is removed
-    with the body and survives `restoreState`. PyBullet's user data would do the same, but after
-    `syncBodyInfo` an extra user data entry corrupts the entries of the user's own program.
+    with the body and survives `restoreState`. PyBullet's user data is not used for this, because
+    after `syncBodyInfo` an extra user data entry corrupts the entries of the user's own program.
     """
 
     id: int
@@ -42,27 +42,26 @@ class Client:
     skeletons: dict[int, Skeleton] = field(default_factory=dict)  # kinematic trees, by body id
     # Maps the id of a body that is part of a chain to all the bodies that make up that chain.
     chain_bodies: dict[int, list[MarkedBody]] = field(default_factory=dict)
-    # The collision shape ids of closest-point probes, by half extents. None is the tiny sphere.
+    # The ids of the shapes used in closest-point queries. A box is keyed by its half extents, and
+    # the tiny sphere that stands in for a point is keyed by None.
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
     # The user data id that PyBullet should hand out next. Getting any other id suggests that
     # `resetSimulation` has been called: see `engine/probe.py`.
-    reset_token: int = -1
+    expected_user_data_id: int = -1
     suspected_resets: int = 0  # how many times the world may have been reset
-    # Each heightfield's measured cell size by body id, after the data that shows if it has changed.
+    # Maps a heightfield's body id to (a fingerprint for detecting changes, the measured cell size).
     heightfield_cell_sizes: dict[int, tuple[Any, float]] = field(default_factory=dict)
-    # Each heightfield's measured AABB by body id, after the data that shows if it has changed.
+    # Maps a heightfield's body id to (a fingerprint for detecting changes, the measured AABB).
     heightfield_aabbs: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
     # The id and AABB, packed as bytes, of each body that was found not to be a heightfield.
     known_non_heightfields: set[bytes] = field(default_factory=set)
-    # The results of `cached_read` while a `caching_reads` block is open, and None at other times.
+    # Results of PyBullet reads, kept for reuse inside a `caching_reads` block. None outside one.
     read_cache: dict[Hashable, Any] | None = None
-    uses_smooth_visuals: bool = (
-        False  # whether new round shapes are drawn as smooth meshes, for display
-    )
+    uses_smooth_visuals: bool = False  # whether new round shapes are drawn as smooth meshes
 
 
 ReadResult = TypeVar("ReadResult")
-Query = TypeVar("Query", bound=Callable[..., Any])
+QueryFunction = TypeVar("QueryFunction", bound=Callable[..., Any])
 
 _clients: dict[int, Client] = {}
 
@@ -79,15 +78,15 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def engine_locked(query: Query) -> Query:
-    """Decorate a query so that it holds `ENGINE_LOCK`, keeping other threads' queries out."""
+def engine_locked(query: QueryFunction) -> QueryFunction:
+    """Decorate a function so that it holds `ENGINE_LOCK`, and other threads' queries must wait."""
 
     @wraps(query)
     def locked(*arguments: Any, **keywords: Any) -> Any:
         with ENGINE_LOCK:
             return query(*arguments, **keywords)
 
-    return cast(Query, locked)
+    return cast(QueryFunction, locked)
 
 
 def client_state(client_id: int) -> Client:

@@ -19,16 +19,12 @@ _original_disconnect = pybullet.disconnect
 _original_load_texture = pybullet.loadTexture
 
 WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768  # the size of the GUI window, in pixels
-BACKGROUND_COLOR = (
-    0.93,
-    0.95,
-    0.98,
-)  # the (red, green, blue) behind the scene in windows and recordings
+BACKGROUND_COLOR = 0.93, 0.95, 0.98  # the (red, green, blue) background of windows and recordings
 _WINDOW_OPTIONS = (
     f"--width={WINDOW_WIDTH} --height={WINDOW_HEIGHT} --background_color_red={BACKGROUND_COLOR[0]} "
     f"--background_color_green={BACKGROUND_COLOR[1]} --background_color_blue={BACKGROUND_COLOR[2]}"
 )
-_WINDOW_OPENED_STATUS = 42  # an arbitrary exit status by which the display test reports success
+_WINDOW_OPENED_EXIT_STATUS = 42  # arbitrary; shows that a subprocess managed to open a window
 
 
 def connect(gui: bool) -> int:
@@ -90,10 +86,10 @@ def _has_display() -> bool:
     # Try opening a window in a subprocess, because PyBullet exits the process when that fails.
     script = (
         "import os, pybullet as p; p.connect(p.GUI, options='--width=9 --height=9'); "
-        f"os._exit({_WINDOW_OPENED_STATUS})"
+        f"os._exit({_WINDOW_OPENED_EXIT_STATUS})"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    return result.returncode == _WINDOW_OPENED_STATUS
+    return result.returncode == _WINDOW_OPENED_EXIT_STATUS
 
 
 def client_id_of(source: Any) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import pybullet
 
 # For each PyBullet function that can be replaced: its parameter names in order, split by spaces.
-_PARAMETER_NAMES = {
+_PARAMETER_NAMES_BY_FUNCTION = {
     "connect": "",
     "disconnect": "physicsClientId",
     "resetSimulation": "flags physicsClientId",
@@ -57,14 +57,13 @@ class Call:
         self._original = original
         self._positional = positional
         self._keywords = keywords
-        parameters = _PARAMETER_NAMES[name].split()
+        parameters = _PARAMETER_NAMES_BY_FUNCTION[name].split()
         # The call's arguments by parameter name, whether passed by position or by keyword.
         self.arguments: dict[str, Any] = dict(zip(parameters, positional)) | keywords
         are_names_known = self.arguments.keys() <= set(parameters)
+        argument_count = len(positional) + len(keywords)
         # A call is ill formed if any argument is unknown, surplus or given twice.
-        self.is_well_formed = are_names_known and len(self.arguments) == len(positional) + len(
-            keywords
-        )
+        self.is_well_formed = are_names_known and len(self.arguments) == argument_count
         self.client = self.arguments.get("physicsClientId", 0)
 
     def call_original(self) -> Any:

@@ -27,27 +27,27 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, float_array
 
-# PyBullet's state buffers hold this many links, and also this many position coordinates.
-_STATE_BUFFER_SIZE = 128
-_BASE_COORDINATE_COUNT = 7  # the base's position and quaternion take this many of the coordinates
+# The size of PyBullet's buffers for one body's links, and for its joint and base coordinates.
+_BODY_BUFFER_LENGTH = 128
+_BASE_COORDINATE_COUNT = 7  # three for the base's position, and four for its quaternion
 
-# Positions in a result of `getJointInfo`.
-_JOINT_INDEX = 0
-_JOINT_NAME = 1
-_JOINT_TYPE = 2
-_JOINT_LINK_NAME = 12
-_JOINT_AXIS = 13
-_JOINT_POSITION_IN_PARENT = 14
-_JOINT_ORIENTATION_IN_PARENT = 15
-_JOINT_PARENT_LINK = 16
+# Indices into the tuple that `getJointInfo` returns. The joint's pose is relative to the parent.
+_JOINT_INFO_JOINT_INDEX = 0
+_JOINT_INFO_NAME_INDEX = 1
+_JOINT_INFO_TYPE_INDEX = 2
+_JOINT_INFO_LINK_NAME_INDEX = 12
+_JOINT_INFO_AXIS_INDEX = 13
+_JOINT_INFO_POSITION_INDEX = 14
+_JOINT_INFO_ORIENTATION_INDEX = 15
+_JOINT_INFO_PARENT_LINK_INDEX = 16
 
-# Positions in a result of `getLinkState`.
-LINK_INERTIAL_ORIENTATION = 1
-_LINK_URDF_POSITION = 4
-_LINK_URDF_ORIENTATION = 5
-LINK_LINEAR_VELOCITY = 6
+# Indices into the tuple that `getLinkState` returns.
+LINK_STATE_ORIENTATION_INDEX = 1  # the orientation of the link's inertial frame
+_LINK_STATE_URDF_POSITION_INDEX = 4
+_LINK_STATE_URDF_ORIENTATION_INDEX = 5
+LINK_STATE_LINEAR_VELOCITY_INDEX = 6
 
-JOINT_STATE_POSITION = 0  # where a result of `getJointState` holds the joint's position
+JOINT_STATE_POSITION_INDEX = 0  # an index into the tuple that `getJointState` returns
 
 
 def skeleton_of(client: Client, body: int, link_count: int) -> Skeleton:
@@ -57,53 +57,53 @@ def skeleton_of(client: Client, body: int, link_count: int) -> Skeleton:
     skeleton = client.skeletons.get(body)
     if skeleton is None or skeleton.joint_infos != infos:
         skeleton = client.skeletons[body] = _build_skeleton(client.id, body, infos)
-    if (
-        len(infos) != link_count
-    ):  # a body made with `batchPositions` has links but reports no joints
+    if len(infos) != link_count:  # a body made with `batchPositions` has links but no joint data
         return skeleton._replace(reports_all_joints=False)
     return skeleton
 
 
 def _build_skeleton(client: int, body: int, infos: list[Any]) -> Skeleton:
     """Build a body's kinematic tree from the `getJointInfo` result for each of its joints."""
-    joint_types = [info[_JOINT_TYPE] for info in infos]
-    parents = [info[_JOINT_PARENT_LINK] for info in infos]
+    joint_types = [info[_JOINT_INFO_TYPE_INDEX] for info in infos]
+    parents = [info[_JOINT_INFO_PARENT_LINK_INDEX] for info in infos]
     coordinate_counts = [JOINT_COORDINATE_COUNTS.get(joint_type, 0) for joint_type in joint_types]
     *starts, total_coordinates = accumulate(coordinate_counts, initial=0)
     is_oversized = (
-        len(infos) >= _STATE_BUFFER_SIZE
-        or _BASE_COORDINATE_COUNT + total_coordinates > _STATE_BUFFER_SIZE
+        len(infos) >= _BODY_BUFFER_LENGTH
+        or _BASE_COORDINATE_COUNT + total_coordinates > _BODY_BUFFER_LENGTH
     )
     return Skeleton(
         joint_infos=infos,
         joints=np.array([*zip(joint_types, parents)], np.int64).reshape(-1, 2),
-        rest_frames=float_array((_rest_frame_and_axis(client, body, info) for info in infos), 10),
+        rest_frames=float_array(
+            (_link_rest_frame_and_joint_axis(client, body, info) for info in infos), 10
+        ),
         is_oversized=is_oversized,
         reports_all_joints=PLANAR not in joint_types,
-        link_names=[info[_JOINT_LINK_NAME].decode(errors="replace") for info in infos],
-        joint_names=[info[_JOINT_NAME].decode(errors="replace") for info in infos],
+        link_names=[info[_JOINT_INFO_LINK_NAME_INDEX].decode(errors="replace") for info in infos],
+        joint_names=[info[_JOINT_INFO_NAME_INDEX].decode(errors="replace") for info in infos],
         coordinate_starts=starts,
     )
 
 
-def _rest_frame_and_axis(client: int, body: int, info: Any) -> tuple[float, ...]:
-    """Return ten numbers: a link's URDF frame in its parent's at joint zero, then the joint axis.
+def _link_rest_frame_and_joint_axis(client: int, body: int, info: Any) -> tuple[float, ...]:
+    """Return a link's pose relative to its parent with the joint at zero, then the joint's axis.
 
-    `getJointInfo` describes the joint between the two links' inertial frames, and with its rotation
-    inverted. This function converts that description to the links' URDF frames.
+    The result is ten numbers, and refers to the links' URDF frames. It is converted from
+    `getJointInfo`, which refers to their inertial frames and inverts the rotation.
     """
-    links = info[_JOINT_INDEX], info[_JOINT_PARENT_LINK]
+    links = info[_JOINT_INFO_JOINT_INDEX], info[_JOINT_INFO_PARENT_LINK_INDEX]
     child_inertial, parent_inertial = map(
         bodies.inertial_frame, bodies.dynamics_infos(client, [body, body], links)
     )
     rotation = vectors.multiply(
-        vectors.inverse(info[_JOINT_ORIENTATION_IN_PARENT]), vectors.inverse(child_inertial[1])
+        vectors.inverse(info[_JOINT_INFO_ORIENTATION_INDEX]), vectors.inverse(child_inertial[1])
     )
     position, orientation = vectors.compose(
-        parent_inertial, (info[_JOINT_POSITION_IN_PARENT], rotation)
+        parent_inertial, (info[_JOINT_INFO_POSITION_INDEX], rotation)
     )
-    axis = vectors.rotate(child_inertial[1], info[_JOINT_AXIS])
-    if info[_JOINT_TYPE] == REVOLUTE:
+    axis = vectors.rotate(child_inertial[1], info[_JOINT_INFO_AXIS_INDEX])
+    if info[_JOINT_INFO_TYPE_INDEX] == REVOLUTE:
         # PyBullet simulates a hinge with a normalised axis, but reports the axis as it was given.
         axis = vectors.unit(axis)
     return *position, *orientation, *axis
@@ -179,9 +179,9 @@ def lagging_link_frames(client: int, body: int, link_count: int) -> Floats:
     else:  # `getLinkStates` rejects a body made with `batchPositions`, so ask link by link
         states = (pybullet.getLinkState(body, link, 0, 0, client) for link in links)
     rows = (
-        state[_LINK_URDF_POSITION]
-        + state[_LINK_URDF_ORIENTATION]
-        + state[LINK_INERTIAL_ORIENTATION]
+        state[_LINK_STATE_URDF_POSITION_INDEX]
+        + state[_LINK_STATE_URDF_ORIENTATION_INDEX]
+        + state[LINK_STATE_ORIENTATION_INDEX]
         for state in states
     )
     return float_array(rows, 11)
@@ -190,7 +190,7 @@ def lagging_link_frames(client: int, body: int, link_count: int) -> Floats:
 def link_frames(
     client: Client, body: int, link_count: int, skeleton: Skeleton | None = None
 ) -> Floats:
-    """Return the current URDF frames (link_count + 1, 7) in the world, with the base's first.
+    """Return the current world poses (link_count + 1, 7) of a body's URDF link frames, base first.
 
     If PyBullet does not report all the joint positions, the links' frames lag by one step.
     """
@@ -211,7 +211,7 @@ def joint_positions(client: int, body: int, link_count: int) -> Floats:
     """Return the position coordinates of all a body's joints, concatenated in joint order."""
     states = pybullet.getJointStatesMultiDof(body, range(link_count), client) if link_count else ()
     return np.array(
-        [value for state in states for value in state[JOINT_STATE_POSITION]], np.float64
+        [value for state in states for value in state[JOINT_STATE_POSITION_INDEX]], np.float64
     )
 
 
@@ -228,6 +228,6 @@ def oversized_body_error(body: int) -> InvalidValueError:
     """Return the error for a body with too many joints for PyBullet to report its link poses."""
     return InvalidValueError(
         f"body {body} is too large for PyBullet to report where its links are: it allows at most "
-        f"{_STATE_BUFFER_SIZE} links, 121 hinges or 30 ball joints. It can be an obstacle, but "
+        f"{_BODY_BUFFER_LENGTH} links, 121 hinges or 30 ball joints. It can be an obstacle, but "
         f"not a target, and only its base can carry a mount"
     )

@@ -12,9 +12,9 @@ import pybullet
 from sightbullet.engine import building
 from sightbullet.engine.building import RGB
 from sightbullet.engine.kinematics import (
-    JOINT_STATE_POSITION,
-    LINK_INERTIAL_ORIENTATION,
-    LINK_LINEAR_VELOCITY,
+    JOINT_STATE_POSITION_INDEX,
+    LINK_STATE_LINEAR_VELOCITY_INDEX,
+    LINK_STATE_ORIENTATION_INDEX,
 )
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
@@ -25,15 +25,26 @@ _NO_SHAPE = -1
 _STATIC_COLLISION_GROUP = 2  # the collision filter group that PyBullet gives to static bodies
 _UP: Vec = (0.0, 0.0, 1.0)
 # The rotation that lays a capsule, which PyBullet builds along Z, along the X axis.
-_ALONG_X = vectors.from_axis_angle((0.0, 1.0, 0.0), math.pi / 2)
+_ROTATION_FROM_Z_TO_X = vectors.from_axis_angle((0.0, 1.0, 0.0), math.pi / 2)
 # The inertia, in kg m^2, of a massless link. With no inertia, a physics step would give NaN poses.
 _MASSLESS_LINK_INERTIA = 1e9, 1e9, 1e9
 
-# The directions from the centre of the head to its two cosmetic eyes, the right and the left.
-_EYE_DIRECTIONS = (0.55, -0.5, 0.67), (0.55, 0.5, 0.67)
-# The spheres of an eye: distance from the head's centre and radius, both in head radii, and RGBA.
-_EYE_WHITE = 0.85, 0.36, (1, 1, 1, 1)
-_EYE_PUPIL = 1.08, 0.2, (0.05, 0.05, 0.08, 1)
+# A chain's head is drawn with a right and a left eye, which are only decoration.
+_EYE_DIRECTIONS_FROM_HEAD_CENTER = (0.55, -0.5, 0.67), (0.55, 0.5, 0.67)
+
+
+class _DecorativeEyeSphere(NamedTuple):
+    distance_in_head_radii: float  # from the centre of the head
+    radius_in_head_radii: float
+    rgba: tuple[float, ...]
+
+
+_EYE_WHITE = _DecorativeEyeSphere(
+    distance_in_head_radii=0.85, radius_in_head_radii=0.36, rgba=(1, 1, 1, 1)
+)
+_EYE_PUPIL = _DecorativeEyeSphere(
+    distance_in_head_radii=1.08, radius_in_head_radii=0.2, rgba=(0.05, 0.05, 0.08, 1)
+)
 
 
 class LinkSpec(NamedTuple):
@@ -69,7 +80,7 @@ def segment_link_spec(
 
     The joint is a hinge, or a ball joint if `mass` is 0. The capsule is lowered by `drop` metres.
     """
-    offset = (-length / 2, 0.0, -drop), _ALONG_X
+    offset = (-length / 2, 0.0, -drop), _ROTATION_FROM_Z_TO_X
     shape_ids = building.create_shapes(client, "capsule", [radius, length], color, offset)
     joint_type = pybullet.JOINT_REVOLUTE if mass else pybullet.JOINT_SPHERICAL
     return LinkSpec(
@@ -82,7 +93,7 @@ def segment_link_spec(
 
 
 def planar_carriage_specs(mass: float) -> list[LinkSpec]:
-    """Return a fixed base and two prismatic links (X and Y) that carry a head around a plane."""
+    """Return a fixed base and two prismatic links that slide a chain's head along X and Y."""
     return [
         LinkSpec(),
         LinkSpec(pybullet.JOINT_PRISMATIC, mass, joint_axis=(1, 0, 0)),
@@ -95,7 +106,8 @@ def face_link_specs(client: int, head_radius: float) -> list[LinkSpec]:
     parts = []
     for distance, radius, rgba in (_EYE_WHITE, _EYE_PUPIL):
         centers = [
-            vectors.scaled(direction, head_radius * distance) for direction in _EYE_DIRECTIONS
+            vectors.scaled(direction, head_radius * distance)
+            for direction in _EYE_DIRECTIONS_FROM_HEAD_CENTER
         ]
         visual_shape = pybullet.createVisualShapeArray(
             [pybullet.GEOM_SPHERE] * 2,
@@ -141,7 +153,7 @@ def assemble(
     # PyBullet's default motors would hold every joint still, and make each step many times slower.
     for index, link in enumerate(jointed_parts):
         if link.joint_type == pybullet.JOINT_SPHERICAL:
-            _configure_posed_link(client, body, index)
+            _make_link_kinematic(client, body, index)
         else:
             set_motor_speeds(client, body, [index], speeds=[0], max_forces=[0])
     for index, link in enumerate(links):
@@ -151,7 +163,7 @@ def assemble(
     return body
 
 
-def _configure_posed_link(client: int, body: int, link: int) -> None:
+def _make_link_kinematic(client: int, body: int, link: int) -> None:
     """Set up a massless link on a ball joint so that physics steps leave it where it is put."""
     pybullet.setJointMotorControlMultiDof(
         body, link, pybullet.POSITION_CONTROL, IDENTITY, force=ORIGIN, physicsClientId=client
@@ -208,7 +220,9 @@ def set_friction(
 
 def joint_positions(client: int, body: int, links: Sequence[int]) -> list[float]:
     """Return the positions of hinge or prismatic joints, in radians or metres."""
-    return [state[JOINT_STATE_POSITION] for state in pybullet.getJointStates(body, links, client)]
+    return [
+        state[JOINT_STATE_POSITION_INDEX] for state in pybullet.getJointStates(body, links, client)
+    ]
 
 
 def set_motor_speeds(
@@ -239,8 +253,8 @@ def apply_lateral_drag(client: int, body: int, links: Sequence[int], drag: float
     """
     # The 1 and 0 ask PyBullet to compute velocities, but not to recompute forward kinematics.
     for link, state in zip(links, pybullet.getLinkStates(body, links, 1, 0, client)):
-        _, _, z, w = state[LINK_INERTIAL_ORIENTATION]
-        velocity_x, velocity_y, _ = state[LINK_LINEAR_VELOCITY]
+        _, _, z, w = state[LINK_STATE_ORIENTATION_INDEX]
+        velocity_x, velocity_y, _ = state[LINK_STATE_LINEAR_VELOCITY_INDEX]
         left_x, left_y = -2 * z * w, 1 - 2 * z * z  # the link's +Y axis in the world
         force = -drag * (velocity_x * left_x + velocity_y * left_y)
         pybullet.applyExternalForce(body, link, (0, force, 0), ORIGIN, pybullet.LINK_FRAME, client)

@@ -7,22 +7,22 @@ from itertools import count
 
 import pybullet
 
-from sightbullet.engine.bodies import DYNAMICS_RESTITUTION
+from sightbullet.engine.bodies import DYNAMICS_INFO_RESTITUTION_INDEX
 from sightbullet.engine.client import Client, MarkedBody
 from sightbullet.errors import NotFoundError
 
-# A mark is a serial number divided by this, which makes the mark negligible as a restitution.
-_MARK_DIVISOR = 2**40
+# A body's serial number times this is a unique restitution, too small to affect the physics.
+_RESTITUTION_PER_SERIAL_NUMBER = 2**-40
 _serial_numbers = count(1)
 
 
-def mark(client: int, body: int, link: int) -> MarkedBody:
+def mark_as_owned(client: int, body: int, link: int) -> MarkedBody:
     """Mark a body as created by sightbullet, by giving one link a unique restitution.
 
     Pass a link that takes no part in contacts, so that its restitution has no physical effect.
     """
     link_count = pybullet.getNumJoints(body, client)
-    restitution = next(_serial_numbers) / _MARK_DIVISOR
+    restitution = next(_serial_numbers) * _RESTITUTION_PER_SERIAL_NUMBER
     pybullet.changeDynamics(body, link, restitution=restitution, physicsClientId=client)
     return MarkedBody(body, link_count, link, restitution)
 
@@ -30,23 +30,23 @@ def mark(client: int, body: int, link: int) -> MarkedBody:
 def register_chain(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
     """Mark the bodies that make up one chain, and register them with the client as a group.
 
-    `link_by_body` maps each body's id to the link that will hold its mark.
+    `link_by_body` maps each body's id to the link whose restitution will identify the body.
     """
-    chain_bodies = [mark(client.id, body, link) for body, link in link_by_body.items()]
+    chain_bodies = [mark_as_owned(client.id, body, link) for body, link in link_by_body.items()]
     client.chain_bodies.update(dict.fromkeys(link_by_body, chain_bodies))
     return chain_bodies
 
 
 def exists(client: int, body: MarkedBody) -> bool:
-    """Return whether a marked body is still in the world, and not just another with its id."""
+    """Return whether a body that sightbullet created still exists, even if its id was reused."""
     try:
         if pybullet.getNumJoints(body.id, client) != body.link_count:
             return False
         dynamics = pybullet.getDynamicsInfo(body.id, body.marked_link, client)
     except pybullet.error:
-        # A removed body reports 0 joints, so one that never had any passes the first test.
+        # A removed body reports 0 joints, so the joint count cannot show that a jointless one went.
         return False
-    return bool(dynamics[DYNAMICS_RESTITUTION] == body.mark)
+    return bool(dynamics[DYNAMICS_INFO_RESTITUTION_INDEX] == body.mark)
 
 
 def check_bodies_exist(client: int, chain_bodies: list[MarkedBody]) -> None:

@@ -14,15 +14,15 @@ SPHERE_RADIUS = 0.001  # the radius in metres of the probe sphere that stands in
 _NO_BODY = -1
 _NO_SHAPE = -1
 _ANY_LINK = -2  # the link index with which `getClosestPoints` does not filter by link
-# The reset token is the highest of this many user data ids. A higher token is less likely to come
-# up again by chance after a reset, but takes more PyBullet calls to obtain.
-_RESET_TOKEN_ID_COUNT = 61
+# A reset of the world is detected by watching the highest of this many user data ids. A higher id
+# is less likely to recur by chance after a reset, but takes more PyBullet calls to obtain.
+_USER_DATA_ID_COUNT_FOR_RESET_CHECK = 61
 
 
 class Probe:
     """Finds the closest points between a link and a small sphere or a box.
 
-    Create a new `Probe` for each query, because it checks only once for a reset of the world.
+    Create a new `Probe` for each query, because each one checks for `resetSimulation` only once.
 
     PyBullet cannot free collision shapes, so probe shapes are cached on the `Client` and reused.
     After `resetSimulation`, however, PyBullet gives their ids to the user's new shapes, and even
@@ -49,10 +49,10 @@ class Probe:
         client = self.client
         if not self._has_checked_for_reset:
             self._has_checked_for_reset = True
-            _check_for_reset(client, body)
+            _check_for_world_reset(client, body)
         shape = client.probe_shapes.get(half_extents)
         if shape is None:
-            shape = client.probe_shapes[half_extents] = _create_shape(client.id, half_extents)
+            shape = client.probe_shapes[half_extents] = _create_probe_shape(client.id, half_extents)
         return pybullet.getClosestPoints(
             _NO_BODY,
             body,
@@ -71,11 +71,11 @@ def suspected_reset_count(client: Client, body: int) -> int:
 
     `body` can be any body that exists. The check leaves that body unchanged.
     """
-    _check_for_reset(client, body)
+    _check_for_world_reset(client, body)
     return client.suspected_resets
 
 
-def _create_shape(client: int, half_extents: Vec | None) -> int:
+def _create_probe_shape(client: int, half_extents: Vec | None) -> int:
     """Create the collision shape for a box probe, or for the sphere if `half_extents` is None."""
     shape: int
     if half_extents:
@@ -89,24 +89,26 @@ def _create_shape(client: int, half_extents: Vec | None) -> int:
     return shape
 
 
-def _check_for_reset(client: Client, body: int) -> None:
+def _check_for_world_reset(client: Client, body: int) -> None:
     """If the world may have been reset, clear the cached probe shapes and count the reset.
 
     PyBullet gives no notice of a reset, so one is inferred from user data ids. PyBullet hands out
     the id that was freed most recently, and starts again from 0 after a reset. So this function
-    frees a high id (the reset token), and asks for an id at the next check. If it gets a different
-    one, there may have been a reset.
+    frees a high id, and expects to be given that id at the next check. Any other id means that
+    there may have been a reset.
 
     A permanent user data entry would be simpler, but after `syncBodyInfo` such an entry corrupts
     the user's own entries. `body` holds the temporary entries, and is left unchanged.
     """
-    if _borrow_user_data_ids(client.id, body, 1) != client.reset_token:
-        client.reset_token = _borrow_user_data_ids(client.id, body, _RESET_TOKEN_ID_COUNT)
+    if _allocate_and_free_user_data_ids(client.id, body, 1) != client.expected_user_data_id:
+        client.expected_user_data_id = _allocate_and_free_user_data_ids(
+            client.id, body, _USER_DATA_ID_COUNT_FOR_RESET_CHECK
+        )
         client.probe_shapes = {}
         client.suspected_resets += 1
 
 
-def _borrow_user_data_ids(client: int, body: int, count: int) -> int:
+def _allocate_and_free_user_data_ids(client: int, body: int, count: int) -> int:
     """Allocate `count` user data ids, free them in ascending order, and return the highest."""
     ids: list[int] = sorted(
         pybullet.addUserData(body, f"sightbullet-{index}", "1", -1, -1, client)

@@ -7,25 +7,25 @@ import pybullet
 from sightbullet.support.arrays import Floats
 from sightbullet.support.tables import Table, VecField, dtype_of, from_bytes
 
-NEAREST_HIT = -1  # the hit number that asks PyBullet for a ray's nearest hit
+NEAREST_HIT = -1  # the `reportHitNumber` that asks PyBullet for a ray's nearest hit
 
 # Rays in each call to PyBullet. A batch of PyBullet's maximum size silently loses results, and that
 # maximum varies by platform, so batches are kept small.
-_BATCH_SIZE = 250
+_RAYS_PER_BATCH = 250
 
 
 class EngineHit:
     """A table row that holds PyBullet's result for one ray."""
 
-    # The id of the body that was hit. -1 does not always mean a miss, because the links of a body
-    # in maximal coordinates have no id.
+    # The id of the body that was hit. -1 does not always mean a miss, because PyBullet also
+    # reports -1 for the links of a body that was created with `useMaximalCoordinates`.
     body: int
     link: int
     fraction: float  # how far along the ray the hit is, from 0 to 1; a miss has 1
     normal: VecField  # the surface normal at the hit, in world coordinates
 
 
-_ENGINE_HIT = dtype_of(EngineHit)
+_ENGINE_HIT_DTYPE = dtype_of(EngineHit)
 _pack_hit = struct.Struct("qqdddd").pack  # packs the fields of one `EngineHit` row into bytes
 
 
@@ -38,8 +38,8 @@ def cast(
     the list of all a ray's hits, which PyBullet does not sort by distance.
     """
     packed_rows: list[bytes] = []
-    for first in range(0, len(starts), _BATCH_SIZE):
-        batch = slice(first, first + _BATCH_SIZE)
+    for first in range(0, len(starts), _RAYS_PER_BATCH):
+        batch = slice(first, first + _RAYS_PER_BATCH)
         # The numeric arguments select one thread, no parent body or link, the hit number, and
         # PyBullet's defaults for the collision mask and the fraction epsilon.
         results = pybullet.rayTestBatch(
@@ -49,5 +49,5 @@ def cast(
             _pack_hit(body, link, fraction, x, y, z)
             for body, link, fraction, _, (x, y, z) in results
         ]
-    hits: Table[EngineHit] = from_bytes(bytearray().join(packed_rows), _ENGINE_HIT)
+    hits: Table[EngineHit] = from_bytes(bytearray().join(packed_rows), _ENGINE_HIT_DTYPE)
     return hits

@@ -17,9 +17,7 @@ PLANAR = pybullet.JOINT_PLANAR
 # How many position coordinates each type of moving joint has. A fixed joint has none.
 JOINT_COORDINATE_COUNTS = {REVOLUTE: 1, PRISMATIC: 1, SPHERICAL: 4, PLANAR: 3}
 
-_AXIS_COLUMN = (
-    7  # in a row of `Skeleton.rest_frames`, the joint axis follows the seven numbers of a frame
-)
+_JOINT_AXIS_FIRST_COLUMN = 7  # in `Skeleton.rest_frames`, after the position and the quaternion
 
 
 class Skeleton(NamedTuple):
@@ -37,16 +35,14 @@ class Skeleton(NamedTuple):
     reports_all_joints: bool
     link_names: list[str]  # not including the base's name
     joint_names: list[str]
-    coordinate_starts: list[
-        int
-    ]  # the index of each joint's first coordinate in the body's joint positions
+    coordinate_starts: list[int]  # where each joint's coordinates start among all joint positions
 
 
 @kernel
 def forward_kinematics(base: Frame, joints: Ints, rest_frames: Floats, positions: Floats) -> Floats:
     """Return the world frames (links + 1, 7) of a body's base and links, with the base first.
 
-    `joints` and `rest_frames` are the arrays of a `Skeleton`. `positions` holds the coordinates of
+    `joints` and `rest_frames` are the fields of a `Skeleton`. `positions` holds the coordinates of
     all the joints, concatenated in joint order.
     """
     frames = np.empty((len(joints) + 1, 7))
@@ -54,7 +50,7 @@ def forward_kinematics(base: Frame, joints: Ints, rest_frames: Floats, positions
     start = 0  # the index in `positions` of the current joint's first coordinate
     for link in range(len(joints)):  # PyBullet always numbers a parent before its children
         joint_type, parent = joints[link, 0], joints[link, 1]
-        axis = vec_at(rest_frames, link, _AXIS_COLUMN)
+        axis = vec_at(rest_frames, link, _JOINT_AXIS_FIRST_COLUMN)
         parent_frame = frame_at(frames, parent + 1)
         origin, orientation = vectors.compose(parent_frame, frame_at(rest_frames, link))
         if joint_type == REVOLUTE:

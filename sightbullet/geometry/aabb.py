@@ -27,10 +27,10 @@ AABB = tuple[Vec, Vec]
 INFINITE_BOX: AABB = ((-1e30, -1e30, -1e30), (1e30, 1e30, 1e30))  # a box that contains everything
 # An empty box, with its corners swapped. Its union with any other box is that other box.
 EMPTY_BOX: AABB = (INFINITE_BOX[1], INFINITE_BOX[0])
-# A box whose half extent exceeds this many metres is infinite in effect, as a plane's box is.
+# A box with a half extent above this many metres, such as a plane's box, is treated as infinite.
 UNBOUNDED_SIZE = 1e20
 
-_SPHERE_TOLERANCE = 1e-6  # metres by which a sphere's half extents may differ from its radius
+_SPHERE_RADIUS_TOLERANCE = 1e-6  # metres by which a sphere's AABB may differ from its radius
 
 
 @scalar
@@ -100,7 +100,7 @@ def is_sphere(box: AABB, margin: float) -> bool:
     extents of a sphere's box equal its margin.
     """
     x, y, z = half_extents(box)
-    return max(abs(x - margin), max(abs(y - margin), abs(z - margin))) < _SPHERE_TOLERANCE
+    return max(abs(x - margin), max(abs(y - margin), abs(z - margin))) < _SPHERE_RADIUS_TOLERANCE
 
 
 @scalar

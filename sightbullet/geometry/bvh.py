@@ -13,11 +13,11 @@ from sightbullet.support.compiled import kernel, scalar
 
 STACK_SIZE = 128  # entries in a traversal's stack of nodes, which must exceed the tree's depth
 # Nodes at this depth or deeper are split into equal halves, which bounds the depth of the tree.
-_MAX_SAH_DEPTH = 64
-_BIN_COUNT = 12  # bins along the split axis; more bins find better splits but build more slowly
+_MAX_DEPTH_FOR_SAH_SPLITS = 64
+_SAH_BIN_COUNT = 12  # more bins find better splits, but make the tree slower to build
 # The most items in a leaf. Large leaves are quick to build, which suits a tree that is used once.
 _DEFAULT_LEAF_SIZE = 12
-_MIN_COUNT_FOR_TREE = 64  # with fewer queries or fewer items, a tree costs more than it saves
+_MIN_ITEMS_AND_QUERIES_TO_BUILD_TREE = 64  # with fewer of either, a tree costs more than it saves
 
 BVH = tuple[Floats, Ints, Ints]
 """A tree as three arrays: node AABBs (nodes, 6), node spans (nodes, 3), and the item order.
@@ -26,12 +26,13 @@ Node 0 is the root. A node's span is (first, count, child): the node holds the i
 `order[first : first + count]`, and its children are the nodes `child` and `child + 1`. In a leaf,
 `child` is 0.
 """
-FIRST, COUNT, CHILD = range(3)  # the columns of the spans array
+# The columns of the array that holds each node's first item, item count and first child.
+FIRST, COUNT, CHILD = range(3)
 
-# A row of the SAH's bins array starts with the bin's AABB, which is followed by these columns.
-_BIN_ITEMS = 6  # the column of the number of items in the bin
-_BIN_LEFT_COST = 7  # the column of the SAH cost of this bin together with all the earlier bins
-_BIN_COLUMNS = 8
+# Each SAH bin is a row of an array. The row holds the bin's AABB, and then these columns.
+_BIN_ITEM_COUNT_COLUMN = 6
+_BIN_CUMULATIVE_COST_COLUMN = 7  # the SAH cost of this bin merged with all the earlier bins
+_COLUMNS_PER_BIN = 8
 
 _EMPTY_TREE: BVH = np.empty((0, 6)), np.empty((0, 3), np.int64), np.empty(0, np.int64)
 
@@ -48,17 +49,24 @@ def build_if_worthwhile(aabbs: Floats, query_count: int) -> BVH:
 
     Otherwise return an empty tree, in which every search reports every item as a candidate.
     """
-    return _EMPTY_TREE if min(query_count, len(aabbs)) < _MIN_COUNT_FOR_TREE else build(aabbs)
+    return (
+        _EMPTY_TREE
+        if min(query_count, len(aabbs)) < _MIN_ITEMS_AND_QUERIES_TO_BUILD_TREE
+        else build(aabbs)
+    )
 
 
 @kernel
 def _build_nodes(item_aabbs: Floats, order: Ints, leaf_size: int) -> tuple[Floats, Ints]:
-    """Split nodes breadth first, reordering `order` in place. Return the node AABBs and spans."""
+    """Build the nodes breadth first, permuting `order` in place so that each node is a slice of it.
+
+    Return each node's AABB, and each node's (first item, item count, first child).
+    """
     capacity = 2 * len(order) + 1
     node_aabbs = np.empty((capacity, 6))
     spans = np.empty((capacity, 3), np.int64)
     depths = np.empty(capacity, np.int64)
-    bins = np.empty((_BIN_COUNT, _BIN_COLUMNS))
+    bins = np.empty((_SAH_BIN_COUNT, _COLUMNS_PER_BIN))
     spans[0, FIRST], spans[0, COUNT] = 0, len(order)
     depths[0] = 0
     node = 0
@@ -75,8 +83,8 @@ def _build_nodes(item_aabbs: Floats, order: Ints, leaf_size: int) -> tuple[Float
         aabb.put_box(node_aabbs, node, bounds)
         spans[node, CHILD] = 0
         if end - first > leaf_size:
-            middle = _partition(item_aabbs, order, first, end, centroid_bounds, bins)
-            if middle == first or middle == end or depths[node] >= _MAX_SAH_DEPTH:
+            middle = _partition_at_best_split(item_aabbs, order, first, end, centroid_bounds, bins)
+            if middle == first or middle == end or depths[node] >= _MAX_DEPTH_FOR_SAH_SPLITS:
                 middle = (first + end) // 2
             left, right = node_count, node_count + 1
             spans[node, CHILD] = left
@@ -89,7 +97,7 @@ def _build_nodes(item_aabbs: Floats, order: Ints, leaf_size: int) -> tuple[Float
 
 
 @scalar
-def _partition(
+def _partition_at_best_split(
     item_aabbs: Floats, order: Ints, first: int, end: int, centroid_bounds: aabb.AABB, bins: Floats
 ) -> int:
     """Partition the items `order[first:end]` at the split that has the lowest SAH cost.
@@ -106,34 +114,37 @@ def _partition(
         axis = 2
     axis_start = centroid_bounds[0][axis]
     # The factor is just under a half so that the highest centroid falls inside the last bin.
-    bins_per_meter = 0.4999 * _BIN_COUNT / (max(x, max(y, z)) + 1e-12)
+    bins_per_meter = 0.4999 * _SAH_BIN_COUNT / (max(x, max(y, z)) + 1e-12)
 
-    for index in range(_BIN_COUNT):
+    for index in range(_SAH_BIN_COUNT):
         aabb.put_box(bins, index, aabb.EMPTY_BOX)
-        bins[index, _BIN_ITEMS] = 0.0
+        bins[index, _BIN_ITEM_COUNT_COLUMN] = 0.0
     for slot in range(first, end):
         index = _bin_index(item_aabbs, order[slot], axis, axis_start, bins_per_meter)
         aabb.put_box(
             bins, index, aabb.union(aabb.box_at(bins, index), aabb.box_at(item_aabbs, order[slot]))
         )
-        bins[index, _BIN_ITEMS] += 1
+        bins[index, _BIN_ITEM_COUNT_COLUMN] += 1
 
     # The SAH cost of a group is its surface area times its item count. Sweep from the left to get
     # the cost of each left group, and then from the right to find the split of lowest total cost.
     left_box = aabb.EMPTY_BOX
     left_count = 0.0
-    for index in range(_BIN_COUNT):
+    for index in range(_SAH_BIN_COUNT):
         left_box = aabb.union(left_box, aabb.box_at(bins, index))
-        left_count += bins[index, _BIN_ITEMS]
-        bins[index, _BIN_LEFT_COST] = aabb.surface_area(left_box) * left_count
+        left_count += bins[index, _BIN_ITEM_COUNT_COLUMN]
+        bins[index, _BIN_CUMULATIVE_COST_COLUMN] = aabb.surface_area(left_box) * left_count
     right_box = aabb.EMPTY_BOX
     right_count = 0.0
     split_bin = 0
     best_cost = np.inf
-    for index in range(_BIN_COUNT - 1, 0, -1):
+    for index in range(_SAH_BIN_COUNT - 1, 0, -1):
         right_box = aabb.union(right_box, aabb.box_at(bins, index))
-        right_count += bins[index, _BIN_ITEMS]
-        cost = bins[index - 1, _BIN_LEFT_COST] + aabb.surface_area(right_box) * right_count
+        right_count += bins[index, _BIN_ITEM_COUNT_COLUMN]
+        cost = (
+            bins[index - 1, _BIN_CUMULATIVE_COST_COLUMN]
+            + aabb.surface_area(right_box) * right_count
+        )
         if cost < best_cost:
             split_bin = index
             best_cost = cost
@@ -154,7 +165,7 @@ def _bin_index(
     centroid = (item_aabbs[item, axis] + item_aabbs[item, axis + 3]) / 2
     position = (centroid - axis_start) * bins_per_meter
     # A NaN position fails the range check and goes to bin 0, so it cannot index out of bounds.
-    return int(position) if 0 <= position < _BIN_COUNT else 0
+    return int(position) if 0 <= position < _SAH_BIN_COUNT else 0
 
 
 @scalar
@@ -170,7 +181,9 @@ def query_box(tree: BVH, box: aabb.AABB, stack: Ints, candidates: Ints) -> int:
         stack_size -= 1
         node = stack[stack_size]
         if not spans[node, CHILD]:
-            count = _append_leaf(order, spans[node, FIRST], spans[node, COUNT], candidates, count)
+            count = _append_leaf_items(
+                order, spans[node, FIRST], spans[node, COUNT], candidates, count
+            )
             continue
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             # A branch-free push: always write the child, but grow the stack only on an overlap.
@@ -185,8 +198,8 @@ def query_segment(
 ) -> int:
     """Write the items of every leaf that a segment crosses to `candidates`; return their number.
 
-    `inverse_direction` comes from `aabb.reciprocal`. `stack` and `candidates` are sized as for
-    `query_box`.
+    `inverse_direction` comes from `aabb.reciprocal`. `candidates` must have exactly one slot for
+    each item in the tree, and `stack` is scratch space.
     """
     node_aabbs, spans, order = tree
     stack_size, count = _start_traversal(len(node_aabbs), stack, candidates)
@@ -194,7 +207,9 @@ def query_segment(
         stack_size -= 1
         node = stack[stack_size]
         if not spans[node, CHILD]:
-            count = _append_leaf(order, spans[node, FIRST], spans[node, COUNT], candidates, count)
+            count = _append_leaf_items(
+                order, spans[node, FIRST], spans[node, COUNT], candidates, count
+            )
             continue
         for child in (spans[node, CHILD], spans[node, CHILD] + 1):
             child_box = aabb.box_at(node_aabbs, child)
@@ -220,7 +235,9 @@ def _start_traversal(node_count: int, stack: Ints, candidates: Ints) -> tuple[in
 
 
 @scalar
-def _append_leaf(order: Ints, first: int, leaf_size: int, candidates: Ints, count: int) -> int:
+def _append_leaf_items(
+    order: Ints, first: int, leaf_size: int, candidates: Ints, count: int
+) -> int:
     """Append a leaf's items after the first `count` candidates, and return the new count."""
     for offset in range(leaf_size):
         candidates[count + offset] = order[first + offset]

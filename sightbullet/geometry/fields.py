@@ -17,7 +17,7 @@ from sightbullet.support.compiled import scalar
 IN_VIEW, OUTSIDE_ANGLES, OUTSIDE_RANGE = range(3)  # the values that `classify` returns
 
 _MAX_FRUSTUM_FOV_DEG = 179.99  # at 180 degrees, the image plane would be infinitely wide
-# A perspective matrix cannot have its near plane at 0, so it then uses the far distance over this.
+# A perspective matrix cannot have its near plane at 0. In that case, near = far / this ratio.
 _DEFAULT_FAR_TO_NEAR_RATIO = 10_000
 
 
@@ -167,8 +167,9 @@ def optics_of(field: Field) -> Optics:
     """Convert a `Cone` or a `Frustum` to the `Optics` that Numba kernels use."""
     if isinstance(field, Cone):
         half_angle = math.radians(field.fov_deg) / 2
-        # The cone test is a strict inequality, so a cosine of -1 would exclude the direction
-        # straight behind the eye. Any lower value lets a full sphere include that direction.
+
+        # `contains` tests cosines with a strict ">", so -1 would exclude the direction straight
+        # behind the eye. A 360-degree cone uses a lower value, in order to include that direction.
         cosine = -2.0 if field.fov_deg == 360 else math.cos(half_angle)
         return Optics(field.near, field.range, field.range, half_angle, cosine)
     half_width, half_height = _image_half_size(field)
@@ -224,9 +225,9 @@ def bearing_span(optics: Optics) -> tuple[float, float]:
 
 @scalar
 def contains(optics: Optics, point: Vec) -> bool:
-    """Return whether a point in the eye's frame is within the field's angles, at any distance.
+    """Return whether a point in the eye's frame is inside the field of view, ignoring range.
 
-    A point exactly at the eye counts as within them.
+    A point exactly at the eye counts as inside.
     """
     x, y, z = point
     if x == 0 and y == 0 and z == 0:
@@ -238,14 +239,14 @@ def contains(optics: Optics, point: Vec) -> bool:
 
 @scalar
 def classify(optics: Optics, point: Vec, ignore_far_limit: bool) -> int:
-    """Classify a point in the eye's frame as IN_VIEW, OUTSIDE_ANGLES or OUTSIDE_DEPTHS.
+    """Classify a point in the eye's frame as IN_VIEW, OUTSIDE_ANGLES or OUTSIDE_RANGE.
 
     Set `ignore_far_limit` for the centre of a target whose surface is already known to be in
-    range. The flag has no effect on a flat frustum.
+    range. The flag has no effect on a frustum with flat near and far planes.
     """
     is_within_angles = contains(optics, point)
     if optics.is_flat:
-        # The near and far planes end at the frustum's sides, so they reject no point beside it.
+        # A point outside the frustum's sides is always reported as OUTSIDE_ANGLES, at any depth.
         is_in_range = optics.near <= point[0] <= optics.far or not is_within_angles
     else:
         distance = norm(point)

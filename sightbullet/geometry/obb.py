@@ -9,10 +9,10 @@ from sightbullet.geometry.vectors import Frame, Vec, frame_at, put_frame, put_ve
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar
 
-HALF_EXTENTS = 7  # the first of the three columns that hold the half extents, in metres
-RADIUS = 10  # the column of the radius if the bounded shape is a sphere; it holds 0 otherwise
-PADDING = 11  # the column of how far, in metres, the shape may have moved since its pose was read
-COLUMN_COUNT = 12  # the number of columns in an array of OBBs
+HALF_EXTENTS = 7  # the first of three columns, in metres
+RADIUS = 10  # holds the radius if the enclosed shape is a sphere, and 0 otherwise
+PADDING = 11  # holds how far, in metres, the shape may have moved since its pose was read
+COLUMN_COUNT = 12
 
 
 @scalar

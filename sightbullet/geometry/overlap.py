@@ -11,50 +11,49 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, dtype_of, fill_table
 
-# How many shapes to allow for in each sphere when the result is allocated. If there turn out to be
-# more, the only cost is that the search runs a second time.
-_EXPECTED_SHAPES_PER_SPHERE = 256
+# This sizes the array of results. If the array turns out to be too small, the search runs again.
+_EXPECTED_SHAPES_IN_RANGE_PER_EYE = 256
 
 
 class BoundedShapes(Protocol):
-    """A set of shapes, one in each row, that can be tested for overlap with a sphere.
+    """A list of shapes with bounding boxes, as `overlap_spheres` needs. A row is a shape's index.
 
-    This is the subset of `world.geometry.Parts` that `overlap_spheres` needs.
+    `world.geometry.Parts` satisfies this protocol.
     """
 
     aabbs: Floats  # (n, 6): each shape's bounding box in the world
     known_radii: Floats  # (n,): the radius of each shape already known to be a sphere, else <= 0
 
     def radii(self, rows: Ints) -> Floats:
-        """Return the radius of each shape in `rows` that is a sphere, and 0 for the others."""
+        """Return the radius of each of the indexed shapes, or 0 for one that is not a sphere."""
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        """Return whether the exact shape in `row` overlaps a sphere."""
+        """Return whether a shape itself, and not just its bounding box, overlaps a sphere."""
 
 
 class EyeShapePair:
     """A table row that pairs an eye with a shape that is within range of the eye."""
 
     eye: int  # the index of the eye, which is the centre of the query sphere
-    row: int  # the row of the shape among those that were searched
+    row: int  # the index of the shape
     distance: float  # metres from the eye to the centre of the shape's AABB
     is_borderline: bool  # the AABB is only partly in range, so the shape needs an exact test
 
 
-EYE_SHAPE_PAIR = dtype_of(EyeShapePair)
+_EYE_SHAPE_PAIR_DTYPE = dtype_of(EyeShapePair)
 
 
 def overlap_spheres(eyes: Floats, radius: float, shapes: BoundedShapes) -> Table[EyeShapePair]:
-    """Return a row for each eye and each shape within `radius` of that eye, sorted by eye.
+    """Return every (eye, shape) pair that is at most `radius` metres apart, sorted by eye.
 
     Each row of `eyes` starts with the eye's x, y and z. AABBs and known sphere radii decide most
     pairs, so the slower exact test runs only on shapes whose AABB is partly in range.
     """
     tree = bvh.build_if_worthwhile(shapes.aabbs, len(eyes))
     shape_count = len(shapes.aabbs)
-    capacity = shape_count + (len(eyes) - 1) * min(shape_count, _EXPECTED_SHAPES_PER_SPHERE)
+    capacity = shape_count + (len(eyes) - 1) * min(shape_count, _EXPECTED_SHAPES_IN_RANGE_PER_EYE)
     pairs: Table[EyeShapePair] = fill_table(
-        EYE_SHAPE_PAIR,
+        _EYE_SHAPE_PAIR_DTYPE,
         capacity,
         _find_candidate_pairs,
         eyes,
@@ -84,9 +83,10 @@ def _find_candidate_pairs(
     known_radii: Floats,
     tree: BVH,
 ) -> int:
-    """Fill `pairs` with the shapes whose AABB, or known sphere, is within `radius` of each eye.
+    """Fill `pairs` with each (eye, shape) pair in which the shape's AABB is within `radius`.
 
-    Return the number of pairs found, even if `pairs` is too short to hold them all.
+    A shape that is known to be a sphere is tested exactly. Return the number of pairs found, even
+    if `pairs` is too short to hold them all.
     """
     stack = np.empty(bvh.STACK_SIZE, np.int64)
     candidates = np.empty(len(aabbs), np.int64)
@@ -94,12 +94,12 @@ def _find_candidate_pairs(
     for eye in range(len(eyes)):
         center = vec_at(eyes, eye, 0)
         range_box = aabb.inflated((center, center), radius)
-        # A branch-free filter: always copy the candidate forward, but count it only if in range.
         near_count = 0
         for slot in range(bvh.query_box(tree, range_box, stack, candidates)):
             row = candidates[slot]
-            candidates[near_count] = row
-            near_count += aabb.distance_squared(aabb.box_at(aabbs, row), center) <= radius * radius
+            if aabb.distance_squared(aabb.box_at(aabbs, row), center) <= radius * radius:
+                candidates[near_count] = row
+                near_count += 1
         for slot in range(near_count):
             row = candidates[slot]
             box = aabb.box_at(aabbs, row)

@@ -15,7 +15,7 @@ from sightbullet.support.arrays import Floats
 # How far a camera matrix's rotation may be from orthonormal. A larger value forgives more rounding
 # in a matrix that was typed in, but also lets more scaling or shear pass unnoticed.
 _ORTHONORMAL_TOLERANCE = 1e-3
-_MIN_UP_SINE = 1e-6  # below this sine of the angle between up and forward, the two are parallel
+_MIN_SINE_BETWEEN_UP_AND_FORWARD = 1e-6  # below this, the two directions count as parallel
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -142,7 +142,7 @@ class Pose:
         return math.atan2(y, x)
 
 
-# The setters of the slot descriptors. They work even though the dataclass is frozen.
+# Functions that set the fields of a `Pose` directly, even though the dataclass is frozen.
 _set_position, _set_orientation, _set_carrier = (
     vars(Pose)[name].__set__ for name in Pose.__slots__
 )
@@ -163,7 +163,8 @@ def _from_camera_matrix(
     """Return the pose of a camera, from the four rows of its world-to-camera matrix.
 
     `sign` is 1 if the camera's axes are right, up and back (OpenGL), and -1 if they are right, down
-    and forward (OpenCV). `received` and `allowed` word the error for a matrix that is not rigid.
+    and forward (OpenCV). If the matrix is not rigid, the error message quotes the last two
+    arguments.
     """
     x_axis, y_axis, z_axis = ((row[0], row[1], row[2]) for row in rows[:3])
     orthonormality_errors = (
@@ -191,7 +192,7 @@ def orientation_facing(forward: Vec, up: ArrayLike | None) -> Quat:
     if up is None:
         return upright
     _, local_up_y, local_up_z = vectors.rotate(vectors.inverse(upright), checks.direction("up", up))
-    if math.hypot(local_up_y, local_up_z) < _MIN_UP_SINE:
+    if math.hypot(local_up_y, local_up_z) < _MIN_SINE_BETWEEN_UP_AND_FORWARD:
         raise invalid("up", up, "a direction that is not parallel to forward")
     roll = math.atan2(-local_up_y, local_up_z)
     return vectors.multiply(upright, vectors.from_axis_angle((1.0, 0.0, 0.0), roll))

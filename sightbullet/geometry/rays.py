@@ -29,17 +29,15 @@ LinkKey = tuple[int, int]
 """A link, identified as (body id, link index). The base of a body has the link index -1."""
 
 IgnoredLinks = Ints
-"""An array (eyes, n, 2) of the link keys that each eye sees through, padded with `NO_KEY`."""
+"""An array (eyes, n, 2) of each (body, link) that is transparent to each eye, `NO_KEY`-padded."""
 
-NO_IGNORED_LINKS = np.empty(
-    (1, 0, 2), np.int64
-)  # the `IgnoredLinks` for one eye that ignores no link
+NO_IGNORED_LINKS = np.empty((1, 0, 2), np.int64)  # for a single eye that sees through nothing
 
 WHOLE_BODY = -2  # a link index that matches every link of a body
-# A link index that matches no link. It lists a body as an eye's carrier in `IgnoredLinks` without
-# making the eye see through that body.
+# A link index that matches no link. In an eye's ignored links, (body, NO_LINK) records that the eye
+# is mounted on that body, without making any of the body transparent.
 NO_LINK = -3
-NO_KEY: LinkKey = (-1, -1)  # the key that stands for no body at all
+NO_KEY: LinkKey = (-1, -1)  # the (body, link) pair that stands for no body at all
 
 
 class Ray:
@@ -50,7 +48,7 @@ class Ray:
     near: float  # hits closer than this many metres to the origin are ignored
     far: float  # hits farther than this many metres from the origin are ignored
     eye: int  # the index of the eye that casts the ray, which selects the links to ignore
-    # `body` and `link` are the key of the ray's target, which never counts as blocking the ray.
+    # `body` and `link` identify the ray's target, which never counts as blocking the ray.
     body: int
     link: int
 
@@ -59,7 +57,7 @@ class Hit:
     """A table row that holds the nearest hit found so far on one ray."""
 
     distance: float  # metres from the ray's origin, or inf for a miss
-    # `body` and `link` are the key of the link that was hit, or `NO_KEY` for a miss.
+    # `body` and `link` identify the link that was hit. Both are -1 for a miss.
     body: int
     link: int
     normal: VecField  # the outward surface normal, which need not have unit length
@@ -67,12 +65,12 @@ class Hit:
 
 RAY = dtype_of(Ray)
 HIT = dtype_of(Hit)
-_MISS_ROW_BYTES = bytearray(np.array([(np.inf, *NO_KEY, (np.nan,) * 3)], HIT).tobytes())
+_NO_HIT_RECORD_BYTES = bytearray(np.array([(np.inf, *NO_KEY, (np.nan,) * 3)], HIT).tobytes())
 
 
 def empty_hits(count: int) -> Table[Hit]:
     """Return a table of `count` hits, each initialised as a miss."""
-    hits: Table[Hit] = from_bytes(_MISS_ROW_BYTES * count, HIT)
+    hits: Table[Hit] = from_bytes(_NO_HIT_RECORD_BYTES * count, HIT)
     return hits
 
 
@@ -123,9 +121,9 @@ def _init_rays_from_frame(
 
 
 def matching_keys(keys: NDArray[np.integer], other_keys: Iterable[LinkKey]) -> Bools:
-    """Return a mask of the rows in `keys` (n, 2) that match any of `other_keys`.
+    """Return a mask of the (body, link) pairs in `keys` (n, 2) that match any of `other_keys`.
 
-    A `WHOLE_BODY` key, on either side, matches every link of the same body.
+    A link index of `WHOLE_BODY`, on either side, matches every link of the same body.
     """
     is_match = np.zeros(len(keys), bool)
     for body, link in other_keys:
@@ -136,20 +134,20 @@ def matching_keys(keys: NDArray[np.integer], other_keys: Iterable[LinkKey]) -> B
 
 @scalar
 def key_at(keys: Ints, row: int) -> LinkKey:
-    """Read the link key in one row of an array of shape (n, 2)."""
+    """Read the (body, link) pair in one row of an array of shape (n, 2)."""
     return keys[row, 0], keys[row, 1]
 
 
 @scalar
 def key_includes(key: LinkKey, other: LinkKey) -> bool:
-    """Return whether `key` is the same as `other`, or is the `WHOLE_BODY` key of the same body."""
+    """Return whether the first (body, link) pair equals the second, or covers its whole body."""
     # The bitwise operators keep this test free of branches.
     return (key[0] == other[0]) & ((key[1] == WHOLE_BODY) | (key[1] == other[1]))
 
 
 @scalar
 def is_carrier(ignored: IgnoredLinks, eye: int, body: int) -> bool:
-    """Return whether an eye is attached to `body`, according to the eye's ignored links."""
+    """Return whether an eye is mounted on a body, which is so if its ignored links name it."""
     for slot in range(ignored.shape[1]):
         if body >= 0 and ignored[eye, slot, 0] == body:
             return True
@@ -158,7 +156,7 @@ def is_carrier(ignored: IgnoredLinks, eye: int, body: int) -> bool:
 
 @scalar
 def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
-    """Return whether an eye sees through the link `key`."""
+    """Return whether a link, given as (body, link), is transparent to an eye."""
     for slot in range(ignored.shape[1]):
         if key_includes((ignored[eye, slot, 0], ignored[eye, slot, 1]), key):
             return True
@@ -167,10 +165,10 @@ def is_ignored(ignored: IgnoredLinks, eye: int, key: LinkKey) -> bool:
 
 @scalar
 def can_stop_ray(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool) -> bool:
-    """Return whether a hit on the link `key` counts for a ray.
+    """Return whether a link, given as (body, link), can stop a ray.
 
-    With `on_target`, only the links of the ray's own target count. Otherwise only obstacles count:
-    the links that are neither part of the target nor ignored by the ray's eye.
+    If `on_target` is True, only the ray's own target can. Otherwise only an obstacle can: a link
+    that is neither part of the target nor transparent to the ray's eye.
     """
     is_target = key_includes((ray.body, ray.link), key)
     if on_target:
@@ -182,7 +180,7 @@ def can_stop_ray(ray: Ray, key: LinkKey, ignored: IgnoredLinks, on_target: bool)
 def record_hit(hit: Hit, distance: float, key: LinkKey, normal: Vec) -> None:
     """Overwrite `hit` with a new hit if the new one is nearer.
 
-    A tie goes to the lower link key, so the result does not depend on the order of the tests.
+    A tie goes to the lower (body, link), so the result does not depend on the order of the tests.
     """
     body, link = key
     has_lower_key = body < hit.body or (body == hit.body and link < hit.link)

@@ -16,8 +16,8 @@ from sightbullet.support.arrays import Bools, Floats, Ints, Pixels, Singles
 from sightbullet.support.compiled import scalar
 
 # An orthographic camera is rendered as a very narrow perspective camera that stands far behind the
-# eye. The distance is this many times the gap between the near and far planes.
-_ORTHOGRAPHIC_PULLBACK_RATIO = 1e6
+# eye. This is how far behind, in multiples of the gap between the near and far planes.
+_ORTHO_DISTANCE_IN_DEPTH_RANGES = 1e6
 
 
 class Screen(NamedTuple):
@@ -30,7 +30,7 @@ class Screen(NamedTuple):
     top: float  # the Z (upward) coordinate of row 0 on the image plane
     row_step: float  # how much Z decreases from one row to the next
     optics: Optics
-    # How many metres behind the eye the viewpoint is. This is 0 unless the camera is orthographic.
+    # Metres from the eye back to the centre of projection. 0 unless the camera is orthographic.
     pullback: float = 0.0
     # Subtracted from each inverse depth before it is stored. An orthographic camera's inverse
     # depths are nearly equal, and without the offset float32 could not tell them apart.
@@ -46,7 +46,7 @@ def screen_for(field: Frustum, width: int, height: int) -> Screen:
         view_width, view_height = field.size
         shift_left, shift_up = field.shift
         depth_range = field.range - field.near
-        pullback = _ORTHOGRAPHIC_PULLBACK_RATIO * depth_range
+        pullback = _ORTHO_DISTANCE_IN_DEPTH_RANGES * depth_range
         near, far = pullback + field.near, pullback + field.range
         inverse_depth_offset = 1 / (far + depth_range)
         optics = Optics(
@@ -84,32 +84,32 @@ class Buffers(NamedTuple):
 
     # 1 / depth, minus the screen's `inverse_depth_offset`. An empty pixel holds 0.
     inverse_depth: Singles
-    part: NDArray[np.int32]  # the index of the part that the pixel shows, or -1 for none
-    triangle: NDArray[np.int32]  # the index of the triangle that it shows, if the part is a mesh
+    part: NDArray[np.int32]  # the index of the collider or visual shape in the pixel, or -1
+    triangle: NDArray[np.int32]  # the index of the triangle in the pixel, if the shape is a mesh
 
 
 class Drawing(Protocol):
-    """The result of rendering one geometry (colliders or visual shapes) into a camera's buffers.
+    """The colliders, or the visual shapes, that have been rendered into one camera image.
 
     A drawing holds all the data that its methods need, so they never call PyBullet.
     """
 
-    keys: Ints  # (parts, 2): the (body, link) of each part, in the order of the parts' indices
+    keys: Ints  # (shapes, 2): the (body, link) to which each rendered shape belongs
 
     def silhouette(self, key: LinkKey) -> Ints:
         """Return the flat indices of the pixels that a link or body would cover if unoccluded."""
 
     def shadows(self, toward: Vec) -> Bools:
-        """Return a mask of the pixels, from any drawing, that this drawing's parts put in shadow.
+        """Return a mask of all the image's pixels on which this drawing's shapes cast a shadow.
 
         `toward` is the unit vector that points at the light.
         """
 
     def paint(self, image: Pixels, light: Lighting, in_shadow: Bools) -> None:
-        """Write the shaded colour of each pixel that shows one of this drawing's parts."""
+        """Write the shaded colour of each pixel that shows one of this drawing's shapes."""
 
     def put_normals(self, normals: Floats) -> None:
-        """Write the surface normal of each pixel that shows one of this drawing's parts.
+        """Write the surface normal of each pixel that shows one of this drawing's shapes.
 
         `normals` has the shape (height, width, 3).
         """
@@ -133,6 +133,6 @@ def pixel_ray(screen: Screen, row: int, column: int) -> Vec:
 def depth_at(screen: Screen, buffers: Buffers, row: int, column: int) -> float:
     """Return the depth of a pixel that is not empty, in metres along the forward axis.
 
-    The depth is measured from the viewpoint, so it includes an orthographic camera's pullback.
+    For an orthographic camera, the depth is measured from `screen.pullback` metres behind the eye.
     """
     return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.inverse_depth_offset)

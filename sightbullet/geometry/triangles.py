@@ -46,7 +46,7 @@ def heightmap_mesh(
     """Triangulate a heightmap. Return the vertices, their unit normals and the triangles' indices.
 
     `heights` is indexed by (y, x), and covers a rectangle of `size` (x, y) metres that is centred
-    on the origin. With `has_skirt`, vertical walls run from the border down to a height of 0.
+    on the origin. If `has_skirt` is True, vertical walls join the border to a height of 0.
     """
     y, x = (
         np.linspace(-side / 2, side / 2, count) for side, count in zip(size[::-1], heights.shape)

@@ -26,10 +26,10 @@ from sightbullet.world.query.selectors import LiveSelection, Selector
 from sightbullet.world.world import World
 
 _RANDOM_SPOT_CANDIDATES = 200  # `random_spot` returns the best of this many random points.
-# In scoring a random point, a metre of clearance is worth this many metres of distance from the
-# points to stay away from. Clearance therefore comes first.
-_CLEARANCE_WEIGHT = 100
-_AMPLE_SEPARATION = 5  # Metres. Being farther than this from those points adds no more score.
+# In scoring a random point, clearance from obstacles far outweighs distance from avoided points.
+_RANDOM_SPOT_CLEARANCE_WEIGHT = 100
+# Metres. A random point scores no higher for being farther.
+_AMPLE_DISTANCE_FROM_AVOIDED_POINTS = 5
 
 
 class FreeSpace(Facade[SpaceMaps]):
@@ -170,7 +170,7 @@ class FreeSpace(Facade[SpaceMaps]):
 
     @property
     def known(self) -> Bools:
-        """Whether each cell has been measured or observed: (y, x), or (z, y, x) in a volume."""
+        """Whether each cell has been measured or observed, indexed by (y, x) or (z, y, x)."""
         maps = self._internal
         if maps.observed_cells:
             return maps.observed_cells.known.T.copy()
@@ -229,7 +229,7 @@ class FreeSpace(Facade[SpaceMaps]):
     def random_spot(
         self, random: np.random.Generator, room: float = 0.5, away_from: ArrayLike = ()
     ) -> Vec:
-        """Pick a random free position, as far as possible clear of obstacles and of given points.
+        """Pick a random position, preferring one that is clear of obstacles and of given points.
 
         Args:
             random: The random number generator to draw from.
@@ -249,10 +249,10 @@ class FreeSpace(Facade[SpaceMaps]):
                 candidates
             )
         useful_clearances = np.minimum(self.clearance(candidates), checks.positive("room", room))
-        scores = _CLEARANCE_WEIGHT * useful_clearances
+        scores = _RANDOM_SPOT_CLEARANCE_WEIGHT * useful_clearances
         if len(avoided_points):
             separations = np.linalg.norm(candidates[:, None] - avoided_points, axis=2).min(1)
-            scores += np.minimum(separations, _AMPLE_SEPARATION)
+            scores += np.minimum(separations, _AMPLE_DISTANCE_FROM_AVOIDED_POINTS)
         best_position: Vec = tuple(candidates[scores.argmax()].tolist())
         return best_position
 

@@ -29,10 +29,10 @@ from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
-# The robot's reaction time allows for this multiple of its measured lag. With a smaller multiple,
-# the robot would weave from side to side.
+# The controller assumes that the robot lags this many times more than was measured. With a smaller
+# factor, the robot would weave from side to side.
 _LAG_SAFETY_FACTOR = 1.5
-_DEFAULT_TOLERANCE_DIVISOR = 3  # The default goal tolerance is the robot's radius divided by this.
+_DEFAULT_GOAL_TOLERANCE_IN_RADII = 1 / 3  # close enough for the robot to cover the goal
 
 
 class Navigator:
@@ -95,7 +95,7 @@ class Navigator:
     @property
     def tolerance(self) -> float:
         """The distance from the goal, in metres, within which the robot counts as arrived."""
-        return self._tolerance or self._handling.radius / _DEFAULT_TOLERANCE_DIVISOR
+        return self._tolerance or self._handling.radius * _DEFAULT_GOAL_TOLERANCE_IN_RADII
 
     @property
     def status(self) -> Status:
@@ -167,7 +167,7 @@ class Navigator:
         trip = self._trip
         static_costmap = make_costmap(self._maps.field, model.radius, self._handling.margin)
         surroundings = build_surroundings(
-            static_costmap, self._mover_table, model, pose, trip.obstacle_range(pose)
+            static_costmap, self._mover_table, model, pose, trip.obstacle_search_radius(pose)
         )
         self._stall_detector.update(model, odometry, self._twist)
         progress = trip.update(goal, model, surroundings, odometry, self._stall_detector)
@@ -179,7 +179,7 @@ class Navigator:
             twist = pure_pursuit.follow_path(model, static_costmap, state, progress)
             braking_distance = lookahead_distance(model, twist.speed)
             behind = odometry.history.points_behind_tail(self._handling, pose, braking_distance)
-            if surroundings.touches_mover_at(behind):
+            if surroundings.would_touch_mover_at(behind):
                 twist = ZERO_TWIST
         elif len(surroundings.moving):
             twist, leaves_path = avoidance.avoid_movers(
@@ -199,7 +199,7 @@ class Navigator:
         lag = odometry.lag
         nominal_reaction_time = handling.response / handling.speed
         measured_reaction_time = _LAG_SAFETY_FACTOR * lag + odometry.interval
-        default_tolerance = handling.radius / _DEFAULT_TOLERANCE_DIVISOR
+        default_tolerance = handling.radius * _DEFAULT_GOAL_TOLERANCE_IN_RADII
         return RobotModel(
             max_speed=speed_fraction * handling.speed,
             max_spin_rate=handling.speed / handling.radius,

@@ -15,7 +15,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Frustum
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
-from sightbullet.patch.recording import Recorder
+from sightbullet.patch.recording import CallRecorder
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image
 from sightbullet.support import checks
@@ -23,19 +23,19 @@ from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
 # These two dicts map the light arguments of `getCameraImage` to the fields of `Light`.
-_LIGHT_VECTOR_FIELDS = {"lightDirection": "direction", "lightColor": "color"}
-_LIGHT_COEFFICIENT_FIELDS = {
+_LIGHT_FIELD_BY_VECTOR_ARGUMENT = {"lightDirection": "direction", "lightColor": "color"}
+_LIGHT_FIELD_BY_SCALAR_ARGUMENT = {
     "lightAmbientCoeff": "ambient",
     "lightDiffuseCoeff": "diffuse",
     "lightSpecularCoeff": "specular",
 }
 # The arguments of `getCameraImage` that PyBullet parses as 32-bit integers.
-_INTEGER_ARGUMENTS = "width", "height", "shadow", "renderer", "flags", "physicsClientId"
-_LINK_ID_SHIFT = 24  # A segmentation mask with link indices holds body + ((link + 1) << 24).
+_INT32_ARGUMENT_NAMES = "width", "height", "shadow", "renderer", "flags", "physicsClientId"
+_SEGMENTATION_LINK_BIT_SHIFT = 24  # A mask with links holds body + ((link + 1) << 24).
 
 # Indices into a 4 x 4 OpenGL projection matrix that is stored as 16 numbers, column by column.
-_HORIZONTAL_SHIFT_INDEX = 8  # This element moves the image's centre sideways.
-_PERSPECTIVE_DIVIDE_INDEX = 11  # This element is -1 in a perspective projection.
+_PROJECTION_MATRIX_X_SHIFT_INDEX = 8  # This element moves the image's centre sideways.
+_PROJECTION_MATRIX_PERSPECTIVE_INDEX = 11  # This element is -1 in a perspective projection.
 
 
 class _CameraSettings(NamedTuple):
@@ -46,7 +46,7 @@ class _CameraSettings(NamedTuple):
     height: int
 
 
-class _ClientCamera:
+class _PerClientCamera:
     """The camera state of one PyBullet client, which lasts from one image to the next.
 
     PyBullet keeps each light argument until a later call changes it, and so does this class.
@@ -67,16 +67,16 @@ class _ClientCamera:
         return self._camera.capture(eye)
 
 
-class CameraHook:
+class GetCameraImageHook:
     """Handles the `getCameraImage` calls of every client while the patch is applied."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: CallRecorder) -> None:
         self._recorder = recorder
         self._warned_reasons: set[str] = set()
 
     @engine_locked
     def get_camera_image(self, call: Call) -> Any:
-        """Render with our own camera if possible, and otherwise with PyBullet's, with a warning."""
+        """Render with sightbullet's camera if possible, or else warn and let PyBullet render."""
         try:
             light_arguments = _parse_light_arguments(call)
         except (TypeError, ValueError, KeyError):
@@ -85,32 +85,32 @@ class CameraHook:
         recorded = self._recorder.clients.get(call.client)
         if not recorded:
             reply = call.call_original()
-            self._warn_once("its client was connected before the patch")
+            self._warn_of_fallback_once("its client was connected before the patch")
             return reply
         if recorded.camera is None:
-            recorded.camera = _ClientCamera(recorded.client_id)
-        camera: _ClientCamera = recorded.camera
+            recorded.camera = _PerClientCamera(recorded.client_id)
+        camera: _PerClientCamera = recorded.camera
         camera.light_arguments |= light_arguments
         fallback_reason = recorded.fallback_reason
         if not fallback_reason:
             try:
-                return _render(camera, call.arguments)
+                return _render_reply(camera, call.arguments)
             except SightBulletError as error:
                 fallback_reason = str(error).partition(". ")[0]  # Keep only the first sentence.
         reply = call.call_original_with(call.arguments | camera.light_arguments)
-        self._warn_once(fallback_reason)
+        self._warn_of_fallback_once(fallback_reason)
         return reply
 
     def restore_pybullet_lights(self) -> None:
-        """Give PyBullet's renderer the light arguments that it missed, and drop our cameras."""
+        """Pass PyBullet the light settings from the intercepted calls, and drop our cameras."""
         for recorded in self._recorder.clients.values():
-            camera: _ClientCamera | None = recorded.camera
+            camera: _PerClientCamera | None = recorded.camera
             if camera and camera.light_arguments and connection.is_connected(recorded.client_id):
                 rendering.set_lights(recorded.client_id, camera.light_arguments)
             recorded.camera = None
 
-    def _warn_once(self, reason: str) -> None:
-        """Warn that an image is left to PyBullet, unless this reason has been given before."""
+    def _warn_of_fallback_once(self, reason: str) -> None:
+        """Warn of a fallback to PyBullet's renderer, once for each distinct reason."""
         if reason not in self._warned_reasons:
             self._warned_reasons.add(reason)
             text = f"getCameraImage is left to PyBullet's own renderer, since {reason}"
@@ -119,7 +119,7 @@ class CameraHook:
 
 
 def _parse_light_arguments(call: Call) -> dict[str, Any]:
-    """Return the light arguments of a call that PyBullet would keep for later calls.
+    """Return those light arguments of a `getCameraImage` call that PyBullet would remember.
 
     PyBullet ignores a vector whose length is not 3, and a negative number. This function raises
     TypeError or ValueError if PyBullet might reject the call.
@@ -127,16 +127,16 @@ def _parse_light_arguments(call: Call) -> dict[str, Any]:
     arguments = call.arguments
     if not call.is_well_formed or not {"width", "height"} <= arguments.keys():
         raise TypeError
-    for name in _INTEGER_ARGUMENTS:
+    for name in _INT32_ARGUMENT_NAMES:
         if name in arguments and abs(operator.index(arguments[name])) >= 2**31:
             raise ValueError
     light_arguments: dict[str, Any] = {}
-    for name in _LIGHT_VECTOR_FIELDS:
+    for name in _LIGHT_FIELD_BY_VECTOR_ARGUMENT:
         if arguments.get(name) is not None:
             vector = tuple(map(float, arguments[name]))
             if len(vector) == 3:
                 light_arguments[name] = vector
-    for name in (*_LIGHT_COEFFICIENT_FIELDS, "lightDistance", "shadow"):
+    for name in (*_LIGHT_FIELD_BY_SCALAR_ARGUMENT, "lightDistance", "shadow"):
         if arguments.get(name, -1) >= 0:
             # Unary plus turns a bool into an int, and a 0-d NumPy array into a hashable scalar.
             light_arguments[name] = +arguments[name]
@@ -147,12 +147,12 @@ def _parse_light_arguments(call: Call) -> dict[str, Any]:
 def _cached_light(*named_arguments: tuple[str, Any]) -> Light:
     """Build a `Light` from (name, value) pairs of the light arguments of `getCameraImage`."""
     arguments = dict(named_arguments)
-    field_names = _LIGHT_VECTOR_FIELDS | _LIGHT_COEFFICIENT_FIELDS
+    field_names = _LIGHT_FIELD_BY_VECTOR_ARGUMENT | _LIGHT_FIELD_BY_SCALAR_ARGUMENT
     fields = {field_names[name]: value for name, value in named_arguments if name in field_names}
     return Light(**fields, shadows=bool(arguments.get("shadow")))
 
 
-def _render(camera: _ClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]:
+def _render_reply(camera: _PerClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]:
     """Render the reply to `getCameraImage`: (width, height, RGBA, z-buffer, segmentation mask).
 
     If only PyBullet can draw the image, this raises a `SightBulletError` that gives the reason.
@@ -173,10 +173,10 @@ def _render(camera: _ClientCamera, arguments: dict[str, Any]) -> tuple[Any, ...]
     if image.texture_fault:
         raise InvalidValueError(image.texture_fault)
 
-    # `image.keys` holds the (body, link) of each part that was drawn.
+    # Each pixel holds the index of a drawn shape, and `link_keys` gives that shape's (body, link).
     part_ids = image.link_keys[:, 0]
     if flags & hooks.LINK_INDEX_FLAG:
-        part_ids = part_ids + ((image.link_keys[:, 1] + 1) << _LINK_ID_SHIFT)
+        part_ids = part_ids + ((image.link_keys[:, 1] + 1) << _SEGMENTATION_LINK_BIT_SHIFT)
     segmentation = part_ids.take(image.buffers.part)
 
     # Convert inverse depth to OpenGL's z-buffer, which is 0 at the near plane and 1 at the far one.
@@ -204,13 +204,13 @@ def _camera_from_matrices(
     The matrices may mirror an axis, which a `Camera` cannot do. The result then describes an
     unmirrored camera, and `is_mirrored` says to flip that camera's image from left to right.
     """
-    if projection_matrix[_PERSPECTIVE_DIVIDE_INDEX] != -1:
+    if projection_matrix[_PROJECTION_MATRIX_PERSPECTIVE_INDEX] != -1:
         raise InvalidValueError("its projection is no perspective")
     # Both matrices are stored column by column.
     view = list(view_matrix)
     projection = list(projection_matrix)
     for axis in (0, 1):
-        # Move a negative x or y scale from the projection to the view. Their product is unchanged.
+        # Move any x or y flip from the projection to the view matrix. Their product stays the same.
         if projection[4 * axis + axis] < 0:
             _negate_row(view, axis)
             _negate_column(projection, axis)
@@ -218,9 +218,11 @@ def _camera_from_matrices(
     is_mirrored = vectors.dot(vectors.cross(x, y), z) < 0  # A reflection's determinant is negative.
     if is_mirrored:
         _negate_row(view, 0)
-        # A pixel is sampled at its left edge, which the flip turns into its right edge. So, besides
-        # mirroring the horizontal shift, move the image by one pixel, which is 2 / width.
-        projection[_HORIZONTAL_SHIFT_INDEX] = 2 / width - projection[_HORIZONTAL_SHIFT_INDEX]
+        # Mirror the projection's horizontal shift. Also shift by one pixel (2 / width), because
+        # pixels are sampled at their left edge, which the flip turns into their right edge.
+        projection[_PROJECTION_MATRIX_X_SHIFT_INDEX] = (
+            2 / width - projection[_PROJECTION_MATRIX_X_SHIFT_INDEX]
+        )
     settings = _CameraSettings(_cached_frustum(*projection), width, height)
     return settings, Pose.from_view_matrix(view), is_mirrored
 

@@ -6,36 +6,36 @@ from typing_extensions import Self
 
 from sightbullet.engine import hooks
 from sightbullet.engine.client import engine_locked
-from sightbullet.patch.camera import CameraHook
-from sightbullet.patch.recording import Recorder
+from sightbullet.patch.camera import GetCameraImageHook
+from sightbullet.patch.recording import CallRecorder
 from sightbullet.support import checks
 
 
 class _PatchState:
-    """Tracks which hooks are installed. A process has one `pybullet` module, and so one state."""
+    """Tracks which hooks are installed on the `pybullet` module. A process has one instance."""
 
     def __init__(self) -> None:
-        self.recorder: Recorder | None = None
+        self.recorder: CallRecorder | None = None
         self.has_camera_hook = False
         # Each function here reverses one change. They are called in last-in, first-out order.
         self.undo_stack: list[Callable[[], None]] = []
 
-    def install_recorder(self) -> Recorder:
+    def install_recorder(self) -> CallRecorder:
         """Hook the PyBullet functions whose arguments are recorded, and return the recorder."""
-        recorder = self.recorder = Recorder()
+        recorder = self.recorder = CallRecorder()
 
         def remove_recorder() -> None:
             self.recorder = None
             recorder.forget_all_clients()
 
         self.undo_stack.append(remove_recorder)
-        for name, hook in recorder.hooks().items():
+        for name, hook in recorder.hooks_by_function_name().items():
             self.undo_stack.append(hooks.replace_function(name, hook))
         return recorder
 
-    def install_camera_hook(self, recorder: Recorder) -> None:
+    def install_camera_hook(self, recorder: CallRecorder) -> None:
         """Replace `getCameraImage` with a hook that uses our own renderer."""
-        camera_hook = CameraHook(recorder)
+        camera_hook = GetCameraImageHook(recorder)
         self.has_camera_hook = True
 
         def remove_camera_hook() -> None:
@@ -48,7 +48,7 @@ class _PatchState:
         )
 
 
-_state = _PatchState()
+_patch_state = _PatchState()
 
 
 class Patch:
@@ -93,18 +93,18 @@ def patch_pybullet(camera: bool = True) -> Patch:
         A handle that can undo the patch, either by its `undo` method or as a context manager.
     """
     checks.instance("camera", camera, bool)
-    patch = Patch(len(_state.undo_stack))
-    recorder = _state.recorder
+    patch = Patch(len(_patch_state.undo_stack))
+    recorder = _patch_state.recorder
     if recorder is None:
-        recorder = _state.install_recorder()
-    if camera and not _state.has_camera_hook:
-        _state.install_camera_hook(recorder)
+        recorder = _patch_state.install_recorder()
+    if camera and not _patch_state.has_camera_hook:
+        _patch_state.install_camera_hook(recorder)
     return patch
 
 
 @engine_locked
 def _undo_changes(keep_count: int) -> None:
-    """Undo the patch's changes, newest first, until only the oldest `keep_count` remain."""
-    while len(_state.undo_stack) > keep_count:
-        undo = _state.undo_stack.pop()
+    """Undo the patch's changes, newest first, until the given number of changes remain."""
+    while len(_patch_state.undo_stack) > keep_count:
+        undo = _patch_state.undo_stack.pop()
         undo()

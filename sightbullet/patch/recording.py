@@ -17,19 +17,19 @@ from sightbullet.engine import bodies, connection
 from sightbullet.engine.client import ENGINE_LOCK, forget_client
 from sightbullet.engine.hooks import Call
 from sightbullet.patch import sources
-from sightbullet.patch.sources import HeightfieldSource
+from sightbullet.patch.sources import HeightfieldMeshSource
 from sightbullet.visuals.assets import textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.readback import records
 from sightbullet.visuals.readback.file_lookup import FileLocator
 from sightbullet.visuals.readback.records import BodyRecord, ClientRecords, MeshSource, strip_colors
 
-# The positions of the link index and of the colour in a row of `getVisualShapeData`.
-_ROW_LINK = 1
-_ROW_RGBA = 7
+# The positions of the link index and the colour in each tuple that `getVisualShapeData` returns.
+_VISUAL_SHAPE_DATA_LINK_INDEX = 1
+_VISUAL_SHAPE_DATA_RGBA_INDEX = 7
 # Two special values of the `textureUniqueId` argument of `changeVisualShape`.
-_KEEP_TEXTURE = -2
-_REMOVE_TEXTURE = -1
+_TEXTURE_ID_FOR_NO_CHANGE = -2
+_TEXTURE_ID_FOR_REMOVAL = -1
 
 
 @dataclass(eq=False)
@@ -37,10 +37,9 @@ class RecordedClient:
     """Everything that the patch has recorded about one PyBullet client."""
 
     client_id: int
-    fallback_reason: str  # Why only PyBullet can render this client's images, or else "".
-    records: ClientRecords = field(
-        default_factory=ClientRecords
-    )  # The per-body records that sensors read.
+    fallback_reason: str  # Why sightbullet cannot render for this client, or "" if it can.
+    # The meshes, colours and textures of each body, which the sensors read.
+    records: ClientRecords = field(default_factory=ClientRecords)
     # These three dicts are keyed by the id that PyBullet gave to the shape or the texture.
     visual_shapes: dict[int, MeshSource] = field(default_factory=dict)
     collision_shapes: dict[int, MeshSource] = field(default_factory=dict)
@@ -54,21 +53,21 @@ class RecordedClient:
 RecordFunction = Callable[[RecordedClient, dict[str, Any], Any], None]
 
 
-class Recorder:
+class CallRecorder:
     """Provides the hooks that record PyBullet calls, and keeps the records of every client."""
 
     def __init__(self) -> None:
         self.clients: dict[int, RecordedClient] = {}
         self._search_path: tuple[str, ...] = ()
 
-    def hooks(self) -> dict[str, Callable[[Call], Any]]:
-        """Return the hook for each PyBullet function that is recorded, by the function's name."""
+    def hooks_by_function_name(self) -> dict[str, Callable[[Call], Any]]:
+        """Return a hook for each PyBullet function whose calls are recorded."""
         record_functions: dict[str, RecordFunction] = {
             "disconnect": self._record_disconnect,
-            "resetSimulation": _record_reset,
+            "resetSimulation": _record_simulation_reset,
             "removeBody": _record_body_removal,
-            "loadPlugin": _record_plugin,
-            "setPhysicsEngineParameter": _record_file_caching,
+            "loadPlugin": _record_plugin_load,
+            "setPhysicsEngineParameter": _record_file_caching_setting,
             "loadTexture": self._record_texture,
             "createVisualShape": _record_visual_shape,
             "createCollisionShape": self._record_collision_shape,
@@ -82,7 +81,7 @@ class Recorder:
             for name, record in record_functions.items()
         }
         return recording_hooks | {
-            "connect": self._connect,
+            "connect": self._connect_and_start_recording,
             "setAdditionalSearchPath": self._set_search_path,
             "changeVisualShape": self._change_visual_shape,
         }
@@ -107,7 +106,7 @@ class Recorder:
                     client.fallback_reason = f"a call could not be recorded ({error!r:.100})"
             return result
 
-    def _connect(self, call: Call) -> Any:
+    def _connect_and_start_recording(self, call: Call) -> Any:
         """Connect a client as PyBullet would, and start recording that client."""
         client_id = call.call_original()
         if client_id >= 0:
@@ -126,8 +125,8 @@ class Recorder:
     def _change_visual_shape(self, call: Call) -> Any:
         """Call `changeVisualShape`, and record the new colour or texture.
 
-        The body's rows are read before the call. After one shape is recoloured, PyBullet reports
-        the new colour for every shape of the same link, so the old colours would be lost.
+        The body's old colours are read before the call. Once one shape is recoloured, PyBullet
+        wrongly reports the new colour for every shape of the same link.
         """
         try:
             old_rows = bodies.visual_shape_rows(call.client, call.arguments["objectUniqueId"])
@@ -153,8 +152,8 @@ class Recorder:
         path = self._find_file(name)
         texture = textures.from_file(path) if path else Texture(name)
         if path and client.texture_file_cache is not None:
-            # Like PyBullet, reuse the contents that the file had when it was first loaded. The
-            # cache holds its own undecoded copy, so that it keeps no decoded pixels alive.
+            # Like PyBullet, reuse the contents that the file had when it was first loaded. To save
+            # memory, the cache holds only the file's bytes, and never the decoded pixels.
             texture = client.texture_file_cache.setdefault(
                 path, texture.undecoded_copy()
             ).undecoded_copy()
@@ -167,22 +166,22 @@ class Recorder:
         old_source = client.collision_shapes.pop(shape_id, None)
         if arguments["shapeType"] == bodies.MESH and "fileName" not in arguments:
             # PyBullet's renderer draws nothing for a collision mesh that is made from vertices.
-            client.collision_shapes[shape_id] = sources.no_meshes
+            client.collision_shapes[shape_id] = sources.empty_mesh_source
         elif arguments["shapeType"] == bodies.HEIGHTFIELD:
             path = self._find_file(arguments["fileName"]) if "fileName" in arguments else None
             is_replacement = arguments.get("replaceHeightfieldIndex", -1) >= 0
             replaced = None
-            if is_replacement and isinstance(old_source, HeightfieldSource):
+            if is_replacement and isinstance(old_source, HeightfieldMeshSource):
                 replaced = old_source
-            heightfield = HeightfieldSource(arguments, path, replaced)
+            heightfield = HeightfieldMeshSource(arguments, path, replaced)
             client.collision_shapes[shape_id] = heightfield
             if replaced:
-                _replace_source(client.records, replaced, heightfield)
+                _replace_mesh_source(client.records, replaced, heightfield)
 
     def _record_multibody(
         self, client: RecordedClient, arguments: dict[str, Any], body_ids: Any
     ) -> None:
-        """Record which of the recorded shapes each link of a `createMultiBody` call shows."""
+        """Record which mesh is drawn for each link that a `createMultiBody` call has made."""
         visual_ids = [
             arguments.get("baseVisualShapeIndex", -1),
             *arguments.get("linkVisualShapeIndices", ()),
@@ -192,7 +191,7 @@ class Recorder:
             *arguments.get("linkCollisionShapeIndices", ()),
         ]
         link_sources = {}
-        order = _depth_first_order(arguments.get("linkParentIndices", ()))
+        order = _links_in_depth_first_order(arguments.get("linkParentIndices", ()))
         for link, argument_index in enumerate(order, start=-1):
             if visual_ids[argument_index] >= 0:
                 link_sources[link] = client.visual_shapes.get(visual_ids[argument_index])
@@ -207,7 +206,7 @@ class Recorder:
         body_ids: int | tuple[int, ...],
         link_sources: dict[int, MeshSource | None] | None = None,
     ) -> None:
-        """Record where the mesh of each visual shape of some newly made bodies comes from.
+        """Record the mesh of every visual shape of the newly created bodies.
 
         A mesh file is read now. A mesh or heightfield with no file name was made by the program,
         and is looked up by its link index in `link_sources`.
@@ -223,7 +222,7 @@ class Recorder:
             for row_index, (_, link, shape_type, _, file_name, *_) in enumerate(rows):
                 if shape_type == bodies.MESH and file_name and file_name not in file_sources:
                     path = self._find_file(os.fsdecode(file_name))
-                    file_sources[file_name] = sources.from_file(path)
+                    file_sources[file_name] = sources.mesh_source_from_file(path)
                 if shape_type in (bodies.MESH, bodies.HEIGHTFIELD) and not file_name:
                     source = link_sources.get(link)
                 else:
@@ -233,7 +232,7 @@ class Recorder:
             client.records.put(body, BodyRecord(strip_colors(rows), row_sources, {}, {}))
 
 
-def _replace_source(
+def _replace_mesh_source(
     body_records: ClientRecords, old_source: MeshSource, new_source: MeshSource
 ) -> None:
     """Make every visual shape that gets its mesh from `old_source` use `new_source` instead."""
@@ -245,7 +244,9 @@ def _replace_source(
         body_records.put(body, record._replace(mesh_sources=row_sources))
 
 
-def _record_reset(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
+def _record_simulation_reset(
+    client: RecordedClient, arguments: dict[str, Any], result: None
+) -> None:
     """Forget the bodies, shapes and textures that `resetSimulation` has removed."""
     client.records.bodies.clear()
     client.visual_shapes.clear()
@@ -257,15 +258,17 @@ def _record_body_removal(client: RecordedClient, arguments: dict[str, Any], resu
     client.records.bodies.pop(arguments["bodyUniqueId"], None)
 
 
-def _record_plugin(client: RecordedClient, arguments: dict[str, Any], plugin_id: int) -> None:
-    """Leave a client's images to PyBullet once the client has loaded the EGL renderer plugin."""
+def _record_plugin_load(client: RecordedClient, arguments: dict[str, Any], plugin_id: int) -> None:
+    """Fall back on PyBullet's rendering for a client that loads the EGL renderer plugin."""
     plugin_name = f"{arguments['pluginPath']} {arguments.get('postFix')}"
     if plugin_id >= 0 and "eglrenderer" in plugin_name.lower():
         client.fallback_reason = "it draws with the EGL plugin"
 
 
-def _record_file_caching(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
-    """Turn our copy of the texture file cache on or off when PyBullet's own cache is."""
+def _record_file_caching_setting(
+    client: RecordedClient, arguments: dict[str, Any], result: None
+) -> None:
+    """Turn our texture file cache on or off to match PyBullet's `enableFileCaching` setting."""
     enable_file_caching = arguments.get("enableFileCaching", -1)  # Negative means no change.
     if enable_file_caching == 0:
         client.texture_file_cache = None
@@ -274,9 +277,9 @@ def _record_file_caching(client: RecordedClient, arguments: dict[str, Any], resu
 
 
 def _record_visual_shape(client: RecordedClient, arguments: dict[str, Any], shape_id: int) -> None:
-    """Record a visual mesh that is made from vertices. Other visual shapes can be read back."""
+    """Record a visual mesh made from vertices. PyBullet can report other visual shapes later."""
     if arguments["shapeType"] == bodies.MESH and "fileName" not in arguments:
-        client.visual_shapes[shape_id] = sources.from_vertices(arguments)
+        client.visual_shapes[shape_id] = sources.mesh_source_from_vertices(arguments)
 
 
 def _record_appearance_change(
@@ -295,7 +298,9 @@ def _record_appearance_change(
     color_overrides = dict(record.colors)
     texture_overrides = dict(record.textures)
     link_rows = [
-        index for index, row in enumerate(old_rows) if row[_ROW_LINK] == arguments["linkIndex"]
+        index
+        for index, row in enumerate(old_rows)
+        if row[_VISUAL_SHAPE_DATA_LINK_INDEX] == arguments["linkIndex"]
     ]
     changed_rows = link_rows if changes_whole_link else link_rows[shape_index : shape_index + 1]
 
@@ -305,12 +310,12 @@ def _record_appearance_change(
             if changes_whole_link:  # PyBullet now reports the right colour for every shape.
                 color_overrides.pop(index, None)
             elif index in changed_rows:
-                color_overrides[index] = new_rows[index][_ROW_RGBA]
+                color_overrides[index] = new_rows[index][_VISUAL_SHAPE_DATA_RGBA_INDEX]
             else:  # This shape keeps its old colour, although PyBullet now reports the new one.
-                color_overrides.setdefault(index, old_rows[index][_ROW_RGBA])
+                color_overrides.setdefault(index, old_rows[index][_VISUAL_SHAPE_DATA_RGBA_INDEX])
 
-    texture_id = arguments.get("textureUniqueId", _KEEP_TEXTURE)
-    if texture_id >= _REMOVE_TEXTURE:
+    texture_id = arguments.get("textureUniqueId", _TEXTURE_ID_FOR_NO_CHANGE)
+    if texture_id >= _TEXTURE_ID_FOR_REMOVAL:
         for index in changed_rows:
             texture_overrides[index] = client.textures.get(texture_id)
 
@@ -323,7 +328,7 @@ def _record_appearance_change(
         )
 
 
-def _depth_first_order(parent_indices: Any) -> Iterator[int]:
+def _links_in_depth_first_order(parent_indices: Any) -> Iterator[int]:
     """Yield the links of a `createMultiBody` call in the order in which PyBullet numbers them.
 
     Links are identified as in `linkParentIndices`: 0 is the base, and 1 is the first link given.

@@ -1,6 +1,6 @@
 """Turns the arguments of PyBullet's shape-making calls into meshes for our renderer.
 
-The results are mesh sources: functions that return the meshes that a visual shape may stand for.
+Each result is a `MeshSource`: a function that returns the candidate meshes of one visual shape.
 Vertices and heights are copied at once, but their mesh is built only when a sensor first needs it.
 """
 
@@ -21,18 +21,18 @@ from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
 from sightbullet.visuals.readback.records import MeshSource
 from sightbullet.visuals.unreadable import UnreadableError
 
-_DEFAULT_UV = 0.5  # PyBullet's texture coordinate for vertices that are given none.
+_DEFAULT_TEXTURE_COORDINATE = 0.5  # PyBullet uses this for vertices that have no UVs.
 
 
-def no_meshes() -> list[TriangleMesh]:
-    """Return no meshes. This function is the mesh source of a shape that is not drawn."""
+def empty_mesh_source() -> list[TriangleMesh]:
+    """Return an empty list. This is the mesh supplier for a shape that PyBullet does not draw."""
     return []
 
 
-def from_file(path: str | None) -> MeshSource | None:
-    """Read a mesh file now, because it may be changed or deleted later, and return its source.
+def mesh_source_from_file(path: str | None) -> MeshSource | None:
+    """Read a mesh file before it can be changed, and return a function that supplies its meshes.
 
-    Returns None for a missing or unreadable file. The first sensor to need the mesh reports that.
+    Returns None for a missing or unreadable file, which a sensor reports when it needs the mesh.
     """
     if not path:
         return None
@@ -40,11 +40,11 @@ def from_file(path: str | None) -> MeshSource | None:
         versions = meshes.without_duplicates(meshes.load_candidates(path))
     except (UnreadableError, InvalidValueError):
         return None
-    return versions.copy  # Each call of the source returns a new list of the same meshes.
+    return versions.copy  # Each call returns a new list of the same meshes.
 
 
-def from_vertices(arguments: dict[str, Any]) -> MeshSource:
-    """Return the source of the mesh that a `createVisualShape` call makes from vertices."""
+def mesh_source_from_vertices(arguments: dict[str, Any]) -> MeshSource:
+    """Return a function that builds the mesh of a `createVisualShape` call from its vertices."""
     vertices = np.array(arguments.get("vertices", ()), float)
     normals = np.array(arguments.get("normals", ()), float)
     uvs = np.array(arguments.get("uvs", ()), float)
@@ -54,7 +54,7 @@ def from_vertices(arguments: dict[str, Any]) -> MeshSource:
         # Without normals, PyBullet's renderer uses each vertex's direction from the origin.
         normals = np.where(vertices.any(1, keepdims=True), vertices, (1, 0, 0))
     if len(uvs) != len(vertices):
-        uvs = np.full((len(vertices), 2), _DEFAULT_UV)
+        uvs = np.full((len(vertices), 2), _DEFAULT_TEXTURE_COORDINATE)
     faces = faces[np.isfinite(vertices[faces]).all((1, 2))]
 
     @cache
@@ -65,15 +65,15 @@ def from_vertices(arguments: dict[str, Any]) -> MeshSource:
     return build_meshes
 
 
-class HeightfieldSource:
-    """The mesh source of a heightfield that was made by `createCollisionShape`.
+class HeightfieldMeshSource:
+    """A callable that builds the mesh of a heightfield made by `createCollisionShape`.
 
-    With `replaceHeightfieldIndex`, PyBullet changes only the heights. A heightfield therefore keeps
-    the scale, the grid size and the origin of the heightfield that it has `replaced`.
+    With `replaceHeightfieldIndex`, PyBullet changes only the heights. So if an earlier heightfield
+    is passed as `replaced`, the new one keeps its scale, grid size and origin.
     """
 
     def __init__(
-        self, arguments: dict[str, Any], path: str | None, replaced: "HeightfieldSource | None"
+        self, arguments: dict[str, Any], path: str | None, replaced: "HeightfieldMeshSource | None"
     ) -> None:
         self._heights: Floats = _read_heights(arguments, path)
         self._scale: Floats = np.array(arguments.get("meshScale", (1, 1, 1)), float)

@@ -1,8 +1,8 @@
-"""Running workloads in parallel processes, which share their results through the kernel cache.
+"""Compiling Numba kernels in parallel processes, which save their results to the disk cache.
 
-Starting Numba costs each process a few seconds, so there is one process for each core, and not one
-for each workload. All go through the same list, and each runs the workloads that it is the first to
-claim. A claim is a file in a temporary folder.
+A workload is a small program that makes some kernels compile. Starting Numba takes a few seconds,
+so each core gets one process that runs several workloads. A process claims a workload by creating
+a file in a shared temporary folder, and skips the workloads that others have claimed.
 """
 
 import gc
@@ -24,10 +24,10 @@ from sightbullet.precompile import workloads
 from sightbullet.precompile.workloads import Workload
 from sightbullet.support import kernel_cache
 
-# Allocations between garbage collections. At Python's default, they take a tenth of compile time.
-GC_THRESHOLD = 100_000
+# With Python's much lower default, garbage collection takes a tenth of the compile time.
+ALLOCATIONS_PER_GARBAGE_COLLECTION = 100_000
 
-_WORKER = (
+_WORKER_SCRIPT = (
     "import sys; folder, names, *sys.path = sys.argv[1:]; "
     "from sightbullet.precompile import pool; pool.work(folder, names)"
 )
@@ -35,8 +35,8 @@ _POLL_INTERVAL = 0.05  # seconds between checks on the workers
 
 
 def compile_everything() -> None:
-    """Run every workload. Raises `SightBulletError` if a result could not be cached."""
-    error = kernel_cache.why_unusable()
+    """Run every workload. Raises `SightBulletError` if the kernels could not be cached."""
+    error = kernel_cache.why_cache_is_unusable()
     if not error:
         try:
             with CompilerPool(workloads.ALL, _core_count()) as pool:
@@ -48,22 +48,22 @@ def compile_everything() -> None:
 
 
 @contextmanager
-def compiling_meanwhile(wanted: Sequence[Workload]) -> Iterator[None]:
-    """Run workloads on the other cores during the block, and on all the cores after it.
+def compiling_in_background(wanted: Sequence[Workload]) -> Iterator[None]:
+    """Compile kernels on the other cores during the `with` block, then finish on all the cores.
 
-    Workloads that an earlier run has completed are skipped. A failed worker is ignored, because
-    this process then compiles each kernel when it first needs that kernel.
+    Workloads that an earlier run has completed are skipped. A worker's failure is ignored, because
+    any kernel that is still missing is compiled when it is first called.
     """
     missing = [workload for workload in wanted if kernel_cache.read(workload.__name__) is None]
     with ExitStack() as stack:
         pool = None
-        if missing and _core_count() > 1 and not kernel_cache.why_unusable():
+        if missing and _core_count() > 1 and not kernel_cache.why_cache_is_unusable():
             with suppress(OSError):  # for example, no temporary folder can be written
                 pool = stack.enter_context(CompilerPool(missing, _core_count() - 1))
         yield
         if pool:
             with suppress(OSError):
-                pool.wait(also_work=True)
+                pool.wait(run_unclaimed=True)
 
 
 class CompilerPool:
@@ -72,7 +72,7 @@ class CompilerPool:
     def __init__(self, wanted: Sequence[Workload], max_workers: int) -> None:
         self._names = [workload.__name__ for workload in wanted]
         self._worker_count = min(max_workers, len(wanted))
-        self._workers: list[tuple[subprocess.Popen[bytes], Path]] = []  # each with its stderr
+        self._workers: list[tuple[subprocess.Popen[bytes], Path]] = []  # (process, error log)
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -88,15 +88,15 @@ class CompilerPool:
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
 
-    def wait(self, also_work: bool = False) -> str | None:
+    def wait(self, run_unclaimed: bool = False) -> str | None:
         """Show progress until the workers end. Returns the first failure, or None if none fails.
 
-        With `also_work`, this process first runs any workloads that no worker has claimed.
+        If `run_unclaimed` is True, this process first runs the workloads that no worker has taken.
         """
         with tqdm(desc="compiling", total=len(self._names), leave=False, disable=None) as bar:
-            if also_work:
+            if run_unclaimed:
                 for name in self._names:
-                    _run_if_unclaimed(self._folder, name)
+                    _run_workload_if_unclaimed(self._folder, name)
                     self._show_progress(bar)
             while any(worker.poll() is None for worker, _ in self._workers):
                 time.sleep(_POLL_INTERVAL)
@@ -109,7 +109,7 @@ class CompilerPool:
 
     def _start_worker(self, log: Path) -> "subprocess.Popen[bytes]":
         names = ",".join(self._names)
-        command = [sys.executable, "-c", _WORKER, str(self._folder), names, *sys.path]
+        command = [sys.executable, "-c", _WORKER_SCRIPT, str(self._folder), names, *sys.path]
         with log.open("wb") as stderr:
             return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=stderr)
 
@@ -117,16 +117,16 @@ class CompilerPool:
         bar.update(len([*self._folder.glob("*.done")]) - bar.n)
 
 
-def work(folder: str, names: str) -> None:
-    """The body of a worker process. `names` lists the workloads, separated by commas."""
-    gc.set_threshold(GC_THRESHOLD)
+def run_worker(folder: str, names: str) -> None:
+    """Run each workload in the comma-separated `names` that no other process has claimed."""
+    gc.set_threshold(ALLOCATIONS_PER_GARBAGE_COLLECTION)
     for name in names.split(","):
-        _run_if_unclaimed(Path(folder), name)
+        _run_workload_if_unclaimed(Path(folder), name)
         if kernel_cache.write_errors:
             sys.exit(kernel_cache.write_errors[0])
 
 
-def _run_if_unclaimed(folder: Path, name: str) -> None:
+def _run_workload_if_unclaimed(folder: Path, name: str) -> None:
     try:
         (folder / name).touch(exist_ok=False)  # atomic, so only one process succeeds
     except FileExistsError:

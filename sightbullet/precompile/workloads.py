@@ -30,80 +30,82 @@ from sightbullet.world.query.eyes import Mount
 from sightbullet.world.targets import Point
 from sightbullet.world.world import World
 
-_BOUNDS = -5, -5, 0, 5, 5, 1
-_EYE = Pose((0, 0, 0.5))
+_MAP_BOUNDS = -5, -5, 0, 5, 5, 1
+_EYE_POSE = Pose((0, 0, 0.5))
 _GOAL = 4, 0
-_CAR = Handling(speed=1, radius=0.2, turn_radius=0.5)
-_ROVER = Handling(speed=1, radius=0.2)
-_BYSTANDER = Mover((2, 0), (0, 0), radius=0.5)  # stands between `_EYE` and `_GOAL`
+_CAR_HANDLING = Handling(speed=1, radius=0.2, turn_radius=0.5)
+_DIFFERENTIAL_DRIVE_HANDLING = Handling(speed=1, radius=0.2)
+_STATIONARY_OBSTACLE = Mover((2, 0), (0, 0), radius=0.5)  # stands between `_EYE_POSE` and `_GOAL`
 
 
 def plan_for_a_car() -> None:
-    navigator = Navigator(FreeSpace.unknown(_BOUNDS), _CAR)
-    navigator.avoid = [_BYSTANDER]
-    navigator.toward(_GOAL, _EYE, time=0.0)
+    navigator = Navigator(FreeSpace.unknown(_MAP_BOUNDS), _CAR_HANDLING)
+    navigator.avoid = [_STATIONARY_OBSTACLE]
+    navigator.toward(_GOAL, _EYE_POSE, time=0.0)
 
 
 def move_chains() -> None:
     for chain in (Chain(motion="trail"), Chain(motion="retrace")):
-        chain.follow(_EYE)
-    Chains(4, 0.1, 30, [_EYE])
+        chain.follow(_EYE_POSE)
+    Chains(4, 0.1, 30, [_EYE_POSE])
 
 
 def hunt_and_evade() -> None:
     parked = Handling(speed=0, radius=0.2)  # a robot that cannot move needs no path planner
-    space = FreeSpace.unknown(_BOUNDS)
+    space = FreeSpace.unknown(_MAP_BOUNDS)
     with World.connect() as world:
         sight = Sight(world, Cone(), [Point((2, 0, 0.5))])
-        Evader(space, parked).update(_EYE, sight.scan(_EYE), time=0.0)
+        Evader(space, parked).update(_EYE_POSE, sight.scan(_EYE_POSE), time=0.0)
         sight.targets = []
-        Hunter(space, parked).update(_EYE, sight.scan(_EYE), time=0.0)
+        Hunter(space, parked).update(_EYE_POSE, sight.scan(_EYE_POSE), time=0.0)
 
 
 def render_colors() -> None:
     with World.connect() as world:
         _add_box(world, (2, 0, 0.5))
-        image = Camera(world, Frustum(), 8, 8).capture(_EYE)
-        _read(image.rgb, image.points)
+        image = Camera(world, Frustum(), 8, 8).capture(_EYE_POSE)
+        _force_evaluation(image.rgb, image.points)
 
 
 def trace_rays() -> None:
     with World.connect() as world:
         _add_box(world, (2, 0, 0.5))
-        Lidar(world, [0, 10]).scan(_EYE)
+        Lidar(world, [0, 10]).scan(_EYE_POSE)
 
 
-def avoid_a_walker() -> None:
-    navigator = Navigator(FreeSpace.unknown(_BOUNDS), _ROVER)
+def avoid_a_moving_obstacle() -> None:
+    navigator = Navigator(FreeSpace.unknown(_MAP_BOUNDS), _DIFFERENTIAL_DRIVE_HANDLING)
     navigator.avoid = [Mover((2, 0), (-1, 0), radius=0.3)]
-    navigator.toward(_GOAL, _EYE, time=0.0)
+    navigator.toward(_GOAL, _EYE_POSE, time=0.0)
 
 
 def look_at_colliders() -> None:
     with World.connect() as world:
         boxes = [_add_box(world, (2 + 2 * index, 0, 0.5)) for index in range(2)]
         sight = Sight(world, Frustum(flat=True), boxes, samples=8)
-        sight.scan(_EYE)
-        sight.sees([_EYE], [(1, 0, 0.5)])
+        sight.scan(_EYE_POSE)
+        sight.sees([_EYE_POSE], [(1, 0, 0.5)])
         Sight(world, Frustum(flat=True), boxes).scan(Mount(boxes[0]))
-        _read(Camera(world, Frustum(), 8, 8, geometry="collision").capture(_EYE).rgb)
-    distance_to_mesh(np.zeros((1, 9)))  # the range test for soft bodies
+        _force_evaluation(
+            Camera(world, Frustum(), 8, 8, geometry="collision").capture(_EYE_POSE).rgb
+        )
+    distance_to_mesh(np.zeros((1, 9)))  # used to test whether a soft body is within sight range
 
 
 def sense_and_map() -> None:
     with World.connect() as world:
         box = _add_box(world, (2, 0, 0.5))
-        Sight(world, Cone(range=1.8), [box], geometry="visual").scan(_EYE)
-        image = Camera(world, Frustum(), 8, 8, light=Light(shadows=True)).capture(_EYE)
-        _read(image.rgb, image.normals)
-        space = FreeSpace.unknown(_BOUNDS)
+        Sight(world, Cone(range=1.8), [box], geometry="visual").scan(_EYE_POSE)
+        image = Camera(world, Frustum(), 8, 8, light=Light(shadows=True)).capture(_EYE_POSE)
+        _force_evaluation(image.rgb, image.normals)
+        space = FreeSpace.unknown(_MAP_BOUNDS)
         space.observe(image)
 
 
 def reach_with_an_arm() -> None:
     arm = Chain()
     arm.reach((-1, 1, 0))
-    _read(arm.universal_angles)
+    _force_evaluation(arm.universal_angles)
 
 
 def run_a_scene_with_terrain() -> None:
@@ -116,16 +118,17 @@ def _add_box(world: World, position: Vec) -> int:
     return building.add_primitive(world.client_id, "box", (1, 1, 1), (position, IDENTITY), white)
 
 
-def _read(*arrays: np.ndarray) -> None:
-    """Do nothing: the caller has triggered the kernels behind these lazily computed properties."""
+def _force_evaluation(*arrays: np.ndarray) -> None:
+    """Do nothing. Just passing a lazy property to this function makes its kernels compile."""
 
 
 Workload = Callable[[], None]
 
-# Opening a scene compiles the kernels for sight and maps. These compile those for its first steps.
+# The workloads that compile what a scene needs in order to run. The kernels for sight and maps are
+# left out, because merely opening the scene compiles those.
 FOR_A_SCENE: list[Workload] = [plan_for_a_car, hunt_and_evade, move_chains]
 FOR_A_RECORDING: list[Workload] = [render_colors, trace_rays, *FOR_A_SCENE]
-# The last workloads use kernels of the first, which on a machine with few cores are cached by then.
+# The order matters: with few cores, the later workloads reuse kernels that the earlier ones cached.
 ALL: list[Workload] = [
     render_colors,
     plan_for_a_car,
@@ -135,6 +138,6 @@ ALL: list[Workload] = [
     move_chains,
     hunt_and_evade,
     run_a_scene_with_terrain,
-    avoid_a_walker,
+    avoid_a_moving_obstacle,
     sense_and_map,
 ]

@@ -36,7 +36,7 @@ RewardFunction = Callable[[Simulation, Info], float]
 given the environment's `Simulation` and that step's `info` dict."""
 
 
-class Game:
+class EnvSimulation:
     """A `Simulation` that advances one action at a time, and renders in a Gymnasium render mode."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Game:
         self._last_frame_time = 0.0
         self._display: Display | None = None
         self.scene_data = msgspec.to_builtins(loading.load(scene))
-        # Scan once per action, because the agent would never observe a scan between two actions.
+        # Update the animals' sight only once per action, since the agent observes nothing between.
         self.scene_data["scans_per_second"] = ACTIONS_PER_SECOND
         try:
             self.sim = Simulation.open(self.scene_data)
@@ -70,7 +70,7 @@ class Game:
         """Return the length of an animal's action: throttle and turn, plus climb if it swims."""
         return 3 if internal(self.sim).specs[animal].swims else 2
 
-    def reward(self, default_reward: float, info: Info) -> float:
+    def custom_or_default_reward(self, default_reward: float, info: Info) -> float:
         """Return the result of the user's reward function, or `default_reward` if there is none."""
         if self._custom_reward is None:
             return default_reward
@@ -78,13 +78,13 @@ class Game:
         return checks.number("what the reward function returns", custom_reward)
 
     def reset(self, rng: np.random.Generator) -> None:
-        """Rebuild the scene with a seed that is drawn from `rng`."""
+        """Rebuild the scene with a new seed from the given random generator."""
         self.sim.reset(int(rng.integers(2**63)))
         if self._display:
             self.render()
 
-    def advance(self) -> None:
-        """Simulate the duration of one action. With a window, also wait to keep to real time."""
+    def simulate_one_action(self) -> None:
+        """Simulate the duration of one action. If a window is open, also wait for real time."""
         self.sim.step(STEPS_PER_DECISION)
         if self._display:
             next_frame_time = self._last_frame_time + 1 / ACTIONS_PER_SECOND
@@ -107,7 +107,7 @@ class Game:
 
 
 def action_to_command(action: Any, size: int) -> Command:
-    """Check that an action is `size` numbers, and return them as a `Command`, clipped to ±1."""
+    """Check an action's type and length, and return it as a `Command`, clipped to ±1."""
     is_flat_list = isinstance(action, list | tuple) and not any(np.ndim(item) for item in action)
     if not (is_flat_list or getattr(action, "shape", None) == (size,)):
         raise invalid("action", action, f"an array or a list of {size} numbers")
@@ -116,7 +116,7 @@ def action_to_command(action: Any, size: int) -> Command:
 
 
 def check_reset_options(options: Any, ignored: tuple[str, ...] = ()) -> None:
-    """Reject every option of `reset` except the `ignored` names. Our environments have none."""
+    """Reject any option passed to `reset`, unless it is listed as one to ignore."""
     if options is None:
         return
     checks.instance("options", options, Mapping)

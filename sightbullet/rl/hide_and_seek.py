@@ -12,19 +12,19 @@ from sightbullet.errors import invalid, not_found
 from sightbullet.rl.game import (
     ENV_METADATA,
     Animal,
-    Game,
+    EnvSimulation,
     RewardFunction,
     action_to_command,
     check_reset_options,
 )
-from sightbullet.rl.observers import DictObserver, FlatObserver
+from sightbullet.rl.observers import DictObservationBuilder, VectorObservationBuilder
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
 
-PerAgent = dict[str, Any]  # One value for each agent, keyed by the agent's name.
+ByAgentName = dict[str, Any]
 
 _STATE_VALUES_PER_AGENT = 6  # Three for the position, and three for the forward direction.
 
@@ -50,30 +50,43 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         checks.instance("flat", flat, bool)
         self.render_mode = render_mode
         self.max_cycles = checks.integer("max_cycles", max_cycles, 1)
-        self._game = game = Game(scene, render_mode, reward)
-        self._init_arguments = game.scene_data, render_mode, slots, rays, max_cycles, flat, reward
-        if not game.sim.prey:
-            game.close()
+        self._env_sim = env_sim = EnvSimulation(scene, render_mode, reward)
+        self._init_arguments = (
+            env_sim.scene_data,
+            render_mode,
+            slots,
+            rays,
+            max_cycles,
+            flat,
+            reward,
+        )
+        if not env_sim.sim.prey:
+            env_sim.close()
             raise invalid("scene", scene, "one with prey, who are the hiders")
-        game.sim.catching = False
+        env_sim.sim.catching = False
         animals = self._animals_by_agent()
         self.possible_agents = list(animals)
         self.agents = list(animals)
-        self._action_sizes = {agent: game.action_size(animal) for agent, animal in animals.items()}
-        self._observer: DictObserver | FlatObserver = DictObserver(slots, rays)
+        self._action_sizes = {
+            agent: env_sim.action_size(animal) for agent, animal in animals.items()
+        }
+        self._observation_builder: DictObservationBuilder | VectorObservationBuilder = (
+            DictObservationBuilder(slots, rays)
+        )
         if flat:
             # All agents share the same spaces, which must be large enough for every one of them.
             action_size = max(self._action_sizes.values())
-            max_joints = max(len(creature.joint_angles) for creature in game.sim.creatures)
+            max_joints = max(len(creature.joint_angles) for creature in env_sim.sim.creatures)
             self._action_sizes = dict.fromkeys(animals, action_size)
-            self._observer = FlatObserver(
+            self._observation_builder = VectorObservationBuilder(
                 slots, rays, max_joints, is_3d=action_size == 3, has_seeker_flag=True
             )
         self.action_spaces = {
             agent: spaces.Box(-1, 1, (size,)) for agent, size in self._action_sizes.items()
         }
         self.observation_spaces = {
-            agent: self._observer.space(animal) for agent, animal in animals.items()
+            agent: self._observation_builder.observation_space(animal)
+            for agent, animal in animals.items()
         }
         self.state_space = spaces.Box(-1, 1, (_STATE_VALUES_PER_AGENT * len(animals),))
         self._rng = np.random.default_rng()
@@ -86,7 +99,7 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
     @property
     def simulation(self) -> Simulation:
         """The running simulation, whose creatures and prey are the agents."""
-        return self._game.sim
+        return self._env_sim.sim
 
     def _animals_by_agent(self) -> dict[str, Animal]:
         """Return the animal that each agent steers. A reset replaces the animal objects."""
@@ -101,18 +114,22 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> spaces.Box:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[PerAgent, PerAgent]:
+    def reset(
+        self, seed: int | None = None, options: Any = None
+    ) -> tuple[ByAgentName, ByAgentName]:
         """Start a new episode, and return the agents' observations and infos."""
-        # PettingZoo's own API test passes an option named "options", so that name is accepted.
+        # PettingZoo's API test passes a dummy option whose name is "options", so ignore that one.
         check_reset_options(options, ignored=("options",))
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self._game.reset(self._rng)
+        self._env_sim.reset(self._rng)
         self.agents = list(self.possible_agents)
         self._episode_steps = 0
-        return self._observe(), {agent: {} for agent in self.agents}
+        return self._observe_all_agents(), {agent: {} for agent in self.agents}
 
-    def step(self, actions: PerAgent) -> tuple[PerAgent, PerAgent, PerAgent, PerAgent, PerAgent]:
+    def step(
+        self, actions: ByAgentName
+    ) -> tuple[ByAgentName, ByAgentName, ByAgentName, ByAgentName, ByAgentName]:
         """Apply every agent's action for 0.1 s.
 
         Returns the agents' observations, rewards, terminations, truncations and infos.
@@ -131,7 +148,7 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         }
         for agent, command in commands.items():
             animals[agent].command = command
-        self._game.advance()
+        self._env_sim.simulate_one_action()
         self._episode_steps += 1
 
         seen_bodies = {body for seeker in self.simulation.creatures for body in seeker.view.seen}
@@ -143,21 +160,25 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
             else:
                 is_winning = bool(animal.view.seen)
             infos[agent] = {"agent": agent, "winning": is_winning}
-            rewards[agent] = self._game.reward(1.0 if is_winning else -1.0, infos[agent])
+            rewards[agent] = self._env_sim.custom_or_default_reward(
+                1.0 if is_winning else -1.0, infos[agent]
+            )
 
         is_out_of_time = self._episode_steps >= self.max_cycles
         if is_out_of_time:
             self.agents = []
         terminations = dict.fromkeys(animals, False)
         truncations = dict.fromkeys(animals, is_out_of_time)
-        return self._observe(), rewards, terminations, truncations, infos
+        return self._observe_all_agents(), rewards, terminations, truncations, infos
 
-    def _observe(self) -> PerAgent:
+    def _observe_all_agents(self) -> ByAgentName:
         animals = self._animals_by_agent()
-        return {agent: self._observer.observe(animal) for agent, animal in animals.items()}
+        return {
+            agent: self._observation_builder.observe(animal) for agent, animal in animals.items()
+        }
 
     def state(self) -> NDArray[np.float32]:
-        """Return all agents' positions, scaled to the arena, and forward directions as a vector."""
+        """Return one vector of each agent's position (scaled to the arena) and forward axis."""
         arena = internal(self.simulation).scene.arena
         scale = arena.size[0] / 2, arena.size[1] / 2, arena.height, 1, 1, 1
         animals = self._animals_by_agent().values()
@@ -166,7 +187,7 @@ class HideAndSeek(ParallelEnv):  # type: ignore[misc]
         return state
 
     def render(self) -> Any:
-        return self._game.render()
+        return self._env_sim.render()
 
     def close(self) -> None:
-        self._game.close()
+        self._env_sim.close()

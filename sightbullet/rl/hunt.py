@@ -9,20 +9,21 @@ from sightbullet.geometry import vectors
 from sightbullet.rl.game import (
     ACTIONS_PER_SECOND,
     ENV_METADATA,
-    Game,
+    EnvSimulation,
     Info,
     RewardFunction,
     action_to_command,
     check_reset_options,
 )
-from sightbullet.rl.observers import DictObserver, FlatObserver
+from sightbullet.rl.observers import DictObservationBuilder, VectorObservationBuilder
 from sightbullet.scene.loading import SceneSource
 from sightbullet.simulation.simulation import Simulation
 
 # The reward-shaping terms of Hunt-v1. Each is small beside the reward of 1 for a catch.
-_APPROACH_REWARD = 0.05  # For one action at top speed towards the nearest visible prey.
-_FORWARD_REWARD = 0.01  # For one action at top speed forward.
-_BLOCKED_REWARD = -0.02  # For each action that ends with the creature stopped by an obstacle.
+_APPROACH_PREY_REWARD = 0.05  # For one action at top speed towards the nearest visible prey.
+_FORWARD_MOTION_REWARD = 0.01  # For one action at top speed forward.
+# For each action that ends with the creature stopped by an obstacle.
+_BLOCKED_BY_OBSTACLE_REWARD = -0.02
 
 
 class HuntEnv(gymnasium.Env[Any, Any]):
@@ -66,17 +67,19 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         rays: int = 15,
         reward: RewardFunction | None = None,
     ) -> None:
-        self._game = Game(scene, render_mode, reward)
+        self._env_sim = EnvSimulation(scene, render_mode, reward)
         self.render_mode = render_mode
-        self._init_arguments = self._game.scene_data, render_mode, slots, rays, reward
+        self._init_arguments = self._env_sim.scene_data, render_mode, slots, rays, reward
         creature = self.simulation.creatures[0]
-        self._action_size = self._game.action_size(creature)
-        self._observer = self._make_observer(slots, rays)
+        self._action_size = self._env_sim.action_size(creature)
+        self._observation_builder = self._make_observation_builder(slots, rays)
         self.action_space = spaces.Box(-1, 1, (self._action_size,))
-        self.observation_space = self._observer.space(creature)
+        self.observation_space = self._observation_builder.observation_space(creature)
 
-    def _make_observer(self, slots: int, rays: int) -> DictObserver | FlatObserver:
-        return DictObserver(slots, rays)
+    def _make_observation_builder(
+        self, slots: int, rays: int
+    ) -> DictObservationBuilder | VectorObservationBuilder:
+        return DictObservationBuilder(slots, rays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy or pickle by building a new environment, since a PyBullet client is not copyable."""
@@ -85,7 +88,7 @@ class HuntEnv(gymnasium.Env[Any, Any]):
     @property
     def simulation(self) -> Simulation:
         """The running simulation, whose first creature is the agent."""
-        return self._game.sim
+        return self._env_sim.sim
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Start a new episode by rebuilding the scene, with the prey in new random positions.
@@ -100,8 +103,8 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         """
         check_reset_options(options)
         super().reset(seed=seed)
-        self._game.reset(self.np_random)
-        return self._observer.observe(self.simulation.creatures[0]), {"catches": 0}
+        self._env_sim.reset(self.np_random)
+        return self._observation_builder.observe(self.simulation.creatures[0]), {"catches": 0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         """Apply an action for 0.1 s of simulated time.
@@ -117,17 +120,17 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         """
         creature = self.simulation.creatures[0]
         creature.command = action_to_command(action, self._action_size)
-        reward_terms = self._advance()
+        reward_terms = self._simulate_and_get_reward_terms()
         info = {"catches": creature.catches, **reward_terms}
-        observation = self._observer.observe(creature)
-        reward = self._game.reward(sum(reward_terms.values()), info)
+        observation = self._observation_builder.observe(creature)
+        reward = self._env_sim.custom_or_default_reward(sum(reward_terms.values()), info)
         return observation, reward, False, False, info
 
-    def _advance(self) -> dict[str, float]:
+    def _simulate_and_get_reward_terms(self) -> dict[str, float]:
         """Simulate one action, and return the terms of the built-in reward by name."""
         creature = self.simulation.creatures[0]
         catches_before = creature.catches
-        self._game.advance()
+        self._env_sim.simulate_one_action()
         return {"reward_catch": float(creature.catches - catches_before)}
 
     def render(self) -> Any:
@@ -136,11 +139,11 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         Returns:
             A uint8 RGB frame with shape (480, 720, 3) in "rgb_array" mode, and otherwise None.
         """
-        return self._game.render()
+        return self._env_sim.render()
 
     def close(self) -> None:
         """Close the simulation and any window. Calling this again is harmless."""
-        self._game.close()
+        self._env_sim.close()
 
 
 class FlatHuntEnv(HuntEnv):
@@ -177,15 +180,15 @@ class FlatHuntEnv(HuntEnv):
         metadata: Gymnasium's description of the render modes and the frame rate.
     """
 
-    def _make_observer(self, slots: int, rays: int) -> FlatObserver:
+    def _make_observation_builder(self, slots: int, rays: int) -> VectorObservationBuilder:
         joint_count = len(self.simulation.creatures[0].joint_angles)
-        return FlatObserver(slots, rays, joint_count, is_3d=self._action_size == 3)
+        return VectorObservationBuilder(slots, rays, joint_count, is_3d=self._action_size == 3)
 
-    def _advance(self) -> dict[str, float]:
+    def _simulate_and_get_reward_terms(self) -> dict[str, float]:
         creature = self.simulation.creatures[0]
         start_pose = creature.pose
         start_view = creature.view
-        reward_terms = super()._advance()
+        reward_terms = super()._simulate_and_get_reward_terms()
         full_step = creature.handling.speed / ACTIONS_PER_SECOND + 1e-9
         displacement = vectors.minus(creature.pose.position, start_pose.position)
         displacement_in_steps = vectors.scaled(displacement, 1 / full_step)
@@ -195,7 +198,8 @@ class FlatHuntEnv(HuntEnv):
             toward_prey = vectors.unit(vectors.minus(nearest_prey.position, start_pose.position))
             approach_in_steps = vectors.dot(displacement_in_steps, toward_prey)
         return reward_terms | {
-            "reward_approach": _APPROACH_REWARD * approach_in_steps,
-            "reward_move": _FORWARD_REWARD * vectors.dot(displacement_in_steps, start_pose.forward),
-            "reward_blocked": _BLOCKED_REWARD * float(creature.blocked),
+            "reward_approach": _APPROACH_PREY_REWARD * approach_in_steps,
+            "reward_move": _FORWARD_MOTION_REWARD
+            * vectors.dot(displacement_in_steps, start_pose.forward),
+            "reward_blocked": _BLOCKED_BY_OBSTACLE_REWARD * float(creature.blocked),
         }

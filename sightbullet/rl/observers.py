@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sightbullet.creature.creature import Creature
 from sightbullet.geometry.fields import optics_of
 from sightbullet.rl.game import Animal
-from sightbullet.rl.senses import Observation, SightEncoder, check_slots_and_rays
+from sightbullet.rl.senses import Observation, SightObservationEncoder, check_target_and_ray_counts
 from sightbullet.support import checks
 from sightbullet.world.query.eyes import Eye
 
@@ -19,14 +19,16 @@ def _eye_of(animal: Animal) -> Eye:
     return animal.eye if isinstance(animal, Creature) else animal.pose
 
 
-class DictObserver:
-    """Builds the dict observations that `HuntEnv` describes. Prey get only the `sight_` keys."""
+class DictObservationBuilder:
+    """Builds the dict observations that `HuntEnv` describes. Prey observe only their sight."""
 
     def __init__(self, slots: int, rays: int) -> None:
         layers = "prey", "creatures", "obstacles"
-        self._sight_encoder = SightEncoder(layers, checks.integer("slots", slots, 1), rays)
+        self._sight_encoder = SightObservationEncoder(
+            layers, checks.integer("slots", slots, 1), rays
+        )
 
-    def space(self, animal: Animal) -> spaces.Space[Any]:
+    def observation_space(self, animal: Animal) -> spaces.Space[Any]:
         """Return the Gymnasium space of an animal's observations."""
         subspaces = self._sight_encoder.spaces()
         if isinstance(animal, Creature):
@@ -42,18 +44,18 @@ class DictObserver:
         return observation
 
 
-class FlatObserver:
+class VectorObservationBuilder:
     """Builds the normalised observation vectors that `FlatHuntEnv` describes.
 
-    Every animal gets the same layout, with room for `max_joints` joints. Unused entries are 0.
-    `is_3d` adds elevations and pitches. `has_seeker_flag` adds a last entry, which is 1 for a
-    creature and 0 for prey.
+    Every animal gets the same layout, sized for the animal with the most joints. Unused entries
+    are 0. If `is_3d` is True, target elevations and joint pitches are included. If
+    `has_seeker_flag` is True, a last entry holds 1 for a creature and 0 for prey.
     """
 
     def __init__(
         self, slots: int, rays: int, max_joints: int, is_3d: bool, has_seeker_flag: bool = False
     ) -> None:
-        check_slots_and_rays(checks.integer("slots", slots, 1), rays)
+        check_target_and_ray_counts(checks.integer("slots", slots, 1), rays)
         self._slots = slots
         self._rays = rays
         self._angles_per_direction = 2 if is_3d else 1
@@ -73,7 +75,7 @@ class FlatObserver:
         self._lower_bounds = np.array(lower_bounds, np.float32)
         self._space = spaces.Box(self._lower_bounds, np.ones_like(self._lower_bounds))
 
-    def space(self, animal: Animal) -> spaces.Space[Any]:
+    def observation_space(self, animal: Animal) -> spaces.Space[Any]:
         """Return the Gymnasium space of the observations, which is the same for every animal."""
         return self._space
 

@@ -22,12 +22,12 @@ Observation = dict[str, Any]
 that key's array."""
 
 # Stands in for infinity in observation spaces, because environment checkers want finite bounds.
-FINITE_BOUND = MAX_DISTANCE
-_NO_LAYER = -1  # The layer index of a target in none of the layers, or of a ray that hits nothing.
-_VALUES_PER_TARGET = 5  # x, y, z, the fraction in view, and the layer index.
+FINITE_OBSERVATION_BOUND = MAX_DISTANCE
+_NO_LAYER_INDEX = -1  # For a target in none of the listed layers, or a ray that hits nothing.
+_OBSERVED_VALUES_PER_TARGET = 5  # x, y, z, the fraction in view, and the layer index.
 
 
-def check_slots_and_rays(slots: int, rays: int) -> tuple[int, int]:
+def check_target_and_ray_counts(slots: int, rays: int) -> tuple[int, int]:
     """Validate the numbers of targets and of rays in an observation, and return them as ints."""
     return (
         checks.integer("slots", slots, 0, MAX_OBSERVATION_LENGTH),
@@ -35,40 +35,42 @@ def check_slots_and_rays(slots: int, rays: int) -> tuple[int, int]:
     )
 
 
-class SightEncoder:
-    """Produces the `sight_` keys of an observation, which `SightObservation` describes."""
+class SightObservationEncoder:
+    """Builds the observation arrays whose keys start with "sight_". See `SightObservation`."""
 
     def __init__(self, layers: Sequence[str], slots: int, rays: int) -> None:
         is_list = isinstance(layers, list | tuple)
         if not is_list or not all(isinstance(name, str) for name in layers):
             raise invalid("layers", layers, "a list of layer names")
         self._layers = layers
-        self._slots, self._rays = check_slots_and_rays(slots, rays)
+        self._slots, self._rays = check_target_and_ray_counts(slots, rays)
 
     def spaces(self) -> dict[str, spaces.Space[Any]]:
-        """Return the Gymnasium space of each key. With no slots, there are no keys."""
+        """Return the Gymnasium space of each observation key, or {} if `slots` is 0."""
         if not self._slots:
             return {}
         layer_count = len(self._layers)
         subspaces: dict[str, spaces.Space[Any]] = {
-            "sight_targets": _table_space(
+            "sight_targets": _box_space_with_row_bounds(
                 self._slots,
-                row_low=[-FINITE_BOUND] * 3 + [0, _NO_LAYER],
-                row_high=[FINITE_BOUND] * 3 + [1, layer_count],
+                row_low=[-FINITE_OBSERVATION_BOUND] * 3 + [0, _NO_LAYER_INDEX],
+                row_high=[FINITE_OBSERVATION_BOUND] * 3 + [1, layer_count],
             ),
             "sight_mask": spaces.MultiBinary(self._slots),
-            "sight_count": spaces.Box(0, FINITE_BOUND, (1,)),
+            "sight_count": spaces.Box(0, FINITE_OBSERVATION_BOUND, (1,)),
         }
         if self._rays:
-            subspaces["sight_rays"] = _table_space(
-                self._rays, row_low=[0, _NO_LAYER], row_high=[FINITE_BOUND, layer_count]
+            subspaces["sight_rays"] = _box_space_with_row_bounds(
+                self._rays,
+                row_low=[0, _NO_LAYER_INDEX],
+                row_high=[FINITE_OBSERVATION_BOUND, layer_count],
             )
         return subspaces
 
     def encode(self, sight: Sight, eye: Eye, view: View) -> Observation:
-        """Encode the nearest visible targets of `view`, and cast and encode the rays from `eye`."""
+        """Return the observation arrays for the nearest visible targets and any distance rays."""
         seen_targets = view.seen
-        target_table = np.zeros((self._slots, _VALUES_PER_TARGET), np.float32)
+        target_table = np.zeros((self._slots, _OBSERVED_VALUES_PER_TARGET), np.float32)
         world_to_eye = vectors.inverse(view.eye.orientation)
         for row, target in zip(target_table, seen_targets):
             sighting = view[target]
@@ -82,7 +84,9 @@ class SightEncoder:
         }
         if self._rays:
             fan = sight.fan(eye, self._rays)
-            layers = [self._layer_index(sight.world, hit) if hit else _NO_LAYER for hit in fan.hits]
+            layers = [
+                self._layer_index(sight.world, hit) if hit else _NO_LAYER_INDEX for hit in fan.hits
+            ]
             observation["sight_rays"] = np.stack([fan.distances, layers], 1).astype(np.float32)
         return observation
 
@@ -92,10 +96,12 @@ class SightEncoder:
             members = internal(world).layer(layer)
             if target in members or body_of(target) in members:
                 return index
-        return _NO_LAYER
+        return _NO_LAYER_INDEX
 
 
-def _table_space(rows: int, row_low: list[float], row_high: list[float]) -> spaces.Box:
+def _box_space_with_row_bounds(
+    rows: int, row_low: list[float], row_high: list[float]
+) -> spaces.Box:
     """Return a 2D float32 space in which every row has the same lower and upper bounds."""
     low = np.array([row_low] * rows, np.float32)
     high = np.array([row_high] * rows, np.float32)

@@ -10,7 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from sightbullet.errors import invalid
 from sightbullet.limits import MAX_PIXELS
-from sightbullet.rl.senses import FINITE_BOUND, Observation, SightEncoder
+from sightbullet.rl.senses import FINITE_OBSERVATION_BOUND, Observation, SightObservationEncoder
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.lidar import Lidar
 from sightbullet.sight.sight import Sight
@@ -28,10 +28,10 @@ ArrayShape = tuple[int, int]
 """The (rows, columns) of a sensor's arrays: (height, width) for a `Camera`, or the numbers of
 (elevations, bearings) for a `Lidar`."""
 
-# A sensor's class and the shape of its arrays. The shape of a `Sight` is ().
-_SensorSignature = tuple[type, tuple[int, ...]]
+# A sensor's class and the shape of its output arrays. For a `Sight`, the shape is ().
+_SensorClassAndShape = tuple[type, tuple[int, ...]]
 
-_MAX_BODY_ID = 2**31 - 2  # The upper bound of `camera_body`, chosen to fit in an int32.
+_MAX_BODY_ID = 2**31 - 2  # Bounds the "camera_body" observation, and fits in an int32.
 
 
 class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], RecordConstructorArgs):
@@ -103,18 +103,18 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
         )
         super().__init__(env)
         self._setup = call_setup
-        self._sight_encoder = SightEncoder(layers, slots, rays)
-        self._expected_sensors: list[_SensorSignature] = []
+        self._sight_encoder = SightObservationEncoder(layers, slots, rays)
+        self._expected_sensors: list[_SensorClassAndShape] = []
         if slots:
             self._expected_sensors.append((Sight, ()))
         if camera is not None:
-            self._expected_sensors.append((Camera, _check_shape("camera", camera)))
+            self._expected_sensors.append((Camera, _check_sensor_array_shape("camera", camera)))
         if lidar is not None:
-            self._expected_sensors.append((Lidar, _check_shape("lidar", lidar)))
+            self._expected_sensors.append((Lidar, _check_sensor_array_shape("lidar", lidar)))
 
         sensor_spaces = self._sight_encoder.spaces()
         if camera:
-            sensor_spaces["camera_depth"] = spaces.Box(0, FINITE_BOUND, camera)
+            sensor_spaces["camera_depth"] = spaces.Box(0, FINITE_OBSERVATION_BOUND, camera)
             sensor_spaces["camera_body"] = spaces.Box(-1, _MAX_BODY_ID, camera, np.int32)
         checks.instance("color", color, bool)
         if color:
@@ -123,7 +123,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
             sensor_spaces["camera_rgb"] = spaces.Box(0, 255, (*camera, 3), np.uint8)
         self._has_color = color
         if lidar:
-            sensor_spaces["lidar_ranges"] = spaces.Box(0, FINITE_BOUND, lidar)
+            sensor_spaces["lidar_ranges"] = spaces.Box(0, FINITE_OBSERVATION_BOUND, lidar)
 
         env_space = env.observation_space
         self._env_observes_dict = isinstance(env_space, spaces.Dict)
@@ -154,7 +154,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
     def _check_setup_result(self, result: Any) -> list[SensorAndEye]:
         """Return the result of `setup` as a list, if its sensors match the observation space."""
         pairs = result if isinstance(result, list) else [result]
-        actual = [_signature_of(pair) for pair in pairs]
+        actual = [_sensor_class_and_shape(pair) for pair in pairs]
         expected = self._expected_sensors
         if len(actual) != len(expected) or set(actual) != set(expected):
             descriptions = []
@@ -190,7 +190,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
         return combined
 
 
-def _check_shape(name: str, shape: Any) -> tuple[int, int]:
+def _check_sensor_array_shape(name: str, shape: Any) -> tuple[int, int]:
     """Validate the `camera` or `lidar` argument, and return it as (rows, columns)."""
     if not isinstance(shape, tuple | list) or len(shape) != 2:
         raise invalid(name, shape, "None, or the shape (rows, columns) of the sensor's arrays")
@@ -199,7 +199,7 @@ def _check_shape(name: str, shape: Any) -> tuple[int, int]:
     return rows, columns
 
 
-def _signature_of(pair: object) -> _SensorSignature | None:
+def _sensor_class_and_shape(pair: object) -> _SensorClassAndShape | None:
     """Return the sensor's class and array shape for a (sensor, eye) pair, and otherwise None."""
     if not isinstance(pair, tuple) or len(pair) != 2:
         return None

@@ -11,17 +11,18 @@ from msgspec import ValidationError, inspect
 
 from sightbullet.scene.schema import Scene
 
-# Matches msgspec's message about an unknown key or a missing key.
-_KEY_PROBLEM = re.compile(r"Object (contains unknown|missing required) field `(.*?)`?$", re.S)
+_UNKNOWN_OR_MISSING_KEY_PATTERN = re.compile(
+    r"Object (contains unknown|missing required) field `(.*?)`?$", re.S
+)
 
 
-def explain(error: ValidationError, data: Any) -> str:
-    """Return a message for users about the `error` that msgspec found in a scene's raw `data`."""
+def describe_validation_error(error: ValidationError, data: Any) -> str:
+    """Return a readable message for an error that msgspec found in a scene's raw data."""
     # msgspec ends its message with the error's location, such as " - at `$.prey[0].speed`".
     problem, _, path = str(error).removesuffix("`").partition(" - at `$")
     location = path.removeprefix(".")
 
-    # Follow that path through the schema and the data together.
+    # Find the expected type and the actual value at the location of the error.
     type_info: Any = inspect.type_info(Scene)
     value = data
     for word in re.findall(r"\w+", path):
@@ -29,13 +30,13 @@ def explain(error: ValidationError, data: Any) -> str:
         type_info = _child_type(type_info, value, key_or_index)
         value = value[key_or_index]
 
-    key_problem = _KEY_PROBLEM.match(problem)
+    key_problem = _UNKNOWN_OR_MISSING_KEY_PATTERN.match(problem)
     if not key_problem:
-        return f"{location} must be {_describe_allowed(type_info)}; got {value!r:.80}"
+        return f"{location} must be {_describe_allowed_values(type_info)}; got {value!r:.80}"
     problem_kind, key = key_problem.groups()
     full_key = f"{location}.{key}".removeprefix(".")
     if problem_kind == "missing required":
-        allowed = _describe_allowed(_child_type(type_info, value, key))
+        allowed = _describe_allowed_values(_child_type(type_info, value, key))
         return f"{full_key} is missing; it must be {allowed}"
 
     table_type = _resolve_union(type_info, value)
@@ -50,7 +51,7 @@ def explain(error: ValidationError, data: Any) -> str:
 def _resolve_union(type_info: Any, value: Any) -> Any:
     """Return the member of a union type that `value` is meant to be. Other types pass through.
 
-    An obstacle's `shape` key selects the member. For an optional value, the first member is used.
+    For an obstacle, its `shape` key selects the member. For `X | None`, the result is X.
     """
     if not isinstance(type_info, inspect.UnionType):
         return type_info
@@ -72,7 +73,7 @@ def _child_type(type_info: Any, value: Any, key_or_index: int | str) -> Any:
     return type_info.item_type
 
 
-def _describe_allowed(type_info: Any) -> str:
+def _describe_allowed_values(type_info: Any) -> str:
     """Return a phrase for the values that a type allows, such as "a number from 0 to 1"."""
     match type_info:
         case inspect.FloatType(gt=float() | int() as low, le=high):
@@ -84,7 +85,7 @@ def _describe_allowed(type_info: Any) -> str:
         case inspect.LiteralType(values=values):
             return " or ".join(map(repr, values))
         case inspect.TupleType(item_types=item_types):
-            return f"a list of {len(item_types)}, each {_describe_allowed(item_types[0])}"
+            return f"a list of {len(item_types)}, each {_describe_allowed_values(item_types[0])}"
         case inspect.VarTupleType(item_type=item_type, min_length=shortest, max_length=longest):
             length_limits = []
             if shortest:
@@ -92,9 +93,9 @@ def _describe_allowed(type_info: Any) -> str:
             if longest:
                 length_limits.append(f"at most {longest}")
             length = f" of {' and '.join(length_limits)}" if length_limits else ""
-            return f"a list{length}, each {_describe_allowed(item_type)}"
+            return f"a list{length}, each {_describe_allowed_values(item_type)}"
         case inspect.UnionType(types=members):
-            return _describe_allowed(members[0])
+            return _describe_allowed_values(members[0])
         case inspect.BoolType():
             return "true or false"
         case inspect.StrType():

@@ -13,19 +13,21 @@ import pybullet_data
 from sightbullet import limits
 from sightbullet.errors import SceneError, invalid
 from sightbullet.scene import schema
-from sightbullet.scene.explain import explain
+from sightbullet.scene.explain import describe_validation_error
 from sightbullet.scene.schema import Scene
 
-_TOO_DEEP_MESSAGE = f"nested too deeply; at most {limits.MAX_SCENE_DEPTH} levels are allowed"
+_NESTED_TOO_DEEPLY_MESSAGE = (
+    f"nested too deeply; at most {limits.MAX_SCENE_DEPTH} levels are allowed"
+)
 # Matches a dotted key (a.b.c...) with too many parts. The TOML parser's time is quadratic in the
 # number of parts, so such a key is rejected before parsing.
-_OVERLONG_DOTTED_KEY = re.compile(
+_OVERLONG_DOTTED_KEY_PATTERN = re.compile(
     rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{limits.MAX_SCENE_DEPTH}}}"""
 )
 # The keys whose value is one of a fixed set of words. Those words are case-insensitive.
-_CHOICE_KEYS = ("shape", "motion", "body", "geometry")
+_KEYS_WITH_ENUM_VALUES = ("shape", "motion", "body", "geometry")
 # The (minimum, maximum) number of links for each kind of creature body that has mass.
-_PHYSICAL_BODY_LINK_LIMITS = {
+_LINK_COUNT_RANGE_BY_BODY_KIND = {
     "dynamic": limits.DYNAMIC_LINK_RANGE,
     "crawling": limits.CRAWLING_LINK_RANGE,
 }
@@ -44,7 +46,7 @@ def shipped_scenes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def _find_file(source: SceneSource) -> Path | None:
+def _find_scene_file(source: SceneSource) -> Path | None:
     """Return the path of a scene's file, or None if the scene is given as a dict."""
     if isinstance(source, Mapping):
         return None
@@ -61,21 +63,21 @@ def _find_file(source: SceneSource) -> Path | None:
 
 def display_name(source: SceneSource) -> str:
     """Return what error messages call a scene: its file's path, or "the scene" for a dict."""
-    return str(_find_file(source) or "the scene")
+    return str(_find_scene_file(source) or "the scene")
 
 
 def load(source: SceneSource) -> Scene:
     """Read and validate a scene, or raise `SceneError`. File paths in the result are absolute."""
-    path = _find_file(source)
+    path = _find_scene_file(source)
     try:
         raw_data = _read_toml(path) if path else source
-        data = _normalize(raw_data, value_counter=count(1))
+        data = _normalize_raw_data(raw_data, value_counter=count(1))
         _check_format_version(data)
         try:
             scene = msgspec.convert(data, Scene)
         except msgspec.ValidationError as error:
-            raise ValueError(explain(error, data)) from None
-        _check_consistency(scene)
+            raise ValueError(describe_validation_error(error, data)) from None
+        _check_cross_key_rules(scene)
         scene_folder = path.parent if path else Path()
         obstacles = tuple(
             _resolve_obstacle_file(scene_folder, index, obstacle)
@@ -92,15 +94,15 @@ def _read_toml(path: Path) -> Any:
         raise ValueError(f"too large; at most {limits.MAX_SCENE_BYTES:,} bytes are allowed")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if _OVERLONG_DOTTED_KEY.search(text):
-            raise ValueError(_TOO_DEEP_MESSAGE)
+        if _OVERLONG_DOTTED_KEY_PATTERN.search(text):
+            raise ValueError(_NESTED_TOO_DEEPLY_MESSAGE)
         return msgspec.toml.decode(text)
     except UnicodeDecodeError:
         raise ValueError("not UTF-8 text; save it as UTF-8") from None
     except msgspec.DecodeError as error:
         raise ValueError(f"not valid TOML: {error}") from None
     except RecursionError:
-        raise ValueError(_TOO_DEEP_MESSAGE) from None
+        raise ValueError(_NESTED_TOO_DEEPLY_MESSAGE) from None
 
 
 def _check_format_version(data: Any) -> None:
@@ -115,17 +117,19 @@ def _check_format_version(data: Any) -> None:
         )
 
 
-def _normalize(value: Any, value_counter: Iterator[int], key: str = "", depth: int = 0) -> Any:
+def _normalize_raw_data(
+    value: Any, value_counter: Iterator[int], key: str = "", depth: int = 0
+) -> Any:
     """Return a copy of raw scene data in which equivalent spellings are made the same.
 
-    Keys and choice words become lower case, 12.0 becomes 12, tuples and NumPy arrays become lists,
-    and paths become strings. `key` is the key that `value` is stored under. All the recursive
-    calls share `value_counter`, which limits the total size of a scene given as a dict.
+    Keys and enum values such as "Box" become lower case, 12.0 becomes 12, tuples and NumPy arrays
+    become lists, and paths become strings. `key` is the key under which the value is stored.
+    `value_counter` counts values across the recursive calls, so that a huge dict is rejected.
     """
     if next(value_counter) > limits.MAX_SCENE_BYTES:
         raise ValueError(f"too large; at most {limits.MAX_SCENE_BYTES:,} values are allowed")
     if depth > limits.MAX_SCENE_DEPTH:
-        raise ValueError(_TOO_DEEP_MESSAGE)
+        raise ValueError(_NESTED_TOO_DEEPLY_MESSAGE)
     if hasattr(value, "tolist"):  # The value is a NumPy array or scalar.
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -135,15 +139,15 @@ def _normalize(value: Any, value_counter: Iterator[int], key: str = "", depth: i
                 raise ValueError(f"a key must be text; got {name!r:.80}")
             if name.lower() in table:
                 raise ValueError(f"the key {name.lower()} is given twice, in different letter case")
-            table[name.lower()] = _normalize(item, value_counter, name.lower(), depth + 1)
+            table[name.lower()] = _normalize_raw_data(item, value_counter, name.lower(), depth + 1)
         return table
     if isinstance(value, list | tuple):
-        return [_normalize(item, value_counter, key, depth + 1) for item in value]
+        return [_normalize_raw_data(item, value_counter, key, depth + 1) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    if isinstance(value, str) and key in _CHOICE_KEYS:
+    if isinstance(value, str) and key in _KEYS_WITH_ENUM_VALUES:
         return value.lower()
     return value
 
@@ -151,7 +155,7 @@ def _normalize(value: Any, value_counter: Iterator[int], key: str = "", depth: i
 def _resolve_obstacle_file(
     scene_folder: Path, index: int, obstacle: schema.Obstacle
 ) -> schema.Obstacle:
-    """Return the obstacle with its `file` as an absolute path, after checking the related keys.
+    """Return the obstacle with its `file` as an absolute path, after checking `seed` and `mass`.
 
     The file is looked for in the scene's folder first, and then in `pybullet_data`.
     """
@@ -172,7 +176,7 @@ def _resolve_obstacle_file(
     raise invalid(f"obstacles[{index}].file", obstacle.file, allowed)
 
 
-def _check_consistency(scene: Scene) -> None:
+def _check_cross_key_rules(scene: Scene) -> None:
     """Check the rules that relate several keys, which the schema's types cannot express."""
     for index, prey in enumerate(scene.prey):
         _check_position(scene.arena, f"prey[{index}].position", prey.position, prey.swims)
@@ -193,23 +197,23 @@ def _check_consistency(scene: Scene) -> None:
 
 
 def _check_creature(arena: schema.Arena, key: str, creature: schema.Creature) -> None:
-    """Check a creature's positions, count and number of links. `key` names it in messages."""
+    """Check a creature's positions, count and links. Errors start with `key`: "creatures[0]"."""
     _check_position(arena, f"{key}.position", creature.position, creature.swims)
     for index, waypoint in enumerate(creature.waypoints):
         _check_position(arena, f"{key}.waypoints[{index}]", waypoint, creature.swims)
     if creature.position and creature.count > 1:
         raise invalid(f"{key}.count", creature.count, "1 when a position is given")
-    if creature.body in _PHYSICAL_BODY_LINK_LIMITS:
-        min_links, max_links = _PHYSICAL_BODY_LINK_LIMITS[creature.body]
+    if creature.body in _LINK_COUNT_RANGE_BY_BODY_KIND:
+        min_links, max_links = _LINK_COUNT_RANGE_BY_BODY_KIND[creature.body]
         if not min_links <= creature.chain.links <= max_links:
             allowed = f"{min_links} to {max_links} for this body"
             raise invalid(f"{key}.chain.links", creature.chain.links, allowed)
 
 
 def _check_creatures_can_follow_ground(scene: Scene) -> None:
-    """Reject creature bodies with mass, which stay horizontal and so cannot climb uneven ground."""
+    """Reject "dynamic" and "crawling" creatures, which stay horizontal and cannot climb ground."""
     for index, creature in enumerate(scene.creatures):
-        if creature.body in _PHYSICAL_BODY_LINK_LIMITS:
+        if creature.body in _LINK_COUNT_RANGE_BY_BODY_KIND:
             allowed = "'posed' or 'swimming' in a scene with ground, since the others stay level"
             raise invalid(f"creatures[{index}].body", creature.body, allowed)
 

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from sightbullet.scene import schema
 
-_MAX_DISTANCE_OUTSIDE = 2.0  # Metres. An obstacle farther outside the arena gets a warning.
+_MAX_DISTANCE_OUTSIDE_ARENA = 2.0  # Metres. An obstacle farther out gets a warning.
 
 
 def scene_warnings(scene: schema.Scene) -> Iterator[str]:
@@ -28,13 +28,13 @@ def scene_warnings(scene: schema.Scene) -> Iterator[str]:
 
 
 def is_far_outside(arena: schema.Arena, low: tuple[float, ...], high: tuple[float, ...]) -> bool:
-    """Return whether the bounding box with corners `low` and `high` is far outside the arena."""
+    """Return whether a bounding box, given by its two corners, is far outside the arena."""
     max_x, max_y = (side / 2 for side in arena.size)
     arena_low = -max_x, -max_y, 0
     arena_high = max_x, max_y, max(arena.height, arena.wall_height)
     return any(
-        low[axis] > arena_high[axis] + _MAX_DISTANCE_OUTSIDE
-        or high[axis] < arena_low[axis] - _MAX_DISTANCE_OUTSIDE
+        low[axis] > arena_high[axis] + _MAX_DISTANCE_OUTSIDE_ARENA
+        or high[axis] < arena_low[axis] - _MAX_DISTANCE_OUTSIDE_ARENA
         for axis in range(3)
     )
 

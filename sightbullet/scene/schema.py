@@ -14,9 +14,9 @@ FORMAT_VERSION = 1
 
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(ge=0.001, le=1000)]
-AnimalDimension = Annotated[float, Meta(ge=0.01, le=10)]  # A radius, or the spacing of links.
+RadiusOrLinkSpacing = Annotated[float, Meta(ge=0.01, le=10)]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
-BendLimit = Annotated[float, Meta(ge=0, le=180)]  # Degrees.
+BendLimitDegrees = Annotated[float, Meta(ge=0, le=180)]
 Speed = Annotated[float, Meta(ge=0, le=20)]  # Metres per second.
 ArenaLength = Annotated[float, Meta(ge=1, le=200)]
 ColorChannel = Annotated[float, Meta(ge=0, le=1)]
@@ -26,7 +26,7 @@ AnimalPosition = Annotated[tuple[Coordinate, ...], Meta(min_length=2, max_length
 
 
 class SceneTable(Struct, frozen=True, forbid_unknown_fields=True):
-    """The base of every table in a scene file. It makes an unknown key an error."""
+    """The base class of every TOML table in a scene file. It makes an unknown key an error."""
 
 
 class Arena(SceneTable, frozen=True):
@@ -129,7 +129,7 @@ Obstacle = Box | Sphere | Cylinder | Capsule | Mesh | Urdf | Terrain
 
 
 class SightSettings(SceneTable, frozen=True):
-    """An animal's `cone` table: its field of view, and the options of its `Sight`."""
+    """The `cone` table in a scene file: an animal's field of view and its other sight options."""
 
     fov_deg: Annotated[float, Meta(gt=0, le=360)] = 100
     range: Length = 6
@@ -141,19 +141,19 @@ class ChainSettings(SceneTable, frozen=True):
     """A creature's `chain` table: the links of its body and the limits of their joints."""
 
     links: Annotated[int, Meta(ge=1, le=500)] = 12
-    spacing: AnimalDimension = 0.2
-    max_bend_deg: BendLimit = 30
-    max_pitch_deg: BendLimit | None = None  # None means the same as `max_bend_deg`.
+    spacing: RadiusOrLinkSpacing = 0.2
+    max_bend_deg: BendLimitDegrees = 30
+    max_pitch_deg: BendLimitDegrees | None = None  # None means the same as `max_bend_deg`.
     motion: Literal["trail", "retrace", "classic"] = "trail"
-    radius: AnimalDimension = 0.16  # The head's radius. The body tapers towards the tail.
+    radius: RadiusOrLinkSpacing = 0.16  # The head's radius. The body tapers towards the tail.
 
 
 class Prey(SceneTable, frozen=True):
-    """One `[[prey]]` table, which describes `count` identical prey."""
+    """One `[[prey]]` table, which describes a group of identical prey."""
 
     count: Annotated[int, Meta(ge=1, le=MAX_PREY)] = 1
     position: AnimalPosition | None = None  # None picks a random starting position.
-    radius: AnimalDimension = 0.2
+    radius: RadiusOrLinkSpacing = 0.2
     speed: Speed = 1
     swims: bool = False
     color: RgbColor = (0.98, 0.6, 0.1)
@@ -161,7 +161,7 @@ class Prey(SceneTable, frozen=True):
 
 
 class Creature(SceneTable, frozen=True):
-    """One `[[creatures]]` table, which describes `count` identical hunting creatures."""
+    """One `[[creatures]]` table, which describes a group of identical hunting creatures."""
 
     count: Annotated[int, Meta(ge=1, le=MAX_CREATURES)] = 1
     position: AnimalPosition | None = None  # None picks a random starting position.

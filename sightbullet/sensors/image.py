@@ -53,7 +53,7 @@ class Image(Facade[RenderedImage]):
 
     def __init__(self, rendered: RenderedImage) -> None:
         self._internal = rendered
-        self._part_by_pixel = rendered.buffers.part  # a row of `rendered.keys`, or -1 if empty
+        self._part_by_pixel = rendered.buffers.part  # indices into `link_keys`, or -1 if empty
         self.eye: Pose = rendered.eye
 
     @cached_property

@@ -27,7 +27,7 @@ _RAYS_PER_BATCH = 4096  # few enough that a batch of rays stays in the processor
 
 
 class SweepRays(NamedTuple):
-    """The internal object behind a `Sweep`. Each of its arrays has one row for each ray."""
+    """A `Sweep`'s internal data: the direction and result of each ray of one lidar scan."""
 
     eye: Pose
     directions: Floats  # unit vectors in the eye's frame
@@ -38,7 +38,7 @@ class SweepRays(NamedTuple):
     carrier_bodies: list[int]  # the bodies that carry the lidar
 
     def range_returns(self) -> RangeReturns:
-        """Return the rays as world segments, for updating an occupancy grid.
+        """Return each ray's start and end in the world, for updating an occupancy grid.
 
         Rays lost to dropout are left out, because they say nothing about what lies along them. A
         hit on a body that carries the lidar is not marked as a hit.

@@ -1,4 +1,4 @@
-"""The internal object behind an `Image`: the buffers that one camera has drawn."""
+"""An `Image`'s internal data: the depth and segmentation buffers that a camera has drawn."""
 
 from typing import Any, cast
 
@@ -22,21 +22,22 @@ class RenderedImage:
         self.eye = eyes.poses[0]
         self.screen = screen
         self.link_names = scene.link_names()
-        # Why some body lacks the textures that PyBullet's renderer would draw, or "" if none does.
+        # A message that says why a body's textures are missing, or "" if none are missing.
         self.texture_fault = scene.geometries.texture_fault
         self._light = light
         self._carrier_bodies = eyes.carrier_bodies(0)
-        # The scene is rendered from the eye itself, or from far behind an orthographic camera.
+        # An orthographic view is rendered in perspective from far behind the camera. For any other
+        # view, `pullback` is 0.
         position = vectors.add_scaled(self.eye.position, self.eye.forward, -screen.pullback)
         self.render_frame = position, self.eye.orientation
         self.buffers, self.drawings = scene.draw(self.render_frame, eyes.ignored_links, screen)
-        # The (body, link) of each drawn shape, indexed by the numbers in `buffers.part`. NO_KEY
-        # comes last, so that the -1 of an empty pixel selects it.
+        # Map each pixel's shape index (`buffers.part`) to a (body, link). An empty pixel has the
+        # index -1, so a placeholder comes last.
         keys = [*(drawing.keys for drawing in self.drawings), np.array([NO_KEY])]
         self.link_keys = np.vstack(keys).astype(np.int32)
 
     def colors(self, channels: int) -> Pixels:
-        """Shade the image, and return it as RGB with 3 `channels` or as opaque RGBA with 4."""
+        """Shade and return the colour image. `channels` is 3 for RGB, or 4 for opaque RGBA."""
         lighting = lighting_of(self._light)
         image_shape = self.buffers.part.shape
         colors = np.full((*image_shape, channels), 255, np.uint8)
@@ -51,20 +52,20 @@ class RenderedImage:
     def world_points(self) -> Floats:
         """Return the world point of each pixel (height, width, 3), or NaN for an empty pixel."""
         points = np.empty((*self.buffers.part.shape, 3))
-        _unproject(points, self.buffers, self.render_frame, self.screen)
+        _unproject_depth_buffer(points, self.buffers, self.render_frame, self.screen)
         return points
 
     def range_returns(self) -> RangeReturns:
-        """Return each pixel's ray as a world segment, for updating an occupancy grid.
+        """Return the start and end of each pixel's ray in the world, to update an occupancy grid.
 
-        A segment runs from the near limit to the surface hit, or to the far limit for an empty
+        A ray runs from the near limit to the surface hit, or to the far limit for an empty
         pixel. A hit on the body that carries the camera is not marked as a hit.
         """
         position, orientation = self.render_frame
         screen = self.screen
         part_by_pixel = self.buffers.part
         is_hit = part_by_pixel.ravel() >= 0
-        # `pixel_ray` is typed for one pixel, but from Python it also accepts arrays.
+        # The cast is needed because `pixel_ray` accepts arrays, but is annotated for one pixel.
         rows, columns = cast(Any, np.indices(part_by_pixel.shape).reshape(2, -1))
         directions = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
         # The directions have unit depth, which suits flat clipping planes. Spherical near and far
@@ -80,7 +81,9 @@ class RenderedImage:
 
 
 @kernel
-def _unproject(points: Floats, buffers: Buffers, camera_frame: Frame, screen: Screen) -> None:
+def _unproject_depth_buffer(
+    points: Floats, buffers: Buffers, camera_frame: Frame, screen: Screen
+) -> None:
     """Convert the depth buffer to world `points` (height, width, 3), with NaN for empty pixels."""
     position, orientation = camera_frame
     forward, left, up = vectors.axes(orientation)

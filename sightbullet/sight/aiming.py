@@ -7,29 +7,29 @@ from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.rays import Ray, point_on_ray
 from sightbullet.sight import sampling
-from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
+from sightbullet.sight.aims import AIM_POINT_DTYPE, AimPoint, EyeTargetBatch
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, concatenate, empty, load_vec, store_vec
 
-# Rays cast for each sample requested, because a target seldom fills its bounding boxes.
-_OVERSAMPLING = 1.6
+# This is above 1 because some rays miss: a target seldom fills its bounding boxes.
+_RAYS_PER_REQUESTED_SAMPLE = 1.6
 # A target is resampled more densely if it yields less than this fraction of the requested samples.
-_MIN_SAMPLE_FRACTION = 0.5
+_MIN_FRACTION_OF_REQUESTED_SAMPLES = 0.5
 # The next three limits bound the cost of resampling a thin or hollow target.
-_MAX_ROUNDS = 3  # rounds of sampling, including the first
-_MAX_RAY_GROWTH = 8  # the factor by which the number of rays may grow in one round
-_MAX_RAYS_PER_PAIR = 8192  # rays requested for one eye-target pair in one round
+_MAX_SAMPLING_ROUNDS = 3
+_MAX_RAY_COUNT_GROWTH_PER_ROUND = 8
+_MAX_RAYS_PER_EYE_TARGET_PAIR = 8192
 
 
-def aim_at_centers(optics: Optics, batch: PairBatch) -> Table[AimPoint]:
+def aim_at_centers(optics: Optics, batch: EyeTargetBatch) -> Table[AimPoint]:
     """Return one aim point for each eye-target pair, at the centre of the target's bounding box."""
-    aim_points: Table[AimPoint] = empty(len(batch.pairs), AIM_POINT)
-    _fill_with_centers(aim_points, batch.pairs, batch.targets.aabbs)
+    aim_points: Table[AimPoint] = empty(len(batch.pairs), AIM_POINT_DTYPE)
+    _write_target_centers(aim_points, batch.pairs, batch.targets.aabbs)
     if optics.is_flat:
-        # A target is in range if its surface is. So when its centre lies beyond the far plane,
-        # aim at the point where the ray to the centre first hits the surface.
-        depths = _forward_depths(aim_points, batch.pairs, batch.eyes.frames)
+        # A target's surface can be in range while its centre is beyond the far clipping plane.
+        # In that case, aim at the point where the ray to the centre first hits the surface.
+        depths = _depths_along_eye_axis(aim_points, batch.pairs, batch.eyes.frames)
         (too_far,) = (depths > optics.far).nonzero()
         if len(too_far):
             rays, distances = batch.cast_at_targets(aim_points.take(too_far))
@@ -40,10 +40,9 @@ def aim_at_centers(optics: Optics, batch: PairBatch) -> Table[AimPoint]:
 
 
 @kernel
-def _fill_with_centers(
+def _write_target_centers(
     aim_points: Table[AimPoint], pairs: Table[EyeShapePair], target_aabbs: Floats
 ) -> None:
-    """Write one aim point for each pair, at the centre of the target's bounding box."""
     for index in range(len(pairs)):
         aim = aim_points[index]
         aim.pair = index
@@ -53,10 +52,10 @@ def _fill_with_centers(
 
 
 @kernel
-def _forward_depths(
+def _depths_along_eye_axis(
     aim_points: Table[AimPoint], pairs: Table[EyeShapePair], eye_frames: Floats
 ) -> Floats:
-    """Return the distance of each pair's single aim point along the eye's forward axis."""
+    """Return how far ahead of its eye each aim point is. Each eye-target pair must have one."""
     depths = np.empty(len(aim_points))
     for aim in aim_points:
         eye_frame = vectors.frame_at(eye_frames, pairs[aim.pair].eye)
@@ -64,20 +63,20 @@ def _forward_depths(
     return depths
 
 
-def aim_at_silhouettes(optics: Optics, batch: PairBatch, samples: int) -> Table[AimPoint]:
-    """Return about `samples` aim points for each pair, spread evenly over the target's silhouette.
+def aim_at_silhouettes(optics: Optics, batch: EyeTargetBatch, samples: int) -> Table[AimPoint]:
+    """Return points spread evenly over each target's silhouette, about `samples` for each eye.
 
     This is rejection sampling: rays are spread over the target's oriented bounding boxes, and the
-    rays that miss the target itself are dropped. A pair with no hits falls back on its centre.
+    rays that miss the target itself are dropped. If every ray misses, the centre is used.
     """
-    ray_counts = np.full(len(batch.pairs), samples * _OVERSAMPLING)
+    ray_counts = np.full(len(batch.pairs), samples * _RAYS_PER_REQUESTED_SAMPLE)
     needs_center = np.ones(len(batch.pairs), bool)
     obbs = batch.targets.obbs(batch.pairs["row"])
     accepted = []
-    for rounds_left in reversed(range(_MAX_ROUNDS)):
+    for rounds_left in reversed(range(_MAX_SAMPLING_ROUNDS)):
         candidates = sampling.sample_bounding_boxes(optics, batch, obbs, ray_counts, samples)
         rays, distances = batch.cast_at_targets(candidates)
-        kept_count = _keep_hits(
+        kept_count = _keep_aim_points_that_hit(
             candidates, rays, distances, ray_counts, needs_center, samples, rounds_left > 0
         )
         accepted.append(candidates[:kept_count])
@@ -89,7 +88,7 @@ def aim_at_silhouettes(optics: Optics, batch: PairBatch, samples: int) -> Table[
 
 
 @kernel
-def _keep_hits(
+def _keep_aim_points_that_hit(
     aim_points: Table[AimPoint],
     rays: Table[Ray],
     distances: Floats,
@@ -100,9 +99,9 @@ def _keep_hits(
 ) -> int:
     """Keep only the aim points whose rays hit their targets, and return how many are kept.
 
-    The kept rows move to the front of `aim_points`, with each point moved onto the surface that
-    was hit. If `may_retry`, a pair with too few hits keeps no rows, and its entry in `ray_counts`
-    is raised for the next round. Every other pair is finished, so its entry becomes 0.
+    The kept points are moved onto the surface that was hit, and packed at the front of the table.
+    `ray_counts` is set to the number of rays that each eye-target pair needs next: normally 0. If
+    retrying is allowed, a pair with too few hits keeps no points and gets more rays instead.
     """
     end = 0
     kept_count = 0
@@ -113,10 +112,14 @@ def _keep_hits(
             hit_count += distances[end] < np.inf
             end += 1
         ray_count = ray_counts[pair]
-        has_too_few_hits = hit_count < min(_MIN_SAMPLE_FRACTION * samples, end - first)
-        if may_retry and has_too_few_hits and ray_count < _MAX_RAYS_PER_PAIR:
-            next_ray_count = ray_count * samples / max(hit_count, samples / _MAX_RAY_GROWTH)
-            ray_counts[pair] = min(next_ray_count, _MAX_RAYS_PER_PAIR)
+        has_too_few_hits = hit_count < min(
+            _MIN_FRACTION_OF_REQUESTED_SAMPLES * samples, end - first
+        )
+        if may_retry and has_too_few_hits and ray_count < _MAX_RAYS_PER_EYE_TARGET_PAIR:
+            next_ray_count = (
+                ray_count * samples / max(hit_count, samples / _MAX_RAY_COUNT_GROWTH_PER_ROUND)
+            )
+            ray_counts[pair] = min(next_ray_count, _MAX_RAYS_PER_EYE_TARGET_PAIR)
             continue
         ray_counts[pair] = 0.0
         for index in range(first, end):

@@ -15,22 +15,22 @@ from sightbullet.world.query.target_table import TargetRow, TargetTable
 class AimPoint:
     """A table row for one line of sight from an eye to a target.
 
-    Every eye-target pair has at least one aim point, and the rows of one pair are consecutive.
+    Every eye-target pair has at least one aim point, and one pair's points are stored together.
     """
 
-    pair: int  # the index of the eye-target pair within its `PairBatch`
+    pair: int  # the index of the eye-target pair within its `EyeTargetBatch`
     point: VecField  # the end of the line of sight, in world coordinates
     weight: float  # proportional to the area of the target's silhouette that this point represents
-    is_center: bool  # False for a silhouette sample, whose point lies on the target's surface
-    # Used only while sampling: whether the ray enters the target's bounding boxes at a point
-    # inside the field of view.
+    is_center: bool  # True if aimed at the target's centre, False if a sample of its surface
+    # Whether the point where the ray enters the target's bounding boxes is in the field of view.
+    # Only `sight.sampling` uses this.
     in_view: bool
 
 
-AIM_POINT = dtype_of(AimPoint)
+AIM_POINT_DTYPE = dtype_of(AimPoint)
 
 
-class PairBatch(NamedTuple):
+class EyeTargetBatch(NamedTuple):
     """A batch of eye-target pairs, with the eyes and targets that the pairs' indices refer to."""
 
     pairs: Table[EyeShapePair]
@@ -43,7 +43,7 @@ class PairBatch(NamedTuple):
         Returns the rays, and the distance at which each ray first hits its target (inf for a miss).
         """
         rays: Table[Ray] = empty(len(aim_points), RAY)
-        _init_rays(rays, aim_points, self.pairs, self.eyes.frames, self.targets.rows)
+        _init_rays_to_aim_points(rays, aim_points, self.pairs, self.eyes.frames, self.targets.rows)
         target_rows = self.pairs["row"].take(aim_points["pair"])
         return rays, self.targets.first_hits(rays, target_rows, self.eyes.ignored_links)
 
@@ -52,7 +52,7 @@ class PairBatch(NamedTuple):
 def init_ray_to_aim_point(
     ray: Ray, aim: AimPoint, pair: EyeShapePair, eye_frames: Floats, targets: Table[TargetRow]
 ) -> None:
-    """Fill in `ray` so that it runs from the pair's eye to the aim point on the pair's target."""
+    """Set up a ray that runs from an eye to an aim point on a target."""
     target_key = targets[pair.row].body, targets[pair.row].link
     init_ray(
         ray, pair.eye, vectors.vec_at(eye_frames, pair.eye, 0), load_vec(aim.point), target_key
@@ -60,14 +60,13 @@ def init_ray_to_aim_point(
 
 
 @kernel
-def _init_rays(
+def _init_rays_to_aim_points(
     rays: Table[Ray],
     aim_points: Table[AimPoint],
     pairs: Table[EyeShapePair],
     eye_frames: Floats,
     targets: Table[TargetRow],
 ) -> None:
-    """Fill in one row of `rays` for each aim point."""
     for index in range(len(aim_points)):
         aim = aim_points[index]
         init_ray_to_aim_point(rays[index], aim, pairs[aim.pair], eye_frames, targets)

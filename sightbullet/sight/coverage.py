@@ -22,10 +22,10 @@ from sightbullet.support.picture_files import picture_file
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.eyes import Eye
 
-_PAIRS_PER_BATCH = 500_000  # eye-cell pairs tested in one step of the progress bar
-_SLICE_THICKNESS = 0.002  # metres: the height of the thin slab that is searched for obstacles
+_EYE_CELL_PAIRS_PER_BATCH = 500_000  # The progress bar advances once for each batch.
+_OBSTACLE_SLICE_THICKNESS = 0.002  # metres: obstacles are drawn where they cut a slab this thick
 
-_MAX_PLOTTED_COUNT = 6  # cells seen by this many eyes or more share the plot's darkest blue
+_MAX_EYE_COUNT_IN_LEGEND = 6  # Cells seen by this many eyes or more share the darkest blue.
 _OBSTACLE_COLOR = "#3c4048"
 _BLIND_SPOT_COLOR = "#f6d9cf"
 _EYE_COLOR = "#c22"
@@ -107,7 +107,7 @@ def map_coverage(
 def _measure_coverage(
     sight: Sight, eyes: Sequence[Eye], centers: Floats, cell_sides: tuple[float, float]
 ) -> tuple[list[Pose], Ints, Bools]:
-    """Return the `eyes`, `counts` and `solid` of a `Coverage`.
+    """Return the eyes' poses, how many eyes see each cell, and which unseen cells hold obstacles.
 
     `centers` holds the cells' centres (rows, columns, 3), and `cell_sides` is a cell's (x, y) size.
     """
@@ -115,7 +115,7 @@ def _measure_coverage(
     scene, placed_eyes = sensor.reader.read(eyes)
     rows, columns, _ = centers.shape
     points = centers.reshape(-1, 3)
-    batches = np.array_split(points, len(points) * len(eyes) // _PAIRS_PER_BATCH + 1)
+    batches = np.array_split(points, len(points) * len(eyes) // _EYE_CELL_PAIRS_PER_BATCH + 1)
     no_normals = np.empty((0, 3))
     batch_counts = [
         point_visibility(sensor.optics, scene, placed_eyes, batch, no_normals).sum(0)
@@ -127,7 +127,7 @@ def _measure_coverage(
     world = internal(sight.world)
     _, _, bodies_read = sensor.reader.current_selections()
     world.model.require_no_hidden_links(world.client(), bodies_read)
-    box_sides = np.array([*cell_sides, _SLICE_THICKNESS])
+    box_sides = np.array([*cell_sides, _OBSTACLE_SLICE_THICKNESS])
     grid_corner = points[0] - box_sides / 2
     is_occupied = occupied_cells(scene.obstacles, grid_corner, box_sides, (columns, rows, 1))
     return placed_eyes.poses, counts, is_occupied[..., 0].T & (counts == 0)
@@ -138,7 +138,7 @@ def write_coverage_plot(coverage: Coverage, file: BinaryIO, title: str) -> None:
     from matplotlib import colormaps, colors, figure, patches
 
     # There is a colour and a label for obstacles (plotted as -1), and for each count from 0 up.
-    top_count = min(max(int(coverage.counts.max()), 1), _MAX_PLOTTED_COUNT)
+    top_count = min(max(int(coverage.counts.max()), 1), _MAX_EYE_COUNT_IN_LEGEND)
     blues = colormaps["Blues"](np.linspace(0.4, 0.95, top_count))
     palette = [_OBSTACLE_COLOR, _BLIND_SPOT_COLOR, *blues]
     labels = ["obstacle", "blind", "1 eye", *(f"{n} eyes" for n in range(2, top_count + 1))]

@@ -27,10 +27,10 @@ from sightbullet.world.targets import body_of
 from sightbullet.world.world import World
 
 _FORWARD_DIRECTION = np.array([[1.0, 0.0, 0.0]])
-_BLINDING_DISTANCE = 0.05  # metres: an obstacle this close in front of the eye fills the view
+_MIN_CLEAR_DISTANCE_AHEAD_OF_EYE = 0.05  # metres: a nearer obstacle fills the whole view
 # Colliders and visual shapes are reported as disagreeing if a target's visible fraction differs
 # by more than this between the two.
-_MAX_FRACTION_DIFFERENCE = 0.3
+_MAX_VISIBLE_FRACTION_DIFFERENCE = 0.3
 
 
 def find_problems(
@@ -38,13 +38,13 @@ def find_problems(
 ) -> list[str]:
     """Return a message for each problem that would make a scan from `eye` misleading.
 
-    `scan_with(reader)` must scan from that eye, reading the world through the given reader.
+    `scan_with` is a callback that takes a `SceneReader` and returns a scan from the same eye.
     """
-    reader = _lenient_copy(reader, reader.geometry)
+    reader = _non_strict_reader(reader, reader.geometry)
     client = internal(reader.world).client()
     targets, obstacles, bodies_read = reader.current_selections()
     scene, _ = reader.read([eye])
-    messages = [*_check_eye(reader, optics, eye), *_check_targets(client, scene, eye)]
+    messages = [*_check_eye_placement(reader, optics, eye), *_check_targets(client, scene, eye)]
     named_obstacles = obstacles.bodies if obstacles else frozenset()
     existing_bodies = bodies.existing_ids(client.id, bodies_read)
     for body in sorted((targets.bodies | named_obstacles).difference(existing_bodies)):
@@ -58,23 +58,20 @@ def find_problems(
             messages.append(
                 f'Obstacle {body} has no collider, so it hides nothing unless geometry="visual".'
             )
-        messages += _check_geometries_agree(reader, scan_with)
+        messages += _check_colliders_match_visuals(reader, scan_with)
     return messages
 
 
-def _lenient_copy(reader: SceneReader, geometry: GeometryName) -> SceneReader:
-    """Copy a reader onto `geometry`, so that it does not raise for a shape that cannot be read.
-
-    Such shapes are reported as messages instead.
-    """
+def _non_strict_reader(reader: SceneReader, geometry: GeometryName) -> SceneReader:
+    """Return a copy of a reader that uses the given geometry and tolerates unreadable shapes."""
     copy = SceneReader(reader.world, geometry, reader.targets, reader.obstacles, is_strict=False)
     copy.sees_own_link &= reader.sees_own_link
     return copy
 
 
-def _check_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
+def _check_eye_placement(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
     """Report an eye that is inside or right against an obstacle, or that is mounted wrongly."""
-    distance, body, link = _first_obstacle_ahead(reader, eye, _BLINDING_DISTANCE)
+    distance, body, link = _first_obstacle_ahead(reader, eye, _MIN_CLEAR_DISTANCE_AHEAD_OF_EYE)
     if body >= 0:
         where = "inside" if distance == 0 else f"{distance * 1000:.0f} mm from"
         message = f"The eye is {where} body {body}, link {link}, which blocks it."
@@ -88,13 +85,15 @@ def _check_eye(reader: SceneReader, optics: Optics, eye: Eye) -> Iterator[str]:
 
 
 def _check_eye_inside_collider(reader: SceneReader, eye: Eye) -> Iterator[str]:
-    """Report an eye on visual geometry that is inside a collider.
+    """Report an eye that is inside a collider, for a `Sight` that looks at visual shapes.
 
     Visual shapes are invisible from within, because back faces are culled. So only a collider can
     reveal that the eye is inside a body.
     """
-    collision_reader = _lenient_copy(reader, "collision")
-    distance, body, link = _first_obstacle_ahead(collision_reader, eye, _BLINDING_DISTANCE)
+    collision_reader = _non_strict_reader(reader, "collision")
+    distance, body, link = _first_obstacle_ahead(
+        collision_reader, eye, _MIN_CLEAR_DISTANCE_AHEAD_OF_EYE
+    )
     if distance == 0:
         yield f"The eye is inside the collider of body {body}, link {link}, and may see through it."
 
@@ -107,8 +106,8 @@ def _check_mount_direction(reader: SceneReader, optics: Optics, mount: Mount) ->
     if "optical" in link_name.lower() and mount.forward == (1, 0, 0):
         yield f"Link {link_name!r} looks like a ROS optical frame (+Z forward). Use Mount.optical."
 
-    # Cast a ray with the robot as the only obstacle. The link that holds the mount can stop this
-    # ray only if the user turned on self-occlusion.
+    # Cast a ray straight ahead, with the eye's own robot as the only obstacle. The link that
+    # carries the eye is ignored, unless the user set `Mount.self_occlusion`.
     robot = LiveSelection(reader.world, "obstacles", [mount.body])
     robot_reader = SceneReader(reader.world, reader.geometry, obstacles=robot, is_strict=False)
     robot_reader.sees_own_link &= bool(mount.self_occlusion)
@@ -198,20 +197,23 @@ def _check_unreadable_shapes(
         yield f"{subject} {outcome}: {problem.cause}. {problem.remedy}."
 
 
-def _check_geometries_agree(
+def _check_colliders_match_visuals(
     reader: SceneReader, scan_with: Callable[[SceneReader], View]
 ) -> Iterator[str]:
     """Report each target whose visibility differs between colliders and visual shapes."""
     try:
         collision_view = scan_with(reader)
-        visual_view = scan_with(_lenient_copy(reader, "visual"))
+        visual_view = scan_with(_non_strict_reader(reader, "visual"))
     except (InvalidValueError, UnknownShapeError):
         return  # A body is too large to compare, or the poses of its shapes are not yet known.
     for target in collision_view.targets:
         collision = collision_view[target]
         visual = visual_view[target]
         fraction_difference = abs(collision.fraction - visual.fraction)
-        if collision.visible != visual.visible or fraction_difference > _MAX_FRACTION_DIFFERENCE:
+        if (
+            collision.visible != visual.visible
+            or fraction_difference > _MAX_VISIBLE_FRACTION_DIFFERENCE
+        ):
             yield (
                 f"Colliders and visual shapes differ here: target {target} is "
                 f"{_describe_visibility(collision)}, but for a camera it is "

@@ -41,7 +41,7 @@ def cast_fan(
     scene: SensorScene, eyes: PlacedEyes, eye_index: int, optics: Optics, ray_count: int
 ) -> Fan:
     """Cast evenly spaced rays across the field of view of one of the `eyes`."""
-    bearings, directions, near, far = _fan_layout(optics, ray_count)
+    bearings, directions, near, far = _bearings_directions_and_limits(optics, ray_count)
     rays = rays_from_frame(eyes.frame(eye_index), directions, near, far, eye_index)
     hits = scene.cast(rays, eyes.ignored_links)
     hit_keys = zip(hits["body"].tolist(), hits["link"].tolist())
@@ -51,13 +51,13 @@ def cast_fan(
 
 
 @lru_cache(maxsize=8)
-def _fan_layout(
+def _bearings_directions_and_limits(
     optics: Optics, ray_count: int
 ) -> tuple[Floats, Floats, Floats | float, Floats | float]:
     """Return a fan's bearings, its directions in the eye's frame, and its near and far limits."""
     right, left = bearing_span(optics)
     bearings = right + (np.arange(ray_count) + 0.5) * (left - right) / ray_count
-    scale = _distance_per_depth(optics, bearings)
+    scale = _ray_length_per_unit_depth(optics, bearings)
     return (
         bearings,
         vectors.directions_from_angles(bearings),
@@ -66,8 +66,8 @@ def _fan_layout(
     )
 
 
-def _distance_per_depth(optics: Optics, bearings: Floats) -> Floats | float:
-    """Return the factor that converts the field's near and far limits to distances along each ray.
+def _ray_length_per_unit_depth(optics: Optics, bearings: Floats) -> Floats | float:
+    """Return the factor that converts the near and far clipping distances to lengths along a ray.
 
     Flat near and far planes are farther away along an oblique ray. Spherical limits are not.
     """
@@ -81,15 +81,15 @@ def visibility_polygon(scene: SensorScene, eyes: PlacedEyes, optics: Optics) -> 
     def ray_ends(bearings: Floats) -> Floats:
         """Return the world point at which each ray hits an obstacle or reaches the far limit."""
         directions = vectors.directions_from_angles(bearings)
-        far = optics.far * _distance_per_depth(optics, bearings)
+        far = optics.far * _ray_length_per_unit_depth(optics, bearings)
         hits = scene.cast(rays_from_frame(eyes.frame(0), directions, 0.0, far), eyes.ignored_links)
         distances = np.minimum(hits["distance"], far)
         return vectors.rotate_all(eye.orientation, directions * distances[:, None]) + eye.position
 
     bearings = _initial_bearings(scene, eye, optics)
     vertices = ray_ends(bearings)
-    # Refine by bisection. Edge `i` joins vertices `i` and `i + 1`, and is split if a ray at its
-    # middle bearing ends away from the edge's midpoint. Both halves are then tested in turn.
+    # Refine the polygon by bisection. Cast a ray halfway between the two ends of each edge, and
+    # split the edge if that ray ends far from its midpoint. Edge `i` starts at vertex `i`.
     edges = np.arange(len(bearings) - 1)
     while len(edges):
         middle_bearings = (bearings[edges] + bearings[edges + 1]) / 2
@@ -107,7 +107,7 @@ def visibility_polygon(scene: SensorScene, eyes: PlacedEyes, optics: Optics) -> 
 
 
 def _initial_bearings(scene: SensorScene, eye: Pose, optics: Optics) -> Floats:
-    """Return sorted bearings that span the field evenly, plus one toward each nearby obstacle.
+    """Return sorted bearings across the field of view, plus one toward each nearby obstacle.
 
     The extra bearings keep a thin pole from slipping between two rays.
     """

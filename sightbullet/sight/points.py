@@ -11,7 +11,7 @@ from sightbullet.support.tables import Table, fill_table
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 
-_PAIRS_PER_BATCH = 32_768  # eye-point pairs tested together, which bounds the memory for rays
+_EYE_POINT_PAIRS_PER_BATCH = 32_768  # This bounds the memory used for rays.
 
 
 def point_visibility(
@@ -19,14 +19,14 @@ def point_visibility(
 ) -> Bools:
     """Return an (eyes, points) array that says whether each eye sees each point.
 
-    A point whose normal faces away from an eye is not seen. An empty `normals` skips that test.
+    A point whose normal faces away from an eye is not seen. With no normals, that is not tested.
     """
     is_seen = np.zeros(len(eyes.frames) * len(points), bool)
-    for first_pair in range(0, len(is_seen), _PAIRS_PER_BATCH):
-        batch = is_seen[first_pair : first_pair + _PAIRS_PER_BATCH]
+    for first_pair in range(0, len(is_seen), _EYE_POINT_PAIRS_PER_BATCH):
+        batch = is_seen[first_pair : first_pair + _EYE_POINT_PAIRS_PER_BATCH]
         arguments = batch, first_pair, tuple(optics), eyes.frames, points, normals
         rays = fill_table(RAY, len(batch), _rays_to_points_in_view, *arguments)
-        # The kernel has marked the pairs in the field of view. Unmark the pairs that are occluded.
+        # `batch` is now True for each point in the field of view. Set the occluded points to False.
         batch[batch.nonzero()] = scene.cast(rays, eyes.ignored_links)["distance"] == np.inf
     return is_seen.reshape(len(eyes.frames), len(points))
 
@@ -43,8 +43,8 @@ def _rays_to_points_in_view(
 ) -> int:
     """Write a ray for each eye-point pair that is in the field of view, and return the ray count.
 
-    Pairs are numbered row by row through the (eyes, points) array. `in_view` covers the pairs from
-    `first_pair` onward, and is set to True for each pair that gets a ray.
+    `in_view` is a slice of the flattened (eyes, points) result, starting at index `first_pair`.
+    It is set to True for each pair that gets a ray.
     """
     optics = Optics(*optics_tuple)
     ray_count = 0

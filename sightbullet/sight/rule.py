@@ -7,8 +7,15 @@ from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import EyeShapePair, overlap_spheres
 from sightbullet.geometry.rays import RAY, Hit, IgnoredLinks, Ray, is_carrier, point_on_ray
 from sightbullet.sight.aiming import aim_at_centers, aim_at_silhouettes
-from sightbullet.sight.aims import AimPoint, PairBatch, init_ray_to_aim_point
-from sightbullet.sight.verdicts import BLOCKED, OUTSIDE_CONE, TOO_LITTLE, VERDICT, VISIBLE, Verdict
+from sightbullet.sight.aims import AimPoint, EyeTargetBatch, init_ray_to_aim_point
+from sightbullet.sight.verdicts import (
+    BLOCKED,
+    OUTSIDE_CONE,
+    TOO_LITTLE,
+    VERDICT_DTYPE,
+    VISIBLE,
+    VisibilityVerdict,
+)
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, load_vec, store_vec, zeros
@@ -16,23 +23,23 @@ from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 from sightbullet.world.query.target_table import TargetRow, TargetTable
 
-_SAMPLES_PER_BATCH = 32_768  # lines of sight tested together, which bounds a large scan's memory
+_SIGHT_LINES_PER_BATCH = 32_768  # This bounds the memory that a large scan uses.
 
 
-def apply_rule(
+def judge_visibility(
     optics: Optics, scene: SensorScene, eyes: PlacedEyes, samples: int, min_fraction: float
-) -> tuple[Table[EyeShapePair], Table[Verdict]]:
-    """Return the eye-target pairs that pass the range test, sorted by eye, and a verdict on each.
+) -> tuple[Table[EyeShapePair], Table[VisibilityVerdict]]:
+    """Return the eye-target pairs in range, sorted by eye, and whether each target is visible.
 
     `samples` and `min_fraction` have the same meanings as in `Sight`.
     """
     targets = scene.targets
     # 1. Range.
-    all_pairs = _test_range(optics, eyes, targets)
-    all_verdicts = zeros(len(all_pairs), VERDICT)
-    pairs_per_batch = _SAMPLES_PER_BATCH // samples
+    all_pairs = _pairs_in_range(optics, eyes, targets)
+    all_verdicts = zeros(len(all_pairs), VERDICT_DTYPE)
+    pairs_per_batch = _SIGHT_LINES_PER_BATCH // samples
     for first in range(0, len(all_pairs), pairs_per_batch):
-        batch = PairBatch(all_pairs[first : first + pairs_per_batch], eyes, targets)
+        batch = EyeTargetBatch(all_pairs[first : first + pairs_per_batch], eyes, targets)
         verdicts = all_verdicts[first : first + pairs_per_batch]
         if samples == 1:
             aim_points = aim_at_centers(optics, batch)
@@ -40,26 +47,26 @@ def apply_rule(
             aim_points = aim_at_silhouettes(optics, batch, samples)
         # 2. Field of view.
         arguments = verdicts, aim_points, tuple(optics), eyes.frames, batch.pairs, targets.rows
-        rays = fill_table(RAY, len(aim_points), _test_field, *arguments)
+        rays = fill_table(RAY, len(aim_points), _test_field_of_view, *arguments)
         # 3. Occlusion.
         hits = _test_occlusion(rays, aim_points, batch, scene)
         _finish_verdicts(verdicts, aim_points, rays, hits, min_fraction)
     return all_pairs, all_verdicts
 
 
-def _test_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[EyeShapePair]:
+def _pairs_in_range(optics: Optics, eyes: PlacedEyes, targets: TargetTable) -> Table[EyeShapePair]:
     """Pair each eye with every target that touches the bounding sphere of its field of view."""
     pairs = overlap_spheres(eyes.frames, optics.bounding_radius, targets)
     if eyes.ignored_links.size:
-        return pairs[: _drop_own_body_pairs(pairs, targets.rows, eyes.ignored_links)]
+        return pairs[: _drop_targets_that_carry_eye(pairs, targets.rows, eyes.ignored_links)]
     return pairs
 
 
 @kernel
-def _drop_own_body_pairs(
+def _drop_targets_that_carry_eye(
     pairs: Table[EyeShapePair], targets: Table[TargetRow], ignored_links: IgnoredLinks
 ) -> int:
-    """Remove, in place, the pairs whose target carries the eye. Return how many pairs are left."""
+    """Remove the eye-target pairs whose eye is mounted on the target. Return how many remain."""
     kept_count = 0
     for pair in pairs:
         if not is_carrier(ignored_links, pair.eye, targets[pair.row].body):
@@ -69,9 +76,9 @@ def _drop_own_body_pairs(
 
 
 @kernel
-def _test_field(
+def _test_field_of_view(
     rays: Table[Ray],
-    verdicts: Table[Verdict],
+    verdicts: Table[VisibilityVerdict],
     aim_points: Table[AimPoint],
     optics_tuple: fields.OpticsTuple,
     eye_frames: Floats,
@@ -81,7 +88,7 @@ def _test_field(
     """Write a ray for each aim point inside the field of view, and return the number of rays.
 
     Those aim points move to the front of their table, so that `aim_points[i]` matches `rays[i]`.
-    Every aim point, in view or not, adds its weight to its pair's verdict.
+    The weight of every aim point, in view or not, is added to its target's `total_weight`.
     """
     optics = Optics(*optics_tuple)
     ray_count = 0
@@ -92,7 +99,7 @@ def _test_field(
         region = fields.classify(optics, local_point, aim.is_center)
         verdict.total_weight += aim.weight
         if region != fields.OUTSIDE_RANGE:
-            # `_finish_verdicts` replaces this reason if any of the pair's aim points gets a ray.
+            # `_finish_verdicts` overwrites this if any point on the target is in the field of view.
             verdict.reason = OUTSIDE_CONE
         if region == fields.IN_VIEW:
             init_ray_to_aim_point(rays[ray_count], aim, pair, eye_frames, targets)
@@ -102,14 +109,14 @@ def _test_field(
 
 
 def _test_occlusion(
-    rays: Table[Ray], aim_points: Table[AimPoint], batch: PairBatch, scene: SensorScene
+    rays: Table[Ray], aim_points: Table[AimPoint], batch: EyeTargetBatch, scene: SensorScene
 ) -> Table[Hit]:
     """Return the first obstacle that each ray hits before the ray reaches its target's surface."""
     hits = scene.cast(rays, batch.eyes.ignored_links)
-    # A ray to a target's centre continues inside the target, where an obstacle hides nothing.
-    # So recheck the hits that might lie past the surface, and turn those that do into misses.
+    # A ray to a target's centre may hit an obstacle after it has already entered the target.
+    # Such an obstacle hides nothing, so find those hits and turn them into misses.
     arguments = rays, hits, aim_points, batch.pairs, batch.targets.aabbs
-    to_recheck = fill_table(np.int64, len(rays), _list_hits_past_target_aabb_entry, *arguments)
+    to_recheck = fill_table(np.int64, len(rays), _rays_blocked_inside_target_aabb, *arguments)
     if len(to_recheck):
         _, target_distances = batch.cast_at_targets(aim_points.take(to_recheck))
         obstacle_distances = hits["distance"]
@@ -119,7 +126,7 @@ def _test_occlusion(
 
 
 @kernel
-def _list_hits_past_target_aabb_entry(
+def _rays_blocked_inside_target_aabb(
     ray_indices: Ints,
     rays: Table[Ray],
     hits: Table[Hit],
@@ -142,24 +149,24 @@ def _list_hits_past_target_aabb_entry(
             enter, leave = aabb.segment_interval(
                 box, load_vec(ray.origin), inverse_direction, distance
             )
-            # Branch-free append: always write the index, but advance only if the ray met the box.
-            ray_indices[count] = index
-            count += enter <= leave
+            if enter <= leave:
+                ray_indices[count] = index
+                count += 1
     return count
 
 
 @kernel
 def _finish_verdicts(
-    verdicts: Table[Verdict],
+    verdicts: Table[VisibilityVerdict],
     aim_points: Table[AimPoint],
     rays: Table[Ray],
     hits: Table[Hit],
     min_fraction: float,
 ) -> None:
-    """Set the visible fraction, reason and blocker of each pair that has rays in the field."""
+    """For each target in the field of view, record how much is visible and what hides the rest."""
     end = 0
     while end < len(rays):
-        # Each pass handles the rays `first` to `end`, which all belong to one pair.
+        # Each pass handles `rays[first:end]`, which all run from one eye to one target.
         first = end
         verdict = verdicts[aim_points[first].pair]
         visible_weight = 0.0
@@ -184,10 +191,10 @@ def _finish_verdicts(
 def _first_ray_on_main_blocker(
     aim_points: Table[AimPoint], hits: Table[Hit], first: int, end: int
 ) -> int:
-    """Find the link that hides the most weight, and return the index of the first ray it stops.
+    """Find the link that hides most of a target, and return the index of the first ray it stops.
 
-    Only the rays `first` to `end` are considered, and `first` is returned if none is blocked. The
-    weight of each blocked aim point is set to 0, so that no point is counted twice.
+    The target's rays are `hits[first:end]`, and `first` is returned if none is blocked. The weight
+    of each blocked aim point is set to 0, so that no point is counted twice.
     """
     best_weight = 0.0
     best_ray = first

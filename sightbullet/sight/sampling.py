@@ -1,8 +1,7 @@
 """Sampling directions evenly over a target's oriented bounding boxes (OBBs), as an eye sees them.
 
 The directions form a Fibonacci spiral over a cone that encloses the target, and the directions
-that miss every OBB are rejected. A target has one OBB for each of its parts, in the rows
-`first_obb` to `end_obb` (exclusive) of the array `obbs`.
+that miss every OBB are rejected. A target may have several OBBs: `obbs[first_obb:end_obb]`.
 """
 
 import math
@@ -11,67 +10,70 @@ from sightbullet.geometry import aabb, fields, obb, vectors
 from sightbullet.geometry.fields import Optics
 from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.vectors import Frame, Quat, Vec, dot, norm, vec_at
-from sightbullet.sight.aims import AIM_POINT, AimPoint, PairBatch
+from sightbullet.sight.aims import AIM_POINT_DTYPE, AimPoint, EyeTargetBatch
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, fill_table, store_vec
 from sightbullet.world.query.target_table import TargetRow
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # radians between neighbours along the spiral
-_GOLDEN_COSINE = math.cos(_GOLDEN_ANGLE)
-_GOLDEN_SINE = math.sin(_GOLDEN_ANGLE)
+_GOLDEN_ANGLE_COSINE = math.cos(_GOLDEN_ANGLE)
+_GOLDEN_ANGLE_SINE = math.sin(_GOLDEN_ANGLE)
 
-# The most directions tried for each sample wanted. The limit is high because a thin target, such
-# as a wire, fills little of its cone.
-_MAX_TRIES_PER_SAMPLE = 200
-_MAX_TRIES_PER_IN_VIEW_SAMPLE = 30  # the same limit, when resampling only the part in view
-_MAX_SPIRAL_ATTEMPTS = 8  # spirals of different densities tried, which bounds the time for a target
-_MAX_SPIRAL_GROWTH = 6  # the factor by which the number of directions may grow in one attempt
-_MIN_SPIRAL_YIELD = 0.85  # a spiral is dense enough if it gives this fraction of the samples wanted
-# If fewer than one in this many samples is in the field of view, the part in view is resampled.
-_IN_VIEW_RESAMPLING_RATIO = 3
-# The longest ray, in multiples of the field's bounding radius. An infinite plane needs a limit.
-_MAX_RAY_LENGTH_FACTOR = 100
-_OVERSHOOT = 1e-3  # metres that a ray runs past the last OBB, so that it crosses the whole target
+# This limit is high because most directions miss a thin target, such as a wire.
+_MAX_DIRECTIONS_TRIED_PER_SAMPLE = 200
+_MAX_DIRECTIONS_TRIED_PER_IN_VIEW_SAMPLE = 30  # used when resampling a target's in-view portion
+# Sampling is repeated with more directions until enough of them hit the target's bounding boxes.
+_MAX_SAMPLING_ATTEMPTS = 8
+_MAX_DIRECTION_COUNT_GROWTH_PER_ATTEMPT = 6
+_MIN_FRACTION_OF_WANTED_SAMPLES = 0.85
+# If fewer than one sample in this many is in the field of view, that portion is sampled again.
+_MAX_TOTAL_TO_IN_VIEW_SAMPLE_RATIO = 3
+# Rays need a maximum length because a target can be an infinite plane.
+_MAX_RAY_LENGTH_TO_SIGHT_RANGE_RATIO = 100
+_RAY_OVERSHOOT_PAST_TARGET = 1e-3  # metres, to make sure that a ray crosses the whole target
 
 # A cone of directions: an orientation whose +X is the cone's axis, and the half angle in radians.
 SamplingCone = tuple[Quat, float]
-# A field of view, and the frame of the eye that looks through it.
-PosedOptics = tuple[Optics, Frame]
+OpticsAndEyeFrame = tuple[Optics, Frame]
 
 
 def sample_bounding_boxes(
-    optics: Optics, batch: PairBatch, obbs: Floats, ray_counts: Floats, samples: int
+    optics: Optics, batch: EyeTargetBatch, obbs: Floats, ray_counts: Floats, samples: int
 ) -> Table[AimPoint]:
     """Return about `ray_counts[i]` aim points for eye-target pair `i`, sorted by pair.
 
-    Each point lies just behind the target's OBBs. A target that is a single sphere fills its
-    bounding volume, so it needs no extra rays and gets about `samples` points instead.
+    Each point lies just behind the target's bounding boxes. A spherical target gets only about
+    `samples` points, because no ray will miss it.
     """
     arguments = tuple(optics), batch.eyes.frames, batch.pairs, batch.targets.rows, obbs
     aim_points: Table[AimPoint] = fill_table(
-        AIM_POINT, _table_capacity(ray_counts), _sample_pairs, *arguments, ray_counts, samples
+        AIM_POINT_DTYPE,
+        _max_total_aim_points(ray_counts),
+        _sample_eye_target_pairs,
+        *arguments,
+        ray_counts,
+        samples,
     )
     return aim_points
 
 
 @kernel
-def _table_capacity(ray_counts: Floats) -> int:
-    """Return the most aim points that `_sample_pairs` can write, with two spirals for each pair."""
+def _max_total_aim_points(ray_counts: Floats) -> int:
+    """Return an upper bound on the number of aim points. Each target may be sampled twice."""
     capacity = 0
     for ray_count in ray_counts:
-        capacity += 2 * _spiral_capacity(ray_count) if ray_count else 0
+        capacity += 2 * _max_aim_points_per_spiral(ray_count) if ray_count else 0
     return capacity
 
 
 @scalar
-def _spiral_capacity(wanted_count: float) -> int:
-    """Return the most aim points that one spiral may write, allowing for more than are wanted."""
+def _max_aim_points_per_spiral(wanted_count: float) -> int:
     return int(2 * wanted_count) + 8
 
 
 @kernel
-def _sample_pairs(
+def _sample_eye_target_pairs(
     aim_points: Table[AimPoint],
     optics_tuple: fields.OpticsTuple,
     eye_frames: Floats,
@@ -81,9 +83,9 @@ def _sample_pairs(
     ray_counts: Floats,
     samples: int,
 ) -> int:
-    """Write the aim points of every pair whose ray count is not 0, and return their number.
+    """Write aim points for each eye-target pair that needs rays, and return the number written.
 
-    A target that has no size, or that lies wholly outside the field's angles, gets no points.
+    A target that has no size, or that is entirely outside the viewing angle, gets no points.
     """
     optics = Optics(*optics_tuple)
     end = 0
@@ -112,10 +114,10 @@ def _sample_pairs(
             in_view_count = 0
             for index in range(start, end):
                 in_view_count += aim_points[index].in_view
-            if only_in_view or in_view_count >= wanted_count / _IN_VIEW_RESAMPLING_RATIO:
+            if only_in_view or in_view_count >= wanted_count / _MAX_TOTAL_TO_IN_VIEW_SAMPLE_RATIO:
                 break
-            # Most of the target is out of view. Resample the part in view with a spiral of its
-            # own, over the target's cone or the field's cone, whichever is narrower.
+            # Most of the target is out of view, so resample just the portion in view. Spread the
+            # new directions over the target or over the field of view, whichever is narrower.
             end = _drop_points_in_view(aim_points, start, end)
             if half_angle >= optics.half_angle:
                 cone = eye_orientation, optics.half_angle
@@ -148,7 +150,7 @@ def _bounding_cone(eye_position: Vec, obbs: Floats, first_obb: int, end_obb: int
 
 @scalar
 def _sample_cone(
-    eye: PosedOptics,
+    eye: OpticsAndEyeFrame,
     cone: SamplingCone,
     obbs: Floats,
     first_obb: int,
@@ -158,30 +160,38 @@ def _sample_cone(
     aim_points: Table[AimPoint],
     start: int,
 ) -> int:
-    """Write about `wanted_count` aim points from row `start`, and return the row after the last.
+    """Write about `wanted_count` points into `aim_points[start:]`, and return the end index.
 
-    The spiral's density is adjusted until about that many of its directions hit the OBBs.
+    The number of directions tried is adjusted until about that many hit the bounding boxes.
     """
-    tries_per_sample = _MAX_TRIES_PER_IN_VIEW_SAMPLE if only_in_view else _MAX_TRIES_PER_SAMPLE
+    tries_per_sample = (
+        _MAX_DIRECTIONS_TRIED_PER_IN_VIEW_SAMPLE
+        if only_in_view
+        else _MAX_DIRECTIONS_TRIED_PER_SAMPLE
+    )
     max_size = int(wanted_count * tries_per_sample)
     size = int(wanted_count)
-    capacity = _spiral_capacity(wanted_count)
+    capacity = _max_aim_points_per_spiral(wanted_count)
     hit_count = 0
-    for _ in range(_MAX_SPIRAL_ATTEMPTS):
+    for _ in range(_MAX_SAMPLING_ATTEMPTS):
         hit_count = _sample_spiral(
             eye, cone, size, obbs, first_obb, end_obb, only_in_view, aim_points, start, capacity
         )
-        has_enough = hit_count >= _MIN_SPIRAL_YIELD * int(wanted_count)
+        has_enough = hit_count >= _MIN_FRACTION_OF_WANTED_SAMPLES * int(wanted_count)
         if hit_count <= capacity and (has_enough or size == max_size):
             break
-        next_size = size * wanted_count / max(hit_count, wanted_count / _MAX_SPIRAL_GROWTH)
+        next_size = (
+            size
+            * wanted_count
+            / max(hit_count, wanted_count / _MAX_DIRECTION_COUNT_GROWTH_PER_ATTEMPT)
+        )
         size = min(math.ceil(next_size), max_size)
     return start + min(hit_count, capacity)
 
 
 @scalar
 def _sample_spiral(
-    eye: PosedOptics,
+    eye: OpticsAndEyeFrame,
     cone: SamplingCone,
     direction_count: int,
     obbs: Floats,
@@ -194,12 +204,12 @@ def _sample_spiral(
 ) -> int:
     """Test a Fibonacci spiral of directions over the cone, and return how many hit the OBBs.
 
-    An aim point is written for each of the first `capacity` hits, from row `start`. With
-    `only_in_view`, a hit outside the field of view does not count.
+    Each hit is written into `aim_points[start : start + capacity]`, until that slice is full.
+    If `only_in_view` is True, hits outside the field of view are ignored.
     """
     optics, (eye_position, eye_orientation) = eye
     cone_orientation, half_angle = cone
-    max_length = _MAX_RAY_LENGTH_FACTOR * optics.bounding_radius
+    max_length = _MAX_RAY_LENGTH_TO_SIGHT_RANGE_RATIO * optics.bounding_radius
     # The cone cuts a cap from the unit sphere, and equal steps down the cap's height cover equal
     # solid angles. The height is 1 - cos(half_angle), in a form that is precise at small angles.
     cap_height = 2 * math.sin(half_angle / 2) ** 2
@@ -213,8 +223,8 @@ def _sample_spiral(
         direction = vectors.rotate(cone_orientation, in_cone_frame)
         # Advance the azimuth by the golden angle, using the angle-sum formulas.
         azimuth_cosine, azimuth_sine = (
-            azimuth_cosine * _GOLDEN_COSINE - azimuth_sine * _GOLDEN_SINE,
-            azimuth_sine * _GOLDEN_COSINE + azimuth_cosine * _GOLDEN_SINE,
+            azimuth_cosine * _GOLDEN_ANGLE_COSINE - azimuth_sine * _GOLDEN_ANGLE_SINE,
+            azimuth_sine * _GOLDEN_ANGLE_COSINE + azimuth_cosine * _GOLDEN_ANGLE_SINE,
         )
         enter, leave = _intersect_obbs(
             obbs, first_obb, end_obb, eye_position, direction, max_length
@@ -233,7 +243,10 @@ def _sample_spiral(
                 max(in_eye_frame[0], optics.cos_half_angle) ** -3 if optics.is_frustum else 1.0
             )
             aim = aim_points[start + hit_count]
-            store_vec(aim.point, vectors.add_scaled(eye_position, direction, leave + _OVERSHOOT))
+            store_vec(
+                aim.point,
+                vectors.add_scaled(eye_position, direction, leave + _RAY_OVERSHOOT_PAST_TARGET),
+            )
             aim.weight = cap_height / direction_count * area_scale
             aim.in_view = in_view
         hit_count += 1
@@ -263,7 +276,7 @@ def _intersect_obbs(
 
 @scalar
 def _drop_points_in_view(aim_points: Table[AimPoint], start: int, end: int) -> int:
-    """Remove the aim points that are in view from rows `start` to `end`, and return the new end."""
+    """Remove the in-view points from `aim_points[start:end]`, and return the new end index."""
     new_end = start
     for index in range(start, end):
         if not aim_points[index].in_view:

@@ -13,8 +13,8 @@ from sightbullet.limits import MAX_EYE_POINT_PAIRS, MAX_FAN_RAYS, MAX_SAMPLES
 from sightbullet.sight import diagnostics
 from sightbullet.sight.fans import Fan, cast_fan, visibility_polygon
 from sightbullet.sight.points import point_visibility
-from sightbullet.sight.rule import apply_rule
-from sightbullet.sight.verdicts import EyeScan, ScanResult
+from sightbullet.sight.rule import judge_visibility
+from sightbullet.sight.verdicts import ScanResult, SingleEyeScan
 from sightbullet.sight.view import View, Views
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
@@ -28,7 +28,7 @@ from sightbullet.world.world import World
 
 @dataclass
 class SightSensor:
-    """The internal object behind a `Sight`: its reader of the world, and its field of view."""
+    """A `Sight`'s internal state: the object that reads the scene, and the field of view."""
 
     reader: SceneReader
     optics: Optics
@@ -117,7 +117,7 @@ class Sight(Facade[SightSensor]):
                 world.
         """
         scan = self._scan([eye], self._internal.reader, snapshot)
-        return View(EyeScan(scan, 0, scan.pairs, scan.verdicts))
+        return View(SingleEyeScan(scan, 0, scan.pairs, scan.verdicts))
 
     def scan_many(self, eyes: Iterable[Eye], snapshot: Snapshot | None = None) -> Views:
         """Look for every target from many eyes at once, and return what each eye sees.
@@ -135,9 +135,9 @@ class Sight(Facade[SightSensor]):
     def _scan(
         self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None
     ) -> ScanResult:
-        """Read the scene with `reader`, and apply the sight rule to every eye and target."""
+        """Read the scene, and test each eye and target for range, field of view and occlusion."""
         scene, placed_eyes = reader.read(eyes, snapshot)
-        pairs, verdicts = apply_rule(
+        pairs, verdicts = judge_visibility(
             self._internal.optics, scene, placed_eyes, self._samples, self._min_fraction
         )
         return ScanResult(

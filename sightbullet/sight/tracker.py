@@ -59,7 +59,7 @@ class Track:
 
 
 class AcquisitionSettings(NamedTuple):
-    """The internal object behind a `Tracker`: the conditions under which a target becomes seen."""
+    """A `Tracker`'s settings for how near, and for how long, a target must be to count as seen."""
 
     gain_range: float  # metres within which a new target can be detected, or inf for no limit
     notice_time: float  # seconds in full view that it takes for awareness to rise from 0 to 1
@@ -153,19 +153,21 @@ class Tracker(Facade[AcquisitionSettings]):
                 continue
             if self._miss_rate and self._random.random() < self._miss_rate:
                 continue
-            new_tracks[target] = self._update_detected(old_track, sighting, view, time, elapsed)
+            new_tracks[target] = self._track_after_detection(
+                old_track, sighting, view, time, elapsed
+            )
             if new_tracks[target].state == "seen" and not was_seen:
                 events.append(Event("seen", target, time))
         for target, old_track in self._tracks.items():
             if target not in new_tracks:
-                aged_track = self._update_undetected(target, old_track, time, elapsed, events)
+                aged_track = self._track_after_miss(target, old_track, time, elapsed, events)
                 if aged_track is not None:
                     new_tracks[target] = aged_track
         self._tracks = new_tracks
         self._last_update_time = time
         return events
 
-    def _update_detected(
+    def _track_after_detection(
         self, old_track: Track | None, sighting: Sighting, view: View, time: float, elapsed: float
     ) -> Track:
         """Return the new track of a target that was detected in this update."""
@@ -196,7 +198,7 @@ class Tracker(Facade[AcquisitionSettings]):
         direction = vectors.forward(vectors.multiply(view.eye.orientation, toward_target))
         return vectors.add_scaled(view.eye.position, direction, distance)
 
-    def _update_undetected(
+    def _track_after_miss(
         self, target: Target, track: Track, time: float, elapsed: float, events: list[Event]
     ) -> Track | None:
         """Return the new track of a target that was not detected, or None if it is now forgotten.

@@ -15,19 +15,19 @@ from sightbullet.world.selection import Selection
 OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE, TOO_LITTLE = range(5)
 
 
-class Verdict:
+class VisibilityVerdict:
     """A table row that says whether one eye sees one target. An all-zero row means out of range."""
 
     reason: int  # one of the codes OUT_OF_RANGE, OUTSIDE_CONE, BLOCKED, VISIBLE and TOO_LITTLE
     fraction: float  # the visible share of the target's silhouette, from 0 to 1
-    total_weight: float  # the summed weights of all the lines of sight to the target
+    total_weight: float  # the sum of `AimPoint.weight`, which measures the whole silhouette's area
     # The remaining fields are set only when the reason is BLOCKED or TOO_LITTLE.
-    blocker_body: int  # -1 if no obstacle is in the way, and only the field's edge cuts the target
+    blocker_body: int  # -1 if the target is cut off only by the edge of the field of view
     blocker_link: int
     blocked_at: VecField  # where a line of sight hits the blocker, in world coordinates
 
 
-VERDICT = dtype_of(Verdict)
+VERDICT_DTYPE = dtype_of(VisibilityVerdict)
 
 
 class ScanResult(NamedTuple):
@@ -36,23 +36,23 @@ class ScanResult(NamedTuple):
     given_eyes: Sequence[Eye]  # each `Pose` or `Mount` as the user passed it
     poses: Sequence[Pose]  # where each eye was during the scan
     targets: Selection  # every target that was looked for
-    # The next two arrays have a row for each target with a shape, indexed by `EyeShapePair.row`.
+    # The next two arrays omit targets that have no shape. `EyeShapePair.row` indexes them.
     target_columns: Ints  # the target's index in `targets`, which is its column in `Views.visible`
     target_aabbs: Floats
     field: Field
     pairs: Table[EyeShapePair]  # the eye-target pairs that passed the range test, sorted by eye
-    verdicts: Table[Verdict]  # one row for each row of `pairs`
+    verdicts: Table[VisibilityVerdict]  # one row for each row of `pairs`
 
 
-class EyeScan(NamedTuple):
-    """The internal object behind a `View`: the rows of a scan's tables that belong to one eye."""
+class SingleEyeScan(NamedTuple):
+    """One eye's share of the results of a scan. A `View` presents this to users."""
 
     scan: ScanResult
     eye_index: int
     pairs: Table[EyeShapePair]
-    verdicts: Table[Verdict]
+    verdicts: Table[VisibilityVerdict]
 
     @property
     def given_eye(self) -> Eye:
-        """The eye as the user passed it. A `Mount`, unlike its pose, says which body to ignore."""
+        """The `Pose` or `Mount` that the user passed. A `Mount` also names the eye's own body."""
         return self.scan.given_eyes[self.eye_index]

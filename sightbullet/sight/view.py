@@ -22,8 +22,8 @@ from sightbullet.sight.verdicts import (
     OUTSIDE_CONE,
     TOO_LITTLE,
     VISIBLE,
-    EyeScan,
     ScanResult,
+    SingleEyeScan,
 )
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.internals import Facade
@@ -116,14 +116,14 @@ class Views:
     def visible(self) -> Bools:
         """Whether each eye sees each target, as an (eyes, targets) array."""
         visible = np.zeros((len(self), len(self.targets)), bool)
-        visible[self._dense_indices] = self._scan.verdicts["reason"] == VISIBLE
+        visible[self._eye_and_target_indices] = self._scan.verdicts["reason"] == VISIBLE
         return visible
 
     @cached_property
     def fraction(self) -> Floats:
         """The visible share of each target's silhouette, 0 to 1, as an (eyes, targets) array."""
         fraction = np.zeros((len(self), len(self.targets)))
-        fraction[self._dense_indices] = self._scan.verdicts["fraction"]
+        fraction[self._eye_and_target_indices] = self._scan.verdicts["fraction"]
         return fraction
 
     @cached_property
@@ -136,19 +136,19 @@ class Views:
         visible_pairs = scan.pairs.compress(scan.verdicts["reason"] == VISIBLE)
         eyes = visible_pairs["eye"]
         columns = scan.target_columns.take(visible_pairs["row"])
-        # The eyes are already sorted, so sorting flat indices orders the columns within each eye.
+        # Sort the targets within each eye, by sorting on eye * target count + target index.
         row_starts = eyes * len(self.targets)
         return np.column_stack([eyes, np.sort(row_starts + columns) - row_starts])
 
     @property
-    def _dense_indices(self) -> tuple[Ints, Ints]:
-        """The row and column of each stored eye-target pair in an (eyes, targets) array."""
+    def _eye_and_target_indices(self) -> tuple[Ints, Ints]:
+        """The eye index and the target index of each eye-target pair that is in range."""
         pairs = self._scan.pairs
         return pairs["eye"], self._scan.target_columns.take(pairs["row"])
 
     @cached_property
-    def _first_row_by_eye(self) -> list[int]:
-        """The row at which each eye's pairs start, followed by the total number of rows."""
+    def _pair_offsets_by_eye(self) -> list[int]:
+        """Where each eye's entries start in the table of eye-target pairs, then its length."""
         rows: list[int] = self._scan.pairs["eye"].searchsorted(range(len(self) + 1)).tolist()
         return rows
 
@@ -157,15 +157,15 @@ class Views:
 
     def __getitem__(self, index: int) -> "View":
         eye = range(len(self))[index]  # This resolves a negative index, or raises IndexError.
-        rows = slice(self._first_row_by_eye[eye], self._first_row_by_eye[eye + 1])
+        rows = slice(self._pair_offsets_by_eye[eye], self._pair_offsets_by_eye[eye + 1])
         scan = self._scan
-        return View(EyeScan(scan, eye, scan.pairs[rows], scan.verdicts[rows]))
+        return View(SingleEyeScan(scan, eye, scan.pairs[rows], scan.verdicts[rows]))
 
     def __iter__(self) -> Iterator["View"]:
         return map(self.__getitem__, range(len(self)))
 
 
-class View(Facade[EyeScan]):
+class View(Facade[SingleEyeScan]):
     """What one eye saw, as returned by `Sight.scan`. A view does not change when the world does.
 
     `view[target]` is that target's `Sighting`, whether or not the target is seen. Iterating gives
@@ -176,7 +176,7 @@ class View(Facade[EyeScan]):
         eye: The eye's `Pose` in the world at the time of the scan.
     """
 
-    def __init__(self, eye_scan: EyeScan) -> None:
+    def __init__(self, eye_scan: SingleEyeScan) -> None:
         self._internal = eye_scan
         self._scan, eye_index, self._pairs, self._verdicts = eye_scan
         self.eye: Pose = self._scan.poses[eye_index]
@@ -198,29 +198,29 @@ class View(Facade[EyeScan]):
         """The visible targets, nearest first."""
         if self._seen is None:
             targets = self._scan.targets.members
-            visible = self._nearest_first(self._reason_codes == VISIBLE)
+            visible = self._pairs_nearest_first(self._reason_codes == VISIBLE)
             self._seen = [targets[column] for _, column, _ in visible]
         return self._seen.copy()
 
-    def _nearest_first(self, is_selected: Bools) -> list[tuple[float, int, int]]:
-        """Return (distance, target index, table row) for each selected pair, sorted by distance."""
+    def _pairs_nearest_first(self, is_selected: Bools) -> list[tuple[float, int, int]]:
+        """Return a sorted (distance, target index, pair index) for each chosen eye-target pair."""
         (rows,) = is_selected.nonzero()
         pairs = self._pairs.take(rows)
         columns = self._scan.target_columns.take(pairs["row"])
         return sorted(zip(pairs["distance"].tolist(), columns.tolist(), rows.tolist()))
 
     @cached_property
-    def _rows_in_range(self) -> dict[Target, int]:
-        """The table row of each target that is in range, with the nearest target first."""
-        in_range = self._nearest_first(self._reason_codes != OUT_OF_RANGE)
+    def _pair_index_by_target(self) -> dict[Target, int]:
+        """The index into `_pairs` and `_verdicts` of each target in range, nearest first."""
+        in_range = self._pairs_nearest_first(self._reason_codes != OUT_OF_RANGE)
         return {self._scan.targets.members[column]: row for _, column, row in in_range}
 
     def __getitem__(self, target: Target) -> Sighting:
         if target not in self._scan.targets.columns:
             raise not_found("target", target, self._scan.targets.members)
-        if target not in self._rows_in_range:
+        if target not in self._pair_index_by_target:
             return Sighting(target, Reason.OUT_OF_RANGE)
-        row = self._rows_in_range[target]
+        row = self._pair_index_by_target[target]
         reason_code, fraction, _, blocker_body, blocker_link, blocked_at = self._verdicts.item(row)
         has_blocker = reason_code in (BLOCKED, TOO_LITTLE) and blocker_body >= 0
         box = self._scan.target_aabbs[self._pairs["row"][row]].tolist()
@@ -241,18 +241,18 @@ class View(Facade[EyeScan]):
 
     def __contains__(self, item: object) -> bool:
         if isinstance(item, Sighting):
-            return item.target in self._rows_in_range and self[item.target] == item
+            return item.target in self._pair_index_by_target and self[item.target] == item
         return item in self.seen
 
     def __iter__(self) -> Iterator[Sighting]:
-        return map(self.__getitem__, self._rows_in_range)
+        return map(self.__getitem__, self._pair_index_by_target)
 
     def __repr__(self) -> str:
         header = "target", "reason", "fraction", "distance", "bearing", "elevation", "blocker"
         rows = [header, *map(_format_sighting, self)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        out_of_range_count = len(self.targets) - len(self._rows_in_range)
+        out_of_range_count = len(self.targets) - len(self._pair_index_by_target)
         if out_of_range_count:
             lines.append(f"{out_of_range_count} out of range")
         return "\n".join(lines)

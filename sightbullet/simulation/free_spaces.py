@@ -1,4 +1,4 @@
-"""The maps that a scene's creatures and prey navigate by, and the world layers that they map."""
+"""The maps that a scene's creatures and prey navigate by, and the obstacles on those maps."""
 
 from collections.abc import Sequence
 
@@ -8,11 +8,11 @@ from sightbullet.scene import schema
 from sightbullet.world.targets import Target, body_of
 from sightbullet.world.world import World
 
-FIXED_LAYER = "sightbullet.fixed"  # the layer of the obstacles that have no mass
+FIXED_OBSTACLE_LAYER = "sightbullet.fixed"  # the obstacles that have no mass
 GROUND_LAYER = "sightbullet.ground"  # the layer of uneven ground; empty if there is only the floor
 
-_MIN_VOLUME_CELL_SIZE = 0.1  # metres: the cell size of a 3D map, unless the arena is large
-_MAX_VOLUME_CELLS = 2_000_000  # A large arena gets larger cells, to keep its 3D map to about this.
+_MIN_3D_MAP_CELL_SIZE = 0.1  # metres: the cell size of a 3D map, unless the arena is large
+_MAX_3D_MAP_CELLS = 2_000_000  # A large arena gets larger cells, to keep its 3D map to about this.
 
 
 class FreeSpaceCache:
@@ -28,7 +28,7 @@ class FreeSpaceCache:
         # Each fixed obstacle and its AABB, as they were when the maps were last measured.
         self._mapped_obstacles: list[object] = []
 
-    def sync_with_obstacles(self) -> list[int]:
+    def remeasure_if_obstacles_changed(self) -> list[int]:
         """Measure the maps again if a fixed obstacle has been added, removed or moved.
 
         Returns:
@@ -46,36 +46,38 @@ class FreeSpaceCache:
             (obstacle, bodies.link_aabb(client, body_of(obstacle), -1)) for obstacle in fixed
         ]
         if fixed_with_aabbs != self._mapped_obstacles:
-            replace_layer(self._world, FIXED_LAYER, fixed)
+            set_layer_members(self._world, FIXED_OBSTACLE_LAYER, fixed)
             self._mapped_obstacles = fixed_with_aabbs
             for space in self._spaces.values():
                 space.measure()
         return [body_of(obstacle) for obstacle in existing if masses[obstacle]]
 
-    def for_heights(self, heights: tuple[float, float] | None) -> FreeSpace:
-        """Return the floor plan of what lies between two heights, or the 3D map for None."""
+    def map_for_height_range(self, heights: tuple[float, float] | None) -> FreeSpace:
+        """Return the 2D map of the obstacles between two heights, or the 3D map if given None."""
         if heights not in self._spaces:
             width, depth = self._arena.size
             low, high = heights or (0, self._arena.height)
             bounds = -width / 2, -depth / 2, low, width / 2, depth / 2, high
             if heights:
-                ground = ground_layer(self._world)
-                space = FreeSpace(self._world, FIXED_LAYER, bounds, level=True, ground=ground)
+                ground = ground_layer_name(self._world)
+                space = FreeSpace(
+                    self._world, FIXED_OBSTACLE_LAYER, bounds, level=True, ground=ground
+                )
             else:
                 volume = width * depth * high
-                cell = max(_MIN_VOLUME_CELL_SIZE, (volume / _MAX_VOLUME_CELLS) ** (1 / 3))
-                space = FreeSpace(self._world, FIXED_LAYER, bounds, level=False, cell=cell)
+                cell = max(_MIN_3D_MAP_CELL_SIZE, (volume / _MAX_3D_MAP_CELLS) ** (1 / 3))
+                space = FreeSpace(self._world, FIXED_OBSTACLE_LAYER, bounds, level=False, cell=cell)
             self._spaces[heights] = space
         return self._spaces[heights]
 
 
-def ground_layer(world: World) -> str | None:
+def ground_layer_name(world: World) -> str | None:
     """Return the name of the ground's layer, or None if the scene has no uneven ground."""
     return GROUND_LAYER if world.members(GROUND_LAYER) else None
 
 
-def replace_layer(world: World, layer: str, members: Sequence[Target]) -> None:
-    """Make `members` the only members of a layer, and create the layer if it does not exist."""
+def set_layer_members(world: World, layer: str, members: Sequence[Target]) -> None:
+    """Replace all the members of a layer, and create the layer if it does not exist."""
     world.tag(layer)
     world.untag(layer, *world.members(layer))
     world.tag(layer, *members)

@@ -18,52 +18,51 @@ from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation.free_spaces import (
-    FIXED_LAYER,
+    FIXED_OBSTACLE_LAYER,
     GROUND_LAYER,
     FreeSpaceCache,
-    ground_layer,
-    replace_layer,
+    ground_layer_name,
+    set_layer_members,
 )
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.scene_builder import WALL_THICKNESS, SceneBuilder
 from sightbullet.world.targets import Link, body_of
 from sightbullet.world.world import World
 
-_TOWED_BODY_LIFT = 0.01  # metres above the floor for a "dynamic" body, so that it does not drag
-_FLOOR_TOLERANCE = 0.001  # metres by which a creature's bounds reach below the floor that it is on
+_TOWED_BODY_GAP_ABOVE_FLOOR = 0.01  # metres, so that a `DynamicBody` does not drag on the floor
+_ALLOWED_DEPTH_BELOW_FLOOR = 0.001  # metres by which a creature may sink into the floor
 _MAX_START_PENETRATION = 0.002  # metres by which a creature may start inside an obstacle
-_PREY_MAP_BOTTOM_RADII = (
-    0.3  # A prey's floor plan leaves out what is lower than this, in its radii.
-)
+_PREY_MIN_OBSTACLE_HEIGHT_IN_RADII = 0.3  # Lower obstacles are left off a prey's map.
 
-_START_ATTEMPTS = 300  # the number of random poses that are tried for a creature with no position
-_START_HEAD_CLEARANCE = 1.5  # metres of clearance that are preferred round such a creature's head
-# The spare clearance, in metres, that the first attempt demands along the whole body. The demand
+# If the scene gives a creature no position, random poses are tried until one has room for it.
+_MAX_START_POSE_ATTEMPTS = 300
+_HEAD_CLEARANCE_AT_START = 1.5  # metres from obstacles; preferred, but not required
+# Extra metres from obstacles that the first attempt requires along the whole body. The requirement
 # falls to zero by the last attempt.
-_START_SPARE_CLEARANCE = 0.6
+_EXTRA_BODY_CLEARANCE_AT_START = 0.6
 
-# Scene format 1 lets a prey start a little way inside an obstacle. The tolerance is two cells of a
-# grid over the arena, which has cells of this size or, in a large arena, this number of cells.
-_PREY_TOLERANCE_MIN_CELL_SIZE = 0.05  # metres
-_PREY_TOLERANCE_MAX_CELLS = 400_000
+# Version 1 of the scene format lets a prey start overlapping an obstacle, by up to two cells of a
+# grid over the arena. The grid has the smallest cells that these two limits allow.
+_PREY_OVERLAP_GRID_MIN_CELL_SIZE = 0.05  # metres
+_PREY_OVERLAP_GRID_MAX_CELLS = 400_000
 
 
-def populate(
+def create_creatures_and_prey(
     builder: SceneBuilder, spaces: FreeSpaceCache, seed: int
 ) -> tuple[list[Creature], list[Prey]]:
-    """Create the scene's creatures and prey, and tag them in the layers of those names."""
+    """Create the scene's creatures and prey, and tag them "creatures" and "prey" in the world."""
     world = builder.world
     scene = builder.scene
     # Each animal gets its own random stream, so that no creature's draws depend on the prey.
     seeds = np.random.SeedSequence(seed)
-    replace_layer(world, "creatures", [])
-    replace_layer(world, "prey", [])
+    set_layer_members(world, "creatures", [])
+    set_layer_members(world, "prey", [])
 
     creatures: list[Creature] = []
     # Animals with the same eyesight share one `Sight`, so that they can scan in one batch.
     sights = {spec.cone: _make_sight(world, spec.cone, ["prey"]) for spec in scene.creatures}
     for index, spec in enumerate(scene.creatures):
-        with _prefix_errors(f"creatures[{index}]"):
+        with _prefix_error_messages(f"creatures[{index}]"):
             sight = sights[spec.cone]
             for random in map(np.random.default_rng, seeds.spawn(spec.count)):
                 creatures.append(_make_creature(spec, builder, spaces, sight, random, creatures))
@@ -73,8 +72,8 @@ def populate(
     head_positions = [creature.pose.position for creature in creatures]
     sights = {spec.cone: _make_sight(world, spec.cone, head_links) for spec in scene.prey}
     for index, prey_spec in enumerate(scene.prey):
-        with _prefix_errors(f"prey[{index}]"):
-            space = _prey_space(prey_spec, spaces)
+        with _prefix_error_messages(f"prey[{index}]"):
+            space = _map_for_prey(prey_spec, spaces)
             for random in map(np.random.default_rng, seeds.spawn(prey_spec.count)):
                 prey = Prey(prey_spec, builder, space, random, head_positions)
                 prey.sight = sights[prey_spec.cone]
@@ -87,7 +86,7 @@ def populate(
 
 
 @contextmanager
-def _prefix_errors(scene_key: str) -> Iterator[None]:
+def _prefix_error_messages(scene_key: str) -> Iterator[None]:
     """Put a scene key, such as "creatures[0]", before the message of any `InvalidValueError`."""
     try:
         yield
@@ -106,19 +105,21 @@ def _make_sight(
 def _head_height(spec: schema.Creature) -> float:
     """Return the height of the head's centre when the creature is on the flat floor."""
     if spec.body == "dynamic":
-        return spec.chain.radius + _TOWED_BODY_LIFT
+        return spec.chain.radius + _TOWED_BODY_GAP_ABOVE_FLOOR
     return spec.chain.radius
 
 
-def _creature_space(spec: schema.Creature, spaces: FreeSpaceCache) -> FreeSpace:
-    """Return the 3D map for a swimmer, and otherwise the floor plan up to the top of the head."""
-    return spaces.for_heights(None if spec.swims else (0, _head_height(spec) + spec.chain.radius))
+def _map_for_creature(spec: schema.Creature, spaces: FreeSpaceCache) -> FreeSpace:
+    """Return the 3D map for a swimmer, and otherwise a 2D map of obstacles up to head height."""
+    return spaces.map_for_height_range(
+        None if spec.swims else (0, _head_height(spec) + spec.chain.radius)
+    )
 
 
-def _prey_space(spec: schema.Prey, spaces: FreeSpaceCache) -> FreeSpace:
-    """Return the 3D map for a swimmer, and otherwise the floor plan up to the top of the ball."""
-    heights = _PREY_MAP_BOTTOM_RADII * spec.radius, 2 * spec.radius
-    return spaces.for_heights(None if spec.swims else heights)
+def _map_for_prey(spec: schema.Prey, spaces: FreeSpaceCache) -> FreeSpace:
+    """Return the 3D map for a swimmer, and otherwise a 2D map of obstacles up to the ball's top."""
+    heights = _PREY_MIN_OBSTACLE_HEIGHT_IN_RADII * spec.radius, 2 * spec.radius
+    return spaces.map_for_height_range(None if spec.swims else heights)
 
 
 def _make_creature(
@@ -130,7 +131,7 @@ def _make_creature(
     other_creatures: Sequence[Creature],
 ) -> Creature:
     """Create a creature that a `Hunter` steers. Raises an error if there is no room for it."""
-    space = _creature_space(spec, spaces)
+    space = _map_for_creature(spec, spaces)
     if spec.position:
         position = spec.position
         if len(position) == 2:
@@ -141,7 +142,7 @@ def _make_creature(
     arena = builder.scene.arena
     max_x, max_y = (side / 2 + WALL_THICKNESS for side in arena.size)
     body = builder.add_creature(spec, head)
-    ground = None if spec.swims else ground_layer(builder.world)
+    ground = None if spec.swims else ground_layer_name(builder.world)
     creature = Creature(
         body,
         sight,
@@ -149,7 +150,14 @@ def _make_creature(
         spec.speed,
         spec.turn_rate_deg,
         swims=spec.swims,
-        bounds=(-max_x, -max_y, -_FLOOR_TOLERANCE, max_x, max_y, arena.height + WALL_THICKNESS),
+        bounds=(
+            -max_x,
+            -max_y,
+            -_ALLOWED_DEPTH_BELOW_FLOOR,
+            max_x,
+            max_y,
+            arena.height + WALL_THICKNESS,
+        ),
         ground=ground,
         slithers=isinstance(body, PosedBody),
     )
@@ -186,8 +194,8 @@ def _random_head_pose(
     length = chain.links * chain.spacing
     # Clearance is tested at these distances along the straight body, at most a radius apart.
     body_offsets = np.linspace(-length, 0, int(length / chain.radius) + 2)[:, None]
-    for spare_clearance in np.linspace(_START_SPARE_CLEARANCE, 0, _START_ATTEMPTS):
-        x, y, z = space.random_spot(random, _START_HEAD_CLEARANCE, other_heads)
+    for spare_clearance in np.linspace(_EXTRA_BODY_CLEARANCE_AT_START, 0, _MAX_START_POSE_ATTEMPTS):
+        x, y, z = space.random_spot(random, _HEAD_CLEARANCE_AT_START, other_heads)
         position = x, y, (z if spec.swims else _head_height(spec))
         head = Pose.from_yaw(position, random.uniform(0, math.tau))
         clearance = space.clearance(head.position + body_offsets * head.forward).min()
@@ -210,7 +218,7 @@ def _depth_in_obstacles(world: World, body_ids: Sequence[int], swims: bool) -> f
     The ground counts as an obstacle only for an animal that swims.
     """
     client = client_state(world.client_id)
-    obstacles = {body_of(member) for member in world.members(FIXED_LAYER)}
+    obstacles = {body_of(member) for member in world.members(FIXED_OBSTACLE_LAYER)}
     if not swims:
         obstacles -= {body_of(member) for member in world.members(GROUND_LAYER)}
     depths = (
@@ -228,8 +236,8 @@ def _check_prey_position(spec: schema.Prey, prey: Prey, builder: SceneBuilder) -
     arena = builder.scene.arena
     sides = (*arena.size, arena.height) if spec.swims else arena.size
     cell_size = max(
-        _PREY_TOLERANCE_MIN_CELL_SIZE,
-        (math.prod(sides) / _PREY_TOLERANCE_MAX_CELLS) ** (1 / len(sides)),
+        _PREY_OVERLAP_GRID_MIN_CELL_SIZE,
+        (math.prod(sides) / _PREY_OVERLAP_GRID_MAX_CELLS) ** (1 / len(sides)),
     )
     if spec.radius <= cell_size:  # The whole prey is no wider than the tolerance.
         return
@@ -241,5 +249,5 @@ def waypoint_warnings(scene: schema.Scene, spaces: FreeSpaceCache) -> Iterator[s
     """Yield a warning for each of the scene's waypoints that is inside an obstacle."""
     for creature_index, spec in enumerate(scene.creatures):
         for index, waypoint in enumerate(spec.waypoints):
-            if _creature_space(spec, spaces).clearance(waypoint) == 0:
+            if _map_for_creature(spec, spaces).clearance(waypoint) == 0:
                 yield f"creatures[{creature_index}].waypoints[{index}] is inside an obstacle"

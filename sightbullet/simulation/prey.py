@@ -23,22 +23,24 @@ from sightbullet.simulation.scene_builder import SceneBuilder
 from sightbullet.support.internals import Facade, internal
 
 _TURN_RADIUS = 0.2  # metres: the radius of a prey's tightest turn
-_WALL_GAP = 0.4  # metres that a prey prefers to keep between its surface and obstacles
+_PREFERRED_GAP_TO_OBSTACLES = 0.4  # metres, measured from the ball's surface
 _RESPONSE_TIME = 0.2  # seconds that a prey takes to respond to a command
-_SPAWN_EXTRA_CLEARANCE = 0.2  # metres, beyond that gap, that are preferred round a new position
+_SPAWN_EXTRA_CLEARANCE = 0.2  # extra metres from obstacles that are preferred where a prey appears
 
-# The ground is sampled under these points, which spiral up the underside of a unit sphere.
-_UNDERSIDE_POINT_COUNT = 25
+# To rest a ball on uneven ground, the ground's height is sampled under points that spiral up the
+# underside of a unit sphere.
+_BALL_UNDERSIDE_POINT_COUNT = 25
 _GOLDEN_ANGLE = 2.4  # radians between one point's bearing and the next, which spreads them evenly
-_UNDERSIDE_TOP_ELEVATION = -0.6  # radians: the elevation of the spiral's last and highest point
-_UNDERSIDE_POINTS = vectors.directions_from_angles(
-    np.linspace(0, (_UNDERSIDE_POINT_COUNT - 1) * _GOLDEN_ANGLE, _UNDERSIDE_POINT_COUNT),
-    np.linspace(-math.pi / 2, _UNDERSIDE_TOP_ELEVATION, _UNDERSIDE_POINT_COUNT),
+# Radians. The elevation of the spiral's last and highest point.
+_UNDERSIDE_POINTS_MAX_ELEVATION = -0.6
+_BALL_UNDERSIDE_POINTS = vectors.directions_from_angles(
+    np.linspace(0, (_BALL_UNDERSIDE_POINT_COUNT - 1) * _GOLDEN_ANGLE, _BALL_UNDERSIDE_POINT_COUNT),
+    np.linspace(-math.pi / 2, _UNDERSIDE_POINTS_MAX_ELEVATION, _BALL_UNDERSIDE_POINT_COUNT),
 )
 
 
 class PreyBall:
-    """The internal object behind a `Prey`: its ball in PyBullet, which is moved without physics.
+    """The ball in PyBullet that is the body of a `Prey`. It is moved without physics.
 
     Attributes:
         body: The ball's PyBullet body id.
@@ -62,14 +64,14 @@ class PreyBall:
             spec.speed,
             spec.radius,
             _TURN_RADIUS,
-            margin=spec.radius + _WALL_GAP,
+            margin=spec.radius + _PREFERRED_GAP_TO_OBSTACLES,
             response=_RESPONSE_TIME * spec.speed,
         )
         self.pose = self._spawn_pose(hunter_positions, spec.position)
         self.body = builder.add_prey(spec, self.pose)
-        self._ownership_mark = ownership.mark(builder.world.client_id, self.body, -1)
+        self._ownership_mark = ownership.mark_as_owned(builder.world.client_id, self.body, -1)
 
-    def require_body(self, client: int) -> None:
+    def require_body_exists(self, client: int) -> None:
         """Raise an error if the ball is gone, so that a body that reuses its id is never moved."""
         if not ownership.exists(client, self._ownership_mark):
             raise NotFoundError(
@@ -77,12 +79,12 @@ class PreyBall:
             )
 
     def read_pose(self, client: int) -> Pose:
-        """Return the pose with the position read from PyBullet, where the user may have set it."""
+        """Return the pose, reading the position from PyBullet in case the user moved the ball."""
         position, _ = bodies.base_pose(client, self.body)
         return unchecked_pose(position, self.pose.orientation)
 
     def move(self, client: int, start: Pose, command: Command, seconds: float) -> None:
-        """Drive from `start` for one time step. Against a wall, the ball only turns on the spot."""
+        """Apply a command for one time step. Against a wall, the ball only turns on the spot."""
         end = next_pose(start, self.handling, command, seconds, self._spec.swims)
         field = internal(self._space).field
         end_clearance = clearance_at(field, end.position)
@@ -93,7 +95,7 @@ class PreyBall:
             end = unchecked_pose(self._resting_position(*end.position[:2]), end.orientation)
         self._set_pose(client, end)
 
-    def reappear(self, client: int, hunter_positions: Sequence[Vec]) -> None:
+    def respawn(self, client: int, hunter_positions: Sequence[Vec]) -> None:
         """Move the ball to a random free place away from the hunters, as after a catch."""
         self._set_pose(client, self._spawn_pose(hunter_positions))
 
@@ -104,7 +106,7 @@ class PreyBall:
     def _spawn_pose(
         self, hunter_positions: Sequence[Vec], position: Sequence[float] | None = None
     ) -> Pose:
-        """Return a pose with a random yaw, at `position` or at a random place far from hunters."""
+        """Return a pose with a random yaw, at the given position or else far from the hunters."""
         if not position:
             clearance = self.handling.margin + _SPAWN_EXTRA_CLEARANCE
             position = self._space.random_spot(self._random, clearance, hunter_positions)
@@ -118,9 +120,9 @@ class PreyBall:
         if not self._follows_ground:
             return x, y, radius
         ground_heights = internal(self._space).ground_heights_under(
-            _UNDERSIDE_POINTS * radius + (x, y, 0)
+            _BALL_UNDERSIDE_POINTS * radius + (x, y, 0)
         )
-        return x, y, float((ground_heights - _UNDERSIDE_POINTS[:, 2] * radius).max())
+        return x, y, float((ground_heights - _BALL_UNDERSIDE_POINTS[:, 2] * radius).max())
 
 
 class Prey(Facade[PreyBall]):

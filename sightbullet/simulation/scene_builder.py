@@ -23,11 +23,11 @@ from sightbullet.world.world import World
 
 WALL_THICKNESS = 0.3  # metres; the four walls stand just outside the arena
 _FLOOR_THICKNESS = 0.4  # metres; the floor is a box whose top is at z = 0
-_NECK_RADIUS_SHARE = 0.85  # the radius of a creature's first link, as a share of its head's
-_TAIL_RADIUS_SHARE = 0.35  # the radius of its last link; the links in between taper evenly
+_NECK_TO_HEAD_RADIUS_RATIO = 0.85  # The neck is a creature's first link behind the head.
+_TAIL_TO_HEAD_RADIUS_RATIO = 0.35  # The links taper evenly from the neck to the tail.
 
 CreatureBody = PosedBody | DynamicBody | CrawlingBody
-# By the value of a creature's `body` key in a scene. Every other value gets a `PosedBody`.
+# The class for each value of a creature's `body` key in a scene. Other values get a `PosedBody`.
 _BODY_TYPES_WITH_MASS: dict[str, type[CreatureBody]] = {
     "dynamic": DynamicBody,
     "crawling": CrawlingBody,
@@ -58,13 +58,13 @@ class SceneBuilder:
         self._obj_paths: dict[str | schema.Terrain, Path] = {}
 
     def build(self) -> tuple[int, list[int]]:
-        """Add the scenery. Returns the floor's id, and the obstacles' ids with the walls' last."""
+        """Add the scenery. Returns the floor's id, and the ids of the obstacles and then walls."""
         arena = self.scene.arena
         width, depth = arena.size
         size = width + 2 * WALL_THICKNESS, depth + 2 * WALL_THICKNESS, _FLOOR_THICKNESS
         frame = (0, 0, -_FLOOR_THICKNESS / 2), IDENTITY
         floor = building.add_primitive(self.world.client_id, "box", size, frame, arena.color)
-        specs = [*self.scene.obstacles, *_wall_specs(arena)]
+        specs = [*self.scene.obstacles, *_arena_wall_boxes(arena)]
         obstacle_ids = [
             self._add_obstacle(spec, f"obstacles[{index}].file") for index, spec in enumerate(specs)
         ]
@@ -73,7 +73,7 @@ class SceneBuilder:
         return floor, obstacle_ids
 
     def _add_obstacle(self, spec: schema.Obstacle, file_key: str) -> int:
-        """Add one obstacle and return its id. An error in its file names the key `file_key`."""
+        """Add one obstacle and return its id. `file_key` is the scene key to name in errors."""
         client = self.world.client_id
         if isinstance(spec, schema.Terrain):
             path = self._terrain_as_obj(spec, file_key)
@@ -137,16 +137,18 @@ class SceneBuilder:
         return self._obj_paths[spec]
 
     def _new_obj_path(self, source: str | schema.Terrain) -> Path:
-        """Choose and record a path, in a temporary folder, for the OBJ file made from `source`."""
+        """Choose and record a path, in a temporary folder, for a mesh's or terrain's OBJ file."""
         if self._temp_folder is None:
             self._temp_folder = tempfile.TemporaryDirectory(prefix="sightbullet-")
         self._obj_paths[source] = Path(self._temp_folder.name, f"{len(self._obj_paths)}.obj")
         return self._obj_paths[source]
 
     def add_creature(self, spec: schema.Creature, head: Pose) -> CreatureBody:
-        """Add a creature's body, lying straight behind `head` and tapering toward the tail."""
+        """Add a creature's body, lying straight behind the head and tapering toward the tail."""
         chain_spec = spec.chain
-        link_shares = np.linspace(_NECK_RADIUS_SHARE, _TAIL_RADIUS_SHARE, chain_spec.links)
+        link_shares = np.linspace(
+            _NECK_TO_HEAD_RADIUS_RATIO, _TAIL_TO_HEAD_RADIUS_RATIO, chain_spec.links
+        )
         chain = Chain(
             chain_spec.links,
             chain_spec.spacing,
@@ -172,7 +174,7 @@ class SceneBuilder:
             self._temp_folder.cleanup()
 
 
-def _wall_specs(arena: schema.Arena) -> list[schema.Box]:
+def _arena_wall_boxes(arena: schema.Arena) -> list[schema.Box]:
     """Return the boxes of the four walls round the arena, or none if their height is 0."""
     height = arena.wall_height
     if not height:
@@ -224,8 +226,8 @@ def scene_viewpoint(
     ahead, left, up = vectors.rotate_all(
         vectors.inverse(viewpoint.orientation), np.subtract(corners, camera.target)
     ).T
-    # These are how far the corners would stick out above and below the view of a camera at the
-    # target. Perspective makes the two differ, so the target is shifted up or down to balance them.
+    # Find how far the corners stick out above and below the view of a camera placed at the target.
+    # Then shift the target up or down to make the two equal, which centres the arena in the image.
     excess_above = (up - tan_half_height * ahead).max()
     excess_below = (-up - tan_half_height * ahead).max()
     distance_for_height = (excess_above + excess_below) / (2 * tan_half_height)

@@ -24,14 +24,14 @@ from sightbullet.scene import loading, plausibility, schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
 from sightbullet.simulation.free_spaces import (
-    FIXED_LAYER,
+    FIXED_OBSTACLE_LAYER,
     GROUND_LAYER,
     FreeSpaceCache,
-    replace_layer,
+    set_layer_members,
 )
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.scene_builder import SceneBuilder, has_mass, scene_viewpoint
-from sightbullet.simulation.traffic import Traffic
+from sightbullet.simulation.traffic import MovingObstacleUpdater
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
 from sightbullet.world.query.eyes import Eye
@@ -39,25 +39,25 @@ from sightbullet.world.targets import Point, Target, body_of
 from sightbullet.world.world import World
 
 STEPS_PER_SECOND = 60
-STEPS_PER_DECISION = (
-    6  # the steps between two updates of the movers to avoid, and between two RL actions
-)
-_PHYSICS_SUBSTEPS = 8  # PyBullet's steps in each simulation step. Hinge limits hold well at 480 Hz.
-_CATCH_GAP = 0.12  # metres: a prey is caught when its surface is this near to a creature's head
-_NEW_SIGHTING_GAP = 0.3  # seconds out of sight, after which seeing a prey counts as a new sighting
-# A caught body that the user added reappears on the floor plan between these heights, in metres.
-_USER_PREY_MAP_HEIGHTS = 0, 1
-_USER_PREY_CLEARANCE = 1  # metres of clearance that are preferred where such a body reappears
+# The steps between two RL actions, and between two updates of the moving obstacles to avoid.
+STEPS_PER_DECISION = 6
+_PHYSICS_SUBSTEPS_PER_STEP = 8  # This runs PyBullet at 480 Hz, where hinge limits hold well.
+_MAX_CATCH_GAP_TO_PREY = 0.12  # metres between the surfaces of a creature's head and a prey
+_TIME_UNSEEN_BEFORE_NEW_SIGHTING = 0.3  # seconds; a prey seen again sooner is not counted again
+# When a prey body that the user added is caught, it reappears at a place that is free of obstacles
+# between these two heights, in metres.
+_RESPAWN_MAP_HEIGHT_RANGE = 0, 1
+_USER_PREY_RESPAWN_CLEARANCE = 1  # the preferred metres from obstacles at that place
 
 
 @dataclass
-class SceneSetup:
-    """The internal object behind a `Simulation`: its scene, and what the last reset built.
+class BuiltScene:
+    """A `Simulation`'s scene description, and what the last reset built from it.
 
     Attributes:
         scene: The scene's description.
         specs: The entry in the scene from which each creature and each prey was built.
-        floors: The body ids of the floor and of any obstacles that are marked as ground.
+        floor_ids: The body ids of the floor and of any obstacles that are marked as ground.
     """
 
     scene: schema.Scene
@@ -65,7 +65,7 @@ class SceneSetup:
     floor_ids: list[int] = field(default_factory=list)
 
 
-class Simulation(Facade[SceneSetup]):
+class Simulation(Facade[BuiltScene]):
     """A running scene, which advances in steps of 1/60 s. Get one from `Simulation.open`.
 
     You can add your own bodies to its world. Such a body falls if it has mass, is an obstacle if
@@ -86,7 +86,7 @@ class Simulation(Facade[SceneSetup]):
     def __init__(self, scene: loading.SceneSource, gui: bool, seed: int) -> None:
         self._scene_name = loading.display_name(scene)
         self._scene = loading.load(scene)
-        self._internal = SceneSetup(self._scene)
+        self._internal = BuiltScene(self._scene)
         self._seed = checks.seed(seed)
         self.catching = True
         self._max_merged_steps = _max_merged_steps(self._scene)
@@ -94,7 +94,7 @@ class Simulation(Facade[SceneSetup]):
         internal(self.world).close_when_collected()
         self._builder = SceneBuilder(self._scene, self.world)
         self._spaces = FreeSpaceCache(self.world, self._scene.arena)
-        self.world.tag(FIXED_LAYER)
+        self.world.tag(FIXED_OBSTACLE_LAYER)
         try:
             window.set_up_window(
                 self.world.client_id,
@@ -176,7 +176,7 @@ class Simulation(Facade[SceneSetup]):
         self._creatures_with_mass = [
             creature for creature, spec in self._creature_specs.items() if has_mass(spec)
         ]
-        self._traffic = Traffic(
+        self._obstacle_updater = MovingObstacleUpdater(
             self.world, self._creature_specs, STEPS_PER_DECISION / STEPS_PER_SECOND
         )
         # For each prey and each creature, the distance between centres that counts as a catch.
@@ -186,41 +186,42 @@ class Simulation(Facade[SceneSetup]):
         ]
 
         self._runs_physics = False
-        self._last_world_signature = self._world_signature()
-        self._adopt_user_changes()
+        self._last_world_signature = self._world_change_signature()
+        self._handle_user_changes_to_world()
         self.world.refresh()
         self._update_views(include_prey=True)
 
     def _rebuild_world(self) -> None:
         """Empty the PyBullet world, and add the scenery, the creatures and the prey."""
         with window.rendering_paused(self.world.client_id):
-            building.reset_world(self.world.client_id, 1 / (STEPS_PER_SECOND * _PHYSICS_SUBSTEPS))
+            building.reset_world(
+                self.world.client_id, 1 / (STEPS_PER_SECOND * _PHYSICS_SUBSTEPS_PER_STEP)
+            )
             try:
                 self._floor, self.obstacles = self._builder.build()
-                replace_layer(self.world, "obstacles", self.obstacles)
-                replace_layer(self.world, GROUND_LAYER, self._builder.ground)
-                self._spaces.sync_with_obstacles()
-                self.creatures, self.prey = population.populate(
+                set_layer_members(self.world, "obstacles", self.obstacles)
+                set_layer_members(self.world, GROUND_LAYER, self._builder.ground)
+                self._spaces.remeasure_if_obstacles_changed()
+                self.creatures, self.prey = population.create_creatures_and_prey(
                     self._builder, self._spaces, self._seed
                 )
             except InvalidValueError as error:
                 raise SceneError(f"{self._scene_name}: {error}") from None
 
-    def _world_signature(self) -> tuple[object, ...]:
+    def _world_change_signature(self) -> tuple[object, ...]:
         """Return a cheap summary that changes when the user adds, removes or tags a body."""
         world = self.world
         return bodies.count(world.client_id), world.members("obstacles"), world.members("prey")
 
-    def _adopt_user_changes(self) -> None:
+    def _handle_user_changes_to_world(self) -> None:
         """Take account of the bodies that the user has added, removed, moved or tagged.
 
-        This may set the collision filters of the prey's bodies. So those bodies must be new, or
-        have just been checked with `require_body`.
+        This may turn off the prey's collisions, so first make sure that their bodies still exist.
         """
         client = self.world.client_id
         prey_ids = {prey.body for prey in self.prey}
         creature_ids = {body for creature in self.creatures for body in creature.bodies}
-        self._movable_obstacles = self._spaces.sync_with_obstacles()
+        self._movable_obstacles = self._spaces.remeasure_if_obstacles_changed()
         self._user_prey = [
             target for target in self.world.members("prey") if target not in prey_ids
         ]
@@ -249,21 +250,21 @@ class Simulation(Facade[SceneSetup]):
         """
         end = self.steps + checks.integer("count", count, 1)
         while self.steps < end:
-            # A common divisor of these three never jumps over a scan, or past the end.
-            self._advance(math.gcd(self.steps, end, self._max_merged_steps))
+            # Advancing by a common divisor of these three never skips a scan or passes the end.
+            self._advance_in_one_move(math.gcd(self.steps, end, self._max_merged_steps))
 
-    def _advance(self, steps: int) -> None:
-        """Run the loop once, with a single move that lasts `steps` steps."""
+    def _advance_in_one_move(self, steps: int) -> None:
+        """Decide, move, catch and look once, with the given number of steps merged into one."""
         client = self.world.client_id
         for prey in self.prey:
-            internal(prey).require_body(client)
-        # The signature does not show that a body has moved, so check in full once a second too.
-        signature = self._world_signature()
+            internal(prey).require_body_exists(client)
+        # The signature misses a body that the user has only moved, so also check once a second.
+        signature = self._world_change_signature()
         if signature != self._last_world_signature or (self.steps + steps) % STEPS_PER_SECOND == 0:
-            self._adopt_user_changes()
+            self._handle_user_changes_to_world()
             self._last_world_signature = signature
         if self.steps % STEPS_PER_DECISION == 0:
-            self._traffic.update(self.prey, self._movable_obstacles)
+            self._obstacle_updater.update(self.prey, self._movable_obstacles)
 
         self._move_animals(client, steps)
         self.steps += steps
@@ -273,14 +274,14 @@ class Simulation(Facade[SceneSetup]):
         if self.catching:
             self._catch_scene_prey(client, heads)
             if self._user_prey:
-                self._catch_user_prey(client, heads)
+                self._catch_user_added_prey(client, heads)
         with caching_reads(client):
-            self._update_views(include_prey=self._is_prey_scan_due())
+            self._update_views(include_prey=self._is_time_for_prey_to_look())
 
     def _move_animals(self, client: int, steps: int) -> None:
-        """Move the posed creatures, then the prey, and then everything that physics moves."""
+        """Move the kinematic creatures, then the prey, and then everything that physics moves."""
         seconds = steps / STEPS_PER_SECOND
-        with caching_reads(client):  # No obstacle moves while the posed creatures do.
+        with caching_reads(client):  # No obstacle moves while the kinematic creatures do.
             for creature in self.creatures:
                 if creature not in self._creatures_with_mass:
                     creature.update(seconds, look=False)
@@ -291,17 +292,17 @@ class Simulation(Facade[SceneSetup]):
             checks.instance("command", command, Command)
             ball.move(client, pose, command, seconds)
         if self._runs_physics:
-            substeps = steps * _PHYSICS_SUBSTEPS
+            substeps = steps * _PHYSICS_SUBSTEPS_PER_STEP
             for _ in range(substeps):
                 for creature in self._creatures_with_mass:
                     creature.update(seconds / substeps, look=False)
                 building.step(client)
 
-    def _is_prey_scan_due(self) -> bool:
+    def _is_time_for_prey_to_look(self) -> bool:
         """Return whether the prey look at this step.
 
-        Prey look ten times a second. If a plain `Evader` steers them all, they look half as often,
-        since an `Evader` would use only every other view.
+        Prey look ten times a second. If they all have the default `Evader` controller, they look
+        five times a second, since an `Evader` decides only that often.
         """
         if self.steps % STEPS_PER_DECISION:
             return False
@@ -318,9 +319,9 @@ class Simulation(Facade[SceneSetup]):
             is_in_reach = list(map(lt, distances, catch_distances))
             if any(is_in_reach):
                 self._count_catch(self.creatures[is_in_reach.index(True)], prey.body)
-                internal(prey).reappear(client, heads)
+                internal(prey).respawn(client, heads)
 
-    def _catch_user_prey(self, client: int, heads: list[Vec]) -> None:
+    def _catch_user_added_prey(self, client: int, heads: list[Vec]) -> None:
         """Catch the targets that the user has tagged "prey", if they are within reach of a head.
 
         A caught body reappears elsewhere, as a `Prey` does. A caught `Point` is untagged.
@@ -340,8 +341,8 @@ class Simulation(Facade[SceneSetup]):
                     self._count_catch(creature, target)
                 elif body in bodies_in_reach and body not in creature.bodies:
                     (_, _, height), orientation = bodies.base_pose(client, body)
-                    space = self._spaces.for_heights(_USER_PREY_MAP_HEIGHTS)
-                    x, y, _ = space.random_spot(self._random, _USER_PREY_CLEARANCE, heads)
+                    space = self._spaces.map_for_height_range(_RESPAWN_MAP_HEIGHT_RANGE)
+                    x, y, _ = space.random_spot(self._random, _USER_PREY_RESPAWN_CLEARANCE, heads)
                     building.move(client, body, ((x, y, height), orientation))
                     self._count_catch(creature, target)
 
@@ -353,13 +354,13 @@ class Simulation(Facade[SceneSetup]):
             creature.controller.tracker.forget(target)
 
     def _update_views(self, include_prey: bool) -> None:
-        """Scan for the creatures if a scan is due, count their new sightings, and scan for prey."""
+        """Let the creatures look if it is time, and count new sightings. The prey may look too."""
         if self.steps % (STEPS_PER_SECOND // self._scene.scans_per_second) == 0:
             _scan_in_batches(self.creatures, [creature.eye for creature in self.creatures])
             for creature in self.creatures:
                 for target in creature.view.seen:
                     last_seen_time = self._last_seen_times.get((creature, target), -math.inf)
-                    if self.time - last_seen_time > _NEW_SIGHTING_GAP + 1e-9:
+                    if self.time - last_seen_time > _TIME_UNSEEN_BEFORE_NEW_SIGHTING + 1e-9:
                         self.sightings += 1
                     self._last_seen_times[creature, target] = self.time
         if include_prey:
@@ -368,7 +369,7 @@ class Simulation(Facade[SceneSetup]):
 
 def _catch_radius(spec: schema.Creature) -> float:
     """Return the distance from the centre of a creature's head within which it catches prey."""
-    return spec.chain.radius + _CATCH_GAP
+    return spec.chain.radius + _MAX_CATCH_GAP_TO_PREY
 
 
 def _max_merged_steps(scene: schema.Scene) -> int:

@@ -23,14 +23,14 @@ from sightbullet.world.world import World
 
 # A link is assumed to move at up to this many times its creature's top speed, since a push out of
 # an obstacle can move a link a little faster than the head.
-_MAX_LINK_SPEED_FACTOR = 1.5
+_MAX_LINK_TO_HEAD_SPEED_RATIO = 1.5
 
 
-class Traffic:
-    """Keeps each navigator's `avoid` list, and each creature's list of neighbours, up to date.
+class MovingObstacleUpdater:
+    """Tells each controller which moving obstacles to avoid, and each creature which are near.
 
-    Every link of a creature is a mover to be avoided, and so is every obstacle that has mass.
-    Movers are kept in a table with a row for each: position, velocity and radius.
+    The moving obstacles, or movers, are every link of a creature and every obstacle that has mass.
+    They are kept in a table with a row for each: position, velocity and radius.
 
     Args:
         world: The scene's world.
@@ -52,23 +52,22 @@ class Traffic:
         self._link_table[:, :VELOCITY_COLUMN] = self._link_positions()
         radii = [spec.chain.radius for spec in specs.values()]
         self._link_table[:, RADIUS_COLUMN] = np.repeat(radii, row_counts)
-        # For each creature, how far its surface can get from its links' centres before the next
-        # update.
+        # Each creature's AABB is padded by its radius, plus how far it can move between updates.
         paddings = [
-            spec.chain.radius + _MAX_LINK_SPEED_FACTOR * spec.speed * period
+            spec.chain.radius + _MAX_LINK_TO_HEAD_SPEED_RATIO * spec.speed * period
             for spec in specs.values()
         ]
         self._aabb_paddings = np.array(paddings)[:, None]
 
     def update(self, all_prey: Sequence[Prey], movable_obstacles: Sequence[int]) -> None:
-        """Measure the movers, and hand them to the controllers of the creatures and the prey."""
+        """Measure the moving obstacles, and pass them to every creature's and prey's controller."""
         links = self._link_table
         positions = self._link_positions()
         links[:, VELOCITY_COLUMN:RADIUS_COLUMN] = (
             positions - links[:, :VELOCITY_COLUMN]
         ) / self._period
         links[:, :VELOCITY_COLUMN] = positions
-        all_movers = np.concatenate([links, self._obstacle_table(movable_obstacles)])
+        all_movers = np.concatenate([links, self._obstacles_as_discs(movable_obstacles)])
         for (creature, spec), (start, end) in zip(self._specs.items(), pairwise(self._row_starts)):
             if isinstance(creature.controller, Navigator) and creature.command is None:
                 # A creature with mass pushes movable obstacles aside, so it need not avoid them.
@@ -87,8 +86,8 @@ class Traffic:
     def _link_positions(self) -> Floats:
         return np.concatenate([creature.positions for creature in self._specs])
 
-    def _obstacle_table(self, body_ids: Sequence[int]) -> Floats:
-        """Return a mover for each body: a still disc that covers its AABB, as seen from above."""
+    def _obstacles_as_discs(self, body_ids: Sequence[int]) -> Floats:
+        """Return a row (position, zero velocity, radius) for a disc over each body's footprint."""
         table = np.zeros((len(body_ids), MOVER_COLUMNS))
         for row, body in zip(table, body_ids):
             low, high = np.array(bodies.body_aabb(self._world.client_id, body))

@@ -1,8 +1,8 @@
 """Validation of the arguments that users pass in.
 
-Each check raises `InvalidValueError` for a bad value, and uses `name` for the argument in the
-message. Rejecting NaN matters: PyBullet reports a ray that contains a NaN as a miss, which sight
-would take to mean that the target is visible.
+Each check raises `InvalidValueError` for a bad value, with the argument's `name` in the message.
+Rejecting NaN matters: PyBullet reports a ray that contains a NaN as a miss, which would make a
+hidden target seem visible.
 """
 
 import math
@@ -19,7 +19,7 @@ from sightbullet.support.arrays import Floats
 
 _Vec = tuple[float, float, float]
 ShapeSpec = tuple[int | Literal["n"] | EllipsisType, ...]
-"""The shape that an array must have. See `array` for the meaning of "n" and `...`."""
+"""A required array shape. "n" is an axis of any length; a leading `...` is any number of axes."""
 
 _MIN_DIRECTION_LENGTH = 1e-12  # a shorter vector counts as zero, and so has no direction
 
@@ -27,7 +27,7 @@ _MIN_DIRECTION_LENGTH = 1e-12  # a shorter vector counts as zero, and so has no 
 def number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
-    """Return `value` as a finite float from `low` to `high`. With `above`, `low` is excluded."""
+    """Return `value` as a finite float from `low` to `high`. `above=True` excludes `low`."""
     # The exact type is tested first because that is faster than `isinstance` with `Real`.
     is_real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
     if is_real and math.isfinite(value) and low <= value <= high and not (above and value == low):
@@ -95,7 +95,7 @@ def instance(name: str, value: Any, *classes: type) -> None:
 
 
 def set_frozen(frozen: object, **fields: object) -> None:
-    """Set fields of a frozen dataclass, which is how its constructor stores validated values."""
+    """Set fields of a frozen dataclass, so that its constructor can store validated values."""
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)
 
@@ -136,7 +136,7 @@ def _has_shape(values: Floats, shape: ShapeSpec) -> bool:
 
 
 def directions(name: str, value: Any) -> Floats:
-    """Return `value` as an array (..., 3) of vectors scaled to unit length. None may be zero."""
+    """Return `value` as an array (..., 3) of unit vectors. A zero vector is rejected."""
     vectors = array(name, value, (..., 3))
     lengths: Floats = np.linalg.norm(vectors, axis=-1, keepdims=True)
     if (lengths < _MIN_DIRECTION_LENGTH).any():

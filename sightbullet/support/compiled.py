@@ -24,28 +24,29 @@ def scalar(function: Function) -> Function:
 
     The helper may not allocate or return an array, because its reference counting is turned off
     to make calls cheap.
-
     """
     return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
 def subroutine(function: Function) -> Function:
-    """Mark a helper like `scalar`, but without inlining, which is slow to compile for long code."""
+    """Mark a helper that kernels call without inlining, since long code is slow to inline.
+
+    As with `scalar`, the helper may not allocate or return an array.
+    """
     return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
-    """Compile a loop at its first call with each set of argument types, and cache the result."""
+    """Make Numba compile a function on first use, and cache the machine code on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
-    return cast(Function, _Kernel(compiled))
+    return cast(Function, _InterruptibleKernel(compiled))
 
 
-class _Kernel:
-    """Calls a compiled function, and keeps Ctrl-C a `KeyboardInterrupt`.
+class _InterruptibleKernel:
+    """A wrapper round a compiled function that makes Ctrl-C raise `KeyboardInterrupt` as usual.
 
-    If Ctrl-C arrives while Numba converts the results to Python objects, Numba wraps the interrupt
-    in a `SystemError`.
+    Without it, a Ctrl-C while Numba converts the results to Python objects raises `SystemError`.
     """
 
     def __init__(self, compiled: Callable[..., Any]) -> None:
@@ -62,4 +63,6 @@ class _Kernel:
 
 
 # Give the wrapper the Numba type of the function inside, so that one kernel can call another.
-typeof_impl.register(_Kernel, lambda kernel, context: typeof_impl(kernel.compiled, context))
+typeof_impl.register(
+    _InterruptibleKernel, lambda kernel, context: typeof_impl(kernel.compiled, context)
+)

@@ -3,7 +3,7 @@
 Numba's cache watches only a kernel's own file, so it misses a change to a helper or a constant in
 another file. It also raises when a file is damaged or the disk is full, ignores a read-only
 folder, and keeps an index that processes compiling in parallel can corrupt. Here each entry is one
-self-checking file, named after everything that its machine code depends on.
+file with a checksum, named by a hash of everything that its machine code depends on.
 """
 
 import hashlib
@@ -22,9 +22,9 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.registry import cpu_target
 
-_PACKAGE = Path(__file__).parents[1]
-_DIGEST_SIZE = hashlib.sha256().digest_size  # bytes; each entry starts with its own checksum
-_NOTICE = (
+_PACKAGE_FOLDER = Path(__file__).parents[1]
+_CHECKSUM_BYTE_COUNT = hashlib.sha256().digest_size  # each cache file starts with a checksum
+_COMPILING_NOTICE = (
     "sightbullet: compiling code for its first use, which can take half a minute. The result is "
     "cached. `sightbullet --compile` compiles everything ahead."
 )
@@ -33,8 +33,8 @@ _NOTICE = (
 def _hash_sources() -> str:
     """Hash the names and contents of the package's modules, but not their location or times."""
     digest = hashlib.sha256()
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.relative_to(_PACKAGE).as_posix().encode())
+    for path in sorted(_PACKAGE_FOLDER.rglob("*.py")):
+        digest.update(path.relative_to(_PACKAGE_FOLDER).as_posix().encode())
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -44,22 +44,23 @@ def _cache_roots() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR).absolute()]
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [_PACKAGE / "__pycache__", Path(user_cache, "sightbullet")]
+    return [_PACKAGE_FOLDER / "__pycache__", Path(user_cache, "sightbullet")]
 
 
-# The sources are hashed at import, so that a later edit is not credited to the code now in memory.
-_FOLDER_NAME = f"kernels-{_hash_sources()}"
-_FOLDERS = [root / _FOLDER_NAME for root in _cache_roots()]
+# Hash the source files at import. After a later edit, the hash still matches the running code.
+_CACHE_FOLDER_NAME = f"kernels-{_hash_sources()}"
+_CACHE_FOLDERS = [root / _CACHE_FOLDER_NAME for root in _cache_roots()]
 
-write_errors: list[str] = []  # a failed write only costs time, unless the user asked to compile
+# Failed cache writes. They only cost time, so they are reported only by `sightbullet --compile`.
+write_errors: list[str] = []
 
 
 def read(key: str) -> bytes | None:
     """Return the data stored under a key, or None if every copy is missing or damaged."""
-    for folder in _FOLDERS:
+    for folder in _CACHE_FOLDERS:
         with suppress(OSError):
             contents = (folder / _file_name(key)).read_bytes()
-            checksum, data = contents[:_DIGEST_SIZE], contents[_DIGEST_SIZE:]
+            checksum, data = contents[:_CHECKSUM_BYTE_COUNT], contents[_CHECKSUM_BYTE_COUNT:]
             if hashlib.sha256(data).digest() == checksum:
                 return data
     return None
@@ -67,19 +68,19 @@ def read(key: str) -> bytes | None:
 
 def write(key: str, data: bytes) -> None:
     """Store data in the first folder that accepts it. If none does, add to `write_errors`."""
-    for folder in _FOLDERS:
+    for folder in _CACHE_FOLDERS:
         try:
-            _write_file(folder / _file_name(key), hashlib.sha256(data).digest() + data)
+            _write_atomically(folder / _file_name(key), hashlib.sha256(data).digest() + data)
             return
         except OSError as error:
             cause = error.strerror
     write_errors.append(
-        f"the cache folder {_FOLDERS[-1].parent} cannot be written ({cause}). "
+        f"the cache folder {_CACHE_FOLDERS[-1].parent} cannot be written ({cause}). "
         f"Set NUMBA_CACHE_DIR to a folder that can"
     )
 
 
-def why_unusable() -> str | None:
+def why_cache_is_unusable() -> str | None:
     """Return the reason that compiled kernels would not be cached, or None if they would."""
     if numba.config.DISABLE_JIT:
         return "NUMBA_DISABLE_JIT is set"
@@ -87,7 +88,7 @@ def why_unusable() -> str | None:
     return write_errors[0] if write_errors else None
 
 
-def _write_file(path: Path, contents: bytes) -> None:
+def _write_atomically(path: Path, contents: bytes) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
         _remove_outdated_folders()
@@ -100,9 +101,12 @@ def _write_file(path: Path, contents: bytes) -> None:
 
 
 def _remove_outdated_folders() -> None:
-    """Clean only the package's own folder, since other installs may share the other folders."""
-    for folder in _PACKAGE.glob("__pycache__/kernels-*"):
-        if folder.name != _FOLDER_NAME:
+    """Delete the caches of other versions of the source from the package's `__pycache__`.
+
+    Caches in other places are left alone, because other installations may be using them.
+    """
+    for folder in _PACKAGE_FOLDER.glob("__pycache__/kernels-*"):
+        if folder.name != _CACHE_FOLDER_NAME:
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -128,11 +132,11 @@ class KernelCache(caching.NullCache):
         return compiler.CompileResult._rebuild(target_context, *payload)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if not result.library.has_dynamic_globals:  # such code holds this process's addresses
+        if not result.library.has_dynamic_globals:  # such code is valid only in this process
             write(f"{self._kernel_name}{signature}", serialize.dumps(result._reduce()))
 
 
-@cache  # so that a process says this only once
+@cache  # so that the notice is printed only once
 def _announce_compiling() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
-        print(_NOTICE, file=sys.stderr, flush=True)
+        print(_COMPILING_NOTICE, file=sys.stderr, flush=True)

@@ -20,7 +20,7 @@ def picture_file(path: str | os.PathLike[str], *suffixes: str) -> Iterator[Binar
     Matplotlib.
     """
     try:
-        # Plots need Matplotlib. Recordings, the only pictures that may be GIFs, do not.
+        # A caller that accepts GIFs is saving a recording. Any other is plotting with Matplotlib.
         if ".gif" not in suffixes:
             import_module("matplotlib")
     except ImportError as error:

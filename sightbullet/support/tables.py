@@ -17,7 +17,7 @@ Row = TypeVar("Row")
 VecField = Annotated[Floats, 3]
 """A 3D vector in a field of a table row, read by `load_vec` and written by `store_vec`."""
 
-_FIELD_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
+_DTYPE_BY_ANNOTATION = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
 
 
 class Table(Protocol[Row]):
@@ -45,7 +45,9 @@ def dtype_of(row_class: type) -> np.dtype[Any]:
         raise TypeError(
             f"uncompiled code would read NumPy's own attribute for the fields {clashes}"
         )
-    fields = np.dtype([(name, _FIELD_TYPES[hint]) for name, hint in hints.items()], align=True)
+    fields = np.dtype(
+        [(name, _DTYPE_BY_ANNOTATION[hint]) for name, hint in hints.items()], align=True
+    )
     return np.dtype((np.record, fields))
 
 
@@ -56,10 +58,10 @@ from_bytes: Callable[[bytearray, np.dtype[Any]], Any] = np.frombuffer
 
 
 def fill_table(dtype: DTypeLike, capacity: int, fill: Callable[..., int], *arguments: Any) -> Any:
-    """Allocate `capacity` rows, run the kernel `fill(rows, *arguments)`, and return the rows used.
+    """Allocate a table, fill it by calling `fill(table, *arguments)`, and return the rows in use.
 
-    The kernel must return the number of rows that it needs, even if they did not all fit. In that
-    case it is run again on a table of that size.
+    `fill` must return the number of rows that it needs. If that exceeds `capacity`, it is called
+    again with a table that is large enough.
     """
     rows = np.empty(capacity, dtype)
     count = fill(rows, *arguments)

@@ -22,8 +22,8 @@ from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, select_shapes
 class VisualGeometry:
     """The visual shapes of a set of bodies, posed as they were at one moment.
 
-    This implements `world.geometry.Geometry`, with one row for each shape. It never calls PyBullet,
-    so its answers stay the same when the world changes.
+    This implements `world.geometry.Geometry`, in which a "row" is the index of one shape. No method
+    calls PyBullet, so the answers stay the same when the world changes.
     """
 
     def __init__(self, shapes: ShapeArrays, pool: MeshPool, textures: list[Texture]) -> None:
@@ -43,7 +43,7 @@ class VisualGeometry:
         return VisualGeometry(select_shapes(self.shapes, rows), self.pool, self._textures)
 
     def obbs_of(self, rows: Ints) -> Floats:
-        """Return the oriented bounding boxes of the shapes in the given rows."""
+        """Return the oriented bounding boxes of the shapes with the given indices."""
         return self.shapes.obbs.take(rows, 0)
 
     def radii(self, rows: Ints) -> Floats:
@@ -51,14 +51,14 @@ class VisualGeometry:
         return self.known_radii.take(rows)
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        """Return whether the shape in `row` comes within `radius` of the point `center`."""
+        """Return whether the shape with index `row` touches the given sphere."""
         return proximity.touches_sphere(self.shapes, self.pool, row, center, radius)
 
     def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
-        """Return 0 if a shape is clear of a box, or else 1 if it is convex and 2 if it may not be.
+        """Return 0 if a shape misses a box, 1 if a convex shape touches it, or 2 if a mesh does.
 
-        The box has the half extents `half`, and is approximated by its bounding sphere. That suits
-        only a thin, horizontal box, such as a cell of a floor plan.
+        The box, whose half extents are `half`, is approximated by its bounding sphere. That is
+        accurate enough only for a thin, horizontal box, such as a cell of a floor plan.
         """
         if not self.touches(row, center, vectors.norm(half)):
             return 0
@@ -84,7 +84,7 @@ class VisualGeometry:
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ShapeDrawing:
-        """Rasterise the shapes that the eye does not ignore, numbering them from `first_part`."""
+        """Rasterise all but the ignored links. The pixels of shape i get the id first_part + i."""
         shapes = self.subset(~matching_keys(self.keys, ignored[0].tolist())).shapes
         raster.draw(shapes, self.pool, eye, screen, buffers, first_part)
         return ShapeDrawing(shapes, self.pool, self._textures, eye, screen, buffers, first_part)

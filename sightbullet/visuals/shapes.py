@@ -22,7 +22,7 @@ class ShapeArrays(NamedTuple):
 
     keys: Ints  # (n, 2): the body id and the link index
     kinds: Ints  # PyBullet's GEOM_ constants
-    sizes: Floats  # (n, 3): a mesh's scale, or (radius, half length, 0) for a round shape
+    sizes: Floats  # (n, 3): a mesh's scale; for other shapes, (radius, half length, 0)
     mesh_roots: Ints  # the root node of the shape's BVH in the `MeshPool`, or NO_MESH
     is_two_sided: Bools  # if False, only the front (counter-clockwise) faces are visible
     colors: Floats  # (n, 3): red, green and blue, from 0 to 1
@@ -38,7 +38,9 @@ def select_shapes(shapes: ShapeArrays, indices: Ints) -> ShapeArrays:
 
 
 @subroutine
-def intersect_round(shapes: ShapeArrays, shape_index: int, origin: Vec, direction: Vec) -> float:
+def intersect_round_shape(
+    shapes: ShapeArrays, shape_index: int, origin: Vec, direction: Vec
+) -> float:
     """Return the signed distance at which a line enters a cylinder or capsule, or inf for a miss.
 
     The line is given in the shape's own frame, where the axis is Z. A sphere is treated as a
@@ -72,7 +74,7 @@ def intersect_round(shapes: ShapeArrays, shape_index: int, origin: Vec, directio
 
 
 @scalar
-def exact_hit(
+def exact_hit_distance_and_normal(
     shapes: ShapeArrays,
     pool: MeshPool,
     shape_index: int,
@@ -80,7 +82,7 @@ def exact_hit(
     origin: Vec,
     direction: Vec,
 ) -> tuple[float, Vec]:
-    """Return the distance and the surface normal of a known hit, in double precision.
+    """Recompute, in double precision, the distance and normal at which a ray hits a shape.
 
     For a mesh, the ray is intersected with the plane of the given triangle. The ray and the normal
     are in the world frame, and the normal is not normalised.
@@ -90,8 +92,10 @@ def exact_hit(
     origin = vectors.to_local(frame, origin)
     direction = vectors.rotate(vectors.inverse(frame[1]), direction)
     if shapes.mesh_roots[shape_index] == NO_MESH:
-        distance = intersect_round(shapes, shape_index, origin, direction)
-        normal = round_normal(shapes, shape_index, vectors.add_scaled(origin, direction, distance))
+        distance = intersect_round_shape(shapes, shape_index, origin, direction)
+        normal = round_shape_normal(
+            shapes, shape_index, vectors.add_scaled(origin, direction, distance)
+        )
     else:
         a, b, c = triangle_at(pool, triangle)
         normal = cross(scaled_per_axis(minus(b, a), scale), scaled_per_axis(minus(c, a), scale))
@@ -103,7 +107,7 @@ def exact_hit(
 
 
 @scalar
-def round_normal(shapes: ShapeArrays, shape_index: int, point: Vec) -> Vec:
+def round_shape_normal(shapes: ShapeArrays, shape_index: int, point: Vec) -> Vec:
     """Return the outward normal at a surface point of a sphere, a cylinder or a capsule.
 
     The point and the normal are in the shape's own frame. The normal is not normalised.

@@ -1,8 +1,8 @@
-"""The record and the exception for a visual shape that cannot be read back from PyBullet."""
+"""Reporting why a visual shape cannot be read back from PyBullet."""
 
 from typing import NamedTuple
 
-# The advice for shapes that PyBullet never reports, which only the patch can record.
+# Advice for the user about shapes that PyBullet never reports, but `patch_pybullet` can record.
 PATCH_REMEDY = "Call sb.patch_pybullet() before connecting, so that it is recorded"
 
 

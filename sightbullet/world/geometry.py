@@ -14,52 +14,52 @@ from sightbullet.visuals.unreadable import UnreadableReason
 
 
 class Parts(Protocol):
-    """A table of the parts that targets are made of: link colliders, visual shapes or `Point`s.
+    """A table of shapes, also called parts: link colliders, visual shapes or `Point`s.
 
-    Each part has one row, and the rows of a body are adjacent.
+    Each shape has one row, and the rows of a body are adjacent.
     """
 
-    keys: Ints  # (n, 2) the body id and link index of each part
-    aabbs: Floats  # (n, 6) the axis-aligned bounding box of each part
-    known_radii: Floats  # (n,) the radius of each part known so far to be a sphere; else 0 or less
+    keys: Ints  # (n, 2) the body id and link index of each shape
+    aabbs: Floats  # (n, 6) the axis-aligned bounding box of each shape
+    known_radii: Floats  # (n,) the radius of each known sphere; 0 or less for other shapes
 
     def radii(self, rows: Ints) -> Floats:
-        """Return the radius of each of the `rows` that is a sphere, and 0 for any other shape."""
+        """Return the radius of each listed shape, or 0 where it is not a sphere."""
 
     def obbs_of(self, rows: Ints) -> Floats:
-        """Return the oriented bounding box of each of the `rows`, laid out as in `geometry.obb`."""
+        """Return the oriented bounding box of each listed shape, laid out as in `geometry.obb`."""
 
     def touches(self, row: int, center: Vec, radius: float) -> bool:
-        """Return whether a part touches a sphere."""
+        """Return whether the shape in `row` touches a sphere."""
 
 
 class Geometry(Parts, Protocol):
-    """Parts that rays can be cast at and that a camera can draw."""
+    """A table of colliders or visual shapes, which rays can hit and a camera can draw."""
 
     ray_aabbs: Floats  # like `aabbs`, but a horizontal plane's AABB is cut off at its surface
 
     def subset(self, is_kept: Bools) -> Self:
-        """Return a geometry with just the parts where `is_kept` is true."""
+        """Return a geometry with just the shapes where `is_kept` is true."""
 
     def cast(
         self, rays: Table[Ray], hits: Table[Hit], ignored: IgnoredLinks, on_target: bool
     ) -> None:
         """Record each ray's first hit in `hits`, unless a nearer hit is already there.
 
-        If `on_target` is true, a ray can hit only its own target. Otherwise it can hit anything
-        except its target and the links that are `ignored` for its eye.
+        If `on_target` is true, a ray can hit only the target that it is aimed at. Otherwise it can
+        hit any link except that target and those that `ignored` lists for the ray's eye.
         """
 
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> Drawing:
-        """Draw the parts into a camera's buffers, numbering them upward from `first_part`."""
+        """Draw the shapes into a camera's buffers, numbering them upward from `first_part`."""
 
     def count_pieces_in_box(self, row: int, center: Vec, half: Vec) -> int:
-        """Test a part against the axis-aligned box with this centre and these half extents.
+        """Test a shape against the axis-aligned box with this centre and these half extents.
 
         Returns:
-            0 if the part is clear of the box, 1 if just one convex piece of the part touches the
+            0 if the shape is clear of the box, 1 if just one convex piece of the shape touches the
             box, and a larger number otherwise.
         """
 
@@ -67,10 +67,10 @@ class Geometry(Parts, Protocol):
         """Return the links of a body that contain a point and would block an eye placed there."""
 
 
-class Geometries(NamedTuple):
-    """The geometries that one query uses, and what is known to be missing from them."""
+class QueryGeometries(NamedTuple):
+    """The colliders and visual shapes for one sensor query, and any that could not be read."""
 
-    seen: list[Geometry]  # the geometries that supply the parts of targets
+    seen: list[Geometry]  # the geometries in which the targets' shapes are looked up
     blocking: list[Geometry]  # the geometries that can block a ray
     oversized: list[int]  # the bodies with too many links for PyBullet to locate
     unreadable: dict[LinkKey, UnreadableReason]  # the links whose visual shapes could not be read

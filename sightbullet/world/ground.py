@@ -18,19 +18,19 @@ from sightbullet.world.geometry import Geometry
 
 # Heights are measured this many rays at a time, which bounds the memory used.
 _RAYS_PER_BATCH = 65_536
-# Metres above and below z = 0 within which ground is looked for. A plane's AABB is unbounded.
-_MAX_HEIGHT = 1000
+# Metres. Ground is looked for only this far above and below z = 0, as a plane's AABB is infinite.
+_MAX_GROUND_HEIGHT = 1000
 # Metres by which the rays extend above and below the ground, so that they start outside it.
-_RAY_MARGIN = 1
+_RAY_MARGIN_BEYOND_GROUND = 1
 # Metres by which each ray is shifted in x and y. A ray that runs exactly along the seam between two
 # triangles of a heightfield can slip through.
-_SEAM_OFFSET = 3.1e-5, 1.7e-5
+_RAY_XY_OFFSET_TO_MISS_SEAMS = 3.1e-5, 1.7e-5
 # Metres by which PyBullet's rays may overstate a difference in height.
-_RISE_TOLERANCE = 0.003
+_HEIGHT_DIFFERENCE_TOLERANCE = 0.003
 # Steepness is tested along this many directions, spread over a half turn. More would take longer.
-_DIRECTION_COUNT = 8
-# The longest horizontal run, in cells, over which steepness may be tested. It limits `max_step`.
-_MAX_RUN_CELLS = 1000
+_SLOPE_TEST_DIRECTION_COUNT = 8
+# The longest horizontal distance over which steepness may be tested. It limits `max_step`.
+_MAX_SLOPE_TEST_LENGTH_IN_CELLS = 1000
 
 
 def heights_under(ground: Sequence[Geometry], xy: Floats) -> Floats:
@@ -38,13 +38,13 @@ def heights_under(ground: Sequence[Geometry], xy: Floats) -> Floats:
     positions = xy.reshape(-1, 2)
     aabbs = np.vstack([geometry.ray_aabbs for geometry in ground])
     low_z, high_z = aabbs[:, 2], aabbs[:, 5]
-    top = min(high_z.max(initial=0), _MAX_HEIGHT) + _RAY_MARGIN
-    bottom = max(low_z.min(initial=0), -_MAX_HEIGHT) - _RAY_MARGIN
+    top = min(high_z.max(initial=0), _MAX_GROUND_HEIGHT) + _RAY_MARGIN_BEYOND_GROUND
+    bottom = max(low_z.min(initial=0), -_MAX_GROUND_HEIGHT) - _RAY_MARGIN_BEYOND_GROUND
     heights = np.empty(len(positions))
     for first in range(0, len(positions), _RAYS_PER_BATCH):
         batch = positions[first : first + _RAYS_PER_BATCH]
         rays = zeros(len(batch), RAY)
-        rays["origin"][:, :2] = batch + _SEAM_OFFSET
+        rays["origin"][:, :2] = batch + _RAY_XY_OFFSET_TO_MISS_SEAMS
         rays["origin"][:, 2] = top
         rays["direction"] = 0, 0, -1
         rays["far"] = top - bottom
@@ -59,9 +59,9 @@ def heights_under(ground: Sequence[Geometry], xy: Floats) -> Floats:
 class SteepnessLimits(NamedTuple):
     """The limits on slope and step height, as a stencil to apply to a grid of heights.
 
-    The stencil compares heights over a horizontal run in each of several directions. A run is as
-    long as the steepest allowed slope takes to climb one step. A single limit on the rise over that
-    run therefore accepts an isolated step, but rejects a slope that is too steep.
+    The stencil compares heights across a horizontal distance (a run) in several directions. A run
+    is the distance in which the steepest allowed slope rises by the highest allowed step. One limit
+    on the rise therefore accepts an isolated step, but rejects a slope that is too steep.
     """
 
     offsets: Ints  # (directions, 2) in cells; a run spans from -offset to +offset about a cell
@@ -76,14 +76,16 @@ class SteepnessLimits(NamedTuple):
 def steepness_limits(max_slope_deg: float, max_step: float, cell_size: float) -> SteepnessLimits:
     """Check the user's slope and step limits, and build their stencil. Lengths are in metres."""
     gradient = math.tan(math.radians(checks.number("max_slope_deg", max_slope_deg, 1, 89)))
-    step = checks.number("max_step", max_step, 0, _MAX_RUN_CELLS * cell_size * gradient)
+    step = checks.number(
+        "max_step", max_step, 0, _MAX_SLOPE_TEST_LENGTH_IN_CELLS * cell_size * gradient
+    )
     half_run_cells = max(step / gradient / 2 / cell_size, 1)
-    angles = np.arange(_DIRECTION_COUNT) * math.pi / _DIRECTION_COUNT
+    angles = np.arange(_SLOPE_TEST_DIRECTION_COUNT) * math.pi / _SLOPE_TEST_DIRECTION_COUNT
     directions = np.c_[np.cos(angles), np.sin(angles)]
     # Round to whole cells, with halves going towards zero.
     offsets = np.ceil(np.abs(directions) * half_run_cells - 0.5) * np.sign(directions)
     run_lengths = 2 * cell_size * np.linalg.norm(offsets, axis=1)
-    max_rises = np.maximum(run_lengths * gradient, step) + _RISE_TOLERANCE
+    max_rises = np.maximum(run_lengths * gradient, step) + _HEIGHT_DIFFERENCE_TOLERANCE
     return SteepnessLimits(offsets.astype(np.int64), max_rises)
 
 

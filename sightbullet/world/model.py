@@ -20,15 +20,15 @@ from sightbullet.visuals.geometry import VisualGeometry
 from sightbullet.visuals.readback.catalog import ShapeCatalog
 from sightbullet.visuals.readback.file_lookup import FileLocator
 from sightbullet.visuals.readback.layout import ShapeLayout
-from sightbullet.world.geometry import Geometries, Geometry
+from sightbullet.world.geometry import Geometry, QueryGeometries
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LiveState
 
-BodyFilter = frozenset[int] | None  # the ids of the bodies to read, or None for all bodies
+BodyIdFilter = frozenset[int] | None  # the ids of the bodies to read, or None for all bodies
 
 
 class GeometryModel:
-    """Reads the geometries for each query. All the sensors of a world share its cache of shapes."""
+    """Reads colliders and visual shapes for a world's sensors, with one shared shape cache."""
 
     def __init__(self, locator: FileLocator, collider_fallback: bool) -> None:
         self.collider_fallback = collider_fallback
@@ -36,31 +36,31 @@ class GeometryModel:
         self._warned: set[tuple[int, str]] = set()  # the (body, cause) of each warning given
 
     def visual_geometries(
-        self, client: Client, wanted: BodyFilter, skipped_body: int, is_strict: bool
-    ) -> Geometries:
+        self, client: Client, wanted: BodyIdFilter, skipped_body: int, is_strict: bool
+    ) -> QueryGeometries:
         """Read the `wanted` bodies for a query on visual geometry.
 
-        Unreadable shapes are reported if `is_strict` is true, except on `skipped_body`, which the
-        query's eyes look through.
+        If `is_strict` is true, an unreadable shape gives an error or a warning. `skipped_body` is
+        exempt, since the sensor looks through that body.
         """
         ids = tuple(bodies.existing_ids(client.id, wanted))
-        layout = self.layout(client, ids, is_strict, skipped_body)
+        layout = self.unposed_visual_shapes(client, ids, is_strict, skipped_body)
         colliders = read_fallback_colliders(client, layout.unreadable)
-        return visuals_with_fallback(layout.posed_now(client), colliders, layout)
+        return visuals_with_collider_fallback(layout.posed_now(client), colliders, layout)
 
     def collision_geometries(
         self,
         client: Client,
-        wanted: BodyFilter,
+        wanted: BodyIdFilter,
         targets: Selection,
         skipped_body: int,
         is_strict: bool,
-    ) -> Geometries:
+    ) -> QueryGeometries:
         """Read the `wanted` bodies for a query on collision geometry.
 
-        Visual shapes are added for the `targets` that have no collider, and unreadable ones are
-        reported if `is_strict` is true. The query's eyes look through `skipped_body`, so it is not
-        read if it has joints.
+        Targets with no collider are given their visual shapes. If `is_strict` is true, an
+        unreadable shape gives an error or a warning. `skipped_body` is a body that the sensor looks
+        through, which is left out if it has joints.
         """
         ids = classify_bodies(client, wanted)
         ids.jointed.pop(skipped_body, None)
@@ -70,23 +70,25 @@ class GeometryModel:
         keys_without_collider = [
             (body, WHOLE_BODY) for body in colliders.bodies_without_collider & targets.bodies
         ]
-        for _, key in targets.link_keys(LiveState(lambda: client)):
+        for _, key in targets.existing_link_members(LiveState(lambda: client)):
             if key[0] in ids.jointed and not matching_keys(colliders.keys, [key]).any():
                 keys_without_collider.append(key)
         if not keys_without_collider:
-            return Geometries([colliders], [colliders], colliders.oversized, {}, link_names)
+            return QueryGeometries([colliders], [colliders], colliders.oversized, {}, link_names)
 
         visual_ids = tuple(sorted({body for body, _ in keys_without_collider}))
-        layout = self.layout(client, visual_ids, is_strict)
+        layout = self.unposed_visual_shapes(client, visual_ids, is_strict)
         visuals = layout.posed_now(client)
         target_visuals = visuals.subset(matching_keys(visuals.keys, keys_without_collider))
         seen: list[Geometry] = [colliders, target_visuals]
-        return Geometries(seen, [colliders], colliders.oversized, layout.unreadable, link_names)
+        return QueryGeometries(
+            seen, [colliders], colliders.oversized, layout.unreadable, link_names
+        )
 
-    def layout(
+    def unposed_visual_shapes(
         self, client: Client, ids: tuple[int, ...], is_strict: bool = True, skipped_body: int = -1
     ) -> ShapeLayout:
-        """Return the visual shapes of the bodies `ids`, not yet placed at their poses.
+        """Return the visual shapes of the listed bodies, not yet placed at their poses.
 
         If `is_strict` is true, an unreadable shape raises `UnknownShapeError`, unless it is on
         `skipped_body` or its collider has the same shape. With `collider_fallback` there is no
@@ -112,11 +114,11 @@ class GeometryModel:
                 warnings.warn(text, SightBulletWarning, stacklevel=2)
         return layout
 
-    def require_no_hidden_links(self, client: Client, wanted: BodyFilter) -> None:
+    def require_no_hidden_links(self, client: Client, wanted: BodyIdFilter) -> None:
         """Raise `UnknownShapeError` if a `wanted` body has links in maximal coordinates.
 
-        Only rays can find such links, so collision checks and maps would miss them. PyBullet
-        reports their shapes as the base's, and they are recognised by being drawn somewhere else.
+        Only rays can find such links, so collision checks and maps would miss them. The sign of one
+        is a visual shape that PyBullet reports on the base, but draws somewhere else.
         """
         candidates = tuple(classify_bodies(client, wanted).with_hidden_links)
         for (body, link), shape in self._catalog.layout(client, candidates).unreadable.items():
@@ -138,9 +140,9 @@ def read_fallback_colliders(client: Client, unreadable: Collection[LinkKey]) -> 
     return colliders.subset(matching_keys(colliders.keys, unreadable))
 
 
-def visuals_with_fallback(
+def visuals_with_collider_fallback(
     visuals: VisualGeometry, colliders: Colliders | None, layout: ShapeLayout
-) -> Geometries:
+) -> QueryGeometries:
     """Combine visual shapes with the colliders that replace the unreadable ones."""
     # The visual shapes come first, since a hit on them saves PyBullet's slower rays behind it.
     geometries: list[Geometry] = [visuals]
@@ -148,7 +150,7 @@ def visuals_with_fallback(
     if colliders is not None:
         geometries.append(colliders)
         oversized = colliders.oversized
-    return Geometries(
+    return QueryGeometries(
         seen=geometries,
         blocking=geometries,
         oversized=oversized,

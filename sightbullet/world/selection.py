@@ -23,7 +23,7 @@ class Selection:
             results have a row for each eye and a column for each target.
         bodies: The ids of all the bodies involved, including the bodies of `Link` members.
         links: The members that are `Link`s.
-        points: The members that are `Point`s, as a table of parts; None if there are none.
+        points: The members that are `Point`s, as a table of spheres; None if there are none.
     """
 
     def __init__(self, members: tuple[Target, ...]) -> None:
@@ -33,20 +33,20 @@ class Selection:
         self.links = [member for member in members if isinstance(member, Link)]
 
         whole_bodies = [member for member in members if isinstance(member, int)]
-        # The table ends with an extra -1, to which the lookup of any higher body id is clipped.
+        # The array is indexed by body id. Higher ids are clipped to its extra last entry, -1.
         self._column_of_body = np.full(max(whole_bodies, default=0) + 2, -1)
         self._column_of_body[whole_bodies] = [self.columns[body] for body in whole_bodies]
 
         points = [member for member in members if isinstance(member, Point)]
         point_columns = [self.columns[point] for point in points]
-        self.points = PointParts(points, point_columns) if points else None
+        self.points = PointTargetSpheres(points, point_columns) if points else None
 
-    def body_columns(self, keys: Ints) -> Ints:
-        """Return the column of the body in each (body, link) key, or -1 if it is not a member."""
+    def member_indices_of_bodies(self, keys: Ints) -> Ints:
+        """Return the index in `members` of each key's body, or -1 if that body is not a member."""
         columns: Ints = self._column_of_body.take(keys[:, 0], mode="clip")
         return columns
 
-    def link_keys(self, state: WorldState) -> Iterator[tuple[Link, LinkKey]]:
+    def existing_link_members(self, state: WorldState) -> Iterator[tuple[Link, LinkKey]]:
         """Yield each `Link` member that still exists, with its (body id, link index).
 
         Link names are resolved at every call, since PyBullet may have reused the body's id.
@@ -58,14 +58,16 @@ class Selection:
                 continue
 
     def contains_links(self, state: WorldState, keys: Ints) -> Bools:
-        """Return whether each (body, link) key is selected, as a `Link` or as part of its body."""
-        is_selected = self.body_columns(keys) >= 0
+        """Return whether each (body, link) key is a member, or belongs to a body that is."""
+        is_selected = self.member_indices_of_bodies(keys) >= 0
         if self.links:
-            is_selected |= matching_keys(keys, (key for _, key in self.link_keys(state)))
+            is_selected |= matching_keys(
+                keys, (key for _, key in self.existing_link_members(state))
+            )
         return is_selected
 
 
-class PointParts:
+class PointTargetSpheres:
     """The `Point` targets of a selection as spheres, implementing `world.geometry.Parts`.
 
     `columns` gives the index of each point among the selection's members.
@@ -89,6 +91,6 @@ class PointParts:
         obbs = np.zeros((len(rows), obb.COLUMN_COUNT))
         obbs[:, :3] = self._centers[rows]
         obbs[:, 3 : obb.HALF_EXTENTS] = IDENTITY
-        # A sphere's three half extents and its radius are adjacent columns, and all equal.
+        # Fill the three half extents and the radius column that follows them, all with the radius.
         obbs[:, obb.HALF_EXTENTS : obb.PADDING] = self.known_radii[rows, None]
         return obbs

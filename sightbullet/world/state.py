@@ -20,7 +20,7 @@ from sightbullet.geometry.vectors import ORIGIN, Frame
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 
-_JOINT_TYPE = 2  # the position of the joint's type in a result of `getJointInfo`
+_JOINT_TYPE_FIELD = 2  # the position of the joint's type in a result of `getJointInfo`
 
 
 class LinkLookup(Protocol):
@@ -34,7 +34,7 @@ class LinkLookup(Protocol):
 
 
 class LinkNames(NamedTuple):
-    """A `LinkLookup` that uses stored link names, and so outlives changes to the world."""
+    """Finds link indices from stored names, so it still works after the world changes."""
 
     by_body: dict[int, list[str]]  # each list starts with the name of the base
 
@@ -52,14 +52,14 @@ class WorldState(LinkLookup, Protocol):
         """Return the pose of a link's URDF frame in world coordinates."""
 
     def chain_bodies(self, body: int) -> list[int]:
-        """Return the ids of all the bodies in the same chain as `body`, or else just `body`.
+        """Return the ids of all the bodies of the `Chain` that a body is in, or just its own id.
 
         A long chain is split over several bodies, since PyBullet limits the joints of each.
         """
 
 
 class LiveState(NamedTuple):
-    """A `WorldState` that reads from PyBullet at every call."""
+    """Looks up links and their poses in the live world, by asking PyBullet at every call."""
 
     get_client: Callable[[], Client]  # a function, since a program may replace its client
 
@@ -75,24 +75,24 @@ class LiveState(NamedTuple):
 
 @dataclass(frozen=True)
 class FrozenState:
-    """A `WorldState` that holds the poses of one moment, and makes no calls to PyBullet."""
+    """The links and poses of all bodies at one moment. Lookups make no calls to PyBullet."""
 
     ids: tuple[int, ...]  # sorted body ids; the next three fields have a row for each
     base_poses: Floats  # (n, 7) the pose of each base's inertial frame in the world
     inertial_offsets: list[Frame]  # each base's inertial frame, relative to its URDF frame
     base_names: list[bytes | None]  # None for a body that was made in a batch
-    # The dicts are keyed by body id, and cover only the bodies that have links besides the base.
+    # The dicts below are keyed by body id, and cover only bodies with links besides the base.
     link_counts: dict[int, int]
     skeletons: dict[int, Skeleton]
     link_frames: dict[int, Floats]  # (links + 1, 7) URDF frames; absent if there are too many links
     joint_positions: dict[int, Floats]  # absent if PyBullet does not report the body's joints
-    chains: dict[int, list[int]]  # the result of `chain_bodies`
+    chains: dict[int, list[int]]  # the ids of all the bodies in the same `Chain` as each body
 
     @classmethod
     def read(
         cls, client: Client, ids: tuple[int, ...], inertial_offsets: list[Frame]
     ) -> "FrozenState":
-        """Capture the current poses of the bodies `ids`, which must be sorted."""
+        """Capture the current poses of the listed bodies. `ids` must be sorted."""
         base_names = bodies.base_names(client.id, ids)
         if None in base_names:  # a body made in a batch reports no joints, even if it has some
             counts = bodies.link_counts(client.id, ids)
@@ -123,14 +123,14 @@ class FrozenState:
         )
 
     def link_index(self, body: int, link: int | str | None) -> int:
-        self._row_of(body)  # raises if there is no such body
+        self._index_of_body(body)  # raises if there is no such body
         return kinematics.resolve_link_index(
             body, link, self.link_counts.get(body, 0), self._link_names
         )
 
     def link_frame(self, body: int, link: int) -> Frame:
         if link < 0:
-            return self._base_urdf_frame(self.base_poses, self._row_of(body))
+            return self._base_urdf_frame(self.base_poses, self._index_of_body(body))
         if body not in self.link_frames:
             raise kinematics.oversized_body_error(body)
         return vectors.as_frame(self.link_frames[body][link + 1])
@@ -140,7 +140,7 @@ class FrozenState:
 
     def moved(self, body: int, pose: Pose | None, joints: Mapping[Any, Any]) -> "FrozenState":
         """Return a copy in which one body has a new base pose, new joint positions, or both."""
-        row = self._row_of(body)
+        row = self._index_of_body(body)
         base_poses = self.base_poses.copy()
         if pose is not None:
             base_poses[row] = pose.position + pose.orientation
@@ -167,7 +167,7 @@ class FrozenState:
             joint_positions=self.joint_positions | {body: positions},
         )
 
-    def _row_of(self, body: int) -> int:
+    def _index_of_body(self, body: int) -> int:
         """Return a body's index in `ids`, or raise `NotFoundError`."""
         row = bisect_left(self.ids, body)
         if row == len(self.ids) or self.ids[row] != body:
@@ -180,7 +180,7 @@ class FrozenState:
 
     def _link_names(self, body: int) -> list[str]:
         """Return a body's link names, starting with the base. A body made in a batch has none."""
-        base_name = self.base_names[self._row_of(body)]
+        base_name = self.base_names[self._index_of_body(body)]
         if base_name is None:
             return []
         names = [base_name.decode(errors="replace")]
@@ -192,13 +192,13 @@ class FrozenState:
 def _set_joint_position(
     body: int, skeleton: Skeleton, positions: Floats, joint: Any, value: Any
 ) -> None:
-    """Check a user's `value` for a joint, given by name or index, and write it to `positions`."""
+    """Check a user's position for one joint (a name or an index), and store it in `positions`."""
     names = skeleton.joint_names
     valid_joints = names if isinstance(joint, str) else range(len(names))
     if joint not in valid_joints:
         raise not_found(f"joint of body {body}:", joint, valid_joints)
     index = valid_joints.index(joint)
-    joint_type = skeleton.joint_infos[index][_JOINT_TYPE]
+    joint_type = skeleton.joint_infos[index][_JOINT_TYPE_FIELD]
     start = skeleton.coordinate_starts[index]
     if joint_type not in JOINT_COORDINATE_COUNTS:
         raise invalid(f"each joint of body {body}", joint, "one that moves, and not a fixed one")

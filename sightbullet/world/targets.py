@@ -16,8 +16,8 @@ from sightbullet.world.state import LinkLookup
 class Link(NamedTuple):
     """One link of a body, for use as a target or an obstacle.
 
-    Results refer to a target just as you gave it, by name or by index. They always refer to a link
-    that blocked a view, or that a ray hit, by its index.
+    In results, a target's link appears as you gave it, by name or by index. A link that blocked a
+    view, or that a ray hit, always appears by index.
 
     Args:
         body: The PyBullet id of the body.

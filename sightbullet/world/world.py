@@ -1,4 +1,4 @@
-"""`World`, the public handle on a PyBullet simulation that every sensor and body is given."""
+"""`World`, the public handle on a PyBullet simulation on which sensors and bodies are built."""
 
 import os
 from collections.abc import Iterable
@@ -17,8 +17,8 @@ from sightbullet.geometry.overlap import overlap_spheres
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
 from sightbullet.visuals.readback.file_lookup import FileLocator
-from sightbullet.world.core import WorldCore
 from sightbullet.world.frozen_world import FrozenWorld
+from sightbullet.world.internals import WorldInternals
 from sightbullet.world.model import GeometryModel
 from sightbullet.world.snapshot import Snapshot
 from sightbullet.world.targets import Target, as_target
@@ -27,7 +27,7 @@ Folders = Iterable[str | os.PathLike[str]]
 """Paths of existing folders, as strings or `Path` objects. A single path is accepted too."""
 
 
-class World(Facade[WorldCore]):
+class World(Facade[WorldInternals]):
     """A handle on a PyBullet simulation, with named layers of targets and obstacles.
 
     `World(client)` borrows a client that your program has connected, and sensing never changes a
@@ -49,7 +49,7 @@ class World(Facade[WorldCore]):
         checks.instance("collider_fallback", collider_fallback, bool)
         self._initial_directory = os.getcwd()
         self._collider_fallback = collider_fallback
-        self._internal = WorldCore(client)
+        self._internal = WorldInternals(client)
         self.mesh_folders = mesh_folders
         if not callable(client):
             connection.client_id_of(client)  # raises unless this is a connected client

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.bodies.posed import DEFAULT_COLOR, create_parts
+from sightbullet.chain.bodies.posed import DEFAULT_COLOR, create_body_and_face_links
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.linkage import PerLink
 from sightbullet.engine import bodies, kinematics, multibody, ownership
@@ -21,36 +21,35 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade, internal
 from sightbullet.world.world import World
 
-_HEIGHT_TOLERANCE = 1e-6  # metres by which the links' heights may differ in a horizontal chain
+_MAX_LINK_HEIGHT_DIFFERENCE = 1e-6  # metres: the chain must start out horizontal
 
 # The joints that move a `DynamicBody`'s head: prismatic joints along X and Y, then a yaw hinge.
-_HEAD_JOINTS = range(3)
-_TOWED_FRICTION = 0.05  # a low friction coefficient, so that a `DynamicBody` slides along walls
+_HEAD_X_Y_YAW_JOINTS = range(3)
+# A low friction coefficient, so that a `DynamicBody` slides along walls.
+_TOWED_BODY_FRICTION = 0.05
 # The fraction of each towed link's sideways speed that a drag force removes in one time step.
-_SIDESLIP_DAMPING = 0.25
+_SIDEWAYS_SPEED_DAMPING_PER_STEP = 0.25
 
 # A `CrawlingBody` moves by lateral undulation: a sine wave of joint angles runs along the body.
 LINKS_PER_WAVE = 8  # the wavelength, in links
-_WAVE_FREQUENCY = 1.0  # hertz, at full effort
-_MAX_WAVE_AMPLITUDE = math.radians(25)  # the largest joint angle that the wave asks for
-_MAX_STEERING_OFFSET = math.radians(14)  # the angle added to every joint at full steering
-_USABLE_LIMIT_FRACTION = 0.9  # of a joint's limit, so that the motors keep off the limit itself
-_STEERING_RANGE_DIVISOR = (
-    3  # steering takes at most 1/3 of the usable angle, to leave the wave room
-)
+_UNDULATION_FREQUENCY_HZ = 1.0  # at full effort
+_MAX_UNDULATION_AMPLITUDE = math.radians(25)  # the largest joint angle that the wave asks for
+_MAX_STEERING_ANGLE_PER_JOINT = math.radians(14)  # added to the wave at full steering
+_USABLE_FRACTION_OF_JOINT_LIMIT = 0.9  # This keeps the motors from pushing against the limits.
+# Steering may use at most a third of a joint's range, which leaves the rest for the wave.
+_MAX_STEERING_SHARE_OF_JOINT_RANGE = 1 / 3
 # These two rates smooth the commands, because jerking every joint at once would throw the body.
-_STEERING_SLEW_RATE = 4  # the largest change in `steer` in one second
-_START_UP_RATE = 2  # the rise in one second of the factor that scales the gait from 0 up to 1
+_MAX_STEER_CHANGE_PER_SECOND = 4  # The steering command runs from -1 to 1.
+_GAIT_RAMP_UP_PER_SECOND = 2  # At the start, the joint angles are ramped up from 0 to full size.
 # Like a snake's scales, each link slides easily along its length but grips sideways.
 _CRAWLING_FRICTION = 1.0
-_CRAWLING_FRICTION_SCALES = (0.01, 1, 1)  # along the link's X, Y and Z axes
+_CRAWLING_FRICTION_XYZ_SCALES = (0.01, 1, 1)  # in the link's own frame
 
 
 class HingedBody(Facade[Chain]):
     """The base class of `DynamicBody` and `CrawlingBody`: one multibody with a hinge for each link.
 
-    The internal object is a copy of the chain. It holds the dimensions and the joint limits, but
-    never moves.
+    `_internal` is a copy of the chain, kept for its dimensions and joint limits. It never moves.
     """
 
     bodies: list[int]
@@ -63,25 +62,26 @@ class HingedBody(Facade[Chain]):
         if not min_links <= link_count <= max_links:
             allowed = f"{min_links} to {max_links}" if min_links > 1 else f"at most {max_links}"
             raise invalid("the chain's links", link_count, allowed)
-        if np.ptp(chain.positions[:, 2]) > _HEIGHT_TOLERANCE:
+        if np.ptp(chain.positions[:, 2]) > _MAX_LINK_HEIGHT_DIFFERENCE:
             raise invalid("the chain's heights", chain.positions[:, 2], "all the same")
         self._world = world
         self._internal = chain.copy()
         # The PyBullet indices of the links behind the head, and so of their hinge joints.
         self._hinges = range(self.head_link + 1, self.head_link + 1 + link_count)
 
-    def _finish_setup(self, body: int) -> None:
+    def _register_and_set_hinges(self, body: int) -> None:
         """Take ownership of the new PyBullet body, and give it the chain's angles and limits."""
         self.bodies = [body]
-        marker_link = self._hinges.stop  # This link of the face has no collider, so can be marked.
+        # The mark that identifies this body needs a link with no collider, so use a face link.
+        marker_link = self._hinges.stop
         client = client_state(self._world.client_id)
         self._owned_bodies = ownership.register_chain(client, {body: marker_link})
         yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
         hinge_angles = [vectors.wrap_angle(angle) for angle in np.diff(yaws)]
-        multibody.reset_hinge_angles(*self._client_and_body(), self._hinges, hinge_angles)
+        multibody.reset_hinge_angles(*self._client_and_body_ids(), self._hinges, hinge_angles)
         self.max_bend_deg = self._internal.max_bend_deg
 
-    def _client_and_body(self) -> tuple[int, int]:
+    def _client_and_body_ids(self) -> tuple[int, int]:
         """Return the client id and body id, or raise `NotFoundError` if the body was removed."""
         client = self._world.client_id
         ownership.check_bodies_exist(client, self._owned_bodies)
@@ -92,7 +92,7 @@ class HingedBody(Facade[Chain]):
 
         A link's frame has its origin at the link's hinge, which is at its parent's centre.
         """
-        client, body = self._client_and_body()
+        client, body = self._client_and_body_ids()
         frames = kinematics.link_frames(
             client_state(client), body, self._owned_bodies[0].link_count
         )
@@ -108,7 +108,7 @@ class HingedBody(Facade[Chain]):
 
     @max_bend_deg.setter
     def max_bend_deg(self, value: PerLink) -> None:
-        client, body = self._client_and_body()
+        client, body = self._client_and_body_ids()
         self._internal.max_bend_deg = value
         self._hinge_limits: list[float] = np.radians(self._internal.max_bend_deg).tolist()
         multibody.limit_hinges(client, body, self._hinges, self._hinge_limits)
@@ -116,10 +116,10 @@ class HingedBody(Facade[Chain]):
     @property
     def head(self) -> Pose:
         """The head's current pose in the world."""
-        client, body = self._client_and_body()
+        client, body = self._client_and_body_ids()
         frame = kinematics.base_frame(client, body)
         if self.head_link >= 0:  # The head is not the base, but moves on joints relative to it.
-            x, y, yaw = multibody.joint_positions(client, body, _HEAD_JOINTS)
+            x, y, yaw = multibody.joint_positions(client, body, _HEAD_X_Y_YAW_JOINTS)
             frame = vectors.compose(frame, ((x, y, 0.0), vectors.from_yaw_pitch(yaw)))
         return unchecked_pose(*frame)
 
@@ -136,7 +136,7 @@ class HingedBody(Facade[Chain]):
     @property
     def angles(self) -> Floats:
         """Each link's yaw relative to its parent (links,), in radians, positive to the left."""
-        return np.array(multibody.joint_positions(*self._client_and_body(), self._hinges))
+        return np.array(multibody.joint_positions(*self._client_and_body_ids(), self._hinges))
 
 
 class DynamicBody(HingedBody):
@@ -173,7 +173,7 @@ class DynamicBody(HingedBody):
         force = checks.positive("max_force", max_force)
         yaw_torque = force * float(chain.spacing[0])
         self._head_motor_limits = force, force, yaw_torque
-        chain_parts, face = create_parts(world, chain, color, self._link_mass)
+        chain_parts, face = create_body_and_face_links(world, chain, color, self._link_mass)
         client = world.client_id
         base_frame = chain.head.position, IDENTITY
         parts = [*multibody.planar_carriage_specs(mass), *chain_parts]
@@ -181,8 +181,8 @@ class DynamicBody(HingedBody):
         body = multibody.assemble(client, base_frame, parts, face, head_part)
         multibody.reset_hinge_angles(client, body, [self.head_link], [chain.head.yaw])
         solid_links = [self.head_link, *self._hinges]
-        multibody.set_friction(client, body, solid_links, _TOWED_FRICTION, (1, 1, 1))
-        self._finish_setup(body)
+        multibody.set_friction(client, body, solid_links, _TOWED_BODY_FRICTION, (1, 1, 1))
+        self._register_and_set_hinges(body)
 
     def drive(self, speed: float, turn_rate: float) -> None:
         """Set the velocity at which the head is towed. Call this before every simulation step.
@@ -193,13 +193,15 @@ class DynamicBody(HingedBody):
         """
         speed = checks.number("speed", speed)
         turn_rate = checks.number("turn_rate", turn_rate)
-        client, body = self._client_and_body()
+        client, body = self._client_and_body_ids()
         (yaw,) = multibody.joint_positions(client, body, [self.head_link])
         joint_speeds = speed * math.cos(yaw), speed * math.sin(yaw), turn_rate
         multibody.set_motor_speeds(
-            client, body, _HEAD_JOINTS, joint_speeds, self._head_motor_limits
+            client, body, _HEAD_X_Y_YAW_JOINTS, joint_speeds, self._head_motor_limits
         )
-        drag_coefficient = _SIDESLIP_DAMPING * self._link_mass / bodies.time_step(client)
+        drag_coefficient = (
+            _SIDEWAYS_SPEED_DAMPING_PER_STEP * self._link_mass / bodies.time_step(client)
+        )
         multibody.apply_lateral_drag(client, body, self._hinges, drag_coefficient)
 
 
@@ -235,17 +237,17 @@ class CrawlingBody(HingedBody):
         super().__init__(world, chain, CRAWLING_LINK_RANGE)
         self._max_torque = checks.positive("max_torque", max_torque)
         link_mass = checks.positive("mass", mass)
-        parts, face = create_parts(world, chain, color, link_mass, flat_belly=True)
+        parts, face = create_body_and_face_links(world, chain, color, link_mass, flat_belly=True)
         client = world.client_id
         base_frame = vectors.frame_at(internal(chain).frames, 0)
         body = multibody.assemble(client, base_frame, parts, face, 0)
         solid_links = [self.head_link, *self._hinges]
         multibody.set_friction(
-            client, body, solid_links, _CRAWLING_FRICTION, _CRAWLING_FRICTION_SCALES
+            client, body, solid_links, _CRAWLING_FRICTION, _CRAWLING_FRICTION_XYZ_SCALES
         )
-        self._finish_setup(body)
+        self._register_and_set_hinges(body)
         self._wave_phase = 0.0
-        self._start_up_scale = 0.0
+        self._gait_scale = 0.0
         self._smoothed_steer = 0.0
 
     @property
@@ -266,18 +268,20 @@ class CrawlingBody(HingedBody):
         """
         effort = checks.number("effort", effort, -1, 1)
         steer = checks.number("steer", steer, -1, 1)
-        client, body = self._client_and_body()
+        client, body = self._client_and_body_ids()
         time_step = bodies.time_step(client)
-        max_steer_change = _STEERING_SLEW_RATE * time_step
+        max_steer_change = _MAX_STEER_CHANGE_PER_SECOND * time_step
         self._smoothed_steer += vectors.clamp(steer - self._smoothed_steer, max_steer_change)
-        self._start_up_scale = min(self._start_up_scale + _START_UP_RATE * time_step, 1.0)
-        self._wave_phase += math.tau * _WAVE_FREQUENCY * effort * time_step
+        self._gait_scale = min(self._gait_scale + _GAIT_RAMP_UP_PER_SECOND * time_step, 1.0)
+        self._wave_phase += math.tau * _UNDULATION_FREQUENCY_HZ * effort * time_step
         target_angles = []
         for link, limit in enumerate(self._hinge_limits):
-            usable_angle = _USABLE_LIMIT_FRACTION * limit
-            max_offset = min(_MAX_STEERING_OFFSET, usable_angle / _STEERING_RANGE_DIVISOR)
+            usable_angle = _USABLE_FRACTION_OF_JOINT_LIMIT * limit
+            max_offset = min(
+                _MAX_STEERING_ANGLE_PER_JOINT, usable_angle * _MAX_STEERING_SHARE_OF_JOINT_RANGE
+            )
             steering_offset = -self._smoothed_steer * max_offset
-            amplitude = min(_MAX_WAVE_AMPLITUDE, usable_angle - abs(steering_offset))
+            amplitude = min(_MAX_UNDULATION_AMPLITUDE, usable_angle - abs(steering_offset))
             wave = math.sin(self._wave_phase - math.tau * link / LINKS_PER_WAVE)
-            target_angles.append(self._start_up_scale * (steering_offset + amplitude * wave))
+            target_angles.append(self._gait_scale * (steering_offset + amplitude * wave))
         multibody.set_motor_angles(client, body, self._hinges, target_angles, self._max_torque)

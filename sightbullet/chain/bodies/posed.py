@@ -14,24 +14,23 @@ from sightbullet.support.internals import internal
 from sightbullet.world.world import World
 
 DEFAULT_COLOR = (0.2, 0.65, 0.35)  # green
-# Every other link is a stripe, with the RGB colour _STRIPE_OFFSET + _STRIPE_SCALE * (body colour).
-_STRIPE_OFFSET = (0.3, 0.3, 0.2)
-_STRIPE_SCALE = 0.7
+# Every second link is a stripe, whose colour is the offset plus the scale times the body's colour.
+_STRIPE_RGB_OFFSET = (0.3, 0.3, 0.2)
+_STRIPE_RGB_SCALE = 0.7
 
 
-def create_parts(
+def create_body_and_face_links(
     world: World, chain: Chain, color: ArrayLike, link_mass: float = 0, flat_belly: bool = False
 ) -> tuple[Sequence[LinkSpec], Sequence[LinkSpec]]:
-    """Create a chain's PyBullet shapes, and return the body's parts and the face's parts.
+    """Create a chain's PyBullet shapes, and return the link specs of its body and of its face.
 
     The body is a spherical head followed by a capsule for each link. The face is a decorative pair
-    of eyes. `flat_belly` offsets each capsule vertically so that its underside is as low as the
-    head's.
+    of eyes. If `flat_belly` is True, each capsule's underside is aligned with the head's.
     """
     checks.instance("world", world, World)
     checks.instance("chain", chain, Chain)
     base_color = checks.vector("color", color)
-    stripe_color = vectors.add_scaled(_STRIPE_OFFSET, base_color, _STRIPE_SCALE)
+    stripe_color = vectors.add_scaled(_STRIPE_RGB_OFFSET, base_color, _STRIPE_RGB_SCALE)
     client = world.client_id
     head_radius, *link_radii = chain.radii.tolist()
     parts = [multibody.head_link_spec(client, head_radius, base_color, link_mass)]
@@ -63,11 +62,12 @@ class PosedBody:
     """
 
     def __init__(self, world: World, chain: Chain, color: ArrayLike = DEFAULT_COLOR) -> None:
-        (head, *segments), face = create_parts(world, chain, color)
+        (head, *segments), face = create_body_and_face_links(world, chain, color)
         self.chain = chain
         self._world = world
         client = client_state(world.client_id)
-        # For each body id, a link with no collider, which can safely hold the ownership mark.
+        # Each body is marked, to tell it from a later body that reuses its id. This maps each
+        # body's id to the link that holds the mark, which must have no collider.
         marker_links = {}
         for start in range(0, len(segments), MAX_BALL_JOINTS):
             first_segment, *other_segments = segments[start : start + MAX_BALL_JOINTS]
@@ -93,7 +93,7 @@ class PosedBody:
         ownership.check_bodies_exist(client, self._owned_bodies)
         state = internal(self.chain)
         frames = state.frames
-        batch_rotations, _ = state.joint_states()
+        batch_rotations, _ = state.joint_rotations_and_angles()
         rotations = batch_rotations[0].tolist()
         for index, body in enumerate(self._owned_bodies):
             start = index * MAX_BALL_JOINTS

@@ -11,19 +11,20 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
 # The weight of a metre of missing clearance, relative to a metre between the tip and its goal.
-_CLEARANCE_WEIGHT = 4
+_CLEARANCE_RESIDUAL_WEIGHT = 4
 # Cells of extra clearance that the solver aims for, so that a near miss still meets the constraint.
 _CLEARANCE_MARGIN_CELLS = 0.25
 _MAX_SAMPLES_PER_LINK = 16  # points at which clearance is tested, which bounds a long link's cost
-# An arm's head may be mounted on an obstacle. The clearance required at a distance d along the arm
-# is then relaxed to: the head's own clearance + slope * (d - allowance).
-_MOUNT_CLEARANCE_SLOPE = 0.7  # metres of clearance for each metre along the arm
-_MOUNT_ALLOWANCE_CELLS = 2  # the length of arm, in cells, that need not move away from the mount
-_ROUTE_MARGIN_RADII = 5  # arm radii that a guiding route keeps from obstacles, where it can
-# Tightness is normalised without the first 1/8 of a route, which may be close to the arm's mount.
-_ROUTE_START_DIVISOR = 8
+# An arm's base (the chain's head) may be fixed to an obstacle, such as a wall. The required
+# clearance then starts small, and grows steadily with distance along the arm.
+_MIN_CLEARANCE_PER_METER_FROM_ARM_BASE = 0.7
+_ARM_BASE_CELLS_EXEMPT_FROM_CLEARANCE = 2  # a length along the arm, in grid cells
+# The route that guides the arm keeps this clearance where it can.
+_ROUTE_CLEARANCE_IN_ARM_RADII = 5
+# The search for a route's narrowest place skips this first stretch, which may hug the base's wall.
+_ROUTE_FRACTION_NEAR_ARM_BASE = 1 / 8
 # Unit steps along +X, +Y, +Z, -X, -Y and -Z, for a central-difference gradient.
-_GRADIENT_STEPS = np.vstack([np.eye(3), -np.eye(3)])
+_FINITE_DIFFERENCE_DIRECTIONS = np.vstack([np.eye(3), -np.eye(3)])
 
 
 @runtime_checkable
@@ -75,12 +76,14 @@ class ClearanceConstraint:
             # The head is mounted on an obstacle, so require only that the arm leads away from it.
             to_link_ends = spacings[:, None] * (1 - self._sample_fractions)
             sample_arc_lengths = self._link_arc_lengths[:, None] - to_link_ends
-            past_allowance = sample_arc_lengths - _MOUNT_ALLOWANCE_CELLS * space.cell
-            relaxed_clearances = head_clearance + _MOUNT_CLEARANCE_SLOPE * past_allowance
+            past_allowance = sample_arc_lengths - _ARM_BASE_CELLS_EXEMPT_FROM_CLEARANCE * space.cell
+            relaxed_clearances = (
+                head_clearance + _MIN_CLEARANCE_PER_METER_FROM_ARM_BASE * past_allowance
+            )
             self._required_clearances = np.minimum(self._required_clearances, relaxed_clearances)
 
     def is_satisfied(self, frames: Floats) -> bool:
-        """Return whether every link has its required clearance when the arm is at `frames`."""
+        """Return whether every link has its required clearance at the given link poses."""
         clearances = self._space.clearance(self._sample_points(frames))
         return bool((clearances >= self._required_clearances).all())
 
@@ -96,40 +99,43 @@ class ClearanceConstraint:
         (links,) = (deficits.max(1) > 0).nonzero()
         worst_samples = deficits[links].argmax(1)
         worst_points = points[links, worst_samples]
-        neighbors = worst_points[:, None] + _GRADIENT_STEPS * cell / 2
+        neighbors = worst_points[:, None] + _FINITE_DIFFERENCE_DIRECTIONS * cell / 2
         neighbor_clearances = self._space.clearance(neighbors).reshape(-1, 2, 3)
         gradients = (neighbor_clearances[:, 0] - neighbor_clearances[:, 1]) / cell
         return Residuals(
             links + 1,
             worst_points,
-            _CLEARANCE_WEIGHT * gradients,
-            _CLEARANCE_WEIGHT * deficits[links, worst_samples],
+            _CLEARANCE_RESIDUAL_WEIGHT * gradients,
+            _CLEARANCE_RESIDUAL_WEIGHT * deficits[links, worst_samples],
         )
 
     def plan_route(self, goal: Vec) -> tuple[Floats, Floats]:
         """Return waypoints (n, 3) from the head toward `goal`, and the tightness (n,) at each.
 
-        Tightness is 1 / clearance^2, scaled to be 1 at the narrowest place past the route's start.
+        Tightness is 1 / clearance^2, scaled to be 1 at the narrowest place away from the head.
         """
-        margin = _ROUTE_MARGIN_RADII * self._max_radius
+        margin = _ROUTE_CLEARANCE_IN_ARM_RADII * self._max_radius
         route = self._space.route(self._head_position, goal, self._max_radius, margin)
         tightness = 1 / np.maximum(self._space.clearance(route), self._space.cell) ** 2
-        return route, tightness / tightness[len(route) // _ROUTE_START_DIVISOR :].max()
+        skipped_count = int(len(route) * _ROUTE_FRACTION_NEAR_ARM_BASE)
+        return route, tightness / tightness[skipped_count:].max()
 
     def link_targets_on_route(
-        self, route: Floats, tightness: Floats, slack_bias: float
+        self, route: Floats, tightness: Floats, tip_bias: float
     ) -> tuple[Floats, Floats]:
-        """Return a target position (links, 3) on the route for each link, and the tightness there.
+        """Return each link's place on the route (links, 3), and how narrow it is there (0 to 1).
 
-        An arm that is longer than the route has slack, which is allotted mostly to the open parts
-        of the route. A positive `slack_bias` shifts the slack toward the tip, and a negative one
-        toward the head. The returned tightness is at most 1.
+        If the arm is longer than the route, its spare length goes mostly where the route is wide.
+        A positive `tip_bias` shifts that length toward the tip, and a negative one toward the head.
         """
         route_lengths = np.append(0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum())
-        slack_weights = np.exp(slack_bias * np.linspace(0, 1, len(route))) / tightness
-        total_slack = max(self._link_arc_lengths[-1] - route_lengths[-1], 0)
-        cumulative_slack = total_slack * slack_weights.cumsum() / slack_weights.sum()
-        arm_lengths = route_lengths + cumulative_slack  # metres of arm used up to each waypoint
+        spare_length_weights = np.exp(tip_bias * np.linspace(0, 1, len(route))) / tightness
+        total_spare_length = max(self._link_arc_lengths[-1] - route_lengths[-1], 0)
+        cumulative_spare_length = (
+            total_spare_length * spare_length_weights.cumsum() / spare_length_weights.sum()
+        )
+        # Metres of arm used up to each waypoint.
+        arm_lengths = route_lengths + cumulative_spare_length
         coordinates = [np.interp(self._link_arc_lengths, arm_lengths, axis) for axis in route.T]
         link_tightness = np.interp(self._link_arc_lengths, arm_lengths, tightness.clip(max=1))
         return np.column_stack(coordinates), link_tightness

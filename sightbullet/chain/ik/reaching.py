@@ -23,15 +23,16 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
-# In chain lengths. The search stops once the error is within this of the lowest possible. A restart
-# makes the arm jump, so its result is kept only if it lowers the error by half this much.
-_GOAL_TOLERANCE = 1e-4
+# The search stops once the tip's error is within this tolerance of the lowest possible error.
+_GOAL_TOLERANCE_IN_ARM_LENGTHS = 1e-4
 _MAX_RESTARTS = 48  # further initial guesses, which bounds the time spent on an unreachable goal
-_BEND_LEVELS = 24  # the guesses cycle through this many bend sizes, from slight up to the limit
-_SPIRAL_LEVELS = 3  # the guesses cycle through spirals of 0, 1 and 2 half turns along the arm
-_AZIMUTH_STEP = 2.4  # radians between guesses: about the golden angle, which spreads them evenly
-# The guesses vary the `slack_bias` of `link_targets_on_route` between plus and minus this value.
-_MAX_SLACK_BIAS = 12
+# Each restart begins with the arm curled by a different amount, in a different shape and direction.
+_RESTART_BEND_SIZE_COUNT = 24  # from a slight bend up to the joint limit
+_RESTART_SPIRAL_SHAPE_COUNT = 3  # spirals of 0, 1 and 2 half turns along the arm
+_RESTART_BEND_DIRECTION_STEP_RAD = 2.4  # about the golden angle, for an even spread
+# An arm that is longer than its route has spare length. Restarts vary where that length goes, from
+# near the head (minus this value) to near the tip (plus this value).
+_MAX_SPARE_LENGTH_BIAS_TO_TIP = 12
 
 
 class _TipGoal:
@@ -85,7 +86,7 @@ def solve_reach(
 
     best_frames = None
     best_error = math.inf
-    tolerance = _GOAL_TOLERANCE * solver.arm_length
+    tolerance = _GOAL_TOLERANCE_IN_ARM_LENGTHS * solver.arm_length
     lowest_possible_error = max(math.dist(goal.point, frames[0, :3]) - solver.arm_length, 0.0)
     for initial_bends in itertools.chain([current_bends], restarts):
         # The solver treats clearance as a soft penalty, so its last iterate may touch an obstacle.
@@ -94,6 +95,7 @@ def solve_reach(
         for candidate in sorted(candidates, key=goal.error):
             if constraint is None or constraint.is_satisfied(candidate):
                 error = goal.error(candidate)
+                # A restart makes the arm jump, so accept only a clear improvement.
                 if error < best_error - tolerance / 2:
                     best_frames = candidate
                     best_error = error
@@ -111,10 +113,12 @@ def solve_reach(
 def _restart_guesses(link_count: int) -> Iterator[Floats]:
     """Yield initial bends (links, 2) that form arcs and spirals to every side, gentlest first."""
     for index in range(_MAX_RESTARTS):
-        spiral_angles = (index % _SPIRAL_LEVELS) * math.pi * np.arange(link_count) / link_count
-        azimuths = _AZIMUTH_STEP * index + spiral_angles
+        spiral_angles = (
+            (index % _RESTART_SPIRAL_SHAPE_COUNT) * math.pi * np.arange(link_count) / link_count
+        )
+        azimuths = _RESTART_BEND_DIRECTION_STEP_RAD * index + spiral_angles
         full_bends = np.stack([np.cos(azimuths), np.sin(azimuths)], axis=1)
-        yield full_bends * (index % _BEND_LEVELS + 1) / _BEND_LEVELS
+        yield full_bends * (index % _RESTART_BEND_SIZE_COUNT + 1) / _RESTART_BEND_SIZE_COUNT
 
 
 def _fit_guesses_to_route(
@@ -127,8 +131,10 @@ def _fit_guesses_to_route(
     """
     route, tightness = constraint.plan_route(goal.point)
     for index, initial_bends in enumerate(guesses):
-        slack_bias = _MAX_SLACK_BIAS * math.sin(_AZIMUTH_STEP * index)
-        targets, link_tightness = constraint.link_targets_on_route(route, tightness, slack_bias)
+        tip_bias = _MAX_SPARE_LENGTH_BIAS_TO_TIP * math.sin(
+            _RESTART_BEND_DIRECTION_STEP_RAD * index
+        )
+        targets, link_tightness = constraint.link_targets_on_route(route, tightness, tip_bias)
         residuals_at = partial(_route_residuals, goal, targets, link_tightness**2)
         yield solver.minimize(initial_bends, residuals_at)[-1].bends
 

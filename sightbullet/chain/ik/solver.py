@@ -17,30 +17,29 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
 _MAX_ITERATIONS = 200  # bounds the time for one run of the solver
-_CONVERGED_ERROR = 1e-6  # in arm lengths: the solver stops once the error is this small
-# The solver gives up if the error is still above _STALL_RATIO times its value at the start of the
-# last _STALL_WINDOW iterations.
-_STALL_WINDOW = 12
-_STALL_RATIO = 0.98
+_ERROR_TOLERANCE_IN_ARM_LENGTHS = 1e-6  # The solver stops once the error is this small.
+# The solver has stalled, and gives up, if 12 iterations leave more than 98% of the error.
+_STALL_WINDOW_ITERATIONS = 12
+_STALLED_NEW_TO_OLD_ERROR_RATIO = 0.98
 
 # The damping is in squared arm lengths. More damping gives shorter and safer steps.
 _INITIAL_DAMPING = 1e-3
 _MIN_DAMPING = 1e-9  # keeps the linear system from becoming singular
 _MAX_DAMPING = 1e6  # the solver gives up here, because its steps have become negligible
-_DAMPING_DECREASE = 3  # the damping is divided by this after a step that lowers the error
-_DAMPING_INCREASE = 5  # the damping is multiplied by this after a step that does not
+_DAMPING_DIVISOR_ON_SUCCESS = 3  # A step succeeds if it lowers the error.
+_DAMPING_MULTIPLIER_ON_FAILURE = 5
 
 
 class Residuals(NamedTuple):
-    """The terms of a least-squares problem. Each row is a wanted motion of a point on a link.
+    """The terms of a least-squares problem. Each term asks a point on a link to move.
 
-    A row measures the point's motion along one direction only, so a position takes three rows.
+    A term covers motion along one direction only, so a target position takes three terms.
     """
 
-    links: Ints  # (n,): the link's row in the chain's frames, where the head is row 0
+    links: Ints  # (n,): which link the point is on, counting the head as 0
     points: Floats  # (n, 3): where the point is now, in world coordinates
-    directions: Floats  # (n, 3): the direction to move in, scaled by the row's weight
-    errors: Floats  # (n,): the distance still to move, multiplied by the row's weight
+    directions: Floats  # (n, 3): the direction to move in, scaled by the term's weight
+    errors: Floats  # (n,): the distance still to move, multiplied by the term's weight
 
 
 # A function that evaluates the residuals for a chain's frames (links + 1, 7).
@@ -48,12 +47,12 @@ ResidualFunction = Callable[[Floats], Residuals]
 
 
 def concatenate_residuals(*groups: Residuals) -> Residuals:
-    """Join the rows of several sets of residuals into one least-squares problem."""
+    """Join several sets of residuals into one least-squares problem."""
     return Residuals(*(np.concatenate(arrays) for arrays in zip(*groups)))
 
 
 def position_residuals(frames: Floats, links: Ints, targets: Floats, weights: Floats) -> Residuals:
-    """Return the residuals that pull the centres of `links` to `targets` (n, 3), on each axis."""
+    """Return the x, y and z residuals that pull the given links to target positions (n, 3)."""
     centers = frames[links, :3]
     directions = weights[:, None, None] * np.eye(3)
     errors = (targets - centers) * weights[:, None]
@@ -83,7 +82,7 @@ class ArmSolver:
     def minimize(
         self, initial_bends: Floats, residuals_at: ResidualFunction
     ) -> list[SolverIterate]:
-        """Reduce the residuals, starting from `initial_bends`, until the error stops falling.
+        """Iterate from an initial guess until the error stops falling.
 
         Returns the initial iterate and every accepted one, each with a lower error than the last.
         """
@@ -94,28 +93,29 @@ class ArmSolver:
         while (
             len(error_history) < _MAX_ITERATIONS
             and damping < _MAX_DAMPING
-            and current.error > _CONVERGED_ERROR * self.arm_length
+            and current.error > _ERROR_TOLERANCE_IN_ARM_LENGTHS * self.arm_length
         ):
             step = _damped_step(current, self._joints, damping * self.arm_length**2)
             trial = self._evaluate(current.bends + step, residuals_at)
             if trial.error < current.error:
                 current = trial
                 accepted.append(current)
-                damping = max(damping / _DAMPING_DECREASE, _MIN_DAMPING)
+                damping = max(damping / _DAMPING_DIVISOR_ON_SUCCESS, _MIN_DAMPING)
             else:
-                damping *= _DAMPING_INCREASE
+                damping *= _DAMPING_MULTIPLIER_ON_FAILURE
             error_history.append(current.error)
             if (
-                len(error_history) > _STALL_WINDOW
-                and current.error > _STALL_RATIO * error_history[-_STALL_WINDOW]
+                len(error_history) > _STALL_WINDOW_ITERATIONS
+                and current.error
+                > _STALLED_NEW_TO_OLD_ERROR_RATIO * error_history[-_STALL_WINDOW_ITERATIONS]
             ):
                 break
         return accepted
 
     def _evaluate(self, bends: Floats, residuals_at: ResidualFunction) -> SolverIterate:
-        """Clamp `bends` to the joint limits in place, and compute their frames and residuals."""
+        """Clamp `bends` to the joint limits in place, and compute the link poses and residuals."""
         frames = self._initial_frames.copy()
-        _clamp_and_pose_links(frames, self._joints, self._twists, bends)
+        _clamp_bends_and_pose_links(frames, self._joints, self._twists, bends)
         residuals = residuals_at(frames)
         error = math.sqrt(residuals.errors @ residuals.errors)
         return SolverIterate(bends, frames, residuals, error)
@@ -139,15 +139,18 @@ def _damped_step(iterate: SolverIterate, joints: Floats, damping: float) -> Floa
         (blocked,) = (may_pass_limit & is_outward).nonzero()
         if not len(blocked):
             return step
-        # At the limit, a joint's bend is the unit outward normal. Project that direction out.
+        # For a joint at its limit, `bends[joint]` is the unit normal to the limit circle. Remove
+        # that component from the Jacobian, so that the joint can only slide along the circle.
         outward_rates = (jacobian[:, blocked] * bends[blocked]).sum(2, keepdims=True)
         jacobian[:, blocked] -= outward_rates * bends[blocked]
         may_pass_limit[blocked] = False
 
 
 @kernel
-def _clamp_and_pose_links(frames: Floats, joints: Floats, twists: Floats, bends: Floats) -> None:
-    """Clamp `bends` to the unit disc, and write the links' `frames` by forward kinematics."""
+def _clamp_bends_and_pose_links(
+    frames: Floats, joints: Floats, twists: Floats, bends: Floats
+) -> None:
+    """Clamp `bends` to the joint limits, and fill in the link poses by forward kinematics."""
     position, orientation = frame_at(frames, 0)
     for link in range(len(joints)):
         excess_factor = max(math.hypot(bends[link, 0], bends[link, 1]), 1.0)
@@ -164,9 +167,9 @@ def _clamp_and_pose_links(frames: Floats, joints: Floats, twists: Floats, bends:
 
 @kernel
 def _jacobian(frames: Floats, joints: Floats, bends: Floats, residuals: Residuals) -> Floats:
-    """Return the Jacobian (residuals, links, 2) with respect to each joint's two bend coordinates.
+    """Return the Jacobian (residuals, links, 2) with respect to each joint's yaw and pitch.
 
-    An entry is the rate at which the residual's point moves along its weighted direction.
+    The angles are in units of their limits, and the motion is along each residual's direction.
     """
     jacobian = np.zeros((len(residuals.links), len(joints), 2))
     for joint in range(len(joints)):

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sightbullet.support.arrays import Floats, Ints
 
 # On macOS, PyBullet accepts at most 8,192 vertices and 32,768 indices in one visual shape.
-_TRIANGLES_PER_SHAPE = 8192 // 3
+_MAX_TRIANGLES_PER_VISUAL_SHAPE = 8192 // 3
 
-_TGA_UNCOMPRESSED_COLOR = 2  # the image type in the header of a TGA file
+_TGA_UNCOMPRESSED_RGB_IMAGE_TYPE = 2  # the image type in the header of a TGA file
 _TGA_BITS_PER_PIXEL = 24
 
 
@@ -30,7 +30,11 @@ class Canvas:
         self._resolution = resolution
         # PyBullet can create a texture only from a file, so write a black image to load.
         header = struct.pack(
-            "<2xB9xHHBx", _TGA_UNCOMPRESSED_COLOR, resolution, resolution, _TGA_BITS_PER_PIXEL
+            "<2xB9xHHBx",
+            _TGA_UNCOMPRESSED_RGB_IMAGE_TYPE,
+            resolution,
+            resolution,
+            _TGA_BITS_PER_PIXEL,
         )
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "blank.tga")
@@ -39,12 +43,12 @@ class Canvas:
 
     def add_surface(self, vertices: Floats, normals: Floats, triangles: Ints) -> None:
         """Add a triangle mesh that shows the texture. A large mesh is split over several bodies."""
-        for first in range(0, len(triangles), _TRIANGLES_PER_SHAPE):
-            piece = triangles[first : first + _TRIANGLES_PER_SHAPE]
+        for first in range(0, len(triangles), _MAX_TRIANGLES_PER_VISUAL_SHAPE):
+            piece = triangles[first : first + _MAX_TRIANGLES_PER_VISUAL_SHAPE]
             used_vertices, indices = np.unique(piece.ravel(), return_inverse=True)
-            self._add_piece(vertices[used_vertices], normals[used_vertices], indices)
+            self._add_textured_body(vertices[used_vertices], normals[used_vertices], indices)
 
-    def _add_piece(self, vertices: Floats, normals: Floats, indices: Ints) -> None:
+    def _add_textured_body(self, vertices: Floats, normals: Floats, indices: Ints) -> None:
         """Add one textured body with no collider. `indices` lists three vertices per triangle."""
         shape = pybullet.createVisualShape(
             pybullet.GEOM_MESH,

@@ -11,10 +11,10 @@ from sightbullet.geometry.vectors import Vec
 
 # PyBullet has a race between its threads when a debug item is added or redrawn. On a busy machine,
 # up to 3% of calls take effect but return -1 instead of an id, so each is tried this many times.
-_MAX_ATTEMPTS = 8
+_MAX_ATTEMPTS_TO_ADD_ITEM = 8
 
-_NEW_ITEM = -1  # as `replaceItemUniqueId`, this adds a new debug item instead of replaced_id one
-_ANCHOR_RADIUS = 1e-4  # metres; the body that carries the labels must be too small to be seen
+_NO_ITEM_TO_REPLACE = -1  # the `replaceItemUniqueId` that makes PyBullet add a new debug item
+_LABEL_ANCHOR_SPHERE_RADIUS = 1e-4  # metres; labels hang on a sphere that is too small to be seen
 _TEXT_SIZE = 1.2  # the size of label text, as a multiple of PyBullet's default
 
 
@@ -27,13 +27,13 @@ class Line(NamedTuple):
     width: float = 2  # in pixels
 
 
-def _retry_for_id(add_item: Callable[[], int]) -> int:
+def _retry_until_valid_id(add_item: Callable[[], int]) -> int:
     """Call `add_item` until it returns a valid id, and return that id, or -1 if it never does.
 
     A failed attempt may still create an item that can never be changed afterwards. New items must
     therefore be created hidden.
     """
-    for _ in range(_MAX_ATTEMPTS):
+    for _ in range(_MAX_ATTEMPTS_TO_ADD_ITEM):
         item_id = add_item()
         if item_id >= 0:
             break
@@ -46,7 +46,7 @@ def add_sliders(client: int, ranges: Mapping[str, tuple[float, float, float]]) -
     Each range is (minimum, maximum, initial value). A retry removes every slider in the window, so
     use this only on a window that sightbullet opened.
     """
-    for _ in range(_MAX_ATTEMPTS):
+    for _ in range(_MAX_ATTEMPTS_TO_ADD_ITEM):
         # The leading space is there because some graphics drivers clip a label's first letter.
         sliders = {
             name: pybullet.addUserDebugParameter(f" {name}", *slider_range, client)
@@ -65,10 +65,10 @@ def read_slider(client: int, slider: int) -> float:
 
 
 class LinePool:
-    """A set of debug lines that are redrawn by replaced_id existing lines in place.
+    """A set of debug lines that is redrawn by replacing the existing lines.
 
-    Replacing a line is about a thousand times faster than adding a new one. The pool keeps `spare`
-    hidden lines after the last one in use, so that no redraw has to wait for the window.
+    Replacing a line is about a thousand times faster than adding one. `spare` is the number of
+    extra, hidden lines to keep ready, so that a redraw need not wait for new lines to be added.
     """
 
     # An unused line is hidden by giving it zero length and moving it far below the floor.
@@ -88,24 +88,24 @@ class LinePool:
             self._visible_count = 0
         leftover_count = max(self._visible_count - len(lines), 0)
         pool_size = max(len(lines) + self._spare_count, self._visible_count)
-        self._grow(pool_size)
+        self._grow_pool(pool_size)
         for index, line in enumerate([*lines, *[self._HIDDEN] * leftover_count]):
-            if self._put_line(line, self._item_ids[index]) < 0:
+            if self._add_or_replace_line(line, self._item_ids[index]) < 0:
                 # The user's program has removed all debug items, and PyBullet will reuse their ids.
                 del self._item_ids[index:]
-                self._grow(pool_size)
-                self._put_line(line, self._item_ids[index])
+                self._grow_pool(pool_size)
+                self._add_or_replace_line(line, self._item_ids[index])
         self._visible_count = len(lines)
 
-    def _grow(self, size: int) -> None:
+    def _grow_pool(self, size: int) -> None:
         """Add hidden lines until the pool holds at least `size` lines."""
         while len(self._item_ids) < size:
-            self._item_ids.append(self._put_line(self._HIDDEN, _NEW_ITEM))
+            self._item_ids.append(self._add_or_replace_line(self._HIDDEN, _NO_ITEM_TO_REPLACE))
 
-    def _put_line(self, line: Line, replaced_id: int) -> int:
+    def _add_or_replace_line(self, line: Line, replaced_id: int) -> int:
         """Add a debug line or replace an existing one. Return its id, or -1 on failure."""
         options = {"replaceItemUniqueId": replaced_id, "physicsClientId": self._client}
-        return _retry_for_id(lambda: pybullet.addUserDebugLine(*line, **options))
+        return _retry_until_valid_id(lambda: pybullet.addUserDebugLine(*line, **options))
 
 
 class Labels:
@@ -119,12 +119,14 @@ class Labels:
         self._client = client
         self._color = color
         tiny_sphere = pybullet.createVisualShape(
-            pybullet.GEOM_SPHERE, _ANCHOR_RADIUS, physicsClientId=client
+            pybullet.GEOM_SPHERE, _LABEL_ANCHOR_SPHERE_RADIUS, physicsClientId=client
         )
         self._anchor_body = pybullet.createMultiBody(0, -1, tiny_sphere, physicsClientId=client)
         self._shown_labels = [(" ", vectors.ORIGIN)] * count
         self._item_ids = [
-            _retry_for_id(lambda: self._put_text(" ", vectors.ORIGIN, _NEW_ITEM))
+            _retry_until_valid_id(
+                lambda: self._add_or_replace_text(" ", vectors.ORIGIN, _NO_ITEM_TO_REPLACE)
+            )
             for _ in range(count)
         ]
 
@@ -134,9 +136,9 @@ class Labels:
         for index, label in enumerate(labels):
             if label != self._shown_labels[index]:
                 self._shown_labels[index] = label
-                self._put_text(*label, self._item_ids[index])
+                self._add_or_replace_text(*label, self._item_ids[index])
 
-    def _put_text(self, text: str, offset: Vec, replaced_id: int) -> int:
+    def _add_or_replace_text(self, text: str, offset: Vec, replaced_id: int) -> int:
         """Add a debug text or replace an existing one. Return its id, or -1 on failure."""
         options = {"replaceItemUniqueId": replaced_id, "physicsClientId": self._client}
         item_id: int = pybullet.addUserDebugText(

@@ -17,7 +17,7 @@ _BOTTOM_PANEL_HEIGHT = 122  # pixels that PyBullet's panel covers at the bottom 
 # The tangents of half the window's horizontal and vertical fields of view. PyBullet's camera has a
 # vertical field of view of 90 degrees.
 HALF_FOV_TANGENTS = WINDOW_WIDTH / WINDOW_HEIGHT, 1.0
-# The tangents of half the fields of view of the largest centred area that no panel covers.
+# The horizontal and vertical tan(fov / 2) of the middle of the window, between PyBullet's panels.
 HALF_FOV_TANGENTS_WITH_PANELS = (
     (WINDOW_WIDTH - 2 * _SIDE_PANEL_WIDTH) / WINDOW_HEIGHT,
     (WINDOW_HEIGHT - 2 * _BOTTOM_PANEL_HEIGHT) / WINDOW_HEIGHT,
@@ -33,9 +33,15 @@ KEY_NAMES = {
     pybullet.B3G_PAGE_DOWN: "page down",
 }
 
-_LIGHT_POSITION = -0.1, -0.25, 1.5  # the shadow-casting light's (x, y, z), in floor widths
+# The shadow-casting light's (x, y, z), in floor widths.
+_LIGHT_POSITION_IN_FLOOR_WIDTHS = (
+    -0.1,
+    -0.25,
+    1.5,
+)
 _SHADOW_MAP_RESOLUTION = 2048  # texels a side; more give sharper shadows but render more slowly
-_SHADOW_MAP_SIZE = 0.6  # the shadow map's extent in floor widths; larger covers more but is coarser
+# The shadow map's extent in floor widths; larger covers more but is coarser.
+_SHADOW_MAP_SIZE_IN_FLOOR_WIDTHS = 0.6
 _SHADOW_MAP_INTENSITY = 0.7  # PyBullet's setting, from 0 to 1, for how dark shadows look
 
 
@@ -113,9 +119,9 @@ def enable_shadows(client: int, floor_width: float) -> None:
     pybullet.configureDebugVisualizer(
         pybullet.COV_ENABLE_SHADOWS,
         True,
-        lightPosition=vectors.scaled(_LIGHT_POSITION, floor_width),
+        lightPosition=vectors.scaled(_LIGHT_POSITION_IN_FLOOR_WIDTHS, floor_width),
         shadowMapResolution=_SHADOW_MAP_RESOLUTION,
-        shadowMapWorldSize=math.ceil(_SHADOW_MAP_SIZE * floor_width),
+        shadowMapWorldSize=math.ceil(_SHADOW_MAP_SIZE_IN_FLOOR_WIDTHS * floor_width),
         shadowMapIntensity=_SHADOW_MAP_INTENSITY,
         physicsClientId=client,
     )

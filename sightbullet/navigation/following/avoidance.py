@@ -19,44 +19,50 @@ from sightbullet.navigation.following.speed_limits import (
     lookahead_distance,
     obstacle_speed_limit,
 )
-from sightbullet.navigation.maps.costmap import Costmap, gap_at
+from sightbullet.navigation.maps.costmap import Costmap, obstacle_gap_at
 from sightbullet.navigation.planning.path_segments import PathProgress, distance_along
 from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-# The prediction horizon leaves time to react, to turn, and to move out of a mover's path.
-_HORIZON_REACTION_TIMES = 3  # The time allowed for reacting, in reaction times.
-_HORIZON_TURN_RADII = 2  # The distance allowed for turning, in turning radii.
-_HORIZON_SIDESTEP = 3  # The distance allowed for moving aside, in sums of robot and mover radii.
-_MAX_HORIZON_TURN_RADIUS = 10  # Robot radii. A wider turning radius does not extend the horizon.
+# Motion is predicted far enough ahead for the robot to react, turn, and step aside from a mover.
+_REACTION_TIMES_BEFORE_EVADING = 3
+_EVASION_DISTANCE_IN_TURN_RADII = 2
+_SIDESTEP_IN_COMBINED_RADII = 3  # A combined radius is the robot's radius plus the mover's radius.
+_MAX_TURN_RADIUS_IN_ROBOT_RADII = 10  # A wider turning radius does not lengthen the prediction.
 _MAX_ROLLOUT_STEPS = 60  # Limits the work per rollout. Each step lasts one reaction time.
 
-_SAFETY_GAP = 0.4  # The gap that the robot keeps between its edge and a mover's, in robot radii.
+_SAFETY_GAP_IN_ROBOT_RADII = 0.4  # The gap kept between the robot's edge and a mover's edge.
 # Driving into a mover counts as this many times worse than being run into by a mover.
-_AT_FAULT_WEIGHT = 4
-# For this many reaction times, a rollout must also be safe if a mover suddenly stops.
-_SUDDEN_STOP_HORIZON = 1.5
-# A robot already too close to a mover is not penalised while it keeps this fraction of the current
-# distance. The value is just below 1, so that holding the same distance counts as safe.
-_CURRENT_DISTANCE_FRACTION = 0.999
-_MIN_OBSTACLE_GAP = 0.125  # Robot radii that a manoeuvre off the path keeps from static obstacles.
-_BRAKING_STEPS = 2  # The number of reaction times ahead that is checked for static obstacles.
-# The rollouts' target is shifted to the right by this fraction of its distance from the robot.
+_AT_FAULT_COLLISION_WEIGHT = 4
+# The first steps of a simulated manoeuvre must be safe even if a mover suddenly stops.
+_SUDDEN_STOP_HORIZON_IN_STEPS = 1.5
+# A robot that is already too close to a mover is penalised only for getting closer still. The
+# value is just below 1, so that holding the same distance counts as safe.
+_MIN_FRACTION_OF_SEPARATION_KEPT = 0.999
+_MIN_OBSTACLE_GAP_IN_ROBOT_RADII = 0.125  # Kept from static obstacles while off the path.
+_BRAKING_LOOKAHEAD_STEPS = 2  # The robot brakes for a static obstacle this many steps ahead.
+# A robot that must evade aims to the right by this many metres for each metre ahead.
 _KEEP_RIGHT_BIAS = 0.25
 
 # The changes of heading that are tried, relative to the robot's current heading.
-_FORWARD_TURNS = np.radians([0, 10, -10, 22, -22, 40, -40, 60, -60, 90, -90, 125, -125, 170, -170])
-_REVERSE_TURNS = np.radians([0, 60, -60])
-_CLIMB_ANGLES = np.radians([35, -35])  # The climb and the dive that are tried in a volume.
+_FORWARD_TURN_ANGLES = np.radians(
+    [0, 10, -10, 22, -22, 40, -40, 60, -60, 90, -90, 125, -125, 170, -170]
+)
+_REVERSE_TURN_ANGLES = np.radians([0, 60, -60])
+_CLIMB_ANGLES = np.radians([35, -35])  # The climb and the dive that are tried on a 3D map.
 
-# Each row is (signed fraction of the allowed speed, change of heading, climb angle). A change of
-# NaN means "follow the path". The first row must be "follow the path at full speed".
-_MANEUVERS = np.array(
+# Each row is (fraction of the allowed speed, turn angle, climb angle). A negative speed reverses,
+# and a NaN turn means "follow the path". The first row must follow the path at full speed.
+_CANDIDATE_MANEUVERS = np.array(
     [
         *((speed_fraction, math.nan, 0) for speed_fraction in (1, 0.6, 0.3, 0)),
-        *((speed_fraction, turn, 0) for speed_fraction in (1, 0.5) for turn in _FORWARD_TURNS),
-        *((-1, turn, 0) for turn in _REVERSE_TURNS),
+        *(
+            (speed_fraction, turn, 0)
+            for speed_fraction in (1, 0.5)
+            for turn in _FORWARD_TURN_ANGLES
+        ),
+        *((-1, turn, 0) for turn in _REVERSE_TURN_ANGLES),
         *((1, 0, climb) for climb in _CLIMB_ANGLES),
     ]
 )
@@ -74,7 +80,7 @@ class _Rollout(NamedTuple):
 
     first_twist: Twist  # The velocity command that begins the manoeuvre.
     end_position: Vec
-    danger: float  # The worst weighted violation of the safe distance to a mover. 0 means safe.
+    danger: float  # How far the robot intrudes on a mover's safe distance, weighted. 0 is safe.
     detour: float  # The robot's distance from the target point, summed over all the steps.
 
 
@@ -84,38 +90,38 @@ def avoid_movers(
 ) -> tuple[Twist, bool]:
     """Return the velocity command for this step, and whether that command leaves the path.
 
-    The rows of `movers` are overwritten.
+    The `movers` array is overwritten.
     """
     nearby_count, horizon_steps = _keep_nearby_movers(model, state.position, movers)
     nearby = _NearbyMovers(movers[:nearby_count], max(horizon_steps, 1))
     best = _Rollout(Twist(0.0, 0.0, 0.0), state.position, math.inf, math.inf)
     target = state.position
     leaves_path = False
-    for row in range(len(_MANEUVERS)):
-        maneuver = vec_at(_MANEUVERS, row, 0)
+    for row in range(len(_CANDIDATE_MANEUVERS)):
+        maneuver = vec_at(_CANDIDATE_MANEUVERS, row, 0)
         speed_fraction, turn, climb = maneuver
         if (speed_fraction < 0 and model.has_tail) or (climb and costmap.field.is_level):
             continue
         rollout = _roll_out(model, costmap, state, progress, nearby, maneuver, target, best)
         if row == 0:
-            # The first rollout follows the path. Its end is the target for the other rollouts.
+            # The first manoeuvre follows the path. The others try to get near where it ends.
             if not rollout.danger:
                 return rollout.first_twist, False
-            target = _shifted_right(state.position, rollout.end_position)
-        if _is_better(rollout.danger, rollout.detour, best):
+            target = _end_shifted_to_right(state.position, rollout.end_position)
+        if _beats_rollout(rollout.danger, rollout.detour, best):
             best = rollout
             leaves_path = not math.isnan(turn)
     return best.first_twist, leaves_path
 
 
 @scalar
-def _is_better(danger: float, detour: float, other: _Rollout) -> bool:
-    """Compare two rollouts by danger first, and by detour only if the danger is equal."""
+def _beats_rollout(danger: float, detour: float, other: _Rollout) -> bool:
+    """Return whether a manoeuvre is safer than `other`, or as safe with a smaller detour."""
     return danger < other.danger or (danger == other.danger and detour < other.detour)
 
 
 @scalar
-def _shifted_right(start: Vec, end: Vec) -> Vec:
+def _end_shifted_to_right(start: Vec, end: Vec) -> Vec:
     """Return `end` shifted to the right, so that robots meeting head-on pass on opposite sides."""
     x, y, _ = minus(end, start)
     return add_scaled(end, (y, -x, 0.0), _KEEP_RIGHT_BIAS)
@@ -129,14 +135,25 @@ def _keep_nearby_movers(model: RobotModel, position: Vec, movers: Floats) -> tup
     """
     count = 0
     steps = 0
-    turn_radius = min(model.turn_radius, _MAX_HORIZON_TURN_RADIUS * model.radius)
+    turn_radius = min(model.turn_radius, _MAX_TURN_RADIUS_IN_ROBOT_RADII * model.radius)
     for row in range(len(movers)):
         combined_radius = model.radius + movers[row, RADIUS_COLUMN]
-        evasion_distance = _HORIZON_SIDESTEP * combined_radius + _HORIZON_TURN_RADII * turn_radius
-        horizon = _HORIZON_REACTION_TIMES * model.reaction_time + evasion_distance / model.max_speed
+        evasion_distance = (
+            _SIDESTEP_IN_COMBINED_RADII * combined_radius
+            + _EVASION_DISTANCE_IN_TURN_RADII * turn_radius
+        )
+        horizon = (
+            _REACTION_TIMES_BEFORE_EVADING * model.reaction_time
+            + evasion_distance / model.max_speed
+        )
         mover_travel = vectors.scaled(vec_at(movers, row, VELOCITY_COLUMN), horizon)
         closest = _closest_approach(minus(vec_at(movers, row, 0), position), mover_travel)
-        if closest < model.max_speed * horizon + combined_radius + _SAFETY_GAP * model.radius:
+        if (
+            closest
+            < model.max_speed * horizon
+            + combined_radius
+            + _SAFETY_GAP_IN_ROBOT_RADII * model.radius
+        ):
             for column in range(MOVER_COLUMNS):
                 movers[count, column] = movers[row, column]
             count += 1
@@ -162,7 +179,7 @@ def _roll_out(
     start = state.position
     travel_yaw = state.yaw + turn + (math.pi if speed_fraction < 0 else 0.0)
     direction = vectors.forward(vectors.from_yaw_pitch(travel_yaw, climb))
-    min_gap = min(gap_at(costmap, start), _MIN_OBSTACLE_GAP * model.radius)
+    min_gap = min(obstacle_gap_at(costmap, start), _MIN_OBSTACLE_GAP_IN_ROBOT_RADII * model.radius)
 
     first_twist = Twist(0.0, 0.0, 0.0)
     danger = 0.0
@@ -177,14 +194,14 @@ def _roll_out(
         if step == 0:
             first_twist = twist
         next_state = _predict_state(model, state, twist, dt)
-        violation = _safety_violation(
+        violation = _safe_distance_violation(
             model, movers, start, state.position, next_state.position, step * dt, dt
         )
         # Later steps count for less, because the distant future is less certain.
         danger = max(danger, violation * (1 - step / steps))
         detour += norm(minus(next_state.position, target))
         state = next_state
-        if not _is_better(danger, detour, best):
+        if not _beats_rollout(danger, detour, best):
             break
     return _Rollout(first_twist, state.position, danger, detour)
 
@@ -210,14 +227,14 @@ def _drive_in_direction(
     """
     speed_limit = min(
         gear_speed_limit(model, speed_fraction),
-        obstacle_speed_limit(model, gap_at(costmap, state.position)),
+        obstacle_speed_limit(model, obstacle_gap_at(costmap, state.position)),
     )
     lookahead_point = add_scaled(state.position, direction, lookahead_distance(model, state.speed))
     twist = steer_toward(model, state, lookahead_point, speed_fraction * speed_limit)
     predicted = state
-    for _ in range(_BRAKING_STEPS):
+    for _ in range(_BRAKING_LOOKAHEAD_STEPS):
         predicted = _predict_state(model, predicted, twist, model.reaction_time)
-        if gap_at(costmap, predicted.position) < min_gap:
+        if obstacle_gap_at(costmap, predicted.position) < min_gap:
             return Twist(0.0, 0.0 if model.turn_radius else twist.turn_rate, 0.0)
     return twist
 
@@ -239,7 +256,7 @@ def _predict_state(model: RobotModel, state: RobotState, twist: Twist, dt: float
 
 
 @scalar
-def _safety_violation(
+def _safe_distance_violation(
     model: RobotModel,
     movers: Floats,
     rollout_start: Vec,
@@ -248,32 +265,32 @@ def _safety_violation(
     time: float,
     dt: float,
 ) -> float:
-    """Return how far one rollout step intrudes on the safe distance to any mover, or 0 if safe.
+    """Return how many metres too close the robot comes to any mover in one step, or 0 if safe.
 
-    The step begins `time` seconds into the rollout. The result is in metres, weighted more heavily
-    when the robot is at fault. A robot that starts too close to a mover may stay that close.
+    The step begins `time` seconds from now. The result is scaled up if the robot is driving toward
+    the mover. A robot that starts too close to a mover may stay that close.
     """
     worst = 0.0
     step = minus(step_end, step_start)
-    mover_may_stop = time < _SUDDEN_STOP_HORIZON * model.reaction_time
+    mover_may_stop = time < _SUDDEN_STOP_HORIZON_IN_STEPS * model.reaction_time
     for row in range(len(movers)):
         mover_position = vec_at(movers, row, 0)
         mover_velocity = vec_at(movers, row, VELOCITY_COLUMN)
-        safe_distance = model.radius * (1 + _SAFETY_GAP) + movers[row, RADIUS_COLUMN]
+        safe_distance = model.radius * (1 + _SAFETY_GAP_IN_ROBOT_RADII) + movers[row, RADIUS_COLUMN]
         offset = minus(step_start, add_scaled(mover_position, mover_velocity, time))
         relative_step = add_scaled(step, mover_velocity, -dt)
         if not mover_may_stop and _stays_farther_than(offset, relative_step, safe_distance):
             continue
         current_distance = norm(minus(mover_position, rollout_start))
-        safe_distance = min(safe_distance, _CURRENT_DISTANCE_FRACTION * current_distance)
+        safe_distance = min(safe_distance, _MIN_FRACTION_OF_SEPARATION_KEPT * current_distance)
         is_driving_toward_mover = vectors.dot(step, offset) < 0
-        weight = _AT_FAULT_WEIGHT if is_driving_toward_mover else 1
+        weight = _AT_FAULT_COLLISION_WEIGHT if is_driving_toward_mover else 1
         worst = max(worst, weight * (safe_distance - _closest_approach(offset, relative_step)))
         if mover_may_stop:
             # The robot must also not touch a mover that stays where it is now.
             contact_distance = min(safe_distance, model.radius + movers[row, RADIUS_COLUMN])
             closest = _closest_approach(minus(step_start, mover_position), step)
-            worst = max(worst, _AT_FAULT_WEIGHT * (contact_distance - closest))
+            worst = max(worst, _AT_FAULT_COLLISION_WEIGHT * (contact_distance - closest))
     return worst
 
 

@@ -7,15 +7,15 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support import checks
 
 # An update may come this fraction of a period early, because a sum of time steps is not exact.
-_PERIOD_TOLERANCE = 1e-6
+_PERIOD_ROUNDING_TOLERANCE = 1e-6
 _DEFAULT_MAX_PERIOD = 0.1  # Seconds. This is often enough to react to people walking by.
 
 
 class ControlRate:
     """A timer that says when a controller's next update is due.
 
-    The period is the robot's response time (`handling.response / handling.speed`), but at most
-    `max_period` seconds.
+    The period is the time that the robot takes to respond to a command, but at most `max_period`
+    seconds.
     """
 
     def __init__(self, max_period: float = _DEFAULT_MAX_PERIOD) -> None:
@@ -34,5 +34,5 @@ class ControlRate:
             return False
         period = min(handling.response / (handling.speed or 1e-300), self._max_period)
         self._last_update_time = time
-        self._next_update_time = time + period * (1 - _PERIOD_TOLERANCE)
+        self._next_update_time = time + period * (1 - _PERIOD_ROUNDING_TOLERANCE)
         return True

@@ -1,22 +1,22 @@
-"""The goal checker. A goal is a `LevelPose`, whose yaw is NaN if any final heading is accepted."""
+"""Checking whether a goal has been reached or has moved. A goal yaw of NaN allows any heading."""
 
 import math
 from typing import Any
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation.following.pure_pursuit import spin_rate_for
+from sightbullet.navigation.following.pure_pursuit import turn_in_place_rate
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import ZERO_TWIST, RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 
 _YAW_TOLERANCE = 0.1  # The heading error, in radians, that is accepted at the goal.
-# Hysteresis for the final rotation: a robot that is turning continues until its heading error is
-# within this fraction of the yaw tolerance, so that it does not have to start turning again.
-_YAW_HYSTERESIS = 0.4
+# A robot that is turning to face the goal uses a tighter tolerance (hysteresis), so that it does
+# not stop at the very edge of the tolerance and have to start turning again.
+_YAW_TOLERANCE_FRACTION_WHILE_TURNING = 0.4
 # A goal may move by this fraction of its distance from the robot before a new path is planned.
-_MAX_GOAL_DRIFT = 0.15
+_MAX_GOAL_SHIFT_PER_METER_TO_GOAL = 0.15
 
 
 def checked_goal(maps: SpaceMaps, goal: Any) -> LevelPose:
@@ -37,10 +37,14 @@ def rotate_to_goal_yaw(model: RobotModel, goal: LevelPose, odometry: Odometry) -
     The twist is zero if the robot already faces that way, or cannot turn on the spot.
     """
     error = _yaw_error(goal, odometry.pose)
-    tolerance = _YAW_TOLERANCE if odometry.is_at_rest else _YAW_TOLERANCE * _YAW_HYSTERESIS
+    tolerance = (
+        _YAW_TOLERANCE
+        if odometry.is_at_rest
+        else _YAW_TOLERANCE * _YAW_TOLERANCE_FRACTION_WHILE_TURNING
+    )
     if model.turn_radius or abs(error) <= tolerance:
         return ZERO_TWIST
-    return Twist(0.0, spin_rate_for(model, error), 0.0)
+    return Twist(0.0, turn_in_place_rate(model, error), 0.0)
 
 
 def is_reached(goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:
@@ -55,5 +59,7 @@ def is_same_goal(goal: LevelPose, old_goal: LevelPose, pose: LevelPose, toleranc
         return False
     if abs(_yaw_error(goal, old_goal)) > _YAW_TOLERANCE / 2:
         return False
-    max_drift = max(tolerance / 2, _MAX_GOAL_DRIFT * math.dist(goal.position, pose.position))
+    max_drift = max(
+        tolerance / 2, _MAX_GOAL_SHIFT_PER_METER_TO_GOAL * math.dist(goal.position, pose.position)
+    )
     return math.dist(goal.position, old_goal.position) <= max_drift

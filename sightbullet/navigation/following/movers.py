@@ -16,7 +16,7 @@ from sightbullet.support.arrays import Floats
 
 # A table of movers has one row of (x, y, z, vx, vy, vz, radius) for each mover.
 VELOCITY_COLUMN = 3  # The first of the three velocity columns.
-RADIUS_COLUMN = 6  # The radius column.
+RADIUS_COLUMN = 6
 MOVER_COLUMNS = 7  # The number of columns.
 
 
@@ -76,10 +76,10 @@ if there are only points."""
 
 
 def checked_movers(items: Any) -> tuple[Avoided, Floats]:
-    """Validate a value for `Navigator.avoid`, and return the validated items and a mover table.
+    """Validate a value for `Navigator.avoid`, and return it both as items and as an array.
 
-    In the table, a bare point has zero velocity and a radius of NaN, which stands for the robot's
-    own radius.
+    Each array row is (x, y, z, vx, vy, vz, radius). An item that is just a point gets zero velocity
+    and a radius of NaN, which stands for the robot's own radius.
     """
     if isinstance(items, MoverArray):
         return items, items.table

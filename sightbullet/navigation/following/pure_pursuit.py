@@ -10,15 +10,14 @@ from sightbullet.navigation.planning.path_segments import PathProgress, point_at
 from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-# A robot that can turn on the spot drives more slowly as its heading error grows.
-_SLOWDOWN_ANGLE = 0.45  # The heading error, in radians, at which the robot starts to slow down.
-_ROTATE_IN_PLACE_ANGLE = 0.9  # The heading error, in radians, above which the robot only rotates.
-# The time constant, in reaction times, with which turning on the spot removes a heading error.
-# A smaller value turns faster, but risks overshooting.
-_SPIN_TIME_CONSTANT = 1.5
-# After a change of direction, the robot brakes until the distance that it would still coast the
-# wrong way is below this fraction of the stop tolerance.
-_MAX_COASTING_FRACTION = 0.125
+# A robot that can turn on the spot drives more slowly as its heading error (in radians) grows.
+_HEADING_ERROR_TO_SLOW_DOWN = 0.45
+_HEADING_ERROR_TO_ROTATE_IN_PLACE = 0.9
+# A smaller time constant makes the robot turn on the spot faster, but risks overshooting.
+_SPIN_TIME_CONSTANT_IN_REACTION_TIMES = 1.5
+# When switching between forward and reverse, the robot brakes first. It drives on once it would
+# coast less than this far in the old direction.
+_MAX_COASTING_IN_STOP_TOLERANCES = 0.125
 
 
 @kernel
@@ -30,7 +29,9 @@ def follow_path(
     speed = regulated_speed(model, costmap, progress)
     # Steering while a car still rolls in the opposite direction would turn the car the wrong way.
     coasting_distance = segment.gear * state.speed * model.lag
-    is_rolling_wrong_way = coasting_distance < -_MAX_COASTING_FRACTION * model.stop_tolerance
+    is_rolling_wrong_way = (
+        coasting_distance < -_MAX_COASTING_IN_STOP_TOLERANCES * model.stop_tolerance
+    )
     if not speed or is_rolling_wrong_way:
         return Twist(0.0, 0.0, 0.0)
     lookahead_point = point_at(segment, progress.traveled + lookahead_distance(model, state.speed))
@@ -52,17 +53,21 @@ def steer_toward(model: RobotModel, state: RobotState, target: Vec, speed: float
     # Blend between driving the arc (alignment 1) and rotating in place (alignment 0). The bearing
     # matters less for a target that is nearly straight above or below the robot.
     heading_error = abs(bearing) * cos_elevation
-    blend_range = _ROTATE_IN_PLACE_ANGLE - _SLOWDOWN_ANGLE
-    alignment = min(max((_ROTATE_IN_PLACE_ANGLE - heading_error) / blend_range, 0.0), 1.0)
+    blend_range = _HEADING_ERROR_TO_ROTATE_IN_PLACE - _HEADING_ERROR_TO_SLOW_DOWN
+    alignment = min(
+        max((_HEADING_ERROR_TO_ROTATE_IN_PLACE - heading_error) / blend_range, 0.0), 1.0
+    )
     speed = alignment * clamp(speed, model.max_spin_rate / max(abs(curvature), 1e-300))
     arc_turn_rate = abs(speed) * curvature * cos_elevation
-    turn_rate = arc_turn_rate + (1 - alignment) * spin_rate_for(model, bearing)
+    turn_rate = arc_turn_rate + (1 - alignment) * turn_in_place_rate(model, bearing)
     return Twist(
         speed * cos_elevation, clamp(turn_rate, model.max_spin_rate), abs(speed) * z / distance
     )
 
 
 @scalar
-def spin_rate_for(model: RobotModel, angle: float) -> float:
+def turn_in_place_rate(model: RobotModel, angle: float) -> float:
     """Return the turn rate for rotating on the spot through `angle`, by proportional control."""
-    return clamp(angle / (_SPIN_TIME_CONSTANT * model.reaction_time), model.max_spin_rate)
+    return clamp(
+        angle / (_SPIN_TIME_CONSTANT_IN_REACTION_TIMES * model.reaction_time), model.max_spin_rate
+    )

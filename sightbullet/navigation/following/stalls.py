@@ -1,4 +1,4 @@
-"""The progress checker, which detects that a robot is stuck on an obstacle missing from the map."""
+"""Detecting that a robot is stuck on an obstacle that is missing from the map."""
 
 import math
 
@@ -10,16 +10,14 @@ from sightbullet.navigation.robot.motion_model import RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
-# Progress is measured over a time window this many reaction times long. A shorter window detects a
-# stall sooner, but is more likely to mistake a slow start for a stall.
-_WINDOW_REACTION_TIMES = 6
-# The robot has stalled if it covers less than this fraction of the commanded travel in a window.
-_MIN_TRAVEL_FRACTION = 0.15
-_OBSTACLE_LIFETIME = 8  # The number of time windows for which a virtual obstacle is remembered.
-_OBSTACLE_RADIUS = 0.5  # The radius of a virtual obstacle, in robot radii.
-# The distance from the robot's centre to a new virtual obstacle's centre, in robot radii. The
-# obstacle then just touches the robot.
-_OBSTACLE_DISTANCE = 1 + _OBSTACLE_RADIUS
+# Progress is measured over a time window. A shorter window detects a stall sooner, but is more
+# likely to mistake a slow start for a stall.
+_STALL_WINDOW_IN_REACTION_TIMES = 6
+_MIN_FRACTION_OF_COMMANDED_TRAVEL = 0.15  # A robot that covers less than this has stalled.
+# A stall adds a temporary virtual obstacle, which is placed so that it just touches the robot.
+_VIRTUAL_OBSTACLE_LIFETIME_IN_WINDOWS = 8
+_VIRTUAL_OBSTACLE_RADIUS_IN_ROBOT_RADII = 0.5
+_VIRTUAL_OBSTACLE_OFFSET_IN_ROBOT_RADII = 1 + _VIRTUAL_OBSTACLE_RADIUS_IN_ROBOT_RADII
 
 
 class StallDetector:
@@ -43,18 +41,24 @@ class StallDetector:
     def update(self, model: RobotModel, odometry: Odometry, twist: Twist) -> None:
         """Check for a stall, given the latest odometry and the twist that was last commanded."""
         pose, time = odometry.pose, odometry.time
-        window = _WINDOW_REACTION_TIMES * model.reaction_time
+        window = _STALL_WINDOW_IN_REACTION_TIMES * model.reaction_time
         self.has_stalled = False
         if self._window_start_pose is not None and any(twist):
             self._accumulate_travel(model, odometry, twist, self._window_start_pose)
             if time - self._window_start_time < window:
                 return
-            self.has_stalled = self._measured_travel < _MIN_TRAVEL_FRACTION * self._commanded_travel
+            self.has_stalled = (
+                self._measured_travel < _MIN_FRACTION_OF_COMMANDED_TRAVEL * self._commanded_travel
+            )
         if self.has_stalled and twist.speed:
-            distance = math.copysign(_OBSTACLE_DISTANCE * model.radius, twist.speed)
+            distance = math.copysign(
+                _VIRTUAL_OBSTACLE_OFFSET_IN_ROBOT_RADII * model.radius, twist.speed
+            )
             center = pose_along(pose, Arc(distance, 0, 0), 1.0).position
-            disc = np.array([*center, _OBSTACLE_RADIUS * model.radius])
-            self._virtual_obstacles.append((time + _OBSTACLE_LIFETIME * window, disc))
+            disc = np.array([*center, _VIRTUAL_OBSTACLE_RADIUS_IN_ROBOT_RADII * model.radius])
+            self._virtual_obstacles.append(
+                (time + _VIRTUAL_OBSTACLE_LIFETIME_IN_WINDOWS * window, disc)
+            )
 
         # Start a new time window.
         self._window_start_pose = pose
@@ -65,7 +69,7 @@ class StallDetector:
     def _accumulate_travel(
         self, model: RobotModel, odometry: Odometry, twist: Twist, start: LevelPose
     ) -> None:
-        """Update the commanded travel, and the farthest that the robot has been from `start`."""
+        """Update how far the robot was told to move, and how far it has really got from `start`."""
         # For a robot that turns on the spot, the motion of its outer edge also counts as travel.
         meters_per_radian = 0.0 if model.turn_radius else model.radius
         linear_speed = math.hypot(twist.speed, twist.climb_rate)

@@ -12,64 +12,76 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.following.movers import MOVER_COLUMNS, RADIUS_COLUMN, VELOCITY_COLUMN
-from sightbullet.navigation.maps.costmap import DISC_COLUMNS, DISC_RADIUS, Costmap, with_discs
+from sightbullet.navigation.maps.costmap import (
+    DISC_COLUMN_COUNT,
+    DISC_RADIUS_COLUMN,
+    Costmap,
+    with_obstacle_discs,
+)
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import RobotModel
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
-_POSITION_AND_RADIUS = [
-    0,
-    1,
-    2,
-    RADIUS_COLUMN,
-]  # The columns of a mover's row that make a costmap disc.
+_XYZ_RADIUS_COLUMNS = [0, 1, 2, RADIUS_COLUMN]
 # A mover slower than this fraction of the robot's maximum speed counts as stationary.
 _STATIONARY_SPEED_FRACTION = 0.1
-# Robot radii. A robot that is at rest or held up also plans around moving obstacles this close.
-_NEARBY_DISTANCE = 8
+# A robot that is at rest or making no progress also plans around moving obstacles this close.
+_NEARBY_MOVER_RANGE_IN_ROBOT_RADII = 8
 
 
-class Surroundings(NamedTuple):
+class SurroundingObstacles(NamedTuple):
     """The obstacles around the robot during one control step."""
 
     costmap: Costmap  # The map, plus a disc for each stationary mover.
     moving: Floats  # One row of (position, velocity, radius) for each mover that is in motion.
 
-    def nearby_moving_discs(self, position: Vec) -> Floats:
+    def nearby_movers_as_discs(self, position: Vec) -> Floats:
         """Return the moving obstacles near `position`, as (x, y, z, radius) discs."""
-        discs = self.moving[:, _POSITION_AND_RADIUS]
-        distances = np.linalg.norm(discs[:, :3] - position, axis=1) - discs[:, DISC_RADIUS]
-        nearby_discs: Floats = discs[distances < _NEARBY_DISTANCE * self.costmap.robot_radius]
+        discs = self.moving[:, _XYZ_RADIUS_COLUMNS]
+        distances = np.linalg.norm(discs[:, :3] - position, axis=1) - discs[:, DISC_RADIUS_COLUMN]
+        nearby_discs: Floats = discs[
+            distances < _NEARBY_MOVER_RANGE_IN_ROBOT_RADII * self.costmap.robot_radius
+        ]
         return nearby_discs
 
-    def touches_mover_at(self, points: Floats) -> bool:
+    def would_touch_mover_at(self, points: Floats) -> bool:
         """Return whether the robot, placed at any of `points` (n, 3), would touch a mover now."""
-        discs = np.vstack([self.costmap.discs, self.moving[:, _POSITION_AND_RADIUS]])
+        discs = np.vstack([self.costmap.discs, self.moving[:, _XYZ_RADIUS_COLUMNS]])
         distances = np.linalg.norm(discs[:, :3] - points[:, None], axis=2)
-        return bool((distances < discs[:, DISC_RADIUS] + self.costmap.robot_radius).any())
+        return bool((distances < discs[:, DISC_RADIUS_COLUMN] + self.costmap.robot_radius).any())
 
 
 def build_surroundings(
-    costmap: Costmap, movers: Floats, model: RobotModel, pose: LevelPose, obstacle_range: float
-) -> Surroundings:
+    costmap: Costmap,
+    movers: Floats,
+    model: RobotModel,
+    pose: LevelPose,
+    obstacle_search_radius: float,
+) -> SurroundingObstacles:
     """Add the stationary movers to the costmap, and keep the moving ones in a separate table.
 
-    Stationary movers more than `obstacle_range` metres from the robot are left out.
+    Stationary movers more than `obstacle_search_radius` metres from the robot are left out.
     """
     if not len(movers):
-        return Surroundings(costmap, movers)
-    moving, discs = _split_movers(movers, model, pose, costmap.field.is_level, obstacle_range)
-    return Surroundings(with_discs(costmap, discs, pose.position), moving)
+        return SurroundingObstacles(costmap, movers)
+    moving, discs = _split_moving_and_stationary(
+        movers, model, pose, costmap.field.is_level, obstacle_search_radius
+    )
+    return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose.position), moving)
 
 
 @kernel
-def _split_movers(
-    movers: Floats, model: RobotModel, pose: LevelPose, is_level: bool, obstacle_range: float
+def _split_moving_and_stationary(
+    movers: Floats,
+    model: RobotModel,
+    pose: LevelPose,
+    is_level: bool,
+    obstacle_search_radius: float,
 ) -> tuple[Floats, Floats]:
-    """Return a table of the movers in motion, and discs for the stationary movers within range."""
+    """Return the moving obstacles, and the (x, y, z, radius) of each stationary one in range."""
     moving = np.empty((len(movers), MOVER_COLUMNS))
-    discs = np.empty((len(movers), DISC_COLUMNS))
+    discs = np.empty((len(movers), DISC_COLUMN_COUNT))
     moving_count = 0
     disc_count = 0
     axis_scales = 1.0, 1.0, 0.0 if is_level else 1.0  # On a floor plan, z is set to 0.
@@ -85,8 +97,8 @@ def _split_movers(
             vectors.put_vec(moving, moving_count, VELOCITY_COLUMN, velocity)
             moving[moving_count, RADIUS_COLUMN] = radius
             moving_count += 1
-        elif vectors.norm(vectors.minus(position, pose.position)) < obstacle_range + radius:
+        elif vectors.norm(vectors.minus(position, pose.position)) < obstacle_search_radius + radius:
             vectors.put_vec(discs, disc_count, 0, position)
-            discs[disc_count, DISC_RADIUS] = radius
+            discs[disc_count, DISC_RADIUS_COLUMN] = radius
             disc_count += 1
     return moving[:moving_count], discs[:disc_count]

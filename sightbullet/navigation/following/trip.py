@@ -7,8 +7,8 @@ import numpy as np
 
 from sightbullet.navigation.following import goal_checks
 from sightbullet.navigation.following.stalls import StallDetector
-from sightbullet.navigation.following.surroundings import Surroundings
-from sightbullet.navigation.maps.costmap import Costmap, with_discs
+from sightbullet.navigation.following.surroundings import SurroundingObstacles
+from sightbullet.navigation.maps.costmap import Costmap, with_obstacle_discs
 from sightbullet.navigation.maps.distance_field import clearances_at
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import path_segments, planner
@@ -22,22 +22,22 @@ from sightbullet.support.arrays import Floats
 Status = Literal["moving", "waiting", "arrived", "unreachable"]
 """The state of a `Navigator`: "moving", "waiting", "arrived" or "unreachable"."""
 
-# While movers block the path or hold the robot up, the robot replans once in this many reaction
-# times. A shorter interval finds a way round sooner, but spends more time planning.
-_REPLAN_INTERVAL = 4
+# How often the robot replans while people or other robots are in its way. A shorter interval
+# finds a way round sooner, but spends more time planning.
+_REPLAN_INTERVAL_IN_REACTION_TIMES = 4
 # Seconds. An older path is replaced when the map changes, since there may now be a shorter path.
 _MAX_PATH_AGE = 3
-# A path survives a map change only if its gap to obstacles has nowhere shrunk by more than the
-# original gap divided by this number.
-_GAP_LOSS_DIVISOR = 3
+# A map change forces a replan if any point of the path loses over a third of its gap to obstacles.
+_MAX_LOST_FRACTION_OF_OBSTACLE_GAP = 1 / 3
 # The robot gives up after more than this many failed replans with no progress toward the goal.
 _MAX_FAILED_REPLANS = 10
 
-# The robot replans if it strays from its path by more than this fraction of the path's gap to the
-# nearest obstacle. The next two constants keep that limit from becoming too strict in tight spaces.
-_DEVIATION_GAP_FRACTION = 0.5
-_DEVIATION_RESPONSE_FRACTION = 0.25  # The robot may always stray this part of `Handling.response`.
-_DEVIATION_RADIUS_DIVISOR = 6  # The robot may always stray by its radius divided by this number.
+# The robot replans if it strays too far from its path. The limit is tighter near obstacles.
+_CROSS_TRACK_LIMIT_TO_OBSTACLE_GAP_RATIO = 0.5
+# Even in a tight space, the robot may stray by a quarter of the distance that it covers while
+# responding to a command, or by a sixth of its radius.
+_MIN_CROSS_TRACK_LIMIT_IN_RESPONSE_DISTANCES = 0.25
+_MIN_CROSS_TRACK_LIMIT_IN_RADII = 1 / 6
 
 
 class Trip:
@@ -75,7 +75,7 @@ class Trip:
         self._checkpoint_time = -math.inf
 
         self._failed_replans = 0
-        self._length_before_failures = math.inf  # The path length when that count was last reset.
+        self._length_before_failures = math.inf  # The path's length before the failures began.
 
     def is_valid_for(self, goal: LevelPose, pose: LevelPose, time: float) -> bool:
         """Return whether this trip can continue, given the latest goal and any map changes."""
@@ -99,9 +99,11 @@ class Trip:
         )
         new_clearances = clearances_at(self._maps.field, points)
         old_gaps = np.maximum(old_clearances - self._handling.radius, 0)
-        return bool((new_clearances >= old_clearances - old_gaps / _GAP_LOSS_DIVISOR).all())
+        return bool(
+            (new_clearances >= old_clearances - old_gaps * _MAX_LOST_FRACTION_OF_OBSTACLE_GAP).all()
+        )
 
-    def obstacle_range(self, pose: LevelPose) -> float:
+    def obstacle_search_radius(self, pose: LevelPose) -> float:
         """Return the distance from the robot beyond which stationary obstacles cannot matter."""
         distance_to_goal = math.dist(pose.position, self._goal.position)
         return max(self._remaining_length(), distance_to_goal) + 2 * self._handling.margin
@@ -119,7 +121,7 @@ class Trip:
         self,
         goal: LevelPose,
         model: RobotModel,
-        surroundings: Surroundings,
+        surroundings: SurroundingObstacles,
         odometry: Odometry,
         stall_detector: StallDetector,
     ) -> PathProgress:
@@ -136,10 +138,10 @@ class Trip:
                 or self._has_strayed
                 or self._has_stopped_off_target(goal, odometry)
             )
-            cutoff_time = time - _REPLAN_INTERVAL * model.reaction_time
+            cutoff_time = time - _REPLAN_INTERVAL_IN_REACTION_TIMES * model.reaction_time
             is_blocked = self._blocked_at < math.inf and self._plan_time < cutoff_time
             if self._remaining_length() < self._checkpoint_remaining_length - model.radius:
-                self._set_checkpoint(time)
+                self._record_progress_checkpoint(time)
             is_held_up = (
                 self._checkpoint_time < cutoff_time
                 and len(surroundings.moving) > 0
@@ -151,8 +153,10 @@ class Trip:
             discs = [costmap.discs, *stall_detector.virtual_obstacles(time)]
             if is_held_up or odometry.is_at_rest:
                 # Also plan around nearby moving obstacles, as if they were stationary.
-                discs.append(surroundings.nearby_moving_discs(pose.position))
-            self._plan(goal, with_discs(costmap, np.vstack(discs), pose.position), odometry)
+                discs.append(surroundings.nearby_movers_as_discs(pose.position))
+            self._plan_new_path(
+                goal, with_obstacle_discs(costmap, np.vstack(discs), pose.position), odometry
+            )
             self._count_replan(pose, is_failure=not (needs_new_path or self.has_swerved))
             self.has_swerved = False
             self._track_progress(model, costmap, pose)
@@ -177,7 +181,7 @@ class Trip:
     def _remaining_length(self) -> float:
         return sum(segment.length for segment in self._segments) - self._traveled
 
-    def _set_checkpoint(self, time: float) -> None:
+    def _record_progress_checkpoint(self, time: float) -> None:
         """Record the remaining path length, against which later progress is measured."""
         self._checkpoint_remaining_length = self._remaining_length()
         self._checkpoint_time = time
@@ -186,7 +190,7 @@ class Trip:
         """Locate the robot on its path, drop finished segments, and check the path ahead."""
         while True:
             segment = self._segments[0]
-            self._traveled, cross_track_error, path_gap = path_segments.locate(
+            self._traveled, cross_track_error, path_gap = path_segments.project_onto_segment(
                 costmap, segment, pose.position, self._traveled
             )
             self.is_at_path_end = segment.length - self._traveled <= model.stop_tolerance / 2
@@ -206,18 +210,18 @@ class Trip:
             )
 
     def _max_cross_track_error(self, model: RobotModel, path_gap: float) -> float:
-        """Return how far the robot may stray where its path is `path_gap` metres from obstacles."""
+        """Return how far the robot may stray from its path, given the gap to obstacles there."""
         response = self._handling.response
         limit = max(
-            _DEVIATION_GAP_FRACTION * path_gap,
-            _DEVIATION_RESPONSE_FRACTION * response,
-            model.radius / _DEVIATION_RADIUS_DIVISOR,
+            _CROSS_TRACK_LIMIT_TO_OBSTACLE_GAP_RATIO * path_gap,
+            _MIN_CROSS_TRACK_LIMIT_IN_RESPONSE_DISTANCES * response,
+            model.radius * _MIN_CROSS_TRACK_LIMIT_IN_RADII,
         )
         open_space_limit = max(response, model.radius)
         return min(limit, open_space_limit)
 
     def _has_stopped_off_target(self, goal: LevelPose, odometry: Odometry) -> bool:
-        """Return whether the robot has stopped at the end of its path, but out of tolerance."""
+        """Return whether the robot has stopped at its path's end, but too far off its target."""
         if not self.is_at_path_end or not odometry.is_at_rest:
             return False
         target = goal
@@ -228,7 +232,7 @@ class Trip:
             target = LevelPose(goal.position, math.nan)
         return not goal_checks.is_reached(target, odometry.pose, self._tolerance)
 
-    def _plan(self, goal: LevelPose, costmap: Costmap, odometry: Odometry) -> None:
+    def _plan_new_path(self, goal: LevelPose, costmap: Costmap, odometry: Odometry) -> None:
         """Replace the path with a new path from the robot's current pose."""
         handling = self._handling
         pose = odometry.pose
@@ -242,14 +246,14 @@ class Trip:
         self._segments = path or [path_segments.stationary_segment(pose)]
         self._traveled = 0.0
         self._plan_time = odometry.time
-        self._set_checkpoint(odometry.time)
+        self._record_progress_checkpoint(odometry.time)
         end_error = math.dist(self._segments[-1].end_pose.position, goal.position)
         self.is_goal_reachable = is_complete and end_error <= self._tolerance
 
     def _count_replan(self, pose: LevelPose, is_failure: bool) -> None:
         """Count consecutive failed replans, and give up after too many rather than circle forever.
 
-        The count restarts if the new path is shorter than before by more than the robot's radius.
+        The count restarts once the remaining path has shrunk by more than the robot's radius.
         """
         remaining_length = self._remaining_length()
         has_progressed = remaining_length < self._length_before_failures - self._handling.radius

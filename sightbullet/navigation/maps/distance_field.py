@@ -15,7 +15,7 @@ from sightbullet.navigation.maps import grid
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-# Squared cells. This finite stand-in for infinity is a free cell's value before the transform.
+# Free cells start the distance transform with this value, which stands in for infinity.
 _FAR_SQUARED_DISTANCE = 1e12
 
 
@@ -36,7 +36,7 @@ def from_occupancy(
     axes = range(2 if is_level else 3)
     for axis in axes:
         rows = np.ascontiguousarray(np.moveaxis(squared_distances, axis, -1))
-        _transform_rows(rows.reshape(-1, rows.shape[-1]))
+        _distance_transform_rows(rows.reshape(-1, rows.shape[-1]))
         squared_distances = np.moveaxis(rows, -1, axis)
     values = np.sqrt(np.ascontiguousarray(squared_distances)) * np.float32(cell_size)
 
@@ -51,15 +51,15 @@ def from_occupancy(
 
 
 @kernel
-def _transform_rows(rows: NDArray[np.float32]) -> None:
+def _distance_transform_rows(rows: NDArray[np.float32]) -> None:
     """Apply the 1D squared Euclidean distance transform to each row, in place.
 
     This is the exact method of Felzenszwalb and Huttenlocher (2012). Each cell is the vertex of a
     parabola, and the result is the lower envelope of those parabolas.
     """
     size = rows.shape[1]
-    # The envelope is a stack of parabolas. Each has a vertex column, a vertex height, and the
-    # column from which that parabola is the lowest.
+    # For each parabola of the lower envelope, these arrays hold the column and the height of its
+    # vertex, and the column at which it becomes the lowest parabola.
     vertices = np.empty(size, np.int64)
     heights = np.empty(size)
     starts = np.empty(size)
@@ -87,7 +87,7 @@ def _transform_rows(rows: NDArray[np.float32]) -> None:
 
 @scalar
 def world_to_grid(field: DistanceField, point: Vec) -> Vec:
-    """Convert a world point to cells from the grid's minimum corner. On a floor plan, z is 0."""
+    """Convert a world point to fractional grid coordinates. On a floor plan, z is 0."""
     x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell_size)
     return x, y, 0.0 if field.is_level else z
 
@@ -120,9 +120,9 @@ def interpolate_clearance(field: DistanceField, point: Vec) -> float:
         return 0.0
     if not values[int(x), int(y), int(z)]:
         return 0.0
-    x0, x1, x_weight = grid.interpolation_cells(x, size_x)
-    y0, y1, y_weight = grid.interpolation_cells(y, size_y)
-    z0, z1, z_weight = grid.interpolation_cells(z, size_z)
+    x0, x1, x_weight = grid.interpolation_cells_and_weight(x, size_x)
+    y0, y1, y_weight = grid.interpolation_cells_and_weight(y, size_y)
+    z0, z1, z_weight = grid.interpolation_cells_and_weight(z, size_z)
     total = 0.0
     for layer in range(z0, z1 + 1):
         at_y0 = values[x0, y0, layer] * (1 - x_weight) + values[x1, y0, layer] * x_weight
@@ -140,7 +140,7 @@ def max_clearance_error(field: DistanceField) -> float:
 
 @kernel
 def clearance_at(field: DistanceField, point: Vec) -> float:
-    """Return a point's distance to the nearest obstacle. Python code calls this compiled form."""
+    """Return a point's distance to the nearest obstacle. Use this version from Python code."""
     return interpolate_clearance(field, point)
 
 

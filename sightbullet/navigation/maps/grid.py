@@ -32,7 +32,7 @@ def contains(shape: GridShape, point: Vec) -> bool:
 
 
 @scalar
-def interpolation_cells(coordinate: float, size: int) -> tuple[int, int, float]:
+def interpolation_cells_and_weight(coordinate: float, size: int) -> tuple[int, int, float]:
     """Return the two cells to interpolate between along one axis, and the second cell's weight.
 
     `coordinate` is measured in cells, and `size` is the number of cells along the axis.

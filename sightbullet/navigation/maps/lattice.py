@@ -23,18 +23,16 @@ from sightbullet.support import heap
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_MIN_STRIDE = 5  # A lattice cell is about this many distance field cells wide, or more.
+_MIN_MAP_CELLS_PER_LATTICE_STEP = 5
 # On a large map, lattice cells are widened until there are only about this many, to bound the work.
 _MAX_FLOOR_PLAN_CELLS = 100_000
 _MAX_VOLUME_CELLS = 20_000
-# Lattice cell widths. In choosing a cell's point, clearance beyond this brings no further benefit.
-_AMPLE_CLEARANCE = 3.0
-# Divides a candidate point's offset from its cell's centre, so that the offset only breaks ties.
-_TIE_BREAK_DIVISOR = 100
-# Lattice cell widths. The nearest cell is sought within this distance before the whole map is.
-_LOCAL_SEARCH_RANGE = 2
-# Lattice cell widths added to the distance of a cell behind a wall, so that visible cells win.
-_HIDDEN_CELL_PENALTY = 10
+# Each lattice cell is represented by its point that is farthest from obstacles.
+_AMPLE_CLEARANCE_IN_CELLS = 3.0  # Points with at least this much clearance are equally good.
+_OFF_CENTER_PENALTY_WEIGHT = 0.01  # Being near the cell's centre only breaks ties.
+# The search for the free lattice cell nearest to a point tries this radius, then the whole map.
+_NEAREST_CELL_SEARCH_RADIUS_IN_CELLS = 2
+_BEHIND_WALL_PENALTY_IN_CELLS = 10  # A cell behind a wall counts as this much farther away.
 
 
 class Lattice(NamedTuple):
@@ -46,10 +44,8 @@ class Lattice(NamedTuple):
     points: Floats  # (n, 3): the point that represents each cell. On a floor plan, z is 0.
     fine_cells: Ints  # The flat index of the distance field cell at each point.
     clearances: Floats  # Each point's distance to an obstacle, which is 0 in a fully occupied cell.
-    neighbors: NDArray[np.int32]  # (n, directions): each adjacent cell in line of sight, or -1.
-    ground_heights: (
-        Singles  # The ground height at each (x, y) cell of the field. Empty with no ground.
-    )
+    neighbors: NDArray[np.int32]  # Each cell's neighbour in each direction, or -1 if blocked.
+    ground_heights: Singles  # The ground's height at each (x, y) field cell. Empty on a flat floor.
     eye_height: float  # The height of lines of sight above the ground, in metres.
 
 
@@ -71,11 +67,13 @@ def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: flo
     else:
         dimensions = 3
         max_cells = _MAX_VOLUME_CELLS
-        # A volume omits diagonal neighbours, which would take four times the work.
+        # In 3D, diagonal neighbours are left out, since they would take four times the work.
         directions = [direction for direction in directions if sum(map(abs, direction)) == 1]
 
     fine_shape = np.array(field.values.shape)
-    stride = max(_MIN_STRIDE, (fine_shape.prod() / max_cells) ** (1 / dimensions))
+    stride = max(
+        _MIN_MAP_CELLS_PER_LATTICE_STEP, (fine_shape.prod() / max_cells) ** (1 / dimensions)
+    )
     size_x, size_y, size_z = np.ceil(fine_shape / stride).astype(int).tolist()
     shape = size_x, size_y, size_z
     cell_size = tuple((fine_shape / shape * field.cell_size).tolist())
@@ -103,10 +101,10 @@ def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: flo
 
 @kernel
 def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> Ints:
-    """Choose the distance field cell that represents each lattice cell.
+    """Choose one cell of the fine distance field to represent each coarse lattice cell.
 
-    The choice is the field cell with the most clearance. Among field cells with equal or ample
-    clearance, the cell nearest to the lattice cell's centre wins.
+    The fine cell farthest from obstacles wins. If several are equally far, or all far enough, the
+    most central of them wins.
     """
     values = field.values
     size_x, size_y, size_z = values.shape
@@ -121,7 +119,10 @@ def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> 
                 cell = grid.flat_index(shape, int(u), int(v), int(w))
                 off_center = abs(u - int(u) - 0.5) + abs(v - int(v) - 0.5) + abs(w - int(w) - 0.5)
                 clearance = values[x, y, z] * scales[0] / field.cell_size
-                score = min(clearance, _AMPLE_CLEARANCE) - off_center / _TIE_BREAK_DIVISOR
+                score = (
+                    min(clearance, _AMPLE_CLEARANCE_IN_CELLS)
+                    - off_center * _OFF_CENTER_PENALTY_WEIGHT
+                )
                 if score > best_scores[cell]:
                     best_scores[cell] = score
                     fine_cells[cell] = grid.flat_index(values.shape, x, y, z)
@@ -182,12 +183,12 @@ def has_line_of_sight(lattice: Lattice, start: Vec, end: Vec) -> bool:
 
 @scalar
 def ground_height_at(field: DistanceField, heights: Singles, point: Vec) -> float:
-    """Interpolate the ground's height under a point from `heights` (x, y), or return 0 if empty."""
+    """Interpolate the ground's height under a point, or return 0 if the height map is empty."""
     if not len(heights):
         return 0.0
     x, y, _ = world_to_grid(field, point)
-    x0, x1, x_weight = grid.interpolation_cells(x, len(heights))
-    y0, y1, y_weight = grid.interpolation_cells(y, heights.shape[1])
+    x0, x1, x_weight = grid.interpolation_cells_and_weight(x, len(heights))
+    y0, y1, y_weight = grid.interpolation_cells_and_weight(y, heights.shape[1])
     at_y0 = heights[x0, y0] * (1 - x_weight) + heights[x1, y0] * x_weight
     at_y1 = heights[x0, y1] * (1 - x_weight) + heights[x1, y1] * x_weight
     return float(at_y0 * (1 - y_weight) + at_y1 * y_weight)
@@ -195,7 +196,7 @@ def ground_height_at(field: DistanceField, heights: Singles, point: Vec) -> floa
 
 @kernel
 def ground_heights_at(field: DistanceField, heights: Singles, points: Floats) -> Floats:
-    """Interpolate the ground's height under each of `points` (n, 3) from `heights` (x, y)."""
+    """Interpolate the ground's height under each of `points` (n, 3) from a height map."""
     point_heights = np.empty(len(points))
     for row in range(len(points)):
         point_heights[row] = ground_height_at(field, heights, vec_at(points, row, 0))
@@ -234,7 +235,9 @@ def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:
 
     A nearby cell on the point's own side of a wall is preferred to a nearer cell behind the wall.
     """
-    nearby_cells = cells_near(lattice, point, _LOCAL_SEARCH_RANGE * lattice.cell_size[0])
+    nearby_cells = cells_near(
+        lattice, point, _NEAREST_CELL_SEARCH_RADIUS_IN_CELLS * lattice.cell_size[0]
+    )
     cell = _nearest_free_among(lattice, nearby_cells, point)
     if cell < 0:
         cell = _nearest_free_among(lattice, cells_near(lattice, point, math.inf), point)
@@ -243,14 +246,14 @@ def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:
 
 @kernel
 def _nearest_free_among(lattice: Lattice, cells: Ints, point: Vec) -> int:
-    """Return the free cell in `cells` nearest to a point, penalising hidden cells, or -1."""
+    """Return the nearest free cell of `cells`, or -1. Cells behind a wall count as farther."""
     best_cell = -1
     best_distance = math.inf
     for cell in cells:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), point))
         if lattice.clearances[cell] and distance < best_distance:
             if not sees_cell(lattice, point, cell):
-                distance += _HIDDEN_CELL_PENALTY * lattice.cell_size[0]
+                distance += _BEHIND_WALL_PENALTY_IN_CELLS * lattice.cell_size[0]
             if distance < best_distance:
                 best_cell = cell
                 best_distance = distance
@@ -264,7 +267,7 @@ def shortest_paths(
     """Run Dijkstra's algorithm over the lattice, from the cell `start`.
 
     A step into a cell costs the step's length times the cell's entry in `cell_costs`. The search
-    stops once the `weights` of the cells reached add up to `weight_to_reach`.
+    stops once the total weight of the cells reached is at least `weight_to_reach`.
 
     Each cell is queued only once, with the first cost found for it. That bounds the size of the
     heap, but a path may cost slightly more than the optimum.

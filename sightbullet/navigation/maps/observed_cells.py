@@ -8,12 +8,12 @@ from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.support.compiled import kernel
 
-# Cells. A hit this close to the bottom of the bounds is the floor, and not an obstacle.
-_FLOOR_TOLERANCE = 0.1
-# Cells. A ray that passes this far above or below an obstacle's recorded hits still clears it.
-_CLEARING_HEIGHT_TOLERANCE = 0.5
-_SAMPLES_PER_CELL = 2  # A ray is sampled this often per cell of its length, to skip few cells.
-_LOWEST, _HIGHEST = range(2)  # The indices of a cell's lowest and highest hit in `hit_heights`.
+# A hit this close to the bottom of the bounds is the floor, and not an obstacle.
+_FLOOR_HIT_TOLERANCE_IN_CELLS = 0.1
+# A ray can clear an occupied cell even if it passes this far above or below the earlier hits.
+_CLEARING_HEIGHT_TOLERANCE_IN_CELLS = 0.5
+_RAY_SAMPLES_PER_CELL = 2  # With fewer samples, a ray would skip more of the cells that it crosses.
+_LOWEST_HIT, _HIGHEST_HIT = range(2)  # Indices into each cell's pair of hit heights.
 
 
 class ObservedCells:
@@ -23,7 +23,7 @@ class ObservedCells:
     range can clear the cell, because a ray that passes above an obstacle proves nothing.
 
     Attributes:
-        known: (x, y): whether any ray has ended in or passed through each cell.
+        known: Whether any ray has ended in or passed through each cell, indexed by (x, y).
     """
 
     def __init__(self, low: Vec, high: Vec, cell_size: float, shape: tuple[int, ...]) -> None:
@@ -37,13 +37,13 @@ class ObservedCells:
 
     def occupied(self) -> Bools:
         """Return whether each cell holds an obstacle, with shape (x, y, 1)."""
-        return self._hit_heights[..., _LOWEST, None] < np.inf
+        return self._hit_heights[..., _LOWEST_HIT, None] < np.inf
 
     def observe(self, returns: RangeReturns) -> bool:
         """Update the grid from one sensor reading, and return whether any occupancy changed."""
         low, high = self._low, self._high
         end_heights = returns.ends[:, 2]
-        floor_height = low[2] + _FLOOR_TOLERANCE * self._cell_size
+        floor_height = low[2] + _FLOOR_HIT_TOLERANCE_IN_CELLS * self._cell_size
         is_obstacle = returns.is_hit & (end_heights > floor_height) & (end_heights <= high[2])
 
         # From here on, positions are measured in cells from the grid's minimum corner.
@@ -64,9 +64,8 @@ def _mark_hits(
 ) -> bool:
     """Mark the cells where rays hit obstacles, and return whether any of those cells was free.
 
-    Cells near the line between two consecutive hits are also flagged in `is_protected`, so that
-    this reading cannot clear them. That line may be a wall, and a grazing ray would otherwise
-    erase the wall by passing through the empty corners of the wall's cells.
+    Two consecutive hits may lie on one wall, which a grazing ray could wrongly erase. So the cells
+    between the two hits are flagged in `is_protected`, and this reading cannot clear them.
     """
     has_marked = False
     size_x, size_y = known.shape
@@ -76,9 +75,9 @@ def _mark_hits(
         if not (is_obstacle[ray] and 0 <= x < size_x and 0 <= y < size_y):
             continue
         height_range = hit_heights[int(x), int(y)]
-        has_marked |= height_range[_LOWEST] == np.inf
-        height_range[_LOWEST] = min(height_range[_LOWEST], z)
-        height_range[_HIGHEST] = max(height_range[_HIGHEST], z)
+        has_marked |= height_range[_LOWEST_HIT] == np.inf
+        height_range[_LOWEST_HIT] = min(height_range[_LOWEST_HIT], z)
+        height_range[_HIGHEST_HIT] = max(height_range[_HIGHEST_HIT], z)
         known[int(x), int(y)] = True
 
         previous_ray = ray - 1 if ray and is_obstacle[ray - 1] else ray
@@ -116,15 +115,15 @@ def _clear_along_rays(
         )
         steps = 0
         if enter < leave:
-            steps = int((leave - enter) * vectors.norm(offset) * _SAMPLES_PER_CELL) + 1
+            steps = int((leave - enter) * vectors.norm(offset) * _RAY_SAMPLES_PER_CELL) + 1
         for step in range(steps):
             x, y, z = vectors.add_scaled(start, offset, enter + (leave - enter) * step / steps)
             i, j = min(int(x), size_x - 1), min(int(y), size_y - 1)
             known[i, j] = True
-            bottom = hit_heights[i, j, _LOWEST] - _CLEARING_HEIGHT_TOLERANCE
-            top = hit_heights[i, j, _HIGHEST] + _CLEARING_HEIGHT_TOLERANCE
+            bottom = hit_heights[i, j, _LOWEST_HIT] - _CLEARING_HEIGHT_TOLERANCE_IN_CELLS
+            top = hit_heights[i, j, _HIGHEST_HIT] + _CLEARING_HEIGHT_TOLERANCE_IN_CELLS
             if bottom < z < top and not is_protected[i, j]:
-                hit_heights[i, j, _LOWEST] = np.inf
-                hit_heights[i, j, _HIGHEST] = -np.inf
+                hit_heights[i, j, _LOWEST_HIT] = np.inf
+                hit_heights[i, j, _HIGHEST_HIT] = -np.inf
                 has_cleared = True
     return has_cleared

@@ -22,9 +22,9 @@ from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
 BLOCKED = 0  # The label of a cell in which the robot does not fit.
-ANY_REGION = -1  # Passed to `nearest_cell` to accept a cell of any region.
+ANY_REGION = -1  # Used in place of a region number to accept a cell of any region.
 _UNLABELED = -1  # The label of a free cell that the flood fill has not reached yet.
-_WINDOW_GROWTH = 8  # The factor by which `nearest_cell` widens a search window that was empty.
+_SEARCH_WINDOW_GROWTH_FACTOR = 8  # A search for the nearest cell widens this much if it finds none.
 
 
 class Regions(NamedTuple):
@@ -74,7 +74,9 @@ def _flood_fill(
 
 
 @kernel
-def nearest_cell(field: DistanceField, labels: NDArray[np.int32], point: Vec, region: int) -> int:
+def nearest_cell_in_region(
+    field: DistanceField, labels: NDArray[np.int32], point: Vec, region: int
+) -> int:
     """Return the cell of a region that is nearest to a point, or -1 if there is no such cell.
 
     `region` is a region number or ANY_REGION. The search scans a growing window around the point.
@@ -87,9 +89,9 @@ def nearest_cell(field: DistanceField, labels: NDArray[np.int32], point: Vec, re
     best_cell = -1
     best_distance = math.inf
     while True:
-        for x in _window(u, half_width, size_x):
-            for y in _window(v, half_width, size_y):
-                for z in _window(w, half_width, size_z):
+        for x in _indices_within(u, half_width, size_x):
+            for y in _indices_within(v, half_width, size_y):
+                for z in _indices_within(w, half_width, size_z):
                     cell = grid.flat_index(field.values.shape, x, y, z)
                     distance = vectors.norm((x - u, y - v, z - w))
                     is_in_region = region == ANY_REGION or labels[cell] == region
@@ -99,11 +101,13 @@ def nearest_cell(field: DistanceField, labels: NDArray[np.int32], point: Vec, re
         covers_whole_grid = half_width > abs(u) + abs(v) + abs(w) + len(labels)
         if best_distance <= half_width or covers_whole_grid:
             return best_cell
-        # A cell in the window's corner may be beaten by a cell just outside the window's side.
-        half_width = best_distance + 1 if best_cell >= 0 else half_width * _WINDOW_GROWTH
+        # The best cell may be in a corner of the window, with a nearer cell just outside a side.
+        half_width = (
+            best_distance + 1 if best_cell >= 0 else half_width * _SEARCH_WINDOW_GROWTH_FACTOR
+        )
 
 
 @scalar
-def _window(center: float, half_width: float, size: int) -> range:
+def _indices_within(center: float, half_width: float, size: int) -> range:
     """Return the indices within `half_width` of `center`, on an axis with `size` cells."""
     return range(int(max(center - half_width, 0.0)), int(min(center + half_width + 1, size)))

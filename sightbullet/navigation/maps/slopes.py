@@ -19,8 +19,8 @@ def occupancy_over_ground(
 ) -> tuple[Bools, Singles]:
     """Return the occupancy grid (x, y, 1) and the ground's heights (x, y).
 
-    A cell is occupied if its ground is missing or too steep, or if an obstacle lies within the
-    cell's height range. That range starts `low[2]` above the ground and is `cell_size[2]` tall.
+    A cell is occupied if its ground is missing or too steep, or if it contains an obstacle. Each
+    cell's bottom is `low[2]` metres above the ground, and the cell is `cell_size[2]` metres tall.
     """
     # The slope test reads neighbouring cells, so heights are also sampled in a border of cells.
     border = steepness.radius_in_cells

@@ -13,16 +13,20 @@ from sightbullet.navigation.maps import distance_field
 from sightbullet.navigation.maps.distance_field import DistanceField
 from sightbullet.navigation.maps.lattice import Lattice, build_lattice, ground_heights_at
 from sightbullet.navigation.maps.observed_cells import ObservedCells
-from sightbullet.navigation.maps.regions import ANY_REGION, Regions, label_regions, nearest_cell
+from sightbullet.navigation.maps.regions import (
+    ANY_REGION,
+    Regions,
+    label_regions,
+    nearest_cell_in_region,
+)
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats, Singles
 
-# Default resolutions, as (cell size in metres, largest area in m² that gets this cell size).
-_FLOOR_PLAN_CELL_SIZES = [(0.05, 10_000), (0.1, math.inf)]
-# Default resolutions, as (cell size in metres, largest volume in m³ that gets this cell size).
-_VOLUME_CELL_SIZES = [(0.025, 30), (0.05, 240), (0.1, math.inf)]
+# A larger map gets larger cells by default. The cell sizes are in metres, and finest first.
+_DEFAULT_CELL_SIZE_BY_MAX_AREA = {10_000: 0.05, math.inf: 0.1}
+_DEFAULT_CELL_SIZE_BY_MAX_VOLUME = {30: 0.025, 240: 0.05, math.inf: 0.1}
 _MIN_CELL_SIZE = 0.001  # Metres: the finest resolution that a user may ask for.
-_MAX_CACHED_RADII = 8  # Regions are cached for this many robot radii, which bounds the memory.
+_MAX_CACHED_ROBOT_RADII = 8  # Connected regions are cached for this many different robot sizes.
 NO_GROUND_HEIGHTS = np.empty((0, 0), np.float32)
 
 
@@ -37,7 +41,7 @@ class SpaceMaps:
         high: The maximum corner of the bounds.
         cell: The side of a cell in metres.
         shape: The number of cells along x, y and z. A floor plan has one z layer.
-        observed: The grid that sensors fill in, or None if the map is measured from colliders.
+        observed_cells: The grid that sensors fill in, or None for a map measured from colliders.
     """
 
     def __init__(self, bounds: ArrayLike, is_level: bool, cell: float | None) -> None:
@@ -84,7 +88,7 @@ class SpaceMaps:
     def regions(self, radius: float) -> Regions:
         """Return the connected regions of free space for a robot of this radius."""
         if radius not in self._regions:
-            if len(self._regions) == _MAX_CACHED_RADII:
+            if len(self._regions) == _MAX_CACHED_ROBOT_RADII:
                 self._regions.clear()
             self._regions[radius] = label_regions(self.field, radius)
         return self._regions[radius]
@@ -92,7 +96,7 @@ class SpaceMaps:
     def reachable_lattice_cells(self, radius: float, position: Vec) -> Bools:
         """Return, for each lattice point, whether a robot at `position` can drive there."""
         labels = self.regions(radius).labels
-        start_cell = nearest_cell(self.field, labels, position, ANY_REGION)
+        start_cell = nearest_cell_in_region(self.field, labels, position, ANY_REGION)
         # If the robot fits nowhere, use a label that no cell has.
         start_region = labels[start_cell] if start_cell >= 0 else -1
         is_reachable: Bools = labels[self.lattice.fine_cells] == start_region
@@ -123,6 +127,6 @@ class SpaceMaps:
 def _default_cell_size(extent: Vec, is_level: bool) -> float:
     """Return the finest default cell size that suits the area or volume of a map."""
     x, y, z = extent
-    if is_level:
-        return next(size for size, max_area in _FLOOR_PLAN_CELL_SIZES if x * y <= max_area)
-    return next(size for size, max_volume in _VOLUME_CELL_SIZES if x * y * z <= max_volume)
+    area_or_volume = x * y if is_level else x * y * z
+    cell_sizes = _DEFAULT_CELL_SIZE_BY_MAX_AREA if is_level else _DEFAULT_CELL_SIZE_BY_MAX_VOLUME
+    return next(size for limit, size in cell_sizes.items() if area_or_volume <= limit)

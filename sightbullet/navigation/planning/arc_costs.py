@@ -8,29 +8,28 @@ from typing import NamedTuple
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, gap_at
+from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, obstacle_gap_at
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, dubins_curve, pose_along
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-# The steepest climb that is planned, as rise over run. This is less than a swimmer can climb,
-# which leaves the path follower some reserve for corrections.
+# The steepest climb that is planned, as rise over run. A swimming robot can climb more steeply,
+# which leaves it some reserve for corrections.
 MAX_PLANNED_SLOPE = 0.55
-_TURN_PENALTY = 0.1  # The extra cost of each metre driven on a curve, which favours straight paths.
-# Collision checks along an arc per robot radius driven, but never more than about one per cell.
-_CHECKS_PER_RADIUS = 3
+_TURN_PENALTY_PER_METER = 0.1  # The extra cost of driving on a curve, which favours straight paths.
+_COLLISION_CHECKS_PER_ROBOT_RADIUS = 3  # An arc is checked at most about once per map cell.
 
 
 class Car(NamedTuple):
     """A robot that cannot turn on the spot, with the penalties for one Hybrid A* search."""
 
     turn_radius: float  # The radius of planned turns, in metres.
-    trailer_length: float  # Metres: a trailer this long cuts corners as the robot's tail does.
+    trailer_length: float  # Metres. The robot's tail is modelled as a trailer of this length.
     tail_length: float  # The length in metres of the jointed body behind the robot, or 0.
     reverse_penalty: float  # The cost of reversing for one metre.
     gear_change_penalty: float  # The cost of switching between forward and reverse.
     start_position: Vec
-    # The smallest gap to obstacles allowed near the start. This is negative for a robot that
-    # starts too close to a wall, so that the robot can drive away, and otherwise 0.
+    # The smallest gap to obstacles allowed near the start, which is normally 0. It is negative if
+    # the robot starts too close to a wall, so that the robot can still drive away.
     min_gap_near_start: float
 
 
@@ -49,12 +48,14 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
 
     Returns the last collision-free state, and the fraction of the arc that was driven.
     """
-    check_spacing = max(costmap.field.cell_size, costmap.robot_radius / _CHECKS_PER_RADIUS)
+    check_spacing = max(
+        costmap.field.cell_size, costmap.robot_radius / _COLLISION_CHECKS_PER_ROBOT_RADIUS
+    )
     steps = math.ceil(abs(arc.length) / check_spacing)
     gear = math.copysign(1.0, arc.length)
     cost_factor = car.reverse_penalty if gear < 0 else 1.0
     if arc.curvature != 0:
-        cost_factor += _TURN_PENALTY
+        cost_factor += _TURN_PENALTY_PER_METER
     cost = start.cost
     if gear == -start.gear:
         cost += car.gear_change_penalty
@@ -63,7 +64,7 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
     trailer_yaw = start.trailer_yaw
     for step in range(steps):
         pose = pose_along(start.pose, arc, (step + 1) / steps)
-        gap = gap_at(costmap, pose.position)
+        gap = obstacle_gap_at(costmap, pose.position)
         if gap < _min_allowed_gap(costmap, car, pose.position):
             return state, step / steps
         if car.trailer_length:
@@ -72,7 +73,7 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
             trailer_yaw += math.sin(hitch_angle) * arc.length / steps / car.trailer_length
             backward = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
             trailer_end = vectors.add_scaled(pose.position, backward, car.trailer_length)
-            gap = min(gap, gap_at(costmap, trailer_end))
+            gap = min(gap, obstacle_gap_at(costmap, trailer_end))
         cost += abs(arc.length) / steps * cost_factor * cost_per_meter(costmap, gap)
         state = CarState(pose, trailer_yaw, gear, cost)
     return state, 1.0
@@ -100,10 +101,10 @@ def cheapest_dubins_curve(
     for gear in (1.0, -1.0):
         for first_radius in (car.turn_radius, -car.turn_radius):
             for last_turn_sign in (1.0, -1.0):
-                # A robot with a tail cannot reverse along a new curve.
+                # A robot with a tail can reverse only along the route that it came by.
                 if gear < 0 and car.tail_length > 0:
                     continue
-                # A goal with no yaw needs no last turn, so both signs give the same curve.
+                # If any final heading will do, there is no last turn, so try only one direction.
                 if accepts_any_yaw and last_turn_sign < 0:
                     continue
                 last_radius = 0.0 if accepts_any_yaw else last_turn_sign * car.turn_radius

@@ -17,7 +17,7 @@ from sightbullet.navigation.maps.costmap import (
     Costmap,
     cost_per_meter,
     gap_from_clearance,
-    gap_to_discs,
+    gap_to_obstacle_discs,
 )
 from sightbullet.navigation.maps.distance_field import cell_center
 from sightbullet.navigation.maps.regions import BLOCKED, Regions
@@ -26,10 +26,9 @@ from sightbullet.support.arrays import Bools, Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, subroutine
 
 _HEURISTIC_WEIGHT = 1.2  # A weight above 1 finds a slightly longer path much sooner.
-# The goal's cost-to-go, in cells. It must not be exactly 0, which marks an unvisited cell.
-_GOAL_COST = 1e-6
-_ROUNDING_ALLOWANCE = 1.01  # A safety factor on path costs, which are summed in single precision.
-_HEAP_SIZE, _EXPANSIONS_LEFT = range(2)  # The entries of `GridSearch.counters`.
+_GOAL_CELL_COST_TO_GO = 1e-6  # In cells. It cannot be 0, because 0 marks an unvisited cell.
+_COST_ROUNDING_SAFETY_FACTOR = 1.01  # Path costs are summed in single precision.
+_HEAP_SIZE_INDEX, _EXPANSIONS_LEFT_INDEX = range(2)  # Indices into `GridSearch.counters`.
 
 
 class GridSearch(NamedTuple):
@@ -40,21 +39,21 @@ class GridSearch(NamedTuple):
     start_cell: int
     goal_cell: int  # The goal must be in the same connected region as the start.
     costs_to_go: Singles  # The cost from each cell to the goal, or 0 for an unvisited cell.
-    moves: NDArray[np.int8]  # For each cell, the index of the neighbour offset that reached it.
+    moves: NDArray[np.int8]  # The direction by which the search entered each cell, as an index.
     is_expanded: Bools  # The closed set.
     open_heap: Floats  # The open set, as a binary heap of (priority, cell) rows.
     counters: Ints  # The size of the heap, and the number of expansions still allowed.
 
 
-def begin(costmap: Costmap, regions: Regions, start_cell: int, goal_cell: int) -> GridSearch:
+def start_search(costmap: Costmap, regions: Regions, start_cell: int, goal_cell: int) -> GridSearch:
     """Set up a search whose open set holds only the goal. `cost_to_go` runs the search."""
     cell_count = len(regions.labels)
     costs_to_go = np.zeros(cell_count, np.float32)
-    costs_to_go[goal_cell] = _GOAL_COST * costmap.field.cell_size
+    costs_to_go[goal_cell] = _GOAL_CELL_COST_TO_GO * costmap.field.cell_size
     open_heap = np.empty((cell_count, 2))
     open_heap[0] = 0, goal_cell
-    # Start and goal share a region, so a path exists unless temporary obstacles block it. Only
-    # then can the search fail, and need a limit on its effort.
+    # The start and goal are known to be connected, so only temporary obstacles can make the search
+    # fail. The search's effort is limited only if there are such obstacles.
     max_expansions = MAX_DETOUR_CELLS if len(costmap.discs) else cell_count
     return GridSearch(
         regions=regions,
@@ -77,10 +76,16 @@ def cost_to_go(costmap: Costmap, search: GridSearch, cell: int) -> float:
     """
     start = cell_center(costmap.field, search.start_cell)
     counters = search.counters
-    while not search.is_expanded[cell] and counters[_HEAP_SIZE] and counters[_EXPANSIONS_LEFT]:
-        next_cell, counters[_HEAP_SIZE] = heap.pop(search.open_heap, counters[_HEAP_SIZE])
+    while (
+        not search.is_expanded[cell]
+        and counters[_HEAP_SIZE_INDEX]
+        and counters[_EXPANSIONS_LEFT_INDEX]
+    ):
+        next_cell, counters[_HEAP_SIZE_INDEX] = heap.pop(
+            search.open_heap, counters[_HEAP_SIZE_INDEX]
+        )
         search.is_expanded[next_cell] = True
-        counters[_EXPANSIONS_LEFT] -= 1
+        counters[_EXPANSIONS_LEFT_INDEX] -= 1
         _expand(costmap, search, next_cell, start)
     return float(search.costs_to_go[cell]) if search.is_expanded[cell] else math.inf
 
@@ -89,7 +94,7 @@ def cost_to_go(costmap: Costmap, search: GridSearch, cell: int) -> float:
 def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None:
     """Update the costs of a cell's neighbours, and add unvisited neighbours to the open set."""
     labels, neighbor_offsets, neighbor_distances = search.regions
-    disc_gap = gap_to_discs(costmap, cell_center(costmap.field, cell))
+    disc_gap = gap_to_obstacle_discs(costmap, cell_center(costmap.field, cell))
     if disc_gap < 0:
         return
     gap = min(disc_gap, gap_from_clearance(costmap, search.clearances[cell]))
@@ -104,8 +109,8 @@ def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None
         if is_unvisited:  # Each cell is queued only once, which bounds the size of the heap.
             heuristic = vectors.norm(vectors.minus(cell_center(costmap.field, neighbor), start))
             priority = new_cost + _HEURISTIC_WEIGHT * heuristic
-            search.counters[_HEAP_SIZE] = heap.push(
-                search.open_heap, search.counters[_HEAP_SIZE], priority, neighbor
+            search.counters[_HEAP_SIZE_INDEX] = heap.push(
+                search.open_heap, search.counters[_HEAP_SIZE_INDEX], priority, neighbor
             )
         if is_unvisited or new_cost < old_cost:
             search.costs_to_go[neighbor] = new_cost
@@ -119,7 +124,7 @@ def find_path(costmap: Costmap, search: GridSearch) -> Floats:
     # Each step costs at least one cell's width, so the path's cost bounds the number of points.
     max_points = 0
     if cost != math.inf:
-        max_points = int(_ROUNDING_ALLOWANCE * cost / costmap.field.cell_size) + 2
+        max_points = int(_COST_ROUNDING_SAFETY_FACTOR * cost / costmap.field.cell_size) + 2
     points = np.empty((max_points, 3))
     cell = search.start_cell
     for row in range(max_points):

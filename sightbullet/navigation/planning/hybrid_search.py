@@ -3,8 +3,8 @@
 Each node is reached from its parent by a motion primitive, which is a short arc. At intervals the
 search tries an analytic expansion: a Dubins curve from the current node straight to the goal.
 
-A robot with a tail may reverse only at the start of a path, by retracing its pose history. The
-history is an array of (x, y, z, yaw, trailer yaw) rows: the current pose, then earlier poses.
+A robot with a tail may reverse only at the start of a path, back along the route that it came by.
+That route is the `history` array: (x, y, z, yaw, trailer yaw) for each pose, newest first.
 """
 
 import math
@@ -16,7 +16,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.limits import MAX_HYBRID_SEARCH_NODES
-from sightbullet.navigation.maps.costmap import Costmap, gap_to_discs
+from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs
 from sightbullet.navigation.maps.distance_field import cell_at
 from sightbullet.navigation.planning.arc_costs import (
     Car,
@@ -28,10 +28,10 @@ from sightbullet.navigation.planning.grid_search import GridSearch, cost_to_go
 from sightbullet.navigation.planning.motion_primitives import (
     PLANAR_PRIMITIVE_COUNT,
     PRIMITIVE_COUNT,
-    claim_bin,
-    empty_bin_table,
+    empty_pose_bin_table,
     primitive_arc,
     primitive_length,
+    record_if_best_in_bin,
 )
 from sightbullet.navigation.robot.arcs import Arc, LevelPose
 from sightbullet.support import heap
@@ -40,35 +40,35 @@ from sightbullet.support.compiled import kernel, scalar, subroutine
 
 _HEURISTIC_WEIGHT = 1.4  # A weight above 1 finds a path sooner, but the path may be longer.
 # Once a path is known, up to this many more nodes are expanded in search of a cheaper path.
-_MAX_REFINEMENT_EXPANSIONS = 300
-# The number of expansions between Dubins curve attempts is the distance to the goal, counted in
-# motion primitives, divided by this ratio. A long curve is slow to check and more often blocked.
+_MAX_EXPANSIONS_AFTER_FIRST_PATH = 300
+# A long Dubins curve is slow to check and often blocked, so curves are tried less often far from
+# the goal: once in every (number of moves to the goal / this ratio) expansions.
 _ANALYTIC_EXPANSION_RATIO = 8
-# A direct curve may cost this multiple of the straight-line distance, plus a turning allowance.
-_DIRECT_CURVE_COST_RATIO = 1.03
-# A robot with a tail reverses by at least this many history rows, if there is room. With shorter
-# reversals, the robot would shuffle back and forth in a crowd.
-_MIN_REVERSE_ROWS = 4
-_MIN_ARC_LENGTH = 1e-6  # Robot radii. Shorter arcs are dropped from the path.
+# The search is skipped if one curve to the goal is this cheap, after an allowance for turning.
+_MAX_DIRECT_CURVE_COST_PER_METER = 1.03
+# A robot with a tail backs up through at least this many past poses, if there is room. With
+# shorter reversals, the robot would shuffle back and forth in a crowd.
+_MIN_POSES_RETRACED_IN_REVERSE = 4
+_MIN_ARC_LENGTH_IN_ROBOT_RADII = 1e-6  # Shorter arcs are dropped from the path.
 
-# The columns of the node table. The first five, starting with x, y and z, match a history row.
-_YAW = 3
-_TRAILER_YAW = 4
-_GEAR = 5  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
-_COST = 6  # The cost from the start to the node.
-_COST_TO_GO = 7  # The cost from the node to the goal, according to the grid search.
-_PARENT = 8
-_HISTORY_ROW = 9  # The history row that the node lies on, or -1 for a node reached by an arc.
-_ARC = 10  # The arc from the parent, in three columns: length, curvature and slope.
-_NODE_COLUMNS = _ARC + 3
+# Each search node is one row of an array. Columns 0 to 2 hold the node's x, y and z.
+_YAW_COLUMN = 3
+_TRAILER_YAW_COLUMN = 4
+_GEAR_COLUMN = 5  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
+_COST_COLUMN = 6  # The cost from the start to the node.
+_COST_TO_GO_COLUMN = 7  # The cost from the node to the goal, as estimated by grid A*.
+_PARENT_NODE_COLUMN = 8
+_PAST_POSE_INDEX_COLUMN = 9  # Which past pose the node lies on, or -1 if it was reached by an arc.
+_FIRST_ARC_COLUMN = 10  # The arc from the parent takes three columns: length, curvature, slope.
+_NODE_COLUMN_COUNT = _FIRST_ARC_COLUMN + 3
 
-_NODE_COUNT, _HEAP_SIZE = range(2)  # The entries of `_SearchTree.counters`.
+_NODE_COUNT_INDEX, _HEAP_SIZE_INDEX = range(2)  # Indices into `_SearchTree.counters`.
 
 
 class ArcPath(NamedTuple):
-    """A path for a car-like robot: an optional reversal along the pose history, and then arcs."""
+    """A path for a car-like robot: optionally back up the way it came, and then drive arcs."""
 
-    reversed_rows: int  # The number of history rows that the robot first reverses through.
+    retraced_pose_count: int  # The number of past poses that the robot first backs up through.
     arcs: list[Arc]
     is_complete: bool  # If False, the arcs end as near to the goal as the search came.
 
@@ -86,15 +86,14 @@ class _SearchTree(NamedTuple):
 def try_direct_curve(
     costmap: Costmap, car: Car, history: Floats, gear: float, goal: LevelPose
 ) -> ArcPath | None:
-    """Return a single Dubins curve to the goal, if that is cheap enough to make a search needless.
-
-    The curve must cost about as little as a path through open space. Otherwise the result is None.
-    """
+    """Return one Dubins curve to the goal, or None if it costs more than crossing open space."""
     x, y, z, yaw, trailer_yaw = history[0].tolist()
     start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0)
     bearing = abs(vectors.wrap_angle(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
     turning_allowance = car.turn_radius * (1 + bearing)
-    max_cost = _DIRECT_CURVE_COST_RATIO * math.dist((x, y, z), goal.position) + turning_allowance
+    max_cost = (
+        _MAX_DIRECT_CURVE_COST_PER_METER * math.dist((x, y, z), goal.position) + turning_allowance
+    )
     cost, arcs = cheapest_dubins_curve(costmap, car, start, goal, max_cost)
     return ArcPath(0, _without_empty_arcs(costmap, arcs), True) if cost < max_cost else None
 
@@ -106,33 +105,37 @@ def find_path(
 
     `gear` is the robot's current direction: 1 for forward, -1 for reverse, or 0 if at rest.
     """
-    nodes = np.empty((MAX_HYBRID_SEARCH_NODES, _NODE_COLUMNS))
+    nodes = np.empty((MAX_HYBRID_SEARCH_NODES, _NODE_COLUMN_COUNT))
     nodes[0] = 0
-    nodes[0, :_GEAR] = history[0]
-    nodes[0, _GEAR] = gear
-    nodes[0, _COST_TO_GO] = cost_to_go(costmap, heuristic, heuristic.start_cell)
-    if nodes[0, _COST_TO_GO] == math.inf:
+    nodes[0, :_GEAR_COLUMN] = history[0]
+    nodes[0, _GEAR_COLUMN] = gear
+    nodes[0, _COST_TO_GO_COLUMN] = cost_to_go(costmap, heuristic, heuristic.start_cell)
+    if nodes[0, _COST_TO_GO_COLUMN] == math.inf:
         return ArcPath(0, [], False)
     open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))
     open_heap[0] = 0
-    tree = _SearchTree(nodes, open_heap, np.array([1, 1]), empty_bin_table(), history)
-    node, final_curve, is_complete = _search(costmap, car, heuristic, tree, goal)
+    tree = _SearchTree(nodes, open_heap, np.array([1, 1]), empty_pose_bin_table(), history)
+    node, final_curve, is_complete = _run_hybrid_a_star(costmap, car, heuristic, tree, goal)
 
-    # Collect the arcs backward, following parents until a node lies on the pose history.
+    # Collect the arcs backward, until reaching the robot's current pose or one of its past poses.
     arcs = [*reversed(final_curve)] if is_complete else []
-    while nodes[node, _HISTORY_ROW] < 0:
-        arcs.append(Arc(*nodes[node, _ARC:].tolist()))
-        node = int(nodes[node, _PARENT])
-    reversed_rows = int(nodes[node, _HISTORY_ROW])
-    return ArcPath(reversed_rows, _without_empty_arcs(costmap, arcs[::-1]), is_complete)
+    while nodes[node, _PAST_POSE_INDEX_COLUMN] < 0:
+        arcs.append(Arc(*nodes[node, _FIRST_ARC_COLUMN:].tolist()))
+        node = int(nodes[node, _PARENT_NODE_COLUMN])
+    retraced_pose_count = int(nodes[node, _PAST_POSE_INDEX_COLUMN])
+    return ArcPath(retraced_pose_count, _without_empty_arcs(costmap, arcs[::-1]), is_complete)
 
 
 def _without_empty_arcs(costmap: Costmap, arcs: Sequence[Arc]) -> list[Arc]:
-    return [arc for arc in arcs if abs(arc.length) > _MIN_ARC_LENGTH * costmap.robot_radius]
+    return [
+        arc
+        for arc in arcs
+        if abs(arc.length) > _MIN_ARC_LENGTH_IN_ROBOT_RADII * costmap.robot_radius
+    ]
 
 
 @kernel
-def _search(
+def _run_hybrid_a_star(
     costmap: Costmap, car: Car, heuristic: GridSearch, tree: _SearchTree, goal: LevelPose
 ) -> tuple[int, tuple[Arc, Arc, Arc], bool]:
     """Return the path's last node, the Dubins curve from there to the goal, and a success flag.
@@ -144,22 +147,23 @@ def _search(
     best_cost = math.inf
     best_node = 0
     best_curve = empty_arc, empty_arc, empty_arc
-    refinements_left = _MAX_REFINEMENT_EXPANSIONS
+    refinements_left = _MAX_EXPANSIONS_AFTER_FIRST_PATH
     expansions_until_curve = 0.0
     while (
-        counters[_HEAP_SIZE]
+        counters[_HEAP_SIZE_INDEX]
         and refinements_left
-        and counters[_NODE_COUNT] + PRIMITIVE_COUNT <= len(nodes)
+        and counters[_NODE_COUNT_INDEX] + PRIMITIVE_COUNT <= len(nodes)
     ):
-        node, counters[_HEAP_SIZE] = heap.pop(tree.open_heap, counters[_HEAP_SIZE])
+        node, counters[_HEAP_SIZE_INDEX] = heap.pop(tree.open_heap, counters[_HEAP_SIZE_INDEX])
         state = _node_state(nodes, node)
-        # No priority can beat 0, so this claim closes the bin. History nodes are always expanded.
-        is_first_in_bin = claim_bin(costmap, car, tree.bins, state.pose, 0.0)
-        if not is_first_in_bin and nodes[node, _HISTORY_ROW] < 0:
+        # Expand only one node in each (position, heading) bin: recording a priority of 0 shuts out
+        # the rest. A node at one of the robot's past poses is expanded regardless.
+        is_first_in_bin = record_if_best_in_bin(costmap, car, tree.bins, state.pose, 0.0)
+        if not is_first_in_bin and nodes[node, _PAST_POSE_INDEX_COLUMN] < 0:
             continue
         _expand(costmap, car, heuristic, tree, goal, node)
 
-        remaining_cost = nodes[node, _COST_TO_GO]
+        remaining_cost = nodes[node, _COST_TO_GO_COLUMN]
         expansions_until_curve -= 1
         if expansions_until_curve < 0:
             primitives_to_goal = remaining_cost / primitive_length(costmap, car)
@@ -170,12 +174,12 @@ def _search(
                 best_node = node
                 best_curve = arcs
 
-        # Stop once the best path costs at most one turning radius more than this node's estimate.
+        # Stop once a path through this node could save no more than one turning radius.
         if best_cost <= state.cost + remaining_cost + car.turn_radius:
             break
         if best_cost < math.inf:
             refinements_left -= 1
-        elif remaining_cost < nodes[best_node, _COST_TO_GO]:
+        elif remaining_cost < nodes[best_node, _COST_TO_GO_COLUMN]:
             best_node = node
     return best_node, best_curve, best_cost < math.inf
 
@@ -188,7 +192,7 @@ def _expand(
     nodes, counters = tree.nodes, tree.counters
     labels = heuristic.regions.labels
     parent = _node_state(nodes, node)
-    parent_row = int(nodes[node, _HISTORY_ROW])
+    parent_row = int(nodes[node, _PAST_POSE_INDEX_COLUMN])
     for index in range(PLANAR_PRIMITIVE_COUNT if costmap.field.is_level else PRIMITIVE_COUNT):
         arc = primitive_arc(costmap, car, index)
         history_row = -1
@@ -196,14 +200,14 @@ def _expand(
             child, fraction_driven = drive_arc(costmap, car, parent, arc)
             arc = Arc(arc.length * fraction_driven, arc.curvature, arc.slope)
         else:
-            # A robot with a tail has only one reverse move, which is further along its history.
-            # That move takes the place of the straight, horizontal reverse primitive.
+            # A robot with a tail can only back up along the route that it came by. So skip every
+            # reverse arc but the straight one, and replace that one with a move to a past pose.
             if arc.curvature or arc.slope or not 0 <= parent_row < len(tree.history) - 1:
                 continue
-            history_row = _next_reverse_row(costmap, car, tree.history, parent_row)
+            history_row = _next_past_pose_to_reverse_to(costmap, car, tree.history, parent_row)
             if history_row == parent_row:
                 continue
-            child = _reversed_state(car, tree.history, history_row, parent)
+            child = _state_after_reversing(car, tree.history, history_row, parent)
         if not arc.length:
             continue
 
@@ -211,41 +215,43 @@ def _expand(
         if 0 <= cell < len(labels) and labels[cell] == labels[heuristic.start_cell]:
             remaining_cost = cost_to_go(costmap, heuristic, cell)
         else:
-            # A pose can be collision-free although its cell's centre is not, and the grid search
-            # skips such cells. Fall back on the parent's cost-to-go plus the arc length.
-            remaining_cost = nodes[node, _COST_TO_GO] + abs(arc.length)
-        estimate = max(remaining_cost, _min_turning_distance(car, child.pose, goal))
+            # The robot fits at this pose but not at its cell's centre, so grid A* has no cost for
+            # the cell. Fall back on the parent's cost-to-go plus the arc length.
+            remaining_cost = nodes[node, _COST_TO_GO_COLUMN] + abs(arc.length)
+        estimate = max(remaining_cost, _min_distance_to_reach_goal_yaw(car, child.pose, goal))
         priority = child.cost + _HEURISTIC_WEIGHT * estimate
         if priority == math.inf:
             continue
-        if claim_bin(costmap, car, tree.bins, child.pose, priority) or history_row > 0:
-            new_node = counters[_NODE_COUNT]
+        if record_if_best_in_bin(costmap, car, tree.bins, child.pose, priority) or history_row > 0:
+            new_node = counters[_NODE_COUNT_INDEX]
             _store_node(nodes, new_node, child, remaining_cost, node, history_row, arc)
-            counters[_HEAP_SIZE] = heap.push(
-                tree.open_heap, counters[_HEAP_SIZE], priority, new_node
+            counters[_HEAP_SIZE_INDEX] = heap.push(
+                tree.open_heap, counters[_HEAP_SIZE_INDEX], priority, new_node
             )
-            counters[_NODE_COUNT] += 1
+            counters[_NODE_COUNT_INDEX] += 1
 
 
 @scalar
-def _min_turning_distance(car: Car, pose: LevelPose, goal: LevelPose) -> float:
+def _min_distance_to_reach_goal_yaw(car: Car, pose: LevelPose, goal: LevelPose) -> float:
     """Return the shortest distance in which the robot could turn to the goal's yaw."""
     angle = 0.0 if math.isnan(goal.yaw) else abs(vectors.wrap_angle(goal.yaw - pose.yaw))
     return angle * car.turn_radius
 
 
 @scalar
-def _next_reverse_row(costmap: Costmap, car: Car, history: Floats, row: int) -> int:
-    """Return the history row to reverse to next, which is `row` itself if the tail is blocked."""
-    target_row = min(max(row + 1, _MIN_REVERSE_ROWS), len(history) - 1)
-    while row < target_row and gap_to_discs(costmap, _tail_tip(car, history, row + 1)) >= 0:
+def _next_past_pose_to_reverse_to(costmap: Costmap, car: Car, history: Floats, row: int) -> int:
+    """Return the index of the next past pose to back up to, or `row` if the tail is blocked."""
+    target_row = min(max(row + 1, _MIN_POSES_RETRACED_IN_REVERSE), len(history) - 1)
+    while (
+        row < target_row and gap_to_obstacle_discs(costmap, _tail_tip(car, history, row + 1)) >= 0
+    ):
         row += 1
     return row
 
 
 @scalar
 def _tail_tip(car: Car, history: Floats, row: int) -> Vec:
-    """Return the position of the tip of the tail when the robot's head is at a history row."""
+    """Return where the tip of the tail is when the robot's head is at one of its past poses."""
     remaining_length = car.tail_length
     while remaining_length > 0 and row + 1 < len(history):
         step = vectors.minus(vec_at(history, row, 0), vec_at(history, row + 1, 0))
@@ -255,8 +261,8 @@ def _tail_tip(car: Car, history: Floats, row: int) -> Vec:
 
 
 @scalar
-def _reversed_state(car: Car, history: Floats, row: int, parent: CarState) -> CarState:
-    """Return the state reached by reversing from `parent` to a history row."""
+def _state_after_reversing(car: Car, history: Floats, row: int, parent: CarState) -> CarState:
+    """Return the search state after backing up from `parent` to one of the robot's past poses."""
     distance = vectors.norm(vectors.minus(vec_at(history, row, 0), parent.pose.position))
     cost = parent.cost + distance * car.reverse_penalty
     if parent.gear > 0:
@@ -266,14 +272,14 @@ def _reversed_state(car: Car, history: Floats, row: int, parent: CarState) -> Ca
 
 @scalar
 def _state_from_row(table: Floats, row: int, gear: float, cost: float) -> CarState:
-    """Build a state from a row of either the pose history or the node table."""
-    pose = LevelPose(vec_at(table, row, 0), table[row, _YAW])
-    return CarState(pose, table[row, _TRAILER_YAW], gear, cost)
+    """Build a search state from an array row that starts with (x, y, z, yaw, trailer yaw)."""
+    pose = LevelPose(vec_at(table, row, 0), table[row, _YAW_COLUMN])
+    return CarState(pose, table[row, _TRAILER_YAW_COLUMN], gear, cost)
 
 
 @scalar
 def _node_state(nodes: Floats, node: int) -> CarState:
-    return _state_from_row(nodes, node, nodes[node, _GEAR], nodes[node, _COST])
+    return _state_from_row(nodes, node, nodes[node, _GEAR_COLUMN], nodes[node, _COST_COLUMN])
 
 
 @scalar
@@ -287,11 +293,11 @@ def _store_node(
     arc: Arc,
 ) -> None:
     vectors.put_vec(nodes, node, 0, state.pose.position)
-    nodes[node, _YAW] = state.pose.yaw
-    nodes[node, _TRAILER_YAW] = state.trailer_yaw
-    nodes[node, _GEAR] = state.gear
-    nodes[node, _COST] = state.cost
-    nodes[node, _COST_TO_GO] = remaining_cost
-    nodes[node, _PARENT] = parent
-    nodes[node, _HISTORY_ROW] = history_row
-    vectors.put_vec(nodes, node, _ARC, (arc.length, arc.curvature, arc.slope))
+    nodes[node, _YAW_COLUMN] = state.pose.yaw
+    nodes[node, _TRAILER_YAW_COLUMN] = state.trailer_yaw
+    nodes[node, _GEAR_COLUMN] = state.gear
+    nodes[node, _COST_COLUMN] = state.cost
+    nodes[node, _COST_TO_GO_COLUMN] = remaining_cost
+    nodes[node, _PARENT_NODE_COLUMN] = parent
+    nodes[node, _PAST_POSE_INDEX_COLUMN] = history_row
+    vectors.put_vec(nodes, node, _FIRST_ARC_COLUMN, (arc.length, arc.curvature, arc.slope))

@@ -16,20 +16,20 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
 
 PLANAR_PRIMITIVE_COUNT = 6  # Straight, left or right, each driven forward or in reverse.
-PRIMITIVE_COUNT = 18  # In a volume, each planar primitive can also climb or descend.
-_PRIMITIVE_TURN = 0.25  # Radians that a curved primitive turns, unless its length is limited.
-_MAX_PRIMITIVE_RADII = 4  # The longest primitive in robot radii, for robots with very wide turns.
-_MIN_PRIMITIVE_CELLS = 2  # The shortest primitive in map cells, so that a move leaves its cell.
+PRIMITIVE_COUNT = 18  # In 3D, each planar primitive can also climb or descend.
+_PRIMITIVE_TURN_ANGLE = 0.25  # Radians that a curved primitive turns, unless its length is limited.
+_MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII = 4  # This matters only for robots with very wide turns.
+_MIN_PRIMITIVE_LENGTH_IN_CELLS = 2  # Every move must be long enough to leave its map cell.
 
 _HEADING_BINS = 72  # Each heading bin spans 5 degrees.
-_BINS_PER_PRIMITIVE = 2  # The number of position bins along the length of one primitive.
+_POSITION_BINS_PER_PRIMITIVE_LENGTH = 2
 # The number of slots in the hash table of bins, which is a prime. A hash collision is harmless:
 # the evicted bin is merely expanded again.
 _HASH_TABLE_SIZE = 65_521
 # The multipliers of a spatial hash, which combines a bin's x, y and z indices into one key.
 _HASH_X, _HASH_Y, _HASH_Z = 73_856_093, 19_349_663, 83_492_791
-_SLOT_MULTIPLIER = 7919  # A prime that spreads consecutive keys across the hash table.
-_KEY, _BEST_PRIORITY = range(2)  # The columns of the hash table.
+_HASH_KEY_MULTIPLIER = 7919  # A prime that spreads consecutive keys across the hash table.
+_KEY_COLUMN, _BEST_PRIORITY_COLUMN = range(2)  # The columns of the hash table.
 
 
 @scalar
@@ -45,29 +45,34 @@ def primitive_arc(costmap: Costmap, car: Car, index: int) -> Arc:
 @scalar
 def primitive_length(costmap: Costmap, car: Car) -> float:
     """Return the length of a motion primitive, chosen to change both the cell and the heading."""
-    length = min(_PRIMITIVE_TURN * car.turn_radius, _MAX_PRIMITIVE_RADII * costmap.robot_radius)
-    return max(_MIN_PRIMITIVE_CELLS * costmap.field.cell_size, length)
+    length = min(
+        _PRIMITIVE_TURN_ANGLE * car.turn_radius,
+        _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII * costmap.robot_radius,
+    )
+    return max(_MIN_PRIMITIVE_LENGTH_IN_CELLS * costmap.field.cell_size, length)
 
 
-def empty_bin_table() -> Floats:
-    """Return a hash table for `claim_bin`, in which no bin has been claimed yet."""
+def empty_pose_bin_table() -> Floats:
+    """Return an empty hash table for the best priority in each (position, heading) bin."""
     return np.zeros((_HASH_TABLE_SIZE, 2))
 
 
 @subroutine
-def claim_bin(costmap: Costmap, car: Car, bins: Floats, pose: LevelPose, priority: float) -> bool:
+def record_if_best_in_bin(
+    costmap: Costmap, car: Car, bins: Floats, pose: LevelPose, priority: float
+) -> bool:
     """Record a node's priority in its (position, heading) bin, if it is the lowest there so far.
 
     Returns whether the priority was recorded. If not, the node is not worth expanding.
     """
-    bins_per_meter = _BINS_PER_PRIMITIVE / primitive_length(costmap, car)
+    bins_per_meter = _POSITION_BINS_PER_PRIMITIVE_LENGTH / primitive_length(costmap, car)
     x, y, z = vectors.scaled(vectors.minus(pose.position, car.start_position), bins_per_meter)
     heading = round(pose.yaw / math.tau * _HEADING_BINS) % _HEADING_BINS
     # The 1 keeps the start's key from being 0, which is the key of an empty slot.
     key = 1 + heading + round(x) * _HASH_X + round(y) * _HASH_Y + round(z) * _HASH_Z
-    slot = key * _SLOT_MULTIPLIER % _HASH_TABLE_SIZE
-    if bins[slot, _KEY] == key and bins[slot, _BEST_PRIORITY] <= priority:
+    slot = key * _HASH_KEY_MULTIPLIER % _HASH_TABLE_SIZE
+    if bins[slot, _KEY_COLUMN] == key and bins[slot, _BEST_PRIORITY_COLUMN] <= priority:
         return False
-    bins[slot, _KEY] = key
-    bins[slot, _BEST_PRIORITY] = priority
+    bins[slot, _KEY_COLUMN] = key
+    bins[slot, _BEST_PRIORITY_COLUMN] = priority
     return True

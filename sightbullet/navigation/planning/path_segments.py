@@ -9,14 +9,14 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, minus, vec_at
-from sightbullet.navigation.maps.costmap import Costmap, gap_at, gap_to_discs
+from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs, obstacle_gap_at
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_POINTS_PER_RADIUS = 4  # The usual density of path points: this many per robot radius.
-_POINTS_PER_CELL = 2  # The highest density of path points, for a small robot: this many per cell.
+_PATH_POINTS_PER_ROBOT_RADIUS = 4  # The usual density of points along a path.
+_MAX_PATH_POINTS_PER_CELL = 2  # Limits the density of path points for a very small robot.
 
 
 class PathSegment(NamedTuple):
@@ -26,7 +26,7 @@ class PathSegment(NamedTuple):
     length: float  # Metres.
     gear: float  # 1 for forward, or -1 for reverse.
     end_pose: LevelPose
-    end_curvature: float  # The lookahead point continues past the end on an arc of this curvature.
+    end_curvature: float  # Pure pursuit extends the segment past its end with this curvature.
 
 
 class PathProgress(NamedTuple):
@@ -70,7 +70,8 @@ def from_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[P
 
 def _point_spacing(costmap: Costmap) -> float:
     return max(
-        costmap.robot_radius / _POINTS_PER_RADIUS, costmap.field.cell_size / _POINTS_PER_CELL
+        costmap.robot_radius / _PATH_POINTS_PER_ROBOT_RADIUS,
+        costmap.field.cell_size / _MAX_PATH_POINTS_PER_CELL,
     )
 
 
@@ -134,7 +135,7 @@ def distance_along(segment: PathSegment, position: Vec, previous_distance: float
 
 
 @kernel
-def locate(
+def project_onto_segment(
     costmap: Costmap, segment: PathSegment, position: Vec, previous_distance: float
 ) -> tuple[float, float, float]:
     """Project the robot's position onto a segment.
@@ -144,17 +145,17 @@ def locate(
     """
     distance = distance_along(segment, position, previous_distance)
     projection = point_at(segment, distance)
-    return distance, vectors.norm(minus(projection, position)), gap_at(costmap, projection)
+    return distance, vectors.norm(minus(projection, position)), obstacle_gap_at(costmap, projection)
 
 
 @kernel
 def first_blocked_distance(costmap: Costmap, segment: PathSegment, traveled: float) -> float:
     """Return how far along a segment a temporary obstacle next blocks the robot, or infinity.
 
-    The check starts at the second path point ahead of the robot, which is `traveled` metres along.
+    The robot is `traveled` metres along. The check starts at the second path point ahead of it.
     """
     spacing = segment.length / (len(segment.points) - 1)
     for row in range(int(traveled / spacing) + 2, len(segment.points)):
-        if gap_to_discs(costmap, vec_at(segment.points, row, 0)) < 0:
+        if gap_to_obstacle_discs(costmap, vec_at(segment.points, row, 0)) < 0:
             return row * spacing
     return math.inf

@@ -9,14 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import DISC_RADIUS, NO_DISCS, Costmap, gap_from_clearance
+from sightbullet.navigation.maps.costmap import (
+    DISC_RADIUS_COLUMN,
+    NO_OBSTACLE_DISCS,
+    Costmap,
+    gap_from_clearance,
+)
 from sightbullet.navigation.maps.distance_field import (
     cell_center,
     clearance_at,
     max_clearance_error,
     world_to_grid,
 )
-from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell
+from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell_in_region
 from sightbullet.navigation.planning import grid_search, hybrid_search, path_segments
 from sightbullet.navigation.planning.arc_costs import Car
 from sightbullet.navigation.planning.grid_search import GridSearch
@@ -28,13 +33,13 @@ from sightbullet.support.arrays import Floats
 
 # Turns are planned this many times wider than the robot's minimum turning radius, which leaves
 # the path follower some steering in reserve for corrections.
-_TURN_RADIUS_FACTOR = 1.15
-# Robot radii. This finite turning radius stands in for a robot that cannot turn at all.
-_MAX_TURN_RADIUS = 1000
+_TURN_RADIUS_SAFETY_FACTOR = 1.15
+# This finite turning radius stands in for a robot that cannot turn at all.
+_MAX_TURN_RADIUS_IN_ROBOT_RADII = 1000
 _REVERSE_PENALTY = 2.5  # Reversing for one metre costs as much as driving forward this many metres.
 _REVERSE_PENALTY_WITH_TAIL = 4.0  # The cost of reversing for one metre, for a robot with a tail.
-# Cells. A robot that starts too close to a wall may come this much closer while it drives away.
-_START_GAP_SLACK = 0.25
+# A robot that starts too close to a wall may come this much closer while it drives away.
+_START_COLLISION_TOLERANCE_IN_CELLS = 0.25
 
 
 class PlanStart(NamedTuple):
@@ -48,26 +53,30 @@ class PlanStart(NamedTuple):
 def plan(
     costmap: Costmap, regions: Regions, handling: Handling, start: PlanStart, goal: LevelPose
 ) -> tuple[list[PathSegment], bool]:
-    """Plan a path, and return its segments and whether it ends as near the goal as the map allows.
+    """Return the segments of a path toward the goal, and whether planning succeeded.
+
+    A successful path ends at the goal, or as near to the goal as the map allows.
 
     The path avoids the costmap's temporary obstacles if possible, and otherwise ignores them. The
     path is empty if the robot starts inside an obstacle or outside the bounds.
     """
     position = start.pose.position
-    start_cell = nearest_cell(costmap.field, regions.labels, position, ANY_REGION)
+    start_cell = nearest_cell_in_region(costmap.field, regions.labels, position, ANY_REGION)
     if start_cell < 0 or not _is_valid_start(costmap, position, start_cell):
         return [], False
     goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal.position)
     end_pose = LevelPose(end, goal.yaw)
-    end_cells = start_cell, goal_cell
+    start_and_goal_cells = start_cell, goal_cell
     plan_path = _plan_with_hybrid_search if handling.turn_radius else _plan_with_grid_search
 
-    costmap = _without_discs_on_goal(costmap, end)
-    path, is_complete = plan_path(costmap, regions, end_cells, handling, start, end_pose)
+    costmap = _without_obstacles_covering_goal(costmap, end)
+    path, is_complete = plan_path(costmap, regions, start_and_goal_cells, handling, start, end_pose)
     if not is_complete and len(costmap.discs):
         # Plan through the temporary obstacles. The robot will have to wait for them to move.
-        static_costmap = costmap._replace(discs=NO_DISCS)
-        path, is_complete = plan_path(static_costmap, regions, end_cells, handling, start, end_pose)
+        static_costmap = costmap._replace(discs=NO_OBSTACLE_DISCS)
+        path, is_complete = plan_path(
+            static_costmap, regions, start_and_goal_cells, handling, start, end_pose
+        )
     return path, is_complete
 
 
@@ -76,11 +85,11 @@ def route(costmap: Costmap, regions: Regions, start: Vec, goal: Vec) -> Floats:
 
     The path begins at the cell nearest to `start` in which the robot fits.
     """
-    start_cell = nearest_cell(costmap.field, regions.labels, start, ANY_REGION)
+    start_cell = nearest_cell_in_region(costmap.field, regions.labels, start, ANY_REGION)
     if start_cell < 0:
         return np.array([start])
     goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal)
-    search = grid_search.begin(costmap, regions, start_cell, goal_cell)
+    search = grid_search.start_search(costmap, regions, start_cell, goal_cell)
     vertices = _smoothed_grid_path(costmap, search, cell_center(costmap.field, start_cell), end)
     return path_segments.from_polyline(costmap, vertices).points
 
@@ -95,7 +104,7 @@ def _is_valid_start(costmap: Costmap, position: Vec, nearest_free_cell: int) -> 
     coordinates = world_to_grid(field, position)
     axes = 2 if field.is_level else 3
     is_in_bounds = all(0 <= coordinates[axis] <= field.values.shape[axis] for axis in range(axes))
-    # The worst allowed case is a point in the corner of a room, diagonally from the free cell.
+    # A robot in the corner of a room can be this far from the nearest cell in which it fits.
     max_distance = (
         math.sqrt(axes) * (costmap.robot_radius + max_clearance_error(field)) + field.cell_size
     )
@@ -111,7 +120,9 @@ def _nearest_reachable_end(
     That point is the goal itself if the goal is beside the cell and the robot fits there.
     Otherwise the point is the cell's centre.
     """
-    goal_cell = nearest_cell(costmap.field, regions.labels, goal, int(regions.labels[start_cell]))
+    goal_cell = nearest_cell_in_region(
+        costmap.field, regions.labels, goal, int(regions.labels[start_cell])
+    )
     center = cell_center(costmap.field, goal_cell)
     is_beside_cell = math.dist(center, goal) <= 2 * max_clearance_error(costmap.field)
     if is_beside_cell and _gap_to_mapped_obstacles(costmap, goal) >= 0:
@@ -119,25 +130,25 @@ def _nearest_reachable_end(
     return goal_cell, center
 
 
-def _without_discs_on_goal(costmap: Costmap, goal: Vec) -> Costmap:
+def _without_obstacles_covering_goal(costmap: Costmap, goal: Vec) -> Costmap:
     """Remove the temporary obstacles that cover the goal, because no path could avoid them."""
     if not len(costmap.discs):
         return costmap
     discs = costmap.discs
-    distances = np.linalg.norm(discs[:, :3] - goal, axis=1) - discs[:, DISC_RADIUS]
+    distances = np.linalg.norm(discs[:, :3] - goal, axis=1) - discs[:, DISC_RADIUS_COLUMN]
     return costmap._replace(discs=discs[distances > costmap.robot_radius + costmap.field.cell_size])
 
 
 def _plan_with_grid_search(
     costmap: Costmap,
     regions: Regions,
-    end_cells: tuple[int, int],
+    start_and_goal_cells: tuple[int, int],
     handling: Handling,
     start: PlanStart,
     goal: LevelPose,
 ) -> tuple[list[PathSegment], bool]:
-    """Plan for a robot that turns on the spot. `end_cells` are the start cell and the goal cell."""
-    search = grid_search.begin(costmap, regions, *end_cells)
+    """Plan a path for a robot that can turn on the spot."""
+    search = grid_search.start_search(costmap, regions, *start_and_goal_cells)
     vertices = _smoothed_grid_path(costmap, search, start.pose.position, goal.position)
     if not len(vertices):
         return [], False
@@ -157,21 +168,21 @@ def _smoothed_grid_path(costmap: Costmap, search: GridSearch, start: Vec, end: V
 def _plan_with_hybrid_search(
     costmap: Costmap,
     regions: Regions,
-    end_cells: tuple[int, int],
+    start_and_goal_cells: tuple[int, int],
     handling: Handling,
     start: PlanStart,
     goal: LevelPose,
 ) -> tuple[list[PathSegment], bool]:
-    """Plan for a robot with a turning radius. `end_cells` are the start cell and the goal cell."""
+    """Plan a path for a car-like robot, which has a minimum turning radius."""
     car = _make_car(costmap, handling, start.pose.position)
     arc_path = hybrid_search.try_direct_curve(costmap, car, start.history, start.gear, goal)
     if arc_path is None:
-        heuristic = grid_search.begin(costmap, regions, *end_cells)
+        heuristic = grid_search.start_search(costmap, regions, *start_and_goal_cells)
         arc_path = hybrid_search.find_path(costmap, car, heuristic, start.history, start.gear, goal)
-    x, y, z, yaw, _ = start.history[arc_path.reversed_rows].tolist()
+    x, y, z, yaw, _ = start.history[arc_path.retraced_pose_count].tolist()
     path = path_segments.from_arcs(costmap, LevelPose((x, y, z), yaw), arc_path.arcs)
-    if arc_path.reversed_rows:
-        retraced_points = start.history[: arc_path.reversed_rows + 1, :3].copy()
+    if arc_path.retraced_pose_count:
+        retraced_points = start.history[: arc_path.retraced_pose_count + 1, :3].copy()
         path.insert(0, path_segments.from_polyline(costmap, retraced_points, gear=-1.0))
     return path, arc_path.is_complete
 
@@ -179,7 +190,8 @@ def _plan_with_hybrid_search(
 def _make_car(costmap: Costmap, handling: Handling, position: Vec) -> Car:
     """Return the robot model and penalties for a Hybrid A* search that starts at `position`."""
     turn_radius = min(
-        _TURN_RADIUS_FACTOR * handling.turn_radius, _MAX_TURN_RADIUS * handling.radius
+        _TURN_RADIUS_SAFETY_FACTOR * handling.turn_radius,
+        _MAX_TURN_RADIUS_IN_ROBOT_RADII * handling.radius,
     )
     gap = _gap_to_mapped_obstacles(costmap, position)
     return Car(
@@ -189,5 +201,7 @@ def _make_car(costmap: Costmap, handling: Handling, position: Vec) -> Car:
         reverse_penalty=_REVERSE_PENALTY_WITH_TAIL if handling.tail else _REVERSE_PENALTY,
         gear_change_penalty=turn_radius + handling.response,
         start_position=position,
-        min_gap_near_start=gap - _START_GAP_SLACK * costmap.field.cell_size if gap < 0 else 0.0,
+        min_gap_near_start=gap - _START_COLLISION_TOLERANCE_IN_CELLS * costmap.field.cell_size
+        if gap < 0
+        else 0.0,
     )

@@ -4,32 +4,33 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps.costmap import Costmap, gap_at
+from sightbullet.navigation.maps.costmap import Costmap, obstacle_gap_at
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_PASSES = 3  # The number of smoothing passes. More passes give a smoother path but take longer.
+_SMOOTHING_PASSES = 3  # More passes give a smoother path but take longer.
 # A moved point must keep this fraction of its gap to obstacles. A lower value allows straighter
 # paths that pass closer to obstacles.
-_MIN_GAP_FRACTION = 0.9
-_WINDOW_OVERLAP = 4  # Smoothing windows overlap so that about this many cover each path point.
+_MIN_FRACTION_OF_OBSTACLE_GAP_KEPT = 0.9
+_SHORTCUT_WINDOWS_PER_POINT = 4  # About this many overlapping stretches of path cover each point.
 
 
 @kernel
 def smooth(costmap: Costmap, points: Floats) -> None:
-    """Straighten overlapping windows of `points` (n, 3) in place, from long windows to short.
+    """Smooth a path (n, 3) in place, by straightening long stretches first and then shorter ones.
 
-    A window is straightened only if every moved point keeps most of its original gap to
-    obstacles, or most of the costmap's desired gap if that is smaller.
+    A stretch is left alone if straightening would bring any point much closer to an obstacle. Any
+    gap beyond the costmap's desired gap may be given up freely.
     """
     min_gaps = np.empty(len(points))
     for row in range(len(points)):
-        gap = min(gap_at(costmap, vec_at(points, row, 0)), costmap.desired_gap)
-        min_gaps[row] = min(gap, _MIN_GAP_FRACTION * gap)  # A negative gap must not get worse.
-    for _ in range(_PASSES):
+        gap = min(obstacle_gap_at(costmap, vec_at(points, row, 0)), costmap.desired_gap)
+        # A negative gap must not get worse.
+        min_gaps[row] = min(gap, _MIN_FRACTION_OF_OBSTACLE_GAP_KEPT * gap)
+    for _ in range(_SMOOTHING_PASSES):
         window = len(points) - 1
         while window >= 2:
-            for first in range(0, len(points) - 2, max(window // _WINDOW_OVERLAP, 1)):
+            for first in range(0, len(points) - 2, max(window // _SHORTCUT_WINDOWS_PER_POINT, 1)):
                 last = min(first + window, len(points) - 1)
                 _try_shortcut(costmap, points, min_gaps, first, last)
             window = window * 2 // 3  # Each round uses windows two thirds as long.
@@ -39,9 +40,9 @@ def smooth(costmap: Costmap, points: Floats) -> None:
 def _try_shortcut(
     costmap: Costmap, points: Floats, min_gaps: Floats, first: int, last: int
 ) -> None:
-    """Move the points between two rows onto a straight line, if all keep their minimum gaps."""
+    """Straighten the path between two of its points, unless that passes too near an obstacle."""
     for row in range(first + 1, last):
-        if gap_at(costmap, _point_on_chord(points, first, last, row)) < min_gaps[row]:
+        if obstacle_gap_at(costmap, _point_on_chord(points, first, last, row)) < min_gaps[row]:
             return
     for row in range(first + 1, last):
         vectors.put_vec(points, row, 0, _point_on_chord(points, first, last, row))
@@ -49,7 +50,7 @@ def _try_shortcut(
 
 @scalar
 def _point_on_chord(points: Floats, first: int, last: int, row: int) -> Vec:
-    """Return the position of `row` if rows `first` to `last` were evenly spaced on a line."""
+    """Return where a path point would lie if the path ran straight from `first` to `last`."""
     start = vec_at(points, first, 0)
     chord = vectors.minus(vec_at(points, last, 0), start)
     return vectors.add_scaled(start, chord, (row - first) / (last - first))

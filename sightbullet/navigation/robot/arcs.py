@@ -47,14 +47,14 @@ def dubins_curve(
 ) -> tuple[Arc, Arc, Arc]:
     """Return the three arcs (turn, straight, turn) of a Dubins curve from `start` to `goal`.
 
-    The turning radii are signed: positive for a left turn. If `last_radius` is 0, the straight
-    ends at the goal and the goal's yaw is ignored. `gear` is 1 to drive the whole curve forward,
-    or -1 to drive it in reverse. If no such curve exists, the arcs' lengths are NaN.
+    The turning radii are signed: positive for a left turn. If `last_radius` is 0, there is no last
+    turn, and the goal's yaw is ignored. `gear` is 1 to drive the whole curve forward, or -1 to
+    drive it in reverse. If no such curve exists, the arcs' lengths are NaN.
     """
     end_yaw = goal.yaw if last_radius else 0.0
     x0, y0, z0 = start.position
     x1, y1, z1 = goal.position
-    # The straight is a common tangent of the two turning circles. (dx, dy) joins their centres.
+    # The straight part is tangent to both turning circles. (dx, dy) joins the circles' centres.
     dx = x1 - last_radius * math.sin(end_yaw) - x0 + first_radius * math.sin(start.yaw)
     dy = y1 + last_radius * math.cos(end_yaw) - y0 - first_radius * math.cos(start.yaw)
     radius_change = last_radius - first_radius

@@ -13,7 +13,7 @@ from sightbullet.support.compiled import kernel
 
 # The greatest height that a robot with a turn radius can gain, in metres per metre travelled.
 MAX_CLIMB_SINE = math.sin(math.radians(40))
-_PITCH_RATE_FRACTION = 0.6  # A swimmer's pitch rate, as a fraction of its maximum turn rate.
+_PITCH_RATE_TO_TURN_RATE_RATIO = 0.6  # A swimming robot pitches more slowly than it turns.
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def next_pose(
     max_turn = abs(distance) / handling.turn_radius
     if swims:
         target_pitch = math.asin(command.climb * math.copysign(MAX_CLIMB_SINE, distance))
-        max_pitch_change = max_turn * _PITCH_RATE_FRACTION
+        max_pitch_change = max_turn * _PITCH_RATE_TO_TURN_RATE_RATIO
     else:
         target_pitch = 0.0
         max_pitch_change = math.inf

@@ -9,12 +9,11 @@ from sightbullet.navigation.robot.motion_model import Twist
 from sightbullet.navigation.robot.pose_history import PoseHistory
 
 # After this many update intervals with no pose, assume that another controller has been driving.
-_MAX_MISSED_INTERVALS = 10
+_MAX_MISSED_POSE_UPDATES = 10
 # A robot that seems to have exceeded this multiple of its top speed must have been teleported.
-_MAX_PLAUSIBLE_SPEED = 2
+_MAX_PLAUSIBLE_MULTIPLE_OF_TOP_SPEED = 2
 _REST_SPEED_FRACTION = 0.02  # Below this fraction of its top speed, the robot counts as at rest.
-# Added to the lag fit's denominator, so that the estimate stays near 0 while there is little data.
-_LAG_REGULARIZATION = 0.02
+_LAG_FIT_REGULARIZATION = 0.02  # Keeps the estimated lag near 0 while there is little data.
 
 
 class _LagEstimator:
@@ -37,7 +36,7 @@ class _LagEstimator:
     @property
     def lag(self) -> float:
         """The estimated lag in seconds, which is never negative."""
-        return max(self._sum_of_products / (self._sum_of_squares + _LAG_REGULARIZATION), 0.0)
+        return max(self._sum_of_products / (self._sum_of_squares + _LAG_FIT_REGULARIZATION), 0.0)
 
 
 class Odometry:
@@ -64,7 +63,7 @@ class Odometry:
 
     @property
     def lag(self) -> float:
-        """The larger of the speed's lag and the turn rate's lag, in seconds."""
+        """The delay in seconds from a command to the speed or turn rate, whichever is longer."""
         return max(self._speed_estimator.lag, self._turn_estimator.lag)
 
     def is_continuous_with(self, handling: Handling, pose: LevelPose, time: float) -> bool:
@@ -74,8 +73,8 @@ class Odometry:
         another controller must have been driving.
         """
         dt = time - self.time
-        max_distance = _MAX_PLAUSIBLE_SPEED * handling.speed * dt + handling.radius
-        is_on_time = dt <= _MAX_MISSED_INTERVALS * (self.interval or math.inf)
+        max_distance = _MAX_PLAUSIBLE_MULTIPLE_OF_TOP_SPEED * handling.speed * dt + handling.radius
+        is_on_time = dt <= _MAX_MISSED_POSE_UPDATES * (self.interval or math.inf)
         return is_on_time and math.dist(pose.position, self.pose.position) <= max_distance
 
     def update(self, handling: Handling, pose: LevelPose, time: float, commanded: Twist) -> None:
@@ -92,7 +91,7 @@ class Odometry:
         mean_yaw = pose.yaw - turn / 2
         dx, dy, _ = displacement
         self.speed = (dx * math.cos(mean_yaw) + dy * math.sin(mean_yaw)) / dt
-        # A new goal triggers an early update, so one short step may at most halve the interval.
+        # Smooth the interval, because a new goal causes a single unusually early update.
         self.interval = max(dt, self.interval / 2)
         # The travel of the robot's outer edge includes turning on the spot.
         edge_travel = vectors.norm(displacement) + abs(turn) * handling.radius

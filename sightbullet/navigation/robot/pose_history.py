@@ -12,17 +12,17 @@ from sightbullet.support.arrays import Floats
 
 _MAX_POSES = 100  # The number of poses kept, which limits how far a robot with a tail can reverse.
 
-_HistoryRow = tuple[float, float, float, float, float]  # (x, y, z, yaw, trailer yaw)
+_RecordedPose = tuple[float, float, float, float, float]  # (x, y, z, yaw, trailer yaw)
 
 
 class PoseHistory:
     """The poses that a robot has driven through, newest first and at least one radius apart.
 
-    Each row also holds the yaw of an imaginary trailer, which models how the tail cuts corners.
+    Each pose also has the yaw of an imaginary trailer, which models how the tail cuts corners.
     """
 
     def __init__(self, handling: Handling, pose: LevelPose) -> None:
-        self._rows: deque[_HistoryRow] = deque(maxlen=_MAX_POSES)
+        self._rows: deque[_RecordedPose] = deque(maxlen=_MAX_POSES)
         # How the robot got here is unknown, so assume that its tail lies straight behind.
         for count in range(1, min(int(handling.tail / handling.radius), _MAX_POSES) + 1):
             behind = pose_along(pose, Arc(-count * handling.radius, 0.0, 0.0), 1.0)
@@ -34,32 +34,32 @@ class PoseHistory:
         while rows and _distance_ahead_of(rows[0], pose) <= 0:
             rows.popleft()
         if not rows or math.dist(rows[0][:3], pose.position) >= handling.radius:
-            rows.appendleft(self._make_row(handling, pose))
+            rows.appendleft(self._with_trailer_yaw(handling, pose))
 
     def as_array(self, handling: Handling, pose: LevelPose) -> Floats:
         """Return rows of (x, y, z, yaw, trailer yaw): the current `pose`, then earlier poses.
 
         A robot with no tail has no use for earlier poses, so its array has only the first row.
         """
-        current = self._make_row(handling, pose)
+        current = self._with_trailer_yaw(handling, pose)
         if not handling.tail:
             return np.array([current])
         earlier = (row for row in self._rows if row[:3] != pose.position)
         return arrays.float_array([current, *earlier], len(current))
 
     def points_behind_tail(self, handling: Handling, pose: LevelPose, distance: float) -> Floats:
-        """Return the recorded points (n, 3) that the tail would enter on reversing `distance`."""
+        """Return the past positions (n, 3) that the tail would reach by backing up this far."""
         points = self.as_array(handling, pose)[:, :3]
         past_tail_tip = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum() - handling.tail
         is_entered = (past_tail_tip > 0) & (past_tail_tip < distance + handling.radius)
         entered_points: Floats = points[1:][is_entered]
         return entered_points
 
-    def _make_row(self, handling: Handling, pose: LevelPose) -> _HistoryRow:
+    def _with_trailer_yaw(self, handling: Handling, pose: LevelPose) -> _RecordedPose:
         trailer_yaw = pose.yaw
         if self._rows and handling.trailer:
             # The trailer follows a tractrix: the tangent of half the hitch angle decays
-            # exponentially with the distance driven since the newest row.
+            # exponentially with the distance driven since the last recorded pose.
             *last_position, _, last_trailer_yaw = self._rows[0]
             decay = math.exp(-math.dist(last_position, pose.position) / handling.trailer)
             hitch_angle = 2 * math.atan(math.tan((last_trailer_yaw - pose.yaw) / 2) * decay)
@@ -67,7 +67,7 @@ class PoseHistory:
         return *pose.position, pose.yaw, trailer_yaw
 
 
-def _distance_ahead_of(row: _HistoryRow, pose: LevelPose) -> float:
+def _distance_ahead_of(row: _RecordedPose, pose: LevelPose) -> float:
     """Return how far `pose` lies ahead of a recorded pose, along the recorded heading."""
     x, y, _ = pose.position
     row_x, row_y, _, row_yaw, _ = row

@@ -23,10 +23,10 @@ from sightbullet.visuals.assets.triangles import (
 )
 
 _TRANSFORM_TAGS = "matrix", "translate", "scale", "rotate"
-_PRIMITIVE_TAGS = "triangles", "polylist", "polygons", "trifans", "tristrips"
+_POLYGON_LIST_TAGS = "triangles", "polylist", "polygons", "trifans", "tristrips"
 
 
-class _LenientParser(HTMLParser):
+class _LenientXmlParser(HTMLParser):
     """A parser that builds an element tree even from malformed XML, such as XML with a bare `&`.
 
     PyBullet draws such files, though a strict XML parser refuses them. This parser turns tags into
@@ -50,7 +50,7 @@ class _LenientParser(HTMLParser):
 
 def read(path: Path) -> Triangles:
     """Return all the triangles in a COLLADA file's scene, in metres."""
-    parser = _LenientParser()
+    parser = _LenientXmlParser()
     parser.feed(path.read_text("latin-1"))
     if not parser.is_complete:
         raise ValueError("it is cut short")
@@ -63,15 +63,13 @@ def read(path: Path) -> Triangles:
     }
     instances = [
         (triangles, meters_per_unit * matrix)
-        for url, matrix in _geometry_instances(root)
+        for url, matrix in _geometry_urls_and_transforms(root)
         for triangles in primitives_by_url.get(url, ())
     ]
     if sum(len(triangles.corners) for triangles, _ in instances) > MAX_MESH_TRIANGLES:
         raise ValueError(f"it has more than {MAX_MESH_TRIANGLES:,} triangles")
-    parts = [
-        flat_shaded(np.empty((0, 3, 3)))
-    ]  # an empty part, since `concatenate` needs at least one
-    parts += [_transformed(triangles, matrix) for triangles, matrix in instances]
+    parts = [flat_shaded(np.empty((0, 3, 3)))]  # `concatenate` needs at least one array
+    parts += [_transform_triangles(triangles, matrix) for triangles, matrix in instances]
     return Triangles(
         np.concatenate([part.corners for part in parts]),
         np.concatenate([part.normals for part in parts]),
@@ -84,7 +82,7 @@ def _url_of(element: Element) -> str:
     return f"#{element.get('id')}"
 
 
-def _geometry_instances(root: Element) -> Iterator[tuple[str, Floats]]:
+def _geometry_urls_and_transforms(root: Element) -> Iterator[tuple[str, Floats]]:
     """Walk the scene graph, and yield the URL and the transform (4, 4) of each geometry in it."""
     nodes_by_url = {
         _url_of(node): node for tag in ("node", "visual_scene") for node in root.iter(tag)
@@ -130,8 +128,8 @@ def _read_transform(element: Element) -> Floats:
     return matrix
 
 
-def _transformed(triangles: Triangles, matrix: Floats) -> Triangles:
-    """Apply a matrix (4, 4) to the corners. As in PyBullet's renderer, normals are not rotated."""
+def _transform_triangles(triangles: Triangles, matrix: Floats) -> Triangles:
+    """Apply a 4 x 4 matrix to the triangles' corners. As in PyBullet, normals are not rotated."""
     # A mirroring matrix reverses the winding, so swap two corners to keep the front faces outside.
     order = [0, 2, 1] if np.linalg.det(matrix[:3, :3]) < 0 else [0, 1, 2]
     corners = triangles.corners @ matrix[:3, :3].T + matrix[:3, 3]
@@ -143,7 +141,7 @@ def _read_primitives(geometry: Element) -> Iterator[Triangles]:
     for mesh in geometry.findall("mesh"):
         sources = {_url_of(source): source for source in mesh.findall("source")}
         for primitive in mesh:
-            if primitive.tag not in _PRIMITIVE_TAGS:
+            if primitive.tag not in _POLYGON_LIST_TAGS:
                 continue
             index_lists = [_read_floats(p).astype(np.int64) for p in primitive.findall("p")]
             if sum(map(len, index_lists)):
@@ -155,8 +153,8 @@ def _read_primitive(
 ) -> Triangles:
     """Return the triangles of one primitive. A corner that lacks a normal gets a zero normal.
 
-    The `index_lists` are the contents of the primitive's <p> elements. They hold several indices
-    for each corner, and the offset of an <input> says which of those indices the input uses.
+    `index_lists` holds the contents of the primitive's <p> elements. Each corner has several
+    indices there, and the offset of each <input> (position, normal and so on) selects one of them.
     """
     input_tags = primitive.findall("input")
     inputs = {tag.get("semantic"): tag for tag in input_tags}
@@ -169,12 +167,12 @@ def _read_primitive(
     for tag in mesh.findall("vertices/input"):
         inputs[tag.get("semantic")] = tag
         offsets[tag.get("semantic")] = offsets["VERTEX"]
-    positions = _read_vectors(sources[inputs["POSITION"].get("source", "")])
+    positions = _read_positions_or_normals(sources[inputs["POSITION"].get("source", "")])
     triangles = flat_shaded(positions[indices[..., offsets["POSITION"]]])
     triangles.normals[:] = 0
     normals_url = inputs["NORMAL"].get("source", "") if "NORMAL" in inputs else ""
     if normals_url in sources:
-        normals = _read_vectors(sources[normals_url])
+        normals = _read_positions_or_normals(sources[normals_url])
         normal_indices = indices[..., offsets["NORMAL"]]
         is_valid = (normal_indices >= 0) & (normal_indices < len(normals))
         triangles.normals[is_valid] = normals[normal_indices[is_valid]]
@@ -189,7 +187,7 @@ def _triangulate(primitive: Element, corner_counts: list[int]) -> Ints:
     if primitive.tag in ("polygons", "trifans"):
         return fan_triangulation(corner_counts)
     if primitive.tag == "tristrips":
-        # A strip's triangles are (middle - 1, middle, last), with every second one flipped.
+        # Each triangle of a strip is three consecutive corners, and every second one is flipped.
         first, middle, last = fan_triangulation(corner_counts).T
         is_odd = (last - first) % 2
         return np.column_stack([middle - 1 + is_odd, middle - is_odd, last])
@@ -202,7 +200,7 @@ def _triangulate(primitive: Element, corner_counts: list[int]) -> Ints:
     return np.arange(sum(corner_counts)).reshape(-1, 3)
 
 
-def _read_vectors(source: Element) -> Floats:
+def _read_positions_or_normals(source: Element) -> Floats:
     """Return the positions or normals (n, 3) that a <source> element holds."""
     accessor = source.find("technique_common/accessor")
     stride = 3 if accessor is None else int(accessor.get("stride", 3))

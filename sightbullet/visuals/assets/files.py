@@ -15,9 +15,9 @@ from sightbullet.visuals.assets.triangles import Triangles
 from sightbullet.visuals.unreadable import UnreadableError
 
 _READERS_BY_SUFFIX = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
-_PYBULLET_DATA_PREFIX = os.path.join(os.path.realpath(PYBULLET_DATA_FOLDER), "")
-# Seconds. Two writes this close together can get the same timestamp (16 ms apart on Windows).
-_TIMESTAMP_RESOLUTION = 0.02
+_PYBULLET_DATA_PATH_PREFIX = os.path.join(os.path.realpath(PYBULLET_DATA_FOLDER), "")
+# Seconds. Two writes this close together can get the same timestamp (Windows ticks every 16 ms).
+_FILE_TIMESTAMP_RESOLUTION = 0.02
 _DAMAGED_FILE_REMEDY = "Mend the file, and load the body again"
 
 
@@ -43,12 +43,12 @@ def version_of(path: str) -> FileVersion:
     return FileVersion(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def may_change(file: FileVersion) -> bool:
-    """Return whether a file needs watching for changes. `pybullet_data` is assumed fixed."""
-    return not file.path.startswith(_PYBULLET_DATA_PREFIX)
+def may_be_rewritten(file: FileVersion) -> bool:
+    """Return whether a file might be rewritten. Files in `pybullet_data` are assumed not to be."""
+    return not file.path.startswith(_PYBULLET_DATA_PATH_PREFIX)
 
 
-def stable_version_of(path: str) -> FileVersion:
+def wait_for_stable_version(path: str) -> FileVersion:
     """Return a file's version, once any later write is sure to get a different timestamp.
 
     This sleeps briefly if the file has only just been written.
@@ -56,8 +56,8 @@ def stable_version_of(path: str) -> FileVersion:
     version = version_of(path)
     for written_ns in (version.modified_ns, version.changed_ns):
         age = time.time() - written_ns / 1e9
-        if 0 <= age < _TIMESTAMP_RESOLUTION:
-            time.sleep(_TIMESTAMP_RESOLUTION - age)
+        if 0 <= age < _FILE_TIMESTAMP_RESOLUTION:
+            time.sleep(_FILE_TIMESTAMP_RESOLUTION - age)
     return version_of(path)
 
 

@@ -1,6 +1,6 @@
 """Triangle meshes, each with a bounding volume hierarchy (BVH) that is built once and cached.
 
-The meshes of a scene are concatenated into one `MeshPool`, so that a kernel can reach them all.
+The meshes of a scene are concatenated into one `MeshPool`, which Numba code can index.
 """
 
 import os
@@ -24,16 +24,18 @@ from sightbullet.visuals.assets import files, textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
 
-_PLANE_SIDE = 256  # metres: PyBullet's renderer draws an infinite plane as a square of this size
-# The most triangles in a BVH leaf. Larger leaves mean fewer box tests but more triangle tests.
-_MAX_LEAF_TRIANGLES = 8
-# The cache charges each mesh this many extra triangles, which limits the number of tiny meshes.
-_CACHE_OVERHEAD_TRIANGLES = 100
-_TEXTURE_BYTES_PER_TRIANGLE = 10  # the cache counts this much of a texture file as one triangle
+_DRAWN_PLANE_WIDTH = 256  # metres: PyBullet draws an infinite plane as a square this wide
+# Larger leaves mean fewer box tests but more triangle tests.
+_MAX_TRIANGLES_PER_BVH_LEAF = 8
+# The mesh cache measures its size in triangles. Each mesh counts for this many on top of its real
+# triangles, so that the cache cannot hold an enormous number of tiny meshes.
+_FIXED_CACHE_COST_PER_MESH = 100
+# A texture file of this many bytes takes up as much of the mesh cache's capacity as one triangle.
+_TEXTURE_BYTES_PER_UNIT_CACHE_COST = 10
 
-# The columns of `MeshPool.attributes` that hold the first corner's texture coordinates.
-_FIRST_U_COLUMN = 9
-_FIRST_V_COLUMN = 10
+# The columns of `MeshPool.attributes` with the texture coordinates of a triangle's first corner.
+_TEXTURE_U_ATTRIBUTE_COLUMN = 9
+_TEXTURE_V_ATTRIBUTE_COLUMN = 10
 
 
 class MeshPool(NamedTuple):
@@ -44,7 +46,7 @@ class MeshPool(NamedTuple):
     # (9, triangles): x, y and z of the three corners. Each coordinate has a row of its own, so that
     # a loop over triangles can be vectorised.
     corners: Singles
-    attributes: Singles  # (triangles, 15): the corners' three unit normals, then their three (u, v)
+    attributes: Singles  # (triangles, 15): three unit normals, then three texture (u, v) pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +63,17 @@ def _cache_cost(mesh: TriangleMesh) -> int:
     """Return how much of the cache's capacity a mesh and its texture use, counted in triangles."""
     texture_bytes = mesh.texture.file.size if mesh.texture and mesh.texture.file else 0
     triangle_count = len(mesh.arrays.attributes)
-    return triangle_count + _CACHE_OVERHEAD_TRIANGLES + texture_bytes // _TEXTURE_BYTES_PER_TRIANGLE
+    return (
+        triangle_count
+        + _FIXED_CACHE_COST_PER_MESH
+        + texture_bytes // _TEXTURE_BYTES_PER_UNIT_CACHE_COST
+    )
 
 
-# There are three kinds of key. A file version gives the untextured mesh, a pair of mesh and texture
-# file versions gives the textured mesh, and a path gives the first mesh that was read from there.
+# This cache is keyed in three ways:
+# - by a mesh file's version, for the mesh without its texture;
+# - by the versions of a mesh file and a texture file, for the textured mesh;
+# - by a path, for the first mesh that was ever read from that path.
 _mesh_cache: BoundedCache[TriangleMesh] = BoundedCache(MAX_CACHED_TRIANGLES, _cache_cost)
 
 
@@ -74,15 +82,15 @@ def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) 
     corners = triangles.corners.astype(np.float32)
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
-    aabbs, spans, order = bvh.build(boxes.astype(np.float64), _MAX_LEAF_TRIANGLES)
+    aabbs, spans, order = bvh.build(boxes.astype(np.float64), _MAX_TRIANGLES_PER_BVH_LEAF)
     coordinate_rows = corners.reshape(-1, 9)[order].T.copy()
-    attributes = _pack_attributes(triangles)[order]
+    attributes = _pack_normals_and_uvs(triangles)[order]
     # Copying the node arrays frees the unused capacity that the BVH builder allocated.
     arrays = MeshPool(aabbs.copy(), spans.copy(), coordinate_rows, attributes)
     return TriangleMesh(arrays, file, triangles.texture_names)
 
 
-def _pack_attributes(triangles: Triangles) -> Singles:
+def _pack_normals_and_uvs(triangles: Triangles) -> Singles:
     """Return each triangle's unit normals and texture coordinates as one row of 15 numbers.
 
     A normal that cannot be normalised, because it is zero or not finite, is stored as zero.
@@ -98,19 +106,19 @@ def _pack_attributes(triangles: Triangles) -> Singles:
 def load_candidates(path: str) -> list[TriangleMesh]:
     """Return the meshes that PyBullet may have loaded from a path, the likeliest first.
 
-    The first is the file's present contents. For a file that can change, the second is what the
-    file held when we first read it, because PyBullet's file cache may still hold those contents.
+    The first mesh is the file's present contents. If the file can change, the second is what the
+    file held when first read, because PyBullet's file cache may still hold those contents.
     """
-    file = files.stable_version_of(path)
+    file = files.wait_for_stable_version(path)
     current = _mesh_cache.get(file, lambda: from_triangles(files.read_triangles(Path(path)), file))
-    current = _with_texture(current, os.path.dirname(path))
-    if not files.may_change(file):
+    current = _with_texture_loaded(current, os.path.dirname(path))
+    if not files.may_be_rewritten(file):
         return [current]
     original = _mesh_cache.get(path, lambda: current)
     return [current, original]
 
 
-def _with_texture(mesh: TriangleMesh, mesh_folder: str) -> TriangleMesh:
+def _with_texture_loaded(mesh: TriangleMesh, mesh_folder: str) -> TriangleMesh:
     """Return the mesh with the first of its texture files that exists, or unchanged if none does.
 
     Each name is looked for beside the mesh, in the working directory and in `pybullet_data`.
@@ -137,9 +145,9 @@ def without_duplicates(meshes: Sequence[TriangleMesh]) -> list[TriangleMesh]:
 def triangle_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
     """Return the three corners of a triangle, in its mesh's unscaled frame."""
     return (
-        _read_corner(pool, 0, triangle),
-        _read_corner(pool, 3, triangle),
-        _read_corner(pool, 6, triangle),
+        _corner_position_at(pool, 0, triangle),
+        _corner_position_at(pool, 3, triangle),
+        _corner_position_at(pool, 6, triangle),
     )
 
 
@@ -147,9 +155,9 @@ def triangle_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
 def normals_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
     """Return the normals at the three corners of a triangle, in its mesh's frame."""
     return (
-        _read_three_attributes(pool, triangle, 0, 1),
-        _read_three_attributes(pool, triangle, 3, 1),
-        _read_three_attributes(pool, triangle, 6, 1),
+        _attribute_triple_at(pool, triangle, 0, 1),
+        _attribute_triple_at(pool, triangle, 3, 1),
+        _attribute_triple_at(pool, triangle, 6, 1),
     )
 
 
@@ -157,13 +165,13 @@ def normals_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec, Vec]:
 def uvs_at(pool: MeshPool, triangle: int) -> tuple[Vec, Vec]:
     """Return the texture coordinates of a triangle's corners, as (u0, u1, u2) and (v0, v1, v2)."""
     return (
-        _read_three_attributes(pool, triangle, _FIRST_U_COLUMN, 2),
-        _read_three_attributes(pool, triangle, _FIRST_V_COLUMN, 2),
+        _attribute_triple_at(pool, triangle, _TEXTURE_U_ATTRIBUTE_COLUMN, 2),
+        _attribute_triple_at(pool, triangle, _TEXTURE_V_ATTRIBUTE_COLUMN, 2),
     )
 
 
 @scalar
-def _read_three_attributes(pool: MeshPool, triangle: int, first_column: int, stride: int) -> Vec:
+def _attribute_triple_at(pool: MeshPool, triangle: int, first_column: int, stride: int) -> Vec:
     return (
         np.float64(pool.attributes[triangle, first_column]),
         np.float64(pool.attributes[triangle, first_column + stride]),
@@ -172,7 +180,7 @@ def _read_three_attributes(pool: MeshPool, triangle: int, first_column: int, str
 
 
 @scalar
-def _read_corner(pool: MeshPool, x_row: int, triangle: int) -> Vec:
+def _corner_position_at(pool: MeshPool, x_row: int, triangle: int) -> Vec:
     return (
         np.float64(pool.corners[x_row, triangle]),
         np.float64(pool.corners[x_row + 1, triangle]),
@@ -181,15 +189,15 @@ def _read_corner(pool: MeshPool, x_row: int, triangle: int) -> Vec:
 
 
 @cache
-def unit_cube() -> TriangleMesh:
+def unit_cube_mesh() -> TriangleMesh:
     """Return the centred cube of side 1 that is scaled to make every box shape."""
     triangles = []
     for axis, side in product(range(3), (-1, 1)):
         face = np.roll([(side, -1, -1), (side, 1, -1), (side, 1, 1), (side, -1, 1)], axis, 1)
-        corners = face[::side] / 2  # reverse the winding of a negative face, to point it outward
+        corners = face[::side] / 2  # reverse the order on the -X, -Y and -Z faces, to face outward
         triangles += [corners[[0, 1, 2]], corners[[0, 2, 3]]]
     cube = flat_shaded(np.array(triangles))
-    # PyBullet's renderer maps each face on to a patch that spans a quarter of the texture's width
+    # PyBullet's renderer maps each face on to a region that spans a quarter of the texture's width
     # and height. The faces are in the order -X, +X, -Y, +Y, -Z, +Z.
     x, y, z = (cube.corners + 0.5).transpose(2, 0, 1) / 4
     u_by_face = 0.5 + y, 0.25 - z, 0.25 + x, x, 0.5 - x, 0.75 + x
@@ -201,15 +209,15 @@ def unit_cube() -> TriangleMesh:
 
 
 @cache
-def plane_square() -> TriangleMesh:
+def ground_plane_mesh() -> TriangleMesh:
     """Return the large chequered square at z = 0 that PyBullet draws for an infinite plane."""
-    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _PLANE_SIDE / 2
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _DRAWN_PLANE_WIDTH / 2
     square = flat_shaded(corners[[[0, 1, 2], [0, 2, 3]]])
     square.uvs[:] = square.corners[..., [1, 0]] * (-0.5, 0.5)  # the texture repeats every 2 m
     return replace(from_triangles(square), texture=textures.CHECKERBOARD)
 
 
-def build_pool(meshes: Sequence[TriangleMesh]) -> tuple[MeshPool, dict[TriangleMesh, int]]:
+def build_mesh_pool(meshes: Sequence[TriangleMesh]) -> tuple[MeshPool, dict[TriangleMesh, int]]:
     """Concatenate meshes into one pool, and return it with the index of each mesh's root node."""
     empty_pool = MeshPool(
         np.empty((0, 6)),
@@ -224,7 +232,7 @@ def build_pool(meshes: Sequence[TriangleMesh]) -> tuple[MeshPool, dict[TriangleM
     for mesh in meshes:
         spans = mesh.arrays.spans.copy()
         spans[:, bvh.FIRST] += triangle_offset
-        spans[spans[:, bvh.CHILD] > 0, bvh.CHILD] += node_offset  # a leaf's child stays 0
+        spans[spans[:, bvh.CHILD] > 0, bvh.CHILD] += node_offset  # 0, for no child, stays 0
         parts.append(mesh.arrays._replace(spans=spans))
         roots[mesh] = node_offset
         node_offset += len(spans)

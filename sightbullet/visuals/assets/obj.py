@@ -15,26 +15,28 @@ from sightbullet.visuals.assets.triangles import (
 
 # How many numbers make up a position (v), a texture coordinate (vt) and a normal (vn). The order
 # is that of the indices in a face's corner, "v/vt/vn".
-_NUMBERS_PER_ENTRY = {"v": 3, "vt": 2, "vn": 3}
-_ZERO_PADDING = ["0"] * 3  # completes a line that has too few numbers
+_COORDINATE_COUNT_BY_KEYWORD = {"v": 3, "vt": 2, "vn": 3}
+_ZEROS_FOR_MISSING_COORDINATES = [
+    "0"
+] * 3  # fills in the numbers that are missing from a v, vt or vn line
 
 
 def read(path: Path) -> Triangles:
     """Return the triangles of an OBJ file, with the names of the textures that the file uses."""
-    number_words: dict[str, list[str]] = {keyword: [] for keyword in _NUMBERS_PER_ENTRY}
+    number_words: dict[str, list[str]] = {keyword: [] for keyword in _COORDINATE_COUNT_BY_KEYWORD}
     position_words, uv_words, normal_words = number_words.values()
     faces = []
     face_sizes = []
-    # For each face, how many position, texture and normal numbers come before it in the file.
+    # For each face, the lengths that the three lists of words had when the face was read.
     numbers_before_face: list[int] = []
     material_libraries = []
     group_materials = [""]  # PyBullet keeps only the last material that each group names
     for line in _read_lines(path):
         words = line.split()
         keyword = words.pop(0) if words else ""
-        if width := _NUMBERS_PER_ENTRY.get(keyword):
+        if width := _COORDINATE_COUNT_BY_KEYWORD.get(keyword):
             if len(words) != width:
-                words = (words + _ZERO_PADDING)[:width]
+                words = (words + _ZEROS_FOR_MISSING_COORDINATES)[:width]
             number_words[keyword] += words
         elif keyword == "f":
             corners = line.partition("#")[0].split()[1:] if "#" in line else words
@@ -49,8 +51,8 @@ def read(path: Path) -> Triangles:
             group_materials.append(group_materials[-1])
 
     # In the file, a positive index counts from 1, and a negative index counts back from the last
-    # entry that came before the face.
-    widths = tuple(_NUMBERS_PER_ENTRY.values())
+    # position, texture coordinate or normal that came before the face.
+    widths = tuple(_COORDINATE_COUNT_BY_KEYWORD.values())
     entries_before_face = np.array(numbers_before_face, np.int64).reshape(-1, 3) // widths
     entries_before_corner = np.repeat(entries_before_face, face_sizes, axis=0)
     file_indices = _parse_corner_indices(" ".join(filter(None, faces)))
@@ -58,7 +60,7 @@ def read(path: Path) -> Triangles:
     triangle_indices = indices[fan_triangulation(face_sizes)]
     positions, uvs, normals = (
         parse_floats(number_words[keyword]).reshape(-1, width)
-        for keyword, width in _NUMBERS_PER_ENTRY.items()
+        for keyword, width in _COORDINATE_COUNT_BY_KEYWORD.items()
     )
     texture_names = _texture_names(path.parent, material_libraries, group_materials)
     triangles = _assemble_triangles(triangle_indices, positions, uvs, normals)
@@ -115,12 +117,12 @@ def _texture_names(folder: Path, libraries: list[str], materials: list[str]) -> 
     """Return the texture file names of the given materials, in order and without duplicates."""
     texture_by_material: dict[str, str] = {}
     for library in libraries:
-        texture_by_material.update(_read_diffuse_maps(folder / library))
+        texture_by_material.update(_read_material_texture_names(folder / library))
     names = (texture_by_material[name] for name in materials if name in texture_by_material)
     return tuple(dict.fromkeys(names))
 
 
-def _read_diffuse_maps(library: Path) -> Iterator[tuple[str, str]]:
+def _read_material_texture_names(library: Path) -> Iterator[tuple[str, str]]:
     """Yield (material name, texture file name) pairs from an MTL file, if that file exists."""
     if not library.is_file():
         return

@@ -23,8 +23,8 @@ _PYBULLET_IMAGE_FORMATS = "PNG", "JPEG", "BMP", "TGA", "GIF", "PSD", "PPM"
 class Texture:
     """The bytes of an image file, and the pixels that are decoded from them on demand.
 
-    `data` is None if PyBullet loaded the file, but we could not find it or it is too large. Asking
-    for the pixels of such a texture raises an error.
+    `data` is None if the file that PyBullet loaded could not be found, or is too large. Asking for
+    the pixels of such a texture raises an error.
     """
 
     def __init__(self, name: str, data: bytes | None = None, file: files.FileVersion | None = None):
@@ -50,7 +50,7 @@ class Texture:
 
 
 def decode_image(name: str, data: bytes) -> Pixels:
-    """Decode an image file's bytes into RGB pixels (height, width, 3). `name` is for errors."""
+    """Decode an image file's bytes into RGB pixels (height, width, 3). Errors quote `name`."""
     from PIL import Image  # imported late, since it loads slowly and depth images do not need it
 
     allowed = f"at most {MAX_TEXTURE_PIXELS:,}"
@@ -75,7 +75,7 @@ _textures_in_use: WeakValueDictionary[files.FileVersion, Texture] = WeakValueDic
 
 def from_file(path: str) -> Texture:
     """Return the texture in a file. Callers share one `Texture` while the file is unchanged."""
-    file = files.stable_version_of(path)
+    file = files.wait_for_stable_version(path)
     if shared := _textures_in_use.get(file):
         return shared
     data = Path(path).read_bytes() if file.size <= MAX_TEXTURE_BYTES else None

@@ -8,8 +8,8 @@ import numpy as np
 
 from sightbullet.support.arrays import Floats
 
-_LEADING_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_DEFAULT_UV = 0.5  # PyBullet's u and v for a vertex that has no texture coordinates
+_LEADING_NUMBER_PATTERN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_DEFAULT_TEXTURE_COORDINATE = 0.5  # PyBullet's u and v for a vertex that has no texture coordinates
 
 
 class Triangles(NamedTuple):
@@ -26,7 +26,7 @@ def flat_shaded(corners: Floats) -> Triangles:
     """Return flat-shaded triangles, with face normals and the default texture coordinates."""
     with np.errstate(invalid="ignore", over="ignore"):
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    uvs = np.full((len(corners), 3, 2), _DEFAULT_UV)
+    uvs = np.full((len(corners), 3, 2), _DEFAULT_TEXTURE_COORDINATE)
     return Triangles(corners, normals[:, None].repeat(3, axis=1), uvs)
 
 
@@ -53,5 +53,5 @@ def parse_floats(words: Sequence[str]) -> Floats:
     try:
         return np.fromiter(map(float, words), np.float64, len(words))
     except ValueError:
-        matches = map(_LEADING_NUMBER.match, words)
+        matches = map(_LEADING_NUMBER_PATTERN.match, words)
         return np.array([float(match[0]) if match else 0.0 for match in matches])

@@ -12,31 +12,33 @@ from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 
 # The increments of the R2 low-discrepancy sequence. Any run of consecutive points in that sequence
 # covers the unit square evenly.
-_R2_INCREMENTS = 0.7548776662466927, 0.5698402909980532
+_R2_QUASIRANDOM_SEQUENCE_STEPS = 0.7548776662466927, 0.5698402909980532
 
 
 def sample_surfaces(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Floats, Floats]:
     """Return `count` evenly spread surface points and their unit normals, in the world frame.
 
-    The sampling is stratified by area, and is not random. The samples are equally spaced along the
-    cumulative area of all the shapes, which picks a triangle or a ring for each sample. The R2
-    sequence then places the sample within that triangle or ring.
+    The sampling is stratified by area, and is not random. Each sample is first assigned to a
+    triangle, or to a height on a sphere, cylinder or capsule, in proportion to area. The R2
+    low-discrepancy sequence then places the sample within that triangle, or round that shape.
     """
     surfaces = [
-        _RoundSurface(shapes, index) if root == NO_MESH else _MeshSurface(shapes, pool, index)
+        _CapsuleOrCylinderSampler(shapes, index)
+        if root == NO_MESH
+        else _MeshSurfaceSampler(shapes, pool, index)
         for index, root in enumerate(shapes.mesh_roots)
     ]
     cumulative_areas = np.cumsum([surface.area for surface in surfaces])
-    area_offsets = (np.arange(count) + 0.5) / count * cumulative_areas[-1]
-    unit_square_points = np.arange(count)[:, None] * _R2_INCREMENTS % 1
-    shape_indices = cumulative_areas.searchsorted(area_offsets)
+    sample_areas = (np.arange(count) + 0.5) / count * cumulative_areas[-1]
+    unit_square_points = np.arange(count)[:, None] * _R2_QUASIRANDOM_SEQUENCE_STEPS % 1
+    shape_indices = cumulative_areas.searchsorted(sample_areas)
     points, normals = np.empty((2, count, 3))
     for index in np.unique(shape_indices).tolist():
         surface = surfaces[index]
         is_on_shape = shape_indices == index
         area_before_shape = cumulative_areas[index] - surface.area
         local_points, local_normals = surface.sample(
-            area_offsets[is_on_shape] - area_before_shape, unit_square_points[is_on_shape]
+            sample_areas[is_on_shape] - area_before_shape, unit_square_points[is_on_shape]
         )
         position, orientation = vectors.as_frame(shapes.frames[index])
         points[is_on_shape] = vectors.rotate_all(orientation, local_points) + position
@@ -44,8 +46,8 @@ def sample_surfaces(shapes: ShapeArrays, pool: MeshPool, count: int) -> tuple[Fl
     return points, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
-class _MeshSurface:
-    """The surface of a mesh, whose area accumulates triangle by triangle.
+class _MeshSurfaceSampler:
+    """Samples points on a mesh, choosing among its triangles by their cumulative area.
 
     The triangles are in the BVH's order, which keeps consecutive triangles close together.
     """
@@ -61,10 +63,10 @@ class _MeshSurface:
         self._cumulative_areas = np.linalg.norm(self._normals, axis=1).cumsum() / 2
         self.area = float(self._cumulative_areas[-1])
 
-    def sample(self, area_offsets: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
-        """Return a point and a normal, in the shape's frame, for each offset into the area."""
+    def sample(self, sample_areas: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
+        """Return a point and a normal, in the mesh's frame, at each given cumulative area."""
         last_triangle = len(self._cumulative_areas) - 1
-        triangles = self._cumulative_areas.searchsorted(area_offsets).clip(max=last_triangle)
+        triangles = self._cumulative_areas.searchsorted(sample_areas).clip(max=last_triangle)
         # Fold the unit square in half along its diagonal, to get barycentric coordinates.
         is_past_diagonal = unit_square_points.sum(1, keepdims=True) > 1
         weights = np.where(is_past_diagonal, 1 - unit_square_points, unit_square_points)
@@ -72,11 +74,11 @@ class _MeshSurface:
         return self._first_corners[triangles] + from_first_corner, self._normals[triangles]
 
 
-class _RoundSurface:
-    """The surface of a sphere, a cylinder or a capsule, whose area accumulates from bottom to top.
+class _CapsuleOrCylinderSampler:
+    """Samples points on a sphere, cylinder or capsule, by cumulative area from the bottom up.
 
-    Each end cap is treated as an extra length of the cylindrical side with the same area. On a
-    hemisphere that length is simply the height, since slices of equal height have equal areas.
+    Each end cap is treated as an extension of the cylindrical side that has the cap's area. For a
+    hemisphere, distance along the extension equals height, as equally thick slices have equal area.
     """
 
     def __init__(self, shapes: ShapeArrays, shape_index: int) -> None:
@@ -86,9 +88,9 @@ class _RoundSurface:
         self._cap_length = self._radius / 2 if self._is_cylinder else self._radius
         self.area = 2 * math.tau * self._radius * (self._half_length + self._cap_length)
 
-    def sample(self, area_offsets: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
-        """Return a point and a normal, in the shape's frame, for each offset into the area."""
-        height = area_offsets / (math.tau * self._radius) - self._half_length - self._cap_length
+    def sample(self, sample_areas: Floats, unit_square_points: Floats) -> tuple[Floats, Floats]:
+        """Return a point and a normal, in the shape's frame, at each given cumulative area."""
+        height = sample_areas / (math.tau * self._radius) - self._half_length - self._cap_length
         axis_z = height.clip(-self._half_length, self._half_length)
         # The fraction is 0 on the side, and reaches 1 at the top pole and -1 at the bottom pole.
         cap_fraction = ((height - axis_z) / self._cap_length).clip(-1, 1)

@@ -27,22 +27,27 @@ from sightbullet.support.tables import Table, load_vec
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast import packets
 from sightbullet.visuals.raycast.packets import (
-    FAR,
     MISS_DISTANCE,
-    NEAR,
-    PACKET_SIZE,
+    RAY_END_ROW,
+    RAY_START_ROW,
+    RAYS_PER_PACKET,
     IndexRange,
     simd_aligned_range,
     to_float32,
 )
-from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, exact_hit, intersect_round
+from sightbullet.visuals.shapes import (
+    NO_MESH,
+    ShapeArrays,
+    exact_hit_distance_and_normal,
+    intersect_round_shape,
+)
 
 # Metres. An occlusion ray is shortened by this much, so that a surface at its end cannot block it.
-_END_TOLERANCE = 1e-4
-_DISABLED_FAR = np.float32(-1)  # a negative length, which stops a ray from hitting anything
+_IGNORED_LENGTH_AT_RAY_END = 1e-4
+_DISABLED_RAY_LENGTH = np.float32(-1)  # a negative length, which stops a ray from hitting anything
 
 
-class _PacketState(NamedTuple):
+class _RayPacketArrays(NamedTuple):
     """The working arrays for the ray packet that is being traced."""
 
     packet: Singles  # the rays, in the world frame
@@ -65,23 +70,23 @@ def trace(
 ) -> None:
     """Record each ray's first hit in `hits`, unless a nearer hit is already recorded there.
 
-    With `on_target`, a ray can hit only its own target. Otherwise it can hit anything except its
-    target and the links that its eye ignores. `shape_bvh` must have one shape in each leaf.
+    If `on_target` is true, a ray can hit only its own target. Otherwise it can hit anything except
+    its target and the links that its eye ignores. `shape_bvh` must have one shape in each leaf.
     """
-    floats = np.zeros((2, packets.ROW_COUNT, PACKET_SIZE), np.float32)
-    ints = np.empty((4, PACKET_SIZE), np.int32)
+    floats = np.zeros((2, packets.FLOATS_PER_RAY, RAYS_PER_PACKET), np.float32)
+    ints = np.empty((4, RAYS_PER_PACKET), np.int32)
     stacks = np.empty((2, bvh.STACK_SIZE, 3), np.int64)
-    state = _PacketState(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0])
+    state = _RayPacketArrays(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0])
     stack = stacks[1]
     aabbs, spans, shape_order = shape_bvh
-    end_tolerance = 0.0 if on_target else _END_TOLERANCE
+    end_tolerance = 0.0 if on_target else _IGNORED_LENGTH_AT_RAY_END
     first_ray = 0
     while first_ray < len(rays):
-        ray_count = _fill_packet(state, rays, first_ray, end_tolerance)
+        ray_count = _fill_ray_packet(state, rays, first_ray, end_tolerance)
         origin = load_vec(rays[first_ray].origin)
-        stack_size = packets.push_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
+        stack_size = packets.push_bvh_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
         while stack_size:
-            stack_size, leaf, slots = packets.next_leaf(
+            stack_size, leaf, slots = packets.traverse_to_next_bvh_leaf(
                 aabbs, spans, state.packet, origin, stack, stack_size
             )
             if leaf < 0:
@@ -91,7 +96,7 @@ def trace(
             if not on_target and is_ignored(ignored, rays[first_ray].eye, key):
                 continue
             if shapes.mesh_roots[shape_index] == NO_MESH:
-                _trace_round(state, slots, rays, first_ray, shapes, shape_index, on_target)
+                _trace_round_shape(state, slots, rays, first_ray, shapes, shape_index, on_target)
             else:
                 _trace_mesh(state, slots, origin, shapes, pool, shape_index, on_target)
 
@@ -102,7 +107,9 @@ def trace(
             if shape_index >= 0:
                 direction = load_vec(ray.direction)
                 triangle = state.hit_triangles[slot]
-                distance, normal = exact_hit(shapes, pool, shape_index, triangle, origin, direction)
+                distance, normal = exact_hit_distance_and_normal(
+                    shapes, pool, shape_index, triangle, origin, direction
+                )
                 if distance <= ray.far - end_tolerance:
                     key = key_at(shapes.keys, shape_index)
                     record_hit(hits[first_ray + slot], max(distance, ray.near), key, normal)
@@ -110,22 +117,22 @@ def trace(
 
 
 @scalar
-def _fill_packet(
-    state: _PacketState, rays: Table[Ray], first_ray: int, end_tolerance: float
+def _fill_ray_packet(
+    state: _RayPacketArrays, rays: Table[Ray], first_ray: int, end_tolerance: float
 ) -> int:
     """Fill the packet with consecutive rays that share an eye and an origin. Return their count."""
     eye = rays[first_ray].eye
     origin = load_vec(rays[first_ray].origin)
-    for slot in range(PACKET_SIZE):
-        state.packet[FAR, slot] = _DISABLED_FAR
+    for slot in range(RAYS_PER_PACKET):
+        state.packet[RAY_END_ROW, slot] = _DISABLED_RAY_LENGTH
     ray_count = 0
-    for slot in range(min(PACKET_SIZE, len(rays) - first_ray)):
+    for slot in range(min(RAYS_PER_PACKET, len(rays) - first_ray)):
         ray = rays[first_ray + slot]
         if slot and (ray.eye != eye or load_vec(ray.origin) != origin):
             break
-        packets.put_direction(state.packet, slot, to_float32(load_vec(ray.direction)))
-        state.packet[NEAR, slot] = ray.near
-        state.packet[FAR, slot] = ray.far - end_tolerance
+        packets.put_ray_direction(state.packet, slot, to_float32(load_vec(ray.direction)))
+        state.packet[RAY_START_ROW, slot] = ray.near
+        state.packet[RAY_END_ROW, slot] = ray.far - end_tolerance
         state.target_keys[0, slot] = ray.body
         state.target_keys[1, slot] = ray.link
         state.hit_shapes[slot] = -1
@@ -134,15 +141,17 @@ def _fill_packet(
 
 
 @scalar
-def _can_hit_link(state: _PacketState, slot: int, key: tuple[int, int], on_target: bool) -> bool:
-    """Return whether a ray may hit a link: only its target with `on_target`, or else any other."""
+def _can_hit_link(
+    state: _RayPacketArrays, slot: int, key: tuple[int, int], on_target: bool
+) -> bool:
+    """Return whether a ray may hit a link: only its target if `on_target`, or else any other."""
     target = state.target_keys[0, slot], state.target_keys[1, slot]
     return key_includes(target, key) == on_target
 
 
 @scalar
-def _trace_round(
-    state: _PacketState,
+def _trace_round_shape(
+    state: _RayPacketArrays,
     slots: IndexRange,
     rays: Table[Ray],
     first_ray: int,
@@ -158,15 +167,15 @@ def _trace_round(
         if _can_hit_link(state, slot, key, on_target):
             ray = rays[first_ray + slot]
             direction = vectors.rotate(vectors.inverse(frame[1]), load_vec(ray.direction))
-            distance = intersect_round(shapes, shape_index, origin, direction)
-            if ray.near <= distance < state.packet[FAR, slot]:
-                state.packet[FAR, slot] = distance
+            distance = intersect_round_shape(shapes, shape_index, origin, direction)
+            if ray.near <= distance < state.packet[RAY_END_ROW, slot]:
+                state.packet[RAY_END_ROW, slot] = distance
                 state.hit_shapes[slot] = shape_index
 
 
 @subroutine
 def _trace_mesh(
-    state: _PacketState,
+    state: _RayPacketArrays,
     slots: IndexRange,
     origin: Vec,
     shapes: ShapeArrays,
@@ -182,27 +191,27 @@ def _trace_mesh(
     key = key_at(shapes.keys, shape_index)
 
     # Transform the rays into the mesh's unscaled frame. Their directions are not normalised again,
-    # so a distance along a ray is the same number in both frames.
+    # so that a hit has the same distance along its ray in both frames.
     inverse_scale = aabb.reciprocal(vectors.vec_at(shapes.sizes, shape_index, 0))
     axes = vectors.axes(frame[1])
     x_axis = to_float32(vectors.scaled(axes[0], inverse_scale[0]))
     y_axis = to_float32(vectors.scaled(axes[1], inverse_scale[1]))
     z_axis = to_float32(vectors.scaled(axes[2], inverse_scale[2]))
     for slot in simd_aligned_range(slots):
-        direction = packets.direction_at(packet, slot)
+        direction = packets.ray_direction_at(packet, slot)
         mesh_direction = dot(x_axis, direction), dot(y_axis, direction), dot(z_axis, direction)
-        packets.put_direction(mesh_packet, slot, mesh_direction)
-        far = packet[FAR, slot]
-        mesh_packet[NEAR, slot] = packet[NEAR, slot]
+        packets.put_ray_direction(mesh_packet, slot, mesh_direction)
+        far = packet[RAY_END_ROW, slot]
+        mesh_packet[RAY_START_ROW, slot] = packet[RAY_START_ROW, slot]
         can_hit = _can_hit_link(state, slot, key, on_target)
-        mesh_packet[FAR, slot] = far if can_hit else _DISABLED_FAR
+        mesh_packet[RAY_END_ROW, slot] = far if can_hit else _DISABLED_RAY_LENGTH
     origin = scaled_per_axis(vectors.to_local(frame, origin), inverse_scale)
 
     is_two_sided = shapes.is_two_sided[shape_index]
     direction_bounds = aabb.absolute(inverse_scale)
-    stack_size = packets.push_node(stack, 0, shapes.mesh_roots[shape_index], slots)
+    stack_size = packets.push_bvh_node(stack, 0, shapes.mesh_roots[shape_index], slots)
     while stack_size:
-        stack_size, leaf, leaf_slots = packets.next_leaf(
+        stack_size, leaf, leaf_slots = packets.traverse_to_next_bvh_leaf(
             pool.aabbs, pool.spans, mesh_packet, origin, stack, stack_size
         )
         if leaf < 0:
@@ -221,11 +230,11 @@ def _trace_mesh(
                 triangle,
             )
 
-    # Copy the shortened rays back to the world-frame packet, without a branch.
+    # Copy each nearer hit on this mesh back to the world-frame packet, without a branch.
     for slot in simd_aligned_range(slots):
-        mesh_far = mesh_packet[FAR, slot]
-        old_far = packet[FAR, slot]
+        mesh_far = mesh_packet[RAY_END_ROW, slot]
+        old_far = packet[RAY_END_ROW, slot]
         old_shape = state.hit_shapes[slot]
-        new_far = min(old_far, mesh_far if mesh_far > _DISABLED_FAR else MISS_DISTANCE)
-        packet[FAR, slot] = new_far
+        new_far = min(old_far, mesh_far if mesh_far > _DISABLED_RAY_LENGTH else MISS_DISTANCE)
+        packet[RAY_END_ROW, slot] = new_far
         state.hit_shapes[slot] = np.int32(shape_index) if new_far < old_far else old_shape

@@ -23,41 +23,42 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.vectors import IDENTITY
 from sightbullet.support.bounded_cache import BoundedCache
 from sightbullet.visuals.readback import collider_fitting, render_check
-from sightbullet.visuals.readback.appearance import Appearance, LinkShape
+from sightbullet.visuals.readback.appearance import Appearance, LinkVisualShape
 from sightbullet.visuals.unreadable import UnreadableError, UnreadableReason
 
-EGL_CAUSE_AND_REMEDY = (
+EGL_PLUGIN_ERROR_AND_REMEDY = (
     "the EGL plugin reports its visual shapes wrongly",
     "Do not load that plugin; sightbullet's sensors have no use for it",
 )
-_UNKNOWN_FROMTO_ENDS = UnreadableReason(
+_MJCF_ENDPOINTS_UNKNOWN_REASON = UnreadableReason(
     "PyBullet does not report the ends of a fromto shape",
     "Give it a pos and a quat",
     True,  # the link's collider has the same shape, and so can replace it
 )
-_MAX_CACHED_RENDER_CHECKS = 1000  # limits the memory that is spent on avoiding repeated checks
+# Limits the memory that is spent on avoiding repeated checks.
+_MAX_CACHED_RENDERER_COMPARISONS = 1000
 # Poses are rounded to this many decimals in a cache key, so that similar bodies share one check.
-_CACHE_KEY_DECIMALS = 3
-# A body's visual shapes count as centred on its collider if the two centres are closer than the
-# diagonal of the shapes' bounding box divided by this.
-_CENTERING_TOLERANCE_DIVISOR = 500
+_POSE_DECIMALS_IN_CACHE_KEY = 3
+# A body's visual shapes count as centred on its collider if the two centres are closer than this
+# fraction of the diagonal of the shapes' bounding box.
+_CENTERING_TOLERANCE_IN_DIAGONALS = 0.002
 # A radius that needs more decimals than this was probably rounded to float32, and not typed.
-_MAX_TYPED_DECIMALS = 8
+_MAX_DECIMALS_IN_HANDWRITTEN_RADIUS = 8
 
-# Maps the row index of each possible MJCF shape to that shape moved on to its link's collider, or
-# to None if no part of the collider matches the shape.
-FittedShapes = dict[int, LinkShape | None]
+# For each shape that may come from an MJCF file, by its index in `getVisualShapeData`: the shape
+# moved on to its link's collider, or None if no part of the collider matches it.
+ColliderFitsByShapeIndex = dict[int, LinkVisualShape | None]
 
 
-class AmbiguousShapes:
-    """Resolves ambiguous shapes, and caches the slow comparisons with PyBullet's renderer.
+class AmbiguousPoseResolver:
+    """Places the shapes whose poses PyBullet does not report in full.
 
-    Bodies with identical shapes share a single comparison.
+    Comparing with PyBullet's renderer is slow, so bodies with identical shapes share one result.
     """
 
     def __init__(self) -> None:
         self._render_checks: BoundedCache[bool] = BoundedCache(
-            _MAX_CACHED_RENDER_CHECKS, lambda _: 1
+            _MAX_CACHED_RENDERER_COMPARISONS, lambda _: 1
         )
 
     def resolve(
@@ -68,25 +69,25 @@ class AmbiguousShapes:
         body_type: int,
         appearance: Appearance,
     ) -> Appearance:
-        """Return the appearance with its ambiguous shapes placed, or raise if that cannot be done.
+        """Return the appearance with its unreported poses filled in, or raise if that fails.
 
-        The result also holds a fingerprint of each collider that was measured to place a shape.
+        Measurements of the colliders that were used are stored too, to detect later changes.
         """
         if not appearance.shapes:
             return appearance
         if body_type == bodies.RIGID_BODY:
             appearance = self._recover_inertial_frame(client, body, rows, appearance)
-        fitted = _fit_possible_mjcf_shapes(client, body, appearance)
-        appearance = self._place_fromto_shapes(client, body, appearance, fitted)
+        fitted = _fit_possible_mjcf_shapes_to_colliders(client, body, appearance)
+        appearance = self._move_mjcf_shapes_onto_colliders(client, body, appearance, fitted)
         # The EGL plugin keeps a removed body's shapes, and reports them for the next body with the
-        # same id. So a link with several shapes is suspect when that plugin is loaded.
+        # same id. So if that plugin is loaded, a link with several shapes has to be checked.
         has_link_with_several_shapes = len(rows) > len({row.link for row in rows})
         if (
             has_link_with_several_shapes
             and rendering.has_loaded_egl()
             and not render_check.matches_renderer(client, body, appearance)
         ):
-            raise UnreadableError(*EGL_CAUSE_AND_REMEDY)
+            raise UnreadableError(*EGL_PLUGIN_ERROR_AND_REMEDY)
         measured_links = {shape.link for shape in fitted.values() if shape}
         measured_links |= {
             shape.link for shape in appearance.shapes if _is_plane_collider(client, body, shape)
@@ -96,8 +97,8 @@ class AmbiguousShapes:
         fingerprints = collider_fitting.fingerprint_colliders(client, body, list(measured_links))
         return appearance._replace(collider_fingerprints=fingerprints or None)
 
-    def _place_fromto_shapes(
-        self, client: Client, body: int, appearance: Appearance, fitted: FittedShapes
+    def _move_mjcf_shapes_onto_colliders(
+        self, client: Client, body: int, appearance: Appearance, fitted: ColliderFitsByShapeIndex
     ) -> Appearance:
         """Return the appearance with its MJCF capsules and cylinders moved on to their colliders.
 
@@ -107,7 +108,7 @@ class AmbiguousShapes:
         moved_shapes = [fitted.get(shape.row_index) or shape for shape in appearance.shapes]
         moved = appearance._replace(shapes=moved_shapes)
         candidates = [shape for shape in appearance.shapes if shape.row_index in fitted]
-        if not any(_is_almost_surely_mjcf(shape) for shape in candidates):
+        if not any(_is_probably_from_mjcf(shape) for shape in candidates):
             # The body may not be from an MJCF file, so move its shapes only if the renderer agrees.
             if moved_shapes != appearance.shapes and self._matches_renderer(client, body, moved):
                 return moved
@@ -120,7 +121,8 @@ class AmbiguousShapes:
             return moved
         return moved._replace(
             shapes=[shape for shape in moved_shapes if shape.link not in unplaced_links],
-            unreadable=appearance.unreadable | dict.fromkeys(unplaced_links, _UNKNOWN_FROMTO_ENDS),
+            unreadable=appearance.unreadable
+            | dict.fromkeys(unplaced_links, _MJCF_ENDPOINTS_UNKNOWN_REASON),
         )
 
     def _recover_inertial_frame(
@@ -129,9 +131,9 @@ class AmbiguousShapes:
         """Return the appearance of a body in maximal coordinates, with the right inertial frame.
 
         PyBullet does not report that frame, and it reports the shapes of every link as the base's.
-        The first guess is that the inertial frame is the URDF frame, which is usual. The second is
-        that it is offset by the distance between the centres of the collider and the shapes. An
-        error is raised if the renderer confirms neither guess.
+        Two guesses are compared with PyBullet's renderer, and an error is raised if both fail. The
+        first, which is usually right, is the URDF frame itself. The second is the URDF frame
+        shifted by the offset between the centres of the collider and the visual shapes.
         """
         guesses = [appearance]
         if bodies.has_collider(client.id, body, [-1]):
@@ -139,7 +141,7 @@ class AmbiguousShapes:
             visual_box = aabb.of_points(geometry.aabbs.reshape(-1, 3))
             collider_box = bodies.link_aabb(client.id, body, -1)
             world_offset = vectors.minus(aabb.center(visual_box), aabb.center(collider_box))
-            tolerance = math.dist(*visual_box) / _CENTERING_TOLERANCE_DIVISOR
+            tolerance = math.dist(*visual_box) * _CENTERING_TOLERANCE_IN_DIAGONALS
             is_centered = vectors.norm(world_offset) < tolerance
             if len(rows) == 1 and (is_centered or rows[0].kind == bodies.PLANE):
                 return appearance
@@ -148,7 +150,7 @@ class AmbiguousShapes:
             guesses.append(appearance._replace(inertial_frame=(local_offset, IDENTITY)))
         # Bodies with the same shapes but different measured offsets must not share a cached result.
         measured_offset, _ = guesses[-1].inertial_frame
-        offset_key = np.round(measured_offset, _CACHE_KEY_DECIMALS).tobytes()
+        offset_key = np.round(measured_offset, _POSE_DECIMALS_IN_CACHE_KEY).tobytes()
         for guess in guesses:
             if self._matches_renderer(client, body, guess, offset_key):
                 return guess
@@ -167,14 +169,14 @@ class AmbiguousShapes:
         frames = [appearance.inertial_frame, *(shape.offset for shape in appearance.shapes)]
         poses = [position + orientation for position, orientation in frames]
         # Adding 0.0 turns -0.0 into 0.0, so that equal poses have equal bytes.
-        pose_key = (np.round(poses, _CACHE_KEY_DECIMALS) + 0.0).tobytes()
+        pose_key = (np.round(poses, _POSE_DECIMALS_IN_CACHE_KEY) + 0.0).tobytes()
         key = *map(_shape_cache_key, appearance.shapes), pose_key, extra_key
         return self._render_checks.get(
             key, lambda: render_check.matches_renderer(client, body, appearance)
         )
 
 
-def _shape_cache_key(shape: LinkShape) -> Hashable:
+def _shape_cache_key(shape: LinkVisualShape) -> Hashable:
     """Return a key for a shape's link and geometry, which does not keep its mesh in memory."""
     mesh_key: Hashable = None
     if shape.mesh:
@@ -182,18 +184,24 @@ def _shape_cache_key(shape: LinkShape) -> Hashable:
     return shape.link, shape.kind, shape.size, mesh_key
 
 
-def _fit_possible_mjcf_shapes(client: Client, body: int, appearance: Appearance) -> FittedShapes:
+def _fit_possible_mjcf_shapes_to_colliders(
+    client: Client, body: int, appearance: Appearance
+) -> ColliderFitsByShapeIndex:
     """Fit each shape that may come from an MJCF file to its link's collider, if there is one."""
-    fitted: FittedShapes = {}
-    for link, group in groupby(filter(_may_be_mjcf, appearance.shapes), attrgetter("link")):
+    fitted: ColliderFitsByShapeIndex = {}
+    for link, group in groupby(
+        filter(_may_be_from_mjcf_file, appearance.shapes), attrgetter("link")
+    ):
         if bodies.has_collider(client.id, body, [link]):
             shapes = list(group)
-            for shape, fit in zip(shapes, collider_fitting.fit_to_collider(client, body, shapes)):
+            for shape, fit in zip(
+                shapes, collider_fitting.fit_shapes_to_collider(client, body, shapes)
+            ):
                 fitted[shape.row_index] = fit
     return fitted
 
 
-def _may_be_mjcf(shape: LinkShape) -> bool:
+def _may_be_from_mjcf_file(shape: LinkVisualShape) -> bool:
     """Return whether a shape is a capsule or cylinder whose radius is exactly a float32.
 
     PyBullet's MJCF importer rounds every radius to single precision.
@@ -202,17 +210,17 @@ def _may_be_mjcf(shape: LinkShape) -> bool:
     return shape.kind in (bodies.CAPSULE, bodies.CYLINDER) and radius == float(np.float32(radius))
 
 
-def _is_almost_surely_mjcf(shape: LinkShape) -> bool:
+def _is_probably_from_mjcf(shape: LinkVisualShape) -> bool:
     """Return whether a shape's float32 radius has too many decimals for a person to have typed it.
 
-    A radius of 0.125 could come from any file. One of 0.0799999982 is 0.08 rounded to float32, and
-    such a shape is very unlikely to be meant to lie apart from a collider of the same size.
+    A radius of 0.125 could come from any file. But 0.0799999982 is 0.08 rounded to float32, as the
+    MJCF importer does, so the shape almost surely belongs on the collider of the same size.
     """
     radius = shape.size[0]
-    return radius != round(radius, _MAX_TYPED_DECIMALS)
+    return radius != round(radius, _MAX_DECIMALS_IN_HANDWRITTEN_RADIUS)
 
 
-def _is_plane_collider(client: Client, body: int, shape: LinkShape) -> bool:
+def _is_plane_collider(client: Client, body: int, shape: LinkVisualShape) -> bool:
     """Return whether a visual shape is a plane on a link whose collider is an infinite plane."""
     is_plane = shape.kind == bodies.PLANE
     return is_plane and bodies.collider_size(client.id, body, shape.link) > aabb.UNBOUNDED_SIZE

@@ -18,7 +18,7 @@ class Material(NamedTuple):
     is_two_sided: bool
 
 
-class LinkShape(NamedTuple):
+class LinkVisualShape(NamedTuple):
     """One visual shape, positioned relative to the link that carries it."""
 
     row_index: int  # the shape's position in what `getVisualShapeData` returns for the body
@@ -33,7 +33,7 @@ class LinkShape(NamedTuple):
 class Appearance(NamedTuple):
     """Everything that is needed to draw one body, apart from the poses of its links."""
 
-    shapes: list[LinkShape]  # the visible shapes, in order of link
+    shapes: list[LinkVisualShape]  # the visible shapes, in order of link
     inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
     # Why shapes could not be read, by link index. The key WHOLE_BODY stands for every link.
     unreadable: dict[int, UnreadableReason]
@@ -42,10 +42,10 @@ class Appearance(NamedTuple):
     meshes_by_name: dict[bytes, TriangleMesh]
     texture_fault: str = ""  # why the textures that PyBullet draws are unknown, or "" if known
 
-    # PyBullet reuses body ids, and reports some different bodies identically. The remaining fields
-    # are used to detect that such a body has replaced this one.
-    file_versions: frozenset[FileVersion] = frozenset()  # the mesh and texture files as read
+    # A new body can reuse this body's id, and have the same `getVisualShapeData` although it looks
+    # different. The remaining fields are used to detect such a replacement.
+    file_versions: frozenset[FileVersion] = frozenset()  # the mesh and texture files that were read
     has_stale_mesh: bool = False  # the body uses a mesh that differs from the file now on disk
-    # For each link whose shapes were placed by measuring its collider, a fingerprint of that
-    # collider (see `collider_fitting.fingerprint_colliders`).
+    # For each link whose shapes were placed by measuring its collider, some distances that identify
+    # that collider (see `collider_fitting.fingerprint_colliders`).
     collider_fingerprints: dict[int, Floats] | None = None

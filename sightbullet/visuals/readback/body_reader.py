@@ -1,6 +1,6 @@
-"""Building a body's `Appearance` from the rows that `getVisualShapeData` returns for it.
+"""Building a body's `Appearance` from what PyBullet's `getVisualShapeData` returns for it.
 
-A shape that cannot be reconstructed from its row is recorded as unreadable, with the reason.
+A shape that cannot be reconstructed from that data is marked as unreadable, with the reason.
 """
 
 import os
@@ -19,45 +19,61 @@ from sightbullet.visuals.assets.meshes import TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import flat_shaded
 from sightbullet.visuals.readback import collider_fitting, render_check
-from sightbullet.visuals.readback.ambiguous_shapes import EGL_CAUSE_AND_REMEDY, AmbiguousShapes
-from sightbullet.visuals.readback.appearance import Appearance, LinkShape, Material
+from sightbullet.visuals.readback.ambiguous_shapes import (
+    EGL_PLUGIN_ERROR_AND_REMEDY,
+    AmbiguousPoseResolver,
+)
+from sightbullet.visuals.readback.appearance import Appearance, LinkVisualShape, Material
 from sightbullet.visuals.readback.file_lookup import FileLocator
-from sightbullet.visuals.readback.records import RGBA_FIELD, BodyRecord, MeshSource, strip_colors
+from sightbullet.visuals.readback.records import (
+    VISUAL_DATA_RGBA_FIELD,
+    BodyRecord,
+    MeshSource,
+    strip_colors,
+)
 from sightbullet.visuals.unreadable import PATCH_REMEDY, UnreadableError
 
-BODY_TYPE_FIELD = 10  # the position of the body's type in the result of `getDynamicsInfo`
-_ALPHA = 3  # the position of the opacity in an RGBA colour
-_ROUND_KINDS = bodies.SPHERE, bodies.CYLINDER, bodies.CAPSULE
-_SUPPORTED_KINDS = *_ROUND_KINDS, bodies.BOX, bodies.MESH, bodies.PLANE, bodies.HEIGHTFIELD
+# The position of the body's type in the result of `getDynamicsInfo`.
+DYNAMICS_INFO_BODY_TYPE_FIELD = 10
+_RGBA_ALPHA_INDEX = 3  # the position of the opacity in an RGBA colour
+_ROUND_SHAPE_KINDS = bodies.SPHERE, bodies.CYLINDER, bodies.CAPSULE
+_SUPPORTED_SHAPE_KINDS = (
+    *_ROUND_SHAPE_KINDS,
+    bodies.BOX,
+    bodies.MESH,
+    bodies.PLANE,
+    bodies.HEIGHTFIELD,
+)
 _UNIT_SCALE = 1.0, 1.0, 1.0
-_SOFT_BODY_TEXTURE_FAULT = "PyBullet does not report a soft body's texture"
+_SOFT_BODY_TEXTURE_ERROR = "PyBullet does not report a soft body's texture"
 
 
-class BodyDescription(NamedTuple):
-    """Everything that PyBullet and the patch report about a body's shapes, except their colours.
+class BodyShapeDescription(NamedTuple):
+    """All that PyBullet and `patch_pybullet` report about a body's shapes, except their colours.
 
     While a body's description stays the same, its shapes need not be read again.
     """
 
     rows_without_colors: tuple[Any, ...]
-    is_visible: list[bool]  # for each row; PyBullet does not draw a shape whose alpha is 0
+    is_visible: list[bool]  # for each shape; PyBullet does not draw a shape whose alpha is 0
     body_type: int  # RIGID_BODY, MULTIBODY or SOFT_BODY
     inertial_frame: Frame  # the base's inertial frame, relative to its URDF frame
-    mesh_sources: dict[int, MeshSource]  # the meshes that the patch recorded, by row index
+    mesh_sources: dict[int, MeshSource]  # the meshes that `patch_pybullet` saved, by shape index
 
 
-def describe_body(
+def describe_body_shapes(
     rows: tuple[Any, ...], dynamics_info: Any, record: BodyRecord | None
-) -> BodyDescription:
-    """Combine a body's visual rows, its base's `getDynamicsInfo` and the patch's record of it."""
+) -> BodyShapeDescription:
+    """Describe a body from `getVisualShapeData`, `getDynamicsInfo` and `patch_pybullet`'s data."""
     recorded_colors = record.colors if record else {}
     is_visible = [
-        recorded_colors.get(index, row[RGBA_FIELD])[_ALPHA] != 0 for index, row in enumerate(rows)
+        recorded_colors.get(index, row[VISUAL_DATA_RGBA_FIELD])[_RGBA_ALPHA_INDEX] != 0
+        for index, row in enumerate(rows)
     ]
-    return BodyDescription(
+    return BodyShapeDescription(
         strip_colors(rows),
         is_visible,
-        dynamics_info[BODY_TYPE_FIELD],
+        dynamics_info[DYNAMICS_INFO_BODY_TYPE_FIELD],
         bodies.inertial_frame(dynamics_info),
         record.mesh_sources if record else {},
     )
@@ -81,29 +97,29 @@ def with_current_materials(
         red, green, blue, _ = recorded_colors.get(shape.row_index, row.rgba)
         material = Material((red, green, blue), texture, is_two_sided=is_soft)
         shapes.append(shape._replace(material=material))
-    texture_fault = _SOFT_BODY_TEXTURE_FAULT if is_soft else ""
+    texture_fault = _SOFT_BODY_TEXTURE_ERROR if is_soft else ""
     return appearance._replace(shapes=shapes, texture_fault=texture_fault)
 
 
-class BodyReader:
+class BodyAppearanceReader:
     """Reads the visual shapes of one body at a time, loading the mesh files that they name."""
 
     def __init__(self, locator: FileLocator) -> None:
         self._locator = locator
-        self._ambiguous_shapes = AmbiguousShapes()
+        self._pose_resolver = AmbiguousPoseResolver()
 
     def read(
         self,
         client: Client,
         body: int,
         raw_rows: tuple[Any, ...],
-        description: BodyDescription,
+        description: BodyShapeDescription,
         previous: Appearance | None,
     ) -> Appearance:
         """Return a body's appearance, with default materials.
 
-        `previous` is the appearance that was last read for this body id, if any. It may belong to
-        the same body, so its meshes remain candidates even if their files have changed or gone.
+        `previous` is the appearance that was last read for this body id, if any. The body may still
+        be using those meshes, so they are considered even if their files have changed or gone.
         """
         rows = [VisualShape(*row) for row in raw_rows]
         appearance = Appearance(
@@ -114,13 +130,13 @@ class BodyReader:
             meshes_by_name={},
         )
         try:
-            _require_usable_rows(client, body, rows)
+            _require_usable_visual_data(client, body, rows)
             if description.body_type == bodies.SOFT_BODY:
                 shapes = [_soft_body_shape(client, body)] if description.is_visible[0] else []
                 return appearance._replace(shapes=shapes)
             previous_meshes = previous.meshes_by_name if previous else {}
             appearance = self._add_shapes(client, rows, description, appearance, previous_meshes)
-            return self._ambiguous_shapes.resolve(
+            return self._pose_resolver.resolve(
                 client, body, rows, description.body_type, appearance
             )
         except UnreadableError as error:
@@ -130,12 +146,12 @@ class BodyReader:
         self,
         client: Client,
         rows: list[VisualShape],
-        description: BodyDescription,
+        description: BodyShapeDescription,
         appearance: Appearance,
         previous_meshes: dict[bytes, TriangleMesh],
     ) -> Appearance:
-        """Return the appearance with each visible row added as a shape, or marked unreadable."""
-        # The meshes that each file name may refer to, the likeliest first. A row that has no file
+        """Return the appearance with each visible shape added to it, or marked as unreadable."""
+        # The meshes that each file name may refer to, the likeliest first. A shape with no file
         # name is keyed by its index instead. An empty list means that PyBullet draws nothing.
         candidates: dict[bytes, list[TriangleMesh]] = {}
         file_versions: set[files.FileVersion] = set()
@@ -150,13 +166,13 @@ class BodyReader:
                         row.file, previous_meshes.get(name), file_versions
                     )
                 if is_visible and candidates.get(name) != []:
-                    shape = _shape_from_row(client, index, row, candidates.get(name))
+                    shape = _shape_from_visual_data(client, index, row, candidates.get(name))
                     appearance.shapes.append(shape)
             except UnreadableError as error:
                 if is_visible:
                     appearance.unreadable[row.link] = error.reason
 
-        # Each shape has its likeliest mesh so far. Let PyBullet's renderer decide between several.
+        # Where a file name could mean several meshes, choose the one that matches PyBullet's image.
         chosen: dict[bytes, TriangleMesh] = {}
         for name, options in candidates.items():
             if not options:
@@ -168,7 +184,7 @@ class BodyReader:
             elif alternatives:
                 variants = [appearance]
                 variants += [_replace_mesh(appearance, likeliest, mesh) for mesh in alternatives]
-                best = render_check.best_match(client, rows[0].body, variants)
+                best = render_check.best_matching_appearance_index(client, rows[0].body, variants)
                 appearance = variants[best]
                 chosen[name] = options[best]
             else:
@@ -233,33 +249,33 @@ def _replace_mesh(appearance: Appearance, old: TriangleMesh, new: TriangleMesh) 
     return appearance._replace(shapes=shapes)
 
 
-def _require_usable_rows(client: Client, body: int, rows: list[VisualShape]) -> None:
-    """Raise if a body's visual rows are corrupt or missing, or if its links cannot be located."""
+def _require_usable_visual_data(client: Client, body: int, rows: list[VisualShape]) -> None:
+    """Raise if a body's visual shape data is corrupt or missing, or its link poses are unknown."""
     link_count = bodies.checked_link_count(client.id, body)
     if any(
-        row.kind not in _SUPPORTED_KINDS or row.body != body or row.link >= link_count
+        row.kind not in _SUPPORTED_SHAPE_KINDS or row.body != body or row.link >= link_count
         for row in rows
     ):
-        raise UnreadableError(*EGL_CAUSE_AND_REMEDY)
+        raise UnreadableError(*EGL_PLUGIN_ERROR_AND_REMEDY)
     # PyBullet normally reports the colliders of a link that has no visual shapes. So a body with
-    # colliders but no rows was loaded without its visual data.
+    # colliders but no reported shapes was loaded without its visual data.
     readable_links = range(-1, min(link_count, bodies.MAX_LINKS))
     if not rows and bodies.has_collider(client.id, body, readable_links):
         raise UnreadableError(
             "PyBullet reports no visual shapes for it",
             "Load it while COV_ENABLE_TINY_RENDERER is on, and not with loadBullet",
         )
-    has_visible_links = any(row.link >= 0 and row.rgba[_ALPHA] for row in rows)
+    has_visible_links = any(row.link >= 0 and row.rgba[_RGBA_ALPHA_INDEX] for row in rows)
     if has_visible_links and kinematics.skeleton_of(client, body, link_count).is_oversized:
         raise UnreadableError(
             "it has too many links for PyBullet to say where they are", "Split it into several"
         )
 
 
-def _shape_from_row(
+def _shape_from_visual_data(
     client: Client, row_index: int, row: VisualShape, candidate_meshes: list[TriangleMesh] | None
-) -> LinkShape:
-    """Convert a row of `getVisualShapeData` to a shape, using the first candidate mesh, if any."""
+) -> LinkVisualShape:
+    """Convert one `getVisualShapeData` tuple to a shape, with the first candidate mesh, if any."""
     if not np.isfinite([*row.size, *row.position, *row.orientation]).all():
         raise UnreadableError("its size or its offset is not finite", "Give it finite ones")
     size = row.size
@@ -267,14 +283,14 @@ def _shape_from_row(
     offset = row.position, row.orientation
     if row.kind == bodies.SPHERE:
         size = row.size[0], 0.0, 0.0
-    elif row.kind in _ROUND_KINDS:
+    elif row.kind in _ROUND_SHAPE_KINDS:
         length, radius, _ = row.size
         size = radius, length / 2, 0.0
     elif row.kind == bodies.BOX:
-        mesh = meshes.unit_cube()
+        mesh = meshes.unit_cube_mesh()
     elif row.kind == bodies.PLANE:
         size = _UNIT_SCALE
-        mesh = meshes.plane_square()
+        mesh = meshes.ground_plane_mesh()
         offset = collider_fitting.measure_plane_frame(client, row.body, row.link) or offset
     elif row.kind == bodies.HEIGHTFIELD:
         if not candidate_meshes:
@@ -287,10 +303,10 @@ def _shape_from_row(
     if mesh:
         # The ray tracer divides by a mesh's scale, so no component of the scale may be zero.
         size = size[0] or 1e-9, size[1] or 1e-9, size[2] or 1e-9
-    return LinkShape(row_index, row.link, row.kind, size, mesh, offset)
+    return LinkVisualShape(row_index, row.link, row.kind, size, mesh, offset)
 
 
-def _soft_body_shape(client: Client, body: int) -> LinkShape:
+def _soft_body_shape(client: Client, body: int) -> LinkVisualShape:
     """Return a soft body's present surface as a mesh shape on its base."""
     corners = bodies.soft_body_triangles(client.id, body)
     if corners is None:
@@ -299,4 +315,4 @@ def _soft_body_shape(client: Client, body: int) -> LinkShape:
     mesh = meshes.from_triangles(flat_shaded(corners))
     # The triangles are already in the world frame, so the offset cancels the base's pose.
     offset = vectors.inverse_frame(bodies.base_pose(client.id, body))
-    return LinkShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)
+    return LinkVisualShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)

@@ -10,41 +10,41 @@ from sightbullet.visuals.assets import files, meshes
 from sightbullet.visuals.readback import collider_fitting, records
 from sightbullet.visuals.readback.appearance import Appearance
 from sightbullet.visuals.readback.body_reader import (
-    BODY_TYPE_FIELD,
-    BodyDescription,
-    BodyReader,
-    describe_body,
+    DYNAMICS_INFO_BODY_TYPE_FIELD,
+    BodyAppearanceReader,
+    BodyShapeDescription,
+    describe_body_shapes,
     with_current_materials,
 )
 from sightbullet.visuals.readback.file_lookup import FileLocator
-from sightbullet.visuals.readback.layout import ShapeLayout, build_layout
-from sightbullet.visuals.readback.records import NO_RECORDS, BodyRecord
+from sightbullet.visuals.readback.layout import ShapeLayout, build_shape_layout
+from sightbullet.visuals.readback.records import EMPTY_CLIENT_RECORDS, BodyRecord
 
 # Picks the inertial position, the inertial orientation and the body's type from `getDynamicsInfo`.
-_inertial_frame_and_type = itemgetter(3, 4, BODY_TYPE_FIELD)
-# Each set of bodies that is queried has its own layout. The cache is emptied when it has this many.
-_MAX_CACHED_LAYOUTS = 16
+_get_inertial_frame_and_body_type = itemgetter(3, 4, DYNAMICS_INFO_BODY_TYPE_FIELD)
+# A `ShapeLayout` is cached for each set of bodies that is queried. At this many, all are dropped.
+_MAX_CACHED_SHAPE_LAYOUTS = 16
 
 
-class _CachedBody(NamedTuple):
+class _CachedAppearance(NamedTuple):
     """One body's appearance, with the inputs that it was built from."""
 
-    description: BodyDescription  # if this changes, the shapes have to be read again
+    description: BodyShapeDescription  # if this changes, the shapes have to be read again
     appearance: Appearance
-    raw_inputs: Any  # all that PyBullet and the patch reported, including the colours
+    raw_inputs: Any  # all that PyBullet and `patch_pybullet` reported, including the colours
 
 
-class _CachedLayout(NamedTuple):
-    """A layout, with what PyBullet reported for each of its bodies when the layout was built."""
+class _CachedShapeLayout(NamedTuple):
+    """The packed shapes of a set of bodies, with the PyBullet data that they were built from."""
 
     layout: ShapeLayout
     visual_rows: list[Any]
     inertial_frames_and_types: list[Any]
-    records_revision: object  # the revision of the patch's records at that time
+    records_revision: object  # changes whenever `patch_pybullet` records something new
 
 
 class ShapeCatalog:
-    """Caches the appearance of each body in a world, and the layouts that are built from them.
+    """Caches the appearance of each body in a world, and the shape arrays built from them.
 
     PyBullet reuses body ids without notice. So a cached appearance is used only while everything
     that PyBullet reports about the body's visual shapes stays the same.
@@ -52,24 +52,24 @@ class ShapeCatalog:
 
     def __init__(self, locator: FileLocator) -> None:
         self._locator = locator
-        self._reader = BodyReader(locator)
-        self._cached_bodies: dict[int, _CachedBody] = {}
+        self._reader = BodyAppearanceReader(locator)
+        self._cached_bodies: dict[int, _CachedAppearance] = {}
         # The bodies that must be read again, even if PyBullet reports no change to them.
         self._invalidated_bodies: set[int] = set()
-        self._cached_layouts: dict[tuple[int, ...], _CachedLayout] = {}
-        self._pool, self._mesh_roots = meshes.build_pool([])
-        # These are watched for changes that PyBullet's reports would not reveal.
+        self._cached_layouts: dict[tuple[int, ...], _CachedShapeLayout] = {}
+        self._pool, self._mesh_roots = meshes.build_mesh_pool([])
+        # These files and bodies are checked for changes that `getVisualShapeData` would not show.
         self._watched_files: set[files.FileVersion] = set()
         self._bodies_with_stale_meshes: list[int] = []
         self._bodies_with_fingerprints: list[int] = []
         self._last_reset_count = 0
 
     def layout(self, client: Client, ids: tuple[int, ...]) -> ShapeLayout:
-        """Return an up-to-date layout of the given bodies, all of which must exist."""
+        """Return the current shapes of the given bodies, which must exist, packed in arrays."""
         if ids:
-            self._detect_unreported_changes(client, ids)
+            self._invalidate_possibly_replaced_bodies(client, ids)
         cached = self._cached_layouts.get(ids)
-        patch_records = records.by_client.get(client.id, NO_RECORDS)
+        patch_records = records.by_client.get(client.id, EMPTY_CLIENT_RECORDS)
         if (
             cached
             and cached.records_revision is patch_records.revision
@@ -80,18 +80,20 @@ class ShapeCatalog:
         dynamics_infos = list(bodies.dynamics_infos(client.id, ids, repeat(-1)))
         self._locator.forget_search_path()
         for body, rows, dynamics_info in zip(ids, visual_rows, dynamics_infos):
-            self._update_body(client, body, rows, dynamics_info, patch_records.lookup(body, rows))
+            self._refresh_cached_appearance(
+                client, body, rows, dynamics_info, patch_records.lookup(body, rows)
+            )
         self._forget_removed_bodies(bodies.all_ids(client.id).union(ids))
-        self._update_watch_lists(client)
+        self._update_watched_files_and_bodies(client)
         self._update_mesh_pool()
         appearances = {body: self._cached_bodies[body].appearance for body in ids}
-        layout = build_layout(appearances, self._pool, self._mesh_roots)
-        if len(self._cached_layouts) >= _MAX_CACHED_LAYOUTS:
+        layout = build_shape_layout(appearances, self._pool, self._mesh_roots)
+        if len(self._cached_layouts) >= _MAX_CACHED_SHAPE_LAYOUTS:
             self._cached_layouts.clear()
-        # A soft body deforms as the world steps, so a layout that includes one is never cached.
-        if all(info[BODY_TYPE_FIELD] != bodies.SOFT_BODY for info in dynamics_infos):
-            frames_and_types = list(map(_inertial_frame_and_type, dynamics_infos))
-            self._cached_layouts[ids] = _CachedLayout(
+        # A soft body deforms as the world steps, so shapes that include one are never cached.
+        if all(info[DYNAMICS_INFO_BODY_TYPE_FIELD] != bodies.SOFT_BODY for info in dynamics_infos):
+            frames_and_types = list(map(_get_inertial_frame_and_body_type, dynamics_infos))
+            self._cached_layouts[ids] = _CachedShapeLayout(
                 layout, visual_rows, frames_and_types, patch_records.revision
             )
         return layout
@@ -102,31 +104,32 @@ class ShapeCatalog:
             self._invalidated_bodies.update(body_ids)
             self._cached_layouts.clear()
 
-    def _update_body(
+    def _refresh_cached_appearance(
         self, client: Client, body: int, rows: Any, dynamics_info: Any, record: BodyRecord | None
     ) -> None:
         """Bring one body's cached appearance up to date, reading its shapes only if necessary."""
         cached = self._cached_bodies.get(body)
-        body_type = dynamics_info[BODY_TYPE_FIELD]
+        body_type = dynamics_info[DYNAMICS_INFO_BODY_TYPE_FIELD]
         is_soft = body_type == bodies.SOFT_BODY
         raw_inputs = rows, body_type, bodies.inertial_frame(dynamics_info), record
         may_reuse = body not in self._invalidated_bodies and not is_soft
         if cached and may_reuse and cached.raw_inputs == raw_inputs:
             return
-        description = describe_body(rows, dynamics_info, record)
+        description = describe_body_shapes(rows, dynamics_info, record)
         if cached and may_reuse and cached.description == description:
             appearance = cached.appearance  # only the colours or the textures have changed
         else:
             previous = cached.appearance if cached else None
             appearance = self._reader.read(client, body, rows, description, previous)
         appearance = with_current_materials(appearance, rows, record, is_soft)
-        self._cached_bodies[body] = _CachedBody(description, appearance, raw_inputs)
+        self._cached_bodies[body] = _CachedAppearance(description, appearance, raw_inputs)
         self._invalidated_bodies.discard(body)
 
-    def _detect_unreported_changes(self, client: Client, ids: tuple[int, ...]) -> None:
-        """Invalidate each body that may have been replaced without PyBullet's reports changing.
+    def _invalidate_possibly_replaced_bodies(self, client: Client, ids: tuple[int, ...]) -> None:
+        """Invalidate each cached body whose id may now belong to a new, similar body.
 
-        The new body may differ only in the contents of a mesh file, or in a measured collider.
+        `getVisualShapeData` gives the same result for two bodies that differ only in the contents
+        of a mesh file, or in the pose of a plane or an MJCF `fromto` shape.
         """
         if self._locator.has_cwd_changed():
             # A relative file name may now refer to a different file.
@@ -158,8 +161,8 @@ class ShapeCatalog:
         }
         self._invalidated_bodies &= existing_ids
 
-    def _update_watch_lists(self, client: Client) -> None:
-        """List the files and the bodies that `_detect_unreported_changes` has to check."""
+    def _update_watched_files_and_bodies(self, client: Client) -> None:
+        """List the files and bodies that `_invalidate_possibly_replaced_bodies` must check."""
         had_stale_meshes = bool(self._bodies_with_stale_meshes)
         self._watched_files = set()
         self._bodies_with_fingerprints = []
@@ -167,7 +170,7 @@ class ShapeCatalog:
         for body, cached in self._cached_bodies.items():
             if body not in self._invalidated_bodies:
                 self._watched_files.update(
-                    filter(files.may_change, cached.appearance.file_versions)
+                    filter(files.may_be_rewritten, cached.appearance.file_versions)
                 )
             if cached.appearance.collider_fingerprints:
                 self._bodies_with_fingerprints.append(body)
@@ -179,7 +182,7 @@ class ShapeCatalog:
             )
 
     def _update_mesh_pool(self) -> None:
-        """Rebuild the mesh pool, and drop the cached layouts, if the meshes in use have changed."""
+        """Rebuild the mesh pool, and drop each `ShapeLayout`, if the meshes in use changed."""
         used_meshes = dict.fromkeys(
             shape.mesh
             for cached in self._cached_bodies.values()
@@ -187,17 +190,17 @@ class ShapeCatalog:
             if shape.mesh
         )
         if used_meshes.keys() != self._mesh_roots.keys():
-            self._pool, self._mesh_roots = meshes.build_pool(list(used_meshes))
+            self._pool, self._mesh_roots = meshes.build_mesh_pool(list(used_meshes))
             self._cached_layouts.clear()
 
 
-def _is_layout_current(client: Client, ids: tuple[int, ...], cached: _CachedLayout) -> bool:
-    """Return whether PyBullet still reports exactly what a cached layout was built from.
+def _is_layout_current(client: Client, ids: tuple[int, ...], cached: _CachedShapeLayout) -> bool:
+    """Return whether PyBullet still reports exactly what a cached `ShapeLayout` was built from.
 
     This runs at every query, so it uses `map` to keep the loops over bodies out of Python.
     """
     frames_and_types = map(
-        _inertial_frame_and_type, bodies.dynamics_infos(client.id, ids, repeat(-1))
+        _get_inertial_frame_and_body_type, bodies.dynamics_infos(client.id, ids, repeat(-1))
     )
     visual_rows = bodies.visual_shape_rows_per_body(client.id, ids)
     if not all(map(eq, visual_rows, cached.visual_rows)):

@@ -5,7 +5,7 @@ import os
 from sightbullet.engine import bodies, connection
 
 # The relative folders that PyBullet tries, under the working directory and then its search path.
-_SEARCH_PREFIXES = "", "data", "../data", "../../data", "../../../data", "../../../../data"
+_PYBULLET_SEARCH_FOLDERS = "", "data", "../data", "../../data", "../../../data", "../../../../data"
 
 
 class FileLocator:
@@ -28,15 +28,15 @@ class FileLocator:
             return [os.path.realpath(name)] if os.path.isfile(name) else []
         paths = []
         for folder in (self._cwd, self._initial_cwd):
-            if path := _find_under(folder, name):
+            if path := _find_file_from_folder(folder, name):
                 paths.append(path)
         for folder in self._folders:
-            if path := _find_under(folder, name):
+            if path := _find_file_from_folder(folder, name):
                 paths.append(path)
                 break
         if paths:
             return list(dict.fromkeys(paths))
-        path = _find_under(bodies.PYBULLET_DATA_FOLDER, name)
+        path = _find_file_from_folder(bodies.PYBULLET_DATA_FOLDER, name)
         if not path:
             return []
         if self._searches_pybullet_data is None:
@@ -48,15 +48,15 @@ class FileLocator:
         self._searches_pybullet_data = None
 
     def has_cwd_changed(self) -> bool:
-        """Return whether the working directory has changed since the last call, and follow it."""
+        """Remember the working directory, and return whether it has changed since the last call."""
         previous_cwd = self._cwd
         self._cwd = os.getcwd()
         return previous_cwd != self._cwd
 
 
-def _find_under(folder: str, name: str) -> str | None:
+def _find_file_from_folder(folder: str, name: str) -> str | None:
     """Return the real path of the file that PyBullet would find from `folder`, or None."""
-    for prefix in _SEARCH_PREFIXES:
+    for prefix in _PYBULLET_SEARCH_FOLDERS:
         path = os.path.join(folder, prefix, name)
         if os.path.isfile(path):
             return os.path.realpath(path)

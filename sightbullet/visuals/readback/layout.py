@@ -16,13 +16,13 @@ from sightbullet.support.compiled import kernel
 from sightbullet.visuals.assets.meshes import MeshPool, TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.geometry import VisualGeometry
-from sightbullet.visuals.readback.appearance import Appearance, LinkShape
+from sightbullet.visuals.readback.appearance import Appearance, LinkVisualShape
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 from sightbullet.visuals.unreadable import UnreadableReason
 
 
 class ShapeLayout(NamedTuple):
-    """The visual shapes of a set of bodies, with only the data that is fixed as the bodies move."""
+    """The visual shapes of a set of bodies, packed into arrays, without the poses of the links."""
 
     body_ids: tuple[int, ...]
     # Here each shape's frame is relative to its link, and its AABB is in the shape's own frame.
@@ -32,13 +32,11 @@ class ShapeLayout(NamedTuple):
     # For each shape, the index of its link in a list of frames that holds all the bases first, and
     # then the links of each body in `link_counts`.
     link_frame_indices: Ints
-    # For each body with shapes beyond its base, the number of links up to the last with a shape.
+    # By body id, 1 + the highest index of a link that has a shape. Omits bodies with no such link.
     link_counts: dict[int, int]
     unreadable: dict[LinkKey, UnreadableReason]  # the links whose shapes could not be read, and why
     link_names: dict[int, list[str]]  # by body id, with the base's name first
-    inertial_frames: list[
-        Frame
-    ]  # the inertial frame of each body's base, relative to its URDF frame
+    inertial_frames: list[Frame]  # each base's inertial frame, relative to its URDF frame
     texture_fault: str  # why the textures of some body are unknown, or "" if all are known
 
     def posed(self, base_frames: Floats, link_frames: Mapping[int, Floats]) -> VisualGeometry:
@@ -49,7 +47,9 @@ class ShapeLayout(NamedTuple):
         """
         used_frames = [link_frames[body][1 : count + 1] for body, count in self.link_counts.items()]
         all_frames = np.concatenate([base_frames, *used_frames])
-        frames, aabbs, obbs = _pose_shapes(self.local_shapes, self.link_frame_indices, all_frames)
+        frames, aabbs, obbs = _world_frames_and_boxes(
+            self.local_shapes, self.link_frame_indices, all_frames
+        )
         shapes = self.local_shapes._replace(frames=frames, aabbs=aabbs, obbs=obbs)
         return VisualGeometry(shapes, self.pool, self.textures)
 
@@ -62,12 +62,12 @@ class ShapeLayout(NamedTuple):
         return self.posed(bodies.base_pose_array(client.id, self.body_ids), link_frames)
 
 
-def build_layout(
+def build_shape_layout(
     appearances: dict[int, Appearance], pool: MeshPool, mesh_roots: dict[TriangleMesh, int]
 ) -> ShapeLayout:
-    """Pack appearances, keyed by body id, into a layout. `pool` must hold all their meshes."""
+    """Pack the bodies' appearances, keyed by id, into arrays. `pool` must hold all their meshes."""
     keys: list[LinkKey] = []
-    shapes: list[LinkShape] = []
+    shapes: list[LinkVisualShape] = []
     offsets: list[Frame] = []
     unreadable: dict[LinkKey, UnreadableReason] = {}
     for body, appearance in appearances.items():
@@ -97,9 +97,7 @@ def build_layout(
         np.array([texture_indices[material.texture] for material in materials], np.int64),
         float_array((chain(*offset) for offset in offsets), 7),
         float_array((chain(*_local_aabb(shape)) for shape in shapes), 6),
-        np.empty(
-            (0, obb.COLUMN_COUNT)
-        ),  # the oriented boxes are computed when the shapes are posed
+        np.empty((0, obb.COLUMN_COUNT)),  # oriented boxes are computed when the shapes are posed
     )
     texture_faults = [reason.cause for reason in unreadable.values()]
     texture_faults += [appearance.texture_fault for appearance in appearances.values()]
@@ -117,17 +115,17 @@ def build_layout(
     )
 
 
-def _offset_from_link(shape: LinkShape, appearance: Appearance) -> Frame:
-    """Return a shape's pose relative to the frame by which its link will be posed.
+def _offset_from_link(shape: LinkVisualShape, appearance: Appearance) -> Frame:
+    """Return a shape's pose in its link's URDF frame, or in the inertial frame for a base.
 
-    That is the URDF frame, except on a base, whose pose PyBullet gives for the inertial frame.
+    The base differs because PyBullet reports the pose of its inertial frame.
     """
     if shape.link >= 0 or appearance.inertial_frame == (ORIGIN, IDENTITY):
         return shape.offset
     return vectors.compose(vectors.inverse_frame(appearance.inertial_frame), shape.offset)
 
 
-def _local_aabb(shape: LinkShape) -> aabb.AABB:
+def _local_aabb(shape: LinkVisualShape) -> aabb.AABB:
     """Return a shape's bounding box in the shape's own frame, with its scale applied."""
     if shape.mesh:
         root_box = shape.mesh.arrays.aabbs[0].tolist()
@@ -138,7 +136,7 @@ def _local_aabb(shape: LinkShape) -> aabb.AABB:
 
 
 @kernel
-def _pose_shapes(
+def _world_frames_and_boxes(
     local_shapes: ShapeArrays, link_frame_indices: Ints, link_frames: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return the shapes' frames, axis-aligned boxes and oriented boxes in the world frame."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sightbullet.visuals.assets.meshes import TriangleMesh
 from sightbullet.visuals.assets.textures import Texture
 
-RGBA_FIELD = 7  # the position of the colour in a row of `getVisualShapeData`
+VISUAL_DATA_RGBA_FIELD = 7  # the position of the colour in a `getVisualShapeData` tuple
 
 # A function that returns the meshes which a visual shape may be using, the likeliest first. It
 # returns an empty list if PyBullet does not draw the shape.
@@ -15,13 +15,13 @@ MeshSource = Callable[[], list[TriangleMesh]]
 
 
 class BodyRecord(NamedTuple):
-    """What the patch has recorded about the visual shapes of one body.
+    """What `patch_pybullet` has recorded about the visual shapes of one body.
 
-    Each dictionary is keyed by the index of a row of `getVisualShapeData`. A record is never
-    modified: a change to the body replaces it with a new record.
+    Each dictionary is keyed by a shape's index in the result of `getVisualShapeData`. Instances are
+    never modified: a change to the body creates a new one.
     """
 
-    # The body's rows without their colours. If these stop matching, another body has taken the id.
+    # `getVisualShapeData` without the colours. If this stops matching, another body has the id.
     rows_without_colors: tuple[Any, ...]
     mesh_sources: dict[int, MeshSource]  # the functions that supply the shapes' meshes
     colors: dict[int, tuple[float, ...]]  # the RGBA that is drawn, where PyBullet may misreport it
@@ -30,10 +30,10 @@ class BodyRecord(NamedTuple):
 
 @dataclass(eq=False)
 class ClientRecords:
-    """The records of all the bodies in one PyBullet client."""
+    """What `patch_pybullet` has recorded about all the bodies in one PyBullet client."""
 
     bodies: dict[int, BodyRecord] = field(default_factory=dict)
-    # A token that is replaced whenever a record is stored, so that caches can detect a change.
+    # A token that is replaced at every call of `put`, so that caches can detect a change.
     revision: object = field(default_factory=object)
 
     def put(self, body: int, record: BodyRecord) -> None:
@@ -41,15 +41,15 @@ class ClientRecords:
         self.revision = object()
 
     def lookup(self, body: int, rows: Iterable[Any]) -> BodyRecord | None:
-        """Return a body's record, or None if it has none or the record does not match its rows."""
+        """Return what was recorded for a body, or None if nothing was or its shapes now differ."""
         record = self.bodies.get(body)
         return record if record and record.rows_without_colors == strip_colors(rows) else None
 
 
-by_client: dict[int, ClientRecords] = {}  # the records of each patched client, by client id
-NO_RECORDS = ClientRecords()  # used for a client that the patch does not record
+by_client: dict[int, ClientRecords] = {}  # what `patch_pybullet` has recorded, by client id
+EMPTY_CLIENT_RECORDS = ClientRecords()  # used for a client that `patch_pybullet` does not record
 
 
 def strip_colors(rows: Iterable[Any]) -> tuple[Any, ...]:
-    """Return the rows of `getVisualShapeData` with their colours removed."""
-    return tuple(row[:RGBA_FIELD] + row[RGBA_FIELD + 1 :] for row in rows)
+    """Return the tuples from `getVisualShapeData` with their colours removed."""
+    return tuple(row[:VISUAL_DATA_RGBA_FIELD] + row[VISUAL_DATA_RGBA_FIELD + 1 :] for row in rows)

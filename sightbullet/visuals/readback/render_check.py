@@ -20,30 +20,31 @@ from sightbullet.support.arrays import Bools, Floats
 from sightbullet.visuals.assets import meshes
 from sightbullet.visuals.geometry import VisualGeometry
 from sightbullet.visuals.readback.appearance import Appearance
-from sightbullet.visuals.readback.layout import build_layout
+from sightbullet.visuals.readback.layout import build_shape_layout
 from sightbullet.visuals.render import raster
 
-_IMAGE_SIDE = 192  # pixels: larger images reveal smaller differences, but take longer to draw
-# The camera frames a sphere round the body, from a distance of this many of that sphere's radii.
-_CAMERA_DISTANCE_IN_RADII = 8
+# Pixels. Larger images reveal smaller differences, but take longer to draw.
+_IMAGE_SIDE_PIXELS = 192
+# The camera looks at the body's bounding sphere from this many of that sphere's radii away.
+_CAMERA_DISTANCE_IN_BOUNDING_RADII = 8
 _MIN_BODY_RADIUS = 0.001  # metres: keeps the camera valid for a body of no size
 _VIEW_DIRECTION = vectors.unit((0.46, 0.59, -0.66))  # oblique to every face of an upright box
 
-# When candidates are ranked, the depth tolerance is the framed sphere's radius divided by this.
-_RANKING_TOLERANCE_DIVISOR = 1000
+# When guesses at a body's shapes are ranked, depths count as equal within 1/1000 of its radius.
+_DEPTH_TOLERANCE_IN_BODY_RADII = 0.001
 
-# To confirm a guess, the view is this many times the body's size, so that a shape which we have put
-# in the wrong place still appears in PyBullet's image.
-_CONFIRMING_VIEW_SCALE = 3
+# When a guess at a body's shapes is checked, the view is this many times the body's size.
+# PyBullet's image then includes a shape even if the guess has put it in the wrong place.
+_VIEW_SIZE_IN_BODY_SIZES = 3
 _BASE_DEPTH_TOLERANCE = 0.0015  # metres of depth error that are allowed at any size of body
 # PyBullet draws spheres, cylinders and capsules as coarse polyhedra that are smaller than our exact
 # shapes. So the depth tolerance is this many times larger where its surface is behind ours.
-_MISSING_TOLERANCE_FACTOR = 4
-# A guess is rejected if PyBullet draws the body where we do not, in more than this fraction of the
-# number of pixels that we draw.
-_MAX_EXTRA_FRACTION = 0.005
-# A guess is also rejected if more than this fraction of our pixels is absent from PyBullet's image.
-_MAX_MISSING_FRACTION = 1 / 3
+_DEPTH_TOLERANCE_FACTOR_BEHIND_SURFACE = 4
+# A guess at a body's shapes is rejected if PyBullet draws the body in too many pixels where we do
+# not. The limit is this fraction of the number of pixels that we draw.
+_MAX_EXTRA_PIXEL_FRACTION = 0.005
+# A guess is also rejected if PyBullet's image lacks more than this fraction of the pixels we draw.
+_MAX_MISSING_PIXEL_FRACTION = 1 / 3
 
 
 class _DepthComparison(NamedTuple):
@@ -55,16 +56,16 @@ class _DepthComparison(NamedTuple):
     view_radius: float  # metres: the radius of the sphere that the camera frames
 
 
-def best_match(client: Client, body: int, candidates: list[Appearance]) -> int:
-    """Return the index of the candidate that differs from PyBullet's image in the fewest pixels.
+def best_matching_appearance_index(client: Client, body: int, candidates: list[Appearance]) -> int:
+    """Return the index of the appearance that differs from PyBullet's image in fewest pixels.
 
     The first candidate wins a tie.
     """
     mismatch_counts = np.zeros(len(candidates))
-    for view in _render_views(client, body, candidates, view_scale=1):
-        tolerance = view.view_radius / _RANKING_TOLERANCE_DIVISOR
+    for view in _render_depth_comparisons(client, body, candidates, view_scale=1):
+        tolerance = view.view_radius * _DEPTH_TOLERANCE_IN_BODY_RADII
         for index, our_depth in enumerate(view.candidate_depths):
-            # A nearer surface counts only if it belongs to this body, since others may hide it.
+            # Ignore nearer surfaces of other bodies, which may simply be in front of this one.
             is_extra = (view.pybullet_depth < our_depth - tolerance) & view.shows_body
             is_missing = view.pybullet_depth > our_depth + tolerance
             mismatch_counts[index] += np.count_nonzero(is_missing | is_extra)
@@ -74,34 +75,34 @@ def best_match(client: Client, body: int, candidates: list[Appearance]) -> int:
 def matches_renderer(client: Client, body: int, appearance: Appearance) -> bool:
     """Return whether PyBullet draws a body as `appearance` describes it, to within about a pixel.
 
-    PyBullet's round shapes are coarse, so the test lets it draw much less than we do, but hardly
-    any more.
+    PyBullet draws spheres, cylinders and capsules too small. So its image may lack many of our
+    pixels, but may have hardly any extra ones.
     """
     extra_pixels = missing_pixels = our_pixels = np.int64(0)
-    for view in _render_views(client, body, [appearance], _CONFIRMING_VIEW_SCALE):
+    for view in _render_depth_comparisons(client, body, [appearance], _VIEW_SIZE_IN_BODY_SIZES):
         (our_depth,) = view.candidate_depths
         # Compare each of PyBullet's pixels with the 3 x 3 pixels round it in our image.
         neighborhoods = sliding_window_view(np.pad(our_depth, 1, "edge"), (3, 3))
-        tolerance = _BASE_DEPTH_TOLERANCE + view.view_radius / _IMAGE_SIDE
+        tolerance = _BASE_DEPTH_TOLERANCE + view.view_radius / _IMAGE_SIDE_PIXELS
         min_depth = neighborhoods.min((2, 3)) - tolerance
-        max_depth = neighborhoods.max((2, 3)) + _MISSING_TOLERANCE_FACTOR * tolerance
+        max_depth = neighborhoods.max((2, 3)) + _DEPTH_TOLERANCE_FACTOR_BEHIND_SURFACE * tolerance
         extra_pixels += np.count_nonzero(view.shows_body & (view.pybullet_depth < min_depth))
         missing_pixels += np.count_nonzero(view.pybullet_depth > max_depth)
         our_pixels += np.count_nonzero(our_depth < np.inf)
     return bool(
-        extra_pixels <= our_pixels * _MAX_EXTRA_FRACTION
-        and missing_pixels <= our_pixels * _MAX_MISSING_FRACTION
+        extra_pixels <= our_pixels * _MAX_EXTRA_PIXEL_FRACTION
+        and missing_pixels <= our_pixels * _MAX_MISSING_PIXEL_FRACTION
     )
 
 
 def posed_geometry(client: Client, body: int, appearance: Appearance) -> VisualGeometry:
     """Return the shapes of one appearance, placed in the world at the body's present pose."""
     used_meshes = dict.fromkeys(shape.mesh for shape in appearance.shapes if shape.mesh)
-    pool, mesh_roots = meshes.build_pool(list(used_meshes))
-    return build_layout({body: appearance}, pool, mesh_roots).posed_now(client)
+    pool, mesh_roots = meshes.build_mesh_pool(list(used_meshes))
+    return build_shape_layout({body: appearance}, pool, mesh_roots).posed_now(client)
 
 
-def _render_views(
+def _render_depth_comparisons(
     client: Client, body: int, candidates: list[Appearance], view_scale: float
 ) -> Iterator[_DepthComparison]:
     """Yield PyBullet's depth image and ours from two opposite sides of a body.
@@ -113,14 +114,14 @@ def _render_views(
     box = aabb.of_points(np.vstack([geometry.aabbs for geometry in geometries]).reshape(-1, 3))
     center = aabb.center(box)
     radius = view_scale * max(math.dist(*box) / 2, _MIN_BODY_RADIUS)
-    fov_deg = math.degrees(2 * math.asin(1 / _CAMERA_DISTANCE_IN_RADII))
-    distance = _CAMERA_DISTANCE_IN_RADII * radius
+    fov_deg = math.degrees(2 * math.asin(1 / _CAMERA_DISTANCE_IN_BOUNDING_RADII))
+    distance = _CAMERA_DISTANCE_IN_BOUNDING_RADII * radius
     field = Frustum(fov_deg, fov_deg, distance + radius, distance - radius, flat=True)
-    screen = screen_for(field, _IMAGE_SIDE, _IMAGE_SIDE)
+    screen = screen_for(field, _IMAGE_SIDE_PIXELS, _IMAGE_SIDE_PIXELS)
     for signed_distance in (-distance, distance):
         eye = Pose.look_at(vectors.add_scaled(center, _VIEW_DIRECTION, signed_distance), center)
         z_buffer, body_ids = rendering.render(
-            client.id, eye.view_matrix, projection_matrix_of(field), _IMAGE_SIDE
+            client.id, eye.view_matrix, projection_matrix_of(field), _IMAGE_SIDE_PIXELS
         )
         # Convert OpenGL's non-linear depth to metres. The clipping planes are 2 radii apart.
         depth = field.range * field.near / (field.range - 2 * radius * z_buffer)

@@ -22,8 +22,8 @@ _WHITE_TEXTURE = np.full((1, 1, 3), 255, np.uint8)  # used for the shapes that h
 class ShapeDrawing:
     """Visual shapes together with the z-buffer that one camera drew them into.
 
-    This implements `geometry.screen.Drawing`. In the buffers, the shape with index i has the part
-    number `first_part + i`.
+    This implements `geometry.screen.Drawing`. A pixel that shows shape i holds the id
+    `first_part + i` in `buffers.part`.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class ShapeDrawing:
         return np.flatnonzero(buffers.part >= 0)
 
     def shadows(self, toward: Vec) -> Bools:
-        """Return which pixels these shapes shade from a light in the unit direction `toward`."""
+        """Return which pixels lie in these shapes' shadows. `toward` is the light's unit vector."""
         return shadows.shadow_mask(
             self._shapes, self._pool, self._eye, self._screen, self._buffers, toward
         )
@@ -63,13 +63,13 @@ class ShapeDrawing:
         """Colour the pixels of `image` that show these shapes, one texture at a time."""
         runs = self._pixel_runs()
         runs = runs.take(runs["texture_index"].argsort(kind="stable"))
-        # Find where each texture's runs start. The untextured runs, with index -1, come first.
+        # Find the first pixel run of each texture. Untextured runs, with index -1, come first.
         texture_indices = np.arange(-1, len(self._textures) + 1)
         starts = runs["texture_index"].searchsorted(texture_indices).tolist()
         for texture, start, end in zip([None, *self._textures], starts, starts[1:]):
             if start < end:
                 pixels = self._texture_pixels(texture, runs[start]) if texture else _WHITE_TEXTURE
-                shading.shade_runs(
+                shading.shade_pixel_runs(
                     image,
                     runs[start:end],
                     pixels,
@@ -93,11 +93,13 @@ class ShapeDrawing:
         """Return the horizontal runs of pixels that each show one triangle or one round shape."""
         capacity = self._buffers.part.size // 2  # a first guess, which grows if it is too small
         arguments = self._buffers, self._shapes, self._first_part
-        runs: Table[PixelRun] = fill_table(PIXEL_RUN_DTYPE, capacity, shading.find_runs, *arguments)
+        runs: Table[PixelRun] = fill_table(
+            PIXEL_RUN_DTYPE, capacity, shading.find_pixel_runs, *arguments
+        )
         return runs
 
     def _texture_pixels(self, texture: Texture, run: PixelRun) -> Pixels:
-        """Return a texture's pixels, or raise an error that names the body which `run` shows."""
+        """Return a texture's pixels. If they are unreadable, raise an error that names the body."""
         try:
             return texture.pixels
         except UnreadableError as error:

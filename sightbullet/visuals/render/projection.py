@@ -16,19 +16,23 @@ from sightbullet.support.arrays import Int32s, Singles
 from sightbullet.support.compiled import scalar, subroutine
 from sightbullet.visuals.raycast.packets import IndexRange, to_float32, unsigned_range
 
-Affine = tuple[Vec, Vec, Vec, Vec]  # an affine matrix by columns: three axes, then the translation
+# An affine matrix by columns: three axes, then the translation.
+AffineMatrix = tuple[Vec, Vec, Vec, Vec]
 PixelBounds = tuple[int, int, int, int]  # the first and last column, then the first and last row
 ScreenPoint = tuple[float, float]  # a column and a row, which may be fractional
 
 _NO_PIXELS: PixelBounds = 0, -1, 0, -1
-_MIN_DEPTH = 1e-6  # metres: projection divides by the depth, so nothing nearer is projected
-_BOX_PADDING = 1e-9  # metres added round a box before it is projected, to allow for rounding
-_PIXEL_PADDING = 1e-6  # pixels added round projected bounds, to allow for rounding
-_FLOAT32_ERROR = 1e-6  # several times the relative rounding error of single precision
+# Metres. Projection divides by the depth, so nothing nearer is projected.
+_MIN_PROJECTABLE_DEPTH = 1e-6
+# Metres added round a box before it is projected, to allow for rounding.
+_BOX_ROUNDING_MARGIN = 1e-9
+_ROUNDING_MARGIN_PIXELS = 1e-6  # pixels added round projected bounds, to allow for rounding
+# Several times the relative rounding error of single precision.
+_FLOAT32_RELATIVE_ERROR_BOUND = 1e-6
 
 
 @scalar
-def affine_matrix(frame: Frame, scale: Vec) -> Affine:
+def affine_matrix(frame: Frame, scale: Vec) -> AffineMatrix:
     """Return the matrix that scales a point along each axis, and then applies a rigid transform."""
     x_axis, y_axis, z_axis = vectors.axes(frame[1])
     return (
@@ -40,7 +44,7 @@ def affine_matrix(frame: Frame, scale: Vec) -> Affine:
 
 
 @scalar
-def transform(matrix: Affine, point: Vec) -> Vec:
+def transform(matrix: AffineMatrix, point: Vec) -> Vec:
     """Apply an affine matrix to a point."""
     result = add_scaled(matrix[3], matrix[0], point[0])
     result = add_scaled(result, matrix[1], point[1])
@@ -48,7 +52,7 @@ def transform(matrix: Affine, point: Vec) -> Vec:
 
 
 @scalar
-def transform_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
+def transform_box(matrix: AffineMatrix, box: aabb.AABB) -> aabb.AABB:
     """Return the axis-aligned box that encloses `box` after an affine transform."""
     x, y, z = aabb.half_extents(box)
     half_extents = vectors.scaled(aabb.absolute(matrix[0]), x)
@@ -58,15 +62,15 @@ def transform_box(matrix: Affine, box: aabb.AABB) -> aabb.AABB:
 
 
 @scalar
-def is_empty(bounds: PixelBounds) -> bool:
+def contains_no_pixels(bounds: PixelBounds) -> bool:
     return bounds[0] > bounds[1] or bounds[2] > bounds[3]
 
 
 @subroutine
 def box_pixel_bounds(box: aabb.AABB, screen: Screen) -> PixelBounds:
     """Return the rectangle of pixels that a box in the eye's frame may cover."""
-    low, high = aabb.inflated(box, _BOX_PADDING)
-    near = max(low[0], _MIN_DEPTH)
+    low, high = aabb.inflated(box, _BOX_ROUNDING_MARGIN)
+    near = max(low[0], _MIN_PROJECTABLE_DEPTH)
     far = min(high[0], screen.optics.far)
     if near > far:
         return _NO_PIXELS
@@ -81,7 +85,7 @@ def box_pixel_bounds(box: aabb.AABB, screen: Screen) -> PixelBounds:
 @scalar
 def triangle_pixel_bounds(a: Vec, b: Vec, c: Vec, screen: Screen) -> PixelBounds:
     """Return the rectangle of pixels that a triangle in the eye's frame may cover."""
-    if min(a[0], min(b[0], c[0])) < _MIN_DEPTH:
+    if min(a[0], min(b[0], c[0])) < _MIN_PROJECTABLE_DEPTH:
         # A corner beside or behind the eye cannot be projected, so use the triangle's bounding box.
         return box_pixel_bounds(aabb.union(aabb.union((a, a), (b, b)), (c, c)), screen)
     a, b, c = vectors.scaled(a, 1 / a[0]), vectors.scaled(b, 1 / b[0]), vectors.scaled(c, 1 / c[0])
@@ -96,12 +100,14 @@ def _pixels_within(
     """Return the pixels whose rays pass through a rectangle on the image plane, 1 m ahead."""
     columns_per_meter = 1 / screen.column_step
     rows_per_meter = 1 / screen.row_step
-    first_column = max((screen.left - left) * columns_per_meter - _PIXEL_PADDING, 0.0)
+    first_column = max((screen.left - left) * columns_per_meter - _ROUNDING_MARGIN_PIXELS, 0.0)
     last_column = min(
-        (screen.left - right) * columns_per_meter + _PIXEL_PADDING, screen.width - 1.0
+        (screen.left - right) * columns_per_meter + _ROUNDING_MARGIN_PIXELS, screen.width - 1.0
     )
-    first_row = max((screen.top - top) * rows_per_meter - _PIXEL_PADDING, 0.0)
-    last_row = min((screen.top - bottom) * rows_per_meter + _PIXEL_PADDING, screen.height - 1.0)
+    first_row = max((screen.top - top) * rows_per_meter - _ROUNDING_MARGIN_PIXELS, 0.0)
+    last_row = min(
+        (screen.top - bottom) * rows_per_meter + _ROUNDING_MARGIN_PIXELS, screen.height - 1.0
+    )
     if not (first_column <= last_column and first_row <= last_row):  # this rejects NaN too
         return _NO_PIXELS
     return math.ceil(first_column), int(last_column), math.ceil(first_row), int(last_row)
@@ -112,39 +118,41 @@ def cull_triangles(
     corners: Singles,
     cluster: IndexRange,
     cluster_box: aabb.AABB,
-    mesh_to_eye: Affine,
+    mesh_to_eye: AffineMatrix,
     front_winding: float,
     screen: Screen,
     is_kept: Int32s,
 ) -> None:
-    """Set `is_kept` to 1 for each triangle of a cluster that may cover a pixel, and 0 for the rest.
+    """Set `is_kept` to 1 for each triangle in a range that may cover a pixel, and 0 for the rest.
 
-    A cluster is the range of triangles under one BVH node. `front_winding` is 1 if front faces are
+    `cluster` is the range of triangles under one BVH node. `front_winding` is 1 if front faces are
     counter-clockwise, -1 if they are clockwise, and 0 if both sides of a face are visible.
 
     Most triangles of a fine mesh fall between the pixels, so this vectorised single-precision test
     saves the rasteriser most of its work. To limit rounding errors, corners are measured from the
-    centre of `cluster_box`. The test allows for the remaining error, and keeps a doubtful triangle.
+    centre of `cluster_box`. A triangle is kept whenever rounding could have changed the answer.
     """
     center = to_float32(aabb.center(cluster_box))
     box_in_eye = transform_box(mesh_to_eye, cluster_box)
     to_screen = (
-        to_float32(_homogeneous_pixel(mesh_to_eye[0], screen)),
-        to_float32(_homogeneous_pixel(mesh_to_eye[1], screen)),
-        to_float32(_homogeneous_pixel(mesh_to_eye[2], screen)),
-        to_float32(_homogeneous_pixel(transform(mesh_to_eye, center), screen)),
+        to_float32(_to_homogeneous_pixel_coordinates(mesh_to_eye[0], screen)),
+        to_float32(_to_homogeneous_pixel_coordinates(mesh_to_eye[1], screen)),
+        to_float32(_to_homogeneous_pixel_coordinates(mesh_to_eye[2], screen)),
+        to_float32(_to_homogeneous_pixel_coordinates(transform(mesh_to_eye, center), screen)),
     )
     # Bound the rounding error of a projected corner, in pixels. The error grows with the size of
-    # the pixel coordinates, and with the ratio of the farthest distance to the nearest depth.
+    # the pixel coordinates, and with the box's farthest distance divided by its nearest depth.
     nearest_depth = box_in_eye[0][0]
-    safe_depth = max(nearest_depth, _MIN_DEPTH)
+    safe_depth = max(nearest_depth, _MIN_PROJECTABLE_DEPTH)
     depth_ratio = aabb.farthest_distance(box_in_eye, vectors.ORIGIN) / safe_depth
     max_slope = aabb.farthest_distance(box_in_eye, (nearest_depth, 0.0, 0.0)) / safe_depth
     max_column = (max_slope + abs(screen.left)) / screen.column_step
     max_row = (max_slope + abs(screen.top)) / screen.row_step
-    tolerance = np.float32(_FLOAT32_ERROR * 2 * (max_column + max_row) * depth_ratio**2)
+    tolerance = np.float32(
+        _FLOAT32_RELATIVE_ERROR_BOUND * 2 * (max_column + max_row) * depth_ratio**2
+    )
 
-    keep_all = front_winding == 0 or nearest_depth < _MIN_DEPTH
+    keep_all = front_winding == 0 or nearest_depth < _MIN_PROJECTABLE_DEPTH
     first_triangle = np.uint64(cluster[0])
     # The three corners start at rows 0, 3 and 6 of `corners`. Swapping two reverses the winding.
     b_row, c_row = (6, 3) if front_winding < 0 else (3, 6)
@@ -189,7 +197,7 @@ def _edge_function(start: ScreenPoint, end: ScreenPoint, pixel: ScreenPoint) -> 
 
 
 @scalar
-def _homogeneous_pixel(v: Vec, screen: Screen) -> Vec:
+def _to_homogeneous_pixel_coordinates(v: Vec, screen: Screen) -> Vec:
     """Convert a vector in the eye's frame to (depth, column * depth, row * depth)."""
     x, y, z = v
     return x, (screen.left * x - y) / screen.column_step, (screen.top * x - z) / screen.row_step
@@ -197,7 +205,7 @@ def _homogeneous_pixel(v: Vec, screen: Screen) -> Vec:
 
 @scalar
 def _project_corner(
-    corners: Singles, x_row: int, triangle: int, center: Vec, to_screen: Affine
+    corners: Singles, x_row: int, triangle: int, center: Vec, to_screen: AffineMatrix
 ) -> ScreenPoint:
     """Return the column and the row at which one corner of a triangle appears on the screen."""
     corner = corners[x_row, triangle], corners[x_row + 1, triangle], corners[x_row + 2, triangle]

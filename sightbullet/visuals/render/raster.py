@@ -15,16 +15,17 @@ from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast.packets import unsigned_range
 from sightbullet.visuals.render import projection
-from sightbullet.visuals.render.projection import box_pixel_bounds, is_empty, transform
-from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, intersect_round
+from sightbullet.visuals.render.projection import box_pixel_bounds, contains_no_pixels, transform
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, intersect_round_shape
 
-# What a pixel shows: the shape's part number, and the index of the triangle in the mesh pool.
-SurfaceId = tuple[int, int]
+# What a pixel shows: the id of the shape, and the index of the triangle in the `MeshPool`.
+ShapeAndTriangleIds = tuple[int, int]
 
-# The most triangles that are culled in one vectorised loop. Larger clusters need less BVH
-# traversal, but more of their triangles can be off the screen.
-_MAX_CLUSTER_TRIANGLES = 1024
-_TINY_SLOPE = 1e-100  # replaces the zero divisor that a horizontal edge would give
+# Triangles are culled in batches of at most this many, each in one vectorised loop. Larger batches
+# need less BVH traversal, but more of their triangles can be off the screen.
+_MAX_TRIANGLES_PER_CULLING_BATCH = 1024
+# Replaces the zero divisor that a horizontal edge would give.
+_SUBSTITUTE_FOR_ZERO_EDGE_SLOPE = 1e-100
 
 
 @kernel
@@ -36,19 +37,19 @@ def draw(
     buffers: Buffers,
     first_part: int,
 ) -> None:
-    """Rasterise shapes into the z-buffer, giving shape i the part number `first_part + i`.
+    """Rasterise shapes into the z-buffer. The pixels of shape i get the id `first_part + i`.
 
-    Each mesh's BVH is descended until its nodes are small clusters of triangles. Nodes that are off
-    the screen are skipped, each cluster is culled, and the surviving triangles are drawn.
+    Each mesh's BVH is descended, skipping nodes that are off the screen, until a node holds few
+    enough triangles. Those that cover no pixel are then culled, and the rest are drawn.
     """
     stack = np.empty(bvh.STACK_SIZE, np.int64)
-    kept = np.empty(_MAX_CLUSTER_TRIANGLES, np.int32)
+    kept = np.empty(_MAX_TRIANGLES_PER_CULLING_BATCH, np.int32)
     for shape_index in range(len(shapes.mesh_roots)):
         part = first_part + shape_index
         world_frame = vectors.frame_at(shapes.frames, shape_index)
         frame_in_eye = vectors.compose(vectors.inverse_frame(eye), world_frame)
         if shapes.mesh_roots[shape_index] == NO_MESH:
-            _draw_round(shapes, shape_index, frame_in_eye, part, screen, buffers)
+            _draw_round_shape(shapes, shape_index, frame_in_eye, part, screen, buffers)
             continue
         scale = vec_at(shapes.sizes, shape_index, 0)
         mesh_to_eye = projection.affine_matrix(frame_in_eye, scale)
@@ -66,11 +67,13 @@ def draw(
             stack_size -= 1
             node = stack[stack_size]
             box = aabb.box_at(pool.aabbs, node)
-            if is_empty(box_pixel_bounds(projection.transform_box(mesh_to_eye, box), screen)):
+            if contains_no_pixels(
+                box_pixel_bounds(projection.transform_box(mesh_to_eye, box), screen)
+            ):
                 continue
             first_triangle = pool.spans[node, bvh.FIRST]
             triangle_count = pool.spans[node, bvh.COUNT]
-            if triangle_count > _MAX_CLUSTER_TRIANGLES:
+            if triangle_count > _MAX_TRIANGLES_PER_CULLING_BATCH:
                 # Push the first child last, so that the triangles are read in memory order.
                 child = pool.spans[node, bvh.CHILD]
                 stack[stack_size] = child + 1
@@ -101,7 +104,13 @@ def draw(
 
 @scalar
 def _draw_triangle(
-    a: Vec, b: Vec, c: Vec, is_two_sided: bool, surface: SurfaceId, screen: Screen, buffers: Buffers
+    a: Vec,
+    b: Vec,
+    c: Vec,
+    is_two_sided: bool,
+    surface: ShapeAndTriangleIds,
+    screen: Screen,
+    buffers: Buffers,
 ) -> None:
     """Draw one triangle row by row, unless it is one-sided and faces away from the eye."""
     normal = cross(vectors.minus(c, a), vectors.minus(b, a))
@@ -114,9 +123,9 @@ def _draw_triangle(
     # The dot product of `plane` with a pixel's ray is the inverse depth at that pixel.
     plane = vectors.scaled(normal, 1 / signed_volume)
     edge_limits = (
-        _edge_column_limits(cross(c, b), screen),
-        _edge_column_limits(cross(a, c), screen),
-        _edge_column_limits(cross(b, a), screen),
+        _pixel_columns_inside_edge(cross(c, b), screen),
+        _pixel_columns_inside_edge(cross(a, c), screen),
+        _pixel_columns_inside_edge(cross(b, a), screen),
     )
     for row in range(min_row, max_row + 1):
         first_column, last_column = float(min_column), float(max_column)
@@ -131,16 +140,16 @@ def _draw_triangle(
 
 
 @scalar
-def _edge_column_limits(edge_normal: Vec, screen: Screen) -> Vec:
-    """Return the first and last columns on an edge's inner side in row 0, and their shift per row.
+def _pixel_columns_inside_edge(edge_normal: Vec, screen: Screen) -> Vec:
+    """Return the columns that are inside a triangle's edge, as (first, last, shift per row).
 
-    `edge_normal` is the inward normal of the plane through the edge and the eye. An edge limits the
-    columns on only one side, so the other limit is infinite. Two triangles that share an edge
-    compute the same limit, and so leave no gap between them.
+    The first and last columns are for image row 0. One of them is infinite, since an edge bounds
+    only one side. `edge_normal` is the inward normal of the plane through the edge and the eye. Two
+    triangles that share an edge compute the same bound, and so leave no gap between them.
     """
     slope = -edge_normal[1] * screen.column_step  # the change in the edge function per column
     if slope == 0:
-        slope = math.copysign(_TINY_SLOPE, edge_normal[2])
+        slope = math.copysign(_SUBSTITUTE_FOR_ZERO_EDGE_SLOPE, edge_normal[2])
     crossing_column = -dot(edge_normal, pixel_ray(screen, 0, 0)) / slope
     shift_per_row = edge_normal[2] * screen.row_step / slope
     first_column = crossing_column if slope > 0 else -math.inf
@@ -149,7 +158,7 @@ def _edge_column_limits(edge_normal: Vec, screen: Screen) -> Vec:
 
 
 @subroutine
-def _draw_round(
+def _draw_round_shape(
     shapes: ShapeArrays,
     shape_index: int,
     frame_in_eye: Frame,
@@ -178,7 +187,9 @@ def _draw_round(
                 # intersection precise when the eye is far away.
                 start_distance = -dot(origin, direction)
                 start = vectors.add_scaled(origin, direction, start_distance)
-                distance = start_distance + intersect_round(shapes, shape_index, start, direction)
+                distance = start_distance + intersect_round_shape(
+                    shapes, shape_index, start, direction
+                )
                 inverse_depth = ray_length / distance
                 _write_if_nearer(row, column, ray, inverse_depth, (part, 0), screen, buffers)
 
@@ -189,7 +200,7 @@ def _write_if_nearer(
     column: int,
     ray: Vec,
     inverse_depth: float,
-    surface: SurfaceId,
+    surface: ShapeAndTriangleIds,
     screen: Screen,
     buffers: Buffers,
 ) -> None:
@@ -200,8 +211,8 @@ def _write_if_nearer(
     """
     optics = screen.optics
     inverse_depths, parts, triangles = buffers
-    # Flat near and far limits are planes, which apply to the depth. Otherwise the limits are
-    # spheres, which apply to the distance along the ray.
+    # If `is_flat` is true, the near and far limits apply to the depth along the camera's axis.
+    # Otherwise they apply to the distance along the ray.
     length_squared = 1.0 if optics.is_flat else dot(ray, ray)
     is_in_range = (optics.near * inverse_depth) ** 2 <= length_squared
     is_in_range &= (optics.far * inverse_depth) ** 2 >= length_squared

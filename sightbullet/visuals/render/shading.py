@@ -1,7 +1,7 @@
 """Deferred shading: colours and normals, computed once for each pixel of a finished z-buffer.
 
-Pixels are processed in horizontal runs that show one triangle, or one round shape (a sphere, a
-cylinder or a capsule). That surface is looked up and transformed once for the whole run.
+Pixels are processed in horizontal runs, each of which shows one triangle, sphere, cylinder or
+capsule. That surface is looked up and transformed once for the whole run.
 """
 
 import math
@@ -24,14 +24,14 @@ from sightbullet.support.tables import Table, dtype_of
 from sightbullet.visuals.assets.meshes import MeshPool, normals_at, triangle_at, uvs_at
 from sightbullet.visuals.raycast.packets import unsigned_range
 from sightbullet.visuals.render import projection
-from sightbullet.visuals.render.projection import Affine, transform
-from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, round_normal
+from sightbullet.visuals.render.projection import AffineMatrix, transform
+from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, round_shape_normal
 
 _BLACK = 0.0, 0.0, 0.0
 
 
 class PixelRun:
-    """Consecutive pixels in one row of the image that all show the same triangle or round shape."""
+    """Consecutive pixels in an image row that show one triangle, sphere, cylinder or capsule."""
 
     row: int
     first_column: int
@@ -44,15 +44,17 @@ class PixelRun:
 PIXEL_RUN_DTYPE = dtype_of(PixelRun)
 
 
-class _RowBuffers(NamedTuple):
-    """Intermediate results for the run that is being shaded, indexed by the image's column."""
+class _RowTexelsAndLight(NamedTuple):
+    """Intermediate results for the run of pixels that is being shaded, indexed by image column."""
 
     texel_indices: Int32s  # the flat index of the texture pixel that each column shows
     direct_intensities: Singles  # the diffuse and specular light, before shadows are applied
 
 
 @kernel
-def find_runs(runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, first_part: int) -> int:
+def find_pixel_runs(
+    runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, first_part: int
+) -> int:
     """Write the runs of pixels that show the given shapes into `runs`, and return their number.
 
     Runs that do not fit are still counted, so that the caller can try again with a larger table.
@@ -67,7 +69,7 @@ def find_runs(runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, firs
             if end < width and parts[end] == parts[first] and triangles[end] == triangles[first]:
                 continue
             shape_index = parts[first] - first_part
-            # The pixels may instead show the background, or a collider that shares the buffers.
+            # The pixels may instead show the background, or a collider in the same z-buffer.
             if 0 <= shape_index < len(shapes.mesh_roots):
                 if run_count < len(runs):
                     run = runs[run_count]
@@ -83,7 +85,7 @@ def find_runs(runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, firs
 
 
 @kernel
-def shade_runs(
+def shade_pixel_runs(
     image: Pixels,
     runs: Table[PixelRun],
     texture: Pixels,
@@ -100,7 +102,9 @@ def shade_runs(
     Each run takes two passes. The first finds each pixel's direct light and texel, and the second
     combines those with the shape's colour and the shadows.
     """
-    scratch = _RowBuffers(np.zeros(screen.width, np.int32), np.empty(screen.width, np.float32))
+    scratch = _RowTexelsAndLight(
+        np.zeros(screen.width, np.int32), np.empty(screen.width, np.float32)
+    )
     texture_size = texture.shape[0], texture.shape[1]
     texture_bytes = texture.reshape(-1)
     # The transforms are recomputed whenever the shape changes. These first values are never used,
@@ -119,9 +123,11 @@ def shade_runs(
             normals_to_world = _normal_matrix(shapes, shape_index)
         color = vec_at(shapes.colors, shape_index, 0)
         if shapes.mesh_roots[shape_index] == NO_MESH:
-            _sample_round(scratch, run, texture_size, shapes, frame_in_eye, screen, buffers, light)
+            _round_shape_texels_and_light(
+                scratch, run, texture_size, shapes, frame_in_eye, screen, buffers, light
+            )
         else:
-            has_normals = _sample_triangle(
+            has_normals = _triangle_texels_and_light(
                 scratch, run, texture_size, pool, mesh_to_eye, normals_to_world, screen, light
             )
             if not has_normals:
@@ -130,17 +136,17 @@ def shade_runs(
 
 
 @scalar
-def _sample_triangle(
-    scratch: _RowBuffers,
+def _triangle_texels_and_light(
+    scratch: _RowTexelsAndLight,
     run: PixelRun,
     texture_size: tuple[int, int],
     pool: MeshPool,
-    mesh_to_eye: Affine,
-    normals_to_world: Affine,
+    mesh_to_eye: AffineMatrix,
+    normals_to_world: AffineMatrix,
     screen: Screen,
     light: Lighting,
 ) -> bool:
-    """Fill `scratch` with the direct light and the texel of each pixel in a run on a triangle.
+    """Store the direct light and the texel of each pixel in a horizontal run on a triangle.
 
     Return False if any corner of the triangle has a zero normal.
     """
@@ -194,8 +200,8 @@ def _barycentric_weights(
 
 
 @scalar
-def _sample_round(
-    scratch: _RowBuffers,
+def _round_shape_texels_and_light(
+    scratch: _RowTexelsAndLight,
     run: PixelRun,
     texture_size: tuple[int, int],
     shapes: ShapeArrays,
@@ -204,11 +210,11 @@ def _sample_round(
     buffers: Buffers,
     light: Lighting,
 ) -> None:
-    """Fill `scratch` with the direct light and texel of each pixel in a run on a round shape."""
+    """Store the direct light and texel of each pixel in a run on a sphere, cylinder or capsule."""
     orientation = vectors.quat_at(shapes.frames, run.shape_index, 3)
     for column in range(run.first_column, run.end_column):
         point = _point_in_shape_frame(run.row, column, frame_in_eye, screen, buffers)
-        local_normal = vectors.unit(round_normal(shapes, run.shape_index, point))
+        local_normal = vectors.unit(round_shape_normal(shapes, run.shape_index, point))
         normal = vectors.rotate(orientation, local_normal)
         scratch.direct_intensities[column] = direct_light(light, normal)
         if texture_size[0] * texture_size[1] > 1:
@@ -219,7 +225,7 @@ def _sample_round(
 
 
 @scalar
-def _normal_matrix(shapes: ShapeArrays, shape_index: int) -> Affine:
+def _normal_matrix(shapes: ShapeArrays, shape_index: int) -> AffineMatrix:
     """Return the matrix that takes a mesh's normals into the world frame.
 
     As in PyBullet's renderer, the normals are not corrected for the mesh's scale. But if the scale
@@ -245,13 +251,13 @@ def _texel_index(texture_size: tuple[int, int], u: float, v: float) -> np.int32:
 def _write_colors(
     image: Pixels,
     run: PixelRun,
-    scratch: _RowBuffers,
+    scratch: _RowTexelsAndLight,
     texture_bytes: Pixels,
     color: Vec,
     light: Lighting,
     in_shadow: Bools,
 ) -> None:
-    """Write a run's final colours, from the texels and the direct light that `scratch` holds."""
+    """Write the final colours of a run of pixels, from their stored texels and direct light."""
     row = np.uint64(run.row)
     previous_inputs = np.int64(-1), np.float32(0)
     red = green = blue = 0
@@ -259,7 +265,7 @@ def _write_colors(
         shadow_factor = np.float32(SHADOW_LIGHT_FRACTION if in_shadow[row, column] else 1.0)
         intensity = scratch.direct_intensities[column] * shadow_factor
         texel = np.int64(scratch.texel_indices[column])
-        # Neighbouring pixels often have the same inputs, and then the last colour is reused.
+        # Reuse the previous pixel's colour if this pixel has the same texel and light intensity.
         if (texel, intensity) != previous_inputs:
             previous_inputs = texel, intensity
             red = shade_channel(light, 0, texture_bytes[np.uint64(3 * texel)], color[0], intensity)
@@ -291,7 +297,7 @@ def write_normals(
     screen: Screen,
     buffers: Buffers,
 ) -> None:
-    """Write the world-frame unit normal of each pixel in the runs into `normals`.
+    """Write the world-frame unit normal of each pixel in the given pixel runs into `normals`.
 
     These are the geometric normals of the side that faces the eye, and not the smoothed normals
     that are used for shading.
@@ -311,6 +317,6 @@ def write_normals(
         for column in range(run.first_column, run.end_column):
             if shapes.mesh_roots[run.shape_index] == NO_MESH:
                 point = _point_in_shape_frame(run.row, column, frame_in_eye, screen, buffers)
-                local_normal = vectors.unit(round_normal(shapes, run.shape_index, point))
+                local_normal = vectors.unit(round_shape_normal(shapes, run.shape_index, point))
                 normal = vectors.rotate(world_frame[1], local_normal)
             vectors.put_vec(row_normals, column, 0, normal)

@@ -18,13 +18,13 @@ from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.raycast import tracing
 from sightbullet.visuals.shapes import ShapeArrays
 
-_TILE_SIDE = 8  # pixels: a whole tile fills one packet of 64 rays
-# Surface points share a ray origin if they are within this many pixel widths of the first point to
-# use it. The origin is this many times as far as any occluder, so shadows move by at most a pixel.
-_SHARING_RADIUS_PIXELS = 16
+_TILE_SIDE_PIXELS = 8  # the shadow rays of one square tile of pixels fill one 64-ray packet
+# Surface points within this many pixel widths of an anchor point share one light position. That
+# position is this many times farther than any occluder, so shadows move by at most a pixel.
+_SHARED_RAY_ORIGIN_RADIUS_PIXELS = 16
 # A shadow ray stops short by this fraction of its length, so that no surface shadows itself.
-_SHADOW_BIAS = 1e-5
-_Z_BUFFER_ERROR = 1e-6  # a bound on the relative error of a stored float32 inverse depth
+_SHADOW_RAY_SHORTENING_FRACTION = 1e-5
+_Z_BUFFER_RELATIVE_ERROR = 1e-6  # a bound on the relative error of a stored float32 inverse depth
 _RAYS_PER_BATCH = 8192  # a larger batch needs fewer kernel calls, but more memory
 
 
@@ -40,7 +40,9 @@ def shadow_mask(
         return is_shadowed
     shape_bvh = bvh.build(shapes.aabbs, leaf_size=1)
     scene_box = aabb.of_points(shapes.aabbs.reshape(-1, 3))
-    rows_per_batch = _TILE_SIDE * max(_RAYS_PER_BATCH // (_TILE_SIDE * screen.width), 1)
+    rows_per_batch = _TILE_SIDE_PIXELS * max(
+        _RAYS_PER_BATCH // (_TILE_SIDE_PIXELS * screen.width), 1
+    )
     rays: Table[Ray] = empty(rows_per_batch * screen.width, RAY)
     pixel_indices = np.empty(len(rays), np.int64)
     for top in range(0, screen.height, rows_per_batch):
@@ -72,34 +74,43 @@ def _make_shadow_rays(
     """
     ray_count = 0
     inverse_to_light = aabb.reciprocal(to_light)
-    for top in range(rows[0], rows[1], _TILE_SIDE):
-        for left in range(0, screen.width, _TILE_SIDE):
+    for top in range(rows[0], rows[1], _TILE_SIDE_PIXELS):
+        for left in range(0, screen.width, _TILE_SIDE_PIXELS):
             # Points within `sharing_radius` of `anchor` are lit from `light_position`. A negative
             # radius makes the tile's first point choose a new anchor and light position.
             anchor = vectors.ORIGIN
             light_position = vectors.ORIGIN
             sharing_radius = -1.0
-            for row in range(top, min(top + _TILE_SIDE, rows[1])):
-                for column in range(left, min(left + _TILE_SIDE, screen.width)):
+            for row in range(top, min(top + _TILE_SIDE_PIXELS, rows[1])):
+                for column in range(left, min(left + _TILE_SIDE_PIXELS, screen.width)):
                     if buffers.part[row, column] < 0:
                         continue
                     # Move the point towards the eye by the z-buffer's rounding error, so that it
                     # cannot lie beneath its own surface.
                     depth = depth_at(screen, buffers, row, column)
-                    depth -= _Z_BUFFER_ERROR * depth * depth * buffers.inverse_depth[row, column]
+                    depth -= (
+                        _Z_BUFFER_RELATIVE_ERROR
+                        * depth
+                        * depth
+                        * buffers.inverse_depth[row, column]
+                    )
                     point_in_eye = vectors.scaled(pixel_ray(screen, row, column), depth)
                     point = vectors.to_world(eye, point_in_eye)
                     if not vectors.norm(vectors.minus(point, anchor)) <= sharing_radius:
                         anchor = point
-                        sharing_radius = _SHARING_RADIUS_PIXELS * depth * screen.column_step
+                        sharing_radius = (
+                            _SHARED_RAY_ORIGIN_RADIUS_PIXELS * depth * screen.column_step
+                        )
                         # No occluder is beyond where the line to the light leaves the scene's box.
                         _, leave = aabb.segment_interval(scene_box, point, inverse_to_light, np.inf)
                         occluder_range = max(leave, 0.0)
-                        distance = _SHARING_RADIUS_PIXELS * max(occluder_range, sharing_radius)
+                        distance = _SHARED_RAY_ORIGIN_RADIUS_PIXELS * max(
+                            occluder_range, sharing_radius
+                        )
                         light_position = vectors.add_scaled(point, to_light, distance)
                     pixel_indices[ray_count] = row * screen.width + column
                     ray = rays[ray_count]
                     init_ray(ray, 0, light_position, point, NO_KEY)
-                    ray.far *= 1 - _SHADOW_BIAS
+                    ray.far *= 1 - _SHADOW_RAY_SHORTENING_FRACTION
                     ray_count += 1
     return ray_count

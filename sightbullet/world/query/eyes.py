@@ -86,7 +86,7 @@ class PlacedEyes:
     Args:
         state: The live world or the snapshot in which mounts are placed.
         eyes: The eyes, as the user gave them.
-        sees_carrier: The default for a mount whose `self_occlusion` is None.
+        sees_carrier: Whether a mount's body blocks its view, if its `self_occlusion` is None.
 
     Attributes:
         poses: The pose of each eye in the world.
@@ -97,8 +97,8 @@ class PlacedEyes:
     def __init__(self, state: WorldState, eyes: Iterable[Eye], sees_carrier: bool = False) -> None:
         self.given_eyes = list(eyes)  # the eyes as the user gave them
         self.poses: list[Pose] = []
-        # The (body, link) that carries an eye, by the eye's index. The link is WHOLE_BODY if the
-        # eye looks through all of that body.
+        # Maps an eye's index to the (body, link) that the eye is on. The link is WHOLE_BODY if no
+        # part of that body can block the eye's view.
         self._carriers: dict[int, LinkKey] = {}
         self._state = state
         for index, eye in enumerate(self.given_eyes):
@@ -136,7 +136,7 @@ class PlacedEyes:
         body, _ = self._carriers[eye]
         return self._state.chain_bodies(body)
 
-    def body_ignored_by_all(self) -> int:
+    def body_all_eyes_look_through(self) -> int:
         """Return a body that every eye looks through, and so need not be read; -1 for none."""
         distinct_carriers = set(self._carriers.values())
         if len(self._carriers) != len(self.poses) or len(distinct_carriers) != 1:
@@ -145,9 +145,9 @@ class PlacedEyes:
         return body if link == WHOLE_BODY else -1
 
     def find_ignored_links(self, geometries: Sequence[Geometry], sees_own_link: bool) -> None:
-        """Set `ignored_links` to the links of its carrier that each eye looks through.
+        """Fill in `ignored_links`: for each eye, the links of its own body that cannot block it.
 
-        `sees_own_link` says whether the link that a self-occluding mount is on can block its view.
+        `sees_own_link` says whether a mount with `self_occlusion` can be blocked by its own link.
         """
         if not self._carriers:
             return
@@ -155,15 +155,15 @@ class PlacedEyes:
         for eye, carrier in self._carriers.items():
             if not sees_own_link:
                 keys_by_eye[eye].append(carrier)
-            keys_by_eye[eye] += self._ignored_keys(self.poses[eye], carrier, geometries)
+            keys_by_eye[eye] += self._links_looked_through(self.poses[eye], carrier, geometries)
         width = max(map(len, keys_by_eye))
         padded = [keys + [NO_KEY] * (width - len(keys)) for keys in keys_by_eye]
         self.ignored_links = np.array(padded, np.int64)
 
-    def _ignored_keys(
+    def _links_looked_through(
         self, eye: Pose, carrier: LinkKey, geometries: Sequence[Geometry]
     ) -> Iterator[LinkKey]:
-        """Yield what an eye looks through: its whole carrier, or just the links around the eye."""
+        """Yield the links that cannot block an eye: all of its body's, or those that enclose it."""
         carrier_body, carrier_link = carrier
         for body in self._state.chain_bodies(carrier_body):
             if carrier_link == WHOLE_BODY:

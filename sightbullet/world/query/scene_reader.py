@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from sightbullet.errors import InvalidValueError
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
-from sightbullet.world.model import BodyFilter
+from sightbullet.world.model import BodyIdFilter
 from sightbullet.world.query.eyes import Eye, PlacedEyes
 from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.query.sensor_scene import SensorScene
@@ -21,36 +21,36 @@ GeometryName = Literal["collision", "visual"]
 _NO_TARGETS = Selection(())
 
 
-class SensorSelections(NamedTuple):
+class TargetsAndObstacles(NamedTuple):
     """A sensor's targets and obstacles, with its layers expanded to their current members."""
 
     targets: Selection
     obstacles: Selection | None  # None makes every body an obstacle
-    bodies: BodyFilter  # the bodies of the targets and obstacles together; None for all bodies
+    bodies: BodyIdFilter  # the bodies of the targets and obstacles together; None for all bodies
 
 
 class _CachedScene(NamedTuple):
     """A scene, with the snapshot and the selections from which it was built."""
 
     snapshot: Snapshot
-    selections: SensorSelections
+    selections: TargetsAndObstacles
     scene: SensorScene
 
 
 class SceneReader:
-    """Builds the `SensorScene` for each query of one sensor, following edits of the world's layers.
+    """Reads a sensor's current targets and obstacles into a `SensorScene` for each query.
 
     Args:
         world: The world to read.
         geometry: Whether the sensor sees colliders or visual shapes.
         targets: What the sensor looks for. None means nothing.
         obstacles: What can block the sensor's rays. None means every body.
-        sees_carrier: The default for a mount whose `self_occlusion` is None.
+        sees_carrier: Whether a mount's body blocks its view, if its `self_occlusion` is None.
         is_strict: Whether a visual shape that cannot be read gives an error or a warning. If False,
             the query goes ahead without reporting the shape.
 
     Attributes:
-        sees_own_link: Whether the link that a self-occluding mount is on can block its view.
+        sees_own_link: Whether a mount with `self_occlusion` can be blocked by its own link.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class SceneReader:
         self._sees_carrier = sees_carrier
         self._is_strict = is_strict
         self._live_state = LiveState(internal(world).client)
-        self._selections = SensorSelections(_NO_TARGETS, None, None)
+        self._selections = TargetsAndObstacles(_NO_TARGETS, None, None)
         self._cached_scene: _CachedScene | None = None
 
     def read(
@@ -88,24 +88,26 @@ class SceneReader:
         placed_eyes.find_ignored_links(scene.geometries.blocking, self.sees_own_link)
         return scene, placed_eyes
 
-    def current_selections(self) -> SensorSelections:
-        """Return the current targets and obstacles, as the same object until either changes."""
+    def current_selections(self) -> TargetsAndObstacles:
+        """Return the current targets and obstacles. The result is reused until either changes."""
         targets = self.targets.current() if self.targets else _NO_TARGETS
         obstacles = self.obstacles.current() if self.obstacles else None
         if targets is not self._selections.targets or obstacles is not self._selections.obstacles:
             bodies = None if obstacles is None else obstacles.bodies | targets.bodies
-            self._selections = SensorSelections(targets, obstacles, bodies)
+            self._selections = TargetsAndObstacles(targets, obstacles, bodies)
         return self._selections
 
     def _live_scene(self, eyes: PlacedEyes) -> SensorScene:
-        core = internal(self.world)
-        client = core.client()
+        world = internal(self.world)
+        client = world.client()
         targets, obstacles, bodies = self.current_selections()
-        skipped_body = eyes.body_ignored_by_all()
+        skipped_body = eyes.body_all_eyes_look_through()
         if self.geometry == "visual":
-            geometries = core.model.visual_geometries(client, bodies, skipped_body, self._is_strict)
+            geometries = world.model.visual_geometries(
+                client, bodies, skipped_body, self._is_strict
+            )
         else:
-            geometries = core.model.collision_geometries(
+            geometries = world.model.collision_geometries(
                 client, bodies, targets, skipped_body, self._is_strict
             )
         return SensorScene(geometries, self._live_state, targets, obstacles)
@@ -125,6 +127,6 @@ class SceneReader:
         targets, obstacles, bodies = selections
         frozen = internal(snapshot)
         scene = SensorScene(frozen.geometries(bodies), frozen.state, targets, obstacles)
-        if not frozen.needs_live_world:  # fallback colliders must be checked at every query
+        if not frozen.needs_live_world:  # a scene that uses live colliders may go stale
             self._cached_scene = _CachedScene(snapshot, selections, scene)
         return scene

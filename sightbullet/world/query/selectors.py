@@ -1,4 +1,4 @@
-"""Turning a user's `targets` or `obstacles` argument into a selection that follows layer edits."""
+"""Expanding a user's `targets` or `obstacles` argument, and again whenever a layer is edited."""
 
 from collections.abc import Iterable
 
@@ -40,7 +40,7 @@ class LiveSelection:
         self.current()  # report an unknown layer now, rather than at the first query
 
     def current(self) -> Selection:
-        """Return the current members, as the same object until a layer of the world is edited."""
+        """Return the selected targets. The result is reused until any layer is edited."""
         if self._layer_edits_seen != self._world.layer_edits:
             self._selection = Selection(self._expand_layers())
             self._layer_edits_seen = self._world.layer_edits

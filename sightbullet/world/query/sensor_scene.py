@@ -10,7 +10,7 @@ from sightbullet.geometry.screen import Buffers, Drawing, Screen, empty_buffers
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Bools, Ints
 from sightbullet.support.tables import Table
-from sightbullet.world.geometry import Geometries
+from sightbullet.world.geometry import QueryGeometries
 from sightbullet.world.query.target_table import TargetTable
 from sightbullet.world.selection import Selection
 from sightbullet.world.state import LinkNames, WorldState
@@ -28,7 +28,7 @@ class SensorScene:
 
     def __init__(
         self,
-        geometries: Geometries,
+        geometries: QueryGeometries,
         state: WorldState,
         targets: Selection,
         obstacles: Selection | None,
@@ -37,7 +37,7 @@ class SensorScene:
         self.state = state
         self.target_selection = targets
         self._obstacle_selection = obstacles
-        # The blocking geometries, each reduced to the parts that are selected as obstacles.
+        # Of the shapes that can block rays, keep only those that are selected as obstacles.
         self.obstacles = [
             geometry
             if obstacles is None
@@ -47,7 +47,7 @@ class SensorScene:
 
     @cached_property
     def targets(self) -> TargetTable:
-        """The targets and their parts. Raises if a target has too many links to be located."""
+        """The targets and their shapes. Raises if a target has too many links to be located."""
         oversized_targets = self.target_selection.bodies.intersection(self.geometries.oversized)
         if oversized_targets:
             raise kinematics.oversized_body_error(next(iter(oversized_targets)))
@@ -75,7 +75,7 @@ class SensorScene:
     ) -> tuple[Buffers, list[Drawing]]:
         """Draw the obstacles from one eye, and return the buffers and a drawing for each geometry.
 
-        The part numbers in the buffers run on from one drawing to the next.
+        The buffers number the shapes consecutively across all the drawings.
         """
         buffers = empty_buffers(screen)
         drawings: list[Drawing] = []

@@ -1,4 +1,4 @@
-"""The internal object behind a `World`: its connection, its layers and its geometry model."""
+"""The internals of a `World`: its PyBullet connection, its layers and its cache of shapes."""
 
 import weakref
 from typing import Any
@@ -10,7 +10,7 @@ from sightbullet.world.model import GeometryModel
 from sightbullet.world.targets import Link, Target, as_target
 
 
-class WorldCore:
+class WorldInternals:
     """The state of a `World` that the library's other packages need.
 
     `client_source` is a PyBullet client id, a `BulletClient`, or a function that returns either.
@@ -28,7 +28,7 @@ class WorldCore:
         self.layer_edits = 0  # a change in this counter invalidates cached selections
 
     def take_ownership(self) -> None:
-        """Make this world responsible for disconnecting its client, and for refreshing it."""
+        """Make this world disconnect its client on closing, and keep the broadphase updated."""
         self._owned_client = client_state(self._client_source)
 
     def close(self) -> None:
@@ -39,7 +39,8 @@ class WorldCore:
     def close_when_collected(self) -> None:
         """Disconnect the owned client once this object is garbage collected.
 
-        `World.connect` does not ask for this, because a program may keep only the client's id.
+        `World.connect` does not call this, since a program may drop the world and keep using
+        the client.
         """
         weakref.finalize(self, _disconnect, self._owned_client).atexit = False
 
@@ -53,7 +54,7 @@ class WorldCore:
         return connection.client_id_of(self._client_source)
 
     def client(self) -> Client:
-        """Return the client for a query. An owned world is refreshed if its body count changed."""
+        """Return the client. If this world owns it, a new body count triggers `refresh` first."""
         client = client_state(self.client_id)
         if self._owned_client and bodies.count(client.id) != self._body_count_at_refresh:
             self.refresh()
