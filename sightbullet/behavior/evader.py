@@ -131,7 +131,7 @@ class Evader(Navigator):
             )
 
     def _subgoal_on_cover_path(self, pose: Pose) -> Vec:
-        """Drop the part of the path to cover that is behind the robot, and return a point ahead.
+        """Return the next point to drive to on the way to the hiding place, dropping those passed.
 
         The point is near enough that the navigator follows this path, and does not plan a shortcut.
         """

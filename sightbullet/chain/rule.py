@@ -36,7 +36,7 @@ SPACING, MAX_BEND, MAX_PITCH, MAX_TWIST, HALF_BEND_SINE, HALF_BEND_COSINE = rang
 TRAIL, RETRACE, CLASSIC = range(3)
 
 # A move of the head is split into substeps. Smaller substeps are more accurate, but slower.
-_MAX_LINK_SPACINGS_PER_SUBSTEP = 0.15  # the head's travel, measured in the shortest link
+_MAX_HEAD_TRAVEL_PER_SUBSTEP = 0.15  # as a fraction of the shortest link's length
 _MAX_SUBSTEP_ANGLE = 0.1  # the head's rotation in one substep, in radians
 _MAX_SUBSTEPS = 200  # Travel beyond this many substeps is done by teleporting the whole chain.
 
@@ -260,7 +260,7 @@ def follow_heads(
         frames = all_frames[chain]
         end_position, end_orientation = frame_at(head_frames, chain)
         if motion != CLASSIC:
-            max_distance = _MAX_SUBSTEPS * _MAX_LINK_SPACINGS_PER_SUBSTEP * min_spacing
+            max_distance = _MAX_SUBSTEPS * _MAX_HEAD_TRAVEL_PER_SUBSTEP * min_spacing
             _teleport_near_destination(frames, end_position, max_distance, head_paths, chain)
         start_position, start_orientation = frame_at(frames, 0)
         move = minus(end_position, start_position)
@@ -269,7 +269,7 @@ def follow_heads(
         if w < -_ROUNDING_TOLERANCE:  # Turn the shorter way round.
             turn_angle = -turn_angle
         substeps_needed = max(
-            vectors.norm(move) / (_MAX_LINK_SPACINGS_PER_SUBSTEP * min_spacing),
+            vectors.norm(move) / (_MAX_HEAD_TRAVEL_PER_SUBSTEP * min_spacing),
             abs(turn_angle) / _MAX_SUBSTEP_ANGLE,
         )
         # Subtracting 1e-6 keeps a rounding error from adding a substep.

@@ -121,7 +121,7 @@ class ContactFinder:
         return overlaps
 
     def _is_obstacle(self, key: tuple[int, int]) -> bool:
-        """Return whether a (body, link) is an obstacle. Only some of a body's links may be."""
+        """Return whether a (body, link) is an obstacle. Links of one body can differ in this."""
         state = LiveState(lambda: self._client)
         if self._ground and self._ground.current().contains_links(state, np.array([key]))[0]:
             return False

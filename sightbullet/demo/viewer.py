@@ -38,7 +38,8 @@ _ARENA_VERTICAL_SCREEN_MARGIN = 0.16  # Leaves room for the captions above and b
 _FOLLOW_CAMERA_DISTANCE_SCALE = 0.45  # The camera moves closer while it follows a creature.
 _PREALLOCATED_DEBUG_LINES = 12  # Made in advance, because adding a debug line is slow.
 
-_FLOOR_TEXELS_PER_SIDE = 512  # More give sharper tints but take longer to paint.
+# The floor's texture shows what the creatures see. More texels give sharper edges, but cost time.
+_FLOOR_TEXELS_PER_SIDE = 512
 # The window's lighting dims a horizontal surface by this factor. The floor's texture compensates.
 _FLOOR_BRIGHTNESS_IN_WINDOW = 0.89
 _HIDDEN_FLOOR_Z = -0.23  # Metres. Puts the floor's top 3 cm below its tinted copy.

@@ -29,7 +29,7 @@ ALLOCATIONS_PER_GARBAGE_COLLECTION = 100_000
 
 _WORKER_SCRIPT = (
     "import sys; folder, names, *sys.path = sys.argv[1:]; "
-    "from sightbullet.precompile import pool; pool.work(folder, names)"
+    "from sightbullet.precompile import pool; pool.run_worker(folder, names)"
 )
 _POLL_INTERVAL = 0.05  # seconds between checks on the workers
 

@@ -74,7 +74,8 @@ class MovingObstacleUpdater:
                 movers = links if has_mass(spec) else all_movers
                 without_own_links = np.concatenate([movers[:start], movers[end:]])
                 creature.controller.avoid = MoverArray(without_own_links)
-        # Prey get positions but no velocities. They must see a hunter to know that it is coming.
+        # Prey are told where the movers are, but not their velocities, so that prey must see a
+        # hunter to know that the hunter is coming.
         all_movers[:, VELOCITY_COLUMN:RADIUS_COLUMN] = 0
         still_movers = MoverArray(all_movers)
         for prey in all_prey:

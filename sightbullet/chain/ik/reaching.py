@@ -25,7 +25,7 @@ from sightbullet.support.arrays import Floats
 
 # The search stops once the tip's error is within this tolerance of the lowest possible error.
 _GOAL_TOLERANCE_IN_ARM_LENGTHS = 1e-4
-_MAX_RESTARTS = 48  # further initial guesses, which bounds the time spent on an unreachable goal
+_MAX_RESTARTS = 48  # This limit bounds the time that is spent on an unreachable goal.
 # Each restart begins with the arm curled by a different amount, in a different shape and direction.
 _RESTART_BEND_SIZE_COUNT = 24  # from a slight bend up to the joint limit
 _RESTART_SPIRAL_SHAPE_COUNT = 3  # spirals of 0, 1 and 2 half turns along the arm

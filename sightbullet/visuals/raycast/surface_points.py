@@ -77,8 +77,9 @@ class _MeshSurfaceSampler:
 class _CapsuleOrCylinderSampler:
     """Samples points on a sphere, cylinder or capsule, by cumulative area from the bottom up.
 
-    Each end cap is treated as an extension of the cylindrical side that has the cap's area. For a
-    hemisphere, distance along the extension equals height, as equally thick slices have equal area.
+    A point is first chosen on an open tube with the shape's radius and total area. If the point is
+    beyond the shape's straight side, it is then moved onto the end cap. On a hemisphere the point
+    keeps its height, because equally thick slices of a sphere have equal area.
     """
 
     def __init__(self, shapes: ShapeArrays, shape_index: int) -> None:

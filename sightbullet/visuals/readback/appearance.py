@@ -46,6 +46,6 @@ class Appearance(NamedTuple):
     # different. The remaining fields are used to detect such a replacement.
     file_versions: frozenset[FileVersion] = frozenset()  # the mesh and texture files that were read
     has_stale_mesh: bool = False  # the body uses a mesh that differs from the file now on disk
-    # For each link whose shapes were placed by measuring its collider, some distances that identify
-    # that collider (see `collider_fitting.fingerprint_colliders`).
+    # Some visual shapes get their pose from their link's collider. This maps each such link to the
+    # collider's distances from a fixed point, which change if the collider does.
     collider_fingerprints: dict[int, Floats] | None = None
