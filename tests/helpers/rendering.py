@@ -76,8 +76,16 @@ def compare(world, eye, lens=None, size=(128, 128)):
     )
 
 
+def as_arrays(reply):
+    """A reply of `getCameraImage` as arrays, even from a PyBullet built without numpy."""
+    width, height, rgba, depth, ids = reply
+    size = height, width
+    return width, height, np.reshape(rgba, (*size, 4)), *(np.reshape(a, size) for a in (depth, ids))
+
+
 def agreement(theirs, ours):
     """Of the pixels that either reply draws: how many, and how many agree to 3 levels."""
+    theirs, ours = as_arrays(theirs), as_arrays(ours)
     drawn = (theirs[4] >= 0) | (ours[4] >= 0)
     is_close = np.abs(theirs[2].astype(int) - ours[2]).max(2) <= 3
     return np.array([drawn.sum(), (drawn & is_close).sum()])

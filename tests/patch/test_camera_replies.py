@@ -11,7 +11,7 @@ from PIL import Image
 
 import sightbullet as sb
 from tests.helpers.mesh_files import CORNERS, TRIANGLES, obj
-from tests.helpers.rendering import RENDERER, agreement, projection
+from tests.helpers.rendering import RENDERER, agreement, as_arrays, projection
 from tests.helpers.shapes import box, load, step
 
 EYE = sb.Pose.look_at((1.3, 0.9, 1.1), (0, 0, 0))
@@ -25,6 +25,7 @@ def both(client, view=EYE.view_matrix, lens=None, **options):
 
 
 def assert_alike(theirs, ours):
+    theirs, ours = as_arrays(theirs), as_arrays(ours)
     drawn, close = agreement(theirs, ours)
     assert close > 0.985 * drawn > 200
     assert (theirs[4] == ours[4]).mean() > 0.995
@@ -36,8 +37,14 @@ def test_the_reply_is_the_renderers(patched, flags):
     load(patched, "plane.urdf"), load(patched, "kuka_iiwa/model.urdf")
     theirs, ours = both(patched, flags=flags, renderer=p.ER_BULLET_HARDWARE_OPENGL)
     assert_alike(theirs, ours)
-    assert type(ours) is tuple and ours[:2] == theirs[:2] and (ours[2][..., 3] == 255).all()
-    assert [(a.shape, a.dtype) for a in ours[2:]] == [(a.shape, a.dtype) for a in theirs[2:]]
+    assert type(ours) is tuple and ours[:2] == theirs[:2]
+    assert (as_arrays(ours)[2][..., 3] == 255).all()
+    for a, b in zip(theirs[2:], ours[2:]):
+        assert (type(a), np.shape(a), np.array(a).dtype) == (
+            type(b),
+            np.shape(b),
+            np.array(b).dtype,
+        )
     assert_alike(*both(patched))
 
 
@@ -74,7 +81,8 @@ def test_shadow_darkens_the_floor_behind_a_box_and_nowhere_else(patched):
     box(patched, (0, 0, -0.5), (9, 9, 0.5)), box(patched, (0, 0, 0.1), (0.1, 0.1, 0.1))
     arguments = 64, 64, sb.Pose.look_at((0, 0, 1), (0, 0, 0), (0, 1, 0)).view_matrix, projection()
     lit, shaded = (
-        p.getCameraImage(*arguments, (1, 0, 1), shadow=on, physicsClientId=patched) for on in (0, 1)
+        as_arrays(p.getCameraImage(*arguments, (1, 0, 1), shadow=on, physicsClientId=patched))
+        for on in (0, 1)
     )
     rows, columns = np.nonzero((lit[2] != shaded[2]).any(2))
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx(

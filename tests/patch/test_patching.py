@@ -15,7 +15,7 @@ from pybullet_utils.bullet_client import BulletClient
 
 import sightbullet as sb
 from sightbullet.visuals.readback import records
-from tests.helpers.rendering import RENDERER, projection
+from tests.helpers.rendering import RENDERER, as_arrays, projection
 from tests.helpers.shapes import ball, box
 
 VIEW = sb.Pose((0, 0, 0)).view_matrix
@@ -26,7 +26,7 @@ def is_ours(client=None):
     """The renderer's ball is a coarse hull, and ours is exact."""
     client = p.connect(p.DIRECT) if client is None else client
     ball(client, (3, 0, 0), 1)
-    buffer = p.getCameraImage(*SHOT, physicsClientId=client)[3][7, 8]
+    buffer = as_arrays(p.getCameraImage(*SHOT, physicsClientId=client))[3][7, 8]
     return abs(30 * 0.05 / (30 - 29.95 * float(buffer)) - 2) < 1e-4
 
 
@@ -57,7 +57,7 @@ def test_a_bullet_client_keeps_its_own_id(patched):
     assert other._client != patched
     third = BulletClient(p.DIRECT)
     third.createMultiBody(0, third.createCollisionShape(p.GEOM_SPHERE, 1), -1, (3, 0, 0))
-    assert [one.getCameraImage(*SHOT)[4].max() for one in (other, third)] == [-1, 0]
+    assert [np.max(one.getCameraImage(*SHOT)[4]) for one in (other, third)] == [-1, 0]
 
 
 def test_a_client_from_before_is_left_to_the_renderer(client):

@@ -12,7 +12,7 @@ from PIL import Image
 import sightbullet as sb
 from sightbullet.visuals.assets import textures
 from tests.helpers.mesh_files import textured_square
-from tests.helpers.rendering import MODELS, add_model, projection, random_eye, tumble
+from tests.helpers.rendering import MODELS, add_model, as_arrays, projection, random_eye, tumble
 from tests.helpers.shapes import KINDS, Shape, ball, box, load, random_turn
 
 EYE, FIELD = sb.Pose((0, 0, 0)), sb.Frustum.from_projection(projection())
@@ -21,7 +21,8 @@ ABOVE = sb.Pose.look_at((0, 0, 6), (0, 0, 0), up=(1, 0, 0))
 
 def share_alike(client, camera, eye, **light):
     size, matrices = (camera.width, camera.height), (eye.view_matrix, camera.projection_matrix)
-    _, _, colors, _, ids = p.getCameraImage(*size, *matrices, **light, physicsClientId=client)
+    reply = p.getCameraImage(*size, *matrices, **light, physicsClientId=client)
+    _, _, colors, _, ids = as_arrays(reply)
     image = camera.capture(eye)
     assert (ids >= 0).sum() > 500
     return (np.abs(colors[..., :3] - image.rgb.astype(int)).max(2) <= 3)[ids >= 0].mean()

@@ -18,7 +18,7 @@ ONE_CHAIN = "import sightbullet as sb; c = sb.Chain(); c.follow(sb.Pose((1, 0, 0
 def test_importing_compiles_nothing_and_a_chain_only_its_own_kernel():
     count, *compiled = python("-c", "import sightbullet.cli\n" + COUNT_COMPILED).stdout.split()
     assert (int(count) > 20, compiled) == (True, [])
-    assert python("-c", ONE_CHAIN + COUNT_COMPILED).stdout.split()[1:] == ["follow"]
+    assert python("-c", ONE_CHAIN + COUNT_COMPILED).stdout.split()[1:] == ["follow_heads"]
 
 
 @pytest.mark.parametrize(

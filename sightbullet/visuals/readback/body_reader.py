@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import bodies, kinematics, rendering
 from sightbullet.engine.bodies import VisualShape
 from sightbullet.engine.client import Client
 from sightbullet.geometry import vectors
@@ -209,6 +209,8 @@ class BodyAppearanceReader:
         The version of each file that the answer depends on is added to `file_versions`.
         """
         if reported_name in (b"", b"unknown_file"):
+            if rendering.has_loaded_egl():  # The plugin leaves a repeated shape's row unfilled.
+                raise UnreadableError(*EGL_PLUGIN_ERROR_AND_REMEDY)
             cause = "PyBullet does not report a mesh made from vertices"
             raise UnreadableError(cause, PATCH_REMEDY)
         name = os.fsdecode(reported_name)
