@@ -9,7 +9,7 @@ from tests.helpers.processes import python
 COUNT_COMPILED = """
 import gc, numba
 kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.dispatcher.Dispatcher)]
-ours = [k for k in kernels if k.py_func.__module__.startswith("sightbullet")]
+ours = [k for k in kernels if type(k._cache).__name__ == "KernelCache"]  # not their helpers
 print(len(ours), *sorted(k.py_func.__name__ for k in ours if k.signatures))
 """
 ONE_CHAIN = "import sightbullet as sb; c = sb.Chain(); c.follow(sb.Pose((1, 0, 0)))\n"
