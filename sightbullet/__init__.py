@@ -27,6 +27,7 @@ from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.command import Command
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.patch.patching import Patch, patch_pybullet
+from sightbullet.patch.report import PatchReport
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Detection, Image
 from sightbullet.sensors.lidar import Lidar, Sweep
@@ -73,6 +74,7 @@ __all__ = [
     "Navigator",
     "NotFoundError",
     "Patch",
+    "PatchReport",
     "Point",
     "Pose",
     "PosedBody",

@@ -23,10 +23,13 @@ MAX_DETOUR_CELLS = 1_000_000  # cells that a search may expand to get round stop
 # Mesh and texture files
 MAX_MESH_BYTES = 500_000_000  # the size of one mesh file
 MAX_MESH_TRIANGLES = 5_000_000  # triangles in one mesh or heightfield
+MAX_CONCAVE_POLYGON_CORNERS = 5000  # corners of one concave face in a mesh file
 MAX_MESH_INSTANCES = 200_000  # nodes plus their child elements, in a COLLADA file's scene graph
 MAX_TEXTURE_BYTES = 300_000_000  # the size of one texture file
 MAX_TEXTURE_PIXELS = 8192 * 8192  # pixels in one texture or terrain image
 MAX_CACHED_TRIANGLES = 5_000_000  # triangles in the mesh cache; beyond this, old meshes are dropped
+# The total size of the mesh files whose parsed triangles the patch keeps for bodies yet to come.
+MAX_CACHED_MESH_FILE_BYTES = 100_000_000
 
 # Chains and creatures
 MAX_CHAIN_LINKS = 1000  # links in one `Chain`

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 
 import sightbullet as sb
 
+pytest.register_assert_rewrite("tests.patch.comparing")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

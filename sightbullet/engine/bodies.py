@@ -269,6 +269,12 @@ def inertial_frame(dynamics_info: Any) -> Frame:
     return frame
 
 
+def softness_and_inertial_frame(client: int, body: int) -> tuple[bool, Frame]:
+    """Return whether a body is a soft body, and its base's inertial frame if that is reported."""
+    info = pybullet.getDynamicsInfo(body, -1, client)
+    return info[_DYNAMICS_INFO_BODY_TYPE_INDEX] == SOFT_BODY, inertial_frame(info)
+
+
 def base_poses(client: int, bodies: Iterable[int]) -> Iterable[Frame]:
     """Return the world pose of the centre of mass of each body's base."""
     return map(pybullet.getBasePositionAndOrientation, bodies, repeat(client))
@@ -314,13 +320,18 @@ def soft_body_nodes(client: int, body: int) -> Floats:
     return float_array(positions, 3)
 
 
+def soft_body_corners(client: int, body: int) -> Floats:
+    """Return the vertices (n, 3) that PyBullet draws for a soft body, three for each triangle."""
+    _, positions = pybullet.getMeshData(body, physicsClientId=client)
+    return float_array(positions, 3)
+
+
 def soft_body_triangles(client: int, body: int) -> Floats | None:
     """Return the triangles (n, 3, 3) of a soft body's drawn mesh, in world coordinates.
 
     Return None if the mesh does not follow the simulated nodes, as happens before the first step.
     """
-    _, positions = pybullet.getMeshData(body, physicsClientId=client)
-    vertices = float_array(positions, 3)
+    vertices = soft_body_corners(client, body)
     if not len(vertices) or len(vertices) % 3 or not np.isfinite(vertices).all():
         return None
     mesh_bounds = aabb.of_points(vertices)

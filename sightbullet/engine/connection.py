@@ -13,11 +13,6 @@ from sightbullet.errors import DisconnectedError, invalid
 
 EngineError: type[Exception] = pybullet.error  # for packages that may not import PyBullet
 
-# Saved at import, so that these stay PyBullet's own functions after `patch_pybullet` replaces them.
-_original_connect = pybullet.connect
-_original_disconnect = pybullet.disconnect
-_original_load_texture = pybullet.loadTexture
-
 WINDOW_WIDTH, WINDOW_HEIGHT = 1360, 768  # the size of the GUI window, in pixels
 BACKGROUND_COLOR = 0.93, 0.95, 0.98  # the (red, green, blue) background of windows and recordings
 _WINDOW_OPTIONS = (
@@ -63,13 +58,13 @@ def searches_pybullet_data() -> bool:
     textures in a temporary client. That works because all the clients in a process share the
     path, and because PyBullet prints nothing when it fails to find a texture.
     """
-    temporary_client = _original_connect(pybullet.DIRECT)
+    temporary_client = pybullet.connect(pybullet.DIRECT)
     try:
-        return bool(_original_load_texture("../pybullet_data/colors16.png", temporary_client) >= 0)
+        return bool(pybullet.loadTexture("../pybullet_data/colors16.png", temporary_client) >= 0)
     except EngineError:
         return False
     finally:
-        _original_disconnect(temporary_client)
+        pybullet.disconnect(temporary_client)
 
 
 def is_gui(client: int) -> bool:

@@ -1,12 +1,18 @@
 """Monkey-patching functions of the `pybullet` module, on behalf of `patch_pybullet`."""
 
+import gc
 import pkgutil
-from collections.abc import Callable
-from types import BuiltinFunctionType
+import sys
+from collections.abc import Callable, Collection, Mapping
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import pybullet
 
+_CHANGE_VISUAL_SHAPE_PARAMETERS = (
+    "objectUniqueId linkIndex shapeIndex textureUniqueId rgbaColor specularColor flags "
+    "physicsClientId"
+)
 # For each PyBullet function that can be replaced: its parameter names in order, split by spaces.
 _PARAMETER_NAMES_BY_FUNCTION = {
     "connect": "",
@@ -14,14 +20,25 @@ _PARAMETER_NAMES_BY_FUNCTION = {
     "resetSimulation": "flags physicsClientId",
     "setAdditionalSearchPath": "path physicsClientId",
     "loadPlugin": "pluginPath postFix physicsClientId",
+    "executePluginCommand": "pluginUniqueId textArgument intArgs floatArgs physicsClientId",
+    "syncBodyInfo": "physicsClientId",
     "removeBody": "bodyUniqueId physicsClientId",
     "loadTexture": "textureFilename physicsClientId",
     "loadURDF": "fileName basePosition baseOrientation useMaximalCoordinates useFixedBase flags "
     "globalScaling physicsClientId",
     "loadSDF": "sdfFileName useMaximalCoordinates globalScaling physicsClientId",
     "loadMJCF": "mjcfFileName flags useMultiBody physicsClientId",
-    "changeVisualShape": "objectUniqueId linkIndex shapeIndex textureUniqueId rgbaColor "
-    "specularColor flags physicsClientId",
+    "changeVisualShape": _CHANGE_VISUAL_SHAPE_PARAMETERS,
+    "resetVisualShapeData": _CHANGE_VISUAL_SHAPE_PARAMETERS,  # another name for the same function
+    "loadSoftBody": "fileName basePosition baseOrientation scale mass collisionMargin "
+    "useMassSpring useBendingSprings useNeoHookean springElasticStiffness springDampingStiffness "
+    "springDampingAllDirections springBendingStiffness NeoHookeanMu NeoHookeanLambda "
+    "NeoHookeanDamping frictionCoeff useFaceContact useSelfCollision repulsionStiffness "
+    "simFileName physicsClientId",
+    "createVisualShapeArray": "shapeTypes radii halfExtents lengths fileNames meshScales "
+    "planeNormals flags rgbaColors visualFramePositions visualFrameOrientations physicsClientId",
+    "createCollisionShapeArray": "shapeTypes radii halfExtents lengths fileNames meshScales "
+    "planeNormals flags collisionFramePositions collisionFrameOrientations physicsClientId",
     "createVisualShape": "shapeType radius halfExtents length fileName meshScale planeNormal flags "
     "rgbaColor specularColor visualFramePosition visualFrameOrientation vertices indices normals "
     "uvs physicsClientId",
@@ -43,36 +60,44 @@ _PARAMETER_NAMES_BY_FUNCTION = {
 }
 # The `getCameraImage` flag that adds link indices to the body ids in the segmentation mask.
 LINK_INDEX_FLAG: int = pybullet.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX
-# The `getCameraImage` flag that projects textures onto the scene, as a slide projector would.
-PROJECTIVE_TEXTURE_FLAG: int = pybullet.ER_USE_PROJECTIVE_TEXTURE
+# The `getCameraImage` flag with which PyBullet leaves the segmentation mask unfilled.
+NO_MASK_FLAG: int = pybullet.ER_NO_SEGMENTATION_MASK
+# The `changeVisualShape` flag that makes a soft body's back faces visible.
+DOUBLE_SIDED_FLAG: int = pybullet.VISUAL_SHAPE_DOUBLE_SIDED
+# The `createMultiBody` flags that change how the links are numbered.
+LINK_ORDER_FLAGS: int = pybullet.URDF_MAINTAIN_LINK_ORDER | pybullet.URDF_MERGE_FIXED_LINKS
 HAS_NUMPY = bool(pybullet.isNumpyEnabled())  # whether PyBullet returns images as NumPy arrays
+
+# An original function is referred to by its replacement, by the copy that Python keeps of an
+# extension module's names, and by the argument of `sys.getrefcount`.
+_EXPECTED_REFERENCE_COUNT = 3
 
 
 class Call:
     """One intercepted call to a PyBullet function."""
 
-    def __init__(
-        self, name: str, original: Callable[..., Any], positional: Any, keywords: Any
-    ) -> None:
-        self._original = original
+    def __init__(self, function: "_ReplacementFunction", positional: Any, keywords: Any) -> None:
+        self._function = function
         self._positional = positional
         self._keywords = keywords
-        parameters = _PARAMETER_NAMES_BY_FUNCTION[name].split()
         # The call's arguments by parameter name, whether passed by position or by keyword.
-        self.arguments: dict[str, Any] = dict(zip(parameters, positional)) | keywords
-        are_names_known = self.arguments.keys() <= set(parameters)
-        argument_count = len(positional) + len(keywords)
-        # A call is ill formed if any argument is unknown, surplus or given twice.
-        self.is_well_formed = are_names_known and len(self.arguments) == argument_count
+        self.arguments: dict[str, Any] = dict(zip(function.parameters, positional), **keywords)
         self.client = self.arguments.get("physicsClientId", 0)
+
+    @property
+    def is_well_formed(self) -> bool:
+        """False if any argument is unknown, surplus or given twice."""
+        argument_count = len(self._positional) + len(self._keywords)
+        are_names_known = self.arguments.keys() <= self._function.parameters.keys()
+        return are_names_known and len(self.arguments) == argument_count
 
     def call_original(self) -> Any:
         """Call PyBullet's original function with the intercepted arguments; return its result."""
-        return self._original(*self._positional, **self._keywords)
+        return self._function.__wrapped__(*self._positional, **self._keywords)
 
     def call_original_with(self, keywords: dict[str, Any]) -> Any:
         """Call PyBullet's original function with only these arguments; return its result."""
-        return self._original(**keywords)
+        return self._function.__wrapped__(**keywords)
 
 
 class _ReplacementFunction:
@@ -82,36 +107,77 @@ class _ReplacementFunction:
     to calls of built-in functions.
     """
 
-    def __init__(self, name: str, handler: Callable[[Call], Any]) -> None:
+    def __init__(self, name: str) -> None:
         self.__name__ = self.__qualname__ = name
         self.__wrapped__: Callable[..., Any] = getattr(pybullet, name)
         self.__doc__ = self.__wrapped__.__doc__
-        self.handler = handler
+        self.parameters = dict.fromkeys(_PARAMETER_NAMES_BY_FUNCTION[name].split())
+        self.handler: Callable[[Call], Any] = Call.call_original
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return BuiltinFunctionType
 
     def __call__(self, *positional: Any, **keywords: Any) -> Any:
-        return self.handler(Call(self.__name__, self.__wrapped__, positional, keywords))
+        return self.handler(Call(self, positional, keywords))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle this object by name, as a reference to the function in the `pybullet` module."""
         return pkgutil.resolve_name, (f"pybullet:{self.__name__}",)
 
 
-def replace_function(name: str, handler: Callable[[Call], Any]) -> Callable[[], None]:
-    """Route every call of `pybullet.<name>` to `handler`, and return a function that undoes this.
+# Each function keeps one replacement for the life of the process. So a replacement that a program
+# kept from an earlier patch works again under a later one.
+_replacements: dict[str, _ReplacementFunction] = {}
 
-    After the undo, any reference to the replacement that a program has kept calls PyBullet's
-    original function directly.
+
+def replace_functions(
+    handlers: Mapping[str, Callable[[Call], Any]], in_all_modules: bool = False
+) -> Callable[[], None]:
+    """Route the calls of each named PyBullet function to its handler. Return an undo function.
+
+    With `in_all_modules`, the copies that `from pybullet import ...` has made are replaced too.
+    After the undo, a replacement that a program has kept calls PyBullet's original function.
     """
-    replacement = _ReplacementFunction(name, handler)
-    setattr(pybullet, name, replacement)
+    for name, handler in handlers.items():
+        kept = _replacements.get(name)
+        if kept is None or kept.__wrapped__ is not getattr(pybullet, name):
+            _replacements[name] = _ReplacementFunction(name)
+        _replacements[name].handler = handler
+    modules = list(sys.modules.values()) if in_all_modules else [pybullet]
+    replaced = []
+    for module in modules:
+        if type(module) is ModuleType:  # Reading a lazy module's names would import it.
+            namespace = vars(module)
+            for name in handlers.keys() & namespace.keys():
+                if namespace[name] is _replacements[name].__wrapped__:
+                    namespace[name] = _replacements[name]
+                    replaced.append((namespace, name))
 
     def undo() -> None:
-        replacement.handler = Call.call_original
-        if getattr(pybullet, name) is replacement:
-            setattr(pybullet, name, replacement.__wrapped__)
+        for name in handlers:
+            _replacements[name].handler = Call.call_original
+        for namespace, name in replaced:
+            if namespace.get(name) is _replacements[name]:
+                namespace[name] = _replacements[name].__wrapped__
 
     return undo
+
+
+def bypassable_functions(names: Collection[str]) -> list[str]:
+    """Return those of the replaced functions whose originals the program can still call.
+
+    The program may have stored a function in a variable or an attribute before it was replaced.
+    Such a reference shows only in the function's reference count.
+    """
+
+    def referenced_elsewhere() -> list[str]:
+        return [
+            name
+            for name in names
+            if sys.getrefcount(_replacements[name].__wrapped__) > _EXPECTED_REFERENCE_COUNT
+        ]
+
+    if referenced_elsewhere():
+        gc.collect()  # The references may be from objects that are no longer in use.
+    return referenced_elsewhere()

@@ -5,7 +5,7 @@ recompute them would change what the user's program reads next. So link frames a
 instead, by forward kinematics from the base pose and the joint positions.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import accumulate, repeat
 from typing import Any
@@ -209,10 +209,16 @@ def link_frames(
 
 def joint_positions(client: int, body: int, link_count: int) -> Floats:
     """Return the position coordinates of all a body's joints, concatenated in joint order."""
-    states = pybullet.getJointStatesMultiDof(body, range(link_count), client) if link_count else ()
-    return np.array(
-        [value for state in states for value in state[JOINT_STATE_POSITION_INDEX]], np.float64
-    )
+    return joint_positions_of_bodies(client, {body: link_count} if link_count else {})
+
+
+def joint_positions_of_bodies(client: int, link_counts: Mapping[int, int]) -> Floats:
+    """Return the joint positions of several bodies in one array, given each body's link count."""
+    coordinates: list[float] = []
+    for body, link_count in link_counts.items():
+        for state in pybullet.getJointStatesMultiDof(body, range(link_count), client):
+            coordinates += state[JOINT_STATE_POSITION_INDEX]
+    return np.array(coordinates, np.float64)
 
 
 def link_frame(client: Client, body: int, link: int) -> Frame:
@@ -229,5 +235,6 @@ def oversized_body_error(body: int) -> InvalidValueError:
     return InvalidValueError(
         f"body {body} is too large for PyBullet to report where its links are: it allows at most "
         f"{_BODY_BUFFER_LENGTH} links, 121 hinges or 30 ball joints. It can be an obstacle, but "
-        f"not a target, and only its base can carry a mount"
+        f"not a target, and only its base can carry a mount. If it has fixed joints, load it with "
+        f"URDF_MERGE_FIXED_LINKS"
     )

@@ -26,12 +26,35 @@ def render(
     return np.array(depth, np.float64).reshape(size, size), np.reshape(body_ids, (size, size))
 
 
-def set_lights(client: int, light_arguments: dict[str, Any]) -> None:
-    """Apply `getCameraImage`'s light arguments to a client, by rendering a one-pixel image.
+def set_lasting_arguments(client: int, arguments: dict[str, Any]) -> None:
+    """Apply arguments of `getCameraImage` to a client, by rendering a one-pixel image.
 
-    This works because PyBullet keeps the light settings of each image for the images that follow.
+    PyBullet keeps the light and the clipping planes of each image for the images that follow.
     """
-    _original_get_camera_image(1, 1, **light_arguments, physicsClientId=client)
+    _original_get_camera_image(1, 1, **arguments, physicsClientId=client)
+
+
+def clear_loading_flags(client: int) -> None:
+    """Make the renderer forget the flags of the last `loadURDF`, as drawing any image does.
+
+    Until then, those flags also colour the bodies that are made in other ways. An image with no
+    pixels has this effect without drawing anything.
+    """
+    _original_get_camera_image(0, 0, physicsClientId=client)
+
+
+def default_view_matrix() -> tuple[float, ...]:
+    """Return the view that a DIRECT client draws when `getCameraImage` is given no matrices."""
+    view: tuple[float, ...] = pybullet.computeViewMatrixFromYawPitchRoll(
+        cameraTargetPosition=(0, 0, 0), distance=1.5, yaw=-80, pitch=-10, roll=0, upAxisIndex=2
+    )
+    return view
+
+
+def default_projection_matrix(near: float, far: float) -> tuple[float, ...]:
+    """Return the projection that a DIRECT client uses when it is given no matrices."""
+    projection: tuple[float, ...] = pybullet.computeProjectionMatrixFOV(90, 4 / 3, near, far)
+    return projection
 
 
 def has_loaded_egl() -> bool:

@@ -8,7 +8,7 @@ import pybullet
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame, frame_at, put_frame, vec_at
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.support.compiled import kernel
+from sightbullet.support.compiled import kernel, subroutine
 
 REVOLUTE = pybullet.JOINT_REVOLUTE
 PRISMATIC = pybullet.JOINT_PRISMATIC
@@ -47,6 +47,17 @@ def forward_kinematics(base: Frame, joints: Ints, rest_frames: Floats, positions
     """
     frames = np.empty((len(joints) + 1, 7))
     put_frame(frames, 0, base)
+    pose_links(frames, joints, rest_frames, positions)
+    return frames
+
+
+@subroutine
+def pose_links(frames: Floats, joints: Ints, rest_frames: Floats, positions: Floats) -> None:
+    """Fill in the last rows of `frames`, one for each joint. The earlier rows hold the bases.
+
+    A joint's parent has its frame in row `parent + 1`.
+    """
+    first_link_row = len(frames) - len(joints)
     start = 0  # the index in `positions` of the current joint's first coordinate
     for link in range(len(joints)):  # PyBullet always numbers a parent before its children
         joint_type, parent = joints[link, 0], joints[link, 1]
@@ -64,5 +75,4 @@ def forward_kinematics(base: Frame, joints: Ints, rest_frames: Floats, positions
             x, y, z = positions[start], positions[start + 1], positions[start + 2]
             orientation = vectors.multiply(orientation, (x, y, z, positions[start + 3]))
             start += 4
-        put_frame(frames, link + 1, (origin, orientation))
-    return frames
+        put_frame(frames, first_link_row + link, (origin, orientation))

@@ -80,11 +80,12 @@ def direct_light(light: Lighting, normal: Vec) -> float:
 @scalar
 def shade_channel(
     light: Lighting, channel: int, texel: float, shape_color: float, direct_intensity: float
-) -> int:
+) -> np.int32:
     """Return the lit value, from 0 to 255, of one colour channel of a pixel.
 
     `texel` is the texture's value in that channel, from 0 to 255, and `shape_color` is the shape's
     own value, from 0 to 1. `direct_intensity` comes from `direct_light`.
     """
     brightness = light.ambient + direct_intensity * light.color[channel]
-    return int(min(np.floor(texel * shape_color) * brightness, 255.0))
+    unlit_value = np.int32(texel * shape_color) & 0xFF  # PyBullet keeps this product in one byte.
+    return np.int32(min(unlit_value * brightness, 255.0))

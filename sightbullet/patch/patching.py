@@ -6,8 +6,10 @@ from typing_extensions import Self
 
 from sightbullet.engine import hooks
 from sightbullet.engine.client import engine_locked
+from sightbullet.errors import invalid
 from sightbullet.patch.camera import GetCameraImageHook
-from sightbullet.patch.recording import CallRecorder
+from sightbullet.patch.recording.recorder import CallRecorder
+from sightbullet.patch.report import FrameTally, PatchReport
 from sightbullet.support import checks
 
 
@@ -16,7 +18,7 @@ class _PatchState:
 
     def __init__(self) -> None:
         self.recorder: CallRecorder | None = None
-        self.has_camera_hook = False
+        self.camera_hook: GetCameraImageHook | None = None
         # Each function here reverses one change. They are called in last-in, first-out order.
         self.undo_stack: list[Callable[[], None]] = []
 
@@ -29,37 +31,50 @@ class _PatchState:
             recorder.forget_all_clients()
 
         self.undo_stack.append(remove_recorder)
-        for name, hook in recorder.hooks_by_function_name().items():
-            self.undo_stack.append(hooks.replace_function(name, hook))
+        handlers = recorder.hooks_by_function_name()
+        self.undo_stack.append(hooks.replace_functions(handlers, in_all_modules=True))
         return recorder
 
-    def install_camera_hook(self, recorder: CallRecorder) -> None:
-        """Replace `getCameraImage` with a hook that uses our own renderer."""
-        camera_hook = GetCameraImageHook(recorder)
-        self.has_camera_hook = True
+    def install_camera_hook(self, recorder: CallRecorder) -> GetCameraImageHook:
+        """Replace `getCameraImage` with a hook that uses our own renderer, and return the hook."""
+        camera_hook = self.camera_hook = GetCameraImageHook(recorder)
 
         def remove_camera_hook() -> None:
-            self.has_camera_hook = False
-            camera_hook.restore_pybullet_lights()
+            self.camera_hook = None
+            camera_hook.hand_back_settings()
 
         self.undo_stack.append(remove_camera_hook)
-        self.undo_stack.append(
-            hooks.replace_function("getCameraImage", camera_hook.get_camera_image)
-        )
+        handlers = {"getCameraImage": camera_hook.get_camera_image}
+        self.undo_stack.append(hooks.replace_functions(handlers))
+        return camera_hook
+
+    def start_verifying(self, camera_hook: GetCameraImageHook) -> None:
+        """Make the camera's hook compare every frame with PyBullet's."""
+        camera_hook.is_verifying = True
+
+        def stop_verifying() -> None:
+            camera_hook.is_verifying = False
+
+        self.undo_stack.append(stop_verifying)
 
 
 _patch_state = _PatchState()
 
 
 class Patch:
-    """A handle for undoing the patch, which `patch_pybullet` returns.
+    """A handle for undoing the patch and for reporting on it, which `patch_pybullet` returns.
 
     Used in a `with` block, a `Patch` undoes only what its own call of `patch_pybullet` added, so
     such blocks can be nested. `undo` removes the whole patch.
     """
 
-    def __init__(self, earlier_change_count: int) -> None:
+    def __init__(self, earlier_change_count: int, tally: FrameTally) -> None:
         self._earlier_change_count = earlier_change_count
+        self._tally = tally
+
+    def report(self) -> PatchReport:
+        """Return a summary of the frames since `getCameraImage` was replaced, even after `undo`."""
+        return self._tally.report()
 
     def undo(self) -> None:
         """Restore PyBullet to its state before any patch, and free everything that was recorded.
@@ -76,8 +91,8 @@ class Patch:
 
 
 @engine_locked
-def patch_pybullet(camera: bool = True) -> Patch:
-    """Replace `pybullet.getCameraImage` with a faster renderer that takes the same arguments.
+def patch_pybullet(camera: bool = True, verify: bool = False) -> Patch:
+    """Replace `pybullet.getCameraImage` with a faster renderer that draws the same picture.
 
     The patch applies to the DIRECT clients that this process connects after the call. An image that
     sightbullet cannot draw is left to PyBullet's own renderer, with one warning for each reason.
@@ -88,18 +103,24 @@ def patch_pybullet(camera: bool = True) -> Patch:
 
     Args:
         camera: Whether to replace `getCameraImage`. With False, the patch only records.
+        verify: Whether to check the patch on this program. Both renderers then draw every frame,
+            the program gets PyBullet's, and `Patch.report` says how alike and how fast they were.
 
     Returns:
-        A handle that can undo the patch, either by its `undo` method or as a context manager.
+        A handle that reports on the patch, and undoes it by `undo` or at the end of a `with` block.
     """
     checks.instance("camera", camera, bool)
-    patch = Patch(len(_patch_state.undo_stack))
-    recorder = _patch_state.recorder
-    if recorder is None:
-        recorder = _patch_state.install_recorder()
-    if camera and not _patch_state.has_camera_hook:
-        _patch_state.install_camera_hook(recorder)
-    return patch
+    checks.instance("verify", verify, bool)
+    if verify and not camera:
+        raise invalid("verify", verify, "False when camera is False, as no frame is then drawn")
+    earlier_change_count = len(_patch_state.undo_stack)
+    recorder = _patch_state.recorder or _patch_state.install_recorder()
+    camera_hook = _patch_state.camera_hook
+    if camera and camera_hook is None:
+        camera_hook = _patch_state.install_camera_hook(recorder)
+    if verify and camera_hook and not camera_hook.is_verifying:
+        _patch_state.start_verifying(camera_hook)
+    return Patch(earlier_change_count, camera_hook.tally if camera_hook else FrameTally())
 
 
 @engine_locked

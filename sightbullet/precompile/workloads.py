@@ -13,6 +13,7 @@ from sightbullet.behavior.hunter import Hunter
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.chains import Chains
 from sightbullet.engine import building
+from sightbullet.engine.client import client_state
 from sightbullet.geometry.fields import Cone, Frustum
 from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
@@ -22,10 +23,14 @@ from sightbullet.navigation.following.movers import Mover
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.navigator import Navigator
 from sightbullet.navigation.robot.handling import Handling
+from sightbullet.patch.tiny_renderer import hulls
+from sightbullet.patch.tiny_renderer.pool import DrawnMesh
+from sightbullet.patch.tiny_renderer.renderer import Renderer, Request
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.lidar import Lidar
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation.simulation import Simulation
+from sightbullet.visuals.assets import numbers, obj
 from sightbullet.world.query.eyes import Mount
 from sightbullet.world.targets import Point
 from sightbullet.world.world import World
@@ -65,6 +70,18 @@ def render_colors() -> None:
         _add_box(world, (2, 0, 0.5))
         image = Camera(world, Frustum(), 8, 8).capture(_EYE_POSE)
         _force_evaluation(image.rgb, image.points)
+
+
+def render_for_the_patch() -> None:
+    with World.connect() as world:
+        renderer = Renderer(client_state(world.client_id))
+        renderer.scene.pool.place_mesh(DrawnMesh.of(hulls.unit_sphere()))
+        renderer.draw(Request(width=8, height=8, matrices=None, flags=0, light_arguments={}))
+
+
+def parse_mesh_files() -> None:
+    obj.read(b"v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4")
+    numbers.parse_floats("1")
 
 
 def trace_rays() -> None:
@@ -131,10 +148,12 @@ FOR_A_RECORDING: list[Workload] = [render_colors, trace_rays, *FOR_A_SCENE]
 # The order matters: with few cores, the later workloads reuse kernels that the earlier ones cached.
 ALL: list[Workload] = [
     render_colors,
+    render_for_the_patch,
     plan_for_a_car,
     trace_rays,
     look_at_colliders,
     reach_with_an_arm,
+    parse_mesh_files,
     move_chains,
     hunt_and_evade,
     run_a_scene_with_terrain,

@@ -91,7 +91,7 @@ class Image(Facade[RenderedImage]):
 
         It uses the models' own colours and textures, on a white background.
         """
-        return self._internal.colors(3)
+        return self._internal.colors()
 
     @cached_property
     def normals(self) -> Floats:

@@ -22,8 +22,6 @@ class RenderedImage:
         self.eye = eyes.poses[0]
         self.screen = screen
         self.link_names = scene.link_names()
-        # A message that says why a body's textures are missing, or "" if none are missing.
-        self.texture_fault = scene.geometries.texture_fault
         self._light = light
         self._carrier_bodies = eyes.carrier_bodies(0)
         # An orthographic view is rendered in perspective from far behind the camera. For any other
@@ -36,11 +34,11 @@ class RenderedImage:
         keys = [*(drawing.keys for drawing in self.drawings), np.array([NO_KEY])]
         self.link_keys = np.vstack(keys).astype(np.int32)
 
-    def colors(self, channels: int) -> Pixels:
-        """Shade and return the colour image. `channels` is 3 for RGB, or 4 for opaque RGBA."""
+    def colors(self) -> Pixels:
+        """Shade and return the RGB image."""
         lighting = lighting_of(self._light)
         image_shape = self.buffers.part.shape
-        colors = np.full((*image_shape, channels), 255, np.uint8)
+        colors = np.full((*image_shape, 3), 255, np.uint8)
         in_shadow = np.zeros(image_shape, bool)
         if self._light.shadows:
             for drawing in self.drawings:

@@ -114,6 +114,8 @@ class SceneBuilder:
                 vertices = files.read_triangles(Path(file)).corners.reshape(-1, 3)
             except UnreadableError as error:
                 raise invalid(file_key, file, f"an OBJ, STL or COLLADA mesh, but {error}") from None
+            if not len(vertices):
+                raise invalid(file_key, file, "a mesh, but it has no triangles with finite corners")
             with self._new_obj_path(file).open("w") as obj_file:
                 np.savetxt(obj_file, vertices, "v %.9g %.9g %.9g")
                 np.savetxt(obj_file, np.arange(len(vertices)).reshape(-1, 3) + 1, "f %d %d %d")

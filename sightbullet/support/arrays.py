@@ -23,6 +23,9 @@ Int32s = NDArray[np.int32]
 Bools = NDArray[np.bool_]
 """A NumPy array of `bool`."""
 
+Bytes = NDArray[np.uint8]
+"""The bytes of a file or a texture, as a flat NumPy array."""
+
 Pixels = NDArray[np.uint8]
 """An image as a NumPy array of `uint8`, from 0 to 255, with the shape (height, width, channels)."""
 

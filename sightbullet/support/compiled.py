@@ -4,10 +4,12 @@ A kernel is a compiled function that Python calls. Kernels in turn call helpers,
 `scalar` or `subroutine`. All are ordinary Python: set NUMBA_DISABLE_JIT=1 to debug them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable, typeof_impl
 
 from sightbullet.support.kernel_cache import KernelCache
@@ -41,6 +43,14 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(Function, _InterruptibleKernel(compiled))
+
+
+@contextmanager
+def compile_timer() -> Iterator[list[float]]:
+    """Give a list that, after the block, holds the seconds spent compiling or loading kernels."""
+    durations: list[float] = []
+    with event.install_timer("numba:compiler_lock", durations.append):
+        yield durations
 
 
 class _InterruptibleKernel:

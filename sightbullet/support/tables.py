@@ -17,7 +17,16 @@ Row = TypeVar("Row")
 VecField = Annotated[Floats, 3]
 """A 3D vector in a field of a table row, read by `load_vec` and written by `store_vec`."""
 
-_DTYPE_BY_ANNOTATION = {bool: np.bool_, int: np.int64, float: np.float64, VecField: (np.float64, 3)}
+QuatField = Annotated[Floats, 4]
+"""A quaternion in a field of a table row, read by `load_quat`."""
+
+_DTYPE_BY_ANNOTATION = {
+    bool: np.bool_,
+    int: np.int64,
+    float: np.float64,
+    VecField: (np.float64, 3),
+    QuatField: (np.float64, 4),
+}
 
 
 class Table(Protocol[Row]):
@@ -85,6 +94,12 @@ def concatenate(tables: Sequence[Table[Row]]) -> Table[Row]:
 def load_vec(field: VecField) -> tuple[float, float, float]:
     """Read a vector field of a table row as an (x, y, z) tuple."""
     return field[0], field[1], field[2]
+
+
+@scalar
+def load_quat(field: QuatField) -> tuple[float, float, float, float]:
+    """Read a quaternion field of a table row as an (x, y, z, w) tuple."""
+    return field[0], field[1], field[2], field[3]
 
 
 @scalar

@@ -76,5 +76,3 @@ class QueryGeometries(NamedTuple):
     unreadable: dict[LinkKey, UnreadableReason]  # the links whose visual shapes could not be read
     # Returns each body's link names. It must be called before the world changes.
     link_names: Callable[[], dict[int, list[str]]]
-    # Why a body lacks the textures that PyBullet's renderer would draw; empty if none does.
-    texture_fault: str = ""

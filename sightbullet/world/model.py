@@ -156,7 +156,6 @@ def visuals_with_collider_fallback(
         oversized=oversized,
         unreadable=layout.unreadable,
         link_names=lambda: layout.link_names,
-        texture_fault=layout.texture_fault,
     )
 
 

@@ -16,7 +16,7 @@ from sightbullet.errors import invalid, not_copyable
 from sightbullet.geometry.overlap import overlap_spheres
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
-from sightbullet.visuals.readback.file_lookup import FileLocator
+from sightbullet.visuals.readback.file_lookup import FileLocator, working_directory
 from sightbullet.world.frozen_world import FrozenWorld
 from sightbullet.world.internals import WorldInternals
 from sightbullet.world.model import GeometryModel
@@ -47,7 +47,7 @@ class World(Facade[WorldInternals]):
         self, client: Any, mesh_folders: Folders = (), collider_fallback: bool = False
     ) -> None:
         checks.instance("collider_fallback", collider_fallback, bool)
-        self._initial_directory = os.getcwd()
+        self._initial_directory = working_directory()
         self._collider_fallback = collider_fallback
         self._internal = WorldInternals(client)
         self.mesh_folders = mesh_folders

@@ -91,6 +91,20 @@ def agreement(theirs, ours):
     return np.array([drawn.sum(), (drawn & is_close).sum()])
 
 
+def mismatches(theirs, ours):
+    """The pixels where two replies differ: by over 3 levels of colour, in id, or in depth."""
+    (*_, colors, depths, ids), (*_, our_colors, our_depths, our_ids) = map(
+        as_arrays, (theirs, ours)
+    )
+    differs = np.abs(colors.astype(int) - our_colors).max(2) > 3
+    return differs | (np.abs(depths - our_depths) > 1e-4) | (ids != our_ids)
+
+
+def drawn_pixels(theirs, ours):
+    """The pixels where either reply shows a body."""
+    return (as_arrays(theirs)[4] >= 0) | (as_arrays(ours)[4] >= 0)
+
+
 def random_eye(rng, distance=2.2):
     return sb.Pose.look_at(matrix(random_turn(rng))[:, 0] * distance, rng.normal(0, 0.1, 3))
 

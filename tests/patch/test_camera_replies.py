@@ -10,26 +10,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sightbullet as sb
+from tests.conftest import host_client
 from tests.helpers.mesh_files import CORNERS, TRIANGLES, obj
-from tests.helpers.rendering import RENDERER, agreement, as_arrays, projection
-from tests.helpers.shapes import box, load, step
+from tests.helpers.rendering import RENDERER, as_arrays, mismatches, projection
+from tests.helpers.shapes import box, load
+from tests.patch.comparing import EYE, assert_alike, both
 
-EYE = sb.Pose.look_at((1.3, 0.9, 1.1), (0, 0, 0))
 RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)
-
-
-def both(client, view=EYE.view_matrix, lens=None, **options):
-    arguments = 96, 72, view, lens or projection(aspect=4 / 3)
-    ours = p.getCameraImage(*arguments, **options, physicsClientId=client)
-    return RENDERER(*arguments, **options, physicsClientId=client), ours
-
-
-def assert_alike(theirs, ours):
-    theirs, ours = as_arrays(theirs), as_arrays(ours)
-    drawn, close = agreement(theirs, ours)
-    assert close > 0.985 * drawn > 200
-    assert (theirs[4] == ours[4]).mean() > 0.995
-    assert np.percentile(np.abs(theirs[3] - ours[3]), 99) < 1e-5
 
 
 @pytest.mark.parametrize("flags", [0, p.ER_SEGMENTATION_MASK_OBJECT_AND_LINKINDEX])
@@ -77,17 +64,84 @@ def test_light_arguments_last_and_are_handed_back(patched):
     assert not np.array_equal(first[2], plain)
 
 
-def test_shadow_darkens_the_floor_behind_a_box_and_nowhere_else(patched):
-    box(patched, (0, 0, -0.5), (9, 9, 0.5)), box(patched, (0, 0, 0.1), (0.1, 0.1, 0.1))
-    arguments = 64, 64, sb.Pose.look_at((0, 0, 1), (0, 0, 0), (0, 1, 0)).view_matrix, projection()
-    lit, shaded = (
-        as_arrays(p.getCameraImage(*arguments, (1, 0, 1), shadow=on, physicsClientId=patched))
-        for on in (0, 1)
+@pytest.mark.parametrize(
+    "light",
+    [
+        {},
+        {"lightDirection": (3, 1, 0.4), "lightDistance": 0.7},
+        {"lightDirection": (1, -2, -1), "lightColor": (2, 0.5, 1), "lightSpecularCoeff": 0.6},
+        {"lightDirection": (0, 0, 1), "shadow": 0},
+        {"lightDistance": 0},
+    ],
+)
+@pytest.mark.parametrize("planes", [(0.01, 100), (0.3, 2.5)])
+def test_shadows_are_those_of_the_renderers_shadow_map(patched, light, planes):
+    load(patched, "plane.urdf"), load(patched, "r2d2.urdf", (0, 0.1, 0.5), globalScaling=0.6)
+    invisible = box(patched, (-0.3, 0.1, 0.9), (0.1, 0.1, 0.1))
+    p.changeVisualShape(invisible, -1, rgbaColor=(1, 1, 1, 0), physicsClientId=patched)
+    lens = p.computeProjectionMatrixFOV(60, 4 / 3, *planes)
+    assert_alike(*both(patched, lens=lens, **{"shadow": 1} | light))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"view": tuple(np.round(EYE.view_matrix, 2))},
+        {"lens": (1.5, 0.2, 0, 0, -0.3, *projection()[5:])},
+        {"flags": p.ER_USE_PROJECTIVE_TEXTURE},
+        {"view": np.reshape(EYE.view_matrix, (4, 4))},  # ignored, as its length is 4
+    ],
+)
+def test_unusual_matrices_and_flags_give_the_renderers_image(patched, options):
+    load(patched, "duck_vhacd.urdf", globalScaling=12)
+    both(patched)
+    assert_alike(*both(patched, **options))
+
+
+def test_a_distant_camera_tells_near_surfaces_apart(patched):
+    """This is how Ravens imitates an orthographic camera."""
+    (
+        load(patched, "cube.urdf", (0, 0, 0), (0.1, 0.2, 0.3, 0.9)),
+        box(patched, (0.1, 0, 0), (0.7, 0.5, 0.1)),
     )
-    rows, columns = np.nonzero((lit[2] != shaded[2]).any(2))
-    assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx(
-        (25, 37, 12, 23), abs=1
+    view = p.computeViewMatrix((0, 0, 1000), (0, 0, 0), (0.1, 1, 0))
+    theirs, ours = map(
+        as_arrays, both(patched, view, p.computeProjectionMatrixFOV(0.1, 4 / 3, 999, 1001))
     )
+    assert (theirs[4] == ours[4]).mean() > 0.998 and np.median(np.abs(theirs[3] - ours[3])) < 1e-4
+
+
+def test_a_call_with_no_matrices_keeps_the_last_clipping_planes():
+    def frames():
+        with host_client() as client:
+            load(client, "plane.urdf"), load(client, "r2d2.urdf")
+            first = p.getCameraImage(64, 48, physicsClientId=client)
+            p.getCameraImage(
+                8,
+                8,
+                EYE.view_matrix,
+                p.computeProjectionMatrixFOV(9, 1, 0.5, 4),
+                physicsClientId=client,
+            )
+            second = p.getCameraImage(64, 48, physicsClientId=client)
+            patch.undo()
+            return first, second, p.getCameraImage(64, 48, physicsClientId=client)
+
+    with sb.patch_pybullet() as patch:
+        ours = frames()
+    for pair in zip(frames(), ours):
+        assert_alike(*pair)
+    assert not patch.report().fallbacks
+
+
+def test_an_image_clears_the_flags_of_the_last_urdf(patched, tmp_path):
+    load(patched, "cube.urdf", (9, 9, 9), flags=p.URDF_USE_MATERIAL_COLORS_FROM_MTL)
+    p.getCameraImage(8, 8, EYE.view_matrix, projection(), physicsClientId=patched)
+    look = p.createVisualShape(
+        p.GEOM_MESH, fileName="duck.obj", rgbaColor=RED, physicsClientId=patched
+    )
+    body = p.createMultiBody(0, -1, look, physicsClientId=patched)
+    assert p.getVisualShapeData(body, physicsClientId=patched)[0][7] == RED
 
 
 def test_textures_and_single_shapes_colours_are_followed(patched):
@@ -201,18 +255,59 @@ def test_every_sensor_sees_recorded_terrain_with_no_engine_even_once_it_is_repla
     assert [one.cast((0, 0, 9), (0, 0, -1)).distances for one in (before, after)] == [7, 3]
 
 
-def cloth(client):
-    p.loadSoftBody("cloth_z_up.obj", physicsClientId=client), step(client)
+@pytest.mark.parametrize("spread", [0.5, 3])
+def test_replaced_heights_are_drawn_only_when_the_renderer_takes_them(patched, spread):
+    size = {"numHeightfieldRows": 9, "numHeightfieldColumns": 7, "physicsClientId": patched}
+    first, second = np.random.default_rng(0).uniform(-0.1, 0.1, (2, 63))
+    shape = p.createCollisionShape(
+        p.GEOM_HEIGHTFIELD, heightfieldData=first, meshScale=(0.2, 0.2, 1), **size
+    )
+    body = p.createMultiBody(0, shape, physicsClientId=patched)
+    before = both(patched)[0]
+    p.createCollisionShape(
+        p.GEOM_HEIGHTFIELD, heightfieldData=second * spread, replaceHeightfieldIndex=shape, **size
+    )
+    assert_alike(*both(patched))
+    assert mismatches(before, both(patched)[0]).any() == (spread < 1)
+    p.removeBody(body, patched), p.createMultiBody(0, shape, physicsClientId=patched)
+    assert_alike(*both(patched))
+
+
+def with_links(client, count=1, **options):
+    shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=(0.3, 0.2, 0.1), physicsClientId=client)
+    zero, upright = (0, 0, 0), (0, 0, 0, 1)
+    link = 1, shape, -1, (0, 0.1, 0.3), upright, zero, upright, 0, p.JOINT_REVOLUTE, (0, 0, 1)
+    links = ([field] * count for field in link)
+    p.createMultiBody(
+        0, shape, -1, zero, upright, zero, upright, *links, **options, physicsClientId=client
+    )
+
+
+def with_stale_texture(client):
+    skin = p.loadTexture("uvmap.png", client)
+    p.resetSimulation(physicsClientId=client), load(client, "duck_vhacd.urdf")
+    p.changeVisualShape(load(client, "cube.urdf"), -1, textureUniqueId=skin, physicsClientId=client)
+
+
+def test_bodies_made_in_a_batch_are_drawn_once_pybullet_reports_their_joints(patched, recwarn):
+    with_links(patched, batchPositions=[(0, y, 0) for y in (-0.6, 0, 0.6)])
+    assert_alike(*both(patched))
+    assert "syncBodyInfo" in str(recwarn.pop(sb.SightBulletWarning).message)
+    p.syncBodyInfo(patched)
+    assert_alike(*both(patched))
+    assert sum(sb.patch_pybullet().report().fallbacks.values()) == 1
 
 
 @pytest.mark.parametrize(
     ("make", "options", "why"),
     [
-        (cloth, {}, "soft body"),
-        (lambda c: load(c, "r2d2.urdf", useMaximalCoordinates=True), {}, "maximal coordinates"),
-        (id, {"flags": p.ER_USE_PROJECTIVE_TEXTURE}, "projective texture"),
-        (id, {"lens": tuple(np.diag([1, 1, -0.2, 1]).ravel())}, "no perspective"),
-        (id, {"lens": (1, 0.3, *projection()[2:])}, "must be a perspective"),
+        (lambda c: load(c, "r2d2.urdf", useMaximalCoordinates=True), {}, "useMaximalCoordinates"),
+        (lambda c: with_links(c, useMaximalCoordinates=True), {}, "useMaximalCoordinates"),
+        (lambda c: with_links(c, count=127), {}, "URDF_MERGE_FIXED_LINKS"),
+        (with_stale_texture, {}, "Load the texture again"),
+        (id, {"lens": tuple(np.diag([1, 1, -0.2, 1]).ravel())}, "not a perspective"),
+        (id, {"view": (0,) * 16}, "view matrix"),
+        (id, {"lightDirection": (0, 0, 0)}, "no direction"),
     ],
 )
 def test_what_it_cannot_draw_goes_to_the_renderer_with_one_warning(
@@ -228,4 +323,4 @@ def test_what_it_cannot_draw_goes_to_the_renderer_with_one_warning(
         theirs = both(patched, lightColor=(1, 0, 0), **options)[0]
         assert all(np.array_equal(a, b, equal_nan=True) for a, b in zip(theirs, ours))
     warning = recwarn.pop(sb.SightBulletWarning)
-    assert why in str(warning.message) and warning.filename == __file__
+    assert why in str(warning.message) and warning.filename == both.__code__.co_filename

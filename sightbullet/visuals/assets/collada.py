@@ -5,115 +5,92 @@ materials.
 """
 
 import math
-from collections.abc import Iterator
-from html.parser import HTMLParser
-from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.limits import MAX_MESH_INSTANCES, MAX_MESH_TRIANGLES
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.visuals.assets.triangles import (
-    Triangles,
-    fan_triangulation,
-    flat_shaded,
-    parse_floats,
-)
+from sightbullet.visuals.assets import lenient_xml, polygons
+from sightbullet.visuals.assets.numbers import parse_floats
+from sightbullet.visuals.assets.triangles import DEFAULT_TEXTURE_COORDINATE, Triangles, concatenate
 
-_TRANSFORM_TAGS = "matrix", "translate", "scale", "rotate"
+TRANSFORM_TAGS = "matrix", "translate", "scale", "rotate"
 _POLYGON_LIST_TAGS = "triangles", "polylist", "polygons", "trifans", "tristrips"
 
 
-class _LenientXmlParser(HTMLParser):
-    """A parser that builds an element tree even from malformed XML, such as XML with a bare `&`.
-
-    PyBullet draws such files, though a strict XML parser refuses them. This parser turns tags into
-    lower case, and does not expand entities that the file defines.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.builder = TreeBuilder()
-        self.is_complete = False  # whether the last tag to close was the root, <COLLADA>
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.builder.start(tag, {name: value or "" for name, value in attrs})
-
-    def handle_endtag(self, tag: str) -> None:
-        self.is_complete = self.builder.end(tag).tag == "collada"
-
-    def handle_data(self, data: str) -> None:
-        self.builder.data(data)
-
-
-def read(path: Path) -> Triangles:
+def read(contents: bytes) -> Triangles:
     """Return all the triangles in a COLLADA file's scene, in metres."""
-    parser = _LenientXmlParser()
-    parser.feed(path.read_text("latin-1"))
-    if not parser.is_complete:
-        raise ValueError("it is cut short")
-    root = parser.builder.close()
-    unit = root.find("asset/unit")
-    unit_text = "1" if unit is None else unit.get("meter", "1")
-    meters_per_unit = parse_floats([unit_text])[0] or 1.0
+    root = lenient_xml.parse(contents)
     primitives_by_url = {
-        _url_of(geometry): list(_read_primitives(geometry)) for geometry in root.iter("geometry")
+        url_of(geometry): list(_read_primitives(geometry)) for geometry in root.iter("geometry")
     }
-    instances = [
-        (triangles, meters_per_unit * matrix)
-        for url, matrix in _geometry_urls_and_transforms(root)
-        for triangles in primitives_by_url.get(url, ())
-    ]
-    if sum(len(triangles.corners) for triangles, _ in instances) > MAX_MESH_TRIANGLES:
-        raise ValueError(f"it has more than {MAX_MESH_TRIANGLES:,} triangles")
-    parts = [flat_shaded(np.empty((0, 3, 3)))]  # `concatenate` needs at least one array
-    parts += [_transform_triangles(triangles, matrix) for triangles, matrix in instances]
-    return Triangles(
-        np.concatenate([part.corners for part in parts]),
-        np.concatenate([part.normals for part in parts]),
-        np.concatenate([part.uvs for part in parts]),
-    )
+    instances = placed_primitives(root, primitives_by_url, _transforms_of, _child_nodes_of(root))
+    return concatenate([_transform_triangles(triangles, matrix) for triangles, matrix in instances])
 
 
-def _url_of(element: Element) -> str:
+def url_of(element: Element) -> str:
     """Return the URL, "#id", by which other elements of the file refer to this element."""
     return f"#{element.get('id')}"
 
 
-def _geometry_urls_and_transforms(root: Element) -> Iterator[tuple[str, Floats]]:
-    """Walk the scene graph, and yield the URL and the transform (4, 4) of each geometry in it."""
-    nodes_by_url = {
-        _url_of(node): node for tag in ("node", "visual_scene") for node in root.iter(tag)
-    }
+def placed_primitives(
+    root: Element,
+    primitives_by_url: dict[str, list[Triangles]],
+    transforms_of: Callable[[Element], list[Element]],
+    child_nodes_of: Callable[[Element], list[Element]],
+) -> list[tuple[Triangles, Floats]]:
+    """Walk the scene graph, and return each primitive in it with its transform (4, 4) to metres.
+
+    The two functions return a node's transform elements, in the order in which they apply, and the
+    nodes below that node.
+    """
+    unit = root.find("asset/unit")
+    meters_per_unit = parse_floats("1" if unit is None else unit.get("meter", "1"))[:1].sum() or 1.0
     # Use the scene that the file selects, or else its first scene.
-    scenes = [nodes_by_url.get(link.get("url", "")) for link in root.iter("instance_visual_scene")]
-    scenes += root.iter("visual_scene")
-    scene = next((scene for scene in scenes if scene is not None), None)
-    if scene is None:
-        return
-    stack = [(scene, np.eye(4))]
+    scenes = list(root.iter("visual_scene"))
+    selected_urls = [link.get("url") for link in root.iter("instance_visual_scene")]
+    scenes.sort(key=lambda scene: url_of(scene) not in selected_urls)
+    stack = [(scene, meters_per_unit * np.eye(4)) for scene in scenes[:1]]
+    placed = []
     visited_count = 0  # limited, since a cycle of nodes would make the walk endless
     while stack:
         node, matrix = stack.pop()
         visited_count += 1 + len(node)
         if visited_count > MAX_MESH_INSTANCES:
             raise ValueError(f"its scene has more than {MAX_MESH_INSTANCES:,} parts")
-        for child in node:
-            if child.tag in _TRANSFORM_TAGS:
-                matrix = matrix @ _read_transform(child)
-        for child in node:
-            url = child.get("url", "")
-            if child.tag == "instance_geometry":
-                yield url, matrix
-            elif child.tag == "node" or (child.tag == "instance_node" and url in nodes_by_url):
-                stack.append((nodes_by_url.get(url, child), matrix))
+        for transform in transforms_of(node):
+            matrix = matrix @ _read_transform(transform)
+        for instance in node.findall("instance_geometry"):
+            for triangles in primitives_by_url.get(instance.get("url", ""), ()):
+                placed.append((triangles, matrix))
+        stack += [(child, matrix) for child in reversed(child_nodes_of(node))]
+    if sum(len(triangles.corners) for triangles, _ in placed) > MAX_MESH_TRIANGLES:
+        raise ValueError(f"it has more than {MAX_MESH_TRIANGLES:,} triangles")
+    return placed
+
+
+def _transforms_of(node: Element) -> list[Element]:
+    return [child for child in node if child.tag in TRANSFORM_TAGS]
+
+
+def _child_nodes_of(root: Element) -> Callable[[Element], list[Element]]:
+    """Return a function that lists the nodes inside a node, and those that it refers to by URL."""
+    nodes_by_url = {url_of(node): node for node in root.iter("node")}
+
+    def child_nodes(node: Element) -> list[Element]:
+        urls = [link.get("url", "") for link in node.findall("instance_node")]
+        return node.findall("node") + [nodes_by_url[url] for url in urls if url in nodes_by_url]
+
+    return child_nodes
 
 
 def _read_transform(element: Element) -> Floats:
     """Return the matrix (4, 4) of a <matrix>, <translate>, <scale> or <rotate> element."""
-    values = _read_floats(element)
+    values = read_floats(element)
     if element.tag == "matrix":
         return values.reshape(4, 4)
     matrix = np.eye(4)
@@ -129,86 +106,100 @@ def _read_transform(element: Element) -> Floats:
 
 
 def _transform_triangles(triangles: Triangles, matrix: Floats) -> Triangles:
-    """Apply a 4 x 4 matrix to the triangles' corners. As in PyBullet, normals are not rotated."""
-    # A mirroring matrix reverses the winding, so swap two corners to keep the front faces outside.
-    order = [0, 2, 1] if np.linalg.det(matrix[:3, :3]) < 0 else [0, 1, 2]
-    corners = triangles.corners @ matrix[:3, :3].T + matrix[:3, 3]
-    return Triangles(corners[:, order], triangles.normals[:, order], triangles.uvs)
+    """Apply a 4 x 4 matrix to the triangles' corners and normals."""
+    linear = matrix[:3, :3]
+    x_axis, y_axis, z_axis = linear.T
+    # Normals transform by the cofactor matrix. Unlike the inverse, that matrix always exists.
+    cofactors = np.cross([y_axis, z_axis, x_axis], [z_axis, x_axis, y_axis])
+    corners = triangles.corners @ linear.T + matrix[:3, 3]
+    normals = triangles.normals @ cofactors
+    if np.linalg.det(linear) < 0:
+        # Mirroring turns the mesh inside out, so reverse the winding and the normals.
+        return Triangles(corners[:, ::-1], -normals[:, ::-1], triangles.uvs)
+    return Triangles(corners, normals, triangles.uvs)
 
 
 def _read_primitives(geometry: Element) -> Iterator[Triangles]:
     """Yield the triangles of each primitive, such as <triangles> or <polylist>, in a <geometry>."""
     for mesh in geometry.findall("mesh"):
-        sources = {_url_of(source): source for source in mesh.findall("source")}
         for primitive in mesh:
-            if primitive.tag not in _POLYGON_LIST_TAGS:
-                continue
-            index_lists = [_read_floats(p).astype(np.int64) for p in primitive.findall("p")]
-            if sum(map(len, index_lists)):
-                yield _read_primitive(primitive, index_lists, mesh, sources)
+            if primitive.tag in _POLYGON_LIST_TAGS:
+                corners = read_corners(primitive, mesh)
+                if len(corners.positions):
+                    yield corners.triangles(_triangulate(primitive, corners))
 
 
-def _read_primitive(
-    primitive: Element, index_lists: list[Ints], mesh: Element, sources: dict[str, Element]
-) -> Triangles:
-    """Return the triangles of one primitive. A corner that lacks a normal gets a zero normal.
+class PrimitiveCorners(NamedTuple):
+    """The corners of all the polygons in one primitive, in the file's order."""
 
-    `index_lists` holds the contents of the primitive's <p> elements. Each corner has several
-    indices there, and the offset of each <input> (position, normal and so on) selects one of them.
+    positions: Floats  # (corners, 3)
+    normals: Floats  # (corners, 3); zero for a corner that has no normal
+    counts: list[int]  # the number of corners in each of the primitive's <p> elements
+
+    def triangles(self, corner_triples: Ints) -> Triangles:
+        """Return the triangles that join the given corners (triangles, 3)."""
+        uvs = np.full((len(corner_triples), 3, 2), DEFAULT_TEXTURE_COORDINATE)
+        return Triangles(self.positions[corner_triples], self.normals[corner_triples], uvs)
+
+
+def read_corners(primitive: Element, mesh: Element) -> PrimitiveCorners:
+    """Return the corners that a primitive lists.
+
+    Each corner has several indices in a <p> element. The offset of each <input> (position, normal
+    and so on) selects one of them.
     """
+    index_lists = [read_floats(p).astype(np.int64) for p in primitive.findall("p")]
+    if not sum(map(len, index_lists)):
+        return PrimitiveCorners(np.empty((0, 3)), np.empty((0, 3)), [])
+    sources = {url_of(source): source for source in mesh.findall("source")}
     input_tags = primitive.findall("input")
     inputs = {tag.get("semantic"): tag for tag in input_tags}
     offsets = {semantic: int(tag.get("offset", 0)) for semantic, tag in inputs.items()}
     indices_per_corner = 1 + max(int(tag.get("offset", 0)) for tag in input_tags)
     indices = np.concatenate(index_lists).reshape(-1, indices_per_corner)
-    corner_counts = [len(index_list) // indices_per_corner for index_list in index_lists]
-    indices = indices[_triangulate(primitive, corner_counts)]
     # The inputs under <vertices>, which include the positions, all use the VERTEX input's index.
     for tag in mesh.findall("vertices/input"):
         inputs[tag.get("semantic")] = tag
         offsets[tag.get("semantic")] = offsets["VERTEX"]
     positions = _read_positions_or_normals(sources[inputs["POSITION"].get("source", "")])
-    triangles = flat_shaded(positions[indices[..., offsets["POSITION"]]])
-    triangles.normals[:] = 0
+    corner_normals = np.zeros((len(indices), 3))
     normals_url = inputs["NORMAL"].get("source", "") if "NORMAL" in inputs else ""
     if normals_url in sources:
         normals = _read_positions_or_normals(sources[normals_url])
-        normal_indices = indices[..., offsets["NORMAL"]]
+        normal_indices = indices[:, offsets["NORMAL"]]
         is_valid = (normal_indices >= 0) & (normal_indices < len(normals))
-        triangles.normals[is_valid] = normals[normal_indices[is_valid]]
-    return triangles
+        corner_normals[is_valid] = normals[normal_indices[is_valid]]
+    counts = [len(index_list) // indices_per_corner for index_list in index_lists]
+    return PrimitiveCorners(positions[indices[:, offsets["POSITION"]]], corner_normals, counts)
 
 
-def _triangulate(primitive: Element, corner_counts: list[int]) -> Ints:
-    """Return a primitive's triangles (n, 3), as indices into the list of all its corners.
-
-    `corner_counts` holds the number of corners in each of the primitive's <p> elements.
-    """
-    if primitive.tag in ("polygons", "trifans"):
-        return fan_triangulation(corner_counts)
+def _triangulate(primitive: Element, corners: PrimitiveCorners) -> Ints:
+    """Return a primitive's triangles (n, 3), as indices into the list of all its corners."""
+    if primitive.tag == "polygons":
+        return polygons.triangulate(corners.positions, corners.counts)
+    if primitive.tag == "trifans":
+        return polygons.fan_triangulation(corners.counts)
     if primitive.tag == "tristrips":
         # Each triangle of a strip is three consecutive corners, and every second one is flipped.
-        first, middle, last = fan_triangulation(corner_counts).T
+        first, middle, last = polygons.fan_triangulation(corners.counts).T
         is_odd = (last - first) % 2
         return np.column_stack([middle - 1 + is_odd, middle - is_odd, last])
     vcount = primitive.find("vcount")
     if primitive.tag == "polylist" and vcount is not None:
-        polygon_sizes = _read_floats(vcount).astype(np.int64)
-        if polygon_sizes.min() < 0 or polygon_sizes.sum() > sum(corner_counts):
+        polygon_sizes = read_floats(vcount)
+        if not (polygon_sizes.min() >= 0 and polygon_sizes.sum() <= sum(corners.counts)):
             raise ValueError("its polygons have more corners than it lists")
-        return fan_triangulation(polygon_sizes)
-    return np.arange(sum(corner_counts)).reshape(-1, 3)
+        return polygons.triangulate(corners.positions, polygon_sizes.astype(np.int64))
+    return np.arange(sum(corners.counts)).reshape(-1, 3)
 
 
 def _read_positions_or_normals(source: Element) -> Floats:
     """Return the positions or normals (n, 3) that a <source> element holds."""
     accessor = source.find("technique_common/accessor")
     stride = 3 if accessor is None else int(accessor.get("stride", 3))
-    return _read_floats(source.find("float_array")).reshape(-1, max(stride, 3))[:, :3]
+    return read_floats(source.find("float_array")).reshape(-1, max(stride, 3))[:, :3]
 
 
-def _read_floats(element: Element | None) -> Floats:
+def read_floats(element: Element | None) -> Floats:
     """Return the numbers in an element's text, or an empty array if the element is missing."""
-    if element is None or element.text is None:
-        return parse_floats([])
-    return parse_floats(element.text.split())
+    return parse_floats("" if element is None else element.text or "")

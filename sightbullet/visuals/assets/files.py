@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,16 +11,21 @@ import numpy as np
 
 from sightbullet.engine.bodies import PYBULLET_DATA_FOLDER
 from sightbullet.errors import invalid
-from sightbullet.limits import MAX_DISTANCE, MAX_MESH_BYTES, MAX_MESH_TRIANGLES
+from sightbullet.limits import MAX_MESH_BYTES, MAX_MESH_TRIANGLES
 from sightbullet.visuals.assets import collada, obj, stl
-from sightbullet.visuals.assets.triangles import Triangles
+from sightbullet.visuals.assets.triangles import Triangles, with_usable_corners
 from sightbullet.visuals.unreadable import UnreadableError
 
-_READERS_BY_SUFFIX = {".obj": obj.read, ".stl": stl.read, ".dae": collada.read}
+MeshReader = Callable[[bytes], Triangles]
+
+_READERS_BY_SUFFIX: Mapping[str, MeshReader] = {
+    ".obj": obj.read,
+    ".stl": stl.read,
+    ".dae": collada.read,
+}
 _PYBULLET_DATA_PATH_PREFIX = os.path.join(os.path.realpath(PYBULLET_DATA_FOLDER), "")
 # Seconds. Two writes this close together can get the same timestamp (Windows ticks every 16 ms).
 _FILE_TIMESTAMP_RESOLUTION = 0.02
-_DAMAGED_FILE_REMEDY = "Mend the file, and load the body again"
 
 
 class FileVersion(NamedTuple):
@@ -62,26 +69,42 @@ def wait_for_stable_version(path: str) -> FileVersion:
 
 
 def read_triangles(path: Path) -> Triangles:
-    """Read an OBJ, STL or COLLADA file, and check it against the limits on size.
+    """Return the triangles of an OBJ, STL or COLLADA file. A valid file may have none."""
+    return parse_triangles(str(path), read_mesh_file(path))
 
-    As in PyBullet's renderer, a triangle with a corner that is not finite is left out. So is a
-    triangle with a coordinate beyond MAX_DISTANCE.
-    """
-    file_size = path.stat().st_size
+
+def read_mesh_file(path: Path) -> bytes:
+    """Return the contents of a mesh file, after checking its size against the limit."""
+    file_size = version_of(str(path)).size
     if file_size > MAX_MESH_BYTES:
         raise invalid(f"the size of {path}", file_size, f"at most {MAX_MESH_BYTES:,} bytes")
-    if path.suffix.lower() not in _READERS_BY_SUFFIX:
-        raise UnreadableError(f"its mesh {path} is no OBJ, STL or COLLADA file", "Convert it")
+    with _naming_damaged_file(str(path)):
+        return path.read_bytes()
+
+
+def parse_triangles(
+    name: str, contents: bytes, readers_by_suffix: Mapping[str, MeshReader] = _READERS_BY_SUFFIX
+) -> Triangles:
+    """Return the triangles in the contents of a mesh file, whose name gives its format.
+
+    As in PyBullet's renderer, a triangle with a corner that is not finite is left out.
+    """
+    read = readers_by_suffix.get(os.path.splitext(name)[1].lower())
+    if read is None:
+        raise UnreadableError(f"its mesh {name} is no OBJ, STL or COLLADA file", "Convert it")
+    with _naming_damaged_file(name), np.errstate(all="ignore"):
+        triangles = with_usable_corners(read(contents))
+    if len(triangles.corners) > MAX_MESH_TRIANGLES:
+        allowed = f"at most {MAX_MESH_TRIANGLES:,}"
+        raise invalid(f"the triangles of {name}", len(triangles.corners), allowed)
+    return triangles
+
+
+@contextmanager
+def _naming_damaged_file(name: str) -> Iterator[None]:
+    """Turn the errors that a damaged mesh file can cause into one that names the file."""
     try:
-        with np.errstate(all="ignore"):
-            corners, normals, uvs, texture_names = _READERS_BY_SUFFIX[path.suffix.lower()](path)
+        yield
     except (OSError, ValueError, LookupError, SyntaxError, AssertionError, OverflowError) as error:
-        cause = f"its mesh {path} cannot be read ({error!s:.100})"
-        raise UnreadableError(cause, _DAMAGED_FILE_REMEDY) from None
-    valid = np.flatnonzero((np.abs(corners) <= MAX_DISTANCE).all(axis=(1, 2)))
-    if len(valid) > MAX_MESH_TRIANGLES:
-        raise invalid(f"the triangles of {path}", len(valid), f"at most {MAX_MESH_TRIANGLES:,}")
-    if not len(valid):
-        cause = f"its mesh {path} has no triangles with finite corners"
-        raise UnreadableError(cause, _DAMAGED_FILE_REMEDY)
-    return Triangles(corners[valid], normals[valid], uvs[valid], texture_names)
+        cause = f"its mesh {name} cannot be read ({error!s:.100})"
+        raise UnreadableError(cause, "Mend the file, and load the body again") from None

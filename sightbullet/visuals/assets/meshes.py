@@ -20,11 +20,11 @@ from sightbullet.limits import MAX_CACHED_TRIANGLES
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.bounded_cache import BoundedCache
 from sightbullet.support.compiled import scalar
-from sightbullet.visuals.assets import files, textures
+from sightbullet.visuals.assets import files, obj, textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
 
-_DRAWN_PLANE_WIDTH = 256  # metres: PyBullet draws an infinite plane as a square this wide
+DRAWN_PLANE_WIDTH = 256  # metres: PyBullet draws an infinite plane as a square this wide
 # Larger leaves mean fewer box tests but more triangle tests.
 _MAX_TRIANGLES_PER_BVH_LEAF = 8
 # The mesh cache measures its size in triangles. Each mesh counts for this many on top of its real
@@ -54,6 +54,7 @@ class TriangleMesh:
     """One triangle mesh with its BVH and its texture. Meshes are compared by identity."""
 
     arrays: MeshPool  # a pool that holds only this mesh, whose root is node 0
+    file_order: Ints  # for each stored triangle, its index in the list that the mesh was built from
     file: files.FileVersion | None = None  # the file that the mesh was read from, if any
     texture_names: tuple[str, ...] = ()  # the texture files that the mesh file names
     texture: Texture | None = None  # the first of the named textures that was found
@@ -84,13 +85,21 @@ def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) 
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     aabbs, spans, order = bvh.build(boxes.astype(np.float64), _MAX_TRIANGLES_PER_BVH_LEAF)
     coordinate_rows = corners.reshape(-1, 9)[order].T.copy()
-    attributes = _pack_normals_and_uvs(triangles)[order]
+    attributes = pack_normals_and_uvs(triangles)[order]
     # Copying the node arrays frees the unused capacity that the BVH builder allocated.
     arrays = MeshPool(aabbs.copy(), spans.copy(), coordinate_rows, attributes)
-    return TriangleMesh(arrays, file, triangles.texture_names)
+    return TriangleMesh(arrays, order, file)
 
 
-def _pack_normals_and_uvs(triangles: Triangles) -> Singles:
+def deformed(mesh: TriangleMesh, corners: Floats) -> TriangleMesh:
+    """Return a flat-shaded mesh with new corners (n, 3, 3) in file order, and the same texture."""
+    triangles = flat_shaded(corners)
+    uvs = mesh.arrays.attributes[:, _TEXTURE_U_ATTRIBUTE_COLUMN:]
+    triangles.uvs[mesh.file_order] = uvs.reshape(-1, 3, 2)
+    return replace(from_triangles(triangles), texture=mesh.texture)
+
+
+def pack_normals_and_uvs(triangles: Triangles) -> Singles:
     """Return each triangle's unit normals and texture coordinates as one row of 15 numbers.
 
     A normal that cannot be normalised, because it is zero or not finite, is stored as zero.
@@ -107,15 +116,31 @@ def load_candidates(path: str) -> list[TriangleMesh]:
     """Return the meshes that PyBullet may have loaded from a path, the likeliest first.
 
     The first mesh is the file's present contents. If the file can change, the second is what the
-    file held when first read, because PyBullet's file cache may still hold those contents.
+    file held when first read, because PyBullet's file cache may still hold those contents. A mesh
+    with no triangles is left out.
     """
     file = files.wait_for_stable_version(path)
-    current = _mesh_cache.get(file, lambda: from_triangles(files.read_triangles(Path(path)), file))
+    current = _mesh_cache.get(file, lambda: _read_mesh(file))
     current = _with_texture_loaded(current, os.path.dirname(path))
-    if not files.may_be_rewritten(file):
-        return [current]
-    original = _mesh_cache.get(path, lambda: current)
-    return [current, original]
+    versions = [current]
+    if files.may_be_rewritten(file):
+        versions.append(_mesh_cache.get(path, lambda: current))
+    return [mesh for mesh in versions if len(mesh.file_order)]
+
+
+def _read_mesh(file: files.FileVersion) -> TriangleMesh:
+    """Read a mesh file, with the names of its textures but not the textures themselves."""
+    path = Path(file.path)
+    contents = files.read_mesh_file(path)
+    mesh = from_triangles(files.parse_triangles(file.path, contents), file)
+    if path.suffix.lower() != ".obj":
+        return mesh
+
+    def read_library(name: str) -> bytes | None:
+        library = path.parent / name
+        return library.read_bytes() if os.path.isfile(library) else None
+
+    return replace(mesh, texture_names=tuple(obj.texture_names(contents, read_library)))
 
 
 def _with_texture_loaded(mesh: TriangleMesh, mesh_folder: str) -> TriangleMesh:
@@ -191,6 +216,11 @@ def _corner_position_at(pool: MeshPool, x_row: int, triangle: int) -> Vec:
 @cache
 def unit_cube_mesh() -> TriangleMesh:
     """Return the centred cube of side 1 that is scaled to make every box shape."""
+    return from_triangles(unit_cube_triangles())
+
+
+def unit_cube_triangles() -> Triangles:
+    """Return the triangles of `unit_cube_mesh`."""
     triangles = []
     for axis, side in product(range(3), (-1, 1)):
         face = np.roll([(side, -1, -1), (side, 1, -1), (side, 1, 1), (side, -1, 1)], axis, 1)
@@ -205,13 +235,13 @@ def unit_cube_mesh() -> TriangleMesh:
     for triangle in range(len(triangles)):
         u, v = u_by_face[triangle // 2], v_by_face[triangle // 2]
         cube.uvs[triangle] = np.column_stack([u[triangle], v[triangle]])
-    return from_triangles(cube)
+    return cube
 
 
 @cache
 def ground_plane_mesh() -> TriangleMesh:
     """Return the large chequered square at z = 0 that PyBullet draws for an infinite plane."""
-    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * _DRAWN_PLANE_WIDTH / 2
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * DRAWN_PLANE_WIDTH / 2
     square = flat_shaded(corners[[[0, 1, 2], [0, 2, 3]]])
     square.uvs[:] = square.corners[..., [1, 0]] * (-0.5, 0.5)  # the texture repeats every 2 m
     return replace(from_triangles(square), texture=textures.CHECKERBOARD)

@@ -7,6 +7,7 @@ import io
 import warnings
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -29,12 +30,8 @@ class Texture:
 
     def __init__(self, name: str, data: bytes | None = None, file: files.FileVersion | None = None):
         self.name = name
-        self._data = data
+        self.data = data
         self.file = file
-
-    def undecoded_copy(self) -> "Texture":
-        """Return a copy that shares the file's bytes, but holds no decoded pixels in memory."""
-        return Texture(self.name, self._data, self.file)
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -42,11 +39,32 @@ class Texture:
         if self.file and self.file.size > MAX_TEXTURE_BYTES:
             allowed = f"at most {MAX_TEXTURE_BYTES:,} bytes"
             raise invalid(f"the size of {self.name}", self.file.size, allowed)
-        if self._data is None:
+        if self.data is None:
             raise UnreadableError(
                 f"its texture {self.name!r} was not found", "Put it beside the mesh"
             )
-        return decode_image(self.name, self._data)
+        return decode_image(self.name, self.data)
+
+
+class ImageHeader(NamedTuple):
+    """What the start of an image file says about the image, in Pillow's terms."""
+
+    format: str
+    mode: str
+    is_progressive: bool
+
+
+def read_header(data: bytes) -> ImageHeader | None:
+    """Return an image file's header without decoding its pixels, or None if it is unreadable."""
+    from PIL import Image  # imported late, since it loads slowly and depth images do not need it
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(io.BytesIO(data), formats=_PYBULLET_IMAGE_FORMATS)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    return ImageHeader(image.format or "", image.mode, "progressive" in image.info)
 
 
 def decode_image(name: str, data: bytes) -> Pixels:
@@ -62,7 +80,7 @@ def decode_image(name: str, data: bytes) -> Pixels:
                 # Scale 16-bit greyscale to 8 bits here, since Pillow's `convert` would clip it.
                 if image.mode == "I;16":
                     return np.dstack([np.array(image) >> 8] * 3).astype(np.uint8)
-                return np.array(image.convert("RGB"))
+                return np.array(image if image.mode == "RGB" else image.convert("RGB"))
     except Image.DecompressionBombError:
         raise invalid(f"the pixels of {name}", "far more", allowed) from None
     except (OSError, ValueError, SyntaxError) as error:

@@ -40,7 +40,6 @@ class Appearance(NamedTuple):
     link_names: list[str]  # the base's name comes first
     # The mesh that was chosen for each file name that PyBullet reports, even for invisible shapes.
     meshes_by_name: dict[bytes, TriangleMesh]
-    texture_fault: str = ""  # why the textures that PyBullet draws are unknown, or "" if known
 
     # A new body can reuse this body's id, and have the same `getVisualShapeData` although it looks
     # different. The remaining fields are used to detect such a replacement.

@@ -45,7 +45,6 @@ _SUPPORTED_SHAPE_KINDS = (
     bodies.HEIGHTFIELD,
 )
 _UNIT_SCALE = 1.0, 1.0, 1.0
-_SOFT_BODY_TEXTURE_ERROR = "PyBullet does not report a soft body's texture"
 
 
 class BodyShapeDescription(NamedTuple):
@@ -89,7 +88,9 @@ def with_current_materials(
     for shape in appearance.shapes:
         row = VisualShape(*rows[shape.row_index])
         texture = None
-        if shape.mesh and row.texture >= 0 and not is_soft:
+        if shape.mesh and is_soft:  # A soft body has a texture id even if it has no texture.
+            texture = shape.mesh.texture
+        elif shape.mesh and row.texture >= 0:
             # If the texture's file was not found, use a placeholder that raises an error if drawn.
             names = shape.mesh.texture_names
             texture = shape.mesh.texture or Texture(names[0] if names else "")
@@ -97,8 +98,7 @@ def with_current_materials(
         red, green, blue, _ = recorded_colors.get(shape.row_index, row.rgba)
         material = Material((red, green, blue), texture, is_two_sided=is_soft)
         shapes.append(shape._replace(material=material))
-    texture_fault = _SOFT_BODY_TEXTURE_ERROR if is_soft else ""
-    return appearance._replace(shapes=shapes, texture_fault=texture_fault)
+    return appearance._replace(shapes=shapes)
 
 
 class BodyAppearanceReader:
@@ -131,16 +131,32 @@ class BodyAppearanceReader:
         )
         try:
             _require_usable_visual_data(client, body, rows)
-            if description.body_type == bodies.SOFT_BODY:
-                shapes = [_soft_body_shape(client, body)] if description.is_visible[0] else []
-                return appearance._replace(shapes=shapes)
             previous_meshes = previous.meshes_by_name if previous else {}
+            if description.body_type == bodies.SOFT_BODY:
+                if not description.is_visible[0]:
+                    return appearance
+                file_meshes = self._soft_body_file_meshes(rows[0], description, previous_meshes)
+                return _with_soft_surface(client, rows[0], appearance, file_meshes)
             appearance = self._add_shapes(client, rows, description, appearance, previous_meshes)
             return self._pose_resolver.resolve(
                 client, body, rows, description.body_type, appearance
             )
         except UnreadableError as error:
             return appearance._replace(shapes=[], unreadable={WHOLE_BODY: error.reason})
+
+    def _soft_body_file_meshes(
+        self,
+        row: VisualShape,
+        description: BodyShapeDescription,
+        previous_meshes: dict[bytes, TriangleMesh],
+    ) -> list[TriangleMesh]:
+        """Return the meshes that a soft body may have been loaded from, for their textures."""
+        try:
+            if recorded_source := description.mesh_sources.get(0):
+                return recorded_source()
+            return self._load_candidate_meshes(row.file, previous_meshes.get(row.file), set())
+        except UnreadableError:  # A VTK file, for example, has no texture.
+            return []
 
     def _add_shapes(
         self,
@@ -236,6 +252,8 @@ class BodyAppearanceReader:
             return meshes.without_duplicates(candidates)
         if read_error:
             raise read_error
+        if paths:
+            return []  # The file has no triangles, so PyBullet draws nothing either.
         raise UnreadableError(
             f"its mesh {name!r} was not found",
             "Name its folder in World(client, mesh_folders=[...]). If it is deleted once "
@@ -270,7 +288,8 @@ def _require_usable_visual_data(client: Client, body: int, rows: list[VisualShap
     has_visible_links = any(row.link >= 0 and row.rgba[_RGBA_ALPHA_INDEX] for row in rows)
     if has_visible_links and kinematics.skeleton_of(client, body, link_count).is_oversized:
         raise UnreadableError(
-            "it has too many links for PyBullet to say where they are", "Split it into several"
+            "it has too many links for PyBullet to say where they are",
+            "Load it with URDF_MERGE_FIXED_LINKS, or split it into several bodies",
         )
 
 
@@ -308,13 +327,24 @@ def _shape_from_visual_data(
     return LinkVisualShape(row_index, row.link, row.kind, size, mesh, offset)
 
 
-def _soft_body_shape(client: Client, body: int) -> LinkVisualShape:
-    """Return a soft body's present surface as a mesh shape on its base."""
-    corners = bodies.soft_body_triangles(client.id, body)
+def _with_soft_surface(
+    client: Client, row: VisualShape, appearance: Appearance, file_meshes: list[TriangleMesh]
+) -> Appearance:
+    """Return the appearance with a soft body's present surface, as a mesh shape on its base.
+
+    The surface gets the texture of the first of `file_meshes` that has as many triangles.
+    """
+    corners = bodies.soft_body_triangles(client.id, row.body)
     if corners is None:
         cause = "PyBullet does not put a soft body's triangles in place until the first step"
         raise UnreadableError(cause, "Take a step first", matches_collider=True)
-    mesh = meshes.from_triangles(flat_shaded(corners))
+    matches = [mesh for mesh in file_meshes if len(mesh.file_order) == len(corners)]
+    if matches:
+        mesh = meshes.deformed(matches[0], corners)
+        appearance = appearance._replace(meshes_by_name={row.file: matches[0]})
+    else:
+        mesh = meshes.from_triangles(flat_shaded(corners))
     # The triangles are already in the world frame, so the offset cancels the base's pose.
-    offset = vectors.inverse_frame(bodies.base_pose(client.id, body))
-    return LinkVisualShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)
+    offset = vectors.inverse_frame(bodies.base_pose(client.id, row.body))
+    shape = LinkVisualShape(0, -1, bodies.MESH, _UNIT_SCALE, mesh, offset)
+    return appearance._replace(shapes=[shape])

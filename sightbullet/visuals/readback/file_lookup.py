@@ -18,14 +18,14 @@ class FileLocator:
     def __init__(self, folders: tuple[str, ...], initial_cwd: str) -> None:
         self._folders = folders
         self._initial_cwd = initial_cwd
-        self._cwd = os.getcwd()
+        self._cwd = working_directory()
         # Whether PyBullet's search path leads to `pybullet_data`, or None if not yet tested.
         self._searches_pybullet_data: bool | None = None
 
     def candidate_paths(self, name: str) -> list[str]:
         """Return the existing files that a name may refer to, the likeliest first."""
         if os.path.isabs(name):
-            return [os.path.realpath(name)] if os.path.isfile(name) else []
+            return [_in_real_folder(name)] if os.path.isfile(name) else []
         paths = []
         for folder in (self._cwd, self._initial_cwd):
             if path := _find_file_from_folder(folder, name):
@@ -50,14 +50,31 @@ class FileLocator:
     def has_cwd_changed(self) -> bool:
         """Remember the working directory, and return whether it has changed since the last call."""
         previous_cwd = self._cwd
-        self._cwd = os.getcwd()
+        self._cwd = working_directory()
         return previous_cwd != self._cwd
 
 
 def _find_file_from_folder(folder: str, name: str) -> str | None:
-    """Return the real path of the file that PyBullet would find from `folder`, or None."""
+    """Return the path of the file that PyBullet would find from `folder`, or None."""
     for prefix in _PYBULLET_SEARCH_FOLDERS:
         path = os.path.join(folder, prefix, name)
         if os.path.isfile(path):
-            return os.path.realpath(path)
+            return _in_real_folder(path)
     return None
+
+
+def _in_real_folder(path: str) -> str:
+    """Resolve the symbolic links in a path's folder, but keep the file's own name.
+
+    PyBullet takes a mesh's format from that name, and looks for its materials in that folder.
+    """
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def working_directory() -> str:
+    """Return the working directory, or the root directory if that has been deleted."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return os.sep

@@ -37,7 +37,6 @@ class ShapeLayout(NamedTuple):
     unreadable: dict[LinkKey, UnreadableReason]  # the links whose shapes could not be read, and why
     link_names: dict[int, list[str]]  # by body id, with the base's name first
     inertial_frames: list[Frame]  # each base's inertial frame, relative to its URDF frame
-    texture_fault: str  # why the textures of some body are unknown, or "" if all are known
 
     def posed(self, base_frames: Floats, link_frames: Mapping[int, Floats]) -> VisualGeometry:
         """Return the shapes placed in the world, for the given poses of the bodies.
@@ -99,8 +98,6 @@ def build_shape_layout(
         float_array((chain(*_local_aabb(shape)) for shape in shapes), 6),
         np.empty((0, obb.COLUMN_COUNT)),  # oriented boxes are computed when the shapes are posed
     )
-    texture_faults = [reason.cause for reason in unreadable.values()]
-    texture_faults += [appearance.texture_fault for appearance in appearances.values()]
     return ShapeLayout(
         tuple(appearances),
         local_shapes,
@@ -111,7 +108,6 @@ def build_shape_layout(
         unreadable,
         {body: appearance.link_names for body, appearance in appearances.items()},
         [appearance.inertial_frame for appearance in appearances.values()],
-        next((fault for fault in texture_faults if fault), ""),
     )
 
 

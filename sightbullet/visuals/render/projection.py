@@ -52,6 +52,36 @@ def transform(matrix: AffineMatrix, point: Vec) -> Vec:
 
 
 @scalar
+def compose(outer: AffineMatrix, inner: AffineMatrix) -> AffineMatrix:
+    """Return the matrix that applies `inner` and then `outer`."""
+    linear = outer[0], outer[1], outer[2], vectors.ORIGIN
+    return (
+        transform(linear, inner[0]),
+        transform(linear, inner[1]),
+        transform(linear, inner[2]),
+        transform(outer, inner[3]),
+    )
+
+
+@scalar
+def inverse(matrix: AffineMatrix) -> AffineMatrix:
+    """Return the matrix that undoes an affine matrix."""
+    x_axis, y_axis, z_axis, translation = matrix
+    return (
+        vectors.solve(x_axis, y_axis, z_axis, (1.0, 0.0, 0.0)),
+        vectors.solve(x_axis, y_axis, z_axis, (0.0, 1.0, 0.0)),
+        vectors.solve(x_axis, y_axis, z_axis, (0.0, 0.0, 1.0)),
+        vectors.solve(x_axis, y_axis, z_axis, vectors.scaled(translation, -1.0)),
+    )
+
+
+@scalar
+def determinant(matrix: AffineMatrix) -> float:
+    """Return the factor by which a matrix scales volumes, which is negative if it mirrors them."""
+    return vectors.dot(vectors.cross(matrix[0], matrix[1]), matrix[2])
+
+
+@scalar
 def transform_box(matrix: AffineMatrix, box: aabb.AABB) -> aabb.AABB:
     """Return the axis-aligned box that encloses `box` after an affine transform."""
     x, y, z = aabb.half_extents(box)
@@ -152,7 +182,8 @@ def cull_triangles(
         _FLOAT32_RELATIVE_ERROR_BOUND * 2 * (max_column + max_row) * depth_ratio**2
     )
 
-    keep_all = front_winding == 0 or nearest_depth < _MIN_PROJECTABLE_DEPTH
+    keep_all = nearest_depth < _MIN_PROJECTABLE_DEPTH
+    is_two_sided = front_winding == 0
     first_triangle = np.uint64(cluster[0])
     # The three corners start at rows 0, 3 and 6 of `corners`. Swapping two reverses the winding.
     b_row, c_row = (6, 3) if front_winding < 0 else (3, 6)
@@ -160,17 +191,19 @@ def cull_triangles(
         a = _project_corner(corners, 0, triangle, center, to_screen)
         b = _project_corner(corners, b_row, triangle, center, to_screen)
         c = _project_corner(corners, c_row, triangle, center, to_screen)
-        may_cover = _may_cover_a_pixel(a, b, c, tolerance)
+        may_cover = _may_cover_a_pixel(a, b, c, is_two_sided, tolerance)
         is_kept[np.uint64(triangle) - first_triangle] = keep_all | may_cover
 
 
 @scalar
-def _may_cover_a_pixel(a: ScreenPoint, b: ScreenPoint, c: ScreenPoint, tolerance: Any) -> Any:
+def _may_cover_a_pixel(
+    a: ScreenPoint, b: ScreenPoint, c: ScreenPoint, is_two_sided: bool, tolerance: Any
+) -> Any:
     """Return whether a projected triangle may cover a pixel, allowing `tolerance` pixels of error.
 
-    The triangle must face the eye, and its bounding rectangle must contain a pixel. If the
-    rectangle contains exactly one pixel, that pixel must be inside the triangle. The conditions are
-    combined with `&` and `|`, so that the calling loop has no branches.
+    A one-sided triangle must face the eye. The triangle's bounding rectangle must contain a pixel,
+    and if that is the only one, the pixel must be inside the triangle. The conditions are combined
+    with `&` and `|`, so that the calling loop has no branches.
     """
     left = min(a[0], min(b[0], c[0])) - tolerance
     right = max(a[0], max(b[0], c[0])) + tolerance
@@ -186,7 +219,9 @@ def _may_cover_a_pixel(a: ScreenPoint, b: ScreenPoint, c: ScreenPoint, tolerance
     has_pixel = (pixel[0] <= right) & (pixel[1] <= bottom)
     has_more_pixels = (pixel[0] + one <= right) | (pixel[1] + one <= bottom)
     is_pixel_inside = min(ab, min(bc, ca)) >= threshold
-    faces_eye = ab + bc + ca >= threshold  # the sum is twice the triangle's signed area
+    is_pixel_inside |= is_two_sided & (max(ab, max(bc, ca)) <= -threshold)  # seen from behind
+    # The sum of the edge functions is twice the triangle's signed area.
+    faces_eye = is_two_sided | (ab + bc + ca >= threshold)
     return has_pixel & faces_eye & (has_more_pixels | is_pixel_inside)
 
 

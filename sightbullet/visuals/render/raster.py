@@ -99,11 +99,11 @@ def draw(
                 c = transform(mesh_to_eye, corners[2])
                 if is_mirrored:  # a mirroring scale reverses the winding, so restore it
                     b, c = c, b
-                _draw_triangle(a, b, c, is_two_sided, (part, triangle), screen, buffers)
+                draw_triangle(a, b, c, is_two_sided, (part, triangle), screen, buffers)
 
 
 @scalar
-def _draw_triangle(
+def draw_triangle(
     a: Vec,
     b: Vec,
     c: Vec,

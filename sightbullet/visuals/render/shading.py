@@ -18,7 +18,7 @@ from sightbullet.geometry.lighting import (
 )
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
-from sightbullet.support.arrays import Bools, Floats, Int32s, Pixels, Singles
+from sightbullet.support.arrays import Bools, Bytes, Floats, Int32s, Pixels, Singles
 from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.tables import Table, dtype_of
 from sightbullet.visuals.assets.meshes import MeshPool, normals_at, triangle_at, uvs_at
@@ -27,7 +27,7 @@ from sightbullet.visuals.render import projection
 from sightbullet.visuals.render.projection import AffineMatrix, transform
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, round_shape_normal
 
-_BLACK = 0.0, 0.0, 0.0
+BLACK = 0.0, 0.0, 0.0
 
 
 class PixelRun:
@@ -44,11 +44,20 @@ class PixelRun:
 PIXEL_RUN_DTYPE = dtype_of(PixelRun)
 
 
-class _RowTexelsAndLight(NamedTuple):
+class RowTexelsAndLight(NamedTuple):
     """Intermediate results for the run of pixels that is being shaded, indexed by image column."""
 
     texel_indices: Int32s  # the flat index of the texture pixel that each column shows
+    texels: Bytes  # (3, columns): the red, green and blue of those texture pixels
     direct_intensities: Singles  # the diffuse and specular light, before shadows are applied
+
+
+@kernel
+def empty_row(width: int) -> RowTexelsAndLight:
+    """Return room for the intermediate results of one image row."""
+    return RowTexelsAndLight(
+        np.empty(width, np.int32), np.empty((3, width), np.uint8), np.empty(width, np.float32)
+    )
 
 
 @kernel
@@ -102,9 +111,7 @@ def shade_pixel_runs(
     Each run takes two passes. The first finds each pixel's direct light and texel, and the second
     combines those with the shape's colour and the shadows.
     """
-    scratch = _RowTexelsAndLight(
-        np.zeros(screen.width, np.int32), np.empty(screen.width, np.float32)
-    )
+    scratch = empty_row(screen.width)
     texture_size = texture.shape[0], texture.shape[1]
     texture_bytes = texture.reshape(-1)
     # The transforms are recomputed whenever the shape changes. These first values are never used,
@@ -127,17 +134,17 @@ def shade_pixel_runs(
                 scratch, run, texture_size, shapes, frame_in_eye, screen, buffers, light
             )
         else:
-            has_normals = _triangle_texels_and_light(
+            has_normals = triangle_texels_and_light(
                 scratch, run, texture_size, pool, mesh_to_eye, normals_to_world, screen, light
             )
             if not has_normals:
-                color = _BLACK  # PyBullet's renderer draws a triangle with a zero normal black
-        _write_colors(image, run, scratch, texture_bytes, color, light, in_shadow)
+                color = BLACK  # PyBullet's renderer draws a triangle with a zero normal black
+        write_colors(image, run, scratch, texture_bytes, color, light, in_shadow)
 
 
 @scalar
-def _triangle_texels_and_light(
-    scratch: _RowTexelsAndLight,
+def triangle_texels_and_light(
+    scratch: RowTexelsAndLight,
     run: PixelRun,
     texture_size: tuple[int, int],
     pool: MeshPool,
@@ -180,9 +187,16 @@ def _triangle_texels_and_light(
             corner_us, corner_vs = uvs_at(pool, run.triangle)
             for column in columns:
                 weights = _barycentric_weights(edge_normals, screen, row, column)
-                u, v = dot(corner_us, weights), dot(corner_vs, weights)
+                u, v = _interpolate(corner_us, weights), _interpolate(corner_vs, weights)
                 scratch.texel_indices[column] = _texel_index(texture_size, u, v)
     return dot(normal_a, normal_a) * dot(normal_b, normal_b) * dot(normal_c, normal_c) > 0
+
+
+@scalar
+def _interpolate(corner_values: Vec, weights: Vec) -> float:
+    """Return a weighted mean of three values, which is exact if the values are all equal."""
+    a, b, c = corner_values
+    return a + (b - a) * weights[1] + (c - a) * weights[2]
 
 
 @scalar
@@ -201,7 +215,7 @@ def _barycentric_weights(
 
 @scalar
 def _round_shape_texels_and_light(
-    scratch: _RowTexelsAndLight,
+    scratch: RowTexelsAndLight,
     run: PixelRun,
     texture_size: tuple[int, int],
     shapes: ShapeArrays,
@@ -248,34 +262,36 @@ def _texel_index(texture_size: tuple[int, int], u: float, v: float) -> np.int32:
 
 
 @scalar
-def _write_colors(
+def write_colors(
     image: Pixels,
     run: PixelRun,
-    scratch: _RowTexelsAndLight,
-    texture_bytes: Pixels,
+    scratch: RowTexelsAndLight,
+    texture_bytes: Bytes,
     color: Vec,
     light: Lighting,
     in_shadow: Bools,
 ) -> None:
     """Write the final colours of a run of pixels, from their stored texels and direct light."""
     row = np.uint64(run.row)
-    previous_inputs = np.int64(-1), np.float32(0)
-    red = green = blue = 0
-    for column in unsigned_range((run.first_column, run.end_column)):
+    columns = unsigned_range((run.first_column, run.end_column))
+    # The texels are fetched in a loop of their own, so that their cache misses overlap.
+    is_untextured = len(texture_bytes) == 3
+    for column in columns:
+        first_byte = 0 if is_untextured else 3 * scratch.texel_indices[column]
+        for channel in range(3):
+            scratch.texels[channel, column] = texture_bytes[np.uint64(first_byte + channel)]
+    for column in columns:
         shadow_factor = np.float32(SHADOW_LIGHT_FRACTION if in_shadow[row, column] else 1.0)
         intensity = scratch.direct_intensities[column] * shadow_factor
-        texel = np.int64(scratch.texel_indices[column])
-        # Reuse the previous pixel's colour if this pixel has the same texel and light intensity.
-        if (texel, intensity) != previous_inputs:
-            previous_inputs = texel, intensity
-            red = shade_channel(light, 0, texture_bytes[np.uint64(3 * texel)], color[0], intensity)
-            green = shade_channel(
-                light, 1, texture_bytes[np.uint64(3 * texel + 1)], color[1], intensity
-            )
-            blue = shade_channel(
-                light, 2, texture_bytes[np.uint64(3 * texel + 2)], color[2], intensity
-            )
-        image[row, column, 0], image[row, column, 1], image[row, column, 2] = red, green, blue
+        image[row, column, 0] = shade_channel(
+            light, 0, scratch.texels[0, column], color[0], intensity
+        )
+        image[row, column, 1] = shade_channel(
+            light, 1, scratch.texels[1, column], color[1], intensity
+        )
+        image[row, column, 2] = shade_channel(
+            light, 2, scratch.texels[2, column], color[2], intensity
+        )
 
 
 @scalar

@@ -1,5 +1,6 @@
 """The readers of mesh files: every spelling gives the same triangles, and damage a named error."""
 
+import re
 import warnings
 
 import numpy as np
@@ -8,13 +9,15 @@ import pytest
 import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import sightbullet as sb
-from sightbullet.visuals.assets import files
+from sightbullet.visuals.assets import files, numbers
 from sightbullet.visuals.unreadable import UnreadableError
 from tests.helpers import mesh_files
 from tests.helpers.mesh_files import CORNERS, QUADS, TRIANGLES, wearing
 from tests.helpers.rendering import compare
+from tests.helpers.shapes import matrix, random_turn
 
 OBJ, DAE = mesh_files.obj(), mesh_files.collada()
 BROKEN_MATERIAL = (
@@ -97,7 +100,87 @@ def test_a_damaged_file_gives_finite_triangles_or_an_error_that_names_it(tmp_pat
     except UnreadableError as error:
         assert name in str(error)
     else:
-        assert len(found.corners) and np.isfinite(found.corners).all()
+        assert np.isfinite(found.corners).all()
+
+
+@settings(max_examples=60)
+@given(st.integers(4, 30), st.integers(0, 2**32), st.sampled_from(["obj", "dae"]))
+def test_the_triangles_of_a_concave_polygon_cover_exactly_its_area(tmp_path, count, seed, kind):
+    rng = np.random.default_rng(seed)
+    angles = (np.arange(count) + rng.uniform(0, 0.9, count)) * 2 * np.pi / count
+    x, y = rng.uniform(0.1, 1, count) * (np.cos(angles), np.sin(angles))
+    area = (x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2  # the shoelace formula
+    turn = matrix(random_turn(rng))
+    corners, face = np.column_stack([x, y, 0 * x]) @ turn.T, np.arange(count)
+    content = mesh_files.obj([face], corners)
+    if kind == "dae":
+        content = re.sub(
+            rb"<vcount>.*</p>",
+            f"<vcount>{count}</vcount><p>{mesh_files.words(face.repeat(2))}</p>".encode(),
+            mesh_files.collada(quads=True, corners=corners),
+            flags=re.DOTALL,
+        )
+    a, b, c = read(tmp_path, f"a.{kind}", content).corners.transpose(1, 0, 2)
+    areas = np.cross(b - a, c - a) @ turn[:, 2] / 2
+    assert areas.min() > 0 and areas.sum() == pytest.approx(area)
+
+
+def test_a_huge_concave_polygon_is_refused(tmp_path):
+    angles = np.linspace(0, 6, 6000)
+    star = (
+        np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        * (1 + np.arange(6000) % 2)[:, None]
+    )
+    with pytest.raises(UnreadableError, match="concave polygon with more than 5,000 corners"):
+        read(tmp_path, "a.obj", mesh_files.obj([np.arange(6000)], star))
+
+
+@given(st.lists(st.floats(-1e9, 1e9), max_size=9), st.sampled_from(["{!r}", "{:E}", "{:+.4f}"]))
+def test_numbers_are_parsed_as_python_parses_them(values, form):
+    words = [form.format(value) for value in values]
+    assert numbers.parse_floats("\n ".join(words)) == pytest.approx(
+        [*map(float, words)], 1e-14, 1e-300
+    )
+
+
+@pytest.mark.parametrize(
+    "node", ["<rotate>1 2 3 70</rotate><scale>1 3 .5</scale>", "<scale>-2 1 1</scale>"]
+)
+def test_collada_normals_stay_perpendicular_to_their_surface(tmp_path, node):
+    """The file's normals are those of the sphere through the cube's corners."""
+    plain, moved = (read(tmp_path, "a.dae", mesh_files.collada(nodes=[n])) for n in ("", node))
+    order = slice(None, None, -1 if "-" in node else 1)  # mirroring reverses the corners
+    linear = np.linalg.lstsq(
+        plain.corners.reshape(-1, 3), moved.corners[:, order].reshape(-1, 3), rcond=None
+    )[0]
+    tangents = np.cross(plain.normals, (0.3, 0.5, 0.7)) @ linear
+    assert (moved.normals[:, order] * tangents).sum(2) == pytest.approx(0, abs=1e-9)
+    assert ((moved.normals * moved.corners).sum(2) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("points.obj", mesh_files.obj([])),
+        ("nan.obj", mesh_files.obj(corners=CORNERS * np.nan)),
+        ("nan.stl", mesh_files.binary_stl(CORNERS * np.nan)),
+        ("no nodes.dae", mesh_files.collada(nodes=[])),
+    ],
+)
+def test_a_mesh_with_nothing_to_draw_is_absent(client, world, tmp_path, name, content):
+    wearing(client, tmp_path / name, content, (2, 0, 0))
+    wearing(client, tmp_path / "cube.obj", OBJ, (5, 0, 0))
+    assert sb.Lidar(world, [0]).scan(sb.Pose((0, 0, 0))).ranges[0, 0] == pytest.approx(4.5)
+
+
+def test_a_symbolic_link_gives_a_mesh_its_format_and_its_materials(client, world, tmp_path):
+    """As in a dataset's cache, where the files themselves are named by their hashes."""
+    body = mesh_files.textured_square(client, tmp_path, Image.new("RGB", (2, 2), "red"))
+    (tmp_path / "blobs").mkdir()
+    (tmp_path / "square.obj").rename(tmp_path / "blobs" / "3fa9")
+    (tmp_path / "square.obj").symlink_to(tmp_path / "blobs" / "3fa9")
+    image = sb.Camera(world, sb.Frustum(), 9, 9).capture(sb.Pose((0, 0, 0)))
+    assert image.body[4, 4] == body and image.rgb[4, 4, 0] > 100 > image.rgb[4, 4, 1]
 
 
 def test_a_collada_scene_that_contains_itself_is_refused(tmp_path):

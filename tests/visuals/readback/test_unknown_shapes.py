@@ -159,8 +159,8 @@ def test_an_unknown_shape_is_an_error_unless_colliders_may_stand_in(client, worl
 
 @pytest.mark.parametrize(
     "damage",
-    [b"", b"\0" * 50, mesh_files.binary_stl()[:200], mesh_files.binary_stl(CORNERS * np.nan), None],
-    ids=["empty", "junk", "truncated", "NaN", "missing"],
+    [b"", b"\0" * 50, mesh_files.binary_stl()[:200], None],
+    ids=["empty", "junk", "truncated", "missing"],
 )
 @pytest.mark.parametrize("collider", ["", '<box size="2 2 2"/>'])
 def test_a_damaged_mesh_is_never_clear_space_in_silence(

@@ -60,7 +60,7 @@ def test_a_rewrite_is_noticed_when_one_of_the_file_times_stays(
         fields = {name: getattr(real, name) for name in dir(real) if name.startswith("st_")}
         return SimpleNamespace(**fields | {frozen_time: 1})
 
-    monkeypatch.setattr(files, "os", SimpleNamespace(stat=stat))
+    monkeypatch.setattr(files, "os", SimpleNamespace(stat=stat, path=os.path))
     for side in (1, 2):  # both files have the same size
         body = drawn(client, cube(tmp_path / "a.stl", side))
         assert side_seen(world) == side
@@ -124,8 +124,8 @@ def test_a_stock_file_does_not_stand_in_for_its_namesake(client, world, tmp_path
 
 
 def test_a_file_is_read_once_for_all_bodies_and_worlds(client, tmp_path, monkeypatch):
-    reads, read = [], files.read_triangles
-    monkeypatch.setattr(files, "read_triangles", lambda path: reads.append(path) or read(path))
+    reads, read = [], files.read_mesh_file
+    monkeypatch.setattr(files, "read_mesh_file", lambda path: reads.append(path) or read(path))
     name = cube(tmp_path / "a.obj", 1)
     drawn(client, name), drawn(client, name, y=9)
     assert [side_seen(sb.World(client)), side_seen(sb.World(client), 9), len(reads)] == [1, 1, 1]
