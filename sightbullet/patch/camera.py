@@ -81,7 +81,9 @@ class GetCameraImageHook:
         self, call: Call, client: RecordedClient, renderer: Renderer, request: Request
     ) -> Any:
         """Draw a frame with both renderers, compare the two, and return PyBullet's."""
-        # Compiling happens once in a process, and is no part of the time that a frame takes.
+        # Starting up and compiling happen once in a process, so they are not timed.
+        if not self.tally.compared_pixels:
+            _draw(client, renderer, request)
         with compile_timer() as compiling:
             start = time.perf_counter()
             ours = _draw(client, renderer, request)
