@@ -18,6 +18,7 @@ from sightbullet.engine.client import Client
 from sightbullet.engine.skeleton import (
     JOINT_COORDINATE_COUNTS,
     PLANAR,
+    REST_FRAME_COLUMN_COUNT,
     REVOLUTE,
     Skeleton,
     forward_kinematics,
@@ -76,7 +77,7 @@ def _build_skeleton(client: int, body: int, infos: list[Any]) -> Skeleton:
         joint_infos=infos,
         joints=np.array([*zip(joint_types, parents)], np.int64).reshape(-1, 2),
         rest_frames=float_array(
-            (_link_rest_frame_and_joint_axis(client, body, info) for info in infos), 10
+            (_rest_frame_row(client, body, info) for info in infos), REST_FRAME_COLUMN_COUNT
         ),
         is_oversized=is_oversized,
         reports_all_joints=PLANAR not in joint_types,
@@ -86,11 +87,11 @@ def _build_skeleton(client: int, body: int, infos: list[Any]) -> Skeleton:
     )
 
 
-def _link_rest_frame_and_joint_axis(client: int, body: int, info: Any) -> tuple[float, ...]:
-    """Return a link's pose relative to its parent with the joint at zero, then the joint's axis.
+def _rest_frame_row(client: int, body: int, info: Any) -> tuple[float, ...]:
+    """Return one link's row of `Skeleton.rest_frames`, which refers to the links' URDF frames.
 
-    The result is ten numbers, and refers to the links' URDF frames. It is converted from
-    `getJointInfo`, which refers to their inertial frames and inverts the rotation.
+    The row is converted from `getJointInfo`, which refers to their inertial frames and inverts the
+    rotation.
     """
     links = info[_JOINT_INFO_JOINT_INDEX], info[_JOINT_INFO_PARENT_LINK_INDEX]
     child_inertial, parent_inertial = map(
@@ -106,7 +107,7 @@ def _link_rest_frame_and_joint_axis(client: int, body: int, info: Any) -> tuple[
     if info[_JOINT_INFO_TYPE_INDEX] == REVOLUTE:
         # PyBullet simulates a hinge with a normalised axis, but reports the axis as it was given.
         axis = vectors.unit(axis)
-    return *position, *orientation, *axis
+    return *position, *orientation, *axis, *child_inertial[1]
 
 
 def resolve_link_index(

@@ -17,7 +17,10 @@ PLANAR = pybullet.JOINT_PLANAR
 # How many position coordinates each type of moving joint has. A fixed joint has none.
 JOINT_COORDINATE_COUNTS = {REVOLUTE: 1, PRISMATIC: 1, SPHERICAL: 4, PLANAR: 3}
 
-_JOINT_AXIS_FIRST_COLUMN = 7  # in `Skeleton.rest_frames`, after the position and the quaternion
+# The columns of `Skeleton.rest_frames`, after the position and the quaternion.
+_JOINT_AXIS_FIRST_COLUMN = 7
+_INERTIAL_ORIENTATION_FIRST_COLUMN = 10
+REST_FRAME_COLUMN_COUNT = 14
 
 
 class Skeleton(NamedTuple):
@@ -26,8 +29,8 @@ class Skeleton(NamedTuple):
     # Each joint's `getJointInfo` result. If these change, another body has taken over the id.
     joint_infos: list[Any]
     joints: Ints  # (links, 2): each joint's type, and the index of its parent link
-    # (links, 10): each link's frame relative to its parent while the joint is at zero (7 numbers),
-    # followed by the joint's axis in the link's frame (3 numbers).
+    # (links, 14): each link's frame relative to its parent while the joint is at zero (7 numbers).
+    # Then, in the link's frame, the joint's axis (3) and the orientation of the inertial frame (4).
     rest_frames: Floats
     is_oversized: bool  # the body overflows PyBullet's buffers, so link poses and AABBs are corrupt
     # False if PyBullet does not report every joint's position. The link frames must then be read
@@ -72,7 +75,10 @@ def pose_links(frames: Floats, joints: Ints, rest_frames: Floats, positions: Flo
             origin = vectors.add_scaled(origin, vectors.rotate(orientation, axis), positions[start])
             start += 1
         elif joint_type == SPHERICAL:
-            x, y, z = positions[start], positions[start + 1], positions[start + 2]
+            # PyBullet gives this rotation's axis in the link's inertial frame.
+            inertial = vectors.quat_at(rest_frames, link, _INERTIAL_ORIENTATION_FIRST_COLUMN)
+            inertial_axis = positions[start], positions[start + 1], positions[start + 2]
+            x, y, z = vectors.rotate(inertial, inertial_axis)
             orientation = vectors.multiply(orientation, (x, y, z, positions[start + 3]))
             start += 4
         put_frame(frames, first_link_row + link, (origin, orientation))

@@ -21,6 +21,7 @@ from tests.helpers.shapes import random_turn
 MESH_NAMES = "a.obj", "b.obj", "c.stl", "d.dae"
 TEXTURE_NAMES = "a.png", "b.png", "c.jpg"
 STOCK_MODELS = "r2d2.urdf", "cube.urdf", "sphere2.urdf", "TwoJointRobot_w_fixedJoints.urdf"
+JOINT_TYPES = p.JOINT_REVOLUTE, p.JOINT_PRISMATIC, p.JOINT_SPHERICAL, p.JOINT_FIXED
 SIZES = (48, 48), (64, 40), (33, 57)
 
 
@@ -148,7 +149,7 @@ class RandomProgram:
             positions[link_count:],
             turns[link_count:],
             [int(self.rng.integers(link + 1)) for link in range(link_count)],
-            [self.pick([p.JOINT_REVOLUTE, p.JOINT_PRISMATIC, p.JOINT_FIXED]) for _ in looks[1:]],
+            [self.pick(JOINT_TYPES) for _ in looks[1:]],
             [(0, 0, 1)] * link_count,
             useMaximalCoordinates=link_count == 0 and self.pick([0, 1]),
             physicsClientId=client,
@@ -205,7 +206,10 @@ class RandomProgram:
         for body in self.bodies[client]:
             p.resetBasePositionAndOrientation(body, *self.pose(), client)
             for joint in range(p.getNumJoints(body, client)):
-                p.resetJointState(body, joint, self.rng.uniform(-0.3, 0.3), 5, client)
+                if p.getJointInfo(body, joint, client)[2] == p.JOINT_SPHERICAL:
+                    p.resetJointStateMultiDof(body, joint, self.pose()[1], (1, 2, 3), client)
+                else:
+                    p.resetJointState(body, joint, self.rng.uniform(-0.3, 0.3), 5, client)
         if self.pick([False, True]):
             p.stepSimulation(client)
 

@@ -7,7 +7,18 @@ import pytest
 import sightbullet as sb
 from tests.helpers.shapes import ball, box, load, matrix, move, random_turn, step
 
+
+def ball_jointed(client):
+    """Its link's inertial frame is rotated, and PyBullet gives the joint's rotation in that."""
+    base = (0, 0, 0), (0, 0, 0, 1)
+    frames = (0.4, 0, 0.2), (0.5, 0.1, 0.7, 0.5), (0, 0.1, 0), (0.1, 0.7, 0.5, 0.5)
+    shape = p.createCollisionShape(p.GEOM_SPHERE, 0.1, physicsClientId=client)
+    link = ([field] for field in (1, shape, -1, *frames, 0, p.JOINT_SPHERICAL, (0, 0, 1)))
+    return p.createMultiBody(1, shape, -1, *base, *base, *link, physicsClientId=client)
+
+
 ROBOTS = {
+    "ball joint": ball_jointed,
     "panda": lambda c: load(c, "franka_panda/panda.urdf"),
     "husky": lambda c: load(c, "husky/husky.urdf"),
     "spherical": lambda c: load(c, "humanoid/humanoid.urdf"),

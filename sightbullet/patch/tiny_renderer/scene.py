@@ -8,7 +8,7 @@ import numpy as np
 
 from sightbullet.engine import bodies, kinematics
 from sightbullet.engine.client import Client
-from sightbullet.engine.skeleton import Skeleton, pose_links
+from sightbullet.engine.skeleton import REST_FRAME_COLUMN_COUNT, Skeleton, pose_links
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame
 from sightbullet.patch.bodies import RecordedBody
@@ -25,7 +25,7 @@ from sightbullet.support.tables import Table, load_quat, load_vec
 _WORLD_FRAME_ROW = 0  # A soft body's corners are in the world frame, which is the first frame.
 _MAX_COLOR = 1e6  # Beyond this, PyBullet's conversion of a colour to a byte is undefined.
 _NO_JOINTS = np.empty((0, 2), np.int64)
-_NO_FRAMES = np.empty((0, 10))
+_NO_FRAMES = np.empty((0, REST_FRAME_COLUMN_COUNT))
 
 
 class _DrawnBody(NamedTuple):
@@ -108,7 +108,6 @@ class Scene:
         """
         self._rigid_ids: list[int] = []
         self._soft_meshes: dict[int, DrawnMesh] = {}
-        self._link_counts: dict[int, int] = {}
         base_rows = []
         for body_id, body in self._bodies.items():
             if body.is_soft:
@@ -132,6 +131,7 @@ class Scene:
         jointed = {body_id: body for body_id, body in self._bodies.items() if len(body.joints)}
         self._link_counts = {body_id: len(body.joints) for body_id, body in jointed.items()}
         self._joints = np.vstack([_NO_JOINTS, *(body.joints for body in jointed.values())])
+        # `pose_links` reads a parent's frame from the row after the one that is given here.
         self._joints[:, 1] = frame_rows(self._joints[:, 1], link_counts) - 1
         self._rest_frames = np.vstack([_NO_FRAMES, *(b.rest_frames for b in jointed.values())])
 
