@@ -1,6 +1,7 @@
 """Monkey-patching functions of the `pybullet` module, on behalf of `patch_pybullet`."""
 
 import gc
+import math
 import pkgutil
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -14,6 +15,7 @@ _CHANGE_VISUAL_SHAPE_PARAMETERS = (
     "physicsClientId"
 )
 # For each PyBullet function that can be replaced: its parameter names in order, split by spaces.
+# Those of `connect` and `setPhysicsEngineParameter` stop after the last one that the patch needs.
 _PARAMETER_NAMES_BY_FUNCTION = {
     "connect": "",
     "disconnect": "physicsClientId",
@@ -23,6 +25,7 @@ _PARAMETER_NAMES_BY_FUNCTION = {
     "executePluginCommand": "pluginUniqueId textArgument intArgs floatArgs physicsClientId",
     "syncBodyInfo": "physicsClientId",
     "removeBody": "bodyUniqueId physicsClientId",
+    "resetBasePositionAndOrientation": "bodyUniqueId posObj ornObj physicsClientId",
     "loadTexture": "textureFilename physicsClientId",
     "loadURDF": "fileName basePosition baseOrientation useMaximalCoordinates useFixedBase flags "
     "globalScaling physicsClientId",
@@ -71,6 +74,9 @@ HAS_NUMPY = bool(pybullet.isNumpyEnabled())  # whether PyBullet returns images a
 # An original function is referred to by its replacement, by the copy that Python keeps of an
 # extension module's names, and by the argument of `sys.getrefcount`.
 _EXPECTED_REFERENCE_COUNT = 3
+# A quaternion whose length is this close to 1 displaces a link by at most 1 mm a metre. That admits
+# the commonly typed (0, 0, 0.707, 0.707).
+_UNIT_LENGTH_TOLERANCE = 0.0005
 
 
 class Call:
@@ -126,6 +132,24 @@ class _ReplacementFunction:
         return pkgutil.resolve_name, (f"pybullet:{self.__name__}",)
 
 
+class _BaseResetReplacement(_ReplacementFunction):
+    """Stands in for `resetBasePositionAndOrientation`, and handles only non-unit quaternions.
+
+    Programs reset hundreds of bodies for each frame, and a handler costs thrice the call itself.
+    """
+
+    def __call__(self, *positional: Any, **keywords: Any) -> Any:
+        try:
+            x, y, z, w = positional[2] if len(positional) > 2 else keywords["ornObj"]
+            is_unit = abs(math.hypot(x, y, z, w) - 1) <= _UNIT_LENGTH_TOLERANCE
+        except (TypeError, ValueError, KeyError):  # PyBullet raises its own error for these.
+            is_unit = False
+        if is_unit:
+            return self.__wrapped__(*positional, **keywords)
+        return super().__call__(*positional, **keywords)
+
+
+_REPLACEMENT_CLASSES = {"resetBasePositionAndOrientation": _BaseResetReplacement}
 # Each function keeps one replacement for the life of the process. So a replacement that a program
 # kept from an earlier patch works again under a later one.
 _replacements: dict[str, _ReplacementFunction] = {}
@@ -142,7 +166,7 @@ def replace_functions(
     for name, handler in handlers.items():
         kept = _replacements.get(name)
         if kept is None or kept.__wrapped__ is not getattr(pybullet, name):
-            _replacements[name] = _ReplacementFunction(name)
+            _replacements[name] = _REPLACEMENT_CLASSES.get(name, _ReplacementFunction)(name)
         _replacements[name].handler = handler
     modules = list(sys.modules.values()) if in_all_modules else [pybullet]
     replaced = []

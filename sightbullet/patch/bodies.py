@@ -34,7 +34,7 @@ class RecordedBody:
     fallback_reason: str = ""  # why only PyBullet can draw the body, or "" if the patch can
 
     def record_for_sensors(self, rows: tuple[Any, ...]) -> BodyRecord:
-        """Return what sightbullet's sensors cannot learn from `rows`, the body's present data."""
+        """Return what the sensors cannot learn from `rows`, the result of `getVisualShapeData`."""
         mesh_sources = {}
         colors = {}
         textures = {}

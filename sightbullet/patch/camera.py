@@ -53,7 +53,8 @@ class GetCameraImageHook:
                 return self._fall_back(call, None, reason)
             renderer = self._renderers.get(client)
             if renderer is None:
-                renderer = self._renderers[client] = Renderer(client_state(client.id))
+                renderer = Renderer(client_state(client.id), client.light_arguments)
+                self._renderers[client] = renderer
                 client.mark_all_bodies_changed()
             renderer.remember(request)
             try:
@@ -61,6 +62,7 @@ class GetCameraImageHook:
                     reply = self._draw_and_verify(call, client, renderer, request)
                 else:
                     reply = _draw(client, renderer, request)
+                    renderer.is_pybullet_out_of_date = True
             except Exception as error:  # No failure of ours may break the user's program.
                 reason = reason_for(error)
             else:
@@ -69,9 +71,9 @@ class GetCameraImageHook:
             return self._fall_back(call, renderer, reason)
 
     def hand_back_settings(self) -> None:
-        """Give PyBullet the lasting settings of the calls that it has not seen."""
+        """Give PyBullet the light and the clipping planes that the patch's own frames have set."""
         for client, renderer in list(self._renderers.items()):
-            if renderer.has_unseen_settings and connection.is_connected(client.id):
+            if renderer.is_pybullet_out_of_date and connection.is_connected(client.id):
                 view, projection = renderer.default_matrices()
                 matrices = {"viewMatrix": view, "projectionMatrix": projection}
                 rendering.set_lasting_arguments(client.id, renderer.light_arguments | matrices)
@@ -110,13 +112,17 @@ def _draw(client: RecordedClient, renderer: Renderer, request: Request) -> tuple
     """Return the result of `getCameraImage`: (width, height, RGBA, z-buffer, segmentation mask)."""
     if reason := client.fallback_reason or client.fallback_reason_until_reset:
         raise FallbackError(reason)
+    if client.unnormalized_poses and client.has_displaced_links():
+        raise FallbackError(
+            "a body with joints was given an orientation that is not a unit quaternion. Normalise "
+            "the argument of resetBasePositionAndOrientation"
+        )
     if client.changed_bodies:
         renderer.scene.update(client.bodies, client.changed_bodies)
         client.changed_bodies.clear()
     if renderer.scene.fallback_reason:
         raise FallbackError(renderer.scene.fallback_reason)
     images: Any = renderer.draw(request)
-    renderer.has_unseen_settings = True
     if client.has_loading_flags:
         client.has_loading_flags = False
         rendering.clear_loading_flags(client.id)
@@ -127,9 +133,9 @@ def _draw(client: RecordedClient, renderer: Renderer, request: Request) -> tuple
 
 def _call_pybullet(call: Call, renderer: Renderer) -> Any:
     """Let PyBullet draw a frame, with the settings that the patch's own frames have left."""
-    if not renderer.has_unseen_settings:
+    if not renderer.is_pybullet_out_of_date:
         return call.call_original()
-    renderer.has_unseen_settings = False
+    renderer.is_pybullet_out_of_date = False
     arguments = call.arguments | renderer.light_arguments
     if _matrices(arguments) is None:
         arguments["viewMatrix"], arguments["projectionMatrix"] = renderer.default_matrices()

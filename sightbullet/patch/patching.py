@@ -102,7 +102,8 @@ def patch_pybullet(camera: bool = True, verify: bool = False) -> Patch:
     again is harmless.
 
     Args:
-        camera: Whether to replace `getCameraImage`. With False, the patch only records.
+        camera: Whether to replace `getCameraImage`. With False, this call only starts the
+            recording, and does not undo an earlier replacement.
         verify: Whether to check the patch on this program. Both renderers then draw every frame,
             the program gets PyBullet's, and `Patch.report` says how alike and how fast they were.
 

@@ -34,7 +34,7 @@ class MeshData(ABC):
 
     @abstractmethod
     def triangles(self) -> Triangles:
-        """Return the triangles as their author meant them."""
+        """Return the true triangles, without TinyRenderer's misreadings."""
 
     def sensor_meshes(self) -> list[TriangleMesh]:
         """Return the mesh for sightbullet's own sensors, or no mesh if there are no triangles.

@@ -74,7 +74,7 @@ def render_colors() -> None:
 
 def render_for_the_patch() -> None:
     with World.connect() as world:
-        renderer = Renderer(client_state(world.client_id))
+        renderer = Renderer(client_state(world.client_id), {})
         renderer.scene.pool.place_mesh(DrawnMesh.of(hulls.unit_sphere()))
         renderer.draw(Request(width=8, height=8, matrices=None, flags=0, light_arguments={}))
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import sightbullet as sb
 from tests.conftest import host_client
-from tests.helpers.mesh_files import CORNERS, TRIANGLES, obj
+from tests.helpers.mesh_files import CORNERS, TRIANGLES, obj, wearing
 from tests.helpers.rendering import RENDERER, as_arrays, mismatches, projection
 from tests.helpers.shapes import box, load
 from tests.patch.comparing import EYE, assert_alike, both
@@ -324,3 +324,38 @@ def test_what_it_cannot_draw_goes_to_the_renderer_with_one_warning(
         assert all(np.array_equal(a, b, equal_nan=True) for a, b in zip(theirs, ours))
     warning = recwarn.pop(sb.SightBulletWarning)
     assert why in str(warning.message) and warning.filename == both.__code__.co_filename
+
+
+def test_a_non_unit_quaternion_is_left_to_the_renderer_while_it_displaces_links(patched, recwarn):
+    def fallbacks_after_a_frame():
+        assert_alike(*both(patched))
+        return sum(sb.patch_pybullet().report().fallbacks.values())
+
+    robot, cube = load(patched, "r2d2.urdf"), box(patched, (0, 0, 0))
+    p.resetBasePositionAndOrientation(cube, (0, 0.8, 0), (0, 0, 1, 1), patched)
+    assert fallbacks_after_a_frame() == 0
+    for count in (1, 2):
+        p.resetBasePositionAndOrientation(robot, (0, 0, 0), (0, 0, 0.7, 0.7), patched)
+        assert fallbacks_after_a_frame() == count
+        if count == 1:
+            p.resetBasePositionAndOrientation(robot, (0, 0, 0), (0, 0, 0.6, 0.8), patched)
+        else:
+            p.setGravity(0, 0, -10, patched), p.stepSimulation(patched)
+        assert fallbacks_after_a_frame() == count
+    assert "unit quaternion" in str(recwarn.pop(sb.SightBulletWarning).message)
+
+
+def test_the_light_lasts_when_the_camera_is_patched_a_second_time():
+    with sb.patch_pybullet(camera=False), host_client() as client:
+        load(client, "cube.urdf")
+        with sb.patch_pybullet():
+            both(client, lightAmbientCoeff=0.1)
+        with sb.patch_pybullet():
+            assert_alike(*both(client))
+
+
+def test_recolouring_a_mesh_that_is_left_to_the_renderer_spoils_nothing(patched, tmp_path):
+    body = wearing(patched, tmp_path / "a.obj", obj().replace(b"\n", b"\r"))
+    p.changeVisualShape(body, -1, shapeIndex=0, rgbaColor=RED, physicsClientId=patched)
+    p.removeBody(body, patched), load(patched, "cube.urdf")
+    assert_alike(*both(patched))

@@ -95,6 +95,8 @@ def test_a_client_from_before_is_left_to_the_renderer(client):
         lambda c: p.changeVisualShape("a", -1, physicsClientId=c),
         lambda c: p.changeVisualShape(physicsClientId=77),
         lambda c: p.createVisualShape(p.GEOM_MESH, physicsClientId=c),
+        lambda c: p.resetBasePositionAndOrientation(0, (0, 0, 0), physicsClientId=c),
+        lambda c: p.resetBasePositionAndOrientation(0, (0, 0, 0), (0, 0, 1), c),
         lambda c: p.disconnect(77),
     ],
 )
@@ -189,11 +191,15 @@ def test_drawing_leaves_no_shape_or_user_data_and_prints_nothing(capfd):
 
 
 def test_a_deleted_working_directory_breaks_nothing(patched, tmp_path, monkeypatch):
+    def load_and_look(name):
+        p.loadURDF(name, (9, 9, 9), physicsClientId=patched)
+        assert is_ours(patched)
+        sweep = sb.Lidar(sb.World(patched), [0]).scan(sb.Pose((0, 0, 0)))
+        assert sweep.ranges[0, 0] == pytest.approx(2)
+
+    load_and_look("teddy_vhacd.urdf")  # Numba needs a working directory to compile in.
     monkeypatch.chdir(tmp_path), tmp_path.rmdir()
-    p.loadURDF("duck_vhacd.urdf", (9, 9, 9), physicsClientId=patched)
-    assert is_ours(patched) and sb.Lidar(sb.World(patched), [0]).scan(sb.Pose((0, 0, 0))).ranges[
-        0, 0
-    ] == pytest.approx(2)
+    load_and_look("duck_vhacd.urdf")
 
 
 def test_a_mesh_from_vertices_is_freed_with_its_body(patched):

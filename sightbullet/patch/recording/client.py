@@ -1,6 +1,9 @@
 """Everything that the patch has recorded about one PyBullet client."""
 
+from typing import Any
+
 from sightbullet.engine import bodies
+from sightbullet.geometry.vectors import Frame
 from sightbullet.patch.bodies import RecordedBody
 from sightbullet.patch.recording.files import ClientFiles
 from sightbullet.patch.sources import ShapeSource
@@ -25,7 +28,12 @@ class RecordedClient:
         self.first_valid_texture_id = 0
         # The bodies that were added, changed or removed since the camera last drew, in order.
         self.changed_bodies: dict[int, None] = {}
-        self.has_loading_flags = False  # whether the renderer holds the flags of a `loadURDF`
+        # PyBullet applies the flags of `loadURDF` to later bodies too, until it draws an image.
+        self.has_loading_flags = False
+        # PyBullet keeps each light argument of `getCameraImage` until a later call changes it.
+        self.light_arguments: dict[str, Any] = {}
+        # For each jointed body, the pose after its base's latest reset with a non-unit quaternion.
+        self.unnormalized_poses: dict[int, Frame] = {}
 
     def put_body(self, body_id: int, body: RecordedBody) -> None:
         """Store a body that is new or has changed."""
@@ -37,7 +45,17 @@ class RecordedClient:
     def remove_body(self, body_id: int) -> None:
         self.bodies.pop(body_id, None)
         self.sensor_records.bodies.pop(body_id, None)
+        self.unnormalized_poses.pop(body_id, None)
         self.changed_bodies[body_id] = None
+
+    def has_displaced_links(self) -> bool:
+        """Return whether a body may still have the non-unit quaternion that it was reset with.
+
+        Until the next step, PyBullet scales the distances from that body's base to its links by the
+        quaternion's squared length. It reports a unit quaternion all the same.
+        """
+        poses = self.unnormalized_poses
+        return any(bodies.base_pose(self.id, body_id) == poses[body_id] for body_id in poses)
 
     def mark_all_bodies_changed(self) -> None:
         self.changed_bodies |= dict.fromkeys(self.bodies)

@@ -137,6 +137,7 @@ class ClientFiles:
         for name in names:
             paths = (prefix + name for prefix in (mesh_folder, *_SEARCH_PREFIXES))
             path = next((path for path in paths if self.find(path)), None)
+            # PyBullet searches for the file, but then opens the name that it searched for.
             contents = (cache.get(path) or self.read(path)) if path else None
             if path and contents:
                 texture = self._shared_texture(path, contents)

@@ -49,6 +49,7 @@ def record_multibody(client: RecordedClient, arguments: dict[str, Any], result: 
         body = _read_new_body(client, body_id)
         for shape in body.shapes:
             source = sources_by_link.get(shape.row.link)
+            # A link's shapes share one source. A normal is for its planes, and a mesh for the rest.
             is_plane = shape.row.kind == bodies.PLANE
             if not shape.row.file and isinstance(source, PlaneNormal) == is_plane:
                 shape.source = source

@@ -84,10 +84,12 @@ def _replace_heightfield(client: RecordedClient, old: Heightfield, new: Heightfi
         if shape.source is old
     ]
     for body_id, body, shape in users:
-        is_plain = shape.row.link < 0 and body.inertial_frame == (ORIGIN, IDENTITY)
-        if len(users) > 1 or not is_plain:
-            body.fallback_reason = "a replaced heightfield is shared, or is not a body's plain base"
-        if shapes.takes_new_heights(new):
+        is_at_base_origin = shape.row.link < 0 and body.inertial_frame == (ORIGIN, IDENTITY)
+        if len(users) > 1 or not is_at_base_origin:
+            body.fallback_reason = (
+                "a replaced heightfield is shared, is on a link, or has an offset inertial frame"
+            )
+        if shapes.shows_new_heights(new):
             shape.outdated_source = None
         else:
             shape.outdated_source = shape.outdated_source or old

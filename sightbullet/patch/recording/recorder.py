@@ -20,6 +20,9 @@ from sightbullet.visuals.readback import records
 _TEXTURE_ID_FOR_NO_CHANGE = -2
 _TEXTURE_ID_FOR_REMOVAL = -1
 
+# Missing a call of these functions changes no picture, unless the call has a faulty quaternion.
+_HARMLESS_TO_BYPASS = {"connect", "disconnect", "resetBasePositionAndOrientation"}
+
 # Records one successful call, given the client, the call's arguments by name, and its result.
 RecordFunction = Callable[[RecordedClient, dict[str, Any], Any], None]
 
@@ -29,7 +32,7 @@ class CallRecorder:
 
     def __init__(self) -> None:
         self.clients: dict[int, RecordedClient] = {}
-        # A search path that was set before the patch cannot be read, but the usual one is tested.
+        # A search path that was set earlier cannot be read back, so probe for the common one.
         search_path = bodies.PYBULLET_DATA_FOLDER if connection.searches_pybullet_data() else ""
         self._files = ProcessFiles(search_path)
 
@@ -39,6 +42,7 @@ class CallRecorder:
             "disconnect": self._record_disconnect,
             "resetSimulation": _record_reset,
             "removeBody": _record_body_removal,
+            "resetBasePositionAndOrientation": _record_base_reset,
             "syncBodyInfo": _record_body_sync,
             "loadPlugin": _record_plugin_load,
             "executePluginCommand": _record_plugin_command,
@@ -100,7 +104,7 @@ class CallRecorder:
         """Return why a new client's world could change without the hooks seeing it, or ""."""
         if connection.is_gui(client_id):
             return "its client is not in DIRECT mode"
-        names = self.hooks_by_function_name().keys() - {"connect", "disconnect"}
+        names = self.hooks_by_function_name().keys() - _HARMLESS_TO_BYPASS
         if bypassable := hooks.bypassable_functions(names):
             return (
                 f"the program holds a reference to pybullet.{min(bypassable)} that the patch "
@@ -126,6 +130,13 @@ def _record_reset(client: RecordedClient, arguments: dict[str, Any], result: Non
 
 def _record_body_removal(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
     client.remove_body(int(arguments["bodyUniqueId"]))
+
+
+def _record_base_reset(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
+    """Record a reset with a non-unit quaternion. The hook is not called for any other reset."""
+    body_id = int(arguments["bodyUniqueId"])
+    if body_id in client.bodies and bodies.checked_link_count(client.id, body_id):
+        client.unnormalized_poses[body_id] = bodies.base_pose(client.id, body_id)
 
 
 def _record_body_sync(client: RecordedClient, arguments: dict[str, Any], result: None) -> None:
@@ -169,7 +180,8 @@ def _record_appearance_change(
     texture_id = int(arguments.get("textureUniqueId", _TEXTURE_ID_FOR_NO_CHANGE))
     if 0 <= texture_id < client.first_valid_texture_id:
         body.fallback_reason = (
-            "a texture's id was kept across resetSimulation. Load the texture again"
+            "a texture's id was kept across resetSimulation. Load the texture again after each "
+            "reset"
         )
     rgba = arguments.get("rgbaColor", ())
     for shape in changed:

@@ -22,8 +22,8 @@ from sightbullet.visuals.render.projection import AffineMatrix
 
 Matrix = tuple[float, ...]  # an OpenGL matrix: 16 numbers, column by column
 
-# A lens is an array, which is quicker to pass to a kernel than a tuple. It starts with the three
-# axes of the matrix from OpenGL's camera frame to the rasteriser's. These numbers follow:
+# A lens is a projection packed into an array of 12 numbers, which is quick to pass to a kernel. The
+# first nine are the columns of the matrix from OpenGL's camera frame to the rasteriser's. Then:
 NEAR = 9
 FAR = 10
 EMPTY_DEPTH = 11  # what the z-buffer holds where nothing is drawn: 1, or just under 1

@@ -66,9 +66,10 @@ def draw_frame(
     """Fill the three images of `getCameraImage`. `frames` holds each shape's pose in the world."""
     height, width = ids.shape
     near, far = lens[NEAR], lens[FAR]
-    # The offset keeps the depths apart when a distant camera has its planes close together.
+    # Subtracting an offset from 1 / depth keeps float32 precise when both planes are far away.
     screen = cameras.clip_space_screen(width, height, near, far, 1 / (far + (far - near)))
     world_to_eye = cameras.world_to_eye(view, lens)
+    # Until the last step, `depths` holds inverse depths, and `ids` holds indices into `shapes`.
     buffers = Buffers(depths, ids, np.empty((height, width), np.int32))
     is_kept = np.empty(TRIANGLES_PER_CLUSTER, np.int32)
     _rasterize(shapes, frames, pool, world_to_eye, screen, screen, False, buffers, is_kept)
@@ -94,7 +95,7 @@ def draw_frame(
             world_to_light,
             map_screen,
             unbounded_screen,
-            has_shadows,
+            True,
             shadow_map,
             is_kept,
         )
@@ -200,7 +201,7 @@ def _rasterize(
 
 @scalar
 def _double_area_on_screen(a: Vec, b: Vec, c: Vec) -> float:
-    """Return twice the area of a triangle's projection on the plane 1 m in front of the eye."""
+    """Return twice a triangle's area in normalised device coordinates."""
     return abs(dot(a, cross(minus(b, a), minus(c, a))) / (a[0] * b[0] * c[0]))
 
 
@@ -214,8 +215,9 @@ def _find_shadows(
 ) -> None:
     """Look each pixel's surface point up in the shadow map, which is the same size as the image.
 
-    A point outside the map uses the nearest texel on its edge. PyBullet also compares the map's
-    clip depth with another measure of the point's depth, so that surfaces can shadow themselves.
+    A point outside the map uses the nearest texel on its edge. PyBullet compares the blocker's
+    clip z with the mean of the point's clip z and w. That mean can exceed the point's own z, so a
+    surface can shadow itself.
     """
     near, far = screen.optics.near, screen.optics.far
     # A point's clip coordinate z is `z_per_depth * depth + z_offset`.

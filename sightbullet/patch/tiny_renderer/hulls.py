@@ -1,6 +1,7 @@
 """The coarse polyhedra that TinyRenderer draws in place of spheres, cylinders and capsules.
 
-Each is the convex hull of the shape's farthest points in 42 fixed directions.
+Each is the convex hull of the shape's farthest points in 42 fixed directions. A cylinder is first
+reduced to the points on its two rims, and a capsule to two rims and two poles.
 """
 
 import math
@@ -18,12 +19,11 @@ from sightbullet.visuals.assets.triangles import Triangles
 _RIM_ANGLES = np.linspace(0, math.tau, 32, endpoint=False)  # the points round each end of a tube
 _MARGIN = 0.001  # Metres by which each point of a cylinder or a capsule is moved outward.
 # Points are merged if they differ by less than this fraction of the shape's size along every axis.
-_MERGE_DISTANCE_IN_SIDES = 0.001
+_MERGE_FRACTION_OF_EXTENT = 0.001
 # A point is left out if it is outside the hull by less than this fraction of the shape's diagonal.
-_TOLERANCE_IN_DIAGONALS = 0.001
-_FLATNESS = (
-    0.01  # A point within this fraction of that tolerance of a face lies in the face's plane.
-)
+_TOLERANCE_FRACTION_OF_DIAGONAL = 0.001
+# A point within this fraction of that tolerance of a face lies in the face's plane.
+_COPLANAR_FRACTION_OF_TOLERANCE = 0.01
 _FIRST_SEARCH_DIRECTION = 0.01, 0.02, 1.0
 
 
@@ -36,7 +36,7 @@ def _directions() -> Floats:
     vertices = np.vstack([(0, 0, -1), (0, 0, 1), ring])
     midpoints = np.array([a + b for a, b in combinations(vertices, 2) if a @ b > 0])
     midpoints /= np.linalg.norm(midpoints, axis=1, keepdims=True)
-    # A texture's seam is at x = 0, so there x must be exactly zero, and not -0.0, as in Bullet.
+    # Adding 0.0 turns -0.0 into Bullet's +0.0. That sign picks a vertex's side of the UV seam.
     directions: Floats = np.vstack([vertices, midpoints]).round(6) + 0.0
     return directions
 
@@ -94,7 +94,7 @@ def _without_near_duplicates(points: Floats) -> Floats:
     """Of points that nearly coincide, keep only the one that is farthest from the centre."""
     low, high = points.min(axis=0), points.max(axis=0)
     in_unit_box = (points - (low + high) / 2) / (high - low)
-    are_near = (np.abs(in_unit_box[:, None] - in_unit_box) < _MERGE_DISTANCE_IN_SIDES).all(axis=2)
+    are_near = (np.abs(in_unit_box[:, None] - in_unit_box) < _MERGE_FRACTION_OF_EXTENT).all(axis=2)
     ranks = np.square(in_unit_box).sum(axis=1).argsort().argsort()
     kept: Floats = points[~(are_near & (ranks > ranks[:, None])).any(axis=1)]
     return kept
@@ -110,7 +110,7 @@ def _hull_faces(points: Floats) -> Ints:
     box = aabb.EMPTY_BOX
     for index in range(len(points)):
         box = aabb.union(box, (vec_at(points, index, 0), vec_at(points, index, 0)))
-    tolerance = _TOLERANCE_IN_DIAGONALS * vectors.norm(minus(box[1], box[0]))
+    tolerance = _TOLERANCE_FRACTION_OF_DIAGONAL * vectors.norm(minus(box[1], box[0]))
     # `third_corners[a, b]` is the last corner of the face that has the edge from a to b, or -1.
     third_corners = np.full((len(points), len(points)), -1)
     a, b, c, new_point = _first_tetrahedron(points)
@@ -119,7 +119,13 @@ def _hull_faces(points: Floats) -> Ints:
     faces = np.empty((2 * len(points), 3), np.int64)  # A hull has fewer faces than this.
     face_count = _list_faces(third_corners, faces)
     for _ in range(len(points)):
-        _add_point(points, new_point, faces[:face_count], third_corners, tolerance * _FLATNESS)
+        _add_point(
+            points,
+            new_point,
+            faces[:face_count],
+            third_corners,
+            tolerance * _COPLANAR_FRACTION_OF_TOLERANCE,
+        )
         face_count = _list_faces(third_corners, faces)
         greatest_height = tolerance
         new_point = -1

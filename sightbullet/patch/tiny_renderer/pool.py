@@ -23,7 +23,7 @@ from sightbullet.visuals.assets.triangles import Triangles
 # Smaller clusters skip more triangles, but each cluster costs as much as about 20 triangles.
 TRIANGLES_PER_CLUSTER = 256
 # A new pool has room for this many times what is in use, so that few pools have to be built.
-_CAPACITY_IN_USED_SIZES = 3
+_GROWTH_FACTOR = 3
 _MORTON_BITS_PER_AXIS = 5  # A code then fits in 16 bits, which NumPy sorts in linear time.
 _MIN_TRIANGLE_CAPACITY = 4096
 _MIN_CLUSTER_CAPACITY = 256
@@ -67,8 +67,8 @@ class AssetPool:
         self, used_meshes: Collection[DrawnMesh], used_textures: Collection[Texture]
     ) -> None:
         used_texture_bytes = sum(texture.pixels.size for texture in used_textures)
-        triangles = _CAPACITY_IN_USED_SIZES * sum(mesh.triangle_count for mesh in used_meshes)
-        clusters = _CAPACITY_IN_USED_SIZES * sum(mesh.cluster_count for mesh in used_meshes)
+        triangles = _GROWTH_FACTOR * sum(mesh.triangle_count for mesh in used_meshes)
+        clusters = _GROWTH_FACTOR * sum(mesh.cluster_count for mesh in used_meshes)
         triangles += _MIN_TRIANGLE_CAPACITY
         clusters += _MIN_CLUSTER_CAPACITY
         # Each cluster takes the place of a node of a hierarchy.
@@ -78,7 +78,7 @@ class AssetPool:
             corners=np.empty((9, triangles), np.float32),
             attributes=np.empty((triangles, 15), np.float32),
         )
-        self.texels = np.empty(3 + _CAPACITY_IN_USED_SIZES * used_texture_bytes, np.uint8)
+        self.texels = np.empty(3 + _GROWTH_FACTOR * used_texture_bytes, np.uint8)
         self.texels[:3] = 255  # The first texel is white, and serves the shapes with no texture.
         self._texel_byte_count = 3
         self._triangle_count = 0

@@ -35,12 +35,12 @@ class Request(NamedTuple):
 class Renderer:
     """Stands in for the TinyRenderer of one client."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, light_arguments: dict[str, Any]) -> None:
+        """`light_arguments` holds the client's present light, and is updated in place."""
         self.scene = Scene(client)
-        # PyBullet keeps each light argument until a later call changes it.
-        self.light_arguments: dict[str, Any] = {}
+        self.light_arguments = light_arguments
         self._last_projection: Matrix | None = None
-        self.has_unseen_settings = False  # whether PyBullet has missed a call since its last frame
+        self.is_pybullet_out_of_date = False  # True once the patch has drawn the latest frame
 
     def remember(self, request: Request) -> None:
         """Keep the settings of a call for the calls that follow, whoever draws the frame."""

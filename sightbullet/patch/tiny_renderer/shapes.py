@@ -25,12 +25,14 @@ from sightbullet.support.arrays import Floats
 from sightbullet.visuals.assets import meshes, textures
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.assets.triangles import Triangles, flat_shaded
+from sightbullet.visuals.unreadable import UnreadableError
 
 _UNIT_SCALE = 1.0, 1.0, 1.0
 _SOFT_CHECKER_REPEATS_PER_METER = 10
 _FILE_NOT_FOUND_REASON = (
-    "a mesh file was not found. Call sb.patch_pybullet() before setAdditionalSearchPath"
+    "a mesh file is too large or was not found. Call sb.patch_pybullet() before "
 )
+"setAdditionalSearchPath"
 
 # A file's mesh is kept for as long as the file is cached, since parsing the file again is slow.
 _meshes_by_file: WeakKeyDictionary[MeshFile, DrawnMesh] = WeakKeyDictionary()
@@ -67,17 +69,21 @@ def has_triangles(shape: RecordedShape) -> bool:
     """Return False for a mesh from which PyBullet's renderer got no triangles."""
     if shape.row.kind != bodies.MESH or isinstance(shape.source, SoftSurface):
         return True
-    return _mesh_and_scale(shape)[0].triangle_count > 0
+    try:
+        return _mesh_and_scale(shape)[0].triangle_count > 0
+    except (FallbackError, UnreadableError):  # The camera meets the same error, and falls back.
+        return True
 
 
-def takes_new_heights(heightfield: Heightfield) -> bool:
+def shows_new_heights(heightfield: Heightfield) -> bool:
     """Return whether the renderer shows a heightfield's replaced heights.
 
     It does not if any triangle lies wholly above or below the range of the first heights.
     """
     first_heights = (heightfield.original or heightfield).heights
     heights = heightfield.heights
-    # A cell's second triangle is tested on the cell's four corners, and so passes if this does.
+    # Only each cell's first triangle matters. PyBullet tests the second with all four corners, so
+    # the second passes whenever the first does.
     corners = np.stack([heights[:-1, :-1], heights[1:, :-1], heights[:-1, 1:]])
     is_above = corners.min(axis=0) > first_heights.max()
     is_below = corners.max(axis=0) < first_heights.min()

@@ -80,8 +80,8 @@ def read_float(text: Bytes, position: int, end: int) -> tuple[float, int]:
     """Return the number that the next word starts with, and the position after that word.
 
     Like C's `atof`, this ignores whatever follows the number. So the "-1.#IND00" that some
-    exporters write is read as -1, and a word with no number is read as 0. The words "nan" and "inf"
-    both give NaN.
+    exporters write is read as -1, and a word with no number is read as 0. A word that starts with
+    "n" or "in", as "nan" and "inf" do, gives NaN.
     """
     sign, position = _read_sign(text, skip_blanks(text, position, end), end)
     if position + 2 < end:

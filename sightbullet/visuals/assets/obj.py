@@ -37,8 +37,8 @@ class ObjPolygons(NamedTuple):
     def triangles(self, corner_triples: Ints) -> Triangles:
         """Return the triangles that join the given corners (triangles, 3) of the faces.
 
-        A corner with no texture coordinates gets a default. A triangle is flat-shaded if one of its
-        corners has no normal.
+        A corner with no texture coordinates gets (0, 0), or (0.5, 0.5) if the file has none at all.
+        A triangle is flat-shaded if one of its corners has no normal.
         """
         indices = self.corner_indices.take(corner_triples, axis=0)
         position_rows, uv_rows, normal_rows = indices.transpose(2, 0, 1)
