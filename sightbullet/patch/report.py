@@ -15,7 +15,7 @@ _DEPTH_TOLERANCE = 1e-4  # in the z-buffer, which runs from 0 to 1
 class PatchReport:
     """What the patch has done so far. `Patch.report` returns it, and it prints as a short table.
 
-    Attributes:
+    Args:
         frames: The number of images that the program has asked for.
         fallbacks: For each reason, the number of those images that were left to PyBullet.
         agreement: With `verify=True`, the share of pixels, from 0 to 1, that matched PyBullet's in

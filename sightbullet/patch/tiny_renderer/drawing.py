@@ -103,7 +103,9 @@ def draw_frame(
         _find_shadows(in_shadow, buffers, screen, eye_to_light, shadow_map.inverse_depth)
 
     rgba.fill(255)
-    scratch = shading.empty_row(width)
+    scratch = RowTexelsAndLight(
+        np.empty(width, np.int32), np.empty((3, width), np.uint8), np.empty(width, np.float32)
+    )
     runs = np.empty(1, PIXEL_RUN_DTYPE)
     _shade(
         rgba,

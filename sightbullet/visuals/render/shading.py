@@ -53,14 +53,6 @@ class RowTexelsAndLight(NamedTuple):
 
 
 @kernel
-def empty_row(width: int) -> RowTexelsAndLight:
-    """Return room for the intermediate results of one image row."""
-    return RowTexelsAndLight(
-        np.empty(width, np.int32), np.empty((3, width), np.uint8), np.empty(width, np.float32)
-    )
-
-
-@kernel
 def find_pixel_runs(
     runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, first_part: int
 ) -> int:
@@ -111,7 +103,10 @@ def shade_pixel_runs(
     Each run takes two passes. The first finds each pixel's direct light and texel, and the second
     combines those with the shape's colour and the shadows.
     """
-    scratch = empty_row(screen.width)
+    width = screen.width
+    scratch = RowTexelsAndLight(
+        np.empty(width, np.int32), np.empty((3, width), np.uint8), np.empty(width, np.float32)
+    )
     texture_size = texture.shape[0], texture.shape[1]
     texture_bytes = texture.reshape(-1)
     # The transforms are recomputed whenever the shape changes. These first values are never used,
