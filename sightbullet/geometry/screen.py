@@ -49,19 +49,39 @@ def screen_for(field: Frustum, width: int, height: int) -> Screen:
         pullback = _ORTHO_DISTANCE_IN_DEPTH_RANGES * depth_range
         near, far = pullback + field.near, pullback + field.range
         inverse_depth_offset = 1 / (far + depth_range)
-        optics = Optics(
-            near=near,
-            far=far,
-            bounding_radius=far,
-            half_angle=0.0,
-            cos_half_angle=1.0,
-            is_frustum=1.0,
-            is_flat=1.0,
-            right=(shift_left - view_width / 2) / pullback,
-            left=(shift_left + view_width / 2) / pullback,
-            bottom=(shift_up - view_height / 2) / pullback,
-            top=(shift_up + view_height / 2) / pullback,
+        right, left = shift_left - view_width / 2, shift_left + view_width / 2
+        bottom, top = shift_up - view_height / 2, shift_up + view_height / 2
+        optics = clipping_optics(
+            near, far, right / pullback, left / pullback, bottom / pullback, top / pullback
         )
+    return screen_from_optics(optics, width, height, pullback, inverse_depth_offset)
+
+
+@scalar
+def clipping_optics(
+    near: float, far: float, right: float, left: float, bottom: float, top: float
+) -> Optics:
+    """Return optics for rendering alone: two clipping planes, and the image plane's four edges."""
+    return Optics(
+        near=near,
+        far=far,
+        bounding_radius=far,
+        half_angle=0.0,
+        cos_half_angle=1.0,
+        is_frustum=1.0,
+        is_flat=1.0,
+        right=right,
+        left=left,
+        bottom=bottom,
+        top=top,
+    )
+
+
+@scalar
+def screen_from_optics(
+    optics: Optics, width: int, height: int, pullback: float, inverse_depth_offset: float
+) -> Screen:
+    """Return the grid of pixels that fills the image plane of some optics."""
     column_step = (optics.left - optics.right) / width
     row_step = (optics.top - optics.bottom) / height
     # PyBullet's renderer samples each pixel at its lower left corner, so row 0 is one step down.

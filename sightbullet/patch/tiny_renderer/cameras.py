@@ -11,8 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.fields import Optics
-from sightbullet.geometry.screen import Screen
+from sightbullet.geometry.screen import Screen, clipping_optics, screen_from_optics
 from sightbullet.geometry.vectors import ORIGIN, Vec, cross
 from sightbullet.patch.fallback import FallbackError
 from sightbullet.support.arrays import Floats
@@ -99,18 +98,5 @@ def clip_space_screen(
     width: int, height: int, near: float, far: float, inverse_depth_offset: float
 ) -> Screen:
     """Return the screen for an image that runs from -1 to 1 in x and y."""
-    optics = Optics(
-        near=near,
-        far=far,
-        bounding_radius=far,
-        half_angle=0.0,
-        cos_half_angle=1.0,
-        is_frustum=1.0,
-        is_flat=1.0,
-        right=-1.0,
-        left=1.0,
-        bottom=-1.0,
-        top=1.0,
-    )
-    top = 1 - 2 / height  # A pixel is sampled at its lower left corner.
-    return Screen(width, height, 1.0, 2 / width, top, 2 / height, optics, 0.0, inverse_depth_offset)
+    optics = clipping_optics(near, far, -1.0, 1.0, -1.0, 1.0)
+    return screen_from_optics(optics, width, height, 0.0, inverse_depth_offset)

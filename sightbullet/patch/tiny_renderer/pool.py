@@ -38,8 +38,9 @@ class DrawnMesh:
 
     @staticmethod
     def of(triangles: Triangles) -> "DrawnMesh":
-        corners = triangles.corners.reshape(-1, 9).T.astype(np.float32, order="C")
-        return DrawnMesh(corners, meshes.pack_normals_and_uvs(triangles))
+        return DrawnMesh(
+            meshes.pack_corners(triangles.corners), meshes.pack_normals_and_uvs(triangles)
+        )
 
     def sorted_by_position(self) -> "DrawnMesh":
         """Return the mesh with nearby triangles next to each other, which makes clusters small."""

@@ -21,6 +21,7 @@ from sightbullet.support import tables
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel
 from sightbullet.support.tables import Table, load_quat, load_vec
+from sightbullet.visuals.assets.meshes import pack_corners
 
 _WORLD_FRAME_ROW = 0  # A soft body's corners are in the world frame, which is the first frame.
 _MAX_COLOR = 1e6  # Beyond this, PyBullet's conversion of a colour to a byte is undefined.
@@ -86,7 +87,7 @@ class Scene:
             corners = bodies.soft_body_corners(client_id, body_id)
             if len(corners) != 3 * mesh.triangle_count or not np.isfinite(corners).all():
                 raise FallbackError("a soft body's vertices do not match its mesh file")
-            self.pool.move_corners(mesh, corners.reshape(-1, 9).T.astype(np.float32, order="C"))
+            self.pool.move_corners(mesh, pack_corners(corners))
         return _shape_frames(
             self.shapes,
             bodies.base_pose_array(client_id, self._rigid_ids),

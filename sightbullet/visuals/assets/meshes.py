@@ -84,10 +84,9 @@ def from_triangles(triangles: Triangles, file: files.FileVersion | None = None) 
     a, b, c = corners.transpose(1, 0, 2)
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     aabbs, spans, order = bvh.build(boxes.astype(np.float64), _MAX_TRIANGLES_PER_BVH_LEAF)
-    coordinate_rows = corners.reshape(-1, 9)[order].T.copy()
     attributes = pack_normals_and_uvs(triangles)[order]
     # Copying the node arrays frees the unused capacity that the BVH builder allocated.
-    arrays = MeshPool(aabbs.copy(), spans.copy(), coordinate_rows, attributes)
+    arrays = MeshPool(aabbs.copy(), spans.copy(), pack_corners(corners[order]), attributes)
     return TriangleMesh(arrays, order, file)
 
 
@@ -97,6 +96,11 @@ def deformed(mesh: TriangleMesh, corners: Floats) -> TriangleMesh:
     uvs = mesh.arrays.attributes[:, _TEXTURE_U_ATTRIBUTE_COLUMN:]
     triangles.uvs[mesh.file_order] = uvs.reshape(-1, 3, 2)
     return replace(from_triangles(triangles), texture=mesh.texture)
+
+
+def pack_corners(corners: Floats | Singles) -> Singles:
+    """Return triangles' corners in the layout of `MeshPool`, with one column for each triangle."""
+    return corners.reshape(-1, 9).T.astype(np.float32, order="C")
 
 
 def pack_normals_and_uvs(triangles: Triangles) -> Singles:
