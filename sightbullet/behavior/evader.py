@@ -131,7 +131,7 @@ class Evader(Navigator):
             )
 
     def _subgoal_on_cover_path(self, pose: Pose) -> Vec:
-        """Return the next point to drive to on the way to the hiding place, dropping those passed.
+        """Return the next point on the path to the hiding place, and forget the points passed.
 
         The point is near enough that the navigator follows this path, and does not plan a shortcut.
         """

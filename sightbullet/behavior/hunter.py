@@ -48,8 +48,8 @@ _MIN_UNSEEN_PROBABILITY_TO_SEARCH = 0.05  # A search ends once the unseen places
 # that stood still may have moved off.
 _MIN_TARGET_TO_HUNTER_SPEED_RATIO = 0.2
 
-# A chasing hunter aims at the target's predicted position. It predicts this share of its own travel
-# time to the target.
+# A chasing hunter aims at where the target will be a little later. That lead time is this share of
+# the time that the hunter needs to reach the target.
 _PREDICTED_SHARE_OF_TIME_TO_TARGET = 0.5
 _MAX_TARGET_PREDICTION_TIME = 0.4  # seconds; kept short because the target may turn
 

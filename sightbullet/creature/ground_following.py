@@ -40,7 +40,7 @@ _STEPS_PER_GROUND_CHECK_RAY = 4
 _GROUND_CHANGE_TOLERANCE = 0.002  # metres by which the ground may differ from its cached height
 
 _MAX_LAY_ON_GROUND_PASSES = 3
-_MAX_LINK_SLOPE_SINE = 0.9  # the sine of the steepest angle at which a link may lie
+_MAX_LINK_SLOPE_SINE = 0.9  # A link lies at most 64 degrees from level; this is that angle's sine.
 _USABLE_SHARE_OF_PITCH_LIMIT = 0.6  # Following the ground may pitch a joint only this far.
 _HEIGHT_SMOOTHING_PASSES_PER_LINK = 4  # A longer chain needs more passes.
 # Radians by which a joint may still exceed its limit after smoothing.

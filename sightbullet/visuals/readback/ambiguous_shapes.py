@@ -45,8 +45,8 @@ _CENTERING_TOLERANCE_IN_DIAGONALS = 0.002
 # A radius that needs more decimals than this was probably rounded to float32, and not typed.
 _MAX_DECIMALS_IN_HANDWRITTEN_RADIUS = 8
 
-# For each shape that may come from an MJCF file, by its index in `getVisualShapeData`: the shape
-# moved on to its link's collider, or None if no part of the collider matches it.
+# The keys are indices in `getVisualShapeData`, of shapes that may come from an MJCF file. A value
+# is that shape, moved to coincide with its link's collider, or None if the collider has no match.
 ColliderFitsByShapeIndex = dict[int, LinkVisualShape | None]
 
 

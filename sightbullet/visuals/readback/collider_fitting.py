@@ -165,7 +165,7 @@ def _collider_center(client: Client, body: int, link: int) -> Vec:
     if link < 0:
         frame = kinematics.base_frame(client.id, body)
     else:
-        # PyBullet's box for a link is one step out of date, so use the equally old link frame.
+        # PyBullet's AABB of a link lags by one step, so use the link frame that lags with it.
         frame = vectors.as_frame(
             kinematics.lagging_link_frames(client.id, body, link + 1)[link, :7]
         )
