@@ -94,8 +94,9 @@ class Chain(Linkage):
         """Bend the chain like an arm, so that its last link reaches a point while the head stays.
 
         This solves inverse kinematics within the joint limits, and moves the chain as little as it
-        can from its current pose. If no pose clear of the obstacles is found, the chain does not
-        move and `InvalidValueError` is raised.
+        can from its current pose. The links, with their `radii`, stay clear of each other. If no
+        pose clear of the obstacles is found, the chain does not move and `InvalidValueError` is
+        raised.
 
         Args:
             point: The goal (3,) for the centre of the last link, in world coordinates, in metres.
@@ -118,7 +119,13 @@ class Chain(Linkage):
             constraint = ClearanceConstraint(space, self.head.position, self.spacing, self.radii)
         state = self._internal
         frames = reaching.solve_reach(
-            state.frames, state.joints, self.joint_angles, goal_point, goal_direction, constraint
+            state.frames,
+            state.joints,
+            self.joint_angles,
+            self.radii,
+            goal_point,
+            goal_direction,
+            constraint,
         )
         state.set_frames(frames[None])
         return math.dist(frames[-1, :3], goal_point)

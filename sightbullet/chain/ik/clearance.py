@@ -1,4 +1,4 @@
-"""Obstacle avoidance for inverse kinematics, using the distance field of a `FreeSpace`."""
+"""The constraints that keep an arm clear of itself, and of the obstacles in a `FreeSpace`."""
 
 import math
 from typing import Protocol, runtime_checkable
@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.ik.solver import Residuals
+from sightbullet.chain import capsules
+from sightbullet.chain.ik.solver import Residuals, worst_in_each_stretch
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
@@ -14,6 +15,7 @@ from sightbullet.support.arrays import Floats
 _CLEARANCE_RESIDUAL_WEIGHT = 4
 # Cells of extra clearance that the solver aims for, so that a near miss still meets the constraint.
 _CLEARANCE_MARGIN_CELLS = 0.25
+_SELF_CLEARANCE_MARGIN = 0.03  # the same between two links, as a share of the distance required
 _MAX_SAMPLES_PER_LINK = 16  # points at which clearance is tested, which bounds a long link's cost
 # An arm's base (the chain's head) may be fixed to an obstacle, such as a wall. The required
 # clearance then starts small, and grows steadily with distance along the arm.
@@ -49,6 +51,30 @@ class Volume(Protocol):
         self, start: ArrayLike, goal: ArrayLike, radius: float, margin: float | None = None
     ) -> Floats:
         """Return waypoints (n, 3) from `start` toward `goal`, for a sphere of `radius` metres."""
+
+
+class SelfClearanceConstraint:
+    """The requirement that no link of an arm overlaps another, apart from its neighbours."""
+
+    def __init__(self, radii: Floats) -> None:
+        self._radii = radii
+
+    def is_satisfied(self, frames: Floats) -> bool:
+        """Return whether the arm is clear of itself at the given link poses."""
+        return not len(capsules.self_overlaps(frames, self._radii, 0.0))
+
+    def residuals(self, frames: Floats) -> Residuals:
+        """Return residuals that push the rear link of each close pair away from the front link."""
+        overlaps = capsules.self_overlaps(frames, self._radii, _SELF_CLEARANCE_MARGIN)
+        links = overlaps[:, [capsules.LINK, capsules.OTHER_LINK]].astype(np.int64)
+        worst = worst_in_each_stretch(links[:, 0], overlaps[:, capsules.DEPTH], len(frames) - 1)
+        return Residuals(
+            links[worst, 1],
+            links[worst, 0],
+            overlaps[worst, capsules.OTHER_POINT : capsules.OTHER_POINT + 3],
+            -_CLEARANCE_RESIDUAL_WEIGHT * overlaps[worst, capsules.NORMAL : capsules.NORMAL + 3],
+            _CLEARANCE_RESIDUAL_WEIGHT * overlaps[worst, capsules.DEPTH],
+        )
 
 
 class ClearanceConstraint:
@@ -88,7 +114,7 @@ class ClearanceConstraint:
         return bool((clearances >= self._required_clearances).all())
 
     def residuals(self, frames: Floats) -> Residuals:
-        """Return a residual for each link that is too close to an obstacle.
+        """Return residuals for the links that are too close to an obstacle.
 
         Each residual pushes the link's worst sample point up the gradient of the distance field.
         """
@@ -96,7 +122,9 @@ class ClearanceConstraint:
         cell = self._space.cell
         wanted_clearances = self._required_clearances + _CLEARANCE_MARGIN_CELLS * cell
         deficits = wanted_clearances - self._space.clearance(points)
-        (links,) = (deficits.max(1) > 0).nonzero()
+        link_deficits = deficits.max(1)
+        (links,) = (link_deficits > 0).nonzero()
+        links = links[worst_in_each_stretch(links + 1, link_deficits[links], len(points))]
         worst_samples = deficits[links].argmax(1)
         worst_points = points[links, worst_samples]
         neighbors = worst_points[:, None] + _FINITE_DIFFERENCE_DIRECTIONS * cell / 2
@@ -104,6 +132,7 @@ class ClearanceConstraint:
         gradients = (neighbor_clearances[:, 0] - neighbor_clearances[:, 1]) / cell
         return Residuals(
             links + 1,
+            np.zeros_like(links),
             worst_points,
             _CLEARANCE_RESIDUAL_WEIGHT * gradients,
             _CLEARANCE_RESIDUAL_WEIGHT * deficits[links, worst_samples],

@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from sightbullet.chain.ik.clearance import ClearanceConstraint
+from sightbullet.chain.ik.clearance import ClearanceConstraint, SelfClearanceConstraint
 from sightbullet.chain.ik.solver import (
+    MAX_STRETCHES,
     ArmSolver,
     Residuals,
     concatenate_residuals,
@@ -33,6 +34,7 @@ _RESTART_BEND_DIRECTION_STEP_RAD = 2.4  # about the golden angle, for an even sp
 # An arm that is longer than its route has spare length. Restarts vary where that length goes, from
 # near the head (minus this value) to near the tip (plus this value).
 _MAX_SPARE_LENGTH_BIAS_TO_TIP = 12
+_MAX_ROUTE_SHORTFALL_IN_ARM_LENGTHS = 0.05  # A route that ends this near the goal leads there.
 
 
 class _TipGoal:
@@ -63,9 +65,10 @@ def solve_reach(
     frames: Floats,
     joints: Floats,
     joint_angles: Floats,
+    radii: Floats,
     point: Vec,
     direction: Vec | None,
-    constraint: ClearanceConstraint | None,
+    obstacle_constraint: ClearanceConstraint | None,
 ) -> Floats:
     """Return new frames that bring the chain's tip as near as possible to a point and direction.
 
@@ -75,14 +78,18 @@ def solve_reach(
     goal = _TipGoal(point, direction, joints[:, SPACING])
     current_bends = joint_angles[:, :2] / np.maximum(joints[:, [MAX_BEND, MAX_PITCH]], 1e-12)
     restarts = _restart_guesses(len(joints))
-    if constraint is not None:
-        restarts = _fit_guesses_to_route(solver, goal, constraint, restarts)
+    constraints: list[SelfClearanceConstraint | ClearanceConstraint] = [
+        SelfClearanceConstraint(radii)
+    ]
+    if obstacle_constraint is not None:
+        constraints.append(obstacle_constraint)
+        restarts = _fit_guesses_to_route(solver, goal, obstacle_constraint, restarts)
 
     def residuals_at(trial_frames: Floats) -> Residuals:
-        goal_residuals = goal.residuals(trial_frames)
-        if constraint is None:
-            return goal_residuals
-        return concatenate_residuals(goal_residuals, constraint.residuals(trial_frames))
+        return concatenate_residuals(
+            goal.residuals(trial_frames),
+            *(constraint.residuals(trial_frames) for constraint in constraints),
+        )
 
     best_frames = None
     best_error = math.inf
@@ -93,7 +100,7 @@ def solve_reach(
         # Take the iterate nearest to the goal among those that are really clear.
         candidates = [iterate.frames for iterate in solver.minimize(initial_bends, residuals_at)]
         for candidate in sorted(candidates, key=goal.error):
-            if constraint is None or constraint.is_satisfied(candidate):
+            if all(constraint.is_satisfied(candidate) for constraint in constraints):
                 error = goal.error(candidate)
                 # A restart makes the arm jump, so accept only a clear improvement.
                 if error < best_error - tolerance / 2:
@@ -104,8 +111,9 @@ def solve_reach(
             break
     if best_frames is None:
         raise InvalidValueError(
-            "no pose of this chain was found that is clear of the space's obstacles and within its "
-            "bounds, so it has not moved. Check where its head is, or give the space a smaller cell"
+            "no pose of this chain was found that is clear of itself and of the space's obstacles, "
+            "and within the space's bounds, so it has not moved. Check where its head is, or give "
+            "the space a smaller cell"
         )
     return best_frames
 
@@ -130,6 +138,9 @@ def _fit_guesses_to_route(
     only if a restart is needed.
     """
     route, tightness = constraint.plan_route(goal.point)
+    if math.dist(route[-1], goal.point) > solver.arm_length * _MAX_ROUTE_SHORTFALL_IN_ARM_LENGTHS:
+        # The goal is walled off, and pulling the tip there would drag the arm through the wall.
+        goal = _TipGoal(tuple(route[-1].tolist()), None, solver.spacings)
     for index, initial_bends in enumerate(guesses):
         tip_bias = _MAX_SPARE_LENGTH_BIAS_TO_TIP * math.sin(
             _RESTART_BEND_DIRECTION_STEP_RAD * index
@@ -142,7 +153,8 @@ def _fit_guesses_to_route(
 def _route_residuals(
     goal: _TipGoal, link_targets: Floats, weights: Floats, frames: Floats
 ) -> Residuals:
-    """Return the residuals that pull the tip to its goal, and every link to its own target."""
-    links = np.arange(len(link_targets)) + 1
-    link_residuals = position_residuals(frames, links, link_targets, weights)
+    """Return the residuals that pull the tip to its goal, and the links to their own targets."""
+    stride = math.ceil(len(link_targets) / MAX_STRETCHES)
+    rows = np.arange(stride - 1, len(link_targets), stride)
+    link_residuals = position_residuals(frames, rows + 1, link_targets[rows], weights[rows])
     return concatenate_residuals(goal.residuals(frames), link_residuals)

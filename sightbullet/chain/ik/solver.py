@@ -21,6 +21,9 @@ _ERROR_TOLERANCE_IN_ARM_LENGTHS = 1e-6  # The solver stops once the error is thi
 # The solver has stalled, and gives up, if 12 iterations leave more than 98% of the error.
 _STALL_WINDOW_ITERATIONS = 12
 _STALLED_NEW_TO_OLD_ERROR_RATIO = 0.98
+# The time for a step grows with the cube of the number of residuals. So a long arm is divided into
+# this many stretches, and each stretch gets at most one residual of each kind.
+MAX_STRETCHES = 24
 
 # The damping is in squared arm lengths. More damping gives shorter and safer steps.
 _INITIAL_DAMPING = 1e-3
@@ -37,6 +40,7 @@ class Residuals(NamedTuple):
     """
 
     links: Ints  # (n,): which link the point is on, counting the head as 0
+    base_links: Ints  # (n,): the link relative to which the point moves; 0 is the fixed head
     points: Floats  # (n, 3): where the point is now, in world coordinates
     directions: Floats  # (n, 3): the direction to move in, scaled by the term's weight
     errors: Floats  # (n,): the distance still to move, multiplied by the term's weight
@@ -57,8 +61,22 @@ def position_residuals(frames: Floats, links: Ints, targets: Floats, weights: Fl
     directions = weights[:, None, None] * np.eye(3)
     errors = (targets - centers) * weights[:, None]
     return Residuals(
-        links.repeat(3), centers.repeat(3, 0), directions.reshape(-1, 3), errors.ravel()
+        links.repeat(3),
+        np.zeros(3 * len(links), np.int64),
+        centers.repeat(3, 0),
+        directions.reshape(-1, 3),
+        errors.ravel(),
     )
+
+
+def worst_in_each_stretch(links: Ints, errors: Floats, link_count: int) -> Ints:
+    """Return the index of the largest error in each of `MAX_STRETCHES` equal parts of the arm."""
+    if link_count <= MAX_STRETCHES or len(links) <= 1:
+        return np.arange(len(links))
+    largest_first = np.argsort(-errors)
+    stretches = links[largest_first] * MAX_STRETCHES // (link_count + 1)
+    _, first_indices = np.unique(stretches, return_index=True)
+    return largest_first[first_indices]
 
 
 class SolverIterate(NamedTuple):
@@ -77,7 +95,8 @@ class ArmSolver:
         self._initial_frames = frames
         self._joints = joints
         self._twists = twists
-        self.arm_length = float(joints[:, SPACING].sum())
+        self.spacings = joints[:, SPACING]
+        self.arm_length = float(self.spacings.sum())
 
     def minimize(
         self, initial_bends: Floats, residuals_at: ResidualFunction
@@ -183,7 +202,8 @@ def _jacobian(frames: Floats, joints: Floats, bends: Floats, residuals: Residual
             local_velocity = _angular_velocity(rotation_vector, rate)
             angular_velocity = vectors.rotate(parent_orientation, local_velocity)
             for row in range(len(residuals.links)):
-                if joint < residuals.links[row]:  # A joint moves only the links behind it.
+                # Only the joints between two links move one link relative to the other.
+                if residuals.base_links[row] <= joint < residuals.links[row]:
                     lever_arm = vectors.minus(vec_at(residuals.points, row, 0), pivot)
                     velocity = cross(angular_velocity, lever_arm)
                     direction = vec_at(residuals.directions, row, 0)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import sightbullet as sb
+from tests.helpers.solidity import depth_in_itself
 
 
-def bent_tip(rng, links, spacing, bend, pitch):
-    """Where the last link is, with each joint bent at random within its ellipse."""
-    axes, tip = np.eye(3), np.zeros(3)
+def bent_pose(rng, links, spacing, bend, pitch):
+    """Where the links are, with each joint bent at random within its ellipse."""
+    axes, positions = np.eye(3), [np.zeros(3)]
     size, side = rng.uniform(size=links) ** rng.choice([0.1, 0.5]), rng.uniform(0, math.tau, links)
     side = side * rng.choice([0, 0.2, 1]) + rng.uniform(0, math.tau)  # arcs too, which are hardest
     for yaw, rise in zip(size * bend * np.cos(side), size * pitch * np.sin(side)):
@@ -21,8 +22,8 @@ def bent_tip(rng, links, spacing, bend, pitch):
             + np.sinc(angle / np.pi) * cross
             + (1 - math.cos(angle)) / angle**2 * cross @ cross
         )
-        tip = tip - axes[:, 0] * spacing
-    return tip
+        positions.append(positions[-1] - axes[:, 0] * spacing)
+    return positions
 
 
 def reached(links, bend_deg, pitch_deg, count):
@@ -31,9 +32,12 @@ def reached(links, bend_deg, pitch_deg, count):
         sb.Chain(links, 0.2, bend_deg, max_pitch_deg=pitch_deg),
     )
     limits, gaps = np.radians([bend_deg, bend_deg if pitch_deg is None else pitch_deg]), []
-    for _ in range(count):
-        goal = bent_tip(rng, links, 0.2, *limits)
+    while len(gaps) < count:
+        *_, goal = pose = bent_pose(rng, links, 0.2, *limits)
+        if depth_in_itself(pose, chain.radii) > 0:
+            continue
         gaps.append(chain.reach(goal))
+        assert depth_in_itself(chain.positions, chain.radii) < 1e-6
         assert math.dist(chain.positions[-1], goal) == pytest.approx(gaps[-1], abs=1e-9)
         assert chain.head == sb.Pose((0, 0, 0))
         assert np.linalg.norm(np.diff(chain.positions, axis=0), axis=1) == pytest.approx(0.2)
@@ -62,6 +66,24 @@ def test_a_goal_that_moves_smoothly_makes_no_jump(links):
         before = chain.positions
         assert chain.reach(goal) < 0.001
         assert np.linalg.norm(chain.positions - before, axis=1).max() < 0.05
+
+
+@pytest.mark.parametrize("pitch_deg", [None, 0])
+def test_an_arm_whose_goal_winds_round_its_base_stays_out_of_itself(pitch_deg):
+    arm = sb.Chain(30, 0.1, 35, radius=0.04, max_pitch_deg=pitch_deg)
+    for turn in np.linspace(0, 1.5 * math.tau, 100):
+        size = 2.9 - 0.27 * turn
+        assert arm.reach((-size * math.cos(turn), size * math.sin(turn), 0)) < 0.001
+        assert depth_in_itself(arm.positions, 0.04) < 1e-6
+
+
+def test_a_tip_stops_at_the_surface_of_the_arms_own_head():
+    arm = sb.Chain(16, 0.1, 40, radius=0.04)
+    assert 0.08 <= arm.reach((0, 0, 0)) < 0.09
+
+
+def test_links_thicker_than_their_spacing_still_bend():
+    assert sb.Chain(20, 0.05, 15, radius=0.1).reach((-0.5, 0.6, 0)) < 0.001
 
 
 def test_a_retracing_chain_follows_on_from_where_it_reached():
