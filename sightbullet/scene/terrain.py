@@ -91,22 +91,21 @@ def _read_heightmap(file: str) -> Floats:
 
 def _image_to_heightmap(image: "PIL.Image.Image") -> Floats:
     """Convert an image to a (y, x) grid of limited size. The top of the image becomes +Y."""
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     if min(image.size) < 2 or image.width * image.height > MAX_TEXTURE_PIXELS:
         raise ValueError(f"it is {image.width} x {image.height}, not 2 x 2 to 8192 x 8192")
-    is_16_bit = image.mode.startswith("I")
-    if not is_16_bit:
-        channel_differences = np.ptp(np.array(image.convert("RGB")), axis=2)
-        if channel_differences.max() > _MAX_RGB_SPREAD_OF_GRAY_PIXEL:
-            raise ValueError("it is in colour")
-    if is_16_bit:
-        white = 65535
-    elif image.mode == "F":  # The pixels are floating-point numbers.
+    is_32_bit_tiff = image.format == "TIFF" and image.mode == "I"
+    image = ImageOps.exif_transpose(image) or image
+    if image.mode == "F":  # The pixels are floating-point numbers.
         white = 1
+    elif image.mode.startswith("I"):
+        # A 32-bit TIFF does not say which value is white. It holds 8-bit or 16-bit values.
+        is_8_bit = is_32_bit_tiff and np.max(image) <= 255
+        white = 255 if is_8_bit else 65535
     else:
         white = 255
-        image = image.convert("L")
+        image = _visible_gray(image)
     size = (
         min(image.width, _MAX_HEIGHTMAP_POINTS_PER_SIDE),
         min(image.height, _MAX_HEIGHTMAP_POINTS_PER_SIDE),
@@ -114,3 +113,14 @@ def _image_to_heightmap(image: "PIL.Image.Image") -> Floats:
     resized = image.convert("F").resize(size, Image.Resampling.BILINEAR)
     heightmap: Floats = np.array(resized, float)[::-1] / white
     return heightmap
+
+
+def _visible_gray(image: "PIL.Image.Image") -> "PIL.Image.Image":
+    """Return an 8-bit image as it looks on black, so that transparent pixels have no height."""
+    from PIL import Image
+
+    black = Image.new("RGBA", image.size, "black")
+    visible = Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
+    if np.ptp(np.array(visible), axis=2).max() > _MAX_RGB_SPREAD_OF_GRAY_PIXEL:
+        raise ValueError("it is in colour")
+    return visible.convert("L")
