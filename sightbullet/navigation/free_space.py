@@ -28,8 +28,10 @@ from sightbullet.world.world import World
 _RANDOM_SPOT_CANDIDATES = 200  # `random_spot` returns the best of this many random points.
 # In scoring a random point, clearance from obstacles far outweighs distance from avoided points.
 _RANDOM_SPOT_CLEARANCE_WEIGHT = 100
-# Metres. A random point scores no higher for being farther.
+# A random point scores no higher for being farther from the avoided points than this many metres,
+# or than this share of the candidates. Otherwise the emptiest corner of a crowd would always win.
 _AMPLE_DISTANCE_FROM_AVOIDED_POINTS = 5
+_AMPLE_DISTANCE_QUANTILE = 0.7
 
 
 class FreeSpace(Facade[SpaceMaps]):
@@ -252,7 +254,11 @@ class FreeSpace(Facade[SpaceMaps]):
         scores = _RANDOM_SPOT_CLEARANCE_WEIGHT * useful_clearances
         if len(avoided_points):
             separations = np.linalg.norm(candidates[:, None] - avoided_points, axis=2).min(1)
-            scores += np.minimum(separations, _AMPLE_DISTANCE_FROM_AVOIDED_POINTS)
+            ample_distance = min(
+                np.quantile(separations, _AMPLE_DISTANCE_QUANTILE),
+                _AMPLE_DISTANCE_FROM_AVOIDED_POINTS,
+            )
+            scores += np.minimum(separations, ample_distance)
         best_position: Vec = tuple(candidates[scores.argmax()].tolist())
         return best_position
 
