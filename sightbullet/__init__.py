@@ -2,6 +2,7 @@
 
 from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter
+from sightbullet.chain.bodies.limbs import Fins, Legs
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
@@ -59,6 +60,7 @@ __all__ = [
     "Evader",
     "Event",
     "Fan",
+    "Fins",
     "FreeSpace",
     "Frustum",
     "Handling",
@@ -66,6 +68,7 @@ __all__ = [
     "Hunter",
     "Image",
     "InvalidValueError",
+    "Legs",
     "Lidar",
     "Light",
     "Link",

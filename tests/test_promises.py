@@ -106,7 +106,9 @@ def test_the_frozen_scenes_use_every_key_and_lose_no_value():
     files = [*FROZEN.glob("*.toml")]
     written = [pair for file in files for pair in paths(msgspec.toml.decode(file.read_text()))]
     read = [pair for file in files for pair in loaded(file)]
-    assert dict(written).keys() == dict(read).keys()
+    # A table or a list of tables that one file leaves out is read as a single empty value.
+    tables = {key[:dot] for key, _ in written for dot in range(len(key)) if key[dot] == "."}
+    assert dict(written).keys() == dict(read).keys() - tables
     changed = {key for key, value in written if (key, value) not in read}
     assert changed == {f"obstacles.{shape}.file" for shape in ("urdf", "mesh", "terrain")}  # found
 

@@ -106,7 +106,10 @@ class Evader(Navigator):
             if new_state != self.state or self._needs_new_goal(pose, time):
                 self.state = new_state
                 self._goal_choice_time = time
-                self._current_goal = self._choose_flee_or_wander_goal(pose)
+                if new_state == "flee":
+                    self._current_goal = self._choose_flee_goal(pose)
+                else:
+                    self._current_goal = self._choose_wander_goal(pose, time)
         throttle = _THROTTLE_BY_STATE[self.state]
         self._decided_command = self.toward(self._current_goal, pose, time, throttle)
         return self._decided_command
@@ -147,9 +150,12 @@ class Evader(Navigator):
         subgoal: Vec = tuple(self._cover_path[index].tolist())
         return subgoal
 
+    def _may_choose_new_goal(self, time: float) -> bool:
+        return time >= self._goal_choice_time + _REPLAN_PERIOD
+
     def _needs_new_goal(self, pose: Pose, time: float) -> bool:
         """Return whether it is time to replace the goal that the evader wanders or runs to."""
-        if time < self._goal_choice_time + _REPLAN_PERIOD:
+        if not self._may_choose_new_goal(time):
             return False
         if self.state == "flee" or self.status != "moving":
             return True
@@ -161,16 +167,15 @@ class Evader(Navigator):
             < _MAX_WANDER_GOAL_IN_ESCAPE_DISTANCES * run
         )
 
-    def _choose_flee_or_wander_goal(self, pose: Pose) -> Vec:
-        """Return a goal that is away from the threat when fleeing, or roughly ahead otherwise."""
-        avoided_point = self._threat.position
-        if self.state == "wander":
-            heading = vectors.from_yaw_pitch(
-                pose.yaw + self._random.normal(0, _WANDER_TURN_ANGLE_STD)
-            )
-            avoided_point = vectors.add_scaled(
-                pose.position, vectors.forward(heading), -self.handling.margin
-            )
-        elif self._space.is_level:
-            avoided_point = *avoided_point[:2], pose.position[2]
-        return escape.point_away_from(avoided_point, self._space, self.handling, pose, self._random)
+    def _choose_flee_goal(self, pose: Pose) -> Vec:
+        """Return a goal that is away from the threat."""
+        threat = self._threat.position
+        if self._space.is_level:
+            threat = *threat[:2], pose.position[2]
+        return escape.point_away_from(threat, self._space, self.handling, pose, self._random)
+
+    def _choose_wander_goal(self, pose: Pose, time: float) -> Vec:
+        """Return a goal that is roughly ahead."""
+        heading = vectors.from_yaw_pitch(pose.yaw + self._random.normal(0, _WANDER_TURN_ANGLE_STD))
+        behind = vectors.add_scaled(pose.position, vectors.forward(heading), -self.handling.margin)
+        return escape.point_away_from(behind, self._space, self.handling, pose, self._random)

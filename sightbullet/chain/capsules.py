@@ -16,10 +16,10 @@ from sightbullet.support.compiled import kernel, scalar, subroutine
 LINK, OTHER_LINK, DEPTH, OTHER_POINT, NORMAL = 0, 1, 2, 3, 6
 _OVERLAP_COLUMN_COUNT = 9
 
-# Thick links that are close together along a chain overlap even when the chain is straight. So two
-# links of one chain never need to be farther apart than this share of the chain between them.
+# The separation required of two links is capped at this share of the arc length between them,
+# because thick links that are close together overlap even when the chain is straight.
 MAX_SEPARATION_PER_CHAIN_LENGTH = 0.8
-# On a circle of fewer body radii than this, links come closer than the share above allows.
+# A tighter turn than this causes self-collision.
 MIN_TURN_RADIUS_IN_BODY_RADII = 1.15
 _CROSSING_DISTANCE = 1e-9  # metres: axes that are this close cross, and give no normal
 

@@ -153,8 +153,7 @@ class Linkage(Facade[ChainState]):
         a joint made of two hinges, use `universal_angles`. For `Chains`, the shape is
         (chains, links, 3).
         """
-        _, angles = self._internal.joint_rotations_and_angles()
-        return angles[self._batch_index].copy()
+        return self._internal.joint_angles()[self._batch_index]
 
     @property
     def universal_angles(self) -> Floats:

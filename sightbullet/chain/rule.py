@@ -10,6 +10,8 @@ half the bend limit.
 
 import math
 
+import numpy as np
+
 from sightbullet.chain import head_path
 from sightbullet.chain.head_path import HeadPaths
 from sightbullet.geometry import vectors
@@ -286,6 +288,15 @@ def follow_heads(
             place_links(frames, joints, head, motion, head_paths, chain)
 
 
+@kernel
+def nudge_links(frames: Floats, joints: Floats, offsets: Floats) -> None:
+    """Move the head and links by `offsets` (links + 1, 3), then restore spacings and limits."""
+    for row in range(len(frames)):
+        position = vectors.plus(vectors.vec_at(frames, row, 0), vectors.vec_at(offsets, row, 0))
+        vectors.put_vec(frames, row, 0, position)
+    place_links(frames, joints, frame_at(frames, 0), CLASSIC, None, 0)
+
+
 @scalar
 def _teleport_near_destination(
     frames: Floats, destination: Vec, max_distance: float, head_paths: HeadPaths | None, chain: int
@@ -304,21 +315,12 @@ def _teleport_near_destination(
 
 
 @kernel
-def compute_joint_rotations_and_angles(
-    all_frames: Floats, rotations: Floats, angles: Floats
-) -> None:
-    """Write each link's rotation relative to its parent, as a quaternion and as angles.
-
-    `rotations` is (chains, links, 4). `angles` is (chains, links, 3), for yaw, pitch and twist.
-    """
+def compute_joint_angles(all_frames: Floats, angles: Floats) -> None:
+    """Write each link's yaw, pitch and twist (chains, links, 3) relative to its parent."""
     for chain in range(len(all_frames)):
         frames = all_frames[chain]
         for link in range(len(frames) - 1):
-            _, parent_orientation = frame_at(frames, link)
-            _, orientation = frame_at(frames, link + 1)
-            rotation = multiply(inverse(parent_orientation), orientation)
-            for component in range(4):
-                rotations[chain, link, component] = rotation[component]
+            rotation = _joint_rotation(frames, link)
             x, y, z = forward(rotation)
             bend = math.atan2(math.sqrt(y * y + z * z), x)
             bend_azimuth = math.atan2(z, y)  # 0 for a bend to the left, and pi / 2 for upward
@@ -329,6 +331,35 @@ def compute_joint_rotations_and_angles(
                 vectors.wrap_angle(2 * math.atan2(rotation[0], rotation[3])) if has_roll else 0.0
             )
             vectors.put_vec(angles[chain], link, 0, (yaw, pitch, twist))
+
+
+@kernel
+def largest_bend(frames: Floats) -> float:
+    """Return the largest angle between a link and its parent, in radians."""
+    largest_chord = 0.0
+    for link in range(1, len(frames)):
+        parent_forward = forward(vectors.quat_at(frames, link - 1, 3))
+        chord = vectors.norm(minus(forward(vectors.quat_at(frames, link, 3)), parent_forward))
+        largest_chord = max(largest_chord, chord)
+    return 2 * math.asin(min(largest_chord / 2, 1.0))
+
+
+@kernel
+def compute_joint_rotations(frames: Floats) -> Floats:
+    """Return each link's rotation relative to its parent, as quaternions (links, 4)."""
+    rotations = np.empty((len(frames) - 1, 4))
+    for link in range(len(rotations)):
+        rotation = _joint_rotation(frames, link)
+        for component in range(4):
+            rotations[link, component] = rotation[component]
+    return rotations
+
+
+@scalar
+def _joint_rotation(frames: Floats, link: int) -> Quat:
+    """Return the rotation of the joint behind row `link` of `frames`."""
+    parent_orientation = vectors.quat_at(frames, link, 3)
+    return multiply(inverse(parent_orientation), vectors.quat_at(frames, link + 1, 3))
 
 
 @kernel

@@ -18,9 +18,7 @@ class ChainState:
 
     all_frames: Floats  # (chains, links + 1, 7): a position and a quaternion for each head and link
     _head_paths: HeadPaths | None  # None unless the motion is "retrace"
-    # These two values are computed from the frames on request, and cached until the frames change.
-    _rotations_and_angles: tuple[Floats, Floats] | None
-    _head_pose: Pose | None
+    _head_pose: Pose | None  # computed on request, and cached until the frames change
 
     def __init__(self, joints: Floats, motion_code: int) -> None:
         self.joints = joints
@@ -37,24 +35,23 @@ class ChainState:
     def set_frames(self, all_frames: Floats) -> None:
         """Replace the pose of every head and link, and discard the recorded paths of the heads."""
         self.all_frames = all_frames
-        self._clear_cache()
+        self._head_pose = None
         self._head_paths = None
         if self._motion_code == rule.RETRACE:
             self._head_paths = head_path.initial_paths(all_frames, self.joints[:, SPACING])
 
     def follow(self, head_frames: Floats) -> None:
         """Move the heads to `head_frames` (chains, 7), and make the links follow."""
-        self._follow_heads(head_frames, self._motion_code)
+        rule.follow_heads(
+            self.all_frames, self.joints, head_frames, self._motion_code, self._head_paths
+        )
+        self._head_pose = None
 
-    def joint_rotations_and_angles(self) -> tuple[Floats, Floats]:
-        """Return each joint's quaternion (chains, links, 4) and angles (chains, links, 3)."""
-        if self._rotations_and_angles is None:
-            shape = len(self.all_frames), len(self.joints)
-            rotations = np.empty((*shape, 4))
-            angles = np.empty((*shape, 3))
-            rule.compute_joint_rotations_and_angles(self.all_frames, rotations, angles)
-            self._rotations_and_angles = rotations, angles
-        return self._rotations_and_angles
+    def joint_angles(self) -> Floats:
+        """Return each joint's yaw, pitch and twist (chains, links, 3)."""
+        angles = np.empty((len(self.all_frames), len(self.joints), 3))
+        rule.compute_joint_angles(self.all_frames, angles)
+        return angles
 
     def copy(self) -> "ChainState":
         """Return a copy that can move independently of this state."""
@@ -65,7 +62,6 @@ class ChainState:
     def restore(self, saved: "ChainState") -> None:
         """Restore the link poses from a saved copy, but keep the current joint limits."""
         self.all_frames = saved.all_frames.copy()
-        self._rotations_and_angles = saved._rotations_and_angles
         self._head_pose = saved._head_pose
         self._head_paths = None
         if saved._head_paths is not None:
@@ -73,14 +69,6 @@ class ChainState:
             self._head_paths = HeadPaths(
                 points.copy(), newest_slots.copy(), point_counts.copy(), min_point_gap
             )
-
-    def _follow_heads(self, head_frames: Floats, motion_code: int) -> None:
-        rule.follow_heads(self.all_frames, self.joints, head_frames, motion_code, self._head_paths)
-        self._clear_cache()
-
-    def _clear_cache(self) -> None:
-        self._rotations_and_angles = None
-        self._head_pose = None
 
     # The remaining members are only for a batch that holds a single chain.
 
@@ -103,10 +91,29 @@ class ChainState:
         # Cache the caller's pose, unless it is tied to a body by `Pose.carried_by`.
         self._head_pose = head if head.carrier is None else None
 
+    def push_back(self, head: Pose) -> None:
+        """Move the head a short way backward, and slide the links back along their own shape.
+
+        The tail goes straight on. Whatever the chain's motion is, the links do not buckle.
+        """
+        paths = head_path.initial_paths(self.all_frames, self.joints[:, SPACING])
+        head_frames = np.array([head.position + head.orientation])
+        rule.follow_heads(self.all_frames, self.joints, head_frames, rule.RETRACE, paths)
+        self.restart_head_path()
+
+    def restart_head_path(self) -> None:
+        """Make a retracing chain follow its present shape, after a move off the recorded path."""
+        self.set_frames(self.all_frames)
+
     def nudge(self, offsets: Floats) -> None:
         """Move the head and links by `offsets` (links + 1, 3), then restore spacings and limits."""
-        self.all_frames[0, :, :3] += offsets
-        self._follow_heads(self.all_frames[:, 0].copy(), rule.CLASSIC)
+        rule.nudge_links(self.frames, self.joints, offsets)
+        self._head_pose = None
+
+    def lift(self, height: float) -> None:
+        """Raise the whole chain rigidly, by `height` metres."""
+        self.all_frames[0, :, 2] += height
+        self._head_pose = None
 
     def move_toward(self, earlier_frames: Floats, fraction: float) -> None:
         """Move the chain part of the way back to a similar, earlier pose, by interpolation."""

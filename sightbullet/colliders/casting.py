@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from sightbullet.colliders import heightfield_rays, soft_bodies
+from sightbullet.colliders import heightfield_bounds, heightfield_rays, soft_bodies
 from sightbullet.colliders.body_ids import classify_bodies
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, ClosestPoint, LinkCollider
 from sightbullet.colliders.table import ColliderTable
@@ -72,7 +72,8 @@ class SegmentCaster:
         needs_cast = np.ones(len(segments), bool)
         distinct_rows = list(set(rows.tolist()))
         for row, (body, link) in zip(distinct_rows, self._colliders.keys[distinct_rows].tolist()):
-            if link == -1 and bodies.is_heightfield(self._client.id, body):
+            box = self._colliders.aabbs[row]
+            if link == -1 and heightfield_bounds.is_heightfield(self._client, body, box):
                 self._cast_on_heightfield(segments, row)
                 needs_cast &= rows != row
         self._find_link_hits(segments, needs_cast.nonzero()[0])

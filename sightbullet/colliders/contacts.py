@@ -11,6 +11,7 @@ from sightbullet.colliders.link_collider import (
     LINK_A_FIELD,
     LINK_B_FIELD,
     NORMAL_ON_B_FIELD,
+    POINT_ON_B_FIELD,
 )
 from sightbullet.colliders.soft_bodies import SoftSurface
 from sightbullet.engine import bodies
@@ -32,6 +33,7 @@ class Contact(NamedTuple):
     link: int  # the index of the penetrating link
     normal: Vec  # points out of the obstacle
     depth: float  # metres
+    point: Vec = vectors.ORIGIN  # on the obstacle's surface; known only for PyBullet's contacts
 
 
 def body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[list[int], Floats]:
@@ -64,18 +66,24 @@ def _read_body_aabbs(client: Client, wanted: frozenset[int] | None) -> tuple[lis
     return ids, aabbs
 
 
-def find_penetrations(client: Client, body: int, obstacles: Iterable[int]) -> Iterator[Contact]:
-    """Yield a contact for each place where `body` penetrates one of the obstacle bodies."""
+def find_penetrations(
+    client: Client, body: int, obstacles: Iterable[int], max_gap: float = 0.0
+) -> Iterator[Contact]:
+    """Yield a contact for each place where `body` penetrates one of the obstacle bodies.
+
+    A rigid obstacle that is up to `max_gap` metres away gives a contact too, of negative depth.
+    """
     for obstacle in obstacles:
         if surface := cached_read(client, soft_bodies.surface_if_soft, obstacle):
             yield from _overlaps_with_soft_body(client, body, obstacle, surface)
-        for result in bodies.closest_points(client.id, body, obstacle, 0.0):
+        for result in bodies.closest_points(client.id, body, obstacle, max_gap):
             obstacle_key = obstacle, result[LINK_B_FIELD]
             yield Contact(
                 obstacle_key,
                 result[LINK_A_FIELD],
                 result[NORMAL_ON_B_FIELD],
                 -result[DISTANCE_FIELD],
+                result[POINT_ON_B_FIELD],
             )
 
 
@@ -97,4 +105,5 @@ def _overlaps_with_soft_body(
                 deepest = min(results, key=itemgetter(DISTANCE_FIELD))
                 # The probe's normal points out of the link, which is into the obstacle.
                 normal = vectors.scaled(deepest[NORMAL_ON_B_FIELD], -1)
-                yield Contact((obstacle, -1), link, normal, -deepest[DISTANCE_FIELD])
+                depth = -deepest[DISTANCE_FIELD]
+                yield Contact((obstacle, -1), link, normal, depth, deepest[POINT_ON_B_FIELD])

@@ -39,14 +39,19 @@ def widen_heightfield_aabbs(client: Client, ids: list[int], aabbs: Floats) -> No
     if not len(rows):
         return
     # A body that is not a heightfield is not checked again while it keeps the same id and AABB.
-    fingerprints = map(bytes, np.column_stack([np.take(ids, rows), aabbs[rows]]))
-    row_by_fingerprint = dict(zip(fingerprints, rows))
+    row_by_fingerprint = {(ids[row], aabbs[row].tobytes()): row for row in rows.tolist()}
     for fingerprint in row_by_fingerprint.keys() - client.known_non_heightfields:
         row = row_by_fingerprint[fingerprint]
         if bodies.is_heightfield(client.id, ids[row]):
             aabbs[row] = _true_aabb(client, ids[row], aabbs[row])
             del row_by_fingerprint[fingerprint]
     client.known_non_heightfields = set(row_by_fingerprint)
+
+
+def is_heightfield(client: Client, body: int, box: Floats) -> bool:
+    """Return whether a body with this AABB (6,) is a heightfield, asking PyBullet if need be."""
+    is_ruled_out = (body, box.tobytes()) in client.known_non_heightfields
+    return not is_ruled_out and bodies.is_heightfield(client.id, body)
 
 
 def _true_aabb(client: Client, body: int, reported_aabb: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Reading the current bounds of colliders from PyBullet, and testing colliders for overlap."""
 
-import copy
 import math
 from collections.abc import Container, Iterator
 from itertools import repeat
@@ -13,7 +12,7 @@ from sightbullet.colliders import bounds, heightfield_bounds, soft_bodies
 from sightbullet.colliders.body_ids import BodyIdsByKind
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE, LinkCollider
 from sightbullet.colliders.soft_bodies import SoftSurface
-from sightbullet.engine import bodies, kinematics
+from sightbullet.engine import bodies, kinematics, ownership
 from sightbullet.engine.bodies import EMPTY_AABB_SIZE
 from sightbullet.engine.client import Client, cached_read
 from sightbullet.engine.probe import Probe
@@ -88,7 +87,8 @@ class ColliderTable:
         (rows,) = is_kept.nonzero()
         if len(rows) == len(is_kept):
             return self
-        subset = copy.copy(self)
+        subset = object.__new__(type(self))  # much faster than `copy.copy`
+        vars(subset).update(vars(self))
         subset.keys = self.keys.take(rows, 0)
         subset.aabbs = self.aabbs.take(rows, 0)
         subset.ray_aabbs = self.ray_aabbs.take(rows, 0)
@@ -229,15 +229,20 @@ def _read_link_bounds(client: Client, body: int, link_count: int) -> tuple[Float
     PyBullet's link AABBs lag by one step, so they are moved to where the links are now. The result
     is None if the body has too many links for PyBullet to locate.
     """
-    skeleton = kinematics.skeleton_of(client, body, link_count)
-    if skeleton.is_oversized:
+    is_posed = ownership.posed_capsules(client, body) is not None
+    skeleton = None if is_posed else kinematics.skeleton_of(client, body, link_count)
+    if skeleton and skeleton.is_oversized:
         return None
     aabbs = bodies.link_aabbs(client.id, repeat(body), range(-1, link_count))
     margins = bodies.collision_margins(client.id, repeat(body), range(link_count))
     old_frames = kinematics.lagging_link_frames(client.id, body, link_count)
-    new_frames = kinematics.link_frames(client, body, link_count, skeleton)[1:]
-    # Without exact forward kinematics the new frames lag too, so allow for one step of motion.
-    padding = 0.0 if skeleton.reports_all_joints else bodies.max_step_distance(client.id)
+    padding = 0.0
+    if skeleton is None:  # A physics step never moves a posed chain's links, so they do not lag.
+        new_frames = old_frames[:, :7].copy()
+    else:
+        new_frames = kinematics.link_frames(client, body, link_count, skeleton)[1:]
+        if not skeleton.reports_all_joints:  # The new frames lag too, so allow for one step.
+            padding = bodies.max_step_distance(client.id)
     obbs = bounds.update_link_bounds(aabbs[1:], margins, old_frames, new_frames, padding)
     return aabbs, obbs
 

@@ -8,15 +8,8 @@ from numpy.typing import ArrayLike
 
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
-from sightbullet.creature.drives import (
-    BodyDriver,
-    CrawlingBodyDriver,
-    DynamicBodyDriver,
-    PosedBodyDriver,
-)
-from sightbullet.creature.ground_following import GroundFollower
-from sightbullet.creature.sliding import SlidingMotion
-from sightbullet.creature.slither import SlitherWave
+from sightbullet.creature.drives import BodyDriver, CrawlingBodyDriver, DynamicBodyDriver
+from sightbullet.creature.posed_driver import PosedBodyDriver, PosedBodyOptions
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import DisconnectedError, invalid
 from sightbullet.geometry.pose import Pose
@@ -34,6 +27,7 @@ from sightbullet.world.query.selectors import LiveSelection, Selector
 
 _MAX_ACCEPTED_SPEED = 1000  # m/s
 _STOP_COMMAND = Command()
+_LINKS_REPORT_PERIOD = 0.03  # seconds; reading a body with mass at every physics step would be slow
 
 
 class Controller(Protocol):
@@ -47,7 +41,8 @@ class Creature(Facade[BodyDriver]):
     """A jointed body that looks with a `Sight`, and goes where its controller says.
 
     Call `update` before each step of your simulation. The creature itself keeps a `PosedBody` out
-    of obstacles. PyBullet's collisions do that for a `DynamicBody` or a `CrawlingBody`.
+    of obstacles and out of its own links, and moves its limbs. PyBullet's collisions keep a
+    `DynamicBody` or a `CrawlingBody` out.
 
     Args:
         body: The body to move.
@@ -65,6 +60,7 @@ class Creature(Facade[BodyDriver]):
         max_slope_deg: The steepest slope of `ground`, in degrees, that the creature moves onto.
         max_step: The highest step or drop in `ground`, in metres, that the creature crosses.
         slithers: Whether a sideways wave runs along a `PosedBody`, behind the head, as it moves.
+            A body with fins beats its tail instead, whatever this says.
 
     Attributes:
         controller: Any object with `update(pose, view, time) -> Command`. The pose that it gets
@@ -76,7 +72,8 @@ class Creature(Facade[BodyDriver]):
         sight: The `Sight` that the creature looks with.
         eye: The `Mount` on the creature's head, from which it looks.
         time: The sum of the time steps given to `update`, in seconds.
-        blocked: Whether an obstacle stopped the last move. Only a `PosedBody` reports this.
+        blocked: Whether an obstacle, or the creature's own body, stopped the last move. Only a
+            `PosedBody` reports this.
         catches: The number of prey that the creature has caught. A `Simulation` keeps this count.
     """
 
@@ -106,18 +103,17 @@ class Creature(Facade[BodyDriver]):
             raise invalid("ground", ground, "None for a swimmer, and for a body with mass")
 
         if isinstance(body, PosedBody):
-            ground_follower = None
-            if ground is not None:
-                live_ground = LiveSelection(world, "ground", ground)
-                ground_follower = GroundFollower(
-                    world, live_ground, body.chain, max_slope_deg, max_step
-                )
-                body.sync()  # `GroundFollower` has just moved the chain onto the ground.
-            slither = SlitherWave(body.chain) if slithers else None
-            motion = SlidingMotion(
-                world, body, live_obstacles, bounds_aabb, bool(swims), ground_follower, slither
+            live_ground = None if ground is None else LiveSelection(world, "ground", ground)
+            options = PosedBodyOptions(
+                live_obstacles,
+                bounds_aabb,
+                bool(swims),
+                bool(slithers),
+                live_ground,
+                max_slope_deg,
+                max_step,
             )
-            self._internal = PosedBodyDriver(body, motion, swims)
+            self._internal = PosedBodyDriver(world, body, options)
         elif swims or slithers:
             raise invalid("swims" if swims else "slithers", True, "False for a body with mass")
         elif isinstance(body, DynamicBody):
@@ -141,6 +137,7 @@ class Creature(Facade[BodyDriver]):
         self.blocked = False
         self.catches = 0
         self._view: View | None = None
+        self._next_links_report_time = 0.0
 
     def _compute_handling(self) -> Handling:
         return self._internal.handling(self._speed, min_turn_radius=self._speed / self._turn_rate)
@@ -188,6 +185,14 @@ class Creature(Facade[BodyDriver]):
         return self._internal.joint_angles()
 
     @property
+    def feet(self) -> Floats:
+        """The soles of the feet in the world, in metres, with shape (legs, 3).
+
+        The rows follow the body's `Legs`, with the left foot of each pair first.
+        """
+        return self._internal.feet()
+
+    @property
     def max_bend_deg(self) -> Floats:
         """Each joint's bend limit in degrees, with shape (links,).
 
@@ -201,6 +206,7 @@ class Creature(Facade[BodyDriver]):
         self._handling = self._compute_handling()
         if isinstance(self.controller, Navigator):
             self.controller.handling = self._handling
+            self.controller.links = ()  # The next update reports them again, if they still matter.
 
     @engine_locked
     def update(self, dt: float, look: bool = True) -> None:
@@ -220,6 +226,7 @@ class Creature(Facade[BodyDriver]):
                 raise invalid(
                     "controller", self.controller, "an object with update(pose, view, time)"
                 )
+            self._tell_navigator_where_links_are()
             command = self.controller.update(
                 self._internal.pose_for_controller(), self.view, self.time
             )
@@ -228,3 +235,12 @@ class Creature(Facade[BodyDriver]):
         checks.instance("the command", command, Command)
         self.blocked = not self._internal.move(self._handling, command, seconds)
         self.time += seconds
+
+    def _tell_navigator_where_links_are(self) -> None:
+        """Let a `Navigator` steer round the body, if the head could ever come round to the tail."""
+        if self.time < self._next_links_report_time or not isinstance(self.controller, Navigator):
+            return
+        self._next_links_report_time = self.time + _LINKS_REPORT_PERIOD
+        handling = self._handling
+        if handling.tail + 2 * handling.radius > math.tau * handling.turn_radius:
+            self.controller.links = self._internal.positions()

@@ -1,4 +1,4 @@
-"""Adapters that give a `Creature` one interface to its three kinds of body."""
+"""The interface through which a `Creature` moves its body, and the drivers of bodies with mass."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,9 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sightbullet.chain.bodies.physical import LINKS_PER_WAVE, CrawlingBody, DynamicBody, HingedBody
-from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
-from sightbullet.creature.sliding import SlidingMotion
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.robot.command import Command
@@ -16,20 +14,16 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
-# The clearance from obstacles that a creature prefers, in radii of its thickest link.
-_OBSTACLE_MARGIN_IN_RADII = 2.5
+# The gap to obstacles that a creature prefers, in radii of its thickest link.
+_OBSTACLE_GAP_IN_RADII = 1.5
 
 # A creature's turn radius is the tightest that its joint limits allow, times one of these factors.
 # A larger factor leaves the joints more in reserve, but makes the creature less agile.
-_TURN_RADIUS_SCALE_ON_FLAT_FLOOR = 1.02  # for a `PosedBody` that stays horizontal
-_TURN_RADIUS_SCALE_IN_3D = 1.25  # for a `PosedBody` that swims or follows uneven ground
 _TURN_RADIUS_SCALE_WHEN_TOWED = 1.3  # for a `DynamicBody`, which is towed by its head
 _TURN_RADIUS_SCALE_WHEN_CRAWLING = 3  # The crawling gait uses up much of each joint's range.
 
 # These set `Handling.response`, the distance that a body travels while it responds to a command.
 # A shorter distance makes the controller steer more sharply.
-_POSED_BODY_RESPONSE_TIME = 0.12  # seconds of travel at top speed
-_MIN_RESPONSE_DISTANCE_IN_RADII = 0.25  # the lower limit for a slow `PosedBody`
 _TOWED_BODY_RESPONSE_DISTANCE = 0.2  # metres
 _CRAWLER_RESPONSE_DISTANCE_IN_LINKS = 4  # half the gait's wavelength; any less causes weaving
 
@@ -45,9 +39,11 @@ class BodyDriver(ABC):
     Attributes:
         chain: The chain that holds the body's dimensions and joint limits.
         head_link: PyBullet's link index for the head, where -1 is the base.
+        clearance_radii: The radii (links + 1,) of capsules round the body and any limbs.
     """
 
     chain: Chain
+    clearance_radii: Floats
     head_link = -1
 
     @abstractmethod
@@ -85,21 +81,29 @@ class BodyDriver(ABC):
     def joint_angles(self) -> Floats:
         """Return each joint's yaw and pitch (links, 2), in radians."""
 
+    def largest_bend(self) -> float:
+        """Return the angle of the most sharply bent joint, in radians."""
+        return max(map(math.hypot, *self.joint_angles().T.tolist()))
 
-def _chain_handling(
+    def feet(self) -> Floats:
+        """Return the position of each foot's sole (legs, 3)."""
+        return np.empty((0, 3))
+
+
+def chain_handling(
     chain: Chain,
+    radius: float,
     speed: float,
     turn_radius: float,
     response: float,
     cuts_corners: bool,
     sway: float = 0,
 ) -> Handling:
-    """Return the `Handling` of a body that is shaped like `chain`.
+    """Return the `Handling` of a body shaped like `chain`, with this overall `radius`.
 
     `cuts_corners` says whether the links swing inside the head's path on a bend, as trailers do.
     `sway` is the extra clearance, in metres, that the body needs for moving from side to side.
     """
-    radius = float(chain.radii.max())
     spacings = chain.spacing.tolist()
     # On a circular bend, each link cuts inside its parent: r² = parent_r² - spacing². So the whole
     # chain cuts a corner as much as a single trailer of length sqrt(sum(spacing²)) would.
@@ -108,50 +112,11 @@ def _chain_handling(
         speed,
         radius,
         turn_radius,
-        margin=_OBSTACLE_MARGIN_IN_RADII * radius + sway,
+        margin=radius + _OBSTACLE_GAP_IN_RADII * float(chain.radii.max()) + sway,
         response=response,
         tail=sum(spacings),
         trailer=trailer,
     )
-
-
-class PosedBodyDriver(BodyDriver):
-    """Moves a `PosedBody`, which is kinematic: its pose is set directly, without physics."""
-
-    def __init__(self, body: PosedBody, motion: SlidingMotion, swims: bool) -> None:
-        self.chain = body.chain
-        self._motion = motion
-        self._swims = swims
-
-    def handling(self, speed: float, min_turn_radius: float) -> Handling:
-        radius = float(self.chain.radii.max())
-        can_pitch = self._swims or self._motion.ground_follower is not None
-        turn_radius_scale = (
-            _TURN_RADIUS_SCALE_IN_3D if can_pitch else _TURN_RADIUS_SCALE_ON_FLAT_FLOOR
-        )
-        turn_radius = max(self.chain.turning_radius * turn_radius_scale, min_turn_radius)
-        response = max(_POSED_BODY_RESPONSE_TIME * speed, _MIN_RESPONSE_DISTANCE_IN_RADII * radius)
-        cuts_corners = self.chain.motion != "retrace"
-        return _chain_handling(self.chain, speed, turn_radius, response, cuts_corners)
-
-    def move(self, handling: Handling, command: Command, seconds: float) -> bool:
-        return self._motion.move(handling, command, seconds)
-
-    def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
-        self._motion.contact_finder.set_neighbors(bodies, aabbs)
-
-    def set_max_bend(self, degrees: float) -> None:
-        self.chain.max_bend_deg = degrees
-        self._motion.forget_saved_shapes()  # The chain's earlier shapes may break the new limits.
-
-    def pose(self) -> Pose:
-        return self.chain.head
-
-    def positions(self) -> Floats:
-        return self.chain.positions
-
-    def joint_angles(self) -> Floats:
-        return self.chain.joint_angles[:, :2]
 
 
 class HingedBodyDriver(BodyDriver):
@@ -161,6 +126,8 @@ class HingedBodyDriver(BodyDriver):
         self._hinged_body = body
         self.chain = internal(body)
         self.head_link = body.head_link
+        self.clearance_radii = self.chain.radii
+        self._radius = float(self.clearance_radii.max())
 
     def set_neighbors(self, bodies: list[int], aabbs: Floats) -> None:
         """Do nothing, since PyBullet's collisions keep this body out of other creatures."""
@@ -191,8 +158,13 @@ class DynamicBodyDriver(HingedBodyDriver):
         turn_radius = max(
             self.chain.turning_radius * _TURN_RADIUS_SCALE_WHEN_TOWED, min_turn_radius
         )
-        return _chain_handling(
-            self.chain, speed, turn_radius, _TOWED_BODY_RESPONSE_DISTANCE, cuts_corners=True
+        return chain_handling(
+            self.chain,
+            self._radius,
+            speed,
+            turn_radius,
+            _TOWED_BODY_RESPONSE_DISTANCE,
+            cuts_corners=True,
         )
 
     def move(self, handling: Handling, command: Command, seconds: float) -> bool:
@@ -213,8 +185,9 @@ class CrawlingBodyDriver(HingedBodyDriver):
         self._top_speed = LINKS_PER_WAVE * self._spacing
 
     def handling(self, speed: float, min_turn_radius: float) -> Handling:
-        return _chain_handling(
+        return chain_handling(
             self.chain,
+            self._radius,
             speed=min(speed, self._top_speed),
             turn_radius=max(
                 self.chain.turning_radius * _TURN_RADIUS_SCALE_WHEN_CRAWLING, min_turn_radius

@@ -1,43 +1,32 @@
-"""Keeps the chain of a `PosedBody` resting on uneven ground.
-
-The ground's heights are cached in a rolling height map: a square grid whose indices wrap round, so
-that a fixed array follows the chain anywhere. The map is filled by casting rays downward, one tile
-of cells at a time, as the chain comes near.
-"""
+"""Keeps the chain of a `PosedBody` resting on uneven ground, or carried above it by its legs."""
 
 import math
-from itertools import cycle
 
 import numpy as np
 
-from sightbullet.chain.chain import Chain
+from sightbullet.chain.bodies.anatomy import Anatomy
+from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING
+from sightbullet.creature.height_cache import HeightCache, HeightGrid, sphere_resting_height
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.support.arrays import Floats, Singles
-from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.support.arrays import Floats
+from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.internals import internal
-from sightbullet.world.geometry import Geometry
-from sightbullet.world.ground import SteepnessLimits, heights_under, is_too_steep, steepness_limits
-from sightbullet.world.query.scene_reader import SceneReader
+from sightbullet.world.ground import Ground, SteepnessLimits, is_too_steep, steepness_limits
 from sightbullet.world.query.selectors import LiveSelection
 from sightbullet.world.world import World
 
-# The height map has this many cells to the radius of the thinnest link. Finer cells cost more rays.
+# The height grid has this many cells to the thinnest radius. Finer cells cost more rays.
 _CELLS_PER_THINNEST_RADIUS = 4
-# The cells are made larger if the radius of the thickest link would span more than this many.
+# The cells are made larger if the thickest radius, or the shortest link, would span more than this.
 _MAX_CELLS_PER_THICKEST_RADIUS = 12
-_CELLS_PER_TILE_SIDE = 16  # A tile is a square of height map cells that are measured together.
-_SPARE_TILES_PER_MAP_SIDE = 3  # Spare room stops tiles in use from overwriting each other.
-_CELLS_MOVED_PER_MAP_UPDATE = 8  # The height map is extended once any link moves this far.
-# The (x, y) index of every cell within a tile, as an array (x, y, 2).
-_CELL_OFFSETS_IN_TILE = np.indices((_CELLS_PER_TILE_SIDE, _CELLS_PER_TILE_SIDE)).transpose(1, 2, 0)
-
-# A ray checks whether the ground has changed shape. It is slow, so it is cast only this often.
-_STEPS_PER_GROUND_CHECK_RAY = 4
-_GROUND_CHANGE_TOLERANCE = 0.002  # metres by which the ground may differ from its cached height
+_MAX_CELLS_PER_SHORTEST_LINK = 16
+_SPARE_CELLS_ROUND_CHAIN = 4  # Lookups read this many cells beyond the place that they test.
+# Legs carry every link at least this far above the ground, if the standing height allows.
+_MIN_BELLY_GAP_IN_STANDING_HEIGHTS = 0.25
 
 _MAX_LAY_ON_GROUND_PASSES = 3
 _MAX_LINK_SLOPE_SINE = 0.9  # A link lies at most 64 degrees from level; this is that angle's sine.
@@ -50,80 +39,52 @@ _PITCH_EXCESS_TOLERANCE = 1e-3
 # these bearings from the direction of travel.
 _STEEPNESS_TEST_BEARINGS = np.radians([-80, -40, 0, 40, 80])
 
-_TileIndex = tuple[int, int]
-
 
 class GroundFollower:
     """Lays a chain on the ground after each move, and detects ground that is too steep for it.
 
     Attributes:
-        ground: The bodies and links that count as ground.
+        grid: The ground's heights, which are valid as far from the chain as its feet can reach.
     """
 
     def __init__(
         self,
         world: World,
-        ground: LiveSelection,
-        chain: Chain,
+        selection: LiveSelection,
+        body: PosedBody,
         max_slope_deg: float,
         max_step: float,
     ) -> None:
-        self.ground = ground
-        self._chain = internal(chain)
-        self._radii = radii = chain.radii
-        self._reader = SceneReader(world, "collision", obstacles=ground)
-        cell_size = max(
-            radii.min() / _CELLS_PER_THINNEST_RADIUS, radii.max() / _MAX_CELLS_PER_THICKEST_RADIUS
+        anatomy = internal(body).anatomy
+        spacing = body.chain.spacing
+        self._chain = internal(body.chain)
+        self._clearance_radii = anatomy.clearance_radii
+        self._radii = radii = _resting_radii(body.chain.radii, anatomy)
+        cell_size = float(
+            max(
+                min(radii.min(), anatomy.legs["segment_length"].min(initial=np.inf) / 2)
+                / _CELLS_PER_THINNEST_RADIUS,
+                radii.max() / _MAX_CELLS_PER_THICKEST_RADIUS,
+                spacing.min() / _MAX_CELLS_PER_SHORTEST_LINK,
+            )
         )
-        self._cell_size = float(cell_size)
-        self._steepness = steepness_limits(max_slope_deg, max_step, self._cell_size)
+        self._steepness = steepness_limits(max_slope_deg, max_step, cell_size)
 
-        # Heights are needed within this many metres of each link's centre.
-        border_cells = self._steepness.radius_in_cells + 2 + _CELLS_MOVED_PER_MAP_UPDATE
-        self._reach = radii.max() + chain.spacing.max() / 2 + border_cells * self._cell_size
-        map_width = chain.spacing.sum() + 2 * self._reach
-        tiles_per_side = (
-            math.ceil(map_width / self._cell_size / _CELLS_PER_TILE_SIDE)
-            + _SPARE_TILES_PER_MAP_SIDE
-        )
-        cells_per_side = tiles_per_side * _CELLS_PER_TILE_SIDE
-        self._heights = np.empty((cells_per_side, cells_per_side), np.float32)
-        # The height array is reused as the chain travels. This says which tile of ground each
-        # block of the array holds now.
-        self._tile_in_slot: dict[_TileIndex, _TileIndex] = {}
-        self._measured_xy = np.zeros(2)  # where the links were at the last check for missing tiles
+        ground = Ground(world, selection)
+        head_position = self._chain.head.position
+        if math.isnan(ground.heights_under(np.array(head_position[:2]))):
+            raise invalid("the head's position", head_position, "one with ground under it")
+        # Heights are needed for the steepness test, under the links, and wherever a foot may land.
+        stencil_radius = self._steepness.radius_in_cells * cell_size
+        leg_length = 2 * anatomy.legs["segment_length"].max(initial=0)
+        reach = self._clearance_radii.max() + max(stencil_radius, spacing.max() / 2, leg_length)
+        reach += _SPARE_CELLS_ROUND_CHAIN * cell_size
+        self._cache = HeightCache(ground, cell_size, float(reach), float(spacing.sum()))
+        self.grid = self._cache.grid
 
-        self._ground_aabb_bytes = b""  # compared between refreshes, to detect that the ground moved
-        self._check_ray_counter = cycle(range(_STEPS_PER_GROUND_CHECK_RAY))
-        self.reread_ground()
-        if math.isnan(heights_under(self._geometries, np.array(chain.head.position[:2]))):
-            raise invalid("the head's position", chain.head.position, "one with ground under it")
-        self.lay_chain_on_ground()
-
-    def reread_ground(self) -> bool:
-        """Read the ground from PyBullet, and return whether it has moved or changed shape.
-
-        A change of shape is noticed only under the head. Any change discards the cached heights.
-        """
-        scene, _ = self._reader.read([])
-        self._geometries: list[Geometry] = scene.obstacles
-        aabb_bytes = b"".join(geometry.aabbs.tobytes() for geometry in self._geometries)
-        has_changed = aabb_bytes != self._ground_aabb_bytes
-        if not has_changed and next(self._check_ray_counter) == 0:
-            has_changed = self._has_ground_changed_under_head()
-        if has_changed:
-            self._tile_in_slot = {}
-            self._ground_aabb_bytes = aabb_bytes
-        return has_changed
-
-    def _has_ground_changed_under_head(self) -> bool:
-        """Cast a ray under the head, and return whether it disagrees with the cached height."""
-        head_cell = np.floor(self._chain.frames[0, :2] / self._cell_size).astype(int)
-        height = heights_under(self._geometries, (head_cell + 0.5) * self._cell_size)
-        x, y = head_cell
-        cached_height = self._heights[x % len(self._heights), y % len(self._heights)]
-        # The test is negated so that NaN, which means no ground, counts as a change.
-        return not abs(height - cached_height) < _GROUND_CHANGE_TOLERANCE
+    def has_ground_changed(self) -> bool:
+        """Read the ground from PyBullet, and return whether it has moved or changed shape."""
+        return self._cache.discard_if_ground_changed(self._chain.frames)
 
     def tilt_move_along_slope(self, flat_pose: Pose) -> Pose:
         """Return the head's next pose on the slope, given its next pose on flat ground."""
@@ -139,18 +100,11 @@ class GroundFollower:
 
         When reversing, the points are round the tail instead.
         """
-        self._fill_height_map_near_chain()
-        leading_link = -1 if is_reversing else 0
-        position, orientation = vectors.as_frame(self._chain.frames[leading_link])
-        yaw, _ = vectors.yaw_and_pitch(vectors.forward(orientation))
-        if is_reversing:
-            yaw += math.pi
-        rim_points = position + self._radii[leading_link] * vectors.directions_from_angles(
-            yaw + _STEEPNESS_TEST_BEARINGS
-        )
-        return _count_points_on_steep_ground(
-            self._heights, rim_points / self._cell_size, self._steepness
-        )
+        frames = self._chain.frames
+        self._cache.fill_near(frames)
+        link = len(frames) - 1 if is_reversing else 0
+        radius = self._clearance_radii[link]
+        return _count_points_on_steep_ground(self.grid, self._steepness, frames, link, radius)
 
     def lay_chain_on_ground(self) -> None:
         """Raise or lower each link, so that it rests on the ground or bridges a dip.
@@ -159,113 +113,63 @@ class GroundFollower:
         """
         chain = self._chain
         frames = chain.frames  # not a copy, so it changes as the chain moves
-        joints = chain.joints
         for _ in range(_MAX_LAY_ON_GROUND_PASSES):
-            self._fill_height_map_near_chain()
-            link_heights = _link_resting_heights(
-                self._heights, self._cell_size, frames, self._radii
-            )
-            _smooth_heights(link_heights, joints)
-            # Pitch the head to match the slope of the link behind it.
-            neck_sine = (link_heights[0] - link_heights[1]) / joints[0, SPACING]
-            head_pitch = math.asin(vectors.clamp(neck_sine, _MAX_LINK_SLOPE_SINE))
-            frames[0, 3:] = vectors.from_yaw_pitch(chain.head.yaw, head_pitch)
-            offsets = _link_moves_to_reach_heights(link_heights, frames, joints)
+            self._cache.fill_near(frames)
+            link_heights = _link_resting_heights(self.grid, frames, self._radii)
+            _smooth_heights(link_heights, chain.joints)
+            offsets = _pitch_head_and_find_link_moves(link_heights, frames, chain.joints)
             chain.nudge(offsets)
             # A link that has shifted by a cell is over different ground, and needs another pass.
-            if np.abs(offsets[:, :2]).max() < self._cell_size:
+            if np.abs(offsets[:, :2]).max() < self.grid.cell_size:
                 break
-        self._fill_height_map_near_chain()
-        lift = _max_depth_in_ground(self._heights, self._cell_size, chain.frames, self._radii)
-        chain.nudge(np.tile((0.0, 0.0, lift), (len(self._radii), 1)))
+        self._cache.fill_near(frames)
+        chain.lift(_max_depth_in_ground(self.grid, frames, self._radii))
 
-    def _fill_height_map_near_chain(self) -> None:
-        """Cast rays to measure the ground near the chain that is not in the height map yet."""
-        link_xy = self._chain.frames[:, :2]
-        max_shift = _CELLS_MOVED_PER_MAP_UPDATE * self._cell_size
-        if self._tile_in_slot and np.abs(link_xy - self._measured_xy).max() < max_shift:
-            return
-        self._measured_xy = link_xy.copy()
 
-        tile_size = _CELLS_PER_TILE_SIDE * self._cell_size
-        link_boxes = np.hstack([link_xy - self._reach, link_xy + self._reach])
-        tile_ranges = np.floor(link_boxes / tile_size).astype(int)
-        needed = {
-            (x, y)
-            for x0, y0, x1, y1 in set(map(tuple, tile_ranges.tolist()))
-            for x in range(x0, x1 + 1)
-            for y in range(y0, y1 + 1)
-        }
-        slots = len(self._heights) // _CELLS_PER_TILE_SIDE  # along each side of the map
-        missing = [
-            (x, y) for x, y in needed if self._tile_in_slot.get((x % slots, y % slots)) != (x, y)
-        ]
-        if not missing:
-            return
-
-        cells = np.reshape(missing, (-1, 1, 1, 2)) * _CELLS_PER_TILE_SIDE + _CELL_OFFSETS_IN_TILE
-        rows, columns = np.moveaxis(cells % len(self._heights), -1, 0)
-        cell_centers = (cells + 0.5) * self._cell_size
-        self._heights[rows, columns] = heights_under(self._geometries, cell_centers)
-        self._tile_in_slot |= {(x % slots, y % slots): (x, y) for x, y in missing}
+def _resting_radii(radii: Floats, anatomy: Anatomy) -> Floats:
+    """Return the radii of the capsules that rest on the ground: larger ones for a legged body."""
+    if not len(anatomy.legs):
+        return radii
+    # The axis is at the standing height as far as the last legs, and then slopes down to the tail.
+    height = anatomy.standing_height
+    knots = anatomy.legs["link"].max(), len(radii)
+    axis_heights = np.interp(np.arange(len(radii)), knots, (height, 0))
+    min_axis_heights = np.minimum(radii + _MIN_BELLY_GAP_IN_STANDING_HEIGHTS * height, height)
+    resting_radii: Floats = np.maximum(axis_heights, min_axis_heights)
+    return resting_radii
 
 
 @kernel
 def _count_points_on_steep_ground(
-    heights: Singles, points: Floats, steepness: SteepnessLimits
+    grid: HeightGrid, steepness: SteepnessLimits, frames: Floats, link: int, radius: float
 ) -> int:
-    """Count the `points`, in units of cells, at which the ground is too steep or is missing."""
+    """Count the points round the head's front, or the tail's tip, that are over steep ground."""
+    yaw, _ = vectors.yaw_and_pitch(vectors.forward(vectors.quat_at(frames, link, 3)))
+    if link > 0:
+        yaw += math.pi
     count = 0
-    for row in range(len(points)):
-        count += is_too_steep(
-            heights, math.floor(points[row, 0]), math.floor(points[row, 1]), steepness
-        )
+    for bearing in _STEEPNESS_TEST_BEARINGS:
+        x = (frames[link, 0] + radius * math.cos(yaw + bearing)) / grid.cell_size
+        y = (frames[link, 1] + radius * math.sin(yaw + bearing)) / grid.cell_size
+        count += is_too_steep(grid.heights, math.floor(x), math.floor(y), steepness)
     return count
 
 
-@subroutine
-def _sphere_resting_height(heights: Singles, cell_size: float, center: Vec, radius: float) -> float:
-    """Return the height of a sphere's centre when it rests on the ground, or -inf over no ground.
-
-    The edge of a step can lie anywhere between two samples of the height map, so each sample is
-    treated as one cell nearer than it is.
-    """
-    resting_height = -math.inf
-    map_size = len(heights)
-    reach = int(radius / cell_size) + 2  # in cells
-    middle_x, middle_y = math.floor(center[0] / cell_size), math.floor(center[1] / cell_size)
-    for x in range(middle_x - reach, middle_x + reach + 1):
-        row = heights[x % map_size]
-        dx = (x + 0.5) * cell_size - center[0]
-        for y in range(middle_y - reach, middle_y + reach + 1):
-            ground_height = row[y % map_size]
-            if ground_height + radius > resting_height:
-                dy = (y + 0.5) * cell_size - center[1]
-                distance = max(math.sqrt(dx**2 + dy**2) - cell_size, 0.0)
-                if distance < radius:
-                    touching_height = ground_height + math.sqrt(radius**2 - distance**2)
-                    resting_height = max(resting_height, touching_height)
-    return resting_height
-
-
 @scalar
-def _capsule_depth_in_ground(
-    heights: Singles, cell_size: float, start: Vec, end: Vec, radius: float
-) -> float:
+def _capsule_depth_in_ground(grid: HeightGrid, start: Vec, end: Vec, radius: float) -> float:
     """Return how far a capsule must rise to clear the ground, which is negative if it is above."""
     axis = vectors.minus(end, start)
     depth = -math.inf
-    steps = int(2 * vectors.norm(axis) / radius) + 1  # Test a sphere at least every half radius.
+    # Test a sphere every half radius, but no more often than the grid can tell apart.
+    steps = int(vectors.norm(axis) / max(radius / 2, grid.cell_size)) + 1
     for step in range(steps + 1):
         center = vectors.add_scaled(start, axis, step / steps)
-        depth = max(depth, _sphere_resting_height(heights, cell_size, center, radius) - center[2])
+        depth = max(depth, sphere_resting_height(grid, center, radius) - center[2])
     return depth
 
 
 @kernel
-def _link_resting_heights(
-    heights: Singles, cell_size: float, frames: Floats, radii: Floats
-) -> Floats:
+def _link_resting_heights(grid: HeightGrid, frames: Floats, radii: Floats) -> Floats:
     """Return the height of each link's centre when the link rests on the ground.
 
     Where there is no ground, a link takes its parent's height, and the head keeps its height.
@@ -274,7 +178,7 @@ def _link_resting_heights(
     for link in range(len(frames)):
         # This link's capsule meets its child's here, so use the larger of their radii.
         radius = max(radii[link], radii[min(link + 1, len(frames) - 1)])
-        height = _sphere_resting_height(heights, cell_size, vec_at(frames, link, 0), radius)
+        height = sphere_resting_height(grid, vec_at(frames, link, 0), radius)
         if height > -math.inf:
             link_heights[link] = height
         elif link > 0:
@@ -285,7 +189,7 @@ def _link_resting_heights(
     for link in range(1, len(frames)):
         start = frames[link - 1, 0], frames[link - 1, 1], link_heights[link - 1]
         end = frames[link, 0], frames[link, 1], link_heights[link]
-        depth = max(_capsule_depth_in_ground(heights, cell_size, start, end, radii[link]), 0.0)
+        depth = max(_capsule_depth_in_ground(grid, start, end, radii[link]), 0.0)
         link_heights[link - 1] = start[2] + depth
         link_heights[link] = end[2] + depth
     return link_heights
@@ -316,16 +220,21 @@ def _smooth_heights(link_heights: Floats, joints: Floats) -> None:
 
 
 @kernel
-def _link_moves_to_reach_heights(link_heights: Floats, frames: Floats, joints: Floats) -> Floats:
+def _pitch_head_and_find_link_moves(link_heights: Floats, frames: Floats, joints: Floats) -> Floats:
     """Return the displacements (links + 1, 3) that bring the links to the given heights.
 
-    Within each joint's bend limit, pitch has priority over yaw. Otherwise, a chain in a tight curl
-    would coil up off the ground.
+    The head is pitched in place, to match the slope of the link behind it. Within each joint's bend
+    limit, pitch has priority over yaw. Otherwise, a chain in a tight curl would coil up off the
+    ground.
     """
     offsets = np.empty((len(frames), 3))
     # The position, yaw and pitch of the link that was placed last, starting with the head.
     position = frames[0, 0], frames[0, 1], link_heights[0]
-    yaw, pitch = vectors.yaw_and_pitch(vectors.forward(vectors.frame_at(frames, 0)[1]))
+    head_position, head_orientation = vectors.frame_at(frames, 0)
+    yaw, _ = vectors.yaw_and_pitch(vectors.forward(head_orientation))
+    neck_sine = (link_heights[0] - link_heights[1]) / joints[0, SPACING]
+    pitch = math.asin(vectors.clamp(neck_sine, _MAX_LINK_SLOPE_SINE))
+    vectors.put_frame(frames, 0, (head_position, vectors.from_yaw_pitch(yaw, pitch)))
     for link in range(len(frames)):
         if link > 0:
             spacing = joints[link - 1, SPACING]
@@ -350,13 +259,11 @@ def _link_moves_to_reach_heights(link_heights: Floats, frames: Floats, joints: F
 
 
 @kernel
-def _max_depth_in_ground(
-    heights: Singles, cell_size: float, frames: Floats, radii: Floats
-) -> float:
+def _max_depth_in_ground(grid: HeightGrid, frames: Floats, radii: Floats) -> float:
     """Return the greatest depth of any part of the chain in the ground, or 0 if it is clear."""
-    head_height = _sphere_resting_height(heights, cell_size, vec_at(frames, 0, 0), radii[0])
+    head_height = sphere_resting_height(grid, vec_at(frames, 0, 0), radii[0])
     depth = max(head_height - frames[0, 2], 0.0)
     for link in range(1, len(frames)):
         start, end = vec_at(frames, link - 1, 0), vec_at(frames, link, 0)
-        depth = max(depth, _capsule_depth_in_ground(heights, cell_size, start, end, radii[link]))
+        depth = max(depth, _capsule_depth_in_ground(grid, start, end, radii[link]))
     return depth

@@ -4,6 +4,8 @@ import math
 import time
 from contextlib import closing
 
+import numpy as np
+
 from sightbullet.demo.display import Display
 from sightbullet.engine.gui import window
 from sightbullet.geometry.fields import Cone
@@ -35,7 +37,7 @@ class Demo:
         self._is_paused = False
         first_spec = internal(sim).scene.creatures[0]
         sight_range = first_spec.cone.range
-        max_bend_deg = first_spec.chain.max_bend_deg
+        max_bend_deg = float(np.max(first_spec.chain.max_bend_deg))
         slider_ranges = {
             "view angle": (1, 360, first_spec.cone.fov_deg),
             "range": (

@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from sightbullet.demo.annotation import build_overlay
-from sightbullet.demo.viewer import SliderRanges, UserInput, WindowUpdate
+from sightbullet.demo.viewer import SliderRanges, UserInput, WindowSetup, WindowUpdate
 from sightbullet.draw import lines
 from sightbullet.engine import bodies, building
 from sightbullet.errors import DisconnectedError
@@ -39,7 +39,7 @@ class Display:
         self.shows_outline = False
         self.shows_sliders = False
         self.shows_belief = internal(sim).scene.camera.belief
-        self.follows_creature = False
+        self.follows_creature = internal(sim).scene.camera.follows
         self._process = subprocess.Popen(
             [sys.executable, "-c", _WINDOW_PROCESS_SCRIPT, *sys.path],
             stdin=subprocess.PIPE,
@@ -50,7 +50,8 @@ class Display:
         self._io_thread = ThreadPoolExecutor(1)
         self._reply: Future[UserInput | None] = Future()
         try:
-            self._reply.set_result(self._send_and_receive((internal(sim).scene, slider_ranges)))
+            setup = WindowSetup(internal(sim).scene, slider_ranges, self._read_configurations())
+            self._reply.set_result(self._send_and_receive(setup))
             if not self.is_open:
                 raise DisconnectedError("the window closed as it opened")
         except BaseException:
@@ -74,19 +75,22 @@ class Display:
     def _build_window_update(self, captions: tuple[str, ...]) -> WindowUpdate:
         """Collect the poses of the bodies that can move, and the overlay, for one frame."""
         sim = self._sim
-        client = sim.world.client_id
         first_creature = sim.creatures[0]
         overlay = build_overlay(sim, self.shows_joint_sectors, self.shows_belief)
         if self.shows_outline:
             overlay.lines.extend(lines.outline_lines(first_creature.sight, first_creature.view))
-        movable_bodies = [body for creature in sim.creatures for body in creature.bodies]
-        movable_bodies += [prey.body for prey in sim.prey]
-        movable_bodies += [body for body in sim.obstacles if bodies.base_mass(client, body)]
-        configurations = {
-            body: building.read_configuration(client, body) for body in movable_bodies
-        }
         follow_target = first_creature.pose.position if self.follows_creature else None
+        configurations = self._read_configurations()
         return WindowUpdate(configurations, overlay, captions, self.shows_sliders, follow_target)
+
+    def _read_configurations(self) -> dict[int, building.BodyConfiguration]:
+        """Return the base pose and joint positions of every body that can move, by body id."""
+        sim = self._sim
+        client = sim.world.client_id
+        movable_bodies = [body for creature in sim.creatures for body in creature.bodies]
+        movable_bodies += [body for prey in sim.prey for body in internal(prey).bodies]
+        movable_bodies += [body for body in sim.obstacles if bodies.base_mass(client, body)]
+        return {body: building.read_configuration(client, body) for body in movable_bodies}
 
     def _send_and_receive(self, message: object) -> UserInput | None:
         """Send a message to the window's process, and wait for the reply.

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from sightbullet.demo.annotation import build_overlay, tint_floor
+from sightbullet.demo.annotation import build_overlay
+from sightbullet.demo.floor_tint import tint_floor
 from sightbullet.draw import lines
 from sightbullet.engine import connection
 from sightbullet.geometry import vectors
@@ -14,8 +15,8 @@ from sightbullet.geometry.lighting import Light
 from sightbullet.geometry.pose import Pose
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Image
-from sightbullet.simulation.scene_builder import scene_viewpoint
 from sightbullet.simulation.simulation import STEPS_PER_SECOND, Simulation
+from sightbullet.simulation.viewpoint import following_viewpoint, scene_viewpoint
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 
@@ -32,6 +33,7 @@ _FAR_PLANE_MARGIN = 300  # Metres. This exceeds the diagonal of the largest aren
 _OVERLAY_LINE_NEAR_PLANE = 0.2  # Metres. Overlay lines nearer to the camera are clipped.
 _OVERLAY_LINE_WIDTH_SCALE = 0.65  # Lines are thinner in recordings than in the window.
 _LIGHT = Light((-0.4, -0.7, 1.5), ambient=0.35, diffuse=0.78, specular=0, shadows=True)
+_GROUND_SAMPLES = 30_000  # for the tint on uneven ground; more than the window has time for
 _CAPTION_FONT_SIZE = 15  # Pixels.
 _CAPTION_XY_PIXELS = 12, 3  # From the frame's top left corner.
 
@@ -79,14 +81,19 @@ class Photographer:
         from PIL import ImageDraw, ImageFont
 
         sim = self._sim
+        scene = internal(sim).scene
+        if scene.camera.follows:
+            head = sim.creatures[0].pose.position
+            viewpoint = following_viewpoint(scene, head, _TAN_HALF_VERTICAL_FOV)
+            self._camera_pose = Pose(viewpoint.position, viewpoint.orientation)
         image = self._camera.capture(self._camera_pose)
-        overlay = build_overlay(sim, show_belief=self._shows_belief)
+        overlay = build_overlay(sim, show_belief=self._shows_belief, ground_samples=_GROUND_SAMPLES)
 
         colors = _rgb_with_background_filled(image)
         is_floor = np.isin(image.body, internal(sim).floor_ids)
         floor_colors = colors[is_floor]
         x, y, _ = image.points[is_floor].T
-        tint_floor(floor_colors, x, y, internal(sim).scene.arena.size, overlay)
+        tint_floor(floor_colors, x, y, scene.arena.size, overlay.visible_regions, overlay.belief)
         colors[is_floor] = floor_colors
 
         frame = _to_pil_image(colors)
@@ -100,7 +107,14 @@ class Photographer:
         caption = f"{sim.time:4.1f} s   catches: {sim.catches}   {sim.creatures[0].state}"
         left, top = (pixels * _SUPERSAMPLING_FACTOR for pixels in _CAPTION_XY_PIXELS)
         font = ImageFont.load_default(_CAPTION_FONT_SIZE * _SUPERSAMPLING_FACTOR)
-        ImageDraw.Draw(frame).text((left, top), caption, _to_8_bit(lines.NEAR_BLACK), font)
+        ImageDraw.Draw(frame).text(
+            (left, top),
+            caption,
+            _to_8_bit(lines.NEAR_BLACK),
+            font,
+            stroke_width=_SUPERSAMPLING_FACTOR,  # an outline, for a camera that fills the frame
+            stroke_fill=_to_8_bit(connection.BACKGROUND_COLOR),
+        )
         return frame.reduce(_SUPERSAMPLING_FACTOR)
 
     def _add_inset(self, frame: "PIL.Image.Image", camera: Camera) -> "PIL.Image.Image":

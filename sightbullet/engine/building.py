@@ -114,20 +114,38 @@ def add_primitive(
     return body
 
 
+def create_mesh_shapes(
+    client: int, path: Path, scale: float, color: RGB, offset: Frame, concave: bool = False
+) -> tuple[int, int]:
+    """Create a collision shape and a visual shape from an OBJ file, and return their ids.
+
+    The collider is the convex hull, unless `concave` is True. The file must already be known to be
+    valid, because PyBullet crashes on some malformed files.
+    """
+    mesh = {"fileName": str(path), "meshScale": [scale] * 3, "physicsClientId": client}
+    collision_shape = pybullet.createCollisionShape(
+        pybullet.GEOM_MESH,
+        flags=pybullet.GEOM_FORCE_CONCAVE_TRIMESH if concave else 0,
+        collisionFramePosition=offset[0],
+        collisionFrameOrientation=offset[1],
+        **mesh,
+    )
+    visual_shape = pybullet.createVisualShape(
+        pybullet.GEOM_MESH,
+        rgbaColor=(*color, 1),
+        visualFramePosition=offset[0],
+        visualFrameOrientation=offset[1],
+        **mesh,
+    )
+    return collision_shape, visual_shape
+
+
 def add_mesh(
     client: int, path: Path, frame: Frame, color: RGB, mass: float, scale: float, concave: bool
 ) -> int:
-    """Add a body from an OBJ file and return its id. Its collider is convex if `concave` is False.
-
-    The file must already be known to be valid, because PyBullet crashes on some malformed files.
-    """
-    mesh = {"fileName": str(path), "meshScale": [scale] * 3, "physicsClientId": client}
-    flags = pybullet.GEOM_FORCE_CONCAVE_TRIMESH if concave else 0
-    collision_shape = pybullet.createCollisionShape(pybullet.GEOM_MESH, flags=flags, **mesh)
-    visual_shape = pybullet.createVisualShape(pybullet.GEOM_MESH, rgbaColor=(*color, 1), **mesh)
-    body: int = pybullet.createMultiBody(
-        mass, collision_shape, visual_shape, *frame, physicsClientId=client
-    )
+    """Add a body with the shapes that `create_mesh_shapes` makes, and return its id."""
+    shape_ids = create_mesh_shapes(client, path, scale, color, ((0, 0, 0), IDENTITY), concave)
+    body: int = pybullet.createMultiBody(mass, *shape_ids, *frame, physicsClientId=client)
     return body
 
 
@@ -140,11 +158,12 @@ def add_urdf(client: int, path: Path, frame: Frame, scale: float) -> int:
 
 
 def disable_collisions(client: int, body: int) -> None:
-    """Turn off collisions for a body's base. Sight still detects the body.
+    """Turn off collisions for all of a body's links. Sight still detects the body.
 
     Use this only on bodies that sightbullet created, since it overwrites the collision filter.
     """
-    pybullet.setCollisionFilterGroupMask(body, -1, 0, 0, client)
+    for link in range(-1, pybullet.getNumJoints(body, client)):
+        pybullet.setCollisionFilterGroupMask(body, link, 0, 0, client)
 
 
 def move(client: int, body: int, frame: Frame) -> None:

@@ -16,6 +16,8 @@ from sightbullet.engine.skeleton import Skeleton
 from sightbullet.geometry.vectors import Vec
 from sightbullet.support.arrays import Floats
 
+ReadCache = dict[Hashable, Any]
+
 
 class MarkedBody(NamedTuple):
     """A body that sightbullet created, marked so that it can be recognised when ids are reused.
@@ -31,6 +33,14 @@ class MarkedBody(NamedTuple):
     mark: float
 
 
+class Capsules(NamedTuple):
+    """The capsules round a posed chain's body, in the form that `chain.capsules` tests."""
+
+    body: MarkedBody
+    frames: Floats  # The body's owner updates these rows in place whenever it moves the body.
+    radii: Floats
+
+
 @dataclass(eq=False)
 class Client:
     """The caches that belong to one PyBullet client.
@@ -42,6 +52,7 @@ class Client:
     skeletons: dict[int, Skeleton] = field(default_factory=dict)  # kinematic trees, by body id
     # Maps the id of a body that is part of a chain to all the bodies that make up that chain.
     chain_bodies: dict[int, list[MarkedBody]] = field(default_factory=dict)
+    posed_capsules: dict[int, Capsules] = field(default_factory=dict)  # by body id
     # The ids of the shapes used in closest-point queries. A box is keyed by its half extents, and
     # the tiny sphere that stands in for a point is keyed by None.
     probe_shapes: dict[Vec | None, int] = field(default_factory=dict)
@@ -53,10 +64,10 @@ class Client:
     heightfield_cell_sizes: dict[int, tuple[Any, float]] = field(default_factory=dict)
     # Maps a heightfield's body id to (a fingerprint for detecting changes, the measured AABB).
     heightfield_aabbs: dict[int, tuple[bytes, Floats]] = field(default_factory=dict)
-    # The id and AABB, packed as bytes, of each body that was found not to be a heightfield.
-    known_non_heightfields: set[bytes] = field(default_factory=set)
+    # The id and the AABB's bytes of each body that was found not to be a heightfield.
+    known_non_heightfields: set[tuple[int, bytes]] = field(default_factory=set)
     # Results of PyBullet reads, kept for reuse inside a `caching_reads` block. None outside one.
-    read_cache: dict[Hashable, Any] | None = None
+    read_cache: ReadCache | None = None
     uses_smooth_visuals: bool = False  # whether new round shapes are drawn as smooth meshes
 
 
@@ -108,15 +119,16 @@ def forget_client(client_id: int) -> None:
 
 
 @contextmanager
-def caching_reads(client_id: int) -> Iterator[None]:
+def caching_reads(client_id: int, earlier_reads: ReadCache | None = None) -> Iterator[ReadCache]:
     """Make `cached_read` reuse its results for the duration of the `with` block.
 
-    The bodies that are read must not move during the block.
+    The bodies that are read must not move during the block. The block's value holds its reads. If
+    nothing has moved since, a later block may take that value as `earlier_reads`.
     """
     client = client_state(client_id)
-    client.read_cache = {}
+    client.read_cache = {} if earlier_reads is None else earlier_reads
     try:
-        yield
+        yield client.read_cache
     finally:
         client.read_cache = None
 

@@ -17,9 +17,11 @@ from sightbullet.engine.kinematics import (
     LINK_STATE_ORIENTATION_INDEX,
 )
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Quat, Vec
+from sightbullet.geometry.vectors import IDENTITY, ORIGIN, Frame, Vec
 
-MAX_BALL_JOINTS = 30  # with more ball joints in one multibody, PyBullet silently corrupts its state
+# With more joint coordinates in one multibody, PyBullet silently corrupts its state.
+MAX_JOINT_COORDINATES = 121
+COORDINATES_PER_BALL_JOINT = 4  # a hinge has one
 
 _NO_SHAPE = -1
 _STATIC_COLLISION_GROUP = 2  # the collision filter group that PyBullet gives to static bodies
@@ -59,6 +61,13 @@ class LinkSpec(NamedTuple):
     joint_axis: Vec = _UP
     # A colour to apply once the body exists, for a visual shape that cannot be created with one.
     rgba: tuple[float, ...] | None = None
+
+
+class Branch(NamedTuple):
+    """A series of links, such as a leg, that is attached to one of a multibody's main parts."""
+
+    part_index: int
+    links: Sequence[LinkSpec]  # The first joint's position is relative to the part's centre.
 
 
 def head_link_spec(client: int, radius: float, color: RGB, mass: float) -> LinkSpec:
@@ -123,16 +132,21 @@ def assemble(
     client: int,
     frame: Frame,
     parts: Sequence[LinkSpec],
-    face_parts: Sequence[LinkSpec],
-    head_index: int,
+    branches: Sequence[Branch],
+    collides_with_itself: bool = False,
 ) -> int:
     """Create a multibody at `frame` with all its joint motors off, and return its id.
 
-    `parts[0]` is the base, and each later part is attached to the one before it. The `face_parts`
-    are attached to `parts[head_index]`.
+    `parts[0]` is the base, and each later part is attached to the one before it. PyBullet numbers
+    links depth first. So the parts come first, and the `branches` keep their order only if those
+    on later parts are listed first.
     """
-    base, *jointed_parts = parts
-    links = [*jointed_parts, *face_parts]
+    base, *links = parts
+    parents = [*range(len(links))]  # Here 0 is the base, and 1 is the first link.
+    for part_index, (first_link, *other_links) in branches:
+        position = vectors.plus(parts[part_index].center_of_mass, first_link.joint_position)
+        parents += [part_index, *range(len(links) + 1, len(links) + 1 + len(other_links))]
+        links += [first_link._replace(joint_position=position), *other_links]
     body: int = pybullet.createMultiBody(
         base.mass,
         base.collision_shape,
@@ -145,29 +159,35 @@ def assemble(
         linkOrientations=[IDENTITY] * len(links),
         linkInertialFramePositions=[link.center_of_mass for link in links],
         linkInertialFrameOrientations=[IDENTITY] * len(links),
-        linkParentIndices=[*range(len(jointed_parts)), *[head_index] * len(face_parts)],
+        linkParentIndices=parents,
         linkJointTypes=[link.joint_type for link in links],
         linkJointAxis=[link.joint_axis for link in links],
+        flags=pybullet.URDF_USE_SELF_COLLISION if collides_with_itself else 0,
         physicsClientId=client,
     )
-    # PyBullet's default motors would hold every joint still, and make each step many times slower.
-    for index, link in enumerate(jointed_parts):
-        if link.joint_type == pybullet.JOINT_SPHERICAL:
-            _make_link_kinematic(client, body, index)
-        else:
-            set_motor_speeds(client, body, [index], speeds=[0], max_forces=[0])
     for index, link in enumerate(links):
+        if link.joint_type != pybullet.JOINT_FIXED:
+            _turn_off_motor(client, body, index, link.joint_type)
+            if not link.mass:
+                _make_link_kinematic(client, body, index)
         if link.rgba:
             pybullet.changeVisualShape(body, index, rgbaColor=link.rgba, physicsClientId=client)
     pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, physicsClientId=client)
     return body
 
 
+def _turn_off_motor(client: int, body: int, link: int, joint_type: int) -> None:
+    """Turn off a joint's default motor, which would hold the joint and slow down every step."""
+    if joint_type == pybullet.JOINT_SPHERICAL:
+        pybullet.setJointMotorControlMultiDof(
+            body, link, pybullet.POSITION_CONTROL, IDENTITY, force=ORIGIN, physicsClientId=client
+        )
+    else:
+        set_motor_speeds(client, body, [link], speeds=[0], max_forces=[0])
+
+
 def _make_link_kinematic(client: int, body: int, link: int) -> None:
-    """Set up a massless link on a ball joint so that physics steps leave it where it is put."""
-    pybullet.setJointMotorControlMultiDof(
-        body, link, pybullet.POSITION_CONTROL, IDENTITY, force=ORIGIN, physicsClientId=client
-    )
+    """Set up a massless link on a moving joint so that physics steps leave it where it is put."""
     # The link has no mass, so that gravity does not move it, but it still needs an inertia.
     pybullet.changeDynamics(
         body, link, localInertiaDiagonal=_MASSLESS_LINK_INERTIA, physicsClientId=client
@@ -178,13 +198,21 @@ def _make_link_kinematic(client: int, body: int, link: int) -> None:
     )
 
 
+def disable_collisions_between(client: int, body: int, link: int, other_link: int) -> None:
+    """Let two links of one body pass through each other."""
+    pybullet.setCollisionFilterPair(body, body, link, other_link, False, client)
+
+
 def teleport(
-    client: int, body: int, base: Sequence[float], joint_rotations: Sequence[Quat]
+    client: int, body: int, base: Sequence[float], joint_positions: Sequence[Sequence[float]]
 ) -> None:
-    """Teleport a body that has ball joints. `base` is seven numbers: position, then quaternion."""
+    """Teleport a body, and set its first joints: a quaternion for a ball joint, or [an angle].
+
+    `base` is seven numbers: a position, and then a quaternion.
+    """
     pybullet.resetBasePositionAndOrientation(body, base[:3], base[3:], client)
-    joints = range(len(joint_rotations))
-    pybullet.resetJointStatesMultiDof(body, joints, joint_rotations, physicsClientId=client)
+    joints = range(len(joint_positions))
+    pybullet.resetJointStatesMultiDof(body, joints, joint_positions, physicsClientId=client)
 
 
 def reset_hinge_angles(

@@ -7,8 +7,9 @@ from itertools import count
 
 import pybullet
 
+from sightbullet.engine import bodies
 from sightbullet.engine.bodies import DYNAMICS_INFO_RESTITUTION_INDEX
-from sightbullet.engine.client import Client, MarkedBody
+from sightbullet.engine.client import Capsules, Client, MarkedBody
 from sightbullet.errors import NotFoundError
 
 # A body's serial number times this is a unique restitution, too small to affect the physics.
@@ -27,14 +28,9 @@ def mark_as_owned(client: int, body: int, link: int) -> MarkedBody:
     return MarkedBody(body, link_count, link, restitution)
 
 
-def register_chain(client: Client, link_by_body: dict[int, int]) -> list[MarkedBody]:
-    """Mark the bodies that make up one chain, and register them with the client as a group.
-
-    `link_by_body` maps each body's id to the link whose restitution will identify the body.
-    """
-    chain_bodies = [mark_as_owned(client.id, body, link) for body, link in link_by_body.items()]
-    client.chain_bodies.update(dict.fromkeys(link_by_body, chain_bodies))
-    return chain_bodies
+def register_chain(client: Client, chain_bodies: list[MarkedBody]) -> None:
+    """Register the bodies that make up one chain with the client, as a group."""
+    client.chain_bodies.update({body.id: chain_bodies for body in chain_bodies})
 
 
 def exists(client: int, body: MarkedBody) -> bool:
@@ -74,3 +70,15 @@ def is_chain_body(client: Client, body: int) -> bool:
     """Return whether sightbullet created `body` as all or part of a chain."""
     chain_bodies = client.chain_bodies.get(body, ())
     return any(member.id == body and exists(client.id, member) for member in chain_bodies)
+
+
+def fixed_bodies_except_chains(client: Client) -> list[int]:
+    """Return the ids of all the bodies with a fixed base, apart from chains."""
+    fixed = (body for body in bodies.all_ids(client.id) if not bodies.base_mass(client.id, body))
+    return [body for body in fixed if not is_chain_body(client, body)]
+
+
+def posed_capsules(client: Client, body: int) -> Capsules | None:
+    """Return the capsules round a body, or None unless the body is part of a posed chain."""
+    capsules = client.posed_capsules.get(body)
+    return capsules if capsules and exists(client.id, capsules.body) else None

@@ -1,10 +1,10 @@
-"""The distance to triangles, and the triangle mesh of a heightmap."""
+"""The distance from a point to triangles."""
 
 import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, cross, dot, minus, norm
-from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar
 
 
@@ -38,31 +38,3 @@ def _distance_to_edge(a: Vec, b: Vec) -> float:
     edge = minus(b, a)
     fraction = max(0.0, min(1.0, -dot(a, edge) / (dot(edge, edge) + 1e-300)))
     return norm(vectors.add_scaled(a, edge, fraction))
-
-
-def heightmap_mesh(
-    heights: Floats, size: tuple[float, ...], has_skirt: bool = False
-) -> tuple[Floats, Floats, Ints]:
-    """Triangulate a heightmap. Return the vertices, their unit normals and the triangles' indices.
-
-    `heights` is indexed by (y, x), and covers a rectangle of `size` (x, y) metres that is centred
-    on the origin. If `has_skirt` is True, vertical walls join the border to a height of 0.
-    """
-    y, x = (
-        np.linspace(-side / 2, side / 2, count) for side, count in zip(size[::-1], heights.shape)
-    )
-    slope_y, slope_x = np.gradient(heights, y, x)
-    vertices = np.dstack([*np.meshgrid(x, y), heights])
-    normals = np.dstack([-slope_x, -slope_y, np.ones_like(heights)])
-    if has_skirt:
-        border = [(1, 1), (1, 1), (0, 0)]
-        vertices = np.pad(vertices, border, "edge")
-        normals = np.pad(normals, border, "edge")
-        vertices[[0, -1], :, 2] = vertices[:, [0, -1], 2] = 0
-    rows, columns, _ = vertices.shape
-    # Each grid cell becomes two triangles, given as index offsets from the cell's first vertex.
-    first_vertices = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1, 1)
-    offsets = np.array([(0, 1, columns), (1, columns + 1, columns)])
-    triangles = (first_vertices + offsets).reshape(-1, 3)
-    normals /= np.linalg.norm(normals, axis=2, keepdims=True)
-    return vertices.reshape(-1, 3), normals.reshape(-1, 3), triangles

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.engine import bodies, ownership
+from sightbullet.engine import ownership
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.vectors import Vec
@@ -19,7 +19,7 @@ from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade, internal
-from sightbullet.world.ground import steepness_limits
+from sightbullet.world.ground import Ground, steepness_limits
 from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.selectors import LiveSelection, Selector
@@ -127,7 +127,9 @@ class FreeSpace(Facade[SpaceMaps]):
         if maps.observed_cells:
             raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
         obstacles = self._obstacles or LiveSelection(
-            self._world, "obstacles", _fixed_bodies(self._world)
+            self._world,
+            "obstacles",
+            ownership.fixed_bodies_except_chains(internal(self._world).client()),
         )
         internal(self._world).model.require_no_hidden_links(
             internal(self._world).client(), obstacles.current().bodies
@@ -139,9 +141,9 @@ class FreeSpace(Facade[SpaceMaps]):
         cell_size = np.array([maps.cell, maps.cell, cell_height])
         low = np.array(maps.low)
         if self._ground and self._steepness:
-            ground_scene, _ = SceneReader(self._world, "collision", obstacles=self._ground).read([])
+            ground = Ground(self._world, self._ground)
             occupied, ground_heights = occupancy_over_ground(
-                scene, ground_scene, low, cell_size, maps.shape, self._steepness
+                scene, ground, low, cell_size, maps.shape, self._steepness
             )
         else:
             occupied = occupied_cells(scene.obstacles, low, cell_size, maps.shape)
@@ -261,10 +263,3 @@ class FreeSpace(Facade[SpaceMaps]):
             scores += np.minimum(separations, ample_distance)
         best_position: Vec = tuple(candidates[scores.argmax()].tolist())
         return best_position
-
-
-def _fixed_bodies(world: World) -> list[int]:
-    """Return the default obstacles: the ids of all bodies with a fixed base, except chains."""
-    client = internal(world).client()
-    fixed = (body for body in bodies.all_ids(client.id) if not bodies.base_mass(client.id, body))
-    return [body for body in fixed if not ownership.is_chain_body(client, body)]

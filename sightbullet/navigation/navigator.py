@@ -25,6 +25,7 @@ from sightbullet.navigation.robot.motion_model import (
     twist_to_command,
 )
 from sightbullet.navigation.robot.odometry import Odometry
+from sightbullet.navigation.robot.tail import tail_table
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
@@ -67,6 +68,7 @@ class Navigator:
         self._robot_z = 0.0  # The height at which `path` is reported on a floor plan.
         self.handling = handling
         self.avoid = ()
+        self.links = ()
 
     @property
     def handling(self) -> Handling:
@@ -91,6 +93,18 @@ class Navigator:
     @avoid.setter
     def avoid(self, items: Iterable[Mover | ArrayLike]) -> None:
         self._avoid, self._mover_table = checked_movers(items)
+
+    @property
+    def links(self) -> Floats:
+        """The centres (n, 3) of the robot's own jointed body, head first, which paths steer round.
+
+        Set this property again as the body moves. A `Creature` does so for its controller.
+        """
+        return self._links.copy()
+
+    @links.setter
+    def links(self, positions: ArrayLike) -> None:
+        self._links = checks.array("links", positions, ("n", 3))
 
     @property
     def tolerance(self) -> float:
@@ -166,10 +180,11 @@ class Navigator:
             self._trip = Trip(self._maps, self._handling, self.tolerance, goal)
         trip = self._trip
         static_costmap = make_costmap(self._maps.field, model.radius, self._handling.margin)
+        tail = tail_table(self._links, self._handling, self._maps.is_level)
         surroundings = build_surroundings(
-            static_costmap, self._mover_table, model, pose, trip.obstacle_search_radius(pose)
+            static_costmap, self._mover_table, tail, model, pose, trip.obstacle_search_radius(pose)
         )
-        self._stall_detector.update(model, odometry, self._twist)
+        self._stall_detector.update(self._handling, model, odometry, self._twist)
         progress = trip.update(goal, model, surroundings, odometry, self._stall_detector)
 
         state = RobotState(pose.position, pose.yaw, 0.0 if odometry.is_at_rest else odometry.speed)

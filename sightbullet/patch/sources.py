@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sightbullet.errors import invalid
-from sightbullet.geometry.triangles import heightmap_mesh
+from sightbullet.geometry.heightmaps import Heightmap, triangulate
 from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_MESH_TRIANGLES
 from sightbullet.support.arrays import Floats
@@ -114,7 +114,8 @@ class Heightfield(MeshData):
             allowed = f"at most {MAX_MESH_TRIANGLES:,}"
             raise invalid("a heightfield's triangles", triangle_count, allowed)
         size_in_cells = columns - 1, rows - 1
-        vertices, _, faces = heightmap_mesh(self.heights - self.origin_height, size_in_cells)
+        heightmap = Heightmap(self.heights - self.origin_height, size_in_cells, (0, 0, 0))
+        vertices, _, faces = triangulate(heightmap)
         uvs = 0.5 - vertices[:, :2] / size_in_cells
         triangles = flat_shaded((vertices * self.scale).take(faces, axis=0))
         return triangles._replace(uvs=uvs.take(faces, axis=0))

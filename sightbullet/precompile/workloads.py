@@ -10,6 +10,7 @@ import numpy as np
 
 from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter
+from sightbullet.chain import capsules
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.chains import Chains
 from sightbullet.engine import building
@@ -53,6 +54,8 @@ def move_chains() -> None:
     for chain in (Chain(motion="trail"), Chain(motion="retrace")):
         chain.follow(_EYE_POSE)
     Chains(4, 0.1, 30, [_EYE_POSE])
+    frames, radii = np.zeros((1, 7)), np.ones(1)
+    capsules.overlaps_between(frames, radii, frames, radii)
 
 
 def hunt_and_evade() -> None:
@@ -125,9 +128,10 @@ def reach_with_an_arm() -> None:
     _force_evaluation(arm.universal_angles)
 
 
-def run_a_scene_with_terrain() -> None:
-    with Simulation.open("hills") as simulation:
-        simulation.step(12)
+def run_scenes_with_terrain() -> None:
+    for name in ("hills", "lizard"):
+        with Simulation.open(name) as simulation:
+            simulation.step(12)
 
 
 def _add_box(world: World, position: Vec) -> int:
@@ -156,7 +160,7 @@ ALL: list[Workload] = [
     parse_mesh_files,
     move_chains,
     hunt_and_evade,
-    run_a_scene_with_terrain,
+    run_scenes_with_terrain,
     avoid_a_moving_obstacle,
     sense_and_map,
 ]

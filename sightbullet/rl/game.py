@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from sightbullet.creature.creature import Creature
 from sightbullet.demo.display import Display
 from sightbullet.demo.recording import Photographer
+from sightbullet.engine.client import caching_reads
 from sightbullet.errors import DisconnectedError, SceneError, invalid, not_found
 from sightbullet.navigation.robot.command import Command
-from sightbullet.scene import loading
+from sightbullet.scene import loading, schema
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.simulation import STEPS_PER_DECISION, STEPS_PER_SECOND, Simulation
 from sightbullet.support import checks
@@ -59,6 +61,7 @@ class EnvSimulation:
             # The simulation was given a dict, so put the user's file name back in the message.
             message = str(error).replace(loading.display_name({}), loading.display_name(scene), 1)
             raise SceneError(message) from None
+        internal(self.sim).max_merged_steps = _max_merged_steps(internal(self.sim).scene)
         self._photographer = Photographer(self.sim)
         if render_mode == "human":
             try:
@@ -92,6 +95,10 @@ class EnvSimulation:
             self._last_frame_time = time.monotonic()
             self.render()
 
+    def reusing_latest_reads(self) -> AbstractContextManager[object]:
+        """Return a context in which sensors reuse what was read at the end of the latest action."""
+        return caching_reads(self.sim.world.client_id, internal(self.sim).latest_reads)
+
     def render(self) -> NDArray[np.uint8] | None:
         """Update the window in "human" mode, or return an RGB frame in "rgb_array" mode."""
         if self._display:
@@ -104,6 +111,23 @@ class EnvSimulation:
         if self._display:
             self._display.close()
         self.sim.close()
+
+
+def _max_merged_steps(scene: schema.Scene) -> int:
+    """Return how many of an action's steps may be merged into one move, which is much faster.
+
+    No animal may travel farther than its own radius in one move, or a catch could be missed.
+    """
+    speeds_and_radii = [(spec.speed, spec.chain.radii[0]) for spec in scene.creatures]
+    speeds_and_radii += [
+        (spec.speed, spec.chain.radii[0] if spec.chain else spec.radius) for spec in scene.prey
+    ]
+    for steps in range(STEPS_PER_DECISION, 1, -1):
+        if STEPS_PER_DECISION % steps == 0 and all(
+            speed * steps / STEPS_PER_SECOND <= radius for speed, radius in speeds_and_radii
+        ):
+            return steps
+    return 1
 
 
 def action_to_command(action: Any, size: int) -> Command:

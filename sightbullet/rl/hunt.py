@@ -122,7 +122,8 @@ class HuntEnv(gymnasium.Env[Any, Any]):
         creature.command = action_to_command(action, self._action_size)
         reward_terms = self._simulate_and_get_reward_terms()
         info = {"catches": creature.catches, **reward_terms}
-        observation = self._observation_builder.observe(creature)
+        with self._env_sim.reusing_latest_reads():
+            observation = self._observation_builder.observe(creature)
         reward = self._env_sim.custom_or_default_reward(sum(reward_terms.values()), info)
         return observation, reward, False, False, info
 

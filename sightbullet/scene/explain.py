@@ -51,12 +51,15 @@ def describe_validation_error(error: ValidationError, data: Any) -> str:
 def _resolve_union(type_info: Any, value: Any) -> Any:
     """Return the member of a union type that `value` is meant to be. Other types pass through.
 
-    For an obstacle, its `shape` key selects the member. For `X | None`, the result is X.
+    For an obstacle, its `shape` key selects the member, and a list selects a member that is a list.
+    Otherwise the result is the first member, such as X for `X | None`.
     """
     if not isinstance(type_info, inspect.UnionType):
         return type_info
     for member in type_info.types:
-        if isinstance(member, inspect.StructType) and member.tag == value["shape"]:
+        if isinstance(member, inspect.StructType) and member.tag and member.tag == value["shape"]:
+            return member
+        if isinstance(member, inspect.VarTupleType) and isinstance(value, list):
             return member
     return type_info.types[0]
 
@@ -94,6 +97,8 @@ def _describe_allowed_values(type_info: Any) -> str:
                 length_limits.append(f"at most {longest}")
             length = f" of {' and '.join(length_limits)}" if length_limits else ""
             return f"a list{length}, each {_describe_allowed_values(item_type)}"
+        case inspect.UnionType(types=(first, inspect.VarTupleType(), *_)):
+            return f"{_describe_allowed_values(first)}, or a list of one or more of those"
         case inspect.UnionType(types=members):
             return _describe_allowed_values(members[0])
         case inspect.BoolType():

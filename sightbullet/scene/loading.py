@@ -180,6 +180,7 @@ def _check_cross_key_rules(scene: Scene) -> None:
     """Check the rules that relate several keys, which the schema's types cannot express."""
     for index, prey in enumerate(scene.prey):
         _check_position(scene.arena, f"prey[{index}].position", prey.position, prey.swims)
+        _check_body(f"prey[{index}]", prey)
     for index, creature in enumerate(scene.creatures):
         _check_creature(scene.arena, f"creatures[{index}]", creature)
     for index, obstacle in enumerate(scene.obstacles):
@@ -201,6 +202,7 @@ def _check_creature(arena: schema.Arena, key: str, creature: schema.Creature) ->
     _check_position(arena, f"{key}.position", creature.position, creature.swims)
     for index, waypoint in enumerate(creature.waypoints):
         _check_position(arena, f"{key}.waypoints[{index}]", waypoint, creature.swims)
+    _check_body(key, creature)
     if creature.position and creature.count > 1:
         raise invalid(f"{key}.count", creature.count, "1 when a position is given")
     if creature.body in _LINK_COUNT_RANGE_BY_BODY_KIND:
@@ -208,6 +210,37 @@ def _check_creature(arena: schema.Arena, key: str, creature: schema.Creature) ->
         if not min_links <= creature.chain.links <= max_links:
             allowed = f"{min_links} to {max_links} for this body"
             raise invalid(f"{key}.chain.links", creature.chain.links, allowed)
+        if creature.legs or creature.fins:
+            allowed = "'posed' or 'swimming' for a creature with limbs, since the others have mass"
+            raise invalid(f"{key}.body", creature.body, allowed)
+
+
+def _check_body(key: str, animal: schema.Creature | schema.Prey) -> None:
+    """Check the lengths of a chain's lists, and that each limb is on a link of its own."""
+    chain = animal.chain
+    if chain is None:
+        if animal.legs or animal.fins:
+            raise ValueError(f"{key} has limbs, so it needs a chain to carry them")
+        return
+    for name in ("spacing", "max_bend_deg", "max_pitch_deg", "radius"):
+        values = getattr(chain, name)
+        if isinstance(values, tuple) and len(values) != chain.links + (name == "radius"):
+            allowed = f"one number, or {chain.links}: one for each of the chain's links"
+            if name == "radius":
+                allowed = f"one number, or {chain.links + 1}: the head's, and then each link's"
+            raise invalid(f"{key}.chain.{name}", list(values), allowed)
+    if animal.legs and animal.swims:
+        raise ValueError(f"{key} swims, so it cannot have legs")
+    free_links = set(range(chain.links + 1))
+    for name, entries in (("legs", animal.legs), ("fins", animal.fins)):
+        for index, entry in enumerate(entries):
+            for link in entry.link_numbers:
+                if link not in free_links:
+                    allowed = "a link that has no other limbs"
+                    if link > chain.links:
+                        allowed = f"from 0, the head, to {chain.links}, the last link"
+                    raise invalid(f"{key}.{name}[{index}].link", link, allowed)
+                free_links.remove(link)
 
 
 def _check_creatures_can_follow_ground(scene: Scene) -> None:

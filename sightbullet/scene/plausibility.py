@@ -19,12 +19,15 @@ def scene_warnings(scene: schema.Scene) -> Iterator[str]:
     ]
     for (first_index, first), (second_index, second) in combinations(positioned, 2):
         distance = math.dist(_head_position(first), _head_position(second))
-        if distance < first.chain.radius + second.chain.radius:
+        if distance < first.chain.radii[0] + second.chain.radii[0]:
             yield f"creatures[{first_index}] and creatures[{second_index}] start on one spot"
     default_motion = schema.ChainSettings().motion
     for index, creature in enumerate(scene.creatures):
         if creature.body in ("dynamic", "crawling") and creature.chain.motion != default_motion:
             yield f"creatures[{index}].chain.motion has no effect on a {creature.body} body"
+    for index, prey in enumerate(scene.prey):
+        if prey.chain and prey.radius != schema.Prey().radius:
+            yield f"prey[{index}].radius has no effect on a chain; set chain.radius instead"
 
 
 def is_far_outside(arena: schema.Arena, low: tuple[float, ...], high: tuple[float, ...]) -> bool:
@@ -44,4 +47,4 @@ def _head_position(creature: schema.Creature) -> tuple[float, ...]:
     position = creature.position or ()
     if creature.swims:
         return position
-    return *position, creature.chain.radius  # The head rests on the floor.
+    return *position, creature.chain.radii[0]  # The head rests on the floor.

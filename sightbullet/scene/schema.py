@@ -6,17 +6,22 @@ files must keep opening with the same meaning, so no key or default here may cha
 
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from sightbullet.limits import MAX_CREATURES, MAX_OBSTACLES, MAX_PREY
 
 FORMAT_VERSION = 1
 
+_NECK_TO_HEAD_RADIUS_RATIO = 0.85  # The neck is an animal's first link behind the head.
+_TAIL_TO_HEAD_RADIUS_RATIO = 0.35  # The links taper evenly from the neck to the tail.
+
 Coordinate = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(ge=0.001, le=1000)]
 RadiusOrLinkSpacing = Annotated[float, Meta(ge=0.01, le=10)]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 BendLimitDegrees = Annotated[float, Meta(ge=0, le=180)]
+LinkNumber = Annotated[int, Meta(ge=0, le=500)]  # The head is 0.
 Speed = Annotated[float, Meta(ge=0, le=20)]  # Metres per second.
 ArenaLength = Annotated[float, Meta(ge=1, le=200)]
 ColorChannel = Annotated[float, Meta(ge=0, le=1)]
@@ -46,6 +51,7 @@ class SceneCamera(SceneTable, frozen=True):
     yaw_deg: Degrees = 0
     pitch_deg: Annotated[float, Meta(ge=-89, le=89)] = -60
     belief: bool = False  # Whether to tint the floor where the first creature expects prey.
+    follows: bool = False  # Whether the camera looks at the first creature instead of `target`.
 
 
 class PlacedObstacle(SceneTable, frozen=True, kw_only=True, tag_field="shape", tag=str.lower):
@@ -138,14 +144,43 @@ class SightSettings(SceneTable, frozen=True):
 
 
 class ChainSettings(SceneTable, frozen=True):
-    """A creature's `chain` table: the links of its body and the limits of their joints."""
+    """An animal's `chain` table: the links of its body and the limits of their joints.
+
+    A list gives a value for each link. A list of radii has one more, with the head's first.
+    """
 
     links: Annotated[int, Meta(ge=1, le=500)] = 12
-    spacing: RadiusOrLinkSpacing = 0.2
-    max_bend_deg: BendLimitDegrees = 30
-    max_pitch_deg: BendLimitDegrees | None = None  # None means the same as `max_bend_deg`.
+    spacing: RadiusOrLinkSpacing | tuple[RadiusOrLinkSpacing, ...] = 0.2
+    max_bend_deg: BendLimitDegrees | tuple[BendLimitDegrees, ...] = 30
+    # None means the same as `max_bend_deg`.
+    max_pitch_deg: BendLimitDegrees | tuple[BendLimitDegrees, ...] | None = None
     motion: Literal["trail", "retrace", "classic"] = "trail"
-    radius: RadiusOrLinkSpacing = 0.16  # The head's radius. The body tapers towards the tail.
+    # One number is the head's radius, and the body tapers towards the tail.
+    radius: RadiusOrLinkSpacing | tuple[RadiusOrLinkSpacing, ...] = 0.16
+
+    @property
+    def spacings(self) -> tuple[float, ...]:
+        """The spacing of each link."""
+        return self.spacing if isinstance(self.spacing, tuple) else (self.spacing,) * self.links
+
+    @property
+    def radii(self) -> tuple[float, ...]:
+        """The radius of the head and then of each link."""
+        if isinstance(self.radius, tuple):
+            return self.radius
+        shares = np.linspace(_NECK_TO_HEAD_RADIUS_RATIO, _TAIL_TO_HEAD_RADIUS_RATIO, self.links)
+        return self.radius, *(shares * self.radius).tolist()
+
+
+class LimbSettings(SceneTable, frozen=True):
+    """An entry in an animal's `legs` or `fins`: a pair of limbs on each of its links."""
+
+    link: LinkNumber | Annotated[tuple[LinkNumber, ...], Meta(min_length=1)]
+    length: RadiusOrLinkSpacing
+
+    @property
+    def link_numbers(self) -> tuple[int, ...]:
+        return self.link if isinstance(self.link, tuple) else (self.link,)
 
 
 class Prey(SceneTable, frozen=True):
@@ -158,6 +193,10 @@ class Prey(SceneTable, frozen=True):
     swims: bool = False
     color: RgbColor = (0.98, 0.6, 0.1)
     cone: SightSettings = SightSettings()
+    chain: ChainSettings | None = None  # None makes the prey a ball.
+    legs: tuple[LimbSettings, ...] = ()
+    fins: tuple[LimbSettings, ...] = ()
+    shoals: bool = False  # Whether the prey of this group keep together.
 
 
 class Creature(SceneTable, frozen=True):
@@ -173,6 +212,8 @@ class Creature(SceneTable, frozen=True):
     color: RgbColor = (0.2, 0.65, 0.35)
     cone: SightSettings = SightSettings()
     chain: ChainSettings = ChainSettings()
+    legs: tuple[LimbSettings, ...] = ()
+    fins: tuple[LimbSettings, ...] = ()
 
     @property
     def swims(self) -> bool:

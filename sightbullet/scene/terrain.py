@@ -1,14 +1,14 @@
-"""Builds the triangle mesh of a scene's terrain, from a random seed or from a grey-scale image."""
+"""Builds the heightmap of a scene's terrain, from a random seed or from a grey-scale image."""
 
 import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightbullet.geometry import triangles
+from sightbullet.geometry.heightmaps import Heightmap
 from sightbullet.limits import MAX_TEXTURE_PIXELS
 from sightbullet.scene import schema
-from sightbullet.support.arrays import Floats, Ints
+from sightbullet.support.arrays import Floats
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -27,16 +27,13 @@ _WAVELENGTH_SPREAD_IN_HILL_WIDTHS = 0.8  # The longest wavelength minus the shor
 _EDGE_FADE_IN_HILL_WIDTHS = 0.5  # Hills fade to zero height over this distance from an edge.
 
 
-def build_mesh(terrain: schema.Terrain) -> tuple[Floats, Floats, Ints]:
-    """Return a terrain's mesh as (vertices, vertex normals, each triangle's vertex indices).
-
-    The vertices are relative to the terrain's `position`. An unusable image raises ValueError.
-    """
-    heightmap = _read_heightmap(terrain.file) if terrain.file else _generate_heightmap(terrain)
-    vertices, normals, faces = triangles.heightmap_mesh(
-        heightmap * terrain.size[2], terrain.size[:2], has_skirt=True
-    )
-    return vertices + np.array([0, 0, _TERRAIN_LIFT_ABOVE_FLOOR]), normals, faces
+def build_heightmap(terrain: schema.Terrain) -> Heightmap:
+    """Return a terrain's surface in the world. An unusable image raises ValueError."""
+    shares = _read_heightmap(terrain.file) if terrain.file else _generate_heightmap(terrain)
+    width, depth, height = map(float, terrain.size)
+    x, y, z = map(float, terrain.position)
+    center = x, y, z + _TERRAIN_LIFT_ABOVE_FLOOR
+    return Heightmap(np.ascontiguousarray(shares * height), (width, depth), center)
 
 
 def _generate_heightmap(terrain: schema.Terrain) -> Floats:
@@ -101,7 +98,7 @@ def _image_to_heightmap(image: "PIL.Image.Image") -> Floats:
         white = 1
     elif image.mode.startswith("I"):
         # A 32-bit TIFF does not say which value is white. It holds 8-bit or 16-bit values.
-        is_8_bit = is_32_bit_tiff and np.max(image) <= 255
+        is_8_bit = is_32_bit_tiff and np.array(image).max() <= 255
         white = 255 if is_8_bit else 65535
     else:
         white = 255

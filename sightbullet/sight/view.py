@@ -196,7 +196,9 @@ class View(Facade[SingleEyeScan]):
     @property
     def seen(self) -> list[Target]:
         """The visible targets, nearest first."""
-        if self._seen is None:
+        if self._seen is None and not len(self._pairs):
+            self._seen = []
+        elif self._seen is None:
             targets = self._scan.targets.members
             visible = self._pairs_nearest_first(self._reason_codes == VISIBLE)
             self._seen = [targets[column] for _, column, _ in visible]

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter
+from sightbullet.behavior.shoaling import Shoal, ShoalingEvader
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.creature.creature import Creature
 from sightbullet.engine.client import client_state
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.fields import Cone
-from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.scene import schema
 from sightbullet.sight.sight import Sight
@@ -24,22 +26,14 @@ from sightbullet.simulation.free_spaces import (
     ground_layer_name,
     set_layer_members,
 )
+from sightbullet.simulation.placement import ChainPlacement, arena_bounds
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.scene_builder import WALL_THICKNESS, SceneBuilder
+from sightbullet.simulation.prey_bodies import PreyBall, PreyBody, PreyChain
+from sightbullet.simulation.scene_builder import SceneBuilder
 from sightbullet.world.targets import Link, body_of
 from sightbullet.world.world import World
 
-_TOWED_BODY_GAP_ABOVE_FLOOR = 0.01  # metres, so that a `DynamicBody` does not drag on the floor
-_ALLOWED_DEPTH_BELOW_FLOOR = 0.001  # metres by which a creature may sink into the floor
 _MAX_START_PENETRATION = 0.002  # metres by which a creature may start inside an obstacle
-_PREY_MIN_OBSTACLE_HEIGHT_IN_RADII = 0.3  # Lower obstacles are left off a prey's map.
-
-# If the scene gives a creature no position, random poses are tried until one has room for it.
-_MAX_START_POSE_ATTEMPTS = 300
-_HEAD_CLEARANCE_AT_START = 1.5  # metres from obstacles; preferred, but not required
-# Extra metres from obstacles that the first attempt requires along the whole body. The requirement
-# falls to zero by the last attempt.
-_EXTRA_BODY_CLEARANCE_AT_START = 0.6
 
 # Version 1 of the scene format lets a prey start overlapping an obstacle, by up to two cells of a
 # grid over the arena. The grid has the smallest cells that these two limits allow.
@@ -73,12 +67,9 @@ def create_creatures_and_prey(
     sights = {spec.cone: _make_sight(world, spec.cone, head_links) for spec in scene.prey}
     for index, prey_spec in enumerate(scene.prey):
         with _prefix_error_messages(f"prey[{index}]"):
-            space = _map_for_prey(prey_spec, spaces)
-            for random in map(np.random.default_rng, seeds.spawn(prey_spec.count)):
-                prey = Prey(prey_spec, builder, space, random, head_positions)
-                prey.sight = sights[prey_spec.cone]
-                _check_prey_position(prey_spec, prey, builder)
-                all_prey.append(prey)
+            randoms = [*map(np.random.default_rng, seeds.spawn(prey_spec.count))]
+            sight = sights[prey_spec.cone]
+            all_prey += _make_prey(prey_spec, builder, spaces, sight, randoms, head_positions)
 
     world.tag("creatures", *(body for creature in creatures for body in creature.bodies))
     world.tag("prey", *(prey.body for prey in all_prey))
@@ -102,24 +93,34 @@ def _make_sight(
     return Sight(world, field, targets, obstacles, eyesight.samples, geometry=eyesight.geometry)
 
 
-def _head_height(spec: schema.Creature) -> float:
-    """Return the height of the head's centre when the creature is on the flat floor."""
-    if spec.body == "dynamic":
-        return spec.chain.radius + _TOWED_BODY_GAP_ABOVE_FLOOR
-    return spec.chain.radius
-
-
-def _map_for_creature(spec: schema.Creature, spaces: FreeSpaceCache) -> FreeSpace:
-    """Return the 3D map for a swimmer, and otherwise a 2D map of obstacles up to head height."""
-    return spaces.map_for_height_range(
-        None if spec.swims else (0, _head_height(spec) + spec.chain.radius)
-    )
-
-
-def _map_for_prey(spec: schema.Prey, spaces: FreeSpaceCache) -> FreeSpace:
-    """Return the 3D map for a swimmer, and otherwise a 2D map of obstacles up to the ball's top."""
-    heights = _PREY_MIN_OBSTACLE_HEIGHT_IN_RADII * spec.radius, 2 * spec.radius
-    return spaces.map_for_height_range(None if spec.swims else heights)
+def _make_prey(
+    spec: schema.Prey,
+    builder: SceneBuilder,
+    spaces: FreeSpaceCache,
+    sight: Sight,
+    randoms: Sequence[np.random.Generator],
+    hunter_positions: Sequence[Vec],
+) -> list[Prey]:
+    """Create a group of prey that `Evader`s steer, with one random generator for each."""
+    group = []
+    shoal = None
+    for index, random in enumerate(randoms):
+        body: PreyBody
+        if spec.chain:
+            body = PreyChain(spec, spec.chain, builder, spaces, random, hunter_positions)
+        else:
+            body = PreyBall(spec, builder, spaces, random, hunter_positions)
+            _check_ball_position(spec, body, builder)
+        seed = int(random.integers(2**63))
+        controller: Evader
+        if spec.shoals:
+            shoal = shoal or Shoal(body.space, spec.count, seed)
+            shoal.positions[index] = body.pose.position
+            controller = ShoalingEvader(body.space, body.handling, seed, shoal, index)
+        else:
+            controller = Evader(body.space, body.handling, seed)
+        group.append(Prey(body, sight, controller))
+    return group
 
 
 def _make_creature(
@@ -131,17 +132,20 @@ def _make_creature(
     other_creatures: Sequence[Creature],
 ) -> Creature:
     """Create a creature that a `Hunter` steers. Raises an error if there is no room for it."""
-    space = _map_for_creature(spec, spaces)
+    placement = ChainPlacement(spec, spec.chain, spaces)
     if spec.position:
-        position = spec.position
-        if len(position) == 2:
-            position = (*position, _head_height(spec))
-        head = Pose.from_yaw(position, math.radians(spec.yaw_deg))
+        head = placement.pose_at(spec.position, math.radians(spec.yaw_deg))
+        # PyBullet tests the rest of the body below, but the limbs need room to move as well.
+        if (spec.legs or spec.fins) and placement.spare_clearance(head) < -2 * placement.space.cell:
+            raise placement.no_room_error(spec.position)
+    elif random_head := placement.random_pose(
+        random, [one.pose.position for one in other_creatures]
+    ):
+        head = random_head
     else:
-        head = _random_head_pose(spec, space, random, other_creatures)
-    arena = builder.scene.arena
-    max_x, max_y = (side / 2 + WALL_THICKNESS for side in arena.size)
-    body = builder.add_creature(spec, head)
+        raise placement.no_room_error(None)
+    body = builder.add_chain_body(spec, spec.chain, head)
+    low, high = arena_bounds(builder.scene.arena)
     ground = None if spec.swims else ground_layer_name(builder.world)
     creature = Creature(
         body,
@@ -150,23 +154,16 @@ def _make_creature(
         spec.speed,
         spec.turn_rate_deg,
         swims=spec.swims,
-        bounds=(
-            -max_x,
-            -max_y,
-            -_ALLOWED_DEPTH_BELOW_FLOOR,
-            max_x,
-            max_y,
-            arena.height + WALL_THICKNESS,
-        ),
+        bounds=(*low, *high),
         ground=ground,
         slithers=isinstance(body, PosedBody),
     )
-    if not _is_inside_map(spec, creature, space, is_on_ground=ground is not None):
-        raise _no_room_error(spec)
+    if not _is_inside_map(spec, creature, placement.space, is_on_ground=ground is not None):
+        raise placement.no_room_error(spec.position)
     if _depth_in_obstacles(builder.world, creature.bodies, spec.swims) > _MAX_START_PENETRATION:
-        raise _no_room_error(spec)
+        raise placement.no_room_error(spec.position)
     hunter_seed = int(random.integers(2**63))
-    creature.controller = Hunter(space, creature.handling, spec.waypoints, hunter_seed)
+    creature.controller = Hunter(placement.space, creature.handling, spec.waypoints, hunter_seed)
     return creature
 
 
@@ -174,42 +171,12 @@ def _is_inside_map(
     spec: schema.Creature, creature: Creature, space: FreeSpace, is_on_ground: bool
 ) -> bool:
     """Return whether every link is inside the map's bounds. On uneven ground, height is ignored."""
-    radius = spec.chain.radius
+    radius = max(spec.chain.radii)
     inset = np.array([radius, radius, radius if spec.swims else 0])
     low, high = np.reshape(space.bounds, (2, 3))
     is_inside = (low + inset <= creature.positions) & (creature.positions <= high - inset)
     axes = 2 if is_on_ground else 3
     return bool(is_inside[:, :axes].all())
-
-
-def _random_head_pose(
-    spec: schema.Creature,
-    space: FreeSpace,
-    random: np.random.Generator,
-    other_creatures: Sequence[Creature],
-) -> Pose:
-    """Draw a pose for the head, away from other creatures, with room for the body behind it."""
-    chain = spec.chain
-    other_heads = [other.pose.position for other in other_creatures]
-    length = chain.links * chain.spacing
-    # Clearance is tested at these distances along the straight body, at most a radius apart.
-    body_offsets = np.linspace(-length, 0, int(length / chain.radius) + 2)[:, None]
-    for spare_clearance in np.linspace(_EXTRA_BODY_CLEARANCE_AT_START, 0, _MAX_START_POSE_ATTEMPTS):
-        x, y, z = space.random_spot(random, _HEAD_CLEARANCE_AT_START, other_heads)
-        position = x, y, (z if spec.swims else _head_height(spec))
-        head = Pose.from_yaw(position, random.uniform(0, math.tau))
-        clearance = space.clearance(head.position + body_offsets * head.forward).min()
-        if clearance >= chain.radius + space.cell + spare_clearance:
-            return head
-    raise _no_room_error(spec)
-
-
-def _no_room_error(spec: schema.Creature) -> InvalidValueError:
-    return InvalidValueError(
-        f"position must leave the body, {spec.chain.links * spec.chain.spacing:g} m straight "
-        f"behind the head, inside the arena and clear of obstacles; got "
-        f"{[*spec.position] if spec.position else 'no room for it'}"
-    )
 
 
 def _depth_in_obstacles(world: World, body_ids: Sequence[int], swims: bool) -> float:
@@ -229,7 +196,7 @@ def _depth_in_obstacles(world: World, body_ids: Sequence[int], swims: bool) -> f
     return max(depths, default=0.0)
 
 
-def _check_prey_position(spec: schema.Prey, prey: Prey, builder: SceneBuilder) -> None:
+def _check_ball_position(spec: schema.Prey, ball: PreyBall, builder: SceneBuilder) -> None:
     """Raise an error if the position that the scene gives a prey is too deep in an obstacle."""
     if not spec.position:
         return
@@ -241,7 +208,7 @@ def _check_prey_position(spec: schema.Prey, prey: Prey, builder: SceneBuilder) -
     )
     if spec.radius <= cell_size:  # The whole prey is no wider than the tolerance.
         return
-    if _depth_in_obstacles(builder.world, [prey.body], spec.swims) > 2 * cell_size:
+    if _depth_in_obstacles(builder.world, ball.bodies, spec.swims) > 2 * cell_size:
         raise InvalidValueError(f"position must be clear of obstacles; got {[*spec.position]}")
 
 
@@ -249,5 +216,5 @@ def waypoint_warnings(scene: schema.Scene, spaces: FreeSpaceCache) -> Iterator[s
     """Yield a warning for each of the scene's waypoints that is inside an obstacle."""
     for creature_index, spec in enumerate(scene.creatures):
         for index, waypoint in enumerate(spec.waypoints):
-            if _map_for_creature(spec, spaces).clearance(waypoint) == 0:
+            if ChainPlacement(spec, spec.chain, spaces).space.clearance(waypoint) == 0:
                 yield f"creatures[{creature_index}].waypoints[{index}] is inside an obstacle"

@@ -1,4 +1,4 @@
-"""Creates the PyBullet bodies that a scene describes, and places the camera that shows them."""
+"""Creates the PyBullet bodies that a scene describes."""
 
 import math
 import tempfile
@@ -6,25 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
+from sightbullet.chain.bodies.limbs import Fins, Legs
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.chain import Chain
 from sightbullet.engine import building
 from sightbullet.engine.connection import EngineError
-from sightbullet.engine.gui.window import Viewpoint
 from sightbullet.errors import invalid
-from sightbullet.geometry import vectors
+from sightbullet.geometry import heightmaps, vectors
+from sightbullet.geometry.heightmaps import Heightmap
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.scene import schema, terrain
+from sightbullet.support.internals import internal
 from sightbullet.visuals.assets import files
 from sightbullet.visuals.unreadable import UnreadableError
 from sightbullet.world.world import World
 
 WALL_THICKNESS = 0.3  # metres; the four walls stand just outside the arena
-_FLOOR_THICKNESS = 0.4  # metres; the floor is a box whose top is at z = 0
-_NECK_TO_HEAD_RADIUS_RATIO = 0.85  # The neck is a creature's first link behind the head.
-_TAIL_TO_HEAD_RADIUS_RATIO = 0.35  # The links taper evenly from the neck to the tail.
+FLOOR_THICKNESS = 0.4  # metres; the floor is a box whose top is at z = 0
 
 CreatureBody = PosedBody | DynamicBody | CrawlingBody
 # The class for each value of a creature's `body` key in a scene. Other values get a `PosedBody`.
@@ -39,6 +39,16 @@ def has_mass(spec: schema.Creature) -> bool:
     return spec.body in _BODY_TYPES_WITH_MASS
 
 
+def limbs_of(spec: schema.Creature | schema.Prey) -> list[Legs | Fins]:
+    """Return an animal's pairs of limbs."""
+    return [
+        kind(link, entry.length)
+        for kind, entries in ((Legs, spec.legs), (Fins, spec.fins))
+        for entry in entries
+        for link in entry.link_numbers
+    ]
+
+
 class SceneBuilder:
     """Adds a scene's floor, walls, obstacles and animals' bodies to a world.
 
@@ -47,12 +57,14 @@ class SceneBuilder:
         world: The world that the bodies are added to.
         ground: The body ids of the floor and of the obstacles that are marked as ground. The list
             is empty if no obstacle is so marked.
+        terrain_heightmaps: The surface of each terrain that has been built.
     """
 
     def __init__(self, scene: schema.Scene, world: World) -> None:
         self.scene = scene
         self.world = world
         self.ground: list[int] = []
+        self.terrain_heightmaps: dict[schema.Terrain, Heightmap] = {}
         self._temp_folder: tempfile.TemporaryDirectory[str] | None = None
         # The OBJ files written so far, by the mesh file or the terrain that each was made from.
         self._obj_paths: dict[str | schema.Terrain, Path] = {}
@@ -61,9 +73,10 @@ class SceneBuilder:
         """Add the scenery. Returns the floor's id, and the ids of the obstacles and then walls."""
         arena = self.scene.arena
         width, depth = arena.size
-        size = width + 2 * WALL_THICKNESS, depth + 2 * WALL_THICKNESS, _FLOOR_THICKNESS
-        frame = (0, 0, -_FLOOR_THICKNESS / 2), IDENTITY
+        size = width + 2 * WALL_THICKNESS, depth + 2 * WALL_THICKNESS, FLOOR_THICKNESS
+        frame = (0, 0, -FLOOR_THICKNESS / 2), IDENTITY
         floor = building.add_primitive(self.world.client_id, "box", size, frame, arena.color)
+        internal(self.world).register_heightmap(floor, heightmaps.flat_heightmap(*size[:2]))
         specs = [*self.scene.obstacles, *_arena_wall_boxes(arena)]
         obstacle_ids = [
             self._add_obstacle(spec, f"obstacles[{index}].file") for index, spec in enumerate(specs)
@@ -78,9 +91,11 @@ class SceneBuilder:
         if isinstance(spec, schema.Terrain):
             path = self._terrain_as_obj(spec, file_key)
             color = self.scene.arena.color
-            return building.add_mesh(
+            body = building.add_mesh(
                 client, path, (spec.position, IDENTITY), color, mass=0, scale=1, concave=True
             )
+            internal(self.world).register_heightmap(body, self.terrain_heightmaps[spec])
+            return body
         yaw, pitch, roll = map(math.radians, (spec.yaw_deg, spec.pitch_deg, spec.roll_deg))
         orientation = vectors.multiply(
             vectors.from_yaw_pitch(yaw, pitch), vectors.from_axis_angle((1, 0, 0), roll)
@@ -129,11 +144,12 @@ class SceneBuilder:
         """
         if spec not in self._obj_paths:
             try:
-                vertices, normals, faces = terrain.build_mesh(spec)
+                heightmap = self.terrain_heightmaps[spec] = terrain.build_heightmap(spec)
             except ValueError as error:
                 raise invalid(file_key, spec.file, f"a grey-scale image, but {error}") from None
+            vertices, normals, faces = heightmaps.triangulate(heightmap, has_skirt=True)
             with self._new_obj_path(spec).open("w") as obj_file:
-                np.savetxt(obj_file, vertices, "v %.6f %.6f %.6f")
+                np.savetxt(obj_file, vertices - spec.position, "v %.6f %.6f %.6f")
                 np.savetxt(obj_file, normals, "vn %.4f %.4f %.4f")
                 np.savetxt(obj_file, faces.repeat(2, axis=1) + 1, "f %d//%d %d//%d %d//%d")
         return self._obj_paths[spec]
@@ -145,25 +161,25 @@ class SceneBuilder:
         self._obj_paths[source] = Path(self._temp_folder.name, f"{len(self._obj_paths)}.obj")
         return self._obj_paths[source]
 
-    def add_creature(self, spec: schema.Creature, head: Pose) -> CreatureBody:
-        """Add a creature's body, lying straight behind the head and tapering toward the tail."""
-        chain_spec = spec.chain
-        link_shares = np.linspace(
-            _NECK_TO_HEAD_RADIUS_RATIO, _TAIL_TO_HEAD_RADIUS_RATIO, chain_spec.links
-        )
+    def add_chain_body(
+        self, spec: schema.Creature | schema.Prey, settings: schema.ChainSettings, head: Pose
+    ) -> CreatureBody:
+        """Add the body of an animal that is a chain, lying straight behind the head."""
         chain = Chain(
-            chain_spec.links,
-            chain_spec.spacing,
-            chain_spec.max_bend_deg,
+            settings.links,
+            settings.spacing,
+            settings.max_bend_deg,
             head,
-            chain_spec.motion,
-            max_pitch_deg=chain_spec.max_pitch_deg,
-            radius=np.append(1, link_shares) * chain_spec.radius,
+            settings.motion,
+            max_pitch_deg=settings.max_pitch_deg,
+            radius=settings.radii,
         )
-        body_type = _BODY_TYPES_WITH_MASS.get(spec.body, PosedBody)
-        return body_type(self.world, chain, spec.color)
+        body_type: type[CreatureBody] = PosedBody
+        if isinstance(spec, schema.Creature):
+            body_type = _BODY_TYPES_WITH_MASS.get(spec.body, PosedBody)
+        return body_type(self.world, chain, spec.color, limbs=limbs_of(spec))
 
-    def add_prey(self, spec: schema.Prey, pose: Pose) -> int:
+    def add_ball(self, spec: schema.Prey, pose: Pose) -> int:
         """Add a prey's ball, and return its body id."""
         frame = pose.position, pose.orientation
         return building.add_primitive(
@@ -198,44 +214,3 @@ def _add_urdf(client: int, spec: schema.Urdf, frame: Frame, file_key: str) -> in
         return building.add_urdf(client, Path(spec.file), frame, spec.scale)
     except EngineError:
         raise invalid(file_key, spec.file, "a URDF that loads") from None
-
-
-def scene_viewpoint(
-    scene: schema.Scene, tan_half_width: float, tan_half_height: float
-) -> Viewpoint:
-    """Return the viewpoint of the scene's camera.
-
-    If the scene gives no camera distance, the nearest viewpoint that shows the whole arena is used.
-
-    Args:
-        scene: The scene to show.
-        tan_half_width: The tangent of half the image's horizontal field of view.
-        tan_half_height: The tangent of half the image's vertical field of view.
-    """
-    camera = scene.camera
-    viewpoint = Viewpoint(camera.target, camera.distance or 0, camera.yaw_deg, camera.pitch_deg)
-    if camera.distance:
-        return viewpoint
-    max_x, max_y = (side / 2 + WALL_THICKNESS for side in scene.arena.size)
-    swimming_height = scene.arena.height if any(spec.swims for spec in scene.creatures) else 0
-    corners = [
-        (x, y, z)
-        for x in (-max_x, max_x)
-        for y in (-max_y, max_y)
-        for z in (-_FLOOR_THICKNESS, max(swimming_height, scene.arena.wall_height))
-    ]
-    # The corners' offsets from the camera's target, along the camera's axes.
-    ahead, left, up = vectors.rotate_all(
-        vectors.inverse(viewpoint.orientation), np.subtract(corners, camera.target)
-    ).T
-    # Find how far the corners stick out above and below the view of a camera placed at the target.
-    # Then shift the target up or down to make the two equal, which centres the arena in the image.
-    excess_above = (up - tan_half_height * ahead).max()
-    excess_below = (-up - tan_half_height * ahead).max()
-    distance_for_height = (excess_above + excess_below) / (2 * tan_half_height)
-    distance_for_width = (np.abs(left) / tan_half_width - ahead).max()
-    shift = vectors.rotate(viewpoint.orientation, (0, 0, float(excess_above - excess_below) / 2))
-    return viewpoint._replace(
-        target=vectors.plus(camera.target, shift),
-        distance=float(max(distance_for_height, distance_for_width)),
-    )

@@ -4,25 +4,22 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
-from operator import lt
 from typing import NoReturn
 
-import numpy as np
 from typing_extensions import Self
 
 from sightbullet.behavior.evader import Evader
-from sightbullet.behavior.hunter import Hunter
+from sightbullet.behavior.shoaling import ShoalingEvader
 from sightbullet.creature.creature import Creature
 from sightbullet.engine import bodies, building
-from sightbullet.engine.client import caching_reads
+from sightbullet.engine.client import ReadCache, caching_reads
 from sightbullet.engine.gui import window
 from sightbullet.errors import InvalidValueError, SceneError, SightBulletWarning, not_copyable
-from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.robot.command import Command
 from sightbullet.scene import loading, plausibility, schema
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation import population
+from sightbullet.simulation.catching import Catcher
 from sightbullet.simulation.free_spaces import (
     FIXED_OBSTACLE_LAYER,
     GROUND_LAYER,
@@ -30,24 +27,18 @@ from sightbullet.simulation.free_spaces import (
     set_layer_members,
 )
 from sightbullet.simulation.prey import Prey
-from sightbullet.simulation.scene_builder import SceneBuilder, has_mass, scene_viewpoint
+from sightbullet.simulation.scene_builder import SceneBuilder, has_mass
 from sightbullet.simulation.traffic import MovingObstacleUpdater
+from sightbullet.simulation.viewpoint import scene_viewpoint
 from sightbullet.support import checks
 from sightbullet.support.internals import Facade, internal
 from sightbullet.world.query.eyes import Eye
-from sightbullet.world.targets import Point, Target, body_of
 from sightbullet.world.world import World
 
 STEPS_PER_SECOND = 60
 # The steps between two RL actions, and between two updates of the moving obstacles to avoid.
 STEPS_PER_DECISION = 6
 _PHYSICS_SUBSTEPS_PER_STEP = 8  # This runs PyBullet at 480 Hz, where hinge limits hold well.
-_MAX_CATCH_GAP_TO_PREY = 0.12  # metres between the surfaces of a creature's head and a prey
-_TIME_UNSEEN_BEFORE_NEW_SIGHTING = 0.3  # seconds; a prey seen again sooner is not counted again
-# When a prey body that the user added is caught, it reappears at a place that is free of obstacles
-# between these two heights, in metres.
-_RESPAWN_MAP_HEIGHT_RANGE = 0, 1
-_USER_PREY_RESPAWN_CLEARANCE = 1  # the preferred metres from obstacles at that place
 
 
 @dataclass
@@ -58,11 +49,16 @@ class BuiltScene:
         scene: The scene's description.
         specs: The entry in the scene from which each creature and each prey was built.
         floor_ids: The body ids of the floor and of any obstacles that are marked as ground.
+        max_merged_steps: How many steps `Simulation.step` may merge into one longer move. Only the
+            RL environments raise this above 1, since they always take the same number of steps.
+        latest_reads: What the animals read from the world when they looked, in the latest step.
     """
 
     scene: schema.Scene
     specs: dict[Creature | Prey, schema.Creature | schema.Prey] = field(default_factory=dict)
     floor_ids: list[int] = field(default_factory=list)
+    max_merged_steps: int = 1
+    latest_reads: ReadCache = field(default_factory=dict)
 
 
 class Simulation(Facade[BuiltScene]):
@@ -89,7 +85,6 @@ class Simulation(Facade[BuiltScene]):
         self._internal = BuiltScene(self._scene)
         self._seed = checks.seed(seed)
         self.catching = True
-        self._max_merged_steps = _max_merged_steps(self._scene)
         self.world = World.connect(gui)
         internal(self.world).close_when_collected()
         self._builder = SceneBuilder(self._scene, self.world)
@@ -163,8 +158,6 @@ class Simulation(Facade[BuiltScene]):
         self.steps = 0
         self.sightings = 0
         self.max_bend_deg = 0.0
-        self._random = np.random.default_rng(self._seed)
-        self._last_seen_times: dict[tuple[Creature, Target], float] = {}
         self._rebuild_world()
 
         creature_specs = [spec for spec in self._scene.creatures for _ in range(spec.count)]
@@ -179,11 +172,9 @@ class Simulation(Facade[BuiltScene]):
         self._obstacle_updater = MovingObstacleUpdater(
             self.world, self._creature_specs, STEPS_PER_DECISION / STEPS_PER_SECOND
         )
-        # For each prey and each creature, the distance between centres that counts as a catch.
-        self._catch_distances = [
-            [_catch_radius(creature_spec) + prey_spec.radius for creature_spec in creature_specs]
-            for prey_spec in prey_specs
-        ]
+        self._catcher = Catcher(
+            self.world, self._spaces, self._creature_specs, self.prey, self._seed
+        )
 
         self._runs_physics = False
         self._last_world_signature = self._world_change_signature()
@@ -219,10 +210,10 @@ class Simulation(Facade[BuiltScene]):
         This may turn off the prey's collisions, so first make sure that their bodies still exist.
         """
         client = self.world.client_id
-        prey_ids = {prey.body for prey in self.prey}
+        prey_ids = {body for prey in self.prey for body in internal(prey).bodies}
         creature_ids = {body for creature in self.creatures for body in creature.bodies}
         self._movable_obstacles = self._spaces.remeasure_if_obstacles_changed()
-        self._user_prey = [
+        self._catcher.user_prey = [
             target for target in self.world.members("prey") if target not in prey_ids
         ]
         # Physics runs only once something needs it: a body with mass, or a user's jointed body.
@@ -236,14 +227,11 @@ class Simulation(Facade[BuiltScene]):
         if needs_physics and not self._runs_physics:
             self._runs_physics = True
             # Turn off the prey's collisions, or a creature could bump into prey it has not seen.
-            for prey in self.prey:
-                building.disable_collisions(client, prey.body)
+            for body in prey_ids:
+                building.disable_collisions(client, body)
 
     def step(self, count: int = 1) -> None:
         """Advance the simulation. In each step the animals decide, move, catch, and then look.
-
-        One call for several steps is faster than a call for each, since the steps between two
-        scans can then be merged into one longer move.
 
         Args:
             count: The number of steps of 1/60 s to take.
@@ -251,7 +239,7 @@ class Simulation(Facade[BuiltScene]):
         end = self.steps + checks.integer("count", count, 1)
         while self.steps < end:
             # Advancing by a common divisor of these three never skips a scan or passes the end.
-            self._advance_in_one_move(math.gcd(self.steps, end, self._max_merged_steps))
+            self._advance_in_one_move(math.gcd(self.steps, end, self._internal.max_merged_steps))
 
     def _advance_in_one_move(self, steps: int) -> None:
         """Decide, move, catch and look once, with the given number of steps merged into one."""
@@ -268,29 +256,26 @@ class Simulation(Facade[BuiltScene]):
 
         self._move_animals(client, steps)
         self.steps += steps
-        angles = np.concatenate([creature.joint_angles for creature in self.creatures])
-        self.max_bend_deg = max(self.max_bend_deg, math.degrees(np.hypot(*angles.T).max()))
-        heads = [creature.pose.position for creature in self.creatures]
+        largest_bend = max(internal(creature).largest_bend() for creature in self.creatures)
+        self.max_bend_deg = max(self.max_bend_deg, math.degrees(largest_bend))
         if self.catching:
-            self._catch_scene_prey(client, heads)
-            if self._user_prey:
-                self._catch_user_added_prey(client, heads)
-        with caching_reads(client):
+            self._catcher.catch_prey_in_reach()
+        with caching_reads(client) as self._internal.latest_reads:
             self._update_views(include_prey=self._is_time_for_prey_to_look())
 
     def _move_animals(self, client: int, steps: int) -> None:
         """Move the kinematic creatures, then the prey, and then everything that physics moves."""
         seconds = steps / STEPS_PER_SECOND
-        with caching_reads(client):  # No obstacle moves while the kinematic creatures do.
+        with caching_reads(client):  # No obstacle moves while the kinematic animals do.
             for creature in self.creatures:
                 if creature not in self._creatures_with_mass:
                     creature.update(seconds, look=False)
-        for prey in self.prey:
-            ball = internal(prey)
-            pose = ball.read_pose(client)
-            command = prey.command or prey.controller.update(pose, prey.view, self.time)
-            checks.instance("command", command, Command)
-            ball.move(client, pose, command, seconds)
+            for prey in self.prey:
+                body = internal(prey)
+                pose = body.read_pose(client)
+                command = prey.command or prey.controller.update(pose, prey.view, self.time)
+                checks.instance("command", command, Command)
+                body.move(client, pose, command, seconds)
         if self._runs_physics:
             substeps = steps * _PHYSICS_SUBSTEPS_PER_STEP
             for _ in range(substeps):
@@ -307,86 +292,18 @@ class Simulation(Facade[BuiltScene]):
         if self.steps % STEPS_PER_DECISION:
             return False
         is_any_user_steered = any(
-            prey.command or type(prey.controller) is not Evader for prey in self.prey
+            prey.command or type(prey.controller) not in (Evader, ShoalingEvader)
+            for prey in self.prey
         )
         return is_any_user_steered or self.steps % (2 * STEPS_PER_DECISION) == 0
-
-    def _catch_scene_prey(self, client: int, heads: list[Vec]) -> None:
-        """Count a catch for each `Prey` within reach of a head, and make it reappear elsewhere."""
-        for prey, catch_distances in zip(self.prey, self._catch_distances):
-            # This runs for every prey and creature at every step, so it uses `map` for speed.
-            distances = map(math.dist, heads, repeat(prey.pose.position))
-            is_in_reach = list(map(lt, distances, catch_distances))
-            if any(is_in_reach):
-                self._count_catch(self.creatures[is_in_reach.index(True)], prey.body)
-                internal(prey).respawn(client, heads)
-
-    def _catch_user_added_prey(self, client: int, heads: list[Vec]) -> None:
-        """Catch the targets that the user has tagged "prey", if they are within reach of a head.
-
-        A caught body reappears elsewhere, as a `Prey` does. A caught `Point` is untagged.
-        """
-        for creature, head in zip(self.creatures, heads):
-            reach = _catch_radius(self._creature_specs[creature])
-            bodies_in_reach = self.world.overlap_sphere(head, reach)
-            for target in self._user_prey.copy():
-                body = body_of(target)
-                is_point_in_reach = (
-                    isinstance(target, Point)
-                    and math.dist(head, target.position) < reach + target.radius
-                )
-                if is_point_in_reach:
-                    self.world.untag("prey", target)
-                    self._user_prey.remove(target)
-                    self._count_catch(creature, target)
-                elif body in bodies_in_reach and body not in creature.bodies:
-                    (_, _, height), orientation = bodies.base_pose(client, body)
-                    space = self._spaces.map_for_height_range(_RESPAWN_MAP_HEIGHT_RANGE)
-                    x, y, _ = space.random_spot(self._random, _USER_PREY_RESPAWN_CLEARANCE, heads)
-                    building.move(client, body, ((x, y, height), orientation))
-                    self._count_catch(creature, target)
-
-    def _count_catch(self, creature: Creature, target: Target) -> None:
-        """Credit a creature with a catch, and make it forget the target that it caught."""
-        creature.catches += 1
-        self._last_seen_times.pop((creature, target), None)
-        if isinstance(creature.controller, Hunter):
-            creature.controller.tracker.forget(target)
 
     def _update_views(self, include_prey: bool) -> None:
         """Let the creatures look if it is time, and count new sightings. The prey may look too."""
         if self.steps % (STEPS_PER_SECOND // self._scene.scans_per_second) == 0:
             _scan_in_batches(self.creatures, [creature.eye for creature in self.creatures])
-            for creature in self.creatures:
-                for target in creature.view.seen:
-                    last_seen_time = self._last_seen_times.get((creature, target), -math.inf)
-                    if self.time - last_seen_time > _TIME_UNSEEN_BEFORE_NEW_SIGHTING + 1e-9:
-                        self.sightings += 1
-                    self._last_seen_times[creature, target] = self.time
+            self.sightings += self._catcher.count_new_sightings(self.time)
         if include_prey:
             _scan_in_batches(self.prey, [prey.pose for prey in self.prey])
-
-
-def _catch_radius(spec: schema.Creature) -> float:
-    """Return the distance from the centre of a creature's head within which it catches prey."""
-    return spec.chain.radius + _MAX_CATCH_GAP_TO_PREY
-
-
-def _max_merged_steps(scene: schema.Scene) -> int:
-    """Return the largest number of steps that may be merged into one move.
-
-    The number divides the steps between scans, so that no scan is skipped. It is also small enough
-    that no animal travels farther than its own radius in one move.
-    """
-    speeds_and_radii = [(spec.speed, spec.chain.radius) for spec in scene.creatures]
-    speeds_and_radii += [(spec.speed, spec.radius) for spec in scene.prey]
-    steps_per_scan = STEPS_PER_SECOND // scene.scans_per_second
-    for steps in range(steps_per_scan, 1, -1):
-        if steps_per_scan % steps == 0 and all(
-            speed * steps / STEPS_PER_SECOND <= radius for speed, radius in speeds_and_radii
-        ):
-            return steps
-    return 1
 
 
 def _scan_in_batches(animals: Sequence[Creature | Prey], eyes: Sequence[Eye]) -> None:

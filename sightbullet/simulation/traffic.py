@@ -50,12 +50,12 @@ class MovingObstacleUpdater:
         self._row_starts = np.cumsum([0, *row_counts]).tolist()
         self._link_table = np.zeros((self._row_starts[-1], MOVER_COLUMNS))
         self._link_table[:, :VELOCITY_COLUMN] = self._link_positions()
-        radii = [spec.chain.radius for spec in specs.values()]
+        radii = [creature.handling.radius for creature in specs]
         self._link_table[:, RADIUS_COLUMN] = np.repeat(radii, row_counts)
         # Each creature's AABB is padded by its radius, plus how far it can move between updates.
         paddings = [
-            spec.chain.radius + _MAX_LINK_TO_HEAD_SPEED_RATIO * spec.speed * period
-            for spec in specs.values()
+            radius + _MAX_LINK_TO_HEAD_SPEED_RATIO * spec.speed * period
+            for radius, spec in zip(radii, specs.values())
         ]
         self._aabb_paddings = np.array(paddings)[:, None]
 

@@ -6,6 +6,8 @@ from typing import Any
 from sightbullet.engine import bodies, connection, kinematics
 from sightbullet.engine.client import Client, client_state, is_current
 from sightbullet.errors import DisconnectedError, not_found
+from sightbullet.geometry.aabb import AABB
+from sightbullet.geometry.heightmaps import Heightmap
 from sightbullet.world.model import GeometryModel
 from sightbullet.world.targets import Link, Target, as_target
 
@@ -26,6 +28,8 @@ class WorldInternals:
         self._body_count_at_refresh = 0
         self.layers: dict[str, dict[Target, None]] = {}  # each inner dict serves as an ordered set
         self.layer_edits = 0  # a change in this counter invalidates cached selections
+        # The bodies that sightbullet built from heightmaps, with each body's AABB at the time.
+        self._heightmaps: dict[int, tuple[Heightmap, AABB]] = {}
 
     def take_ownership(self) -> None:
         """Make this world disconnect its client on closing, and keep the broadphase updated."""
@@ -65,6 +69,17 @@ class WorldInternals:
         client_id = self.client_id
         bodies.update_broadphase(client_id)
         self._body_count_at_refresh = bodies.count(client_id)
+
+    def register_heightmap(self, body: int, heightmap: Heightmap) -> None:
+        """Record the top surface of a fixed body, so that its heights can be found without rays."""
+        self._heightmaps[body] = heightmap, bodies.link_aabb(self.client_id, body, -1)
+
+    def heightmap_of(self, body: int) -> Heightmap | None:
+        """Return a body's registered surface, unless the body has since been moved or removed."""
+        if body not in self._heightmaps or bodies.link_count(self.client_id, body) is None:
+            return None
+        heightmap, registered_aabb = self._heightmaps[body]
+        return heightmap if bodies.link_aabb(self.client_id, body, -1) == registered_aabb else None
 
     def layer(self, name: str) -> dict[Target, None]:
         """Return a layer's members as an ordered set, or raise `NotFoundError`."""

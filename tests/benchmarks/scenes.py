@@ -7,7 +7,13 @@ from multiprocessing import Pool
 from tests.helpers import contract
 
 SECONDS = 60
-LEAST_SPEED = {"arena": 10, "hills": 5}  # times real time; 1 for the rest
+LEAST_SPEED = {
+    "arena": 10,
+    "hills": 5,
+    "lizard": 5,
+    "reef": 5,
+    "swarm": 3,
+}  # times real time; 1 for the rest
 
 
 def trial(scene, seed):

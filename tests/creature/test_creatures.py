@@ -96,6 +96,62 @@ def test_it_backs_along_its_own_track_no_faster_than_asked(world):
     assert creature.positions == pytest.approx(start, abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("motion", ["trail", "retrace"])
+def test_no_link_jumps_after_reversing_or_sliding_along_walls(client, world, motion, seed):
+    rng, creature = np.random.default_rng(seed), snake(world, motion=motion, speed=1)
+    world.tag("walls", *(box(client, (0, y, 0), (3, 0.1, 1)) for y in (-1.5, 1.5)))
+    world.tag("walls", *(box(client, (x, 0, 0), (0.1, 3, 1)) for x in (-2.5, 1.5)))
+    for throttle in (-1, *rng.choice([1, 1, 1, -1], 15)):
+        creature.command = sb.Command(throttle, rng.choice([-1, 0, 1]))
+        for _ in range(60):
+            before = creature.positions
+            creature.update(1 / 60, look=False)
+            # A joint at its limit swings the tail fast, but not by two links in a step.
+            assert np.linalg.norm(creature.positions - before, axis=1).max() < 0.4
+
+
+def test_a_hunter_that_starts_in_a_blind_corridor_backs_all_the_way_out(client, world):
+    creature = snake(world, (4.5, 0))
+    world.tag("walls", *(box(client, (3, y, 0), (2, 0.1, 1)) for y in (-0.35, 0.35)))
+    world.tag("walls", box(client, (5, 0, 0), (0.1, 0.4, 1)))
+    creature.controller = sb.Hunter(sb.FreeSpace(world, "walls", ROOM), creature.handling, [(3, 3)])
+    while math.dist(creature.pose.position[:2], (3, 3)) > 0.7:
+        creature.update(1 / 30)
+        assert creature.time < 20
+
+
+def test_it_reverses_at_once_after_pushing_on_a_wall(client, world):
+    creature = snake(world)
+    world.tag("walls", box(client, (1, 0, 0), (0.1, 9, 1)))
+    creature.command = sb.Command(1)
+    creature.update(3)
+    start, creature.command = creature.pose.position, sb.Command(-1)
+    creature.update(0.25)
+    assert math.dist(start, creature.pose.position) == pytest.approx(0.5, abs=0.01)
+
+
+def test_it_reverses_over_ground_that_has_risen(client, world):
+    lift = box(client, (0, 0, -0.5), (9, 9, 0.5))
+    creature = snake(world, ground=[lift])
+    creature.command = sb.Command(1)
+    creature.update(1)
+    move(client, lift, (0, 0, -0.2))
+    creature.command = sb.Command(-1)
+    creature.update(0.5)
+    assert creature.positions[:, 2] == pytest.approx(0.41, abs=0.005)
+
+
+def test_a_new_bend_limit_does_not_freeze_the_slither_into_the_body(world):
+    creature = snake(world, slithers=True)
+    creature.command = sb.Command(1)
+    creature.update(1)
+    assert np.abs(creature.joint_angles).max() > 0.1
+    creature.max_bend_deg, creature.command = 35, sb.Command()
+    creature.update(1)
+    assert np.abs(creature.joint_angles).max() < 1e-6
+
+
 @pytest.mark.parametrize("body", [sb.PosedBody, sb.DynamicBody, sb.CrawlingBody])
 def test_each_body_hunts_round_a_wall_in_a_borrowed_world(client, world, body):
     set_physics(client)

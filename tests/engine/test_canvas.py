@@ -4,7 +4,7 @@ import numpy as np
 import pybullet as p
 
 from sightbullet.engine.gui.canvas import Canvas
-from sightbullet.geometry.triangles import heightmap_mesh
+from sightbullet.geometry.heightmaps import Heightmap, triangulate
 
 
 def test_a_large_surface_is_whole_and_each_piece_fits_macos(client, monkeypatch):
@@ -16,7 +16,7 @@ def test_a_large_surface_is_whole_and_each_piece_fits_macos(client, monkeypatch)
 
     monkeypatch.setattr(p, "createVisualShape", recording)
     heights = np.random.default_rng(0).random((120, 150))
-    points, normals, triangles = heightmap_mesh(heights, (15, 12))
+    points, normals, triangles = triangulate(Heightmap(heights, (15, 12), (0, 0, 0)))
     Canvas(client, (15, 12), 8).add_surface(points, normals, triangles)
     assert all(len(vertices) <= 8192 and len(indices) <= 32_768 for vertices, indices in pieces)
     drawn = np.vstack([vertices[indices] for vertices, indices in pieces])

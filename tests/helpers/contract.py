@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     trace: list  # every link's place, once a second
 
 
-def run(scene, seed, seconds):
+def run(scene, seed, seconds, watch=lambda sim: None):
     with sb.Simulation.open(scene, seed=seed) as sim:
         client, stepping = sim.world.client_id, 0
         penetration, least_travel, trace = 0, math.inf, []
@@ -34,6 +34,7 @@ def run(scene, seed, seconds):
             start = time.process_time()
             sim.step()
             stepping += time.process_time() - start
+            watch(sim)
             for obstacle in sim.obstacles:
                 near = p.getOverlappingObjects(*p.getAABB(obstacle, -1, client), client)
                 for body in bodies.intersection(dict(near)):

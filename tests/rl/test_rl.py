@@ -216,7 +216,7 @@ def test_flat_hide_and_seek_has_one_space_and_a_state(scene):
     assert (seen["seeker_0"][-1], seen["hider_0"][-1]) == (1, 0)
     assert env.state() in env.state_space
     hider = env.unwrapped.simulation.prey[0].pose
-    assert env.state()[6:12] * (8 if scene == "arena" else 7, 0, 0, 1, 1, 1) == pytest.approx(
+    assert env.state()[6:12] * (8 if scene == "arena" else 6, 0, 0, 1, 1, 1) == pytest.approx(
         [hider.position[0], 0, 0, *hider.forward], abs=1e-5
     )
     env.close()

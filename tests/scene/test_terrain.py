@@ -6,6 +6,10 @@ import pytest
 from PIL import Image
 
 import sightbullet as sb
+from sightbullet.simulation.free_spaces import GROUND_LAYER
+from sightbullet.world.ground import Ground
+from sightbullet.world.query.selectors import LiveSelection
+from tests.helpers.shapes import move
 
 CORNER = np.outer(np.linspace(1, 0, 9), np.linspace(0, 1, 9))  # white at the top right
 
@@ -58,3 +62,49 @@ def test_a_bad_image_is_named(tmp_path, cause):
 def test_terrain_needs_one_source(keys):
     with pytest.raises(sb.SceneError, match="either a seed or a file"):
         opened(**keys)
+
+
+def transparent(gray, path):
+    image = np.dstack([gray] * 3 + [np.where(gray, 255, 0).astype("u1")])
+    image[gray == 0, :3] = 255, 0, 255
+    Image.fromarray(image).save(path.with_suffix(".png"))
+
+
+def transparent_in_palette(gray, path):
+    image = Image.fromarray(np.where(gray, gray.clip(max=254), 255).astype("u1")).convert("P")
+    image.save(path.with_suffix(".png"), transparency=255)
+
+
+def turned(gray, path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the orientation of a photograph taken upright
+    Image.fromarray(np.rot90(gray)).save(path.with_suffix(".jpg"), exif=exif, quality=100)
+
+
+def int32(gray, path):
+    Image.fromarray(gray.astype("i4")).save(path.with_suffix(".tif"))
+
+
+def int32_of_16_bits(gray, path):
+    Image.fromarray(gray.astype("i4") * 257).save(path.with_suffix(".tif"))
+
+
+@pytest.mark.parametrize(
+    "save", [transparent, transparent_in_palette, turned, int32, int32_of_16_bits]
+)
+def test_an_image_gives_the_hills_that_it_shows(tmp_path, save):
+    save((CORNER * 255).astype("u1"), tmp_path / "land")
+    with opened(file=next(tmp_path.iterdir())) as sim:
+        found = heights(sim, [(3, 3), (3, -3), (-3, 3), (0, 0), (-3.9, 0)])
+    assert found == pytest.approx([49 / 64, 7 / 64, 7 / 64, 1 / 4, 0], abs=0.02)
+
+
+def test_a_scenes_known_heights_are_the_engines_until_the_terrain_moves():
+    places = np.random.default_rng(0).uniform(-4.4, 4.4, (200, 2))
+    with opened(seed=1, position=[0.3, -0.2, 0.1]) as sim:
+        ground = Ground(sim.world, LiveSelection(sim.world, "ground", GROUND_LAYER))
+        assert ground.heights_under(places) == pytest.approx(heights(sim, places), abs=2e-4)
+        move(sim.world.client_id, sim.obstacles[0], (0, 1, 0.3))
+        sim.world.refresh()
+        assert ground.reread()
+        assert ground.heights_under(places) == pytest.approx(heights(sim, places), abs=2e-4)

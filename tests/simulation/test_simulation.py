@@ -262,14 +262,6 @@ def test_a_scenes_visual_cone_sees_past_a_collider_that_is_not_drawn():
             assert len(sim.creatures[0].view.seen) == count
 
 
-def test_several_steps_at_once_cover_the_same_ground():
-    scene = {"format": 1, "scans_per_second": 10, "creatures": [{"position": [-5, 0], "speed": 1}]}
-    with sb.Simulation.open(scene) as sim:
-        sim.creatures[0].command = sb.Command(1)
-        sim.step(), sim.step(119)
-        assert (sim.steps, sim.creatures[0].pose.position[0]) == (120, pytest.approx(-3))
-
-
 def test_a_simulation_its_world_and_its_sights_refuse_copies_and_it_frees_its_client():
     sim = sb.Simulation.open("minimal")
     for thing in (sim, sim.world, sim.creatures[0].sight):

@@ -1,20 +1,24 @@
 """Chain bodies with mass, which PyBullet simulates. Their hinges bend only from side to side."""
 
 import math
-from itertools import accumulate
+from collections.abc import Sequence
+from itertools import accumulate, combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sightbullet.chain.bodies.posed import DEFAULT_COLOR, create_body_and_face_links
+from sightbullet.chain import capsules
+from sightbullet.chain.bodies.limbs import Fins, Legs
+from sightbullet.chain.bodies.shapes import DEFAULT_COLOR, create_body_and_face_links
 from sightbullet.chain.chain import Chain
 from sightbullet.chain.linkage import PerLink
 from sightbullet.engine import bodies, kinematics, multibody, ownership
 from sightbullet.engine.client import client_state
+from sightbullet.engine.multibody import Branch, LinkSpec
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose, unchecked_pose
-from sightbullet.geometry.vectors import IDENTITY
+from sightbullet.geometry.vectors import IDENTITY, Frame
 from sightbullet.limits import CRAWLING_LINK_RANGE, DYNAMIC_LINK_RANGE
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
@@ -55,8 +59,16 @@ class HingedBody(Facade[Chain]):
     bodies: list[int]
     head_link: int
 
-    def __init__(self, world: World, chain: Chain, link_count_range: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        world: World,
+        chain: Chain,
+        limbs: Sequence[Legs | Fins],
+        link_count_range: tuple[int, int],
+    ) -> None:
         checks.instance("chain", chain, Chain)
+        if limbs:
+            raise invalid("limbs", limbs, "none for a body with mass; only a PosedBody has limbs")
         link_count = len(chain.spacing)
         min_links, max_links = link_count_range
         if not min_links <= link_count <= max_links:
@@ -69,17 +81,40 @@ class HingedBody(Facade[Chain]):
         # The PyBullet indices of the links behind the head, and so of their hinge joints.
         self._hinges = range(self.head_link + 1, self.head_link + 1 + link_count)
 
-    def _register_and_set_hinges(self, body: int) -> None:
-        """Take ownership of the new PyBullet body, and give it the chain's angles and limits."""
+    def _assemble(
+        self, base_frame: Frame, parts: Sequence[LinkSpec], face: Sequence[LinkSpec]
+    ) -> int:
+        """Create the PyBullet body with the chain's angles and limits, and return its id."""
+        client = client_state(self._world.client_id)
+        head_part = self.head_link + 1  # `parts[0]` is the base, which is link -1.
+        eyes = [Branch(head_part, [spec]) for spec in face]
+        body = multibody.assemble(client.id, base_frame, parts, eyes, collides_with_itself=True)
         self.bodies = [body]
         # The mark that identifies this body needs a link with no collider, so use a face link.
         marker_link = self._hinges.stop
-        client = client_state(self._world.client_id)
-        self._owned_bodies = ownership.register_chain(client, {body: marker_link})
+        self._owned_bodies = [ownership.mark_as_owned(client.id, body, marker_link)]
+        ownership.register_chain(client, self._owned_bodies)
         yaws = [Pose(frame[:3], frame[3:]).yaw for frame in internal(self._internal).frames]
         hinge_angles = [vectors.wrap_angle(angle) for angle in np.diff(yaws)]
         multibody.reset_hinge_angles(*self._client_and_body_ids(), self._hinges, hinge_angles)
         self.max_bend_deg = self._internal.max_bend_deg
+        self._disable_collisions_between_neighbors(client.id, body)
+        return body
+
+    def _disable_collisions_between_neighbors(self, client: int, body: int) -> None:
+        """Let thick links overlap if they are so close along the chain that any bend needs it.
+
+        PyBullet itself skips only the collisions between a link and its parent.
+        """
+        radii = self._internal.radii
+        arc_lengths = np.append(0, self._internal.spacing.cumsum())
+        for link, other in combinations(range(len(radii)), 2):
+            length_between = arc_lengths[other - 1] - arc_lengths[link]
+            max_separation = capsules.MAX_SEPARATION_PER_CHAIN_LENGTH * length_between
+            if other > link + 1 and max_separation < radii[link] + radii[other] - 1e-9:
+                multibody.disable_collisions_between(
+                    client, body, self.head_link + link, self.head_link + other
+                )
 
     def _client_and_body_ids(self) -> tuple[int, int]:
         """Return the client id and body id, or raise `NotFoundError` if the body was removed."""
@@ -151,6 +186,7 @@ class DynamicBody(HingedBody):
         color: The body's RGB colour, with each component from 0 to 1.
         mass: The mass of each link, in kilograms.
         max_force: The greatest force that each of the head's X and Y motors applies, in newtons.
+        limbs: This must be empty, because only a `PosedBody` can have legs or fins.
 
     Attributes:
         bodies: A list that holds the single PyBullet body id.
@@ -167,8 +203,9 @@ class DynamicBody(HingedBody):
         *,
         mass: float = 0.5,
         max_force: float = 60,
+        limbs: Sequence[Legs | Fins] = (),
     ) -> None:
-        super().__init__(world, chain, DYNAMIC_LINK_RANGE)
+        super().__init__(world, chain, limbs, DYNAMIC_LINK_RANGE)
         self._link_mass = checks.positive("mass", mass)
         force = checks.positive("max_force", max_force)
         yaw_torque = force * float(chain.spacing[0])
@@ -177,12 +214,10 @@ class DynamicBody(HingedBody):
         client = world.client_id
         base_frame = chain.head.position, IDENTITY
         parts = [*multibody.planar_carriage_specs(mass), *chain_parts]
-        head_part = self.head_link + 1  # `parts[0]` is the base, which is link -1.
-        body = multibody.assemble(client, base_frame, parts, face, head_part)
+        body = self._assemble(base_frame, parts, face)
         multibody.reset_hinge_angles(client, body, [self.head_link], [chain.head.yaw])
         solid_links = [self.head_link, *self._hinges]
         multibody.set_friction(client, body, solid_links, _TOWED_BODY_FRICTION, (1, 1, 1))
-        self._register_and_set_hinges(body)
 
     def drive(self, speed: float, turn_rate: float) -> None:
         """Set the velocity at which the head is towed. Call this before every simulation step.
@@ -217,6 +252,7 @@ class CrawlingBody(HingedBody):
         color: The body's RGB colour, with each component from 0 to 1.
         mass: The mass of each link, in kilograms.
         max_torque: The greatest torque that each joint motor applies, in newton metres.
+        limbs: This must be empty, because only a `PosedBody` can have legs or fins.
 
     Attributes:
         bodies: A list that holds the single PyBullet body id.
@@ -233,19 +269,19 @@ class CrawlingBody(HingedBody):
         *,
         mass: float = 0.5,
         max_torque: float = 20,
+        limbs: Sequence[Legs | Fins] = (),
     ) -> None:
-        super().__init__(world, chain, CRAWLING_LINK_RANGE)
+        super().__init__(world, chain, limbs, CRAWLING_LINK_RANGE)
         self._max_torque = checks.positive("max_torque", max_torque)
         link_mass = checks.positive("mass", mass)
         parts, face = create_body_and_face_links(world, chain, color, link_mass, flat_belly=True)
         client = world.client_id
         base_frame = vectors.frame_at(internal(chain).frames, 0)
-        body = multibody.assemble(client, base_frame, parts, face, 0)
+        body = self._assemble(base_frame, parts, face)
         solid_links = [self.head_link, *self._hinges]
         multibody.set_friction(
             client, body, solid_links, _CRAWLING_FRICTION, _CRAWLING_FRICTION_XYZ_SCALES
         )
-        self._register_and_set_hinges(body)
         self._wave_phase = 0.0
         self._gait_scale = 0.0
         self._smoothed_steer = 0.0

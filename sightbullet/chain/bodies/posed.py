@@ -1,52 +1,149 @@
-"""A kinematic PyBullet body that copies a chain's pose, and the shapes of every chain body."""
+"""A kinematic PyBullet body that copies a chain's pose, and that may have legs and fins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sightbullet.chain import rule
+from sightbullet.chain.bodies.anatomy import Anatomy
+from sightbullet.chain.bodies.limbs import Fins, Legs, checked_limbs
+from sightbullet.chain.bodies.shapes import DEFAULT_COLOR, create_body_and_face_links
 from sightbullet.chain.chain import Chain
 from sightbullet.engine import multibody, ownership
-from sightbullet.engine.client import client_state
-from sightbullet.engine.multibody import MAX_BALL_JOINTS, LinkSpec
+from sightbullet.engine.client import Capsules, MarkedBody, client_state
+from sightbullet.engine.multibody import Branch, LinkSpec
 from sightbullet.geometry import vectors
 from sightbullet.support import checks
-from sightbullet.support.internals import internal
+from sightbullet.support.internals import Facade, internal
 from sightbullet.world.world import World
 
-DEFAULT_COLOR = (0.2, 0.65, 0.35)  # green
-# Every second link is a stripe, whose colour is the offset plus the scale times the body's colour.
-_STRIPE_RGB_OFFSET = (0.3, 0.3, 0.2)
-_STRIPE_RGB_SCALE = 0.7
+_LIMB_TO_BODY_BRIGHTNESS_RATIO = 0.8
 
 
-def create_body_and_face_links(
-    world: World, chain: Chain, color: ArrayLike, link_mass: float = 0, flat_belly: bool = False
-) -> tuple[Sequence[LinkSpec], Sequence[LinkSpec]]:
-    """Create a chain's PyBullet shapes, and return the link specs of its body and of its face.
+class Section(NamedTuple):
+    """A run of a chain's links, with their limbs, that is one PyBullet body.
 
-    The body is a spherical head followed by a capsule for each link. The face is a decorative pair
-    of eyes. If `flat_belly` is True, each capsule's underside is aligned with the head's.
+    The body's first links are the chain's links from `base_link + 1` to `last_link`.
     """
-    checks.instance("world", world, World)
-    checks.instance("chain", chain, Chain)
-    base_color = checks.vector("color", color)
-    stripe_color = vectors.add_scaled(_STRIPE_RGB_OFFSET, base_color, _STRIPE_RGB_SCALE)
-    client = world.client_id
-    head_radius, *link_radii = chain.radii.tolist()
-    parts = [multibody.head_link_spec(client, head_radius, base_color, link_mass)]
-    for link, (spacing, radius) in enumerate(zip(chain.spacing.tolist(), link_radii), 1):
-        link_color = stripe_color if link % 2 else base_color
-        drop = head_radius - radius if flat_belly else 0.0
-        parent = parts[-1]
-        parts.append(
-            multibody.segment_link_spec(
-                client, parent, spacing, radius, link_color, link_mass, drop
-            )
-        )
-    return parts, multibody.face_link_specs(client, head_radius)
+
+    body: MarkedBody
+    base_link: int  # the chain's link at whose centre the body's base is; 0 is the head
+    last_link: int
+    hinge_rows: list[int]  # the rows of `Anatomy.hinge_angles` for the body's next links
 
 
-class PosedBody:
+class PosedSections:
+    """The PyBullet bodies behind a `PosedBody`.
+
+    Attributes:
+        anatomy: The limbs, whose angles `sync` copies to PyBullet along with the chain's pose.
+        sections: The PyBullet bodies, from the head to the tail.
+    """
+
+    def __init__(
+        self, world: World, chain: Chain, color: ArrayLike, limbs: Sequence[Legs | Fins]
+    ) -> None:
+        checks.instance("chain", chain, Chain)
+        self._world = world
+        self._chain = internal(chain)
+        self.anatomy = Anatomy(checked_limbs(limbs, len(chain.spacing)), chain.radii)
+        spine, face = create_body_and_face_links(world, chain, color)
+        client = client_state(world.client_id)
+        limb_color = vectors.scaled(checks.vector("color", color), _LIMB_TO_BODY_BRIGHTNESS_RATIO)
+        rows = count()
+        all_limbs = [
+            _Limb(link, specs, [next(rows) for _ in specs])
+            for link, specs in self.anatomy.create_limb_links(client.id, limb_color)
+        ]
+        self.sections = [
+            _assemble_section(client.id, spine, face, all_limbs, base_link, last_link)
+            for base_link, last_link in _split_into_sections(len(spine) - 1, all_limbs)
+        ]
+        self._bodies = [section.body for section in self.sections]
+        ownership.register_chain(client, self._bodies)
+
+        self._synced_frames = np.empty_like(self._chain.frames)
+        for body, base_link, last_link, _ in self.sections:
+            links = slice(base_link, last_link + 1)
+            radii = self.anatomy.clearance_radii[links]
+            client.posed_capsules[body.id] = Capsules(body, self._synced_frames[links], radii)
+        self.sync()
+
+    def sync(self) -> None:
+        """Move the bodies to the chain's pose, and the limbs to their angles."""
+        client = self._world.client_id
+        ownership.check_bodies_exist(client, self._bodies)
+        frames = self._synced_frames
+        frames[:] = self._chain.frames
+        rotations = rule.compute_joint_rotations(frames).tolist()
+        for body, base_link, last_link, hinge_rows in self.sections:
+            joint_positions = rotations[base_link:last_link]
+            if hinge_rows:
+                joint_positions += self.anatomy.hinge_angles[hinge_rows, None].tolist()
+            multibody.teleport(client, body.id, frames[base_link].tolist(), joint_positions)
+
+
+class _Limb(NamedTuple):
+    link: int  # the chain's link that carries the limb
+    specs: list[LinkSpec]
+    hinge_rows: list[int]  # the rows of `Anatomy.hinge_angles`, one for each spec
+
+
+def _split_into_sections(link_count: int, limbs: Sequence[_Limb]) -> Iterator[tuple[int, int]]:
+    """Yield the base link and last link of the longest runs that each fit in one multibody."""
+    hinge_counts = np.zeros(link_count + 1, int)
+    for limb in limbs:
+        hinge_counts[limb.link] += len(limb.specs)
+    base_link = 0
+    coordinate_count = hinge_counts[0]
+    for link in range(1, link_count + 1):
+        needed = multibody.COORDINATES_PER_BALL_JOINT + hinge_counts[link]
+        if coordinate_count + needed > multibody.MAX_JOINT_COORDINATES:
+            yield base_link, link - 1
+            base_link = link - 1
+            coordinate_count = 0
+        coordinate_count += needed
+    yield base_link, link_count
+
+
+def _assemble_section(
+    client: int,
+    spine: Sequence[LinkSpec],
+    face: Sequence[LinkSpec],
+    all_limbs: Sequence[_Limb],
+    base_link: int,
+    last_link: int,
+) -> Section:
+    """Create the PyBullet body for one run of links, and mark the body as sightbullet's own."""
+    has_head = base_link == 0
+    first_segment, *other_segments = spine[base_link + 1 : last_link + 1]
+    # The base sits at the centre of the first segment's parent, so the joint is there too.
+    parts = [
+        spine[0] if has_head else LinkSpec(),
+        first_segment._replace(joint_position=vectors.ORIGIN),
+        *other_segments,
+    ]
+    first_link = 0 if has_head else base_link + 1
+    limbs = [limb for limb in all_limbs if first_link <= limb.link <= last_link]
+    limbs.sort(key=lambda limb: -limb.link)  # rearmost first, the order that `assemble` keeps
+    branches = [Branch(limb.link - base_link, limb.specs) for limb in limbs]
+    if has_head:
+        branches += [Branch(0, [spec]) for spec in face]
+    body = multibody.assemble(client, (vectors.ORIGIN, vectors.IDENTITY), parts, branches)
+
+    hinge_rows = [row for limb in limbs for row in limb.hinge_rows]
+    # The ownership mark needs a link with no collider: the base of a later section, or the first
+    # link of the face, which is numbered after the spine and the limbs.
+    marked_link = last_link + len(hinge_rows) if has_head else -1
+    return Section(
+        ownership.mark_as_owned(client, body, marked_link), base_link, last_link, hinge_rows
+    )
+
+
+class PosedBody(Facade[PosedSections]):
     """A kinematic body, with colliders and joints, that takes its pose from a `Chain`.
 
     The body has no mass, so nothing can push it. Call `sync` after moving the chain.
@@ -55,49 +152,29 @@ class PosedBody:
         world: The world to add the body to.
         chain: The chain whose shape and pose the body takes.
         color: The body's RGB colour, with each component from 0 to 1.
+        limbs: `Legs` and `Fins`, at most one pair on each link. A `Creature` moves them. Otherwise
+            they keep a resting pose.
 
     Attributes:
         bodies: The PyBullet body ids. A long chain is split into one PyBullet body for every 30
-            links, and the head is the base of the first.
+            links, or fewer links with limbs. The head is the base of the first.
     """
 
-    def __init__(self, world: World, chain: Chain, color: ArrayLike = DEFAULT_COLOR) -> None:
-        (head, *segments), face = create_body_and_face_links(world, chain, color)
+    def __init__(
+        self,
+        world: World,
+        chain: Chain,
+        color: ArrayLike = DEFAULT_COLOR,
+        *,
+        limbs: Sequence[Legs | Fins] = (),
+    ) -> None:
+        self._internal = PosedSections(world, chain, color, limbs)
         self.chain = chain
-        self._world = world
-        client = client_state(world.client_id)
-        # Each body is marked, to tell it from a later body that reuses its id. This maps each
-        # body's id to the link that holds the mark, which must have no collider.
-        marker_links = {}
-        for start in range(0, len(segments), MAX_BALL_JOINTS):
-            first_segment, *other_segments = segments[start : start + MAX_BALL_JOINTS]
-            # The base sits at the centre of the first segment's parent, so the joint is there too.
-            links = [first_segment._replace(joint_position=vectors.ORIGIN), *other_segments]
-            base_frame = vectors.frame_at(internal(chain).frames, start)
-            if start == 0:
-                body = multibody.assemble(client.id, base_frame, [head, *links], face, 0)
-                marker_links[body] = len(links)  # the first link of the face
-            else:
-                body = multibody.assemble(client.id, base_frame, [LinkSpec(), *links], [], 0)
-                marker_links[body] = -1  # the base, which has no shapes
-        self._owned_bodies = ownership.register_chain(client, marker_links)
-        self.bodies: list[int] = list(marker_links)
-        self.sync()
+        self.bodies: list[int] = [section.body.id for section in self._internal.sections]
 
     def sync(self) -> None:
         """Move the body to the chain's current pose.
 
         This raises `NotFoundError` if any of `bodies` has been removed from the world.
         """
-        client = self._world.client_id
-        ownership.check_bodies_exist(client, self._owned_bodies)
-        state = internal(self.chain)
-        frames = state.frames
-        batch_rotations, _ = state.joint_rotations_and_angles()
-        rotations = batch_rotations[0].tolist()
-        for index, body in enumerate(self._owned_bodies):
-            start = index * MAX_BALL_JOINTS
-            base_frame = frames[start].tolist()
-            multibody.teleport(
-                client, body.id, base_frame, rotations[start : start + MAX_BALL_JOINTS]
-            )
+        self._internal.sync()

@@ -16,9 +16,10 @@ from sightbullet.chain.ik.solver import (
     ArmSolver,
     Residuals,
     concatenate_residuals,
+    normalized_bends,
     position_residuals,
 )
-from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING
+from sightbullet.chain.rule import SPACING
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
@@ -76,7 +77,7 @@ def solve_reach(
     """
     solver = ArmSolver(frames, joints, joint_angles[:, 2].copy())
     goal = _TipGoal(point, direction, joints[:, SPACING])
-    current_bends = joint_angles[:, :2] / np.maximum(joints[:, [MAX_BEND, MAX_PITCH]], 1e-12)
+    current_bends = normalized_bends(joints, joint_angles)
     restarts = _restart_guesses(len(joints))
     constraints: list[SelfClearanceConstraint | ClearanceConstraint] = [
         SelfClearanceConstraint(radii)

@@ -29,6 +29,7 @@ MAX_STRETCHES = 24
 _INITIAL_DAMPING = 1e-3
 _MIN_DAMPING = 1e-9  # keeps the linear system from becoming singular
 _MAX_DAMPING = 1e6  # the solver gives up here, because its steps have become negligible
+_SINGLE_STEP_DAMPING = 1e-5  # for `step_once`, which should cancel nearly all of a small error
 _DAMPING_DIVISOR_ON_SUCCESS = 3  # A step succeeds if it lowers the error.
 _DAMPING_MULTIPLIER_ON_FAILURE = 5
 
@@ -79,6 +80,12 @@ def worst_in_each_stretch(links: Ints, errors: Floats, link_count: int) -> Ints:
     return largest_first[first_indices]
 
 
+def normalized_bends(joints: Floats, joint_angles: Floats) -> Floats:
+    """Return the solver's unknowns (links, 2), given each joint's yaw, pitch and twist."""
+    bends: Floats = joint_angles[:, :2] / np.maximum(joints[:, [MAX_BEND, MAX_PITCH]], 1e-12)
+    return bends
+
+
 class SolverIterate(NamedTuple):
     """One configuration of the arm that the solver has evaluated."""
 
@@ -97,6 +104,12 @@ class ArmSolver:
         self._twists = twists
         self.spacings = joints[:, SPACING]
         self.arm_length = float(self.spacings.sum())
+
+    def step_once(self, bends: Floats, residuals: Residuals) -> Floats:
+        """Return the frames after one lightly damped step from the initial frames and `bends`."""
+        current = SolverIterate(bends, self._initial_frames, residuals, math.nan)
+        step = _damped_step(current, self._joints, _SINGLE_STEP_DAMPING * self.arm_length**2)
+        return self._evaluate(bends + step, lambda _: residuals).frames
 
     def minimize(
         self, initial_bends: Floats, residuals_at: ResidualFunction

@@ -6,6 +6,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
+from sightbullet.navigation.robot.handling import Handling
 from sightbullet.navigation.robot.motion_model import RobotModel, Twist
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
@@ -38,7 +39,9 @@ class StallDetector:
         self._measured_travel = 0.0
         self._virtual_obstacles: list[tuple[float, Floats]] = []  # Pairs of (expiry time, disc).
 
-    def update(self, model: RobotModel, odometry: Odometry, twist: Twist) -> None:
+    def update(
+        self, handling: Handling, model: RobotModel, odometry: Odometry, twist: Twist
+    ) -> None:
         """Check for a stall, given the latest odometry and the twist that was last commanded."""
         pose, time = odometry.pose, odometry.time
         window = _STALL_WINDOW_IN_REACTION_TIMES * model.reaction_time
@@ -55,6 +58,8 @@ class StallDetector:
                 _VIRTUAL_OBSTACLE_OFFSET_IN_ROBOT_RADII * model.radius, twist.speed
             )
             center = pose_along(pose, Arc(distance, 0, 0), 1.0).position
+            if model.has_tail and twist.speed < 0:  # The tail leads, so the tail has hit something.
+                center = odometry.history.tail_tip(handling, pose)
             disc = np.array([*center, _VIRTUAL_OBSTACLE_RADIUS_IN_ROBOT_RADII * model.radius])
             self._virtual_obstacles.append(
                 (time + _VIRTUAL_OBSTACLE_LIFETIME_IN_WINDOWS * window, disc)

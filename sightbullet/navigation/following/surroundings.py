@@ -35,6 +35,7 @@ class SurroundingObstacles(NamedTuple):
 
     costmap: Costmap  # The map, plus a disc for each stationary mover.
     moving: Floats  # One row of (position, velocity, radius) for each mover that is in motion.
+    tail: Floats  # The robot's own body, as a table from `robot.tail`.
 
     def nearby_movers_as_discs(self, position: Vec) -> Floats:
         """Return the moving obstacles near `position`, as (x, y, z, radius) discs."""
@@ -55,6 +56,7 @@ class SurroundingObstacles(NamedTuple):
 def build_surroundings(
     costmap: Costmap,
     movers: Floats,
+    tail: Floats,
     model: RobotModel,
     pose: LevelPose,
     obstacle_search_radius: float,
@@ -64,11 +66,11 @@ def build_surroundings(
     Stationary movers more than `obstacle_search_radius` metres from the robot are left out.
     """
     if not len(movers):
-        return SurroundingObstacles(costmap, movers)
+        return SurroundingObstacles(costmap, movers, tail)
     moving, discs = _split_moving_and_stationary(
         movers, model, pose, costmap.field.is_level, obstacle_search_radius
     )
-    return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose.position), moving)
+    return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose.position), moving, tail)
 
 
 @kernel

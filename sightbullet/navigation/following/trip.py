@@ -132,7 +132,7 @@ class Trip:
         is_blocked = False  # A stationary obstacle is on the path, and a replan is due.
         is_held_up = False  # The robot has made no recent progress among moving obstacles.
         if self._segments:
-            self._track_progress(model, costmap, pose)
+            self._track_progress(model, surroundings, pose)
             has_failed = (
                 stall_detector.has_stalled
                 or self._has_strayed
@@ -154,12 +154,11 @@ class Trip:
             if is_held_up or odometry.is_at_rest:
                 # Also plan around nearby moving obstacles, as if they were stationary.
                 discs.append(surroundings.nearby_movers_as_discs(pose.position))
-            self._plan_new_path(
-                goal, with_obstacle_discs(costmap, np.vstack(discs), pose.position), odometry
-            )
+            planning_costmap = with_obstacle_discs(costmap, np.vstack(discs), pose.position)
+            self._plan_new_path(goal, planning_costmap, surroundings.tail, odometry)
             self._count_replan(pose, is_failure=not (needs_new_path or self.has_swerved))
             self.has_swerved = False
-            self._track_progress(model, costmap, pose)
+            self._track_progress(model, surroundings, pose)
 
         segment = self._segments[0]
         stop_at = min(segment.length, self._blocked_at - costmap.desired_gap)
@@ -186,8 +185,11 @@ class Trip:
         self._checkpoint_remaining_length = self._remaining_length()
         self._checkpoint_time = time
 
-    def _track_progress(self, model: RobotModel, costmap: Costmap, pose: LevelPose) -> None:
+    def _track_progress(
+        self, model: RobotModel, surroundings: SurroundingObstacles, pose: LevelPose
+    ) -> None:
         """Locate the robot on its path, drop finished segments, and check the path ahead."""
+        costmap, _, tail = surroundings
         while True:
             segment = self._segments[0]
             self._traveled, cross_track_error, path_gap = path_segments.project_onto_segment(
@@ -204,9 +206,9 @@ class Trip:
         self._blocked_at = math.inf
         # When a robot with a tail reverses, the navigator checks behind the tail's tip instead.
         is_reversing_tail = model.has_tail and segment.gear < 0
-        if len(costmap.discs) and not self.is_at_path_end and not is_reversing_tail:
+        if (len(costmap.discs) or len(tail)) and not self.is_at_path_end and not is_reversing_tail:
             self._blocked_at = path_segments.first_blocked_distance(
-                costmap, segment, self._traveled
+                costmap, tail, segment, self._traveled
             )
 
     def _max_cross_track_error(self, model: RobotModel, path_gap: float) -> float:
@@ -232,7 +234,9 @@ class Trip:
             target = LevelPose(goal.position, math.nan)
         return not goal_checks.is_reached(target, odometry.pose, self._tolerance)
 
-    def _plan_new_path(self, goal: LevelPose, costmap: Costmap, odometry: Odometry) -> None:
+    def _plan_new_path(
+        self, goal: LevelPose, costmap: Costmap, tail: Floats, odometry: Odometry
+    ) -> None:
         """Replace the path with a new path from the robot's current pose."""
         handling = self._handling
         pose = odometry.pose
@@ -240,7 +244,7 @@ class Trip:
         is_complete = True
         if not goal_checks.is_reached(goal, pose, self._tolerance):
             gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
-            start = planner.PlanStart(pose, gear, odometry.history.as_array(handling, pose))
+            start = planner.PlanStart(pose, gear, odometry.history.as_array(handling, pose), tail)
             regions = self._maps.regions(handling.radius)
             path, is_complete = planner.plan(costmap, regions, handling, start, goal)
         self._segments = path or [path_segments.stationary_segment(pose)]

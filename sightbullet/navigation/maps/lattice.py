@@ -214,20 +214,39 @@ def cells_near(lattice: Lattice, point: Vec, distance: float) -> Ints:
 
     If the box lies outside the lattice, the nearest cells on the lattice's edge are returned.
     """
-    x, y, z = (
-        _indices_near((coordinate - low) / side, distance / side, size)
-        for coordinate, low, side, size in zip(
-            point, lattice.field.low, lattice.cell_size, lattice.shape
-        )
+    x, y, z = point
+    return _cells_in_box(
+        lattice.field.low,
+        lattice.cell_size,
+        lattice.shape,
+        (float(x), float(y), float(z)),
+        float(distance),
     )
-    return grid.flat_index(lattice.shape, x[:, None, None], y[:, None], z).ravel()
 
 
-def _indices_near(center: float, distance: float, size: int) -> Ints:
+@kernel
+def _cells_in_box(
+    low: Vec, cell_size: Vec, shape: tuple[int, int, int], point: Vec, distance: float
+) -> Ints:
+    xs = _indices_near(point[0] - low[0], distance, cell_size[0], shape[0])
+    ys = _indices_near(point[1] - low[1], distance, cell_size[1], shape[1])
+    zs = _indices_near(point[2] - low[2], distance, cell_size[2], shape[2])
+    cells = np.empty(len(xs) * len(ys) * len(zs), np.int64)
+    count = 0
+    for x in xs:
+        for y in ys:
+            for z in zs:
+                cells[count] = grid.flat_index(shape, x, y, z)
+                count += 1
+    return cells
+
+
+@scalar
+def _indices_near(center: float, distance: float, cell_size: float, size: int) -> range:
     """Return the indices within `distance` of `center` along one axis, clamped to the axis."""
-    first = int(min(max(center - distance, 0), size - 1))
-    last = int(min(max(center + distance, 0), size - 1))
-    return np.arange(first, last + 1)
+    first = int(min(max((center - distance) / cell_size, 0.0), size - 1.0))
+    last = int(min(max((center + distance) / cell_size, 0.0), size - 1.0))
+    return range(first, last + 1)
 
 
 def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:

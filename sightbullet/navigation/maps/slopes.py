@@ -4,14 +4,14 @@ import numpy as np
 
 from sightbullet.support.arrays import Bools, Floats, Singles
 from sightbullet.support.compiled import kernel
-from sightbullet.world.ground import SteepnessLimits, heights_under, is_too_steep
+from sightbullet.world.ground import Ground, SteepnessLimits, is_too_steep
 from sightbullet.world.occupancy import CellIndex, occupied_cells
 from sightbullet.world.query.sensor_scene import SensorScene
 
 
 def occupancy_over_ground(
     obstacle_scene: SensorScene,
-    ground_scene: SensorScene,
+    ground: Ground,
     low: Floats,
     cell_size: Floats,
     shape: CellIndex,
@@ -26,12 +26,12 @@ def occupancy_over_ground(
     border = steepness.radius_in_cells
     cells = np.indices([size + 2 * border for size in shape[:2]]).transpose(1, 2, 0) - border
     cell_centers = low[:2] + (cells + 0.5) * cell_size[:2]
-    padded_heights = heights_under(ground_scene.obstacles, cell_centers).astype(np.float32)
+    padded_heights = ground.heights_under(cell_centers).astype(np.float32)
     heights = padded_heights[border:-border, border:-border]
     heights = np.where(np.isnan(heights), np.nanmax(heights, initial=0), heights)
 
     obstacles_except_ground = [
-        geometry.subset(~ground_scene.is_obstacle(geometry.keys))
+        geometry.subset(~ground.contains_links(geometry.keys))
         for geometry in obstacle_scene.obstacles
     ]
     # Nothing below the ground can block the robot, so cut that part off the height range.

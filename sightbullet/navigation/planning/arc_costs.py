@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, obstacle_gap_at
+from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, costly_gap_at
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, dubins_curve, pose_along
+from sightbullet.navigation.robot.tail import touches_tail
+from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 # The steepest climb that is planned, as rise over run. A swimming robot can climb more steeply,
@@ -25,6 +27,7 @@ class Car(NamedTuple):
     turn_radius: float  # The radius of planned turns, in metres.
     trailer_length: float  # Metres. The robot's tail is modelled as a trailer of this length.
     tail_length: float  # The length in metres of the jointed body behind the robot, or 0.
+    tail: Floats  # Where that body is now, as a table from `robot.tail`. It may be empty.
     reverse_penalty: float  # The cost of reversing for one metre.
     gear_change_penalty: float  # The cost of switching between forward and reverse.
     start_position: Vec
@@ -40,6 +43,7 @@ class CarState(NamedTuple):
     trailer_yaw: float
     gear: float  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
     cost: float  # The cost of the path from the start to this state.
+    travel: float  # The metres driven since the start, of which those in reverse are negative.
 
 
 @subroutine
@@ -64,8 +68,10 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
     trailer_yaw = start.trailer_yaw
     for step in range(steps):
         pose = pose_along(start.pose, arc, (step + 1) / steps)
-        gap = obstacle_gap_at(costmap, pose.position)
-        if gap < _min_allowed_gap(costmap, car, pose.position):
+        gap = costly_gap_at(costmap, pose.position)
+        travel = state.travel + arc.length / steps
+        is_at_obstacle = gap < _min_allowed_gap(costmap, car, pose.position)
+        if is_at_obstacle or touches_tail(car.tail, pose.position, travel, 1.0):
             return state, step / steps
         if car.trailer_length:
             # A trailer that passes close to an obstacle adds cost, but never blocks the arc.
@@ -73,9 +79,9 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
             trailer_yaw += math.sin(hitch_angle) * arc.length / steps / car.trailer_length
             backward = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
             trailer_end = vectors.add_scaled(pose.position, backward, car.trailer_length)
-            gap = min(gap, obstacle_gap_at(costmap, trailer_end))
+            gap = min(gap, costly_gap_at(costmap, trailer_end))
         cost += abs(arc.length) / steps * cost_factor * cost_per_meter(costmap, gap)
-        state = CarState(pose, trailer_yaw, gear, cost)
+        state = CarState(pose, trailer_yaw, gear, cost, travel)
     return state, 1.0
 
 

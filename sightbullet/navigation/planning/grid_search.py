@@ -94,7 +94,7 @@ def cost_to_go(costmap: Costmap, search: GridSearch, cell: int) -> float:
 def _expand(costmap: Costmap, search: GridSearch, cell: int, start: Vec) -> None:
     """Update the costs of a cell's neighbours, and add unvisited neighbours to the open set."""
     labels, neighbor_offsets, neighbor_distances = search.regions
-    disc_gap = gap_to_obstacle_discs(costmap, cell_center(costmap.field, cell))
+    disc_gap = gap_to_obstacle_discs(costmap, cell_center(costmap.field, cell), costmap.desired_gap)
     if disc_gap < 0:
         return
     gap = min(disc_gap, gap_from_clearance(costmap, search.clearances[cell]))

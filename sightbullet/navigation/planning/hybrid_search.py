@@ -17,7 +17,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.limits import MAX_HYBRID_SEARCH_NODES
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs
-from sightbullet.navigation.maps.distance_field import cell_at
+from sightbullet.navigation.maps.distance_field import cell_at, interpolate_clearance
 from sightbullet.navigation.planning.arc_costs import (
     Car,
     CarState,
@@ -49,6 +49,7 @@ _MAX_DIRECT_CURVE_COST_PER_METER = 1.03
 # A robot with a tail backs up through at least this many past poses, if there is room. With
 # shorter reversals, the robot would shuffle back and forth in a crowd.
 _MIN_POSES_RETRACED_IN_REVERSE = 4
+_MIN_TAIL_TIP_CLEARANCE_IN_ROBOT_RADII = 0.5
 _MIN_ARC_LENGTH_IN_ROBOT_RADII = 1e-6  # Shorter arcs are dropped from the path.
 
 # Each search node is one row of an array. Columns 0 to 2 hold the node's x, y and z.
@@ -59,7 +60,8 @@ _COST_COLUMN = 6  # The cost from the start to the node.
 _COST_TO_GO_COLUMN = 7  # The cost from the node to the goal, as estimated by grid A*.
 _PARENT_NODE_COLUMN = 8
 _PAST_POSE_INDEX_COLUMN = 9  # Which past pose the node lies on, or -1 if it was reached by an arc.
-_FIRST_ARC_COLUMN = 10  # The arc from the parent takes three columns: length, curvature, slope.
+_TRAVEL_COLUMN = 10  # The signed distance driven from the start to the node.
+_FIRST_ARC_COLUMN = 11  # The arc from the parent takes three columns: length, curvature, slope.
 _NODE_COLUMN_COUNT = _FIRST_ARC_COLUMN + 3
 
 _NODE_COUNT_INDEX, _HEAP_SIZE_INDEX = range(2)  # Indices into `_SearchTree.counters`.
@@ -88,7 +90,7 @@ def try_direct_curve(
 ) -> ArcPath | None:
     """Return one Dubins curve to the goal, or None if it costs more than crossing open space."""
     x, y, z, yaw, trailer_yaw = history[0].tolist()
-    start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0)
+    start = CarState(LevelPose((x, y, z), yaw), trailer_yaw, gear, 0.0, 0.0)
     bearing = abs(vectors.wrap_angle(math.atan2(goal.position[1] - y, goal.position[0] - x) - yaw))
     turning_allowance = car.turn_radius * (1 + bearing)
     max_cost = (
@@ -207,7 +209,7 @@ def _expand(
             history_row = _next_past_pose_to_reverse_to(costmap, car, tree.history, parent_row)
             if history_row == parent_row:
                 continue
-            child = _state_after_reversing(car, tree.history, history_row, parent)
+            child = _state_after_reversing(car, tree.history, parent_row, history_row, parent)
         if not arc.length:
             continue
 
@@ -242,11 +244,17 @@ def _min_distance_to_reach_goal_yaw(car: Car, pose: LevelPose, goal: LevelPose) 
 def _next_past_pose_to_reverse_to(costmap: Costmap, car: Car, history: Floats, row: int) -> int:
     """Return the index of the next past pose to back up to, or `row` if the tail is blocked."""
     target_row = min(max(row + 1, _MIN_POSES_RETRACED_IN_REVERSE), len(history) - 1)
-    while (
-        row < target_row and gap_to_obstacle_discs(costmap, _tail_tip(car, history, row + 1)) >= 0
-    ):
+    while row < target_row and _has_room_for_tail_tip(costmap, _tail_tip(car, history, row + 1)):
         row += 1
     return row
+
+
+@scalar
+def _has_room_for_tail_tip(costmap: Costmap, tip: Vec) -> bool:
+    """Return whether the tail's tip can be at a point. The tip may be right beside a wall."""
+    min_clearance = _MIN_TAIL_TIP_CLEARANCE_IN_ROBOT_RADII * costmap.robot_radius
+    is_clear_of_walls = interpolate_clearance(costmap.field, tip) > min_clearance
+    return is_clear_of_walls and gap_to_obstacle_discs(costmap, tip, 0.0) >= 0
 
 
 @scalar
@@ -261,25 +269,32 @@ def _tail_tip(car: Car, history: Floats, row: int) -> Vec:
 
 
 @scalar
-def _state_after_reversing(car: Car, history: Floats, row: int, parent: CarState) -> CarState:
-    """Return the search state after backing up from `parent` to one of the robot's past poses."""
-    distance = vectors.norm(vectors.minus(vec_at(history, row, 0), parent.pose.position))
+def _state_after_reversing(
+    car: Car, history: Floats, parent_row: int, row: int, parent: CarState
+) -> CarState:
+    """Return the search state after backing up from one of the robot's past poses to another."""
+    distance = 0.0
+    for newer in range(parent_row, row):
+        distance += vectors.norm(
+            vectors.minus(vec_at(history, newer, 0), vec_at(history, newer + 1, 0))
+        )
     cost = parent.cost + distance * car.reverse_penalty
     if parent.gear > 0:
         cost += car.gear_change_penalty
-    return _state_from_row(history, row, -1.0, cost)
+    return _state_from_row(history, row, -1.0, cost, parent.travel - distance)
 
 
 @scalar
-def _state_from_row(table: Floats, row: int, gear: float, cost: float) -> CarState:
+def _state_from_row(table: Floats, row: int, gear: float, cost: float, travel: float) -> CarState:
     """Build a search state from an array row that starts with (x, y, z, yaw, trailer yaw)."""
     pose = LevelPose(vec_at(table, row, 0), table[row, _YAW_COLUMN])
-    return CarState(pose, table[row, _TRAILER_YAW_COLUMN], gear, cost)
+    return CarState(pose, table[row, _TRAILER_YAW_COLUMN], gear, cost, travel)
 
 
 @scalar
 def _node_state(nodes: Floats, node: int) -> CarState:
-    return _state_from_row(nodes, node, nodes[node, _GEAR_COLUMN], nodes[node, _COST_COLUMN])
+    gear, cost = nodes[node, _GEAR_COLUMN], nodes[node, _COST_COLUMN]
+    return _state_from_row(nodes, node, gear, cost, nodes[node, _TRAVEL_COLUMN])
 
 
 @scalar
@@ -297,6 +312,7 @@ def _store_node(
     nodes[node, _TRAILER_YAW_COLUMN] = state.trailer_yaw
     nodes[node, _GEAR_COLUMN] = state.gear
     nodes[node, _COST_COLUMN] = state.cost
+    nodes[node, _TRAVEL_COLUMN] = state.travel
     nodes[node, _COST_TO_GO_COLUMN] = remaining_cost
     nodes[node, _PARENT_NODE_COLUMN] = parent
     nodes[node, _PAST_POSE_INDEX_COLUMN] = history_row

@@ -11,12 +11,14 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, minus, vec_at
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs, obstacle_gap_at
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
-from sightbullet.support import arrays
+from sightbullet.navigation.robot.tail import touches_tail
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 _PATH_POINTS_PER_ROBOT_RADIUS = 4  # The usual density of points along a path.
 _MAX_PATH_POINTS_PER_CELL = 2  # Limits the density of path points for a very small robot.
+# A path is kept while it has this share of the separation from the tail that it was planned with.
+_TAIL_STRICTNESS_WHILE_FOLLOWING = 0.75
 
 
 class PathSegment(NamedTuple):
@@ -57,15 +59,23 @@ def from_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[P
     segments = []
     pose = start
     for gear, same_gear_arcs in groupby(arcs, lambda arc: math.copysign(1.0, arc.length)):
-        vertices = [pose.position]
+        pieces = [np.array([pose.position])]
         for arc in same_gear_arcs:
             steps = math.ceil(abs(arc.length) / _point_spacing(costmap)) if arc.curvature else 1
-            for step in range(steps):
-                vertices.append(pose_along(pose, arc, (step + 1) / steps).position)
+            pieces.append(_points_along(pose, arc, steps))
             pose = pose_along(pose, arc, 1.0)
-        segment = from_polyline(costmap, arrays.float_array(vertices, 3), gear, arc.curvature)
+        segment = from_polyline(costmap, np.concatenate(pieces), gear, arc.curvature)
         segments.append(segment._replace(end_pose=pose))
     return segments
+
+
+@kernel
+def _points_along(start: LevelPose, arc: Arc, steps: int) -> Floats:
+    """Return the end (steps, 3) of each of an arc's equal steps."""
+    points = np.empty((steps, 3))
+    for step in range(steps):
+        vectors.put_vec(points, step, 0, pose_along(start, arc, (step + 1) / steps).position)
+    return points
 
 
 def _point_spacing(costmap: Costmap) -> float:
@@ -149,13 +159,19 @@ def project_onto_segment(
 
 
 @kernel
-def first_blocked_distance(costmap: Costmap, segment: PathSegment, traveled: float) -> float:
-    """Return how far along a segment a temporary obstacle next blocks the robot, or infinity.
+def first_blocked_distance(
+    costmap: Costmap, tail: Floats, segment: PathSegment, traveled: float
+) -> float:
+    """Return how far along a segment a temporary obstacle or the robot's own tail blocks the robot.
 
-    The robot is `traveled` metres along. The check starts at the second path point ahead of it.
+    The result is infinite if the way is clear. The robot is `traveled` metres along, and the check
+    starts at the second path point ahead of it.
     """
     spacing = segment.length / (len(segment.points) - 1)
     for row in range(int(traveled / spacing) + 2, len(segment.points)):
-        if gap_to_obstacle_discs(costmap, vec_at(segment.points, row, 0)) < 0:
+        point = vec_at(segment.points, row, 0)
+        travel = row * spacing - traveled
+        is_at_tail = touches_tail(tail, point, travel, _TAIL_STRICTNESS_WHILE_FOLLOWING)
+        if is_at_tail or gap_to_obstacle_discs(costmap, point, 0.0) < 0:
             return row * spacing
     return math.inf

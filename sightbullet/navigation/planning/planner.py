@@ -48,6 +48,7 @@ class PlanStart(NamedTuple):
     pose: LevelPose
     gear: float  # The current direction: 1 for forward, -1 for reverse, or 0 if at rest.
     history: Floats  # Rows of (x, y, z, yaw, trailer yaw): the current pose, then earlier poses.
+    tail: Floats  # The robot's own body, as a table from `robot.tail`.
 
 
 def plan(
@@ -174,7 +175,7 @@ def _plan_with_hybrid_search(
     goal: LevelPose,
 ) -> tuple[list[PathSegment], bool]:
     """Plan a path for a car-like robot, which has a minimum turning radius."""
-    car = _make_car(costmap, handling, start.pose.position)
+    car = _make_car(costmap, handling, start)
     arc_path = hybrid_search.try_direct_curve(costmap, car, start.history, start.gear, goal)
     if arc_path is None:
         heuristic = grid_search.start_search(costmap, regions, *start_and_goal_cells)
@@ -187,8 +188,9 @@ def _plan_with_hybrid_search(
     return path, arc_path.is_complete
 
 
-def _make_car(costmap: Costmap, handling: Handling, position: Vec) -> Car:
-    """Return the robot model and penalties for a Hybrid A* search that starts at `position`."""
+def _make_car(costmap: Costmap, handling: Handling, start: PlanStart) -> Car:
+    """Return the robot model and penalties for a Hybrid A* search from `start`."""
+    position = start.pose.position
     turn_radius = min(
         _TURN_RADIUS_SAFETY_FACTOR * handling.turn_radius,
         _MAX_TURN_RADIUS_IN_ROBOT_RADII * handling.radius,
@@ -198,6 +200,7 @@ def _make_car(costmap: Costmap, handling: Handling, position: Vec) -> Car:
         turn_radius=turn_radius,
         trailer_length=handling.trailer,
         tail_length=handling.tail,
+        tail=start.tail,
         reverse_penalty=_REVERSE_PENALTY_WITH_TAIL if handling.tail else _REVERSE_PENALTY,
         gear_change_penalty=turn_radius + handling.response,
         start_position=position,

@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support import arrays
@@ -23,8 +24,9 @@ class PoseHistory:
 
     def __init__(self, handling: Handling, pose: LevelPose) -> None:
         self._rows: deque[_RecordedPose] = deque(maxlen=_MAX_POSES)
-        # How the robot got here is unknown, so assume that its tail lies straight behind.
-        for count in range(1, min(int(handling.tail / handling.radius), _MAX_POSES) + 1):
+        # How the robot got here is unknown, so assume that it came in a straight line. The planner
+        # checks that line against the map.
+        for count in range(1, _MAX_POSES + 1 if handling.tail else 0):
             behind = pose_along(pose, Arc(-count * handling.radius, 0.0, 0.0), 1.0)
             self._rows.append((*behind.position, pose.yaw, pose.yaw))
 
@@ -54,6 +56,13 @@ class PoseHistory:
         is_entered = (past_tail_tip > 0) & (past_tail_tip < distance + handling.radius)
         entered_points: Floats = points[1:][is_entered]
         return entered_points
+
+    def tail_tip(self, handling: Handling, pose: LevelPose) -> Vec:
+        """Return the past position at the tip of the tail, or the oldest one that is known."""
+        points = self.as_array(handling, pose)[:, :3]
+        distances = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()
+        x, y, z = points[min((distances < handling.tail).sum() + 1, len(points) - 1)].tolist()
+        return x, y, z
 
     def _with_trailer_yaw(self, handling: Handling, pose: LevelPose) -> _RecordedPose:
         trailer_yaw = pose.yaw

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from sightbullet.engine.client import Client, cached_read
 from sightbullet.errors import InvalidValueError
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
@@ -81,7 +82,9 @@ class SceneReader:
         """Return the scene and the eyes placed in it, from `snapshot` or else the live world."""
         if snapshot is None:
             placed_eyes = PlacedEyes(self._live_state, eyes, self._sees_carrier)
-            scene = self._live_scene(placed_eyes)
+            skipped_body = placed_eyes.body_all_eyes_look_through()
+            client = internal(self.world).client()
+            scene = cached_read(client, self._live_scene, self.current_selections(), skipped_body)
         else:
             scene = self._snapshot_scene(snapshot)
             placed_eyes = PlacedEyes(scene.state, eyes, self._sees_carrier)
@@ -97,11 +100,11 @@ class SceneReader:
             self._selections = TargetsAndObstacles(targets, obstacles, bodies)
         return self._selections
 
-    def _live_scene(self, eyes: PlacedEyes) -> SensorScene:
+    def _live_scene(
+        self, client: Client, selections: TargetsAndObstacles, skipped_body: int
+    ) -> SensorScene:
         world = internal(self.world)
-        client = world.client()
-        targets, obstacles, bodies = self.current_selections()
-        skipped_body = eyes.body_all_eyes_look_through()
+        targets, obstacles, bodies = selections
         if self.geometry == "visual":
             geometries = world.model.visual_geometries(
                 client, bodies, skipped_body, self._is_strict
