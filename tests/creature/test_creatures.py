@@ -99,16 +99,17 @@ def test_it_backs_along_its_own_track_no_faster_than_asked(world):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("motion", ["trail", "retrace"])
 def test_no_link_jumps_after_reversing_or_sliding_along_walls(client, world, motion, seed):
-    rng, creature = np.random.default_rng(seed), snake(world, motion=motion, speed=1)
-    world.tag("walls", *(box(client, (0, y, 0), (3, 0.1, 1)) for y in (-1.5, 1.5)))
-    world.tag("walls", *(box(client, (x, 0, 0), (0.1, 3, 1)) for x in (-2.5, 1.5)))
-    for throttle in (-1, *rng.choice([1, 1, 1, -1], 15)):
+    rng, chain = np.random.default_rng(seed), sb.Chain(9, 0.15, motion=motion, radius=0.09)
+    creature = sb.Creature(sb.PosedBody(world, chain), sb.Sight(world, sb.Cone(), []), None, 1)
+    for side in (-2, 2):
+        box(client, (0, side, 0), (3, 0.05, 1)), box(client, (side, 0, 0), (0.05, 3, 1))
+    for throttle in (-1, *rng.choice([1, 1, 1, -1], 20)):
         creature.command = sb.Command(throttle, rng.choice([-1, 0, 1]))
         for _ in range(60):
             before = creature.positions
             creature.update(1 / 60, look=False)
             # A joint at its limit swings the tail fast, but not by two links in a step.
-            assert np.linalg.norm(creature.positions - before, axis=1).max() < 0.4
+            assert np.linalg.norm(creature.positions - before, axis=1).max() < 0.3
 
 
 def test_a_hunter_that_starts_in_a_blind_corridor_backs_all_the_way_out(client, world):

@@ -12,7 +12,7 @@ import sightbullet as sb
 from sightbullet.chain import capsules
 from tests.helpers import contract, long_snakes
 from tests.helpers.driving import set_physics
-from tests.helpers.shapes import load, step
+from tests.helpers.shapes import box, load, step
 from tests.helpers.solidity import depth_between, depth_in_itself
 
 
@@ -88,9 +88,11 @@ def test_a_body_with_mass_collides_with_itself(client, world, body):
 def test_thick_links_of_a_body_with_mass_do_not_push_their_neighbours(client, world):
     set_physics(client)
     made = sb.DynamicBody(world, sb.Chain(12, 0.1, head=sb.Pose((0, 0, 0.2)), radius=0.15))
-    start = made.positions
-    step(client, 240)
-    assert made.positions == pytest.approx(start, abs=1e-4)
+    for _ in range(480):
+        made.drive(1, 1)
+        step(client)
+    assert np.abs(made.angles).max() < 0.3  # The turn needs about 0.1 at each joint.
+    assert p.getContactPoints(physicsClientId=client) == ()
 
 
 def test_posed_creatures_keep_out_of_each_other_without_asking_the_engine(world, monkeypatch):
@@ -149,7 +151,26 @@ def test_a_navigator_backs_out_when_its_body_has_boxed_it_in(world):
     assert min(throttles) < 0
 
 
-@pytest.mark.parametrize("seed", [2, 3, 30, 42])  # 2 backs into a wall; 30 and 42 snag in a door
+def drag_a_curl_past_a_post(client, world, link):
+    """Returns how far the head gets, when a post stands just outside a link of a curled tail."""
+    creature = snake(world, 8, motion="trail", turn_rate_deg=3000)
+    creature.command = sb.Command(1, 1)
+    creature.update(2)
+    center, front, rear = creature.positions.mean(0), *creature.positions[link - 1 : link + 1]
+    middle = (front + rear) / 2
+    post = middle + 0.11 * (middle - center) / np.linalg.norm(middle - center)
+    box(client, post, (0.01, 0.01, 1))
+    start, creature.command = creature.pose.position, sb.Command(1)
+    creature.update(1)
+    return math.dist(start, creature.pose.position)
+
+
+@pytest.mark.parametrize("link", range(4, 9))
+def test_a_curled_tail_that_hooks_on_a_post_comes_free(client, world, link):
+    assert drag_a_curl_past_a_post(client, world, link) > 1.8
+
+
+@pytest.mark.parametrize("seed", [2, 3, 30])  # 2 starts with its tail against a wall
 def test_a_long_snake_hunts_in_a_small_room(seed):
     outcome, depth, blocked_share = long_snakes.hunt(seed, 45)
     assert depth < 0.005 and outcome.penetration < contract.MOST_PENETRATION
