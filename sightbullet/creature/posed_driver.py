@@ -147,11 +147,8 @@ class PosedBodyDriver(BodyDriver):
             travel = math.copysign(distance, command.throttle)
             self._add_wave(self._wave, travel, seconds, speed_share)
             if self._fins:
-                yaw_change = vectors.wrap_angle(chain.head.yaw - start.yaw)
-                turn = (
-                    yaw_change * handling.turn_radius / distance if yaw_change and distance else 0
-                )
-                self._fins.update(seconds, speed_share, vectors.clamp(turn, 1), self._wave.tail_yaw)
+                turn = _share_of_tightest_turn(start, chain.head, handling)
+                self._fins.update(seconds, speed_share, turn, self._wave.tail_yaw)
                 finder.mark_body_out_of_sync()
         if self._gait:
             self._gait.walk(chain.frames, self._terrain(), seconds)
@@ -227,3 +224,9 @@ class PosedBodyDriver(BodyDriver):
 
     def feet(self) -> Floats:
         return self._gait.soles.copy() if self._gait else np.empty((0, 3))
+
+
+def _share_of_tightest_turn(start: Pose, end: Pose, handling: Handling) -> float:
+    """Return how sharply a move turned, from -1 for the tightest right turn to 1 for the left."""
+    max_turn = math.dist(start.position, end.position) / handling.turn_radius
+    return vectors.clamp(vectors.wrap_angle(end.yaw - start.yaw) / max_turn, 1) if max_turn else 0.0

@@ -1,8 +1,8 @@
 """The child process that owns the demo's PyBullet window. A `Display` starts this process.
 
 This process builds a copy of the scene and never steps it. Pickled messages arrive on stdin: first
-a `WindowSetup`, and then one `WindowUpdate` per frame. Each message is answered on
-stdout with the current `UserInput`.
+a `WindowSetup`, and then one `WindowUpdate` per frame. Each message is answered on stdout with the
+current `UserInput`.
 """
 
 import os
