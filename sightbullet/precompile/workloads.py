@@ -128,8 +128,8 @@ def reach_with_an_arm() -> None:
     _force_evaluation(arm.universal_angles)
 
 
-def run_scenes_with_terrain() -> None:
-    for name in ("hills", "lizard"):
+def run_scenes() -> None:
+    for name in ("hills", "lizard", "skittles"):  # with terrain, legs, and a body with mass
         with Simulation.open(name) as simulation:
             simulation.step(12)
 
@@ -160,7 +160,7 @@ ALL: list[Workload] = [
     parse_mesh_files,
     move_chains,
     hunt_and_evade,
-    run_scenes_with_terrain,
+    run_scenes,
     avoid_a_moving_obstacle,
     sense_and_map,
 ]
