@@ -115,6 +115,8 @@ def summary(process):
 
 def test_the_drawing_toggles_and_sliders_then_closing_the_window(screen, tmp_path):
     with demo(screen, tmp_path, speed=0) as process:
+        # A busy machine can look still between drawing the lines and painting the floor.
+        wait_for(lambda: screen.count(CHASE_TINT) > 30_000)
         wait_for(screen.is_still)
         assert screen.count(RED) > 200
         assert screen.count(DIM) > 100
