@@ -16,10 +16,10 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import IN_VIEW, Optics, classify
 from sightbullet.geometry.vectors import Frame, Vec, vec_at
+from sightbullet.navigation.maps.grid import ground_height_at, resolution
 from sightbullet.navigation.maps.lattice import (
     Lattice,
     cells_near,
-    ground_height_at,
     nearest_lattice_cell,
     sees_cell,
     shortest_paths,
@@ -108,9 +108,9 @@ class Belief:
             self.unseen = _diffuse_to_neighbor_cells(lattice, self.unseen)
             self._last_diffusion_time = time
         cells = cells_near(lattice, eye[0], optics.bounding_radius)
-        if observed := self._space.observed_cells:
+        if self._space.known is not None:
             # Leave out the cells that are not mapped yet, since an unmapped wall may hide them.
-            cells = cells[observed.known.ravel()[lattice.fine_cells[cells]]]
+            cells = cells[self._space.known.ravel()[lattice.fine_cells[cells]]]
         height_range = self._space.low[2], self._space.high[2]
         decrement = elapsed / notice_time if notice_time else 1.0
         _mark_visible_cells_seen(self.unseen, lattice, cells, eye, optics, height_range, decrement)
@@ -119,7 +119,7 @@ class Belief:
         """Treat the cells round a point as seen, after the hunter has failed to see the point."""
         lattice = self._space.lattice
         self.unseen[
-            cells_near(lattice, point, _MARK_SEEN_RADIUS_IN_CELLS * lattice.cell_size[0])
+            cells_near(lattice, point, _MARK_SEEN_RADIUS_IN_CELLS * resolution(lattice.grid))
         ] = 0
 
     def _prior_cell_weights(self) -> Floats:
@@ -129,7 +129,7 @@ class Belief:
         if self.lost_target:
             distances, speed, last_seen_time = self.lost_target
             seconds_lost = max(self._last_look_time - last_seen_time, 0)
-            width = lattice.cell_size[0] / 2 + _LOST_TARGET_SPREAD_RATE * speed * math.sqrt(
+            width = resolution(lattice.grid) / 2 + _LOST_TARGET_SPREAD_RATE * speed * math.sqrt(
                 seconds_lost
             )
             prior *= np.exp(-distances / width)
@@ -165,7 +165,7 @@ def _mark_visible_cells_seen(
     """
     (x, y, z), orientation = eye
     forward, left, up = vectors.axes(orientation)
-    is_floor_plan = lattice.field.is_level
+    is_floor_plan = lattice.grid.is_level
     eye_point = x, y, (0.0 if is_floor_plan else z)
     for cell in cells:
         if not unseen[cell]:
@@ -177,7 +177,7 @@ def _mark_visible_cells_seen(
             # are relative to the eye.
             ahead = max(offset[0] * forward[0] + offset[1] * forward[1], 0.0)
             axis_height = ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
-            ground_height = ground_height_at(lattice.field, lattice.ground_heights, cell_point) - z
+            ground_height = ground_height_at(lattice.field.grid, lattice.ground, cell_point) - z
             bottom, top = ground_height + height_range[0], ground_height + height_range[1]
             offset = offset[0], offset[1], min(max(axis_height, bottom), top)
         local = vectors.dot(offset, forward), vectors.dot(offset, left), vectors.dot(offset, up)

@@ -7,6 +7,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.distance_field import clearance_at
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.maps.lattice import (
     Lattice,
     has_line_of_sight,
@@ -46,7 +47,7 @@ def path_to_cover(
 
     is_reachable = space.reachable_lattice_cells(handling.radius, position)
     # The cells right beside the robot are allowed too, so that a path can start in a tight place.
-    is_allowed = is_reachable | (robot_distances < 2 * handling.radius + lattice.cell_size[0])
+    is_allowed = is_reachable | (robot_distances < 2 * handling.radius + resolution(lattice.grid))
     is_allowed &= robot_distances < _MAX_TIME_TO_REACH_COVER * handling.speed
     is_allowed &= threat_distances > _MIN_SHARE_OF_THREAT_DISTANCE_KEPT * separation
     # The robot must get to each cell first. The threat is taken to be no faster than the robot.
@@ -60,8 +61,8 @@ def path_to_cover(
     # view. So its lines of sight start just outside it.
     threat_radius = 0.0
     if not clearance_at(lattice.field, threat):
-        threat_radius = (
-            threat_distances[nearest_lattice_cell(lattice, threat)] + lattice.cell_size[0]
+        threat_radius = threat_distances[nearest_lattice_cell(lattice, threat)] + resolution(
+            lattice.grid
         )
     margin = _COVER_HALF_WIDTH_IN_RADII * handling.radius
     cover_cell = _first_hidden_cell(
@@ -96,7 +97,7 @@ def _first_hidden_cell(
         left = vectors.unit((-sight_line[1], sight_line[0], 0.0))
         is_hidden = is_reachable[cell]
         # Sample 0 is the point itself, 1 and 2 are left and right of it, and 3 and 4 up and down.
-        for sample in range(3 if lattice.field.is_level else 5):
+        for sample in range(3 if lattice.grid.is_level else 5):
             axis = left if sample < 3 else vectors.cross(sight_line, left)
             offset = 0.0
             if sample > 0:

@@ -15,6 +15,7 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec, vec_at
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.maps.lattice import (
     Lattice,
     ShortestPaths,
@@ -160,7 +161,7 @@ class NextBestViewPlanner:
         weights = self._belief.cell_weights()
         cell_costs = np.where(is_reachable, 1.0, _PATH_COST_IN_NARROW_CELLS)
         dimensions = 2 if self._space.is_level else 3
-        cells_in_sensor_range = math.pi * (searcher.range / lattice.cell_size[0]) ** dimensions
+        cells_in_sensor_range = math.pi * (searcher.range / resolution(lattice.grid)) ** dimensions
         weight_to_reach = min(
             _MAX_PLANNED_SHARE_OF_PROBABILITY * weights.sum(),
             _MAX_PLANNED_AREA_IN_SENSOR_AREAS * cells_in_sensor_range,
@@ -270,7 +271,7 @@ def _stop_view_and_lookahead_cells(
     """
     target = vec_at(lattice.points, candidate, 0)
     max_view_distance = _USABLE_SHARE_OF_SENSOR_RANGE * searcher.range
-    lookahead = 2 * searcher.turn_cost + 2 * lattice.cell_size[0]
+    lookahead = 2 * searcher.turn_cost + 2 * resolution(lattice.grid)
     stop_cell = -1
     view_cell = lookahead_cell = cell = candidate
     is_in_view = True

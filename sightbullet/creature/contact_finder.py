@@ -11,10 +11,10 @@ from sightbullet.colliders import contacts
 from sightbullet.colliders.contacts import Contact
 from sightbullet.colliders.link_collider import SURFACE_TOLERANCE
 from sightbullet.creature.footholds import WALL_COLUMN_COUNT
-from sightbullet.creature.height_cache import HeightGrid, interpolated_height
 from sightbullet.engine import ownership
 from sightbullet.engine.client import Capsules, cached_read
 from sightbullet.geometry import aabb, vectors
+from sightbullet.geometry.height_grid import HeightGrid, interpolated_height
 from sightbullet.geometry.vectors import vec_at
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats, Ints

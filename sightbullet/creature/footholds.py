@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.chain.bodies.legs import Leg, workspace_margin
-from sightbullet.creature.height_cache import HeightGrid, cell_height, interpolated_height
 from sightbullet.geometry import vectors
+from sightbullet.geometry.height_grid import HeightGrid, cell_height, interpolated_height
 from sightbullet.geometry.vectors import Frame, Vec, add_scaled, dot, minus, vec_at
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine

@@ -17,8 +17,9 @@ from sightbullet.creature.footholds import (
     foot_margin,
     pushed_out_of_walls,
 )
-from sightbullet.creature.height_cache import interpolated_height, sphere_resting_height
+from sightbullet.creature.height_cache import sphere_resting_height
 from sightbullet.geometry import vectors
+from sightbullet.geometry.height_grid import interpolated_height
 from sightbullet.geometry.vectors import Frame, Vec, add_scaled, frame_at, minus, norm
 from sightbullet.support import tables
 from sightbullet.support.arrays import Floats

@@ -7,9 +7,10 @@ import numpy as np
 from sightbullet.chain.bodies.anatomy import Anatomy
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.rule import MAX_BEND, MAX_PITCH, SPACING
-from sightbullet.creature.height_cache import HeightCache, HeightGrid, sphere_resting_height
+from sightbullet.creature.height_cache import HeightCache, sphere_resting_height
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
+from sightbullet.geometry.height_grid import HeightGrid
 from sightbullet.geometry.pose import Pose, unchecked_pose
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.support.arrays import Floats

@@ -7,12 +7,12 @@ near.
 
 import math
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 
+from sightbullet.geometry.height_grid import HeightGrid
 from sightbullet.geometry.vectors import Vec
-from sightbullet.support.arrays import Floats, Ints, Singles
+from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.compiled import kernel, scalar, subroutine
 from sightbullet.world.ground import Ground
 
@@ -25,18 +25,6 @@ _NO_TILE = np.iinfo(np.int64).max
 # A ray checks whether the ground has changed shape. It is slow, so it is cast only this often.
 _STEPS_PER_GROUND_CHECK_RAY = 4
 _GROUND_CHANGE_TOLERANCE = 0.002  # metres by which the ground may differ from its cached height
-
-
-class HeightGrid(NamedTuple):
-    """The ground's height at the centre of each cell, or NaN where there is no ground."""
-
-    heights: Singles  # Cell (x, y) of the world is stored at its indices modulo the array's side.
-    cell_size: float  # metres
-
-
-def level_grid(height: float, cell_size: float) -> HeightGrid:
-    """Return the grid of an endless level floor. Since indices wrap round, one cell is enough."""
-    return HeightGrid(np.full((1, 1), height, np.float32), cell_size)
 
 
 class HeightCache:
@@ -109,25 +97,6 @@ def _claim_missing_tiles(
 def _tiles_within(coordinate: float, reach: float, tile_size: float) -> range:
     first = math.floor((coordinate - reach) / tile_size)
     return range(first, math.floor((coordinate + reach) / tile_size) + 1)
-
-
-@scalar
-def cell_height(grid: HeightGrid, x: int, y: int) -> float:
-    """Return the height at the centre of the cell with these indices in the world."""
-    return float(grid.heights[x % len(grid.heights), y % len(grid.heights)])
-
-
-@subroutine
-def interpolated_height(grid: HeightGrid, x: float, y: float) -> float:
-    """Return the ground's height at a position, interpolated between the four nearest cells."""
-    u, v = x / grid.cell_size - 0.5, y / grid.cell_size - 0.5
-    cell_x, cell_y = math.floor(u), math.floor(v)
-    u, v = u - cell_x, v - cell_y
-    height = 0.0
-    for dx, x_weight in ((0, 1 - u), (1, u)):
-        for dy, y_weight in ((0, 1 - v), (1, v)):
-            height += x_weight * y_weight * cell_height(grid, cell_x + dx, cell_y + dy)
-    return height
 
 
 @subroutine

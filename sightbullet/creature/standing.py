@@ -5,9 +5,9 @@ import numpy as np
 from sightbullet.chain.bodies.anatomy import Anatomy
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.chain.state import ChainState
-from sightbullet.creature.height_cache import HeightGrid, level_grid
 from sightbullet.engine import ownership
 from sightbullet.errors import invalid
+from sightbullet.geometry.height_grid import HeightGrid, level_grid
 from sightbullet.support.internals import internal
 from sightbullet.world.ground import Ground
 from sightbullet.world.query.selectors import LiveSelection

@@ -192,8 +192,14 @@ def record_hit(hit: Hit, distance: float, key: LinkKey, normal: Vec) -> None:
 
 
 class RangeReturns(NamedTuple):
-    """The rays of one lidar sweep or depth image, in the form that occupancy mapping needs."""
+    """The rays of one lidar sweep or depth image, in the form that occupancy mapping needs.
 
-    starts: Floats  # (n, 3): the world point where each ray crosses the sensor's near limit
-    ends: Floats  # (n, 3): the world point where each ray hit something, or reached full range
-    is_hit: Bools  # (n,): whether each ray ended on something other than the sensor's own robot
+    Each array has the reading's rows and columns, so that adjacent entries are adjacent rays.
+    """
+
+    origin: Vec
+    directions: Floats  # (rows, columns, 3): unit vectors in the world
+    near: Floats  # metres from the origin to where each ray starts
+    ranges: Floats  # metres to where each ray hit something or ran out, or NaN for a lost return
+    is_hit: Bools  # whether each ray ended on something other than the sensor's own robot
+    noise: float  # the standard deviation of a range, in metres

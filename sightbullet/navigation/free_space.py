@@ -1,4 +1,7 @@
-"""The map of free space, either measured from a world's colliders or built from sensor readings."""
+"""The map of free space: measured from colliders, built from sensor readings, or loaded."""
+
+import os
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,11 +10,12 @@ from sightbullet.engine import ownership
 from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps import distance_field
+from sightbullet.limits import MAX_DISTANCE
+from sightbullet.navigation.maps import distance_field, ros_maps
 from sightbullet.navigation.maps.costmap import make_costmap
 from sightbullet.navigation.maps.observed_cells import ObservedCells
-from sightbullet.navigation.maps.slopes import occupancy_over_ground
-from sightbullet.navigation.maps.space_maps import NO_GROUND_HEIGHTS, SpaceMaps
+from sightbullet.navigation.maps.slopes import Terrain, occupancy_over_ground
+from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import planner
 from sightbullet.sensors.image import Image
 from sightbullet.sensors.lidar import Sweep, SweepRays
@@ -38,7 +42,7 @@ class FreeSpace(Facade[SpaceMaps]):
     """A grid map that gives the distance to the nearest obstacle, anywhere within its bounds.
 
     The map is measured from the world's colliders on construction. To build a map from sensor
-    readings instead, use `FreeSpace.unknown`.
+    readings instead, use `FreeSpace.unknown`. For a finished map, use `load` or `from_grid`.
 
     Args:
         world: The world whose colliders are measured.
@@ -56,6 +60,8 @@ class FreeSpace(Facade[SpaceMaps]):
         max_slope_deg: With `ground`, a slope steeper than this many degrees is an obstacle.
         max_step: With `ground`, a step or drop of more than this many metres is an obstacle.
     """
+
+    _sensed: ObservedCells | None = None  # None for a map that is measured from colliders
 
     def __init__(
         self,
@@ -90,7 +96,7 @@ class FreeSpace(Facade[SpaceMaps]):
     def unknown(cls, bounds: ArrayLike, cell: float | None = None) -> "FreeSpace":
         """Create an empty floor plan, to be filled in from sensor readings by `observe`.
 
-        Cells that have not been observed count as free.
+        Cells that have not been observed count as free, until `allow_unknown` is set to False.
 
         Args:
             bounds: The mapped box, (x0, y0, z0, x1, y1, z1) in metres. z0 should be the height of
@@ -99,11 +105,84 @@ class FreeSpace(Facade[SpaceMaps]):
                 and 0.1 m for a larger area.
         """
         maps = SpaceMaps(bounds, is_level=True, cell=cell)
-        maps.observed_cells = ObservedCells(maps.low, maps.high, maps.cell, maps.shape)
-        maps.set_occupancy(maps.observed_cells.occupied())
+        maps.allow_unknown = True
+        nothing = np.zeros(maps.grid.shape, bool)
+        return cls._without_world(maps, occupied=nothing, known=nothing)
+
+    @classmethod
+    def from_grid(
+        cls, occupied: ArrayLike, origin: ArrayLike, cell: float, known: ArrayLike | None = None
+    ) -> "FreeSpace":
+        """Create a floor plan from an occupancy grid. Its z0 and z1 are 0 and 1 m.
+
+        Args:
+            occupied: Whether each cell holds an obstacle, as booleans indexed by (y, x).
+            origin: The (x, y) of the minimum corner of cell (0, 0), in metres.
+            cell: The side of a cell in metres.
+            known: Whether each cell is known, in the same shape. None means that every cell is.
+                Unknown cells count as solid, until `allow_unknown` is set to True.
+        """
+        is_occupied = _checked_mask("occupied", occupied)
+        is_known = np.ones_like(is_occupied) if known is None else _checked_mask("known", known)
+        if is_known.shape != is_occupied.shape:
+            raise invalid("the shape of known", is_known.shape, f"{is_occupied.shape}")
+        corner, size = checks.numbers("origin", origin, 2), checks.positive("cell", cell)
+        return cls._from_file_contents(
+            ros_maps.MapFile(is_occupied, is_known, corner, size, ros_maps.DEFAULT_HEIGHTS)
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "FreeSpace":
+        """Load a floor plan in the format of ROS's map_server.
+
+        Unknown cells count as solid, until `allow_unknown` is set to True.
+
+        Args:
+            path: The map's YAML file, which names a PGM or PNG image.
+        """
+        return cls._from_file_contents(ros_maps.read_map(path))
+
+    @classmethod
+    def _from_file_contents(cls, contents: ros_maps.MapFile) -> "FreeSpace":
+        occupied, known, (x, y), cell, (z0, z1) = contents
+        rows, columns = occupied.shape
+        maps = SpaceMaps((x, y, z0, x + columns * cell, y + rows * cell, z1), True, cell)
+        return cls._without_world(maps, occupied.T[..., None].copy(), known.T[..., None].copy())
+
+    @classmethod
+    def _without_world(cls, maps: SpaceMaps, occupied: Bools, known: Bools) -> "FreeSpace":
         space = cls.__new__(cls)  # Skip `__init__`, which needs a world to measure.
         space._internal = maps
+        space._sensed = ObservedCells(maps.grid, occupied, known)
+        maps.set_occupancy(occupied, space._sensed.known)
         return space
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Save a floor plan in the format of ROS's map_server. The ground's heights are left out.
+
+        Args:
+            path: The YAML file to write. The image goes beside it, with the suffix ".pgm".
+        """
+        maps = self._internal
+        if not maps.is_level:
+            raise InvalidValueError("only a floor plan can be saved; this FreeSpace is a volume")
+        heights = maps.low[2], maps.high[2]
+        occupied = maps.occupied[..., 0].T
+        ros_maps.write_map(
+            path, ros_maps.MapFile(occupied, self.known, maps.low[:2], maps.cell, heights)
+        )
+
+    @property
+    def allow_unknown(self) -> bool:
+        """Whether unknown cells count as free. If False, they are solid, for `clearance` too."""
+        return self._internal.allow_unknown
+
+    @allow_unknown.setter
+    def allow_unknown(self, is_allowed: bool) -> None:
+        checks.instance("allow_unknown", is_allowed, bool)
+        maps = self._internal
+        maps.allow_unknown = is_allowed
+        maps.set_occupancy(maps.occupied, maps.known)
 
     @property
     def bounds(self) -> tuple[float, ...]:
@@ -124,8 +203,8 @@ class FreeSpace(Facade[SpaceMaps]):
     def measure(self) -> None:
         """Rebuild the map from the world's colliders. Call this after obstacles move or change."""
         maps = self._internal
-        if maps.observed_cells:
-            raise InvalidValueError("a FreeSpace.unknown has no world to measure; use observe")
+        if self._sensed:
+            raise InvalidValueError("this FreeSpace has no world to measure; use observe")
         obstacles = self._obstacles or LiveSelection(
             self._world,
             "obstacles",
@@ -134,52 +213,52 @@ class FreeSpace(Facade[SpaceMaps]):
         internal(self._world).model.require_no_hidden_links(
             internal(self._world).client(), obstacles.current().bodies
         )
-        scene, _ = SceneReader(self._world, "collision", obstacles=obstacles).read([])
+        reader = SceneReader(self._world, "collision", obstacles=obstacles)
+        scene, _ = reader.read([])
 
-        # A floor plan has one layer of cells, as tall as the bounds.
-        cell_height = maps.high[2] - maps.low[2] if maps.is_level else maps.cell
-        cell_size = np.array([maps.cell, maps.cell, cell_height])
-        low = np.array(maps.low)
+        grid, terrain = maps.grid, None
         if self._ground and self._steepness:
             ground = Ground(self._world, self._ground)
-            occupied, ground_heights = occupancy_over_ground(
-                scene, ground, low, cell_size, maps.shape, self._steepness
-            )
+            occupied, heights = occupancy_over_ground(scene, ground, grid, self._steepness)
+            ground_reader = SceneReader(self._world, "collision", obstacles=self._ground)
+            terrain = Terrain(heights, ground, [ground_reader, reader])
         else:
-            occupied = occupied_cells(scene.obstacles, low, cell_size, maps.shape)
-            ground_heights = NO_GROUND_HEIGHTS
+            occupied = occupied_cells(
+                scene.obstacles, np.array(grid.low), np.array(grid.cell_size), grid.shape
+            )
         if occupied.all():
             remedy = "some ground that is not too steep" if self._ground else "z0 above the floor"
             allowed = f"ones that hold some free space, with {remedy}"
             raise invalid("bounds", self.bounds, allowed)
-        maps.set_occupancy(occupied, ground_heights)
+        maps.terrain = terrain
+        maps.set_occupancy(occupied)
 
     def observe(self, reading: Sweep | Image) -> None:
-        """Update a map made by `FreeSpace.unknown` from one sensor reading.
+        """Add the evidence of one sensor reading to a map that was not measured from colliders.
 
-        Cells where rays hit an obstacle are marked as occupied, and cells that rays passed through
-        are cleared. Hits on the sensor's own robot are ignored.
+        Hits make cells solid, and rays that pass through those hits' places free the cells again.
+        One ray alone does neither. Hits on the sensor's own robot are ignored, and the obstacles
+        of a map that was loaded or given are never cleared.
 
         Args:
             reading: A lidar's `Sweep` or a camera's `Image`.
         """
         checks.instance("reading", reading, Sweep, Image)
-        maps = self._internal
-        if not maps.observed_cells:
-            raise InvalidValueError("only a FreeSpace.unknown can observe; this one can measure")
+        if not self._sensed:
+            raise InvalidValueError(
+                "only a FreeSpace.unknown, or a loaded or given map, can observe; "
+                "this one can measure"
+            )
         source: Facade[SweepRays | RenderedImage] = reading
-        has_changed = maps.observed_cells.observe(internal(source).range_returns())
-        if has_changed:
-            maps.set_occupancy(maps.observed_cells.occupied())
+        self._sensed.observe(internal(source).range_returns())
+        self._internal.set_occupancy(self._sensed.occupied(), self._internal.known)
 
     @property
     def known(self) -> Bools:
         """Whether each cell has been measured or observed, indexed by (y, x) or (z, y, x)."""
         maps = self._internal
-        if maps.observed_cells:
-            return maps.observed_cells.known.T.copy()
-        shape = maps.shape[:2] if maps.is_level else maps.shape
-        return np.ones(shape[::-1], bool)
+        known = np.ones(maps.grid.shape, bool) if maps.known is None else maps.known | maps.occupied
+        return (known[..., 0] if maps.is_level else known).T.copy()
 
     def clearance(self, points: ArrayLike) -> Floats:
         """Return the distance in metres from each point to the nearest obstacle.
@@ -218,7 +297,7 @@ class FreeSpace(Facade[SpaceMaps]):
         """
         maps = self._internal
         radius = checks.positive("radius", radius)
-        margin = 2 * radius if margin is None else checks.positive("margin", margin)
+        margin = 2 * radius if margin is None else checks.number("margin", margin, 0, MAX_DISTANCE)
         start_point = maps.checked_point("start", start)
         goal_point = maps.checked_point("goal", goal)
         costmap = make_costmap(maps.field, radius, margin)
@@ -263,3 +342,14 @@ class FreeSpace(Facade[SpaceMaps]):
             scores += np.minimum(separations, ample_distance)
         best_position: Vec = tuple(candidates[scores.argmax()].tolist())
         return best_position
+
+
+def _checked_mask(name: str, value: ArrayLike) -> Bools:
+    """Validate a 2D array of booleans. 0 and 1 will do, but probabilities or ROS's -1 will not."""
+    with suppress(TypeError, ValueError):
+        array = np.asarray(value)
+        if array.ndim == 2 and array.size and array.dtype.kind in "biuf":
+            mask: Bools = array == 1
+            if (mask | (array == 0)).all():
+                return mask
+    raise invalid(name, value, "a 2D array of True and False")

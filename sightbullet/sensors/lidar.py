@@ -30,26 +30,27 @@ class SweepRays(NamedTuple):
     """A `Sweep`'s internal data: the direction and result of each ray of one lidar scan."""
 
     eye: Pose
-    directions: Floats  # unit vectors in the eye's frame
+    directions: Floats  # (elevations, bearings, 3): unit vectors in the eye's frame
     range_limits: Cone  # only the cone's `near` and `range` are used
     ranges: Floats  # metres, or inf for no return
     body: NDArray[np.int32]  # the id of the body that each ray hit, or -1
     is_dropped: Bools | bool  # the rays lost to dropout, or just False if the lidar has no dropout
     carrier_bodies: list[int]  # the bodies that carry the lidar
+    noise: float  # the standard deviation of a range, in metres
 
     def range_returns(self) -> RangeReturns:
-        """Return each ray's start and end in the world, for updating an occupancy grid.
-
-        Rays lost to dropout are left out, because they say nothing about what lies along them. A
-        hit on a body that carries the lidar is not marked as a hit.
-        """
-        is_kept = ~np.broadcast_to(self.is_dropped, len(self.ranges))
-        directions = vectors.rotate_all(self.eye.orientation, self.directions[is_kept])
-        ranges = self.ranges[is_kept]
-        starts = self.eye.position + directions * self.range_limits.near
-        ends = self.eye.position + directions * np.minimum(ranges, self.range_limits.range)[:, None]
-        is_hit = (ranges < np.inf) & ~np.isin(self.body[is_kept], self.carrier_bodies)
-        return RangeReturns(starts, ends, is_hit)
+        """Return the sweep's rays in the world, for updating an occupancy grid."""
+        shape = self.directions.shape[:2]
+        ranges = np.where(self.is_dropped, np.nan, np.minimum(self.ranges, self.range_limits.range))
+        is_hit = (self.ranges < np.inf) & ~np.isin(self.body, self.carrier_bodies)
+        return RangeReturns(
+            self.eye.position,
+            vectors.rotate_all(self.eye.orientation, self.directions),
+            np.full(shape, self.range_limits.near),
+            ranges.reshape(shape),
+            is_hit.reshape(shape),
+            self.noise,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Sweep(Facade[SweepRays]):
     def points(self) -> Floats:
         """The point cloud in the world (elevations, bearings, 3), with NaN for no return."""
         ranges = np.where(np.isfinite(self.ranges), self.ranges, np.nan)[..., None]
-        directions = self._internal.directions.reshape(*self.ranges.shape, 3)
+        directions = self._internal.directions
         return vectors.rotate_all(self.eye.orientation, directions) * ranges + self.eye.position
 
 
@@ -198,12 +199,13 @@ class Lidar:
         pose = placed_eyes.poses[0]
         sweep_rays = SweepRays(
             pose,
-            directions,
+            self._directions,
             self._range_limits,
             ranges,
             body,
             is_dropped,
             placed_eyes.carrier_bodies(0),
+            self._noise,
         )
         shape = self._directions.shape[:2]
         return Sweep(

@@ -54,28 +54,22 @@ class RenderedImage:
         return points
 
     def range_returns(self) -> RangeReturns:
-        """Return the start and end of each pixel's ray in the world, to update an occupancy grid.
-
-        A ray runs from the near limit to the surface hit, or to the far limit for an empty
-        pixel. A hit on the body that carries the camera is not marked as a hit.
-        """
+        """Return each pixel's ray in the world, for updating an occupancy grid."""
         position, orientation = self.render_frame
-        screen = self.screen
+        optics = self.screen.optics
         part_by_pixel = self.buffers.part
-        is_hit = part_by_pixel.ravel() >= 0
         # The cast is needed because `pixel_ray` accepts arrays, but is annotated for one pixel.
-        rows, columns = cast(Any, np.indices(part_by_pixel.shape).reshape(2, -1))
-        directions = np.column_stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
-        # The directions have unit depth, which suits flat clipping planes. Spherical near and far
-        # limits need directions of unit length.
-        if not screen.optics.is_flat:
-            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        directions = vectors.rotate_all(orientation, directions)
-        near_points = position + directions * screen.optics.near
-        far_points = position + directions * screen.optics.far
-        ends = np.where(is_hit[:, None], self.world_points().reshape(-1, 3), far_points)
-        is_hit &= ~np.isin(self.link_keys[:, 0], self._carrier_bodies).take(part_by_pixel.ravel())
-        return RangeReturns(near_points, ends, is_hit)
+        rows, columns = cast(Any, np.indices(part_by_pixel.shape))
+        directions = np.stack(np.broadcast_arrays(*pixel_ray(self.screen, rows, columns)), axis=-1)
+        range_per_depth = np.linalg.norm(directions, axis=-1)
+        directions = vectors.rotate_all(orientation, directions / range_per_depth[..., None])
+        # Flat near and far limits are depths, and spherical ones are ranges.
+        limit_scales = range_per_depth if optics.is_flat else np.ones_like(range_per_depth)
+        is_hit = part_by_pixel >= 0
+        hit_ranges = np.linalg.norm(self.world_points() - position, axis=-1)
+        ranges = np.where(is_hit, hit_ranges, optics.far * limit_scales)
+        is_hit[is_hit] = ~np.isin(self.link_keys[:, 0], self._carrier_bodies)[part_by_pixel[is_hit]]
+        return RangeReturns(position, directions, optics.near * limit_scales, ranges, is_hit, 0.0)
 
 
 @kernel

@@ -1,14 +1,14 @@
-"""Writing image files atomically, so that a failure never leaves a partial file."""
+"""Opening the file for a plot or a recording."""
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
-from sightbullet.errors import InvalidValueError, SightBulletError, invalid, missing_extra
+from sightbullet.errors import SightBulletError, invalid, missing_extra
+from sightbullet.support.atomic_files import atomic_file
 
 
 @contextmanager
@@ -27,16 +27,5 @@ def picture_file(path: str | os.PathLike[str], *suffixes: str) -> Iterator[Binar
         raise SightBulletError(missing_extra("viz", error)) from None
     if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in suffixes:
         raise invalid("the picture's name", str(path), f"one that ends in {' or '.join(suffixes)}")
-    destination = Path(path).resolve()
-    temporary = destination.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        if destination.exists():
-            destination.open("ab").close()  # raises if the path is a folder or is read-only
-        with temporary.open("xb") as file:
-            yield file
-        temporary.replace(destination)
-    except OSError as error:
-        raise InvalidValueError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if os.path.exists(temporary):
-            temporary.unlink()
+    with atomic_file(path) as file:
+        yield file

@@ -100,7 +100,7 @@ def avoid_movers(
     for row in range(len(_CANDIDATE_MANEUVERS)):
         maneuver = vec_at(_CANDIDATE_MANEUVERS, row, 0)
         speed_fraction, turn, climb = maneuver
-        if (speed_fraction < 0 and model.has_tail) or (climb and costmap.field.is_level):
+        if (speed_fraction < 0 and model.has_tail) or (climb and costmap.field.grid.is_level):
             continue
         rollout = _roll_out(model, costmap, state, progress, nearby, maneuver, target, best)
         if row == 0:

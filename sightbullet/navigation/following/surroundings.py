@@ -68,7 +68,7 @@ def build_surroundings(
     if not len(movers):
         return SurroundingObstacles(costmap, movers, tail)
     moving, discs = _split_moving_and_stationary(
-        movers, model, pose, costmap.field.is_level, obstacle_search_radius
+        movers, model, pose, costmap.field.grid.is_level, obstacle_search_radius
     )
     return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose.position), moving, tail)
 

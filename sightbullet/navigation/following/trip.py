@@ -90,7 +90,7 @@ class Trip:
         robot dither. So a recent path is kept unless obstacles have come much closer to it.
         """
         is_recent = time < self._plan_time + _MAX_PATH_AGE
-        is_sensor_map = self._maps.observed_cells is not None
+        is_sensor_map = self._maps.known is not None
         if not (is_recent and is_sensor_map and self._segments and self.is_goal_reachable):
             return False
         points = self.remaining_points()

@@ -16,6 +16,7 @@ from sightbullet.navigation.maps.distance_field import (
     interpolate_clearance,
     max_clearance_error,
 )
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -43,7 +44,11 @@ class Costmap(NamedTuple):
 def make_costmap(field: DistanceField, robot_radius: float, margin: float) -> Costmap:
     """Return a costmap of the mapped obstacles only. `margin` counts from the robot's centre."""
     return Costmap(
-        field, NO_OBSTACLE_DISCS, 0.0, robot_radius, max(margin - robot_radius, field.cell_size)
+        field,
+        NO_OBSTACLE_DISCS,
+        0.0,
+        robot_radius,
+        max(margin - robot_radius, resolution(field.grid)),
     )
 
 

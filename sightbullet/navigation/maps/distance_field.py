@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps import grid
+from sightbullet.navigation.maps.grid import Grid, contains, resolution, world_to_grid
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -22,18 +22,15 @@ _FAR_SQUARED_DISTANCE = 1e12
 class DistanceField(NamedTuple):
     """The distance from each cell's centre to the nearest occupied cell or side of the bounds."""
 
-    values: NDArray[np.float32]  # Metres, indexed by (x, y, z). A floor plan has one z layer.
-    low: Vec  # The world position of the grid's minimum corner.
-    cell_size: float  # The side of a cell in metres.
-    is_level: bool  # True for a 2D floor plan, and False for a 3D volume.
+    grid: Grid
+    values: NDArray[np.float32]  # Metres, indexed by (x, y, z).
 
 
-def from_occupancy(
-    occupied: Bools, low: Vec, high: Vec, cell_size: float, is_level: bool
-) -> DistanceField:
+def from_occupancy(grid: Grid, occupied: Bools, high: Vec) -> DistanceField:
     """Compute the distance field of an occupancy grid. The bounds' sides count as obstacles too."""
     squared_distances = np.where(occupied, np.float32(0), np.float32(_FAR_SQUARED_DISTANCE))
-    axes = range(2 if is_level else 3)
+    cell_size = resolution(grid)
+    axes = range(2 if grid.is_level else 3)
     for axis in axes:
         rows = np.ascontiguousarray(np.moveaxis(squared_distances, axis, -1))
         _distance_transform_rows(rows.reshape(-1, rows.shape[-1]))
@@ -43,11 +40,11 @@ def from_occupancy(
     # Limit each value to the cell's distance from the sides of the bounds.
     for axis in axes:
         to_low_side = (np.arange(occupied.shape[axis]) + 0.5) * cell_size
-        to_high_side = high[axis] - low[axis] - to_low_side
+        to_high_side = high[axis] - grid.low[axis] - to_low_side
         to_nearer_side = np.minimum(to_low_side, to_high_side).clip(min=0).astype(np.float32)
         values_view = np.moveaxis(values, axis, -1)
         np.minimum(values_view, to_nearer_side, out=values_view)
-    return DistanceField(values, low, cell_size, is_level)
+    return DistanceField(grid, values)
 
 
 @kernel
@@ -85,44 +82,22 @@ def _distance_transform_rows(rows: NDArray[np.float32]) -> None:
             rows[row, column] = heights[count - 1] + (column - vertices[count - 1]) ** 2
 
 
-@scalar
-def world_to_grid(field: DistanceField, point: Vec) -> Vec:
-    """Convert a world point to fractional grid coordinates. On a floor plan, z is 0."""
-    x, y, z = vectors.scaled(vectors.minus(point, field.low), 1 / field.cell_size)
-    return x, y, 0.0 if field.is_level else z
-
-
-@scalar
-def cell_at(field: DistanceField, point: Vec) -> int:
-    """Return the flat index of the cell that contains a point, which must be inside the grid."""
-    x, y, z = world_to_grid(field, point)
-    return grid.flat_index(field.values.shape, int(x), int(y), int(z))
-
-
-@scalar
-def cell_center(field: DistanceField, cell: int) -> Vec:
-    """Return the world position of a cell's centre. On a floor plan, the height is 0."""
-    i, j, k = grid.unravel_index(field.values.shape, cell)
-    x, y, z = vectors.add_scaled(field.low, (i + 0.5, j + 0.5, k + 0.5), field.cell_size)
-    return x, y, 0.0 if field.is_level else z
-
-
 @subroutine
 def interpolate_clearance(field: DistanceField, point: Vec) -> float:
     """Return a point's distance to the nearest obstacle, by trilinear interpolation.
 
     The result is 0 inside an occupied cell and outside the grid.
     """
-    x, y, z = world_to_grid(field, point)
+    x, y, z = world_to_grid(field.grid, point)
     values = field.values
     size_x, size_y, size_z = values.shape
-    if not grid.contains(values.shape, (x, y, z)):
+    if not contains(field.grid, (x, y, z)):
         return 0.0
     if not values[int(x), int(y), int(z)]:
         return 0.0
-    x0, x1, x_weight = grid.interpolation_cells_and_weight(x, size_x)
-    y0, y1, y_weight = grid.interpolation_cells_and_weight(y, size_y)
-    z0, z1, z_weight = grid.interpolation_cells_and_weight(z, size_z)
+    x0, x1, x_weight = _interpolation_cells_and_weight(x, size_x)
+    y0, y1, y_weight = _interpolation_cells_and_weight(y, size_y)
+    z0, z1, z_weight = _interpolation_cells_and_weight(z, size_z)
     total = 0.0
     for layer in range(z0, z1 + 1):
         at_y0 = values[x0, y0, layer] * (1 - x_weight) + values[x1, y0, layer] * x_weight
@@ -133,9 +108,17 @@ def interpolate_clearance(field: DistanceField, point: Vec) -> float:
 
 
 @scalar
+def _interpolation_cells_and_weight(coordinate: float, size: int) -> tuple[int, int, float]:
+    """Return the two cells to interpolate between along one axis, and the second cell's weight."""
+    from_first_center = min(max(coordinate - 0.5, 0.0), size - 1.0)
+    lower = int(from_first_center)
+    return lower, min(lower + 1, size - 1), from_first_center - lower
+
+
+@scalar
 def max_clearance_error(field: DistanceField) -> float:
     """Return the most by which the field can overstate a clearance: half a cell's diagonal."""
-    return field.cell_size * math.sqrt(2 if field.is_level else 3) / 2
+    return resolution(field.grid) * math.sqrt(2 if field.grid.is_level else 3) / 2
 
 
 @kernel

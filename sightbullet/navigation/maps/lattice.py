@@ -12,16 +12,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
+from sightbullet.geometry.height_grid import HeightGrid
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import (
-    DistanceField,
-    max_clearance_error,
+from sightbullet.navigation.maps.distance_field import DistanceField, max_clearance_error
+from sightbullet.navigation.maps.grid import (
+    Grid,
+    contains,
+    flat_index,
+    ground_height_at,
+    indices_within,
+    resolution,
+    unravel_index,
     world_to_grid,
 )
-from sightbullet.support import heap
-from sightbullet.support.arrays import Floats, Ints, Singles
-from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.navigation.maps.search_tree import (
+    UNVISITED,
+    SearchTree,
+    close_next_cell,
+    new_search_tree,
+    relax,
+)
+from sightbullet.support.arrays import Floats, Int32s, Ints
+from sightbullet.support.compiled import kernel, subroutine
 
 _MIN_MAP_CELLS_PER_LATTICE_STEP = 5
 # On a large map, lattice cells are widened until there are only about this many, to bound the work.
@@ -39,13 +51,12 @@ class Lattice(NamedTuple):
     """A coarse grid over a distance field. Per-cell arrays use the flattened (x, y, z) order."""
 
     field: DistanceField
-    shape: tuple[int, int, int]  # The number of lattice cells along x, y and z.
-    cell_size: Vec  # The size of a lattice cell along x, y and z, in metres.
+    grid: Grid
     points: Floats  # (n, 3): the point that represents each cell. On a floor plan, z is 0.
     fine_cells: Ints  # The flat index of the distance field cell at each point.
     clearances: Floats  # Each point's distance to an obstacle, which is 0 in a fully occupied cell.
     neighbors: NDArray[np.int32]  # Each cell's neighbour in each direction, or -1 if blocked.
-    ground_heights: Singles  # The ground's height at each (x, y) field cell. Empty on a flat floor.
+    ground: HeightGrid  # The ground's height at each field cell. A flat floor has a single height.
     eye_height: float  # The height of lines of sight above the ground, in metres.
 
 
@@ -53,14 +64,15 @@ class ShortestPaths(NamedTuple):
     """The tree of shortest paths from one lattice cell to the other cells."""
 
     costs: Floats  # The path cost to each cell, or infinity for a cell that was not reached.
-    parents: Ints  # The previous cell on the path to each cell. The start is its own parent.
+    parents: Int32s  # The previous cell on the path to each cell. The start is its own parent.
     reached_cells: Ints  # The cells that the search reached, in the order that they were expanded.
 
 
-def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: float) -> Lattice:
+def build_lattice(field: DistanceField, ground: HeightGrid, eye_height: float) -> Lattice:
     """Build the coarse grid over a distance field, and connect neighbours that see each other."""
     directions = [direction for direction in product((-1, 0, 1), repeat=3) if any(direction)]
-    if field.is_level:
+    fine_grid = field.grid
+    if fine_grid.is_level:
         dimensions = 2
         max_cells = _MAX_FLOOR_PLAN_CELLS
         directions = [(dx, dy, dz) for dx, dy, dz in directions if dz == 0]
@@ -76,37 +88,29 @@ def build_lattice(field: DistanceField, ground_heights: Singles, eye_height: flo
     )
     size_x, size_y, size_z = np.ceil(fine_shape / stride).astype(int).tolist()
     shape = size_x, size_y, size_z
-    cell_size = tuple((fine_shape / shape * field.cell_size).tolist())
+    cell_size = tuple((fine_shape / shape * resolution(fine_grid)).tolist())
+    grid = Grid(fine_grid.low, cell_size, shape, fine_grid.is_level)
 
-    fine_cells = _representative_cells(field, shape)
+    fine_cells = _representative_cells(field, grid)
     fine_indices = np.column_stack(np.unravel_index(fine_cells, field.values.shape))
-    z_scale = 0 if field.is_level else 1
-    points = (field.low + (fine_indices + 0.5) * field.cell_size) * (1, 1, z_scale)
+    z_scale = 0 if grid.is_level else 1
+    points = (grid.low + (fine_indices + 0.5) * resolution(fine_grid)) * (1, 1, z_scale)
     clearances = field.values.ravel()[fine_cells].astype(np.float64)
     neighbors = np.full((len(points), len(directions)), -1, np.int32)
-    lattice = Lattice(
-        field,
-        shape,
-        cell_size,
-        points,
-        fine_cells,
-        clearances,
-        neighbors,
-        ground_heights,
-        eye_height,
-    )
+    lattice = Lattice(field, grid, points, fine_cells, clearances, neighbors, ground, eye_height)
     _connect_neighbors(lattice, np.array(directions))
     return lattice
 
 
 @kernel
-def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> Ints:
+def _representative_cells(field: DistanceField, grid: Grid) -> Ints:
     """Choose one cell of the fine distance field to represent each coarse lattice cell.
 
     The fine cell farthest from obstacles wins. If several are equally far, or all far enough, the
     most central of them wins.
     """
     values = field.values
+    shape = grid.shape
     size_x, size_y, size_z = values.shape
     scales = shape[0] / size_x, shape[1] / size_y, shape[2] / size_z
     fine_cells = np.empty(shape[0] * shape[1] * shape[2], np.int64)
@@ -116,16 +120,16 @@ def _representative_cells(field: DistanceField, shape: tuple[int, int, int]) -> 
             for z in range(size_z):
                 # (u, v, w) is the centre of this field cell, measured in lattice cells.
                 u, v, w = vectors.scaled_per_axis((x + 0.5, y + 0.5, z + 0.5), scales)
-                cell = grid.flat_index(shape, int(u), int(v), int(w))
+                cell = flat_index(grid, int(u), int(v), int(w))
                 off_center = abs(u - int(u) - 0.5) + abs(v - int(v) - 0.5) + abs(w - int(w) - 0.5)
-                clearance = values[x, y, z] * scales[0] / field.cell_size
+                clearance = values[x, y, z] * scales[0] / resolution(field.grid)
                 score = (
                     min(clearance, _AMPLE_CLEARANCE_IN_CELLS)
                     - off_center * _OFF_CENTER_PENALTY_WEIGHT
                 )
                 if score > best_scores[cell]:
                     best_scores[cell] = score
-                    fine_cells[cell] = grid.flat_index(values.shape, x, y, z)
+                    fine_cells[cell] = flat_index(field.grid, x, y, z)
     return fine_cells
 
 
@@ -137,12 +141,12 @@ def _connect_neighbors(lattice: Lattice, directions: Ints) -> None:
     half of the directions then covers each pair once.
     """
     for cell in range(len(lattice.points)):
-        i, j, k = grid.unravel_index(lattice.shape, cell)
+        i, j, k = unravel_index(lattice.grid, cell)
         point = vec_at(lattice.points, cell, 0)
         for row in range(len(directions) // 2):
             x, y, z = i + directions[row, 0], j + directions[row, 1], k + directions[row, 2]
-            if grid.contains(lattice.shape, (x, y, z)):
-                neighbor = grid.flat_index(lattice.shape, x, y, z)
+            if contains(lattice.grid, (x, y, z)):
+                neighbor = flat_index(lattice.grid, x, y, z)
                 if lattice.clearances[neighbor] and sees_cell(lattice, point, neighbor):
                     lattice.neighbors[cell, row] = neighbor
                     lattice.neighbors[neighbor, len(directions) - 1 - row] = cell
@@ -152,55 +156,36 @@ def _connect_neighbors(lattice: Lattice, directions: Ints) -> None:
 def has_line_of_sight(lattice: Lattice, start: Vec, end: Vec) -> bool:
     """Return whether no occupied cell or hill blocks the straight line between two points."""
     field = lattice.field
+    cell_size = resolution(field.grid)
     offset = vectors.minus(end, start)
     length = vectors.norm(offset)
 
     # Sphere tracing: advance along the line by the clearance, which cannot skip an obstacle.
-    origin = world_to_grid(field, start)
-    cells_per_meter = vectors.scaled(vectors.unit(offset), 1 / field.cell_size)
+    origin = world_to_grid(field.grid, start)
+    cells_per_meter = vectors.scaled(vectors.unit(offset), 1 / cell_size)
     traveled = 0.0
     while traveled < length:
         x, y, z = vectors.add_scaled(origin, cells_per_meter, traveled)
-        z = 0.0 if field.is_level else z
-        clearance = field.cell_size  # Space outside the grid counts as free.
-        if grid.contains(field.values.shape, (x, y, z)):
+        z = 0.0 if field.grid.is_level else z
+        clearance = cell_size  # Space outside the grid counts as free.
+        if contains(field.grid, (x, y, z)):
             clearance = field.values[int(x), int(y), int(z)]
         if not clearance:
             return False
-        traveled += max(clearance - 2 * max_clearance_error(field), field.cell_size / 2)
+        traveled += max(clearance - 2 * max_clearance_error(field), cell_size / 2)
 
     # On uneven ground, the line runs at eye height and must stay above the ground in between.
-    steps = int(length / lattice.cell_size[0]) + 1 if len(lattice.ground_heights) else 0
-    start_ground = ground_height_at(field, lattice.ground_heights, start)
-    end_ground = ground_height_at(field, lattice.ground_heights, end)
+    if lattice.ground.heights.size == 1:
+        return True
+    steps = int(length / resolution(lattice.grid)) + 1
+    start_ground = ground_height_at(field.grid, lattice.ground, start)
+    end_ground = ground_height_at(field.grid, lattice.ground, end)
     for step in range(1, steps):
         line_height = start_ground + (end_ground - start_ground) * step / steps + lattice.eye_height
         point = vectors.add_scaled(start, offset, step / steps)
-        if ground_height_at(field, lattice.ground_heights, point) > line_height:
+        if ground_height_at(field.grid, lattice.ground, point) > line_height:
             return False
     return True
-
-
-@scalar
-def ground_height_at(field: DistanceField, heights: Singles, point: Vec) -> float:
-    """Interpolate the ground's height under a point, or return 0 if the height map is empty."""
-    if not len(heights):
-        return 0.0
-    x, y, _ = world_to_grid(field, point)
-    x0, x1, x_weight = grid.interpolation_cells_and_weight(x, len(heights))
-    y0, y1, y_weight = grid.interpolation_cells_and_weight(y, heights.shape[1])
-    at_y0 = heights[x0, y0] * (1 - x_weight) + heights[x1, y0] * x_weight
-    at_y1 = heights[x0, y1] * (1 - x_weight) + heights[x1, y1] * x_weight
-    return float(at_y0 * (1 - y_weight) + at_y1 * y_weight)
-
-
-@kernel
-def ground_heights_at(field: DistanceField, heights: Singles, points: Floats) -> Floats:
-    """Interpolate the ground's height under each of `points` (n, 3) from a height map."""
-    point_heights = np.empty(len(points))
-    for row in range(len(points)):
-        point_heights[row] = ground_height_at(field, heights, vec_at(points, row, 0))
-    return point_heights
 
 
 @subroutine
@@ -215,38 +200,20 @@ def cells_near(lattice: Lattice, point: Vec, distance: float) -> Ints:
     If the box lies outside the lattice, the nearest cells on the lattice's edge are returned.
     """
     x, y, z = point
-    return _cells_in_box(
-        lattice.field.low,
-        lattice.cell_size,
-        lattice.shape,
-        (float(x), float(y), float(z)),
-        float(distance),
-    )
+    return _cells_in_box(lattice.grid, (float(x), float(y), float(z)), float(distance))
 
 
 @kernel
-def _cells_in_box(
-    low: Vec, cell_size: Vec, shape: tuple[int, int, int], point: Vec, distance: float
-) -> Ints:
-    xs = _indices_near(point[0] - low[0], distance, cell_size[0], shape[0])
-    ys = _indices_near(point[1] - low[1], distance, cell_size[1], shape[1])
-    zs = _indices_near(point[2] - low[2], distance, cell_size[2], shape[2])
+def _cells_in_box(grid: Grid, point: Vec, distance: float) -> Ints:
+    xs, ys, zs = indices_within(grid, point, distance)
     cells = np.empty(len(xs) * len(ys) * len(zs), np.int64)
     count = 0
     for x in xs:
         for y in ys:
             for z in zs:
-                cells[count] = grid.flat_index(shape, x, y, z)
+                cells[count] = flat_index(grid, x, y, z)
                 count += 1
     return cells
-
-
-@scalar
-def _indices_near(center: float, distance: float, cell_size: float, size: int) -> range:
-    """Return the indices within `distance` of `center` along one axis, clamped to the axis."""
-    first = int(min(max((center - distance) / cell_size, 0.0), size - 1.0))
-    last = int(min(max((center + distance) / cell_size, 0.0), size - 1.0))
-    return range(first, last + 1)
 
 
 def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:
@@ -255,7 +222,7 @@ def nearest_lattice_cell(lattice: Lattice, point: Vec) -> int:
     A nearby cell on the point's own side of a wall is preferred to a nearer cell behind the wall.
     """
     nearby_cells = cells_near(
-        lattice, point, _NEAREST_CELL_SEARCH_RADIUS_IN_CELLS * lattice.cell_size[0]
+        lattice, point, _NEAREST_CELL_SEARCH_RADIUS_IN_CELLS * resolution(lattice.grid)
     )
     cell = _nearest_free_among(lattice, nearby_cells, point)
     if cell < 0:
@@ -272,14 +239,13 @@ def _nearest_free_among(lattice: Lattice, cells: Ints, point: Vec) -> int:
         distance = vectors.norm(vectors.minus(vec_at(lattice.points, cell, 0), point))
         if lattice.clearances[cell] and distance < best_distance:
             if not sees_cell(lattice, point, cell):
-                distance += _BEHIND_WALL_PENALTY_IN_CELLS * lattice.cell_size[0]
+                distance += _BEHIND_WALL_PENALTY_IN_CELLS * resolution(lattice.grid)
             if distance < best_distance:
                 best_cell = cell
                 best_distance = distance
     return best_cell
 
 
-@kernel
 def shortest_paths(
     lattice: Lattice, start: int, cell_costs: Floats, weights: Floats, weight_to_reach: float
 ) -> ShortestPaths:
@@ -287,41 +253,36 @@ def shortest_paths(
 
     A step into a cell costs the step's length times the cell's entry in `cell_costs`. The search
     stops once the total weight of the cells reached is at least `weight_to_reach`.
-
-    Each cell is queued only once, with the first cost found for it. That bounds the size of the
-    heap, but a path may cost slightly more than the optimum.
     """
-    cell_count = len(lattice.points)
-    costs = np.full(cell_count, np.inf)
-    parents = np.empty(cell_count, np.int64)
-    expanded_cells = np.empty(cell_count, np.int64)
-    is_expanded = np.zeros(cell_count, np.bool_)
-    open_heap = np.empty((cell_count, 2))
+    tree = new_search_tree(len(lattice.points), start)
+    reached_cells = _run_dijkstra(lattice, tree, cell_costs, weights, weight_to_reach)
+    costs = np.where(tree.states == UNVISITED, np.inf, tree.costs)
+    return ShortestPaths(costs, tree.parents, reached_cells)
 
-    costs[start] = 0.0
-    parents[start] = start
-    expanded_count = 0
-    heap_size = heap.push(open_heap, 0, 0.0, start)
-    while heap_size and weight_to_reach > 0:
-        cell, heap_size = heap.pop(open_heap, heap_size)
-        is_expanded[cell] = True
-        expanded_cells[expanded_count] = cell
-        expanded_count += 1
+
+@kernel
+def _run_dijkstra(
+    lattice: Lattice, tree: SearchTree, cell_costs: Floats, weights: Floats, weight_to_reach: float
+) -> Ints:
+    """Grow the search tree, and return the cells in the order that they were closed."""
+    closed_cells = np.empty(len(lattice.points), np.int64)
+    count = 0
+    while weight_to_reach > 0:
+        cell = close_next_cell(tree)
+        if cell < 0:
+            break
+        closed_cells[count] = cell
+        count += 1
         weight_to_reach -= weights[cell]
         point = vec_at(lattice.points, cell, 0)
         for neighbor in lattice.neighbors[cell]:
-            if neighbor >= 0 and not is_expanded[neighbor]:
+            if neighbor >= 0 and cell_costs[neighbor] < np.inf:
                 step = vectors.norm(vectors.minus(vec_at(lattice.points, neighbor, 0), point))
-                cost = costs[cell] + cell_costs[neighbor] * step
-                if cost < costs[neighbor]:
-                    if costs[neighbor] == np.inf:
-                        heap_size = heap.push(open_heap, heap_size, cost, neighbor)
-                    costs[neighbor] = cost
-                    parents[neighbor] = cell
-    return ShortestPaths(costs, parents, expanded_cells[:expanded_count])
+                relax(tree, cell, neighbor, cell_costs[neighbor] * step, 0.0)
+    return closed_cells[:count]
 
 
 def to_public_layout(lattice: Lattice, values: np.ndarray) -> np.ndarray:
     """Reshape per-cell values for users: to (y, x) on a floor plan, or (z, y, x) in a volume."""
-    layers = values.reshape(lattice.shape).T
-    return np.ascontiguousarray(layers[0] if lattice.field.is_level else layers)
+    layers = values.reshape(lattice.grid.shape).T
+    return np.ascontiguousarray(layers[0] if lattice.grid.is_level else layers)

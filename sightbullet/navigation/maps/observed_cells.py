@@ -1,129 +1,268 @@
-"""A 2D occupancy grid built from sensor rays, which mark what they hit and clear what they pass."""
+"""An occupancy grid that is built from sensor readings, as log-odds in layers of height.
+
+Each cell of the floor plan is a column of voxels, of which only those that have been hit are
+stored. A hit raises a voxel's log-odds. A ray that passes through the very spot that was hit lowers
+them, but a ray that only grazes a wall or skims a box does not.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.rays import RangeReturns
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.support.arrays import Bools, Floats, Singles
-from sightbullet.support.compiled import kernel
+from sightbullet.navigation.maps.grid import Grid, cell_at, resolution, world_to_grid
+from sightbullet.navigation.maps.range_scans import denoised_ranges, find_joined_hits
+from sightbullet.support import tables
+from sightbullet.support.arrays import Bools, Floats, Int32s
+from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.support.tables import Table, VecField, load_vec, store_vec
 
-# A hit this close to the bottom of the bounds is the floor, and not an obstacle.
-_FLOOR_HIT_TOLERANCE_IN_CELLS = 0.1
-# A ray can clear an occupied cell even if it passes this far above or below the earlier hits.
-_CLEARING_HEIGHT_TOLERANCE_IN_CELLS = 0.5
-_RAY_SAMPLES_PER_CELL = 2  # With fewer samples, a ray would skip more of the cells that it crosses.
-_LOWEST_HIT, _HIGHEST_HIT = range(2)  # Indices into each cell's pair of hit heights.
+# One hit is not enough to make a voxel solid, and one pass is not enough to free a solid voxel.
+_HIT_LOG_ODDS = 0.85  # This counts twice for a hit on the same surface as an adjacent ray's.
+_HALF_WEIGHT_DEVIATION_IN_CELLS = 0.4  # A noisier hit counts for less, since it may be misplaced.
+_PASS_LOG_ODDS = -0.4
+_MIN_SOLID_LOG_ODDS = 1.2
+_MAX_LOG_ODDS = 2.6  # However long an obstacle has stood, four passes free its voxel.
+
+_MAX_LAYERS = 64  # A layer is one cell tall, or taller if that would make more layers than this.
+# A hit is on the floor if its height above z0 is within this tolerance, plus the noise.
+_FLOOR_TOLERANCE_IN_CELLS = 0.1
+_FLOOR_TOLERANCE_IN_DEVIATIONS = 5
+
+# The spot that a ray must pass through is a small sphere, which lies just behind the surface.
+_SPOT_RADIUS_IN_CELLS = 0.25
+_SPOT_DEPTH_IN_CELLS = 0.35
+_NO_VOXEL = 0  # Row 0 of the voxel table is never used.
+
+
+class _Voxel:
+    """A table row for one voxel that a ray has hit."""
+
+    cell: int
+    layer: int
+    log_odds: float
+    spot: VecField  # the centre of the spot, in the world, from the latest hit
+    next_in_column: int  # The voxels of a cell form a linked list.
+    # The voxel that an adjacent ray hit on the same surface. While both voxels are solid, so are
+    # the cells between them, which closes the gaps between the hits on a distant wall.
+    joined_voxel: int
+
+
+_VOXEL = tables.dtype_of(_Voxel)
+
+
+class _Columns(NamedTuple):
+    """The stored voxels of each cell."""
+
+    grid: Grid
+    layer_height: float  # metres
+    first_voxels: Int32s  # The head of each cell's list, by flat cell index.
+    voxels: Table[_Voxel]
 
 
 class ObservedCells:
-    """A 2D occupancy grid that is updated from lidar sweeps and depth images.
+    """The evidence that lidar sweeps and depth images have given about a floor plan.
 
-    Each occupied cell records the range of heights at which rays hit it. Only a ray within that
-    range can clear the cell, because a ray that passes above an obstacle proves nothing.
+    Args:
+        grid: The floor plan's cells.
+        occupied: The cells (x, y, 1) that hold obstacles, whatever the sensors report.
+        known: The cells (x, y, 1) that are known from the start.
 
     Attributes:
-        known: Whether any ray has ended in or passed through each cell, indexed by (x, y).
+        known: Those cells, and each cell that a ray has since ended in or passed through.
     """
 
-    def __init__(self, low: Vec, high: Vec, cell_size: float, shape: tuple[int, ...]) -> None:
-        self._low = low
-        self._high = high
-        self._cell_size = cell_size
-        self.known = np.zeros(shape[:2], bool)
-        # Heights are measured in cells. A free cell has the empty range (inf, -inf).
-        self._hit_heights = np.empty((*shape[:2], 2), np.float32)
-        self._hit_heights[:] = np.inf, -np.inf
+    def __init__(self, grid: Grid, occupied: Bools, known: Bools) -> None:
+        self._always_occupied = occupied
+        self.known = known.copy()
+        layer_height = max(resolution(grid), grid.cell_size[2] / _MAX_LAYERS)
+        first_voxels = np.zeros(self.known.size, np.int32)
+        self._columns = _Columns(grid, layer_height, first_voxels, tables.zeros(1, _VOXEL))
+        self._voxel_count = 1
 
     def occupied(self) -> Bools:
         """Return whether each cell holds an obstacle, with shape (x, y, 1)."""
-        return self._hit_heights[..., _LOWEST_HIT, None] < np.inf
+        occupied = self._always_occupied.copy()
+        _draw_solid_voxels(self._columns, self._voxel_count, occupied.ravel())
+        return occupied
 
-    def observe(self, returns: RangeReturns) -> bool:
-        """Update the grid from one sensor reading, and return whether any occupancy changed."""
-        low, high = self._low, self._high
-        end_heights = returns.ends[:, 2]
-        floor_height = low[2] + _FLOOR_HIT_TOLERANCE_IN_CELLS * self._cell_size
-        is_obstacle = returns.is_hit & (end_heights > floor_height) & (end_heights <= high[2])
-
-        # From here on, positions are measured in cells from the grid's minimum corner.
-        starts = (returns.starts - low) / self._cell_size
-        ends = (returns.ends - low) / self._cell_size
-        extent = vectors.scaled(vectors.minus(high, low), 1 / self._cell_size)
-        is_protected = np.zeros_like(self.known)
-        has_marked = _mark_hits(ends, is_obstacle, self._hit_heights, self.known, is_protected)
-        has_cleared = _clear_along_rays(
-            starts, ends, self._hit_heights, self.known, is_protected, extent
+    def observe(self, returns: RangeReturns) -> None:
+        """Add the evidence of one sensor reading."""
+        grid = self._columns.grid
+        cell_size = resolution(grid)
+        ranges, deviations = denoised_ranges(returns.ranges, returns.is_hit, returns.noise)
+        directions = returns.directions.reshape(-1, 3)
+        # A hit is placed one deviation deeper, because noise would otherwise thicken every wall.
+        ends = returns.origin + directions * (ranges + deviations)[:, None]
+        heights = ends[:, 2] - grid.low[2]
+        height_deviations = deviations * np.abs(directions[:, 2])
+        floor_tolerances = (
+            _FLOOR_TOLERANCE_IN_CELLS * cell_size
+            + _FLOOR_TOLERANCE_IN_DEVIATIONS * height_deviations
         )
-        return has_cleared or has_marked
+        is_obstacle = returns.is_hit.ravel() & (heights > floor_tolerances)
+        is_obstacle &= heights <= grid.cell_size[2]
+        is_joined = find_joined_hits(ends, directions, is_obstacle, deviations, cell_size)
+        is_confirmed = is_joined | np.roll(is_joined, -1)
+        precisions = 1 / (1 + (deviations / (_HALF_WEIGHT_DEVIATION_IN_CELLS * cell_size)) ** 2)
+        hit_log_odds = _HIT_LOG_ODDS * np.where(is_confirmed, 2, 1) * precisions * is_obstacle
+
+        self._reserve_voxels(int(is_obstacle.sum()))
+        self._voxel_count = _add_hits(
+            self._columns, self._voxel_count, ends, directions, hit_log_odds, is_joined
+        )
+        _add_passes(
+            self._columns,
+            returns.origin,
+            directions,
+            returns.near.ravel(),
+            ranges,
+            self.known.ravel(),
+        )
+        log_odds = self._columns.voxels["log_odds"][: self._voxel_count]
+        log_odds.clip(0, _MAX_LOG_ODDS, out=log_odds)
+
+    def _reserve_voxels(self, count: int) -> None:
+        """Make sure that the voxel table has room for `count` more rows."""
+        voxels = self._columns.voxels
+        if self._voxel_count + count > len(voxels):
+            spare_rows = tables.zeros(max(count, len(voxels)), _VOXEL)
+            self._columns = self._columns._replace(voxels=tables.concatenate([voxels, spare_rows]))
 
 
 @kernel
-def _mark_hits(
-    ends: Floats, is_obstacle: Bools, hit_heights: Singles, known: Bools, is_protected: Bools
-) -> bool:
-    """Mark the cells where rays hit obstacles, and return whether any of those cells was free.
-
-    Two consecutive hits may lie on one wall, which a grazing ray could wrongly erase. So the cells
-    between the two hits are flagged in `is_protected`, and this reading cannot clear them.
-    """
-    has_marked = False
-    size_x, size_y = known.shape
-    for ray in range(len(ends)):
-        hit = vec_at(ends, ray, 0)
-        x, y, z = hit
-        if not (is_obstacle[ray] and 0 <= x < size_x and 0 <= y < size_y):
-            continue
-        height_range = hit_heights[int(x), int(y)]
-        has_marked |= height_range[_LOWEST_HIT] == np.inf
-        height_range[_LOWEST_HIT] = min(height_range[_LOWEST_HIT], z)
-        height_range[_HIGHEST_HIT] = max(height_range[_HIGHEST_HIT], z)
-        known[int(x), int(y)] = True
-
-        previous_ray = ray - 1 if ray and is_obstacle[ray - 1] else ray
-        to_previous_hit = vectors.minus(vec_at(ends, previous_ray, 0), hit)
-        steps = int(min(vectors.norm(to_previous_hit), size_x + size_y)) + 1
-        for step in range(steps):
-            x, y, _ = vectors.add_scaled(hit, to_previous_hit, step / steps)
-            for i in range(max(int(x) - 1, 0), min(int(x) + 2, size_x)):
-                for j in range(max(int(y) - 1, 0), min(int(y) + 2, size_y)):
-                    is_protected[i, j] = True
-    return has_marked
-
-
-@kernel
-def _clear_along_rays(
-    starts: Floats,
+def _add_hits(
+    columns: _Columns,
+    voxel_count: int,
     ends: Floats,
-    hit_heights: Singles,
-    known: Bools,
-    is_protected: Bools,
-    extent: Vec,
-) -> bool:
-    """Clear each occupied cell that a ray crosses at a height where the cell was hit before.
-
-    Every cell that a ray crosses also becomes known. Returns whether any cell was cleared.
-    """
-    has_cleared = False
-    size_x, size_y = known.shape
+    directions: Floats,
+    hit_log_odds: Floats,
+    is_joined: Bools,
+) -> int:
+    """Raise the log-odds of each voxel that a ray ends in, and return the new number of voxels."""
+    grid, layer_height, first_voxels, voxels = columns
+    previous = _NO_VOXEL
     for ray in range(len(ends)):
-        start = vec_at(starts, ray, 0)
-        offset = vectors.minus(vec_at(ends, ray, 0), start)
-        # Clip the ray to the bounds. `enter` and `leave` are fractions of the ray's length.
+        end, direction = vec_at(ends, ray, 0), vec_at(directions, ray, 0)
+        cell = cell_at(grid, end) if hit_log_odds[ray] else -1
+        if cell < 0:
+            previous = _NO_VOXEL
+            continue
+        layer = int((end[2] - grid.low[2]) / layer_height)
+        index = int(first_voxels[cell])
+        while index != _NO_VOXEL and voxels[index].layer != layer:
+            index = voxels[index].next_in_column
+        if index == _NO_VOXEL:
+            index = voxel_count
+            voxel_count += 1
+            voxels[index].cell = cell
+            voxels[index].layer = layer
+            voxels[index].next_in_column = first_voxels[cell]
+            first_voxels[cell] = index
+
+        voxel = voxels[index]
+        voxel.log_odds += hit_log_odds[ray]
+        spot_depth = _SPOT_DEPTH_IN_CELLS * resolution(grid)
+        store_vec(voxel.spot, vectors.add_scaled(end, direction, spot_depth))
+        if index != previous:
+            voxel.joined_voxel = previous if is_joined[ray] else _NO_VOXEL
+        previous = index
+    return voxel_count
+
+
+@kernel
+def _add_passes(
+    columns: _Columns,
+    origin: Vec,
+    directions: Floats,
+    near: Floats,
+    ranges: Floats,
+    known: Bools,
+) -> None:
+    """Follow each ray through the grid, making cells known and lowering their voxels' log-odds."""
+    grid = columns.grid
+    size_x, size_y, _ = grid.shape
+    high = vectors.plus(grid.low, vectors.scaled_per_axis((size_x, size_y, 1), grid.cell_size))
+    # A ray that rises above the sensor and the middle of the map may be passing over an obstacle.
+    max_proving_height = max(origin[2] + resolution(grid), (grid.low[2] + high[2]) / 2)
+    for ray in range(len(directions)):
+        if math.isnan(ranges[ray]):
+            continue
+        direction = vec_at(directions, ray, 0)
         enter, leave = aabb.segment_interval(
-            (vectors.ORIGIN, extent), start, aabb.reciprocal(offset), 1.0
+            (grid.low, high), origin, aabb.reciprocal(direction), ranges[ray]
         )
-        steps = 0
-        if enter < leave:
-            steps = int((leave - enter) * vectors.norm(offset) * _RAY_SAMPLES_PER_CELL) + 1
-        for step in range(steps):
-            x, y, z = vectors.add_scaled(start, offset, enter + (leave - enter) * step / steps)
-            i, j = min(int(x), size_x - 1), min(int(y), size_y - 1)
-            known[i, j] = True
-            bottom = hit_heights[i, j, _LOWEST_HIT] - _CLEARING_HEIGHT_TOLERANCE_IN_CELLS
-            top = hit_heights[i, j, _HIGHEST_HIT] + _CLEARING_HEIGHT_TOLERANCE_IN_CELLS
-            if bottom < z < top and not is_protected[i, j]:
-                hit_heights[i, j, _LOWEST_HIT] = np.inf
-                hit_heights[i, j, _HIGHEST_HIT] = -np.inf
-                has_cleared = True
-    return has_cleared
+        distance = max(enter, near[ray])
+        passed = near[ray], ranges[ray]
+
+        # This is the grid traversal of Amanatides and Woo (1987), which visits every cell crossed.
+        x, y, _ = world_to_grid(grid, vectors.add_scaled(origin, direction, distance))
+        i, step_i, next_x, per_x = _start_traversal(x, size_x, direction[0], grid, distance)
+        j, step_j, next_y, per_y = _start_traversal(y, size_y, direction[1], grid, distance)
+        while distance <= leave and 0 <= i < size_x and 0 <= j < size_y:
+            cell = i * size_y + j
+            known[cell] |= origin[2] + direction[2] * distance <= max_proving_height
+            if columns.first_voxels[cell] != _NO_VOXEL:
+                _pass_through_column(columns, cell, origin, direction, passed)
+            distance = min(next_x, next_y)
+            if next_x < next_y:
+                i += step_i
+                next_x += per_x
+            else:
+                j += step_j
+                next_y += per_y
+
+
+@scalar
+def _start_traversal(
+    coordinate: float, size: int, direction: float, grid: Grid, distance: float
+) -> tuple[int, int, float, float]:
+    """Set up a ray's traversal along one axis, from a grid coordinate `distance` along the ray.
+
+    Returns the cell's index, the step to the next index, the ray's length at that step, and the
+    ray's length from one step to the next.
+    """
+    index = min(max(int(coordinate), 0), size - 1)
+    length_per_cell = resolution(grid) / max(abs(direction), 1e-30)
+    if direction >= 0:
+        return index, 1, distance + (index + 1 - coordinate) * length_per_cell, length_per_cell
+    return index, -1, distance + (coordinate - index) * length_per_cell, length_per_cell
+
+
+@subroutine
+def _pass_through_column(
+    columns: _Columns, cell: int, origin: Vec, direction: Vec, passed: tuple[float, float]
+) -> None:
+    """Lower the log-odds of each voxel whose spot is wholly between the `passed` distances."""
+    radius = _SPOT_RADIUS_IN_CELLS * resolution(columns.grid)
+    index = int(columns.first_voxels[cell])
+    while index != _NO_VOXEL:
+        voxel = columns.voxels[index]
+        from_spot = vectors.minus(origin, load_vec(voxel.spot))
+        enter, leave = aabb.sphere_interval(from_spot, direction, radius)
+        if passed[0] < enter < leave < passed[1]:
+            voxel.log_odds += _PASS_LOG_ODDS
+        index = voxel.next_in_column
+
+
+@kernel
+def _draw_solid_voxels(columns: _Columns, voxel_count: int, occupied: Bools) -> None:
+    """Mark the cell of each solid voxel, and the cells on the line to the voxel that it joins."""
+    size_y = columns.grid.shape[1]
+    for index in range(voxel_count):
+        voxel = columns.voxels[index]
+        if voxel.log_odds < _MIN_SOLID_LOG_ODDS:
+            continue
+        occupied[voxel.cell] = True
+        joined = columns.voxels[voxel.joined_voxel]
+        if joined.log_odds >= _MIN_SOLID_LOG_ODDS:
+            i, j = voxel.cell // size_y, voxel.cell % size_y
+            di, dj = joined.cell // size_y - i, joined.cell % size_y - j
+            steps = max(abs(di), abs(dj))
+            for step in range(1, steps):
+                occupied[(i + round(di * step / steps)) * size_y + j + round(dj * step / steps)] = (
+                    True
+                )

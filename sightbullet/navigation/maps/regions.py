@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps import grid
-from sightbullet.navigation.maps.distance_field import (
-    DistanceField,
-    max_clearance_error,
+from sightbullet.navigation.maps.distance_field import DistanceField, max_clearance_error
+from sightbullet.navigation.maps.grid import (
+    Grid,
+    flat_index,
+    indices_within,
+    resolution,
     world_to_grid,
 )
 from sightbullet.support.arrays import Floats, Ints
-from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.compiled import kernel
 
 BLOCKED = 0  # The label of a cell in which the robot does not fit.
 ANY_REGION = -1  # Used in place of a region number to accept a cell of any region.
@@ -40,13 +42,13 @@ class Regions(NamedTuple):
 
 def label_regions(field: DistanceField, robot_radius: float) -> Regions:
     """Label the connected regions in which a robot fits. Diagonal neighbours are connected."""
-    z_steps = (0,) if field.is_level else (-1, 0, 1)
+    z_steps = (0,) if field.grid.is_level else (-1, 0, 1)
     moves = np.array([move for move in product((-1, 0, 1), (-1, 0, 1), z_steps) if any(move)])
-    neighbor_offsets = grid.flat_index(field.values.shape, moves[:, 0], moves[:, 1], moves[:, 2])
+    neighbor_offsets = flat_index(field.grid, moves[:, 0], moves[:, 1], moves[:, 2])
     robot_fits = field.values.ravel() > np.float32(robot_radius + max_clearance_error(field))
     labels = np.where(robot_fits, np.int32(_UNLABELED), np.int32(BLOCKED))
     _flood_fill(labels, neighbor_offsets, np.empty_like(labels))
-    return Regions(labels, neighbor_offsets, np.linalg.norm(moves, axis=1) * field.cell_size)
+    return Regions(labels, neighbor_offsets, np.linalg.norm(moves, axis=1) * resolution(field.grid))
 
 
 @kernel
@@ -74,40 +76,32 @@ def _flood_fill(
 
 
 @kernel
-def nearest_cell_in_region(
-    field: DistanceField, labels: NDArray[np.int32], point: Vec, region: int
-) -> int:
+def nearest_cell_in_region(grid: Grid, labels: NDArray[np.int32], point: Vec, region: int) -> int:
     """Return the cell of a region that is nearest to a point, or -1 if there is no such cell.
 
     `region` is a region number or ANY_REGION. The search scans a growing window around the point.
     """
-    size_x, size_y, size_z = field.values.shape
     # (u, v, w) is the point in grid coordinates, shifted so that cell centres are whole numbers.
-    u, v, w = world_to_grid(field, point)
-    u, v, w = u - 0.5, v - 0.5, 0.0 if field.is_level else w - 0.5
-    half_width = 1.0
+    u, v, w = world_to_grid(grid, point)
+    u, v, w = u - 0.5, v - 0.5, 0.0 if grid.is_level else w - 0.5
+    half_width = 1.0  # in cells
     best_cell = -1
     best_distance = math.inf
     while True:
-        for x in _indices_within(u, half_width, size_x):
-            for y in _indices_within(v, half_width, size_y):
-                for z in _indices_within(w, half_width, size_z):
-                    cell = grid.flat_index(field.values.shape, x, y, z)
+        xs, ys, zs = indices_within(grid, point, half_width * resolution(grid))
+        for x in xs:
+            for y in ys:
+                for z in zs:
+                    cell = flat_index(grid, x, y, z)
                     distance = vectors.norm((x - u, y - v, z - w))
                     is_in_region = region == ANY_REGION or labels[cell] == region
                     if distance < best_distance and labels[cell] != BLOCKED and is_in_region:
                         best_cell = cell
                         best_distance = distance
-        covers_whole_grid = half_width > abs(u) + abs(v) + abs(w) + len(labels)
+        covers_whole_grid = len(xs) * len(ys) * len(zs) == len(labels)
         if best_distance <= half_width or covers_whole_grid:
             return best_cell
         # The best cell may be in a corner of the window, with a nearer cell just outside a side.
         half_width = (
             best_distance + 1 if best_cell >= 0 else half_width * _SEARCH_WINDOW_GROWTH_FACTOR
         )
-
-
-@scalar
-def _indices_within(center: float, half_width: float, size: int) -> range:
-    """Return the indices within `half_width` of `center`, on an axis with `size` cells."""
-    return range(int(max(center - half_width, 0.0)), int(min(center + half_width + 1, size)))

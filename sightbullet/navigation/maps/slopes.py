@@ -1,27 +1,56 @@
-"""Building the occupancy grid of a floor plan that lies over uneven ground."""
+"""The uneven ground under a floor plan: its heights, its steep places, and its decks."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.support.arrays import Bools, Floats, Singles
+from sightbullet.engine.client import engine_locked
+from sightbullet.geometry.height_grid import HeightGrid
+from sightbullet.geometry.rays import NO_IGNORED_LINKS, rays_from_frame
+from sightbullet.geometry.vectors import IDENTITY, Vec
+from sightbullet.navigation.maps.grid import Grid
+from sightbullet.support.arrays import Bools, Singles
 from sightbullet.support.compiled import kernel
 from sightbullet.world.ground import Ground, SteepnessLimits, is_too_steep
-from sightbullet.world.occupancy import CellIndex, occupied_cells
+from sightbullet.world.occupancy import occupied_cells
+from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.sensor_scene import SensorScene
+
+_SURFACE_TOLERANCE = 0.005  # metres by which a ray stops short of a surface that it must not hit
+
+
+class Terrain(NamedTuple):
+    """The uneven ground under a floor plan."""
+
+    heights: HeightGrid  # The top of the ground, measured at the floor plan's cells.
+    ground: Ground
+    readers: list[SceneReader]  # These read the ground's colliders, and the obstacles'.
+
+    @engine_locked
+    def is_deck_between(self, point: Vec) -> bool:
+        """Return whether some underside lies between a point and the top of the ground there.
+
+        A ray does not hit the solid that it starts in, so a point inside a hill has no deck above.
+        """
+        top = float(self.ground.heights_under(np.array(point[:2])))
+        length = abs(point[2] - top) - 2 * _SURFACE_TOLERANCE
+        if not length > 0:  # The length is NaN where there is no ground.
+            return False
+        start = point[0], point[1], min(point[2], top) + _SURFACE_TOLERANCE
+        rays = rays_from_frame((start, IDENTITY), np.array([(0.0, 0.0, 1.0)]), 0.0, length)
+        scenes = (reader.read([])[0] for reader in self.readers)
+        return any(scene.cast(rays, NO_IGNORED_LINKS)["distance"][0] < np.inf for scene in scenes)
 
 
 def occupancy_over_ground(
-    obstacle_scene: SensorScene,
-    ground: Ground,
-    low: Floats,
-    cell_size: Floats,
-    shape: CellIndex,
-    steepness: SteepnessLimits,
-) -> tuple[Bools, Singles]:
-    """Return the occupancy grid (x, y, 1) and the ground's heights (x, y).
+    obstacle_scene: SensorScene, ground: Ground, grid: Grid, steepness: SteepnessLimits
+) -> tuple[Bools, HeightGrid]:
+    """Return the occupancy grid (x, y, 1) and the ground's heights.
 
     A cell is occupied if its ground is missing or too steep, or if it contains an obstacle. Each
-    cell's bottom is `low[2]` metres above the ground, and the cell is `cell_size[2]` metres tall.
+    cell's bottom is `grid.low[2]` metres above the ground.
     """
+    low, cell_size, shape = np.array(grid.low), np.array(grid.cell_size), grid.shape
     # The slope test reads neighbouring cells, so heights are also sampled in a border of cells.
     border = steepness.radius_in_cells
     cells = np.indices([size + 2 * border for size in shape[:2]]).transpose(1, 2, 0) - border
@@ -44,7 +73,7 @@ def occupancy_over_ground(
         heights.astype(np.float64),
     )
     is_steep = _steep_cells(padded_heights, border, steepness)
-    return has_obstacle | is_steep[..., None], heights
+    return has_obstacle | is_steep[..., None], HeightGrid(heights, grid.cell_size[0])
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, costly_gap_at
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, dubins_curve, pose_along
 from sightbullet.navigation.robot.tail import touches_tail
 from sightbullet.support.arrays import Floats
@@ -53,7 +54,7 @@ def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[Ca
     Returns the last collision-free state, and the fraction of the arc that was driven.
     """
     check_spacing = max(
-        costmap.field.cell_size, costmap.robot_radius / _COLLISION_CHECKS_PER_ROBOT_RADIUS
+        resolution(costmap.field.grid), costmap.robot_radius / _COLLISION_CHECKS_PER_ROBOT_RADIUS
     )
     steps = math.ceil(abs(arc.length) / check_spacing)
     gear = math.copysign(1.0, arc.length)

@@ -17,7 +17,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.limits import MAX_HYBRID_SEARCH_NODES
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs
-from sightbullet.navigation.maps.distance_field import cell_at, interpolate_clearance
+from sightbullet.navigation.maps.distance_field import interpolate_clearance
+from sightbullet.navigation.maps.grid import cell_at
 from sightbullet.navigation.planning.arc_costs import (
     Car,
     CarState,
@@ -111,7 +112,7 @@ def find_path(
     nodes[0] = 0
     nodes[0, :_GEAR_COLUMN] = history[0]
     nodes[0, _GEAR_COLUMN] = gear
-    nodes[0, _COST_TO_GO_COLUMN] = cost_to_go(costmap, heuristic, heuristic.start_cell)
+    nodes[0, _COST_TO_GO_COLUMN] = cost_to_go(heuristic, heuristic.start_cell)
     if nodes[0, _COST_TO_GO_COLUMN] == math.inf:
         return ArcPath(0, [], False)
     open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))
@@ -195,7 +196,7 @@ def _expand(
     labels = heuristic.regions.labels
     parent = _node_state(nodes, node)
     parent_row = int(nodes[node, _PAST_POSE_INDEX_COLUMN])
-    for index in range(PLANAR_PRIMITIVE_COUNT if costmap.field.is_level else PRIMITIVE_COUNT):
+    for index in range(PLANAR_PRIMITIVE_COUNT if costmap.field.grid.is_level else PRIMITIVE_COUNT):
         arc = primitive_arc(costmap, car, index)
         history_row = -1
         if arc.length > 0 or not car.tail_length:
@@ -213,9 +214,9 @@ def _expand(
         if not arc.length:
             continue
 
-        cell = cell_at(costmap.field, child.pose.position)
-        if 0 <= cell < len(labels) and labels[cell] == labels[heuristic.start_cell]:
-            remaining_cost = cost_to_go(costmap, heuristic, cell)
+        cell = cell_at(costmap.field.grid, child.pose.position)
+        if cell >= 0 and labels[cell] == labels[heuristic.start_cell]:
+            remaining_cost = cost_to_go(heuristic, cell)
         else:
             # The robot fits at this pose but not at its cell's centre, so grid A* has no cost for
             # the cell. Fall back on the parent's cost-to-go plus the arc length.

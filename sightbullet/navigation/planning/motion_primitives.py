@@ -10,6 +10,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.navigation.maps.costmap import Costmap
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.planning.arc_costs import MAX_PLANNED_SLOPE, Car
 from sightbullet.navigation.robot.arcs import Arc, LevelPose
 from sightbullet.support.arrays import Floats
@@ -49,7 +50,7 @@ def primitive_length(costmap: Costmap, car: Car) -> float:
         _PRIMITIVE_TURN_ANGLE * car.turn_radius,
         _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII * costmap.robot_radius,
     )
-    return max(_MIN_PRIMITIVE_LENGTH_IN_CELLS * costmap.field.cell_size, length)
+    return max(_MIN_PRIMITIVE_LENGTH_IN_CELLS * resolution(costmap.field.grid), length)
 
 
 def empty_pose_bin_table() -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, minus, vec_at
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs, obstacle_gap_at
+from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.navigation.robot.tail import touches_tail
 from sightbullet.support.arrays import Floats
@@ -81,7 +82,7 @@ def _points_along(start: LevelPose, arc: Arc, steps: int) -> Floats:
 def _point_spacing(costmap: Costmap) -> float:
     return max(
         costmap.robot_radius / _PATH_POINTS_PER_ROBOT_RADIUS,
-        costmap.field.cell_size / _MAX_PATH_POINTS_PER_CELL,
+        resolution(costmap.field.grid) / _MAX_PATH_POINTS_PER_CELL,
     )
 
 

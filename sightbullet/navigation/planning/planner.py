@@ -16,11 +16,10 @@ from sightbullet.navigation.maps.costmap import (
     gap_from_clearance,
 )
 from sightbullet.navigation.maps.distance_field import (
-    cell_center,
     clearance_at,
     max_clearance_error,
-    world_to_grid,
 )
+from sightbullet.navigation.maps.grid import cell_center, resolution, world_to_grid
 from sightbullet.navigation.maps.regions import ANY_REGION, Regions, nearest_cell_in_region
 from sightbullet.navigation.planning import grid_search, hybrid_search, path_segments
 from sightbullet.navigation.planning.arc_costs import Car
@@ -62,7 +61,7 @@ def plan(
     path is empty if the robot starts inside an obstacle or outside the bounds.
     """
     position = start.pose.position
-    start_cell = nearest_cell_in_region(costmap.field, regions.labels, position, ANY_REGION)
+    start_cell = nearest_cell_in_region(costmap.field.grid, regions.labels, position, ANY_REGION)
     if start_cell < 0 or not _is_valid_start(costmap, position, start_cell):
         return [], False
     goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal.position)
@@ -86,12 +85,14 @@ def route(costmap: Costmap, regions: Regions, start: Vec, goal: Vec) -> Floats:
 
     The path begins at the cell nearest to `start` in which the robot fits.
     """
-    start_cell = nearest_cell_in_region(costmap.field, regions.labels, start, ANY_REGION)
+    start_cell = nearest_cell_in_region(costmap.field.grid, regions.labels, start, ANY_REGION)
     if start_cell < 0:
         return np.array([start])
     goal_cell, end = _nearest_reachable_end(costmap, regions, start_cell, goal)
     search = grid_search.start_search(costmap, regions, start_cell, goal_cell)
-    vertices = _smoothed_grid_path(costmap, search, cell_center(costmap.field, start_cell), end)
+    vertices = _smoothed_grid_path(
+        costmap, search, cell_center(costmap.field.grid, start_cell), end
+    )
     return path_segments.from_polyline(costmap, vertices).points
 
 
@@ -102,14 +103,14 @@ def _gap_to_mapped_obstacles(costmap: Costmap, point: Vec) -> float:
 def _is_valid_start(costmap: Costmap, position: Vec, nearest_free_cell: int) -> bool:
     """Return whether the robot is inside the bounds and is, at worst, touching an obstacle."""
     field = costmap.field
-    coordinates = world_to_grid(field, position)
-    axes = 2 if field.is_level else 3
+    coordinates = world_to_grid(field.grid, position)
+    axes = 2 if field.grid.is_level else 3
     is_in_bounds = all(0 <= coordinates[axis] <= field.values.shape[axis] for axis in range(axes))
     # A robot in the corner of a room can be this far from the nearest cell in which it fits.
-    max_distance = (
-        math.sqrt(axes) * (costmap.robot_radius + max_clearance_error(field)) + field.cell_size
-    )
-    distance = math.dist(position, cell_center(field, nearest_free_cell))
+    max_distance = math.sqrt(axes) * (
+        costmap.robot_radius + max_clearance_error(field)
+    ) + resolution(field.grid)
+    distance = math.dist(position, cell_center(field.grid, nearest_free_cell))
     return is_in_bounds and distance <= max_distance
 
 
@@ -122,9 +123,9 @@ def _nearest_reachable_end(
     Otherwise the point is the cell's centre.
     """
     goal_cell = nearest_cell_in_region(
-        costmap.field, regions.labels, goal, int(regions.labels[start_cell])
+        costmap.field.grid, regions.labels, goal, int(regions.labels[start_cell])
     )
-    center = cell_center(costmap.field, goal_cell)
+    center = cell_center(costmap.field.grid, goal_cell)
     is_beside_cell = math.dist(center, goal) <= 2 * max_clearance_error(costmap.field)
     if is_beside_cell and _gap_to_mapped_obstacles(costmap, goal) >= 0:
         return goal_cell, goal
@@ -137,7 +138,9 @@ def _without_obstacles_covering_goal(costmap: Costmap, goal: Vec) -> Costmap:
         return costmap
     discs = costmap.discs
     distances = np.linalg.norm(discs[:, :3] - goal, axis=1) - discs[:, DISC_RADIUS_COLUMN]
-    return costmap._replace(discs=discs[distances > costmap.robot_radius + costmap.field.cell_size])
+    return costmap._replace(
+        discs=discs[distances > costmap.robot_radius + resolution(costmap.field.grid)]
+    )
 
 
 def _plan_with_grid_search(
@@ -158,7 +161,7 @@ def _plan_with_grid_search(
 
 def _smoothed_grid_path(costmap: Costmap, search: GridSearch, start: Vec, end: Vec) -> Floats:
     """Return a smoothed polyline (n, 3) from `start` to `end`, which is empty if no path exists."""
-    cell_centers = grid_search.find_path(costmap, search)
+    cell_centers = grid_search.find_path(search)
     if not len(cell_centers):
         return cell_centers
     vertices = np.vstack([start, cell_centers[1:-1], end])
@@ -204,7 +207,8 @@ def _make_car(costmap: Costmap, handling: Handling, start: PlanStart) -> Car:
         reverse_penalty=_REVERSE_PENALTY_WITH_TAIL if handling.tail else _REVERSE_PENALTY,
         gear_change_penalty=turn_radius + handling.response,
         start_position=position,
-        min_gap_near_start=gap - _START_COLLISION_TOLERANCE_IN_CELLS * costmap.field.cell_size
+        min_gap_near_start=gap
+        - _START_COLLISION_TOLERANCE_IN_CELLS * resolution(costmap.field.grid)
         if gap < 0
         else 0.0,
     )

@@ -34,7 +34,8 @@ def test_hits_are_marked_the_floor_is_not_and_what_has_moved_is_cleared(client, 
     assert space.clearance([(2.02, 1), (1, 1), (1, -1)]) == pytest.approx([0, 1, 1.97], abs=0.06)
     assert [is_known(space, *at) for at in ((3, -1), (3.8, 1.5), (-1, 0), (4.8, 0))] == [1, 0, 0, 0]
     move(client, crate, (0, 9, 0))
-    space.observe(sensors(world)[kind](EYE))
+    for _ in range(4):
+        space.observe(sensors(world)[kind](EYE))
     assert space.clearance((2, 1)) > 2.9 and is_known(space, 3.8, 1.5)
 
 
