@@ -111,7 +111,9 @@ class Evader(Navigator):
                 else:
                     self._current_goal = self._choose_wander_goal(pose, time)
         throttle = _THROTTLE_BY_STATE[self.state]
-        self._decided_command = self.toward(self._current_goal, pose, time, throttle)
+        self._decided_command = self.toward(
+            self._space.on_floor(self._current_goal), pose, time, throttle
+        )
         return self._decided_command
 
     def _react_to_threat(self, sighting: Sighting, pose: Pose, time: float) -> None:

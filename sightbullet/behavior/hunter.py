@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from sightbullet.behavior.belief import Belief
 from sightbullet.behavior.escape import capped_turn_radius
-from sightbullet.behavior.giving_way import DeadlockBreaker
 from sightbullet.behavior.search import NextBestViewPlanner
 from sightbullet.errors import SightBulletWarning, invalid
 from sightbullet.geometry import vectors
@@ -36,7 +35,6 @@ HunterState = Literal["patrol", "chase", "search"]
 
 _THROTTLE_BY_STATE = {"patrol": 0.9, "chase": 1.0, "search": 0.9}  # shares of top speed
 _WAYPOINT_THROTTLE = 0.7  # the share of top speed used for driving from waypoint to waypoint
-_RETREAT_THROTTLE = 1.0  # the share of top speed used for backing off to let others by
 
 _TIME_UNSEEN_BEFORE_LOST = 0.3  # seconds for which a target can be out of sight before it is lost
 _LOST_TARGET_MEMORY_TIME = 6  # seconds for which the tracker remembers a lost target
@@ -65,8 +63,7 @@ _UNREACHABLE_WARNING_GAP_IN_CELLS = 2
 class Hunter(Navigator):
     """A controller that patrols, chases the nearest target it sees, and searches for lost ones.
 
-    The hunter knows only what it has seen, which it keeps in its `tracker` and its `belief`. When
-    other robots have blocked it for a while, it backs off to let them by.
+    The hunter knows only what it has seen, which it keeps in its `tracker` and its `belief`.
 
     Args:
         space: The map to drive through.
@@ -101,7 +98,6 @@ class Hunter(Navigator):
         self.unreachable: list[Vec] = []
 
         random = np.random.default_rng(seed)
-        self._deadlock_breaker = DeadlockBreaker(self._space, random)
         self._belief = Belief(self._space)
         self._view_planner = NextBestViewPlanner(self._space, self._belief, random)
         self._decision_rate = ControlRate()
@@ -149,19 +145,14 @@ class Hunter(Navigator):
         self.state, goal = self._choose_state_and_goal(pose, optics, time)
         throttle = _THROTTLE_BY_STATE[self.state]
 
-        breaker = self._deadlock_breaker
-        breaker.update(self, pose, time)
-        if breaker.retreat_point and self._has_reached(pose, breaker.retreat_point):
-            breaker.retreat_point = None
-        if breaker.retreat_point:
-            goal = breaker.retreat_point
-            throttle = _RETREAT_THROTTLE
-
         is_goal_a_waypoint = goal is self._current_waypoint
         if is_goal_a_waypoint:
             throttle = _WAYPOINT_THROTTLE
         self._current_goal = goal
+        was_giving_way = self.is_giving_way
         self._decided_command = self.toward(goal, pose, time, throttle)
+        if self.is_giving_way and not was_giving_way:  # Look elsewhere, since others are here.
+            self._view_planner.give_up_on_goal()
         if is_goal_a_waypoint and self._current_waypoint and self.status == "unreachable":
             self._report_unreachable_waypoint(self._current_waypoint)
         return self._decided_command
@@ -258,17 +249,16 @@ class Hunter(Navigator):
         seen the place, it turns to face it.
         """
         planner = self._view_planner
-        if self.status == "waiting" and self._deadlock_breaker.retreat_point:
-            planner.give_up_on_goal()
         destination = planner.where_to_drive(pose, self.handling, optics, time)
         if not destination or not self._has_reached(pose, destination):
-            return destination
+            return destination and self._space.on_floor(destination)
         if not self.handling.turn_radius:
             x, y, _ = vectors.minus(planner.point_to_see(), pose.position)
             return Pose.from_yaw(pose.position, math.atan2(y, x))
         # A robot that cannot turn on the spot would take too long to face the place.
         planner.give_up_on_goal()
-        return planner.where_to_drive(pose, self.handling, optics, time)
+        destination = planner.where_to_drive(pose, self.handling, optics, time)
+        return destination and self._space.on_floor(destination)
 
     def _intercept_point(self, track: Track, pose: Pose) -> Vec:
         """Return a point a little ahead of the target, or the target itself if a wall is near."""

@@ -18,7 +18,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.robot.command import Command
-from sightbullet.navigation.robot.handling import Handling, next_pose
+from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.motion_model import next_pose
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
 

@@ -17,6 +17,7 @@ from sightbullet.navigation.maps.observed_cells import ObservedCells
 from sightbullet.navigation.maps.slopes import Terrain, occupancy_over_ground
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import planner
+from sightbullet.navigation.robot.footprint import disc_footprint
 from sightbullet.sensors.image import Image
 from sightbullet.sensors.lidar import Sweep, SweepRays
 from sightbullet.sensors.rendered_image import RenderedImage
@@ -300,7 +301,7 @@ class FreeSpace(Facade[SpaceMaps]):
         margin = 2 * radius if margin is None else checks.number("margin", margin, 0, MAX_DISTANCE)
         start_point = maps.checked_point("start", start)
         goal_point = maps.checked_point("goal", goal)
-        costmap = make_costmap(maps.field, radius, margin)
+        costmap = make_costmap(maps.field, disc_footprint(radius), margin)
         points = planner.route(
             costmap, maps.regions(radius), maps.flattened(start_point), maps.flattened(goal_point)
         )

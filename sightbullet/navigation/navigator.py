@@ -1,5 +1,6 @@
 """The navigator, which plans a path to a goal, follows the path, and avoids moving obstacles."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.following import avoidance, goal_checks, pure_pursuit
 from sightbullet.navigation.following.control_rate import ControlRate
+from sightbullet.navigation.following.giving_way import GivingWay
 from sightbullet.navigation.following.movers import Avoided, Mover, checked_movers
 from sightbullet.navigation.following.speed_limits import lookahead_distance
 from sightbullet.navigation.following.stalls import StallDetector
@@ -15,13 +17,17 @@ from sightbullet.navigation.following.surroundings import build_surroundings
 from sightbullet.navigation.following.trip import Status, Trip
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.costmap import make_costmap
-from sightbullet.navigation.robot.arcs import LevelPose
+from sightbullet.navigation.robot.arcs import ZERO_TWIST, LevelPose, Twist
 from sightbullet.navigation.robot.command import Command
+from sightbullet.navigation.robot.footprint import disc_footprint, polygon_footprint
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.navigation.robot.motion_model import (
-    ZERO_TWIST,
-    RobotModel,
+    HOLONOMIC,
+    MotionModel,
     RobotState,
+    accelerate_toward,
+    motion_model,
+    turns_freely,
     twist_to_command,
 )
 from sightbullet.navigation.robot.odometry import Odometry
@@ -45,8 +51,7 @@ class Navigator:
     Args:
         space: The map in which to plan.
         handling: The robot's size and kinematic limits.
-        seed: The random seed for controllers that are built on a navigator, such as `Hunter`.
-            A plain navigator does nothing at random.
+        seed: The seed for the random wait before a blocked robot gives way.
         tolerance: The robot has arrived when it is at rest within this many metres of the goal.
             None means a third of the robot's radius.
     """
@@ -55,12 +60,13 @@ class Navigator:
         self, space: FreeSpace, handling: Handling, seed: int = 0, *, tolerance: float | None = None
     ) -> None:
         checks.instance("space", space, FreeSpace)
-        checks.seed(seed)
         self._maps = internal(space)
         self._tolerance = None if tolerance is None else checks.positive("tolerance", tolerance)
         self._odometry: Odometry | None = None
         self._trip: Trip | None = None
         self._stall_detector = StallDetector()
+        self._giving_way = GivingWay(self._maps, np.random.default_rng(checks.seed(seed)))
+        self._last_update_time = -math.inf
         self._status: Status = "waiting"
         self._twist = ZERO_TWIST
         self._command = Command()
@@ -80,6 +86,11 @@ class Navigator:
         checks.instance("handling", handling, Handling)
         if handling != getattr(self, "_handling", None):
             self._handling = handling
+            if handling.footprint and self._maps.is_level:
+                self._footprint = polygon_footprint(handling.footprint)
+            else:
+                self._footprint = disc_footprint(handling.radius)
+            self._nominal_model = motion_model(handling, self._footprint)
             self._trip = None
 
     @property
@@ -115,11 +126,16 @@ class Navigator:
     def status(self) -> Status:
         """The state of navigation: "moving", "waiting", "arrived" or "unreachable".
 
-        The status is "waiting" while movers block the robot, while the speed or throttle is 0, and
-        before the first goal. If the goal is "unreachable", the robot drives as near as it can and
-        stops.
+        The status is "waiting" while movers block the robot or the robot gives way to them, while
+        the speed or throttle is 0, and before the first goal. If the goal is "unreachable", the
+        robot drives as near as it can and stops.
         """
         return self._status
+
+    @property
+    def is_giving_way(self) -> bool:
+        """Whether the robot is backing off to a passing place, or waiting there, to end a jam."""
+        return self._giving_way.passing_place is not None
 
     @property
     def path(self) -> Floats:
@@ -127,10 +143,18 @@ class Navigator:
 
         The array is empty if there is no path. On a floor plan, every point has the robot's height.
         """
-        points = self._trip.remaining_points() if self._trip else np.empty((0, 3))
+        return self._remaining_poses()[:, :3].copy()
+
+    @property
+    def poses(self) -> list[Pose]:
+        """The points of `path` with the yaw that is planned at each, as for drawing a footprint."""
+        return [Pose.from_yaw(row[:3], row[3]) for row in self._remaining_poses().tolist()]
+
+    def _remaining_poses(self) -> Floats:
+        poses = self._trip.remaining_poses() if self._trip else np.empty((0, 4))
         if self._maps.is_level:
-            points[:, 2] = self._robot_z
-        return points
+            poses[:, 2] = self._robot_z
+        return poses
 
     def toward(
         self, goal: ArrayLike | Pose, pose: Pose, time: float, throttle: float = 1
@@ -149,18 +173,35 @@ class Navigator:
         speed_fraction = checks.number("throttle", throttle, 0, 1)
         is_update_due = self._twist_update_rate.is_due(self._handling, time)
         robot_pose = LevelPose(self._maps.flattened(pose.position), pose.yaw)
-        if self._trip and not self._trip.is_valid_for(goal_pose, robot_pose, time):
+        level_goal = LevelPose(self._maps.flattened(goal_pose.position), goal_pose.yaw)
+        if self._trip and not self._trip.is_valid_for(self._target(level_goal), robot_pose, time):
             self._trip = None
-        if is_update_due or self._trip is None:
-            self._robot_z = pose.position[2]
-            if speed_fraction and self._handling.speed:
-                odometry = self._update_odometry(robot_pose, time)
-                self._update_twist(goal_pose, odometry, speed_fraction)
-            else:
-                self._twist = ZERO_TWIST
-                self._status = "waiting"
-            self._command = twist_to_command(self._handling, self._twist)
+        if not is_update_due and self._trip:
+            return self._command
+
+        self._robot_z = pose.position[2]
+        twist = ZERO_TWIST
+        self._status = "waiting"
+        if speed_fraction and self._handling.speed:
+            odometry = self._update_odometry(robot_pose, time)
+            twist = self._navigate(level_goal, odometry, speed_fraction)
+            if self._maps.is_on_another_storey(goal_pose.position):
+                self._status = "unreachable"
+        is_first_update = self._last_update_time == -math.inf
+        seconds = (
+            self._twist_update_rate.period(self._handling)
+            if is_first_update
+            else time - self._last_update_time
+        )
+        self._last_update_time = time
+        self._twist = accelerate_toward(self._nominal_model, self._twist, twist, seconds)
+        self._command = twist_to_command(self._handling, self._twist)
         return self._command
+
+    def _target(self, goal: LevelPose) -> LevelPose:
+        """Return where to drive now: a passing place if the robot is giving way, or the goal."""
+        place = self._giving_way.passing_place
+        return LevelPose(place, math.nan) if place else goal
 
     def _update_odometry(self, pose: LevelPose, time: float) -> Odometry:
         """Add a pose to the odometry. After a jump in position or time, start navigation afresh."""
@@ -169,30 +210,33 @@ class Navigator:
         else:
             self._odometry = Odometry(self._handling, pose, time)
             self._stall_detector = StallDetector()
+            self._giving_way.reset()
+            self._twist = ZERO_TWIST
             self._trip = None
         return self._odometry
 
-    def _update_twist(self, goal: LevelPose, odometry: Odometry, speed_fraction: float) -> None:
-        """Run one control step: replan if needed, then set the velocity command and the status."""
+    def _navigate(self, goal: LevelPose, odometry: Odometry, speed_fraction: float) -> Twist:
+        """Run one control step: replan if needed, set the status, and return the wanted twist."""
         pose = odometry.pose
-        model = self._robot_model(odometry, speed_fraction)
+        model = self._measured_model(odometry, speed_fraction)
+        target = self._target(goal)
         if self._trip is None:
-            self._trip = Trip(self._maps, self._handling, self.tolerance, goal)
+            self._trip = Trip(self._maps, self._handling, self.tolerance, target)
         trip = self._trip
-        static_costmap = make_costmap(self._maps.field, model.radius, self._handling.margin)
+        static_costmap = make_costmap(self._maps.field, self._footprint, self._handling.margin)
         tail = tail_table(self._links, self._handling, self._maps.is_level)
         surroundings = build_surroundings(
             static_costmap, self._mover_table, tail, model, pose, trip.obstacle_search_radius(pose)
         )
         self._stall_detector.update(self._handling, model, odometry, self._twist)
-        progress = trip.update(goal, model, surroundings, odometry, self._stall_detector)
+        progress = trip.update(target, model, surroundings, odometry, self._stall_detector)
 
-        state = RobotState(pose.position, pose.yaw, 0.0 if odometry.is_at_rest else odometry.speed)
-        if model.has_tail and progress.segment.gear < 0:
+        state = RobotState(pose, ZERO_TWIST if odometry.is_at_rest else odometry.velocity)
+        if model.tail_length and progress.segment.gear < 0:
             # In reverse, the head moves through space that the body already occupies. Only the tip
             # of the tail can hit a mover.
             twist = pure_pursuit.follow_path(model, static_costmap, state, progress)
-            braking_distance = lookahead_distance(model, twist.speed)
+            braking_distance = lookahead_distance(model, twist.forward)
             behind = odometry.history.points_behind_tail(self._handling, pose, braking_distance)
             if surroundings.would_touch_mover_at(behind):
                 twist = ZERO_TWIST
@@ -203,25 +247,26 @@ class Navigator:
             trip.has_swerved |= leaves_path
         else:
             twist = pure_pursuit.follow_path(model, surroundings.costmap, state, progress)
-        if trip.is_at_path_end and trip.is_goal_reachable and not any(twist):
-            twist = goal_checks.rotate_to_goal_yaw(model, goal, odometry)
-        self._twist = twist
-        self._status = trip.status(goal, odometry, is_driving=any(twist))
+        # A disc turns to the goal's yaw once it is there, or on the way if it is holonomic.
+        may_turn = model.drive == HOLONOMIC or (trip.is_at_path_end and not any(twist))
+        if may_turn and trip.is_goal_reachable and turns_freely(model):
+            twist = twist._replace(turn=goal_checks.turn_rate_to_goal_yaw(model, target, odometry))
 
-    def _robot_model(self, odometry: Odometry, speed_fraction: float) -> RobotModel:
-        """Combine the robot's `Handling` with its measured lag and the allowed speed."""
-        handling = self._handling
+        status = trip.status(target, odometry, is_driving=any(twist))
+        self._status = status if target is goal else "waiting"
+        if len(surroundings.movers):
+            self._giving_way.update(model, pose.position, odometry.time, surroundings.movers, trip)
+        else:
+            self._giving_way.reset()
+        return twist
+
+    def _measured_model(self, odometry: Odometry, speed_fraction: float) -> MotionModel:
+        """Adjust the robot's nominal model for its measured lag and the allowed speed."""
+        model = self._nominal_model
         lag = odometry.lag
-        nominal_reaction_time = handling.response / handling.speed
-        measured_reaction_time = _LAG_SAFETY_FACTOR * lag + odometry.interval
-        default_tolerance = handling.radius * _DEFAULT_GOAL_TOLERANCE_IN_RADII
-        return RobotModel(
-            max_speed=speed_fraction * handling.speed,
-            max_spin_rate=handling.speed / handling.radius,
-            radius=handling.radius,
-            turn_radius=handling.turn_radius,
-            has_tail=handling.tail > 0,
+        return model._replace(
+            max_speed=speed_fraction * model.max_speed,
             lag=lag,
-            reaction_time=max(nominal_reaction_time, measured_reaction_time),
-            stop_tolerance=min(self.tolerance, default_tolerance) / 2,
+            reaction_time=max(model.reaction_time, _LAG_SAFETY_FACTOR * lag + odometry.interval),
+            stop_tolerance=min(self.tolerance / 2, model.stop_tolerance),
         )

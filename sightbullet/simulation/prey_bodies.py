@@ -17,7 +17,8 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.free_space import FreeSpace
 from sightbullet.navigation.maps.distance_field import clearance_at, max_clearance_error
 from sightbullet.navigation.robot.command import Command
-from sightbullet.navigation.robot.handling import Handling, next_pose
+from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.motion_model import next_pose
 from sightbullet.scene import schema
 from sightbullet.simulation.free_spaces import FreeSpaceCache, ground_layer_name
 from sightbullet.simulation.placement import ChainPlacement, arena_bounds

@@ -25,6 +25,7 @@ class Robot:
     lag: float = 0
     speed: float = 0
     turn_rate: float = 0
+    strafe: float = 0
     rows: list = field(default_factory=list)  # (x, y, yaw, speed, turn rate) after each step
 
     @property
@@ -33,12 +34,25 @@ class Robot:
 
     @property
     def mover(self):
-        velocity = self.speed * math.cos(self.yaw), self.speed * math.sin(self.yaw)
-        return sb.Mover((self.x, self.y), velocity, self.handling.radius)
+        return sb.Mover((self.x, self.y), self.velocity(self.yaw), self.handling.radius)
+
+    def velocity(self, yaw):
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        return self.speed * cos - self.strafe * sin, self.speed * sin + self.strafe * cos
 
     @property
     def track(self):
         return np.array(self.rows)[:, :3] * (1, 1, 0)
+
+    @property
+    def outline(self):
+        """Points 2 cm apart round the footprint, at every step so far."""
+        corners = np.array(self.handling.footprint) @ (1, 1j)
+        sides = zip(corners, np.roll(corners, 1))
+        rim = np.concatenate([np.linspace(a, b, math.ceil(abs(b - a) * 50)) for a, b in sides])
+        x, y, yaw = np.array(self.rows)[:, :3, None].swapaxes(0, 1)
+        points = (x + 1j * y + rim * np.exp(1j * yaw)).ravel()
+        return np.c_[points.real, points.imag, np.zeros(len(points))]
 
     def step(self, command, dt=DT):
         speed, turn_rate = self.handling.velocities(command)
@@ -49,9 +63,11 @@ class Robot:
         if self.handling.turn_radius:
             tightest = abs(self.speed) / self.handling.turn_radius
             self.turn_rate = min(max(self.turn_rate, -tightest), tightest)
-        middle = self.yaw + self.turn_rate * dt / 2
-        self.x += self.speed * math.cos(middle) * dt
-        self.y += self.speed * math.sin(middle) * dt
+        strafe = self.handling.strafe_speed(command)
+        self.strafe += min(max(share * (strafe - self.strafe), -most), most)
+        vx, vy = self.velocity(self.yaw + self.turn_rate * dt / 2)
+        self.x += vx * dt
+        self.y += vy * dt
         self.yaw += self.turn_rate * dt
         self.rows.append((self.x, self.y, self.yaw, self.speed, self.turn_rate))
 
@@ -97,8 +113,17 @@ def drive(space, shapes, robot, goal, seconds=100, navigator=None, dt=DT):
         robot.step(command, dt)
         if navigator.status in ENDS and command == sb.Command():
             break
-    gaps = [shape.signed_distance(robot.track).min() for shape in shapes]
-    return Run(navigator.status, tick * dt, min([math.inf, *gaps]) - robot.handling.radius, robot)
+    points, radius = robot.track, robot.handling.radius
+    if robot.handling.footprint:
+        points, radius = robot.outline, 0
+    gaps = [shape.signed_distance(points).min() for shape in nearest(shapes, robot)]
+    return Run(navigator.status, tick * dt, min([math.inf, *gaps]) - radius, robot)
+
+
+def nearest(shapes, robot):
+    """The shapes that could be the nearest to the robot's outline."""
+    distances = np.array([shape.signed_distance(robot.track).min() for shape in shapes])
+    return [s for s, d in zip(shapes, distances) if d <= distances.min() + robot.handling.radius]
 
 
 def through_posts(centres, scale=1.0, lag=0.0):

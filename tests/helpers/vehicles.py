@@ -46,6 +46,11 @@ class Husky:
         self.spin((2, 3, 4, 5), self.skid(speed, turn_rate, 0.285, 0.178) * 2, 100)
 
 
+class HuskyByItsOutline(Husky):
+    door = 0.85
+    handling = sb.Handling(0.5, footprint=[(0.5, 0.34), (-0.5, 0.34), (-0.5, -0.34), (0.5, -0.34)])
+
+
 class Racecar(Husky):
     file, door, centre = "racecar/racecar.urdf", 0.8, 0.17
     handling = sb.Handling(1, 0.27, 0.65)

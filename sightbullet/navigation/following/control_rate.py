@@ -23,6 +23,10 @@ class ControlRate:
         self._last_update_time = -math.inf
         self._next_update_time = -math.inf
 
+    def period(self, handling: Handling) -> float:
+        """Return the seconds from one update to the next."""
+        return min(handling.response / (handling.speed or 1e-300), self._max_period)
+
     def is_due(self, handling: Handling, time: float) -> bool:
         """Return whether an update is due at `time`, and if so, start the next period."""
         # The most common case returns early, without the cost of validating `time`.
@@ -32,7 +36,6 @@ class ControlRate:
             raise invalid("time", time, f"at least the last update's {self._last_update_time:g}")
         if time < self._next_update_time:
             return False
-        period = min(handling.response / (handling.speed or 1e-300), self._max_period)
         self._last_update_time = time
-        self._next_update_time = time + period * (1 - _PERIOD_ROUNDING_TOLERANCE)
+        self._next_update_time = time + self.period(handling) * (1 - _PERIOD_ROUNDING_TOLERANCE)
         return True

@@ -8,7 +8,7 @@ from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.following.pure_pursuit import turn_in_place_rate
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.arcs import LevelPose
-from sightbullet.navigation.robot.motion_model import ZERO_TWIST, RobotModel, Twist
+from sightbullet.navigation.robot.motion_model import MotionModel
 from sightbullet.navigation.robot.odometry import Odometry
 
 _YAW_TOLERANCE = 0.1  # The heading error, in radians, that is accepted at the goal.
@@ -22,8 +22,8 @@ _MAX_GOAL_SHIFT_PER_METER_TO_GOAL = 0.15
 def checked_goal(maps: SpaceMaps, goal: Any) -> LevelPose:
     """Validate a user's goal, which is a `Pose` or a point, and convert it to a `LevelPose`."""
     if isinstance(goal, Pose):
-        return LevelPose(maps.flattened(goal.position), goal.yaw)
-    return LevelPose(maps.flattened(maps.checked_point("goal", goal)), math.nan)
+        return LevelPose(goal.position, goal.yaw)
+    return LevelPose(maps.checked_point("goal", goal), math.nan)
 
 
 def _yaw_error(goal: LevelPose, pose: LevelPose) -> float:
@@ -31,20 +31,15 @@ def _yaw_error(goal: LevelPose, pose: LevelPose) -> float:
     return 0.0 if math.isnan(goal.yaw) else vectors.wrap_angle(goal.yaw - pose.yaw)
 
 
-def rotate_to_goal_yaw(model: RobotModel, goal: LevelPose, odometry: Odometry) -> Twist:
-    """Return the twist that turns the robot on the spot to face the goal's yaw.
-
-    The twist is zero if the robot already faces that way, or cannot turn on the spot.
-    """
+def turn_rate_to_goal_yaw(model: MotionModel, goal: LevelPose, odometry: Odometry) -> float:
+    """Return the rate at which to turn on the spot to the goal's yaw, or 0 if that is reached."""
     error = _yaw_error(goal, odometry.pose)
     tolerance = (
         _YAW_TOLERANCE
         if odometry.is_at_rest
         else _YAW_TOLERANCE * _YAW_TOLERANCE_FRACTION_WHILE_TURNING
     )
-    if model.turn_radius or abs(error) <= tolerance:
-        return ZERO_TWIST
-    return Twist(0.0, turn_in_place_rate(model, error), 0.0)
+    return 0.0 if abs(error) <= tolerance else turn_in_place_rate(model, error)
 
 
 def is_reached(goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:

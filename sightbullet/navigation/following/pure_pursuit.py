@@ -1,13 +1,31 @@
-"""Regulated pure pursuit: steer on an arc to a lookahead point on the path, at a limited speed."""
+"""Regulated pure pursuit: steer on an arc to a lookahead pose on the path, at a limited speed.
+
+A disc aims only for that pose's position. A polygon must keep to the planned yaw as well.
+"""
 
 import math
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, clamp
 from sightbullet.navigation.following.speed_limits import lookahead_distance, regulated_speed
-from sightbullet.navigation.maps.costmap import Costmap
-from sightbullet.navigation.planning.path_segments import PathProgress, point_at
-from sightbullet.navigation.robot.motion_model import RobotModel, RobotState, Twist
+from sightbullet.navigation.maps.costmap import Costmap, gap_at
+from sightbullet.navigation.planning.path_segments import PathProgress, pose_at
+from sightbullet.navigation.robot.arcs import (
+    ZERO_TWIST,
+    LevelPose,
+    Twist,
+    arc_between,
+    magnitude,
+    scaled_twist,
+    to_robot_frame,
+)
+from sightbullet.navigation.robot.motion_model import (
+    CAR,
+    HOLONOMIC,
+    MotionModel,
+    RobotState,
+    feasible_twist,
+)
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
 # A robot that can turn on the spot drives more slowly as its heading error (in radians) grows.
@@ -18,37 +36,68 @@ _SPIN_TIME_CONSTANT_IN_REACTION_TIMES = 1.5
 # When switching between forward and reverse, the robot brakes first. It drives on once it would
 # coast less than this far in the old direction.
 _MAX_COASTING_IN_STOP_TOLERANCES = 0.125
+# A disc that has left its path aims farther ahead, and so rejoins the path at a shallow angle.
+_EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR = 4
+# A polygon steers back onto its path over this distance. A sharper correction would swing its ends.
+_CORRECTION_DISTANCE_IN_RADII = 1.0
 
 
 @kernel
 def follow_path(
-    model: RobotModel, costmap: Costmap, state: RobotState, progress: PathProgress
+    model: MotionModel, costmap: Costmap, state: RobotState, progress: PathProgress
 ) -> Twist:
     """Return the velocity command that follows the current path segment."""
     segment = progress.segment
     speed = regulated_speed(model, costmap, progress)
     # Steering while a car still rolls in the opposite direction would turn the car the wrong way.
-    coasting_distance = segment.gear * state.speed * model.lag
+    coasting_distance = segment.gear * state.velocity.forward * model.lag
     is_rolling_wrong_way = (
         coasting_distance < -_MAX_COASTING_IN_STOP_TOLERANCES * model.stop_tolerance
     )
-    if not speed or is_rolling_wrong_way:
-        return Twist(0.0, 0.0, 0.0)
-    lookahead_point = point_at(segment, progress.traveled + lookahead_distance(model, state.speed))
-    return steer_toward(model, state, lookahead_point, segment.gear * speed)
+    if not speed or (is_rolling_wrong_way and model.drive != HOLONOMIC):
+        return ZERO_TWIST
+    lookahead = lookahead_distance(model, magnitude(state.velocity, model.sweep_radius))
+    if segment.sweep_radius:
+        target = pose_at(segment, progress.traveled + lookahead)
+        return _steer_toward_pose(model, state.pose, target, speed)
+    nearest = pose_at(segment, progress.traveled)
+    cross_track_error = vectors.norm(vectors.minus(nearest.position, state.pose.position))
+    extra_lookahead = _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR * cross_track_error
+    lookahead += max(gap_at(costmap, state.pose, extra_lookahead), 0.0)  # as far as there is room
+    target = pose_at(segment, progress.traveled + lookahead)
+    return steer_toward(model, state.pose, target.position, segment.gear * speed)
+
+
+@scalar
+def _steer_toward_pose(
+    model: MotionModel, pose: LevelPose, target: LevelPose, speed: float
+) -> Twist:
+    """Return the twist along the arc to `target`, at a `speed` that includes the sweep."""
+    arc = arc_between(pose, target)
+    length = max(magnitude(arc, model.sweep_radius), 1e-9 * model.radius)
+    if model.drive != HOLONOMIC:  # Make up for the sideways part of the arc by steering.
+        correction_distance = max(_CORRECTION_DISTANCE_IN_RADII * model.radius, length)
+        correction = arc.forward / length * arc.left / correction_distance
+        arc = Twist(arc.forward, arc.left, arc.up, arc.turn + correction)
+    return scaled_twist(feasible_twist(model, arc), speed / length)
 
 
 @subroutine
-def steer_toward(model: RobotModel, state: RobotState, target: Vec, speed: float) -> Twist:
+def steer_toward(model: MotionModel, pose: LevelPose, target: Vec, speed: float) -> Twist:
     """Return the pure pursuit twist toward `target`, at up to `speed` (negative in reverse)."""
-    x, y, z = vectors.minus(target, state.position)
+    x, y, z = to_robot_frame(pose, target)
     distance = max(vectors.norm((x, y, z)), 1e-9 * model.radius)
+    if model.drive == HOLONOMIC:
+        return scaled_twist(Twist(x, y, z, 0.0), abs(speed) / distance)
     cos_elevation = math.sqrt(x * x + y * y) / distance
-    bearing = vectors.wrap_angle(math.atan2(y, x) - state.yaw - (math.pi if speed < 0 else 0.0))
+    bearing = math.atan2(-y, -x) if speed < 0 else math.atan2(y, x)
+    if not cos_elevation:
+        bearing = 0.0
     curvature = 2 * math.sin(clamp(bearing, math.pi / 2)) / distance
-    if model.turn_radius:
-        turn_rate = abs(speed) * clamp(curvature, 1 / model.turn_radius)
-        return Twist(speed, turn_rate, abs(speed) * z / distance)
+    if model.drive == CAR:
+        return feasible_twist(
+            model, Twist(speed, 0.0, abs(speed) * z / distance, abs(speed) * curvature)
+        )
 
     # Blend between driving the arc (alignment 1) and rotating in place (alignment 0). The bearing
     # matters less for a target that is nearly straight above or below the robot.
@@ -61,12 +110,12 @@ def steer_toward(model: RobotModel, state: RobotState, target: Vec, speed: float
     arc_turn_rate = abs(speed) * curvature * cos_elevation
     turn_rate = arc_turn_rate + (1 - alignment) * turn_in_place_rate(model, bearing)
     return Twist(
-        speed * cos_elevation, clamp(turn_rate, model.max_spin_rate), abs(speed) * z / distance
+        speed * cos_elevation, 0.0, abs(speed) * z / distance, clamp(turn_rate, model.max_spin_rate)
     )
 
 
 @scalar
-def turn_in_place_rate(model: RobotModel, angle: float) -> float:
+def turn_in_place_rate(model: MotionModel, angle: float) -> float:
     """Return the turn rate for rotating on the spot through `angle`, by proportional control."""
     return clamp(
         angle / (_SPIN_TIME_CONSTANT_IN_REACTION_TIMES * model.reaction_time), model.max_spin_rate

@@ -4,10 +4,15 @@ import math
 
 import numpy as np
 
-from sightbullet.geometry import vectors
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
+from sightbullet.navigation.robot.arcs import (
+    LevelPose,
+    Twist,
+    arc_between,
+    from_robot_frame,
+    magnitude,
+)
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import RobotModel, Twist
+from sightbullet.navigation.robot.motion_model import CAR, MotionModel
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
@@ -40,7 +45,7 @@ class StallDetector:
         self._virtual_obstacles: list[tuple[float, Floats]] = []  # Pairs of (expiry time, disc).
 
     def update(
-        self, handling: Handling, model: RobotModel, odometry: Odometry, twist: Twist
+        self, handling: Handling, model: MotionModel, odometry: Odometry, twist: Twist
     ) -> None:
         """Check for a stall, given the latest odometry and the twist that was last commanded."""
         pose, time = odometry.pose, odometry.time
@@ -53,12 +58,10 @@ class StallDetector:
             self.has_stalled = (
                 self._measured_travel < _MIN_FRACTION_OF_COMMANDED_TRAVEL * self._commanded_travel
             )
-        if self.has_stalled and twist.speed:
-            distance = math.copysign(
-                _VIRTUAL_OBSTACLE_OFFSET_IN_ROBOT_RADII * model.radius, twist.speed
-            )
-            center = pose_along(pose, Arc(distance, 0, 0), 1.0).position
-            if model.has_tail and twist.speed < 0:  # The tail leads, so the tail has hit something.
+        if self.has_stalled and (speed := math.hypot(twist.forward, twist.left)):
+            offset = _VIRTUAL_OBSTACLE_OFFSET_IN_ROBOT_RADII * model.radius / speed
+            center = from_robot_frame(pose, (twist.forward * offset, twist.left * offset, 0.0))
+            if model.tail_length and twist.forward < 0:  # The tail leads, and has hit something.
                 center = odometry.history.tail_tip(handling, pose)
             disc = np.array([*center, _VIRTUAL_OBSTACLE_RADIUS_IN_ROBOT_RADII * model.radius])
             self._virtual_obstacles.append(
@@ -72,16 +75,13 @@ class StallDetector:
         self._measured_travel = 0.0
 
     def _accumulate_travel(
-        self, model: RobotModel, odometry: Odometry, twist: Twist, start: LevelPose
+        self, model: MotionModel, odometry: Odometry, twist: Twist, start: LevelPose
     ) -> None:
         """Update how far the robot was told to move, and how far it has really got from `start`."""
         # For a robot that turns on the spot, the motion of its outer edge also counts as travel.
-        meters_per_radian = 0.0 if model.turn_radius else model.radius
-        linear_speed = math.hypot(twist.speed, twist.climb_rate)
-        commanded_speed = linear_speed + abs(twist.turn_rate) * meters_per_radian
-        self._commanded_travel += commanded_speed * odometry.interval
-        turn = abs(vectors.wrap_angle(odometry.pose.yaw - start.yaw))
-        travel = math.dist(odometry.pose.position, start.position) + turn * meters_per_radian
+        meters_per_radian = 0.0 if model.drive == CAR else model.radius
+        self._commanded_travel += magnitude(twist, meters_per_radian) * odometry.interval
+        travel = magnitude(arc_between(start, odometry.pose), meters_per_radian)
         self._measured_travel = max(self._measured_travel, travel)
 
     def virtual_obstacles(self, time: float) -> list[Floats]:

@@ -19,7 +19,7 @@ from sightbullet.navigation.maps.costmap import (
     with_obstacle_discs,
 )
 from sightbullet.navigation.robot.arcs import LevelPose
-from sightbullet.navigation.robot.motion_model import RobotModel
+from sightbullet.navigation.robot.motion_model import MotionModel
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel
 
@@ -34,7 +34,8 @@ class SurroundingObstacles(NamedTuple):
     """The obstacles around the robot during one control step."""
 
     costmap: Costmap  # The map, plus a disc for each stationary mover.
-    moving: Floats  # One row of (position, velocity, radius) for each mover that is in motion.
+    movers: Floats  # One row of (position, velocity, radius) for each mover, moving or not.
+    moving: Floats  # The rows of the movers that are in motion.
     tail: Floats  # The robot's own body, as a table from `robot.tail`.
 
     def nearby_movers_as_discs(self, position: Vec) -> Floats:
@@ -42,7 +43,7 @@ class SurroundingObstacles(NamedTuple):
         discs = self.moving[:, _XYZ_RADIUS_COLUMNS]
         distances = np.linalg.norm(discs[:, :3] - position, axis=1) - discs[:, DISC_RADIUS_COLUMN]
         nearby_discs: Floats = discs[
-            distances < _NEARBY_MOVER_RANGE_IN_ROBOT_RADII * self.costmap.robot_radius
+            distances < _NEARBY_MOVER_RANGE_IN_ROBOT_RADII * self.costmap.footprint.radius
         ]
         return nearby_discs
 
@@ -50,14 +51,16 @@ class SurroundingObstacles(NamedTuple):
         """Return whether the robot, placed at any of `points` (n, 3), would touch a mover now."""
         discs = np.vstack([self.costmap.discs, self.moving[:, _XYZ_RADIUS_COLUMNS]])
         distances = np.linalg.norm(discs[:, :3] - points[:, None], axis=2)
-        return bool((distances < discs[:, DISC_RADIUS_COLUMN] + self.costmap.robot_radius).any())
+        return bool(
+            (distances < discs[:, DISC_RADIUS_COLUMN] + self.costmap.footprint.radius).any()
+        )
 
 
 def build_surroundings(
     costmap: Costmap,
     movers: Floats,
     tail: Floats,
-    model: RobotModel,
+    model: MotionModel,
     pose: LevelPose,
     obstacle_search_radius: float,
 ) -> SurroundingObstacles:
@@ -66,22 +69,23 @@ def build_surroundings(
     Stationary movers more than `obstacle_search_radius` metres from the robot are left out.
     """
     if not len(movers):
-        return SurroundingObstacles(costmap, movers, tail)
-    moving, discs = _split_moving_and_stationary(
+        return SurroundingObstacles(costmap, movers, movers, tail)
+    movers, moving, discs = _split_moving_and_stationary(
         movers, model, pose, costmap.field.grid.is_level, obstacle_search_radius
     )
-    return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose.position), moving, tail)
+    return SurroundingObstacles(with_obstacle_discs(costmap, discs, pose), movers, moving, tail)
 
 
 @kernel
 def _split_moving_and_stationary(
     movers: Floats,
-    model: RobotModel,
+    model: MotionModel,
     pose: LevelPose,
     is_level: bool,
     obstacle_search_radius: float,
-) -> tuple[Floats, Floats]:
-    """Return the moving obstacles, and the (x, y, z, radius) of each stationary one in range."""
+) -> tuple[Floats, Floats, Floats]:
+    """Return all the movers, those in motion, and a disc for each stationary one in range."""
+    movers = movers.copy()
     moving = np.empty((len(movers), MOVER_COLUMNS))
     discs = np.empty((len(movers), DISC_COLUMN_COUNT))
     moving_count = 0
@@ -94,13 +98,15 @@ def _split_moving_and_stationary(
         radius = (
             model.radius if math.isnan(movers[row, RADIUS_COLUMN]) else movers[row, RADIUS_COLUMN]
         )
+        vectors.put_vec(movers, row, 0, position)
+        vectors.put_vec(movers, row, VELOCITY_COLUMN, velocity)
+        movers[row, RADIUS_COLUMN] = radius
         if vectors.norm(velocity) >= _STATIONARY_SPEED_FRACTION * model.max_speed:
-            vectors.put_vec(moving, moving_count, 0, position)
-            vectors.put_vec(moving, moving_count, VELOCITY_COLUMN, velocity)
-            moving[moving_count, RADIUS_COLUMN] = radius
+            for column in range(MOVER_COLUMNS):
+                moving[moving_count, column] = movers[row, column]
             moving_count += 1
         elif vectors.norm(vectors.minus(position, pose.position)) < obstacle_search_radius + radius:
             vectors.put_vec(discs, disc_count, 0, position)
             discs[disc_count, DISC_RADIUS_COLUMN] = radius
             disc_count += 1
-    return moving[:moving_count], discs[:disc_count]
+    return movers, moving[:moving_count], discs[:disc_count]

@@ -5,17 +5,22 @@ from typing import Literal
 
 import numpy as np
 
+from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following import goal_checks
 from sightbullet.navigation.following.stalls import StallDetector
 from sightbullet.navigation.following.surroundings import SurroundingObstacles
-from sightbullet.navigation.maps.costmap import Costmap, with_obstacle_discs
-from sightbullet.navigation.maps.distance_field import clearances_at
+from sightbullet.navigation.maps.costmap import (
+    NO_OBSTACLE_DISCS,
+    Costmap,
+    gaps_at,
+    with_obstacle_discs,
+)
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.planning import path_segments, planner
 from sightbullet.navigation.planning.path_segments import PathProgress, PathSegment
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import RobotModel
+from sightbullet.navigation.robot.motion_model import MotionModel, gear_of, turns_freely
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
@@ -47,6 +52,7 @@ class Trip:
     the robot stalled, strayed from the path, or stopped in the wrong place.
 
     Attributes:
+        goal: The goal that the trip was started for.
         is_goal_reachable: False if the path ends short of the goal, or the robot has given up.
         is_at_path_end: Whether the robot has reached the end of its path.
         has_swerved: Whether the robot has left the current path on purpose, to avoid a mover.
@@ -56,10 +62,10 @@ class Trip:
         self, maps: SpaceMaps, handling: Handling, tolerance: float, goal: LevelPose
     ) -> None:
         self._maps = maps
-        self._initial_field = maps.field  # Kept in order to detect changes to the map.
+        self._planned_costmap: Costmap | None = None  # Kept in order to detect changes to the map.
         self._handling = handling
         self._tolerance = tolerance
-        self._goal = goal
+        self.goal = goal
         self.is_goal_reachable = True
         self.is_at_path_end = False
         self.has_swerved = False
@@ -79,11 +85,14 @@ class Trip:
 
     def is_valid_for(self, goal: LevelPose, pose: LevelPose, time: float) -> bool:
         """Return whether this trip can continue, given the latest goal and any map changes."""
-        if not goal_checks.is_same_goal(goal, self._goal, pose, self._tolerance):
+        if not goal_checks.is_same_goal(goal, self.goal, pose, self._tolerance):
             return False
-        return self._initial_field is self._maps.field or self._path_survives_map_change(time)
+        planned = self._planned_costmap
+        if planned is None or planned.field is self._maps.field:
+            return True
+        return self._path_survives_map_change(planned, time)
 
-    def _path_survives_map_change(self, time: float) -> bool:
+    def _path_survives_map_change(self, planned: Costmap, time: float) -> bool:
         """Return whether the current path can be kept although the map has changed.
 
         A map built from sensors changes all the time, and replanning at each change would make the
@@ -91,36 +100,32 @@ class Trip:
         """
         is_recent = time < self._plan_time + _MAX_PATH_AGE
         is_sensor_map = self._maps.known is not None
-        if not (is_recent and is_sensor_map and self._segments and self.is_goal_reachable):
+        if not (is_recent and is_sensor_map and self.is_goal_reachable):
             return False
-        points = self.remaining_points()
-        old_clearances = np.minimum(
-            clearances_at(self._initial_field, points), self._handling.margin
-        )
-        new_clearances = clearances_at(self._maps.field, points)
-        old_gaps = np.maximum(old_clearances - self._handling.radius, 0)
-        return bool(
-            (new_clearances >= old_clearances - old_gaps * _MAX_LOST_FRACTION_OF_OBSTACLE_GAP).all()
-        )
+        poses = self.remaining_poses()
+        old_gaps = gaps_at(planned, poses)
+        new_gaps = gaps_at(planned._replace(field=self._maps.field), poses)
+        max_losses = np.maximum(old_gaps, 0) * _MAX_LOST_FRACTION_OF_OBSTACLE_GAP
+        return bool((new_gaps >= old_gaps - max_losses).all())
 
     def obstacle_search_radius(self, pose: LevelPose) -> float:
         """Return the distance from the robot beyond which stationary obstacles cannot matter."""
-        distance_to_goal = math.dist(pose.position, self._goal.position)
+        distance_to_goal = math.dist(pose.position, self.goal.position)
         return max(self._remaining_length(), distance_to_goal) + 2 * self._handling.margin
 
-    def remaining_points(self) -> Floats:
-        """Return the points (n, 3) of the part of the path that is still to be driven."""
+    def remaining_poses(self) -> Floats:
+        """Return the (x, y, z, yaw) rows of the part of the path that is still to be driven."""
         current, *later_segments = self._segments
         first_row = 1  # A segment of zero length holds the same point twice.
         if current.length:
-            first_row = int(self._traveled / current.length * (len(current.points) - 1))
-        later_points = (segment.points[1:] for segment in later_segments)
-        return np.concatenate([current.points[first_row:], *later_points])
+            first_row = int(self._traveled / current.length * (len(current.poses) - 1))
+        later_poses = (segment.poses[1:] for segment in later_segments)
+        return np.concatenate([current.poses[first_row:], *later_poses])
 
     def update(
         self,
         goal: LevelPose,
-        model: RobotModel,
+        model: MotionModel,
         surroundings: SurroundingObstacles,
         odometry: Odometry,
         stall_detector: StallDetector,
@@ -136,7 +141,7 @@ class Trip:
             has_failed = (
                 stall_detector.has_stalled
                 or self._has_strayed
-                or self._has_stopped_off_target(goal, odometry)
+                or self._has_stopped_off_target(model, goal, odometry)
             )
             cutoff_time = time - _REPLAN_INTERVAL_IN_REACTION_TIMES * model.reaction_time
             is_blocked = self._blocked_at < math.inf and self._plan_time < cutoff_time
@@ -154,8 +159,8 @@ class Trip:
             if is_held_up or odometry.is_at_rest:
                 # Also plan around nearby moving obstacles, as if they were stationary.
                 discs.append(surroundings.nearby_movers_as_discs(pose.position))
-            planning_costmap = with_obstacle_discs(costmap, np.vstack(discs), pose.position)
-            self._plan_new_path(goal, planning_costmap, surroundings.tail, odometry)
+            planning_costmap = with_obstacle_discs(costmap, np.vstack(discs), pose)
+            self._plan_new_path(model, goal, planning_costmap, surroundings.tail, odometry)
             self._count_replan(pose, is_failure=not (needs_new_path or self.has_swerved))
             self.has_swerved = False
             self._track_progress(model, surroundings, pose)
@@ -177,6 +182,10 @@ class Trip:
             return "arrived"
         return "moving"
 
+    def _end_position(self) -> Vec:
+        x, y, z, _ = self._segments[-1].poses[-1].tolist()
+        return x, y, z
+
     def _remaining_length(self) -> float:
         return sum(segment.length for segment in self._segments) - self._traveled
 
@@ -186,14 +195,14 @@ class Trip:
         self._checkpoint_time = time
 
     def _track_progress(
-        self, model: RobotModel, surroundings: SurroundingObstacles, pose: LevelPose
+        self, model: MotionModel, surroundings: SurroundingObstacles, pose: LevelPose
     ) -> None:
         """Locate the robot on its path, drop finished segments, and check the path ahead."""
-        costmap, _, tail = surroundings
+        costmap, tail = surroundings.costmap, surroundings.tail
         while True:
             segment = self._segments[0]
             self._traveled, cross_track_error, path_gap = path_segments.project_onto_segment(
-                costmap, segment, pose.position, self._traveled
+                costmap, segment, pose, self._traveled
             )
             self.is_at_path_end = segment.length - self._traveled <= model.stop_tolerance / 2
             if not self.is_at_path_end or len(self._segments) == 1:
@@ -205,37 +214,44 @@ class Trip:
         self._has_strayed = is_off_path and not self.is_at_path_end
         self._blocked_at = math.inf
         # When a robot with a tail reverses, the navigator checks behind the tail's tip instead.
-        is_reversing_tail = model.has_tail and segment.gear < 0
+        is_reversing_tail = model.tail_length and segment.gear < 0
         if (len(costmap.discs) or len(tail)) and not self.is_at_path_end and not is_reversing_tail:
             self._blocked_at = path_segments.first_blocked_distance(
                 costmap, tail, segment, self._traveled
             )
 
-    def _max_cross_track_error(self, model: RobotModel, path_gap: float) -> float:
+    def _max_cross_track_error(self, model: MotionModel, path_gap: float) -> float:
         """Return how far the robot may stray from its path, given the gap to obstacles there."""
         response = self._handling.response
         limit = max(
             _CROSS_TRACK_LIMIT_TO_OBSTACLE_GAP_RATIO * path_gap,
             _MIN_CROSS_TRACK_LIMIT_IN_RESPONSE_DISTANCES * response,
-            model.radius * _MIN_CROSS_TRACK_LIMIT_IN_RADII,
+            model.half_width * _MIN_CROSS_TRACK_LIMIT_IN_RADII,
         )
         open_space_limit = max(response, model.radius)
         return min(limit, open_space_limit)
 
-    def _has_stopped_off_target(self, goal: LevelPose, odometry: Odometry) -> bool:
+    def _has_stopped_off_target(
+        self, model: MotionModel, goal: LevelPose, odometry: Odometry
+    ) -> bool:
         """Return whether the robot has stopped at its path's end, but too far off its target."""
         if not self.is_at_path_end or not odometry.is_at_rest:
             return False
         target = goal
         if not self.is_goal_reachable:
-            target = LevelPose(self._segments[-1].end_pose.position, math.nan)
-        elif not self._handling.turn_radius:
+            target = LevelPose(self._end_position(), math.nan)
+        elif turns_freely(model):
             # Ignore the yaw, because this robot can still rotate on the spot afterwards.
             target = LevelPose(goal.position, math.nan)
         return not goal_checks.is_reached(target, odometry.pose, self._tolerance)
 
     def _plan_new_path(
-        self, goal: LevelPose, costmap: Costmap, tail: Floats, odometry: Odometry
+        self,
+        model: MotionModel,
+        goal: LevelPose,
+        costmap: Costmap,
+        tail: Floats,
+        odometry: Odometry,
     ) -> None:
         """Replace the path with a new path from the robot's current pose."""
         handling = self._handling
@@ -243,15 +259,16 @@ class Trip:
         path: list[PathSegment] = []
         is_complete = True
         if not goal_checks.is_reached(goal, pose, self._tolerance):
-            gear = 0.0 if odometry.is_at_rest else math.copysign(1.0, odometry.speed)
+            gear = math.nan if odometry.is_at_rest else gear_of(model, odometry.velocity)
             start = planner.PlanStart(pose, gear, odometry.history.as_array(handling, pose), tail)
-            regions = self._maps.regions(handling.radius)
-            path, is_complete = planner.plan(costmap, regions, handling, start, goal)
+            regions = self._maps.regions(costmap.footprint.inner_radius)
+            path, is_complete = planner.plan(costmap, regions, model, start, goal)
         self._segments = path or [path_segments.stationary_segment(pose)]
         self._traveled = 0.0
         self._plan_time = odometry.time
+        self._planned_costmap = costmap._replace(discs=NO_OBSTACLE_DISCS)
         self._record_progress_checkpoint(odometry.time)
-        end_error = math.dist(self._segments[-1].end_pose.position, goal.position)
+        end_error = math.dist(self._end_position(), goal.position)
         self.is_goal_reachable = is_complete and end_error <= self._tolerance
 
     def _count_replan(self, pose: LevelPose, is_failure: bool) -> None:

@@ -1,4 +1,4 @@
-"""The costmap: where a robot of a given radius fits, and the cost of driving near obstacles.
+"""The costmap: where a robot fits, and the cost of driving near obstacles.
 
 Two distances are used throughout navigation. A point's clearance is its distance to the nearest
 obstacle. The robot's gap is the distance from the robot's outer edge to the nearest obstacle, so a
@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.distance_field import (
     DistanceField,
     interpolate_clearance,
     max_clearance_error,
 )
 from sightbullet.navigation.maps.grid import resolution
+from sightbullet.navigation.robot.arcs import LevelPose, from_robot_frame
+from sightbullet.navigation.robot.footprint import Footprint, distance_from_footprint
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -25,34 +26,36 @@ DISC_RADIUS_COLUMN = 3
 DISC_COLUMN_COUNT = 4
 NO_OBSTACLE_DISCS = np.empty((0, DISC_COLUMN_COUNT))
 
+_OUTLINE_SAMPLE_SPACING_IN_CELLS = 0.7  # This applies where the outline is nearest to an obstacle.
 _DISC_PADDING_IN_ROBOT_RADII = 0.15  # A safety margin added to each round obstacle's radius.
 # The extra cost, in metres, of driving one metre with zero gap to an obstacle. A higher penalty
 # makes the planner accept longer detours to avoid tight passages.
 _EXTRA_COST_AT_OBSTACLE_CONTACT = 4
+# A small error in a polygon's yaw swings its corners, so a gap below this costs much more.
+_TIGHT_GAP_IN_RADII = 0.15
+_EXTRA_COST_OF_TIGHTEST_GAP = 10
 
 
 class Costmap(NamedTuple):
-    """The mapped obstacles plus temporary round obstacles, as seen by a robot of one size."""
+    """The mapped obstacles plus temporary round obstacles, as seen by a robot of one shape."""
 
     field: DistanceField
     discs: Floats  # (n, 4): the centre and radius of each unmapped obstacle, in order of x.
     max_disc_radius: float
-    robot_radius: float
+    footprint: Footprint
     desired_gap: float  # Metres. Driving closer than this to an obstacle costs extra.
+    tight_gap: float  # Metres. Driving closer than this costs much more. For a disc, it is 0.
 
 
-def make_costmap(field: DistanceField, robot_radius: float, margin: float) -> Costmap:
-    """Return a costmap of the mapped obstacles only. `margin` counts from the robot's centre."""
-    return Costmap(
-        field,
-        NO_OBSTACLE_DISCS,
-        0.0,
-        robot_radius,
-        max(margin - robot_radius, resolution(field.grid)),
-    )
+def make_costmap(field: DistanceField, footprint: Footprint, margin: float) -> Costmap:
+    """Return a costmap of the mapped obstacles only. `margin` counts from the robot's pose."""
+    desired_gap = max(margin - footprint.radius, resolution(field.grid))
+    tight_gap = _TIGHT_GAP_IN_RADII * footprint.radius if len(footprint.corners) else 0.0
+    desired_gap = max(desired_gap, tight_gap)
+    return Costmap(field, NO_OBSTACLE_DISCS, 0.0, footprint, desired_gap, tight_gap)
 
 
-def with_obstacle_discs(costmap: Costmap, discs: Floats, robot_position: Vec) -> Costmap:
+def with_obstacle_discs(costmap: Costmap, discs: Floats, robot_pose: LevelPose) -> Costmap:
     """Return a costmap whose temporary obstacles are `discs` (n, 4), each with a little padding.
 
     The robot could not move if a disc covered it. So the padding fills at most half of the space
@@ -60,54 +63,84 @@ def with_obstacle_discs(costmap: Costmap, discs: Floats, robot_position: Vec) ->
     """
     if not len(discs):
         return costmap
+    field, _, _, footprint, desired_gap, tight_gap = costmap
     padded_discs = discs[discs[:, 0].argsort(kind="stable")]
-    max_radius = _pad_discs(padded_discs, robot_position, costmap.robot_radius)
-    field, _, _, robot_radius, desired_gap = costmap
-    return Costmap(field, padded_discs, max_radius, robot_radius, desired_gap)
+    max_radius = _pad_discs(padded_discs, footprint, robot_pose)
+    return Costmap(field, padded_discs, max_radius, footprint, desired_gap, tight_gap)
 
 
 @kernel
-def _pad_discs(discs: Floats, robot_position: Vec, robot_radius: float) -> float:
+def _pad_discs(discs: Floats, footprint: Footprint, robot_pose: LevelPose) -> float:
     """Add the padding to each disc's radius, in place, and return the largest radius."""
     max_radius = 0.0
     for row in range(len(discs)):
-        distance = vectors.norm(vectors.minus(vectors.vec_at(discs, row, 0), robot_position))
-        gap = distance - discs[row, DISC_RADIUS_COLUMN] - robot_radius
-        padding = min(gap - abs(gap) / 2, _DISC_PADDING_IN_ROBOT_RADII * robot_radius)
+        distance = distance_from_footprint(footprint, robot_pose, vectors.vec_at(discs, row, 0))
+        gap = distance - discs[row, DISC_RADIUS_COLUMN]
+        padding = min(gap - abs(gap) / 2, _DISC_PADDING_IN_ROBOT_RADII * footprint.inner_radius)
         discs[row, DISC_RADIUS_COLUMN] += padding
         max_radius = max(max_radius, discs[row, DISC_RADIUS_COLUMN])
     return max_radius
 
 
 @subroutine
-def obstacle_gap_at(costmap: Costmap, point: Vec) -> float:
-    """Return the distance from the edge of a robot at `point` to the nearest obstacle or disc."""
-    map_gap = gap_from_clearance(costmap, interpolate_clearance(costmap.field, point))
-    return gap_to_obstacle_discs(costmap, point, map_gap)
+def gap_at(costmap: Costmap, pose: LevelPose, max_gap: float) -> float:
+    """Return the distance from a robot at `pose` to the nearest obstacle or disc, up to a limit.
+
+    This is the footprint test. A smaller `max_gap` makes it faster.
+    """
+    gap = gap_from_clearance(costmap, interpolate_clearance(costmap.field, pose.position))
+    # That is the gap of the circle round the robot, which is exact for a disc.
+    if len(costmap.footprint.corners) and gap < max_gap:
+        gap = _gap_along_outline(costmap, pose, max_gap)
+    return gap_to_obstacle_discs(costmap, pose, min(gap, max_gap))
+
+
+@kernel
+def gaps_at(costmap: Costmap, poses: Floats) -> Floats:
+    """Return `gap_at` for each (x, y, z, yaw) row of `poses`, up to the desired gap."""
+    gaps = np.empty(len(poses))
+    for row in range(len(poses)):
+        pose = LevelPose(vectors.vec_at(poses, row, 0), poses[row, 3])
+        gaps[row] = gap_at(costmap, pose, costmap.desired_gap)
+    return gaps
 
 
 @subroutine
-def costly_gap_at(costmap: Costmap, point: Vec) -> float:
-    """Return `obstacle_gap_at`, but no more than the gap beyond which driving has no extra cost."""
-    map_gap = gap_from_clearance(costmap, interpolate_clearance(costmap.field, point))
-    return gap_to_obstacle_discs(costmap, point, min(map_gap, costmap.desired_gap))
+def _gap_along_outline(costmap: Costmap, pose: LevelPose, max_gap: float) -> float:
+    """Return the least gap from a polygon's sides to the mapped obstacles, up to `max_gap`."""
+    corners = costmap.footprint.corners
+    error = max_clearance_error(costmap.field)
+    min_step = _OUTLINE_SAMPLE_SPACING_IN_CELLS * resolution(costmap.field.grid)
+    least_gap = max_gap
+    start = from_robot_frame(pose, vectors.vec_at(corners, len(corners) - 1, 0))
+    for row in range(len(corners)):
+        end = from_robot_frame(pose, vectors.vec_at(corners, row, 0))
+        side = vectors.minus(end, start)
+        length = vectors.norm(side)
+        along = 0.0
+        while along < length:
+            point = vectors.add_scaled(start, side, along / length)
+            gap = interpolate_clearance(costmap.field, point) - error
+            least_gap = min(least_gap, gap)
+            # The gap shrinks by at most a metre per metre, so this step skips no smaller gap.
+            along += max(gap - least_gap, min_step)
+        start = end
+    return least_gap
 
 
 @scalar
 def gap_from_clearance(costmap: Costmap, clearance: float) -> float:
-    """Convert the clearance at the robot's centre to the worst-case gap at the robot's edge."""
-    return clearance - max_clearance_error(costmap.field) - costmap.robot_radius
+    """Convert the clearance at the robot's pose to the worst-case gap of the circle round it."""
+    return clearance - max_clearance_error(costmap.field) - costmap.footprint.radius
 
 
 @subroutine
-def gap_to_obstacle_discs(costmap: Costmap, point: Vec, max_gap: float) -> float:
-    """Return the distance from the edge of a robot at `point` to the nearest disc, up to a limit.
-
-    Only the discs whose x is near enough are tested, so a smaller `max_gap` is faster.
-    """
+def gap_to_obstacle_discs(costmap: Costmap, pose: LevelPose, max_gap: float) -> float:
+    """Return the distance from a robot at `pose` to the nearest disc, up to `max_gap`."""
     discs = costmap.discs
-    max_combined_radius = costmap.max_disc_radius + costmap.robot_radius
-    min_x = point[0] - max_gap - max_combined_radius
+    x = pose.position[0]
+    max_combined_radius = costmap.max_disc_radius + costmap.footprint.radius
+    min_x = x - max_gap - max_combined_radius
     first, end = 0, len(discs)
     while first < end:  # a binary search for the first disc at `min_x` or beyond
         middle = (first + end) // 2
@@ -118,10 +151,10 @@ def gap_to_obstacle_discs(costmap: Costmap, point: Vec, max_gap: float) -> float
 
     gap = max_gap
     for row in range(first, len(discs)):
-        offset = vectors.minus(vectors.vec_at(discs, row, 0), point)
-        if offset[0] > gap + max_combined_radius:
+        if discs[row, 0] - x > gap + max_combined_radius:
             break
-        gap = min(gap, vectors.norm(offset) - discs[row, DISC_RADIUS_COLUMN] - costmap.robot_radius)
+        distance = distance_from_footprint(costmap.footprint, pose, vectors.vec_at(discs, row, 0))
+        gap = min(gap, distance - discs[row, DISC_RADIUS_COLUMN])
     return gap
 
 
@@ -129,4 +162,9 @@ def gap_to_obstacle_discs(costmap: Costmap, point: Vec, max_gap: float) -> float
 def cost_per_meter(costmap: Costmap, gap: float) -> float:
     """Return the cost of driving one metre, which is 1 in open space and more near an obstacle."""
     closeness = max(1 - gap / costmap.desired_gap, 0.0)
-    return 1 + _EXTRA_COST_AT_OBSTACLE_CONTACT * closeness * closeness
+    tightness = max(1 - gap / costmap.tight_gap, 0.0) if costmap.tight_gap else 0.0
+    return (
+        1
+        + _EXTRA_COST_AT_OBSTACLE_CONTACT * closeness**2
+        + _EXTRA_COST_OF_TIGHTEST_GAP * tightness**2
+    )

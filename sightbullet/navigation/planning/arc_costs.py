@@ -1,4 +1,4 @@
-"""Collision checks and costs for the arcs of a car-like robot, and for Dubins curves to a goal.
+"""Collision checks and costs for arcs, and for the curves that lead straight to a goal.
 
 A cost is measured in metres of driving straight ahead through open space.
 """
@@ -8,9 +8,23 @@ from typing import NamedTuple
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, costly_gap_at
+from sightbullet.navigation.maps.costmap import Costmap, cost_per_meter, gap_at
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, dubins_curve, pose_along
+from sightbullet.navigation.robot.arcs import (
+    ZERO_TWIST,
+    Arc,
+    LevelPose,
+    dubins_curve,
+    magnitude,
+    pose_along,
+    strafing_curve,
+)
+from sightbullet.navigation.robot.motion_model import (
+    HOLONOMIC,
+    MotionModel,
+    gear_of,
+    trailer_yaw_after,
+)
 from sightbullet.navigation.robot.tail import touches_tail
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
@@ -19,17 +33,22 @@ from sightbullet.support.compiled import kernel, scalar, subroutine
 # which leaves it some reserve for corrections.
 MAX_PLANNED_SLOPE = 0.55
 _TURN_PENALTY_PER_METER = 0.1  # The extra cost of driving on a curve, which favours straight paths.
-_COLLISION_CHECKS_PER_ROBOT_RADIUS = 3  # An arc is checked at most about once per map cell.
+_HOLONOMIC_TURN_PENALTY_PER_METER = 3  # A robot that can move sideways should seldom turn.
+_REVERSE_PENALTY = 2.5  # Reversing for one metre costs as much as driving forward this many metres.
+_REVERSE_PENALTY_WITH_TAIL = 4.0
+_COLLISION_CHECKS_PER_HALF_WIDTH = 3  # An arc is checked at most about once per map cell.
+
+Curve = tuple[Arc, Arc, Arc]
 
 
-class Car(NamedTuple):
-    """A robot that cannot turn on the spot, with the penalties for one Hybrid A* search."""
+class Problem(NamedTuple):
+    """Everything that stays the same throughout one Hybrid A* search."""
 
-    turn_radius: float  # The radius of planned turns, in metres.
-    trailer_length: float  # Metres. The robot's tail is modelled as a trailer of this length.
-    tail_length: float  # The length in metres of the jointed body behind the robot, or 0.
-    tail: Floats  # Where that body is now, as a table from `robot.tail`. It may be empty.
-    reverse_penalty: float  # The cost of reversing for one metre.
+    costmap: Costmap
+    model: MotionModel
+    tail: Floats  # Where the robot's jointed body is now, as a table from `robot.tail`.
+    goal: LevelPose
+    turn_radius: float  # The radius of planned curves, in metres.
     gear_change_penalty: float  # The cost of switching between forward and reverse.
     start_position: Vec
     # The smallest gap to obstacles allowed near the start, which is normally 0. It is negative if
@@ -37,107 +56,130 @@ class Car(NamedTuple):
     min_gap_near_start: float
 
 
-class CarState(NamedTuple):
+class SearchState(NamedTuple):
     """A state of the Hybrid A* search."""
 
     pose: LevelPose
     trailer_yaw: float
-    gear: float  # The direction of arrival: 1 for forward, -1 for reverse, or 0 if at rest.
+    gear: float  # The gear of the last arc, or NaN for a robot at rest.
     cost: float  # The cost of the path from the start to this state.
     travel: float  # The metres driven since the start, of which those in reverse are negative.
 
 
+@scalar
+def reverse_penalty(model: MotionModel) -> float:
+    """Return the cost of reversing for one metre."""
+    return _REVERSE_PENALTY_WITH_TAIL if model.tail_length else _REVERSE_PENALTY
+
+
+@scalar
+def _open_space_cost(model: MotionModel, arc: Arc) -> float:
+    """Return the cost of an arc that is far from every obstacle."""
+    cost_factor = reverse_penalty(model) if gear_of(model, arc) < 0 else 1.0
+    if arc.turn:
+        is_holonomic = model.drive == HOLONOMIC
+        cost_factor += (
+            _HOLONOMIC_TURN_PENALTY_PER_METER if is_holonomic else _TURN_PENALTY_PER_METER
+        )
+    return cost_factor * magnitude(Arc(arc.forward, arc.left, 0.0, arc.turn), model.sweep_radius)
+
+
 @subroutine
-def drive_arc(costmap: Costmap, car: Car, start: CarState, arc: Arc) -> tuple[CarState, float]:
+def drive_arc(problem: Problem, start: SearchState, arc: Arc) -> tuple[SearchState, float]:
     """Simulate driving along an arc, stopping before the first collision.
 
     Returns the last collision-free state, and the fraction of the arc that was driven.
     """
+    costmap, model = problem.costmap, problem.model
     check_spacing = max(
-        resolution(costmap.field.grid), costmap.robot_radius / _COLLISION_CHECKS_PER_ROBOT_RADIUS
+        resolution(costmap.field.grid), model.half_width / _COLLISION_CHECKS_PER_HALF_WIDTH
     )
-    steps = math.ceil(abs(arc.length) / check_spacing)
-    gear = math.copysign(1.0, arc.length)
-    cost_factor = car.reverse_penalty if gear < 0 else 1.0
-    if arc.curvature != 0:
-        cost_factor += _TURN_PENALTY_PER_METER
+    steps = math.ceil(magnitude(arc, model.sweep_radius) / check_spacing)
+    step_cost = _open_space_cost(model, arc) / max(steps, 1)
+    gear = gear_of(model, arc)
     cost = start.cost
-    if gear == -start.gear:
-        cost += car.gear_change_penalty
+    if not math.isnan(start.gear):
+        cost += problem.gear_change_penalty * abs(gear - start.gear) / 2
 
     state = start
-    trailer_yaw = start.trailer_yaw
     for step in range(steps):
         pose = pose_along(start.pose, arc, (step + 1) / steps)
-        gap = costly_gap_at(costmap, pose.position)
-        travel = state.travel + arc.length / steps
-        is_at_obstacle = gap < _min_allowed_gap(costmap, car, pose.position)
-        if is_at_obstacle or touches_tail(car.tail, pose.position, travel, 1.0):
+        gap = gap_at(costmap, pose, costmap.desired_gap)
+        travel = state.travel + arc.forward / steps
+        is_at_obstacle = gap < _min_allowed_gap(problem, pose.position)
+        if is_at_obstacle or touches_tail(problem.tail, pose.position, travel, 1.0):
             return state, step / steps
-        if car.trailer_length:
+        trailer_yaw = trailer_yaw_after(
+            model.trailer_length, state.trailer_yaw, pose.yaw, arc.forward / steps
+        )
+        if model.trailer_length:
             # A trailer that passes close to an obstacle adds cost, but never blocks the arc.
-            hitch_angle = pose.yaw - trailer_yaw
-            trailer_yaw += math.sin(hitch_angle) * arc.length / steps / car.trailer_length
             backward = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
-            trailer_end = vectors.add_scaled(pose.position, backward, car.trailer_length)
-            gap = min(gap, costly_gap_at(costmap, trailer_end))
-        cost += abs(arc.length) / steps * cost_factor * cost_per_meter(costmap, gap)
-        state = CarState(pose, trailer_yaw, gear, cost, travel)
+            trailer_end = vectors.add_scaled(pose.position, backward, model.trailer_length)
+            gap = gap_at(costmap, LevelPose(trailer_end, trailer_yaw), gap)
+        cost += step_cost * cost_per_meter(costmap, gap)
+        state = SearchState(pose, trailer_yaw, gear, cost, travel)
     return state, 1.0
 
 
 @scalar
-def _min_allowed_gap(costmap: Costmap, car: Car, point: Vec) -> float:
+def _min_allowed_gap(problem: Problem, point: Vec) -> float:
     """Return the gap to obstacles below which the robot counts as colliding at `point`."""
-    distance_from_start = vectors.norm(vectors.minus(point, car.start_position))
-    is_near_start = distance_from_start < car.turn_radius + costmap.robot_radius
-    return car.min_gap_near_start if is_near_start else 0.0
+    distance_from_start = vectors.norm(vectors.minus(point, problem.start_position))
+    is_near_start = distance_from_start < problem.turn_radius + problem.model.radius
+    return problem.min_gap_near_start if is_near_start else 0.0
 
 
 @kernel
-def cheapest_dubins_curve(
-    costmap: Costmap, car: Car, start: CarState, goal: LevelPose, cost_to_beat: float
-) -> tuple[float, tuple[Arc, Arc, Arc]]:
-    """Return the total cost and the arcs of the cheapest collision-free Dubins curve to the goal.
+def cheapest_curve(
+    problem: Problem, start: SearchState, cost_to_beat: float
+) -> tuple[float, Curve]:
+    """Return the total cost and the arcs of the cheapest collision-free curve to the goal.
 
     If no curve costs less than `cost_to_beat`, the result is that cost and three empty arcs.
     """
-    empty_arc = Arc(0.0, 0.0, 0.0)
-    best_arcs = empty_arc, empty_arc, empty_arc
+    model, goal = problem.model, problem.goal
+    best_curve = ZERO_TWIST, ZERO_TWIST, ZERO_TWIST
     accepts_any_yaw = math.isnan(goal.yaw)
-    for gear in (1.0, -1.0):
-        for first_radius in (car.turn_radius, -car.turn_radius):
-            for last_turn_sign in (1.0, -1.0):
-                # A robot with a tail can reverse only along the route that it came by.
-                if gear < 0 and car.tail_length > 0:
+    # A car's curves have its turning radius, and a differential drive turns on the spot.
+    radius = problem.turn_radius if model.turn_radius else 0.0
+    # A robot with a tail can reverse only along the route that it came by.
+    gear_count = 1 if model.tail_length or model.drive == HOLONOMIC else 2
+    for gear_index in range(gear_count):
+        for first_side in (1.0, -1.0):
+            for last_side in (1.0, -1.0):
+                # If the last turn is not needed or has no choice of side, try only one side.
+                if last_side < 0 and (accepts_any_yaw or model.drive == HOLONOMIC):
                     continue
-                # If any final heading will do, there is no last turn, so try only one direction.
-                if accepts_any_yaw and last_turn_sign < 0:
-                    continue
-                last_radius = 0.0 if accepts_any_yaw else last_turn_sign * car.turn_radius
-                arcs = dubins_curve(start.pose, goal, first_radius, last_radius, gear)
-                cost = _curve_cost(costmap, car, start, arcs, cost_to_beat)
+                if model.drive == HOLONOMIC:
+                    curve = strafing_curve(start.pose, goal, first_side < 0)
+                else:
+                    sides = first_side, 0.0 if accepts_any_yaw else last_side
+                    curve = dubins_curve(
+                        start.pose, goal, radius, sides, -1.0 if gear_index else 1.0
+                    )
+                cost = _curve_cost(problem, start, curve, cost_to_beat)
                 if cost < cost_to_beat:
                     cost_to_beat = cost
-                    best_arcs = arcs
-    return cost_to_beat, best_arcs
+                    best_curve = curve
+    return cost_to_beat, best_curve
 
 
 @subroutine
-def _curve_cost(
-    costmap: Costmap, car: Car, state: CarState, arcs: tuple[Arc, Arc, Arc], cost_to_beat: float
-) -> float:
-    """Return the total path cost after driving a Dubins curve from `state`.
+def _curve_cost(problem: Problem, state: SearchState, curve: Curve, cost_to_beat: float) -> float:
+    """Return the total path cost after driving a curve from `state`.
 
     The cost is infinite if the curve collides, is too steep, or is too long to beat `cost_to_beat`.
     """
-    length = arcs[0].length + arcs[1].length + arcs[2].length
-    lower_bound = state.cost + abs(length) * (car.reverse_penalty if length < 0 else 1.0)
+    lower_bound = state.cost
+    for arc in curve:
+        is_too_steep = abs(arc.up) > MAX_PLANNED_SLOPE * abs(arc.forward)
+        lower_bound += math.inf if is_too_steep else _open_space_cost(problem.model, arc)
     # The negated comparison also rejects a curve that does not exist, whose length is NaN.
-    if not lower_bound < cost_to_beat or abs(arcs[0].slope) > MAX_PLANNED_SLOPE:
+    if not lower_bound < cost_to_beat:
         return math.inf
-    for arc in arcs:
-        state, fraction_driven = drive_arc(costmap, car, state, arc)
+    for arc in curve:
+        state, fraction_driven = drive_arc(problem, state, arc)
         if fraction_driven < 1:
             return math.inf
     return state.cost

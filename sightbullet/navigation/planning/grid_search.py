@@ -27,6 +27,7 @@ from sightbullet.navigation.maps.search_tree import (
     new_search_tree,
     relax,
 )
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.support.arrays import Floats, Ints, Singles
 from sightbullet.support.compiled import kernel, subroutine
 
@@ -36,7 +37,7 @@ _HEURISTIC_WEIGHT = 1.2  # A weight above 1 finds a slightly longer path much so
 class GridSearch(NamedTuple):
     """The state of a resumable A* search, whose tree is rooted at the goal."""
 
-    costmap: Costmap
+    costmap: Costmap  # The footprint must be a disc.
     regions: Regions
     clearances: Singles  # Each cell's distance to the nearest mapped obstacle, by flat index.
     start_cell: int  # The start must be in the same connected region as the goal.
@@ -76,8 +77,8 @@ def _expand(search: GridSearch, cell: int) -> None:
     costmap = search.costmap
     grid = costmap.field.grid
     labels, neighbor_offsets, neighbor_distances = search.regions
-    center = cell_center(grid, cell)
-    disc_gap = gap_to_obstacle_discs(costmap, center, costmap.desired_gap)
+    pose = LevelPose(cell_center(grid, cell), 0.0)
+    disc_gap = gap_to_obstacle_discs(costmap, pose, costmap.desired_gap)
     if disc_gap < 0:
         return
     gap = min(disc_gap, gap_from_clearance(costmap, search.clearances[cell]))

@@ -9,15 +9,14 @@ import math
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.navigation.maps.costmap import Costmap
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.planning.arc_costs import MAX_PLANNED_SLOPE, Car
+from sightbullet.navigation.planning.arc_costs import MAX_PLANNED_SLOPE, Problem
 from sightbullet.navigation.robot.arcs import Arc, LevelPose
+from sightbullet.navigation.robot.motion_model import CAR, HOLONOMIC
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
 
-PLANAR_PRIMITIVE_COUNT = 6  # Straight, left or right, each driven forward or in reverse.
-PRIMITIVE_COUNT = 18  # In 3D, each planar primitive can also climb or descend.
+_SPIN_ANGLES = np.radians([5, -5, 20, -20]).tolist()  # The small ones line a robot up with a door.
 _PRIMITIVE_TURN_ANGLE = 0.25  # Radians that a curved primitive turns, unless its length is limited.
 _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII = 4  # This matters only for robots with very wide turns.
 _MIN_PRIMITIVE_LENGTH_IN_CELLS = 2  # Every move must be long enough to leave its map cell.
@@ -33,24 +32,36 @@ _HASH_KEY_MULTIPLIER = 7919  # A prime that spreads consecutive keys across the 
 _KEY_COLUMN, _BEST_PRIORITY_COLUMN = range(2)  # The columns of the hash table.
 
 
-@scalar
-def primitive_arc(costmap: Costmap, car: Car, index: int) -> Arc:
-    """Return the motion primitive with this index. The horizontal primitives come first."""
-    steering = (0, 1, -1)[index % 3]
-    gear = (1, -1)[index // 3 % 2]
-    climb = (0, 1, -1)[index // PLANAR_PRIMITIVE_COUNT]
-    length = gear * primitive_length(costmap, car)
-    return Arc(length, steering / car.turn_radius, climb * MAX_PLANNED_SLOPE)
+def motion_primitives(problem: Problem) -> Floats:
+    """Return the arcs (n, 4) that the robot's drive allows, as rows of an `Arc`'s components."""
+    length = primitive_length(problem)
+    drive = problem.model.drive
+    if drive == HOLONOMIC:
+        bearings = np.arange(8) * math.tau / 8
+        arcs = [Arc(length * math.cos(angle), length * math.sin(angle), 0, 0) for angle in bearings]
+    else:
+        climbs = (0,) if problem.costmap.field.grid.is_level else (0, 1, -1)
+        arcs = [
+            Arc(
+                forward, 0, climb * MAX_PLANNED_SLOPE * length, side * forward / problem.turn_radius
+            )
+            for climb in climbs
+            for forward in (length, -length)
+            for side in (0, 1, -1)
+        ]
+    if drive != CAR:
+        arcs += [Arc(0, 0, 0, angle) for angle in _SPIN_ANGLES]
+    return np.array(arcs, float)
 
 
 @scalar
-def primitive_length(costmap: Costmap, car: Car) -> float:
+def primitive_length(problem: Problem) -> float:
     """Return the length of a motion primitive, chosen to change both the cell and the heading."""
     length = min(
-        _PRIMITIVE_TURN_ANGLE * car.turn_radius,
-        _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII * costmap.robot_radius,
+        _PRIMITIVE_TURN_ANGLE * problem.turn_radius,
+        _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII * problem.model.radius,
     )
-    return max(_MIN_PRIMITIVE_LENGTH_IN_CELLS * resolution(costmap.field.grid), length)
+    return max(_MIN_PRIMITIVE_LENGTH_IN_CELLS * resolution(problem.costmap.field.grid), length)
 
 
 def empty_pose_bin_table() -> Floats:
@@ -59,15 +70,13 @@ def empty_pose_bin_table() -> Floats:
 
 
 @subroutine
-def record_if_best_in_bin(
-    costmap: Costmap, car: Car, bins: Floats, pose: LevelPose, priority: float
-) -> bool:
+def record_if_best_in_bin(problem: Problem, bins: Floats, pose: LevelPose, priority: float) -> bool:
     """Record a node's priority in its (position, heading) bin, if it is the lowest there so far.
 
     Returns whether the priority was recorded. If not, the node is not worth expanding.
     """
-    bins_per_meter = _POSITION_BINS_PER_PRIMITIVE_LENGTH / primitive_length(costmap, car)
-    x, y, z = vectors.scaled(vectors.minus(pose.position, car.start_position), bins_per_meter)
+    bins_per_meter = _POSITION_BINS_PER_PRIMITIVE_LENGTH / primitive_length(problem)
+    x, y, z = vectors.scaled(vectors.minus(pose.position, problem.start_position), bins_per_meter)
     heading = round(pose.yaw / math.tau * _HEADING_BINS) % _HEADING_BINS
     # The 1 keeps the start's key from being 0, which is the key of an empty slot.
     key = 1 + heading + round(x) * _HASH_X + round(y) * _HASH_Y + round(z) * _HASH_Z

@@ -1,4 +1,7 @@
-"""A planned path is a list of segments, each driven either wholly forward or wholly in reverse."""
+"""A planned path is a list of segments, each of which is driven in one gear.
+
+Distances along a segment include turning, weighted by the robot's `MotionModel.sweep_radius`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,28 +11,37 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
-from sightbullet.geometry.vectors import Vec, minus, vec_at
-from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs, obstacle_gap_at
+from sightbullet.geometry.vectors import minus, vec_at
+from sightbullet.navigation.maps.costmap import Costmap, gap_at, gap_to_obstacle_discs
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
+from sightbullet.navigation.robot.arcs import (
+    ZERO_TWIST,
+    Arc,
+    LevelPose,
+    magnitude,
+    pose_along,
+    scaled_twist,
+)
+from sightbullet.navigation.robot.motion_model import MotionModel, gear_of
 from sightbullet.navigation.robot.tail import touches_tail
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-_PATH_POINTS_PER_ROBOT_RADIUS = 4  # The usual density of points along a path.
+YAW_COLUMN = 3
+_PATH_POINTS_PER_HALF_WIDTH = 4  # The usual density of points along a path.
 _MAX_PATH_POINTS_PER_CELL = 2  # Limits the density of path points for a very small robot.
 # A path is kept while it has this share of the separation from the tail that it was planned with.
 _TAIL_STRICTNESS_WHILE_FOLLOWING = 0.75
 
 
 class PathSegment(NamedTuple):
-    """A part of a path that the robot drives without changing between forward and reverse."""
+    """A part of a path that the robot drives without stopping to change gear."""
 
-    points: Floats  # (n, 3), evenly spaced along the segment.
+    poses: Floats  # (n, 4): x, y, z and yaw, evenly spaced. The yaw does not wrap round.
     length: float  # Metres.
-    gear: float  # 1 for forward, or -1 for reverse.
-    end_pose: LevelPose
-    end_curvature: float  # Pure pursuit extends the segment past its end with this curvature.
+    sweep_radius: float  # The metres that one radian of turning adds to the length.
+    gear: float  # 1 for forward, -1 for reverse, or 0 for turning on the spot.
+    extension: Arc  # One metre of the path's continuation, for aiming past the segment's end.
 
 
 class PathProgress(NamedTuple):
@@ -42,104 +54,140 @@ class PathProgress(NamedTuple):
 
 def stationary_segment(pose: LevelPose) -> PathSegment:
     """Return a segment of zero length, which keeps the robot at `pose`."""
-    return PathSegment(np.array([pose.position, pose.position]), 0.0, 1.0, pose, 0.0)
+    return PathSegment(np.array([(*pose.position, pose.yaw)] * 2), 0.0, 0.0, 1.0, ZERO_TWIST)
 
 
-def from_polyline(
-    costmap: Costmap, vertices: Floats, gear: float = 1.0, end_curvature: float = 0.0
-) -> PathSegment:
-    """Return the segment that follows a polyline through at least two `vertices` (n, 3)."""
-    points, length = _resample(vertices, _point_spacing(costmap))
-    facing_x, facing_y, _ = (gear * (vertices[-1] - vertices[-2])).tolist()
-    end_pose = LevelPose(tuple(vertices[-1].tolist()), math.atan2(facing_y, facing_x))
-    return PathSegment(points, length, gear, end_pose, end_curvature)
+def from_polyline(costmap: Costmap, vertices: Floats, gear: float = 1.0) -> PathSegment:
+    """Return a disc's segment along a polyline through at least two `vertices` (n, 3)."""
+    x, y, _ = (gear * np.diff(vertices, axis=0)).T
+    yaws = np.unwrap(np.arctan2(y, x))
+    poses = np.column_stack([vertices, np.append(yaws, yaws[-1])])
+    poses, length = _resample(poses, 0.0, _point_spacing(costmap))
+    return PathSegment(poses, length, 0.0, gear, Arc(gear, 0.0, 0.0, 0.0))
 
 
-def from_arcs(costmap: Costmap, start: LevelPose, arcs: Sequence[Arc]) -> list[PathSegment]:
-    """Convert arcs to path segments, starting a new segment at each change of direction."""
+def from_arcs(
+    costmap: Costmap, model: MotionModel, start: LevelPose, arcs: Sequence[Arc]
+) -> list[PathSegment]:
+    """Convert arcs to path segments, starting a new segment at each change of gear."""
     segments = []
+    spacing = _point_spacing(costmap)
     pose = start
-    for gear, same_gear_arcs in groupby(arcs, lambda arc: math.copysign(1.0, arc.length)):
-        pieces = [np.array([pose.position])]
+    for gear, same_gear_arcs in groupby(arcs, lambda arc: gear_of(model, arc)):
+        pieces = [np.array([(*pose.position, pose.yaw)])]
         for arc in same_gear_arcs:
-            steps = math.ceil(abs(arc.length) / _point_spacing(costmap)) if arc.curvature else 1
-            pieces.append(_points_along(pose, arc, steps))
+            length = magnitude(arc, model.sweep_radius)
+            pieces.append(_poses_along(pose, arc, math.ceil(length / spacing) if arc.turn else 1))
             pose = pose_along(pose, arc, 1.0)
-        segment = from_polyline(costmap, np.concatenate(pieces), gear, arc.curvature)
-        segments.append(segment._replace(end_pose=pose))
+        extension = scaled_twist(arc._replace(up=0.0), 1 / length)
+        poses, length = _resample(np.concatenate(pieces), model.sweep_radius, spacing)
+        segments.append(PathSegment(poses, length, model.sweep_radius, gear, extension))
     return segments
 
 
 @kernel
-def _points_along(start: LevelPose, arc: Arc, steps: int) -> Floats:
-    """Return the end (steps, 3) of each of an arc's equal steps."""
-    points = np.empty((steps, 3))
+def _poses_along(start: LevelPose, arc: Arc, steps: int) -> Floats:
+    """Return the pose (steps, 4) at the end of each of an arc's equal steps."""
+    poses = np.empty((steps, 4))
     for step in range(steps):
-        vectors.put_vec(points, step, 0, pose_along(start, arc, (step + 1) / steps).position)
-    return points
+        _put_pose(poses, step, pose_along(start, arc, (step + 1) / steps))
+    return poses
 
 
 def _point_spacing(costmap: Costmap) -> float:
     return max(
-        costmap.robot_radius / _PATH_POINTS_PER_ROBOT_RADIUS,
+        costmap.footprint.inner_radius / _PATH_POINTS_PER_HALF_WIDTH,
         resolution(costmap.field.grid) / _MAX_PATH_POINTS_PER_CELL,
     )
 
 
 @kernel
-def _resample(vertices: Floats, max_spacing: float) -> tuple[Floats, float]:
-    """Return evenly spaced points (n, 3) along a polyline, and the polyline's length."""
+def _resample(vertices: Floats, sweep_radius: float, max_spacing: float) -> tuple[Floats, float]:
+    """Return evenly spaced poses (n, 4) along a polyline of poses, and the polyline's length."""
     arc_lengths = np.empty(len(vertices))  # The distance along the polyline to each vertex.
     arc_lengths[0] = 0.0
     for row in range(1, len(vertices)):
-        edge = minus(vec_at(vertices, row, 0), vec_at(vertices, row - 1, 0))
-        arc_lengths[row] = arc_lengths[row - 1] + vectors.norm(edge)
+        step = pose_difference(
+            pose_in_row(vertices, row - 1), pose_in_row(vertices, row), sweep_radius
+        )
+        arc_lengths[row] = arc_lengths[row - 1] + math.sqrt(dot(step, step))
     length = arc_lengths[-1]
 
     intervals = int(length / max_spacing) + 1
-    points = np.empty((intervals + 1, 3))
+    poses = np.empty((intervals + 1, 4))
     row = 1
     for index in range(intervals + 1):
         distance = length * index / intervals
         while row < len(vertices) - 1 and arc_lengths[row] < distance:
             row += 1
         edge_length = max(arc_lengths[row] - arc_lengths[row - 1], 1e-300)
-        fraction = (distance - arc_lengths[row - 1]) / edge_length
-        vectors.put_vec(points, index, 0, _interpolate(vertices, row - 1, fraction))
-    return points, length
+        fraction = min((distance - arc_lengths[row - 1]) / edge_length, 1.0)
+        _put_pose(poses, index, _interpolate(vertices, row - 1, fraction))
+    return poses, length
+
+
+PoseDifference = tuple[float, float, float, float]
 
 
 @scalar
-def _interpolate(points: Floats, row: int, fraction: float) -> Vec:
-    """Interpolate linearly between the points in rows `row` and `row + 1`."""
-    start = vec_at(points, row, 0)
-    return vectors.add_scaled(start, minus(vec_at(points, row + 1, 0), start), fraction)
+def pose_difference(start: LevelPose, end: LevelPose, sweep_radius: float) -> PoseDifference:
+    """Return the change in x, y and z, and the metres that the change in yaw sweeps."""
+    x, y, z = minus(end.position, start.position)
+    sweep = sweep_radius * vectors.wrap_angle(end.yaw - start.yaw) if sweep_radius else 0.0
+    return x, y, z, sweep
+
+
+@scalar
+def dot(a: PoseDifference, b: PoseDifference) -> float:
+    """Return the dot product of two pose differences."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+
+
+@scalar
+def pose_in_row(poses: Floats, row: int) -> LevelPose:
+    """Read a pose from an array row that starts with (x, y, z, yaw)."""
+    return LevelPose(vec_at(poses, row, 0), poses[row, YAW_COLUMN])
+
+
+@scalar
+def _put_pose(poses: Floats, row: int, pose: LevelPose) -> None:
+    vectors.put_vec(poses, row, 0, pose.position)
+    poses[row, YAW_COLUMN] = pose.yaw
+
+
+@scalar
+def _interpolate(poses: Floats, row: int, fraction: float) -> LevelPose:
+    """Interpolate linearly between the poses in rows `row` and `row + 1`."""
+    start, end = pose_in_row(poses, row), pose_in_row(poses, row + 1)
+    position = vectors.add_scaled(start.position, minus(end.position, start.position), fraction)
+    return LevelPose(position, start.yaw + (end.yaw - start.yaw) * fraction)
 
 
 @subroutine
-def point_at(segment: PathSegment, distance: float) -> Vec:
-    """Return the point `distance` metres along a segment, extrapolating beyond the end."""
+def pose_at(segment: PathSegment, distance: float) -> LevelPose:
+    """Return the pose `distance` metres along a segment, extrapolating beyond the end."""
+    last_row = len(segment.poses) - 1
     if distance >= segment.length:
-        extension = Arc(segment.gear * (distance - segment.length), segment.end_curvature, 0.0)
-        return pose_along(segment.end_pose, extension, 1.0).position
-    fractional_row = max(distance, 0.0) / max(segment.length, 1e-300) * (len(segment.points) - 1)
-    row = min(int(fractional_row), len(segment.points) - 2)
-    return _interpolate(segment.points, row, fractional_row - row)
+        end = pose_in_row(segment.poses, last_row)
+        return pose_along(end, segment.extension, distance - segment.length)
+    fractional_row = max(distance, 0.0) / max(segment.length, 1e-300) * last_row
+    row = min(int(fractional_row), last_row - 1)
+    return _interpolate(segment.poses, row, fractional_row - row)
 
 
 @subroutine
-def distance_along(segment: PathSegment, position: Vec, previous_distance: float) -> float:
-    """Project a position onto a segment, and return the distance along the segment in metres.
+def distance_along(segment: PathSegment, pose: LevelPose, previous_distance: float) -> float:
+    """Project a pose onto a segment, and return the distance along the segment in metres.
 
     The search only moves forward from `previous_distance`, because a segment can cross itself.
     """
     if previous_distance >= segment.length:
         return segment.length
-    spacing = segment.length / (len(segment.points) - 1)
-    for row in range(int(previous_distance / spacing), len(segment.points) - 1):
-        start = vec_at(segment.points, row, 0)
-        edge = minus(vec_at(segment.points, row + 1, 0), start)
-        fraction = vectors.dot(minus(position, start), edge) / vectors.dot(edge, edge)
+    spacing = segment.length / (len(segment.poses) - 1)
+    for row in range(int(previous_distance / spacing), len(segment.poses) - 1):
+        start = pose_in_row(segment.poses, row)
+        edge = pose_difference(start, pose_in_row(segment.poses, row + 1), segment.sweep_radius)
+        fraction = dot(pose_difference(start, pose, segment.sweep_radius), edge) / dot(edge, edge)
         if fraction < 1:
             return max((row + fraction) * spacing, previous_distance)
     return segment.length
@@ -147,16 +195,17 @@ def distance_along(segment: PathSegment, position: Vec, previous_distance: float
 
 @kernel
 def project_onto_segment(
-    costmap: Costmap, segment: PathSegment, position: Vec, previous_distance: float
+    costmap: Costmap, segment: PathSegment, pose: LevelPose, previous_distance: float
 ) -> tuple[float, float, float]:
-    """Project the robot's position onto a segment.
+    """Project the robot's pose onto a segment.
 
     Returns the distance along the segment, the cross-track error, and the gap to obstacles that a
-    robot would have at the projected point.
+    robot would have at the projected pose.
     """
-    distance = distance_along(segment, position, previous_distance)
-    projection = point_at(segment, distance)
-    return distance, vectors.norm(minus(projection, position)), obstacle_gap_at(costmap, projection)
+    distance = distance_along(segment, pose, previous_distance)
+    projection = pose_at(segment, distance)
+    error = pose_difference(projection, pose, segment.sweep_radius)
+    return distance, math.sqrt(dot(error, error)), gap_at(costmap, projection, math.inf)
 
 
 @kernel
@@ -168,11 +217,11 @@ def first_blocked_distance(
     The result is infinite if the way is clear. The robot is `traveled` metres along, and the check
     starts at the second path point ahead of it.
     """
-    spacing = segment.length / (len(segment.points) - 1)
-    for row in range(int(traveled / spacing) + 2, len(segment.points)):
-        point = vec_at(segment.points, row, 0)
+    spacing = segment.length / (len(segment.poses) - 1)
+    for row in range(int(traveled / spacing) + 2, len(segment.poses)):
+        pose = pose_in_row(segment.poses, row)
         travel = row * spacing - traveled
-        is_at_tail = touches_tail(tail, point, travel, _TAIL_STRICTNESS_WHILE_FOLLOWING)
-        if is_at_tail or gap_to_obstacle_discs(costmap, point, 0.0) < 0:
+        is_at_tail = touches_tail(tail, pose.position, travel, _TAIL_STRICTNESS_WHILE_FOLLOWING)
+        if is_at_tail or gap_to_obstacle_discs(costmap, pose, 0.0) < 0:
             return row * spacing
     return math.inf

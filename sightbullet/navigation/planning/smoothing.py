@@ -4,7 +4,8 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps.costmap import Costmap, obstacle_gap_at
+from sightbullet.navigation.maps.costmap import Costmap, gap_at
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
@@ -17,14 +18,14 @@ _SHORTCUT_WINDOWS_PER_POINT = 4  # About this many overlapping stretches of path
 
 @kernel
 def smooth(costmap: Costmap, points: Floats) -> None:
-    """Smooth a path (n, 3) in place, by straightening long stretches first and then shorter ones.
+    """Smooth a disc's path (n, 3) in place, by straightening long stretches and then short ones.
 
     A stretch is left alone if straightening would bring any point much closer to an obstacle. Any
     gap beyond the costmap's desired gap may be given up freely.
     """
     min_gaps = np.empty(len(points))
     for row in range(len(points)):
-        gap = min(obstacle_gap_at(costmap, vec_at(points, row, 0)), costmap.desired_gap)
+        gap = gap_at(costmap, LevelPose(vec_at(points, row, 0), 0.0), costmap.desired_gap)
         # A negative gap must not get worse.
         min_gaps[row] = min(gap, _MIN_FRACTION_OF_OBSTACLE_GAP_KEPT * gap)
     for _ in range(_SMOOTHING_PASSES):
@@ -42,7 +43,8 @@ def _try_shortcut(
 ) -> None:
     """Straighten the path between two of its points, unless that passes too near an obstacle."""
     for row in range(first + 1, last):
-        if obstacle_gap_at(costmap, _point_on_chord(points, first, last, row)) < min_gaps[row]:
+        pose = LevelPose(_point_on_chord(points, first, last, row), 0.0)
+        if gap_at(costmap, pose, min_gaps[row]) < min_gaps[row]:
             return
     for row in range(first + 1, last):
         vectors.put_vec(points, row, 0, _point_on_chord(points, first, last, row))

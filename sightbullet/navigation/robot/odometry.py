@@ -1,11 +1,16 @@
-"""Estimating a robot's speed, and its lag in following commands, from successive poses."""
+"""Estimating a robot's velocity, and its lag in following commands, from successive poses."""
 
 import math
 
-from sightbullet.geometry import vectors
-from sightbullet.navigation.robot.arcs import LevelPose
+from sightbullet.navigation.robot.arcs import (
+    ZERO_TWIST,
+    LevelPose,
+    Twist,
+    arc_between,
+    magnitude,
+    scaled_twist,
+)
 from sightbullet.navigation.robot.handling import Handling
-from sightbullet.navigation.robot.motion_model import Twist
 from sightbullet.navigation.robot.pose_history import PoseHistory
 
 # After this many update intervals with no pose, assume that another controller has been driving.
@@ -45,7 +50,7 @@ class Odometry:
     Attributes:
         pose: The latest pose.
         time: The time of that pose, in seconds.
-        speed: The forward speed in m/s, negative in reverse.
+        velocity: The mean velocity since the previous pose.
         is_at_rest: Whether the robot has practically stopped both moving and turning.
         interval: The time between poses, in seconds.
         history: The poses that the robot has driven through.
@@ -54,17 +59,16 @@ class Odometry:
     def __init__(self, handling: Handling, pose: LevelPose, time: float) -> None:
         self.pose = pose
         self.time = time
-        self.speed = 0.0
+        self.velocity = ZERO_TWIST
         self.is_at_rest = True
         self.interval = 0.0
         self.history = PoseHistory(handling, pose)
-        self._speed_estimator = _LagEstimator()
-        self._turn_estimator = _LagEstimator()
+        self._lag_estimators = [_LagEstimator() for _ in self.velocity]
 
     @property
     def lag(self) -> float:
-        """The delay in seconds from a command to the speed or turn rate, whichever is longer."""
-        return max(self._speed_estimator.lag, self._turn_estimator.lag)
+        """The delay in seconds from a command to the velocity, on the slowest axis."""
+        return max([estimator.lag for estimator in self._lag_estimators])
 
     def is_continuous_with(self, handling: Handling, pose: LevelPose, time: float) -> bool:
         """Return whether a new pose plausibly follows on from the latest pose.
@@ -80,28 +84,23 @@ class Odometry:
     def update(self, handling: Handling, pose: LevelPose, time: float, commanded: Twist) -> None:
         """Record a new pose. `commanded` is the twist that was in force since the last update."""
         dt = time - self.time
-        displacement = vectors.minus(pose.position, self.pose.position)
-        turn = vectors.wrap_angle(pose.yaw - self.pose.yaw)
+        arc = arc_between(self.pose, pose)
         self.pose = pose
         self.time = time
         self.history.record(handling, pose)
         if not dt:
             return
 
-        mean_yaw = pose.yaw - turn / 2
-        dx, dy, _ = displacement
-        self.speed = (dx * math.cos(mean_yaw) + dy * math.sin(mean_yaw)) / dt
+        self.velocity = scaled_twist(arc, 1 / dt)
         # Smooth the interval, because a new goal causes a single unusually early update.
         self.interval = max(dt, self.interval / 2)
-        # The travel of the robot's outer edge includes turning on the spot.
-        edge_travel = vectors.norm(displacement) + abs(turn) * handling.radius
-        self.is_at_rest = edge_travel <= _REST_SPEED_FRACTION * handling.speed * dt
+        edge_speed = magnitude(self.velocity, handling.radius)
+        self.is_at_rest = edge_speed <= _REST_SPEED_FRACTION * handling.speed
 
-        self._speed_estimator.add_sample(
-            commanded.speed / handling.speed, self.speed / handling.speed, dt
-        )
         max_turn_rate = handling.speed / max(handling.turn_radius, handling.radius)
-        if max_turn_rate:
-            self._turn_estimator.add_sample(
-                commanded.turn_rate / max_turn_rate, turn / dt / max_turn_rate, dt
-            )
+        limits = handling.speed, handling.speed, handling.speed, max_turn_rate
+        for estimator, wanted, measured, limit in zip(
+            self._lag_estimators, commanded, self.velocity, limits
+        ):
+            if limit:
+                estimator.add_sample(wanted / limit, measured / limit, dt)

@@ -8,6 +8,7 @@ import numpy as np
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.robot.arcs import Arc, LevelPose, pose_along
 from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.motion_model import trailer_yaw_after
 from sightbullet.support import arrays
 from sightbullet.support.arrays import Floats
 
@@ -27,7 +28,7 @@ class PoseHistory:
         # How the robot got here is unknown, so assume that it came in a straight line. The planner
         # checks that line against the map.
         for count in range(1, _MAX_POSES + 1 if handling.tail else 0):
-            behind = pose_along(pose, Arc(-count * handling.radius, 0.0, 0.0), 1.0)
+            behind = pose_along(pose, Arc(-count * handling.radius, 0.0, 0.0, 0.0), 1.0)
             self._rows.append((*behind.position, pose.yaw, pose.yaw))
 
     def record(self, handling: Handling, pose: LevelPose) -> None:
@@ -66,13 +67,10 @@ class PoseHistory:
 
     def _with_trailer_yaw(self, handling: Handling, pose: LevelPose) -> _RecordedPose:
         trailer_yaw = pose.yaw
-        if self._rows and handling.trailer:
-            # The trailer follows a tractrix: the tangent of half the hitch angle decays
-            # exponentially with the distance driven since the last recorded pose.
+        if self._rows:
             *last_position, _, last_trailer_yaw = self._rows[0]
-            decay = math.exp(-math.dist(last_position, pose.position) / handling.trailer)
-            hitch_angle = 2 * math.atan(math.tan((last_trailer_yaw - pose.yaw) / 2) * decay)
-            trailer_yaw = pose.yaw + hitch_angle
+            distance = math.dist(last_position, pose.position)
+            trailer_yaw = trailer_yaw_after(handling.trailer, last_trailer_yaw, pose.yaw, distance)
         return *pose.position, pose.yaw, trailer_yaw
 
 
