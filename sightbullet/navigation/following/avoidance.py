@@ -1,7 +1,7 @@
 """Collision avoidance against moving obstacles, by rolling out a fixed set of manoeuvres.
 
-If following the path carries next to no risk, the robot follows the path. Otherwise it takes the manoeuvre
-with the least sum of risk and delay.
+If following the path carries next to no risk, the robot follows the path. Otherwise it takes the
+manoeuvre with the least sum of risk and delay.
 """
 
 import math
@@ -135,7 +135,9 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
     for step in range(steps):
         if math.isnan(angle):
             traveled = distance_along(progress.segment, state.pose, progress.traveled)
-            progress = PathProgress(progress.segment, traveled, progress.stop_at)
+            progress = PathProgress(
+                progress.segment, traveled, progress.stop_at, progress.has_swerved
+            )
             twist = scaled_twist(follow_path(model, costmap, state, progress), speed_fraction)
         else:
             twist = _drive_in_direction(model, costmap, state, direction, speed_fraction, min_gap)

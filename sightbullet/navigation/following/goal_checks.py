@@ -50,6 +50,8 @@ def is_reached(goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:
 
 def is_same_goal(goal: LevelPose, old_goal: LevelPose, pose: LevelPose, tolerance: float) -> bool:
     """Return whether `goal` is so close to `old_goal` that a robot at `pose` can keep its path."""
+    if goal == old_goal:
+        return True
     if math.isnan(goal.yaw) != math.isnan(old_goal.yaw):
         return False
     if abs(_yaw_error(goal, old_goal)) > _YAW_TOLERANCE / 2:

@@ -36,7 +36,7 @@ _SPIN_TIME_CONSTANT_IN_REACTION_TIMES = 1.5
 # When switching between forward and reverse, the robot brakes first. It drives on once it would
 # coast less than this far in the old direction.
 _MAX_COASTING_IN_STOP_TOLERANCES = 0.125
-# A disc that has left its path aims farther ahead, and so rejoins the path at a shallow angle.
+# A disc that has swerved aims farther ahead, and so rejoins the path at a shallow angle.
 _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR = 4
 # A polygon steers back onto its path over this distance. A sharper correction would swing its ends.
 _CORRECTION_DISTANCE_IN_RADII = 1.0
@@ -60,10 +60,11 @@ def follow_path(
     if segment.sweep_radius:
         target = pose_at(segment, progress.traveled + lookahead)
         return _steer_toward_pose(model, state.pose, target, speed)
-    nearest = pose_at(segment, progress.traveled)
-    cross_track_error = vectors.norm(vectors.minus(nearest.position, state.pose.position))
-    extra_lookahead = _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR * cross_track_error
-    lookahead += max(gap_at(costmap, state.pose, extra_lookahead), 0.0)  # as far as there is room
+    if progress.has_swerved:
+        nearest = pose_at(segment, progress.traveled)
+        cross_track_error = vectors.norm(vectors.minus(nearest.position, state.pose.position))
+        extra_lookahead = _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR * cross_track_error
+        lookahead += max(gap_at(costmap, state.pose, extra_lookahead), 0.0)  # if there is room
     target = pose_at(segment, progress.traveled + lookahead)
     return steer_toward(model, state.pose, target.position, segment.gear * speed)
 

@@ -100,7 +100,7 @@ def approach_speed_limit(model: MotionModel, distance: float) -> float:
 @subroutine
 def regulated_speed(model: MotionModel, costmap: Costmap, progress: PathProgress) -> float:
     """Return the highest speed from which the robot can still slow to every speed limit ahead."""
-    segment, traveled, stop_at = progress
+    segment, traveled, stop_at, _ = progress
     speed = min(
         gear_speed_limit(model, segment.gear), approach_speed_limit(model, stop_at - traveled)
     )

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from sightbullet.geometry import vectors
 from sightbullet.navigation.robot.arcs import (
     LevelPose,
     Twist,
-    arc_between,
     from_robot_frame,
     magnitude,
 )
@@ -81,7 +81,10 @@ class StallDetector:
         # For a robot that turns on the spot, the motion of its outer edge also counts as travel.
         meters_per_radian = 0.0 if model.drive == CAR else model.radius
         self._commanded_travel += magnitude(twist, meters_per_radian) * odometry.interval
-        travel = magnitude(arc_between(start, odometry.pose), meters_per_radian)
+        turn = vectors.wrap_angle(odometry.pose.yaw - start.yaw)
+        travel = math.hypot(
+            math.dist(odometry.pose.position, start.position), turn * meters_per_radian
+        )
         self._measured_travel = max(self._measured_travel, travel)
 
     def virtual_obstacles(self, time: float) -> list[Floats]:

@@ -167,7 +167,7 @@ class Trip:
 
         segment = self._segments[0]
         stop_at = min(segment.length, self._blocked_at - costmap.desired_gap)
-        return PathProgress(segment, self._traveled, stop_at)
+        return PathProgress(segment, self._traveled, stop_at, self.has_swerved)
 
     def status(self, goal: LevelPose, odometry: Odometry, is_driving: bool) -> Status:
         """Return the navigator's status. `is_driving` says whether the command is non-zero."""
@@ -234,9 +234,14 @@ class Trip:
     def _has_stopped_off_target(
         self, model: MotionModel, goal: LevelPose, odometry: Odometry
     ) -> bool:
-        """Return whether the robot has stopped at its path's end, but too far off its target."""
-        if not self.is_at_path_end or not odometry.is_at_rest:
+        """Return whether the robot has finished its path, but is too far off its target."""
+        if not self.is_at_path_end:
             return False
+        if (
+            not odometry.is_at_rest
+        ):  # The robot may still be braking, or something may be pushing it.
+            distance = math.dist(odometry.pose.position, self._end_position())
+            return distance > self._tolerance + 2 * model.max_speed * model.reaction_time
         target = goal
         if not self.is_goal_reachable:
             target = LevelPose(self._end_position(), math.nan)

@@ -134,7 +134,7 @@ def gap_from_clearance(costmap: Costmap, clearance: float) -> float:
     return clearance - max_clearance_error(costmap.field) - costmap.footprint.radius
 
 
-@subroutine
+@scalar
 def gap_to_obstacle_discs(costmap: Costmap, pose: LevelPose, max_gap: float) -> float:
     """Return the distance from a robot at `pose` to the nearest disc, up to `max_gap`."""
     discs = costmap.discs

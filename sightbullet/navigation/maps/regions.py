@@ -37,7 +37,7 @@ class Regions(NamedTuple):
 
     labels: NDArray[np.int32]  # Each cell's region number, counting from 1, or BLOCKED.
     neighbor_offsets: Ints  # What to add to a cell's flat index to get each neighbour's index.
-    neighbor_distances: Floats  # The distance to each of those neighbours, in metres.
+    neighbor_steps: Floats  # The (x, y, z) step to each of those neighbours, in metres.
 
 
 def label_regions(field: DistanceField, robot_radius: float) -> Regions:
@@ -48,7 +48,7 @@ def label_regions(field: DistanceField, robot_radius: float) -> Regions:
     robot_fits = field.values.ravel() > np.float32(robot_radius + max_clearance_error(field))
     labels = np.where(robot_fits, np.int32(_UNLABELED), np.int32(BLOCKED))
     _flood_fill(labels, neighbor_offsets, np.empty_like(labels))
-    return Regions(labels, neighbor_offsets, np.linalg.norm(moves, axis=1) * resolution(field.grid))
+    return Regions(labels, neighbor_offsets, moves * resolution(field.grid))
 
 
 @kernel

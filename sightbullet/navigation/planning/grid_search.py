@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry import vectors
+from sightbullet.geometry.vectors import Vec
 from sightbullet.limits import MAX_DETOUR_CELLS
 from sightbullet.navigation.maps.costmap import (
     Costmap,
@@ -21,7 +22,6 @@ from sightbullet.navigation.maps.grid import cell_center, resolution
 from sightbullet.navigation.maps.regions import BLOCKED, Regions
 from sightbullet.navigation.maps.search_tree import (
     CLOSED,
-    UNVISITED,
     SearchTree,
     close_next_cell,
     new_search_tree,
@@ -29,7 +29,7 @@ from sightbullet.navigation.maps.search_tree import (
 )
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.support.arrays import Floats, Ints, Singles
-from sightbullet.support.compiled import kernel, subroutine
+from sightbullet.support.compiled import kernel, scalar, subroutine
 
 _HEURISTIC_WEIGHT = 1.2  # A weight above 1 finds a slightly longer path much sooner.
 
@@ -41,6 +41,7 @@ class GridSearch(NamedTuple):
     regions: Regions
     clearances: Singles  # Each cell's distance to the nearest mapped obstacle, by flat index.
     start_cell: int  # The start must be in the same connected region as the goal.
+    start: Vec  # The centre of that cell.
     tree: SearchTree
     expansions_left: Ints  # One number, in an array so that compiled code can change it.
 
@@ -52,11 +53,14 @@ def start_search(costmap: Costmap, regions: Regions, start_cell: int, goal_cell:
     # fail. The search's effort is limited only if there are such obstacles.
     max_expansions = MAX_DETOUR_CELLS if len(costmap.discs) else cell_count
     tree = new_search_tree(cell_count, goal_cell)
+    start = cell_center(costmap.field.grid, start_cell)
     clearances = costmap.field.values.ravel()
-    return GridSearch(costmap, regions, clearances, start_cell, tree, np.array([max_expansions]))
+    return GridSearch(
+        costmap, regions, clearances, start_cell, start, tree, np.array([max_expansions])
+    )
 
 
-@kernel
+@subroutine
 def cost_to_go(search: GridSearch, cell: int) -> float:
     """Return the cost from a cell to the goal, resuming the search until that cost is known.
 
@@ -71,28 +75,32 @@ def cost_to_go(search: GridSearch, cell: int) -> float:
     return float(tree.costs[cell])
 
 
-@subroutine
+@kernel
+def cost_from_start(search: GridSearch) -> float:
+    """Return `cost_to_go` for the start cell. Use this version from Python code."""
+    return cost_to_go(search, search.start_cell)
+
+
+@scalar
 def _expand(search: GridSearch, cell: int) -> None:
     """Relax each step from a cell to a neighbour in which the robot fits."""
     costmap = search.costmap
     grid = costmap.field.grid
-    labels, neighbor_offsets, neighbor_distances = search.regions
+    labels, neighbor_offsets, neighbor_steps = search.regions
     pose = LevelPose(cell_center(grid, cell), 0.0)
     disc_gap = gap_to_obstacle_discs(costmap, pose, costmap.desired_gap)
     if disc_gap < 0:
         return
     gap = min(disc_gap, gap_from_clearance(costmap, search.clearances[cell]))
     cell_cost = cost_per_meter(costmap, gap)
-    start = cell_center(grid, search.start_cell)
+    from_start = vectors.minus(pose.position, search.start)
     for move in range(len(neighbor_offsets)):
         neighbor = cell + neighbor_offsets[move]
-        if labels[neighbor] == BLOCKED:
+        if labels[neighbor] == BLOCKED or search.tree.states[neighbor] == CLOSED:
             continue
-        heuristic = 0.0
-        if search.tree.states[neighbor] == UNVISITED:  # Only a new cell needs a priority.
-            heuristic = vectors.norm(vectors.minus(cell_center(grid, neighbor), start))
-        step_cost = cell_cost * neighbor_distances[move]
-        relax(search.tree, cell, neighbor, step_cost, _HEURISTIC_WEIGHT * heuristic)
+        step = vectors.vec_at(neighbor_steps, move, 0)
+        heuristic = _HEURISTIC_WEIGHT * vectors.norm(vectors.plus(from_start, step))
+        relax(search.tree, cell, neighbor, cell_cost * vectors.norm(step), heuristic)
 
 
 @kernel

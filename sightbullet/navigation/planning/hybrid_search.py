@@ -27,7 +27,7 @@ from sightbullet.navigation.planning.arc_costs import (
     drive_arc,
     reverse_penalty,
 )
-from sightbullet.navigation.planning.grid_search import GridSearch, cost_to_go
+from sightbullet.navigation.planning.grid_search import GridSearch, cost_from_start, cost_to_go
 from sightbullet.navigation.planning.motion_primitives import (
     empty_pose_bin_table,
     motion_primitives,
@@ -118,7 +118,7 @@ def find_path(problem: Problem, heuristic: GridSearch, history: Floats, gear: fl
     nodes[0] = 0
     nodes[0, :_GEAR_COLUMN] = history[0]
     nodes[0, _GEAR_COLUMN] = gear
-    nodes[0, _COST_TO_GO_COLUMN] = cost_to_go(heuristic, heuristic.start_cell)
+    nodes[0, _COST_TO_GO_COLUMN] = cost_from_start(heuristic)
     if nodes[0, _COST_TO_GO_COLUMN] == math.inf:
         return ArcPath(0, [], False)
     open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))

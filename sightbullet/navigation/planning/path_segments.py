@@ -50,6 +50,7 @@ class PathProgress(NamedTuple):
     segment: PathSegment
     traveled: float  # Metres from the start of the segment to the robot.
     stop_at: float  # Metres from the start of the segment to where the robot must stop.
+    has_swerved: bool  # Whether the robot has left the path on purpose, to avoid a mover.
 
 
 def stationary_segment(pose: LevelPose) -> PathSegment:
@@ -78,7 +79,8 @@ def from_arcs(
         for arc in same_gear_arcs:
             length = magnitude(arc, model.sweep_radius)
             pieces.append(_poses_along(pose, arc, math.ceil(length / spacing) if arc.turn else 1))
-            pose = pose_along(pose, arc, 1.0)
+            x, y, z, yaw = pieces[-1][-1].tolist()
+            pose = LevelPose((x, y, z), yaw)
         extension = scaled_twist(arc._replace(up=0.0), 1 / length)
         poses, length = _resample(np.concatenate(pieces), model.sweep_radius, spacing)
         segments.append(PathSegment(poses, length, model.sweep_radius, gear, extension))

@@ -55,7 +55,9 @@ def blended_twist(start: Twist, end: Twist, fraction: float) -> Twist:
 @scalar
 def magnitude(twist: Twist, radius: float) -> float:
     """Return a speed, or an arc's length, that includes turning as seen `radius` from the axis."""
-    return math.sqrt(twist.forward**2 + twist.left**2 + twist.up**2 + (radius * twist.turn) ** 2)
+    forward, left, up, turn = twist
+    sweep = radius * turn
+    return math.sqrt(forward * forward + left * left + up * up + sweep * sweep)
 
 
 @scalar
@@ -69,9 +71,9 @@ def from_robot_frame(pose: LevelPose, point: Vec) -> Vec:
 @scalar
 def to_robot_frame(pose: LevelPose, point: Vec) -> Vec:
     """Convert a point from the world to the frame of a robot at `pose`."""
-    return from_robot_frame(
-        LevelPose((0.0, 0.0, 0.0), -pose.yaw), vectors.minus(point, pose.position)
-    )
+    x, y, z = vectors.minus(point, pose.position)
+    cos, sin = math.cos(pose.yaw), math.sin(pose.yaw)
+    return x * cos + y * sin, y * cos - x * sin, z
 
 
 @scalar
@@ -83,7 +85,8 @@ def _chord_per_length(turn: float) -> float:
 def pose_along(start: LevelPose, arc: Arc, fraction: float) -> LevelPose:
     """Return the pose after a `fraction` of an arc, or after that many seconds of a twist."""
     forward, left, up, turn = scaled_twist(arc, fraction)
-    chord = forward * _chord_per_length(turn), left * _chord_per_length(turn), up
+    shortening = _chord_per_length(turn)
+    chord = forward * shortening, left * shortening, up
     end = from_robot_frame(LevelPose(start.position, start.yaw + turn / 2), chord)
     return LevelPose(end, start.yaw + turn)
 
@@ -93,7 +96,8 @@ def arc_between(start: LevelPose, end: LevelPose) -> Arc:
     """Return the arc from one pose to another that turns least. This inverts `pose_along`."""
     turn = vectors.wrap_angle(end.yaw - start.yaw)
     x, y, z = to_robot_frame(LevelPose(start.position, start.yaw + turn / 2), end.position)
-    return Arc(x / _chord_per_length(turn), y / _chord_per_length(turn), z, turn)
+    shortening = _chord_per_length(turn)
+    return Arc(x / shortening, y / shortening, z, turn)
 
 
 @subroutine

@@ -151,7 +151,7 @@ def twist_to_command(handling: Handling, twist: Twist) -> Command:
 
 def _fraction_of_limit(value: float, limit: float) -> float:
     """Return `value / limit` clamped to [-1, 1], or 0 if the limit is 0."""
-    return float(vectors.clamp(value / limit, 1.0)) if limit else 0.0
+    return float(vectors.clamp(value / limit, 1.0)) if value and limit else 0.0
 
 
 def next_pose(

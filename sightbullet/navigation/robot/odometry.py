@@ -31,17 +31,18 @@ class _LagEstimator:
         self._last_measured = 0.0
         self._sum_of_products = 0.0
         self._sum_of_squares = 0.0
+        self.lag = 0.0  # The estimate in seconds, which is never negative.
 
     def add_sample(self, commanded: float, measured: float, dt: float) -> None:
         change = measured - self._last_measured
+        if not change:
+            return
         self._last_measured = measured
         self._sum_of_products += (commanded - measured) * change * dt
         self._sum_of_squares += change * change
-
-    @property
-    def lag(self) -> float:
-        """The estimated lag in seconds, which is never negative."""
-        return max(self._sum_of_products / (self._sum_of_squares + _LAG_FIT_REGULARIZATION), 0.0)
+        self.lag = max(
+            self._sum_of_products / (self._sum_of_squares + _LAG_FIT_REGULARIZATION), 0.0
+        )
 
 
 class Odometry:
