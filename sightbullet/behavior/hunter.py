@@ -251,14 +251,13 @@ class Hunter(Navigator):
         planner = self._view_planner
         destination = planner.where_to_drive(pose, self.handling, optics, time)
         if not destination or not self._has_reached(pose, destination):
-            return destination and self._space.on_floor(destination)
+            return destination
         if not self.handling.turn_radius:
             x, y, _ = vectors.minus(planner.point_to_see(), pose.position)
             return Pose.from_yaw(pose.position, math.atan2(y, x))
         # A robot that cannot turn on the spot would take too long to face the place.
         planner.give_up_on_goal()
-        destination = planner.where_to_drive(pose, self.handling, optics, time)
-        return destination and self._space.on_floor(destination)
+        return planner.where_to_drive(pose, self.handling, optics, time)
 
     def _intercept_point(self, track: Track, pose: Pose) -> Vec:
         """Return a point a little ahead of the target, or the target itself if a wall is near."""

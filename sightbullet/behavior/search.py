@@ -107,7 +107,7 @@ class NextBestViewPlanner:
         if not self._goal or time >= self._last_plan_time + _REPLAN_PERIOD:
             self._goal = self._choose_goal(pose, handling, optics, time)
             self._last_plan_time = time
-        return self._goal.destination if self._goal else None
+        return self._space.on_floor(self._goal.destination) if self._goal else None
 
     def _choose_goal(
         self, pose: Pose, handling: Handling, optics: Optics, time: float

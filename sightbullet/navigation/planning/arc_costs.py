@@ -173,7 +173,7 @@ def _curve_cost(problem: Problem, state: SearchState, curve: Curve, cost_to_beat
     """
     lower_bound = state.cost
     for arc in curve:
-        is_too_steep = abs(arc.up) > MAX_PLANNED_SLOPE * abs(arc.forward)
+        is_too_steep = abs(arc.up) > MAX_PLANNED_SLOPE * abs(arc.forward) + 1e-9
         lower_bound += math.inf if is_too_steep else _open_space_cost(problem.model, arc)
     # The negated comparison also rejects a curve that does not exist, whose length is NaN.
     if not lower_bound < cost_to_beat:

@@ -125,11 +125,9 @@ def dubins_curve(
     last_turn = _turn_in_direction(end_yaw - straight_yaw, sides[1] * gear)
     first_length, last_length = first_turn * first_radius, last_turn * last_radius
     slope = (z1 - z0) / max(abs(first_length + straight_length + last_length), 1e-12)
-    return (
-        Arc(first_length, 0.0, slope * abs(first_length), first_turn),
-        Arc(straight_length, 0.0, slope * abs(straight_length), 0.0),
-        Arc(last_length, 0.0, slope * abs(last_length), last_turn),
-    )
+    first = Arc(first_length, 0.0, slope * abs(first_length), first_turn)
+    last = Arc(last_length, 0.0, slope * abs(last_length), last_turn)
+    return first, Arc(straight_length, 0.0, z1 - z0 - first.up - last.up, 0.0), last
 
 
 @scalar

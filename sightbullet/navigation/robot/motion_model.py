@@ -186,9 +186,9 @@ def _turn_and_advance(
     target_pitch: float,
     max_pitch_change: float,
 ) -> Frame:
-    """Pitch toward `target_pitch`, and then drive an arc of this `distance` and `turn`."""
+    """Yaw by `turn`, pitch toward `target_pitch`, and then move `distance` straight ahead."""
     yaw, pitch = vectors.yaw_and_pitch(vectors.forward(start_orientation))
     pitch += vectors.clamp(target_pitch - pitch, max_pitch_change)
-    arc = Arc(distance * math.cos(pitch), 0.0, distance * math.sin(pitch), turn)
-    end = pose_along(LevelPose(start, yaw), arc, 1.0)
+    arc = Arc(distance * math.cos(pitch), 0.0, distance * math.sin(pitch), 0.0)
+    end = pose_along(LevelPose(start, yaw + turn), arc, 1.0)
     return end.position, vectors.from_yaw_pitch(end.yaw, pitch)
