@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.geometry.pose import Pose
-from sightbullet.navigation.following import avoidance, goal_checks, pure_pursuit
+from sightbullet.navigation.following import goal_checks, pure_pursuit
+from sightbullet.navigation.following.avoidance import SLOWED, SWERVED, UNHINDERED, avoid_movers
 from sightbullet.navigation.following.control_rate import ControlRate
 from sightbullet.navigation.following.giving_way import GivingWay
 from sightbullet.navigation.following.movers import Avoided, Mover, checked_movers
@@ -232,6 +233,7 @@ class Navigator:
         progress = trip.update(target, model, surroundings, odometry, self._stall_detector)
 
         state = RobotState(pose, ZERO_TWIST if odometry.is_at_rest else odometry.velocity)
+        reaction = UNHINDERED
         if model.tail_length and progress.segment.gear < 0:
             # In reverse, the head moves through space that the body already occupies. Only the tip
             # of the tail can hit a mover.
@@ -239,12 +241,12 @@ class Navigator:
             braking_distance = lookahead_distance(model, twist.forward)
             behind = odometry.history.points_behind_tail(self._handling, pose, braking_distance)
             if surroundings.would_touch_mover_at(behind):
-                twist = ZERO_TWIST
+                twist, reaction = ZERO_TWIST, SLOWED
         elif len(surroundings.moving):
-            twist, leaves_path = avoidance.avoid_movers(
+            twist, reaction = avoid_movers(
                 model, surroundings.costmap, state, progress, surroundings.moving
             )
-            trip.has_swerved |= leaves_path
+            trip.has_swerved |= reaction == SWERVED
         else:
             twist = pure_pursuit.follow_path(model, surroundings.costmap, state, progress)
         # A disc turns to the goal's yaw once it is there, or on the way if it is holonomic.
@@ -255,7 +257,8 @@ class Navigator:
         status = trip.status(target, odometry, is_driving=any(twist))
         self._status = status if target is goal else "waiting"
         if len(surroundings.movers):
-            self._giving_way.update(model, pose.position, odometry.time, surroundings.movers, trip)
+            is_hindered = reaction != UNHINDERED or not any(twist)
+            self._giving_way.update(model, odometry, surroundings.movers, trip, is_hindered)
         else:
             self._giving_way.reset()
         return twist

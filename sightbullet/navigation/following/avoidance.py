@@ -27,6 +27,8 @@ from sightbullet.navigation.robot.motion_model import MotionModel, RobotState, p
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
+UNHINDERED, SLOWED, SWERVED = range(3)  # What movers have done to the robot.
+
 # The weights of the two kinds of risk. For comparison, standing still has a delay of about 1.
 _INTRUSION_WEIGHT = 12
 _DANGER_WEIGHT = 3
@@ -77,8 +79,8 @@ class _Rollout(NamedTuple):
 @kernel
 def avoid_movers(
     model: MotionModel, costmap: Costmap, state: RobotState, progress: PathProgress, movers: Floats
-) -> tuple[Twist, bool]:
-    """Return the velocity command for this step, and whether that command leaves the path.
+) -> tuple[Twist, int]:
+    """Return the velocity command for this step, and its kind: UNHINDERED, SLOWED or SWERVED.
 
     The `movers` array is overwritten.
     """
@@ -90,7 +92,7 @@ def avoid_movers(
     target = _end_shifted_to_right(start, ahead.position)
     best_twist = ZERO_TWIST
     best_cost = math.inf
-    leaves_path = False
+    kind = SLOWED
     for row in range(len(_CANDIDATE_MANEUVERS)):
         maneuver = vec_at(_CANDIDATE_MANEUVERS, row, 0)
         speed_fraction, angle, climb = maneuver
@@ -98,12 +100,12 @@ def avoid_movers(
             continue
         rollout = _roll_out(situation, maneuver, target, best_cost)
         if row == 0 and rollout.risk < _NEGLIGIBLE_RISK:
-            return rollout.first_twist, False
+            return rollout.first_twist, UNHINDERED
         if rollout.risk + rollout.delay < best_cost:
             best_cost = rollout.risk + rollout.delay
             best_twist = rollout.first_twist
-            leaves_path = not math.isnan(angle)
-    return best_twist, leaves_path
+            kind = UNHINDERED if row == 0 else SLOWED if math.isnan(angle) else SWERVED
+    return best_twist, kind
 
 
 @scalar
@@ -188,9 +190,10 @@ def _drive_in_direction(
     safe_gap = min_gap + _BRAKING_LOOKAHEAD_STEPS * model.reaction_time * outline_speed
     gap = gap_at(costmap, state.pose, max(ample_obstacle_gap(model), safe_gap))
     speed_limit = min(gear_speed_limit(model, speed_fraction), obstacle_speed_limit(model, gap))
-    lookahead = lookahead_distance(model, magnitude(state.velocity, 0.0))
+    speed = speed_fraction * speed_limit
+    lookahead = lookahead_distance(model, max(abs(speed), magnitude(state.velocity, 0.0)))
     lookahead_point = add_scaled(state.pose.position, direction, lookahead)
-    twist = steer_toward(model, state.pose, lookahead_point, speed_fraction * speed_limit)
+    twist = steer_toward(model, state.pose, lookahead_point, speed)
     if gap >= safe_gap:
         return twist
     for _ in range(_BRAKING_LOOKAHEAD_STEPS):

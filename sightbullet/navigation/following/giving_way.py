@@ -16,6 +16,7 @@ from sightbullet.navigation.maps.distance_field import clearances_at
 from sightbullet.navigation.maps.lattice import nearest_lattice_cell, shortest_paths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.motion_model import MotionModel
+from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
 
 # A little north of east, so that a corridor along an axis or a diagonal has a favoured direction.
@@ -51,8 +52,8 @@ class GivingWay:
         self._way = np.empty((0, 3))  # The path on which the robot was last blocked.
         self._heading = np.zeros(3)  # The direction in which that path sets off.
         self._needed_room = 0.0  # The clearance at which the blocker can get round the robot.
-        self._progress_time = 0.0  # When the robot last made progress, at `_progress_position`.
-        self._patience = 0.0  # How many reaction times after that the robot may give way.
+        self._waited = 0.0  # Reaction times spent hindered, since the robot last made progress.
+        self._patience = 0.0  # The robot may give way once it has waited this long.
         self.reset()
 
     def reset(self) -> None:
@@ -61,14 +62,17 @@ class GivingWay:
         self._progress_position = math.inf, math.inf, math.inf
 
     def update(
-        self, model: MotionModel, position: Vec, time: float, movers: Floats, trip: Trip
+        self, model: MotionModel, odometry: Odometry, movers: Floats, trip: Trip, is_hindered: bool
     ) -> None:
         """Choose or give up a passing place. `trip` leads to that place, or else to the goal."""
+        position = odometry.pose.position
         if math.dist(position, self._progress_position) > _PROGRESS_IN_RADII * model.radius:
             self._progress_position = position
-            self._progress_time = time
+            self._waited = 0.0
             self._patience = self._random.uniform(*_WAIT_RANGE)
-        waited = (time - self._progress_time) / model.reaction_time
+        if is_hindered:
+            self._waited += odometry.interval / model.reaction_time
+        waited = self._waited
 
         if self.passing_place is None:
             if waited > self._patience and not trip.is_at_path_end:

@@ -56,7 +56,7 @@ def follow_path(
     )
     if not speed or (is_rolling_wrong_way and model.drive != HOLONOMIC):
         return ZERO_TWIST
-    lookahead = lookahead_distance(model, magnitude(state.velocity, model.sweep_radius))
+    lookahead = lookahead_distance(model, max(speed, magnitude(state.velocity, model.sweep_radius)))
     if segment.sweep_radius:
         target = pose_at(segment, progress.traveled + lookahead)
         return _steer_toward_pose(model, state.pose, target, speed)
