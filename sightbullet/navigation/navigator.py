@@ -249,6 +249,7 @@ class Navigator:
             trip.has_swerved |= reaction == SWERVED
         else:
             twist = pure_pursuit.follow_path(model, surroundings.costmap, state, progress)
+        trip.is_stuck = reaction == UNHINDERED and not any(twist) and odometry.is_at_rest
         # A disc turns to the goal's yaw once it is there, or on the way if it is holonomic.
         may_turn = model.drive == HOLONOMIC or (trip.is_at_path_end and not any(twist))
         if may_turn and trip.is_goal_reachable and turns_freely(model):

@@ -16,6 +16,7 @@ from sightbullet.navigation.following.collision_risk import keep_nearby_movers, 
 from sightbullet.navigation.following.pure_pursuit import follow_path, steer_toward
 from sightbullet.navigation.following.speed_limits import (
     ample_obstacle_gap,
+    can_stop_in_time,
     gear_speed_limit,
     lookahead_distance,
     obstacle_speed_limit,
@@ -35,7 +36,6 @@ _DANGER_WEIGHT = 3
 _NEGLIGIBLE_RISK = 0.002
 
 _MIN_OBSTACLE_GAP_IN_HALF_WIDTHS = 0.125  # Kept from static obstacles while off the path.
-_BRAKING_LOOKAHEAD_STEPS = 2  # The robot brakes for a static obstacle this many steps ahead.
 # A robot that must evade aims to the right by this many metres for each metre ahead.
 _KEEP_RIGHT_BIAS = 0.25
 
@@ -125,7 +125,6 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
     x, y, _ = minus(target, start.position)
     base_yaw = start.yaw + math.pi if speed_fraction < 0 else math.atan2(y, x)
     direction = vectors.forward(vectors.from_yaw_pitch(base_yaw + angle, climb))
-    min_gap = gap_at(costmap, start, _MIN_OBSTACLE_GAP_IN_HALF_WIDTHS * model.half_width)
     reach = model.max_speed * dt * steps
     # A robot at or near its goal moves for danger alone, so that passers-by do not drive it off.
     remaining_share = min((progress.segment.length - progress.traveled) / reach, 1.0)
@@ -142,7 +141,7 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
             )
             twist = scaled_twist(follow_path(model, costmap, state, progress), speed_fraction)
         else:
-            twist = _drive_in_direction(model, costmap, state, direction, speed_fraction, min_gap)
+            twist = _drive_in_direction(model, costmap, state, direction, speed_fraction)
         if step == 0:
             first_twist = twist
         next_state = predict(model, state, twist, dt)
@@ -179,25 +178,19 @@ def _drive_in_direction(
     state: RobotState,
     direction: Vec,
     speed_fraction: float,
-    min_gap: float,
 ) -> Twist:
     """Return the twist that turns the robot toward a fixed direction and drives along it.
 
-    The robot stops instead if, within its braking distance, it would come closer than `min_gap`
-    to a static obstacle. A disc that can turn on the spot then keeps turning.
+    The robot stops instead if a static obstacle is within its braking distance. A disc that can
+    turn on the spot then keeps turning.
     """
-    outline_speed = model.max_speed + model.max_spin_rate * model.sweep_radius
-    safe_gap = min_gap + _BRAKING_LOOKAHEAD_STEPS * model.reaction_time * outline_speed
-    gap = gap_at(costmap, state.pose, max(ample_obstacle_gap(model), safe_gap))
+    gap = gap_at(costmap, state.pose, ample_obstacle_gap(model))
     speed_limit = min(gear_speed_limit(model, speed_fraction), obstacle_speed_limit(model, gap))
     speed = speed_fraction * speed_limit
     lookahead = lookahead_distance(model, max(abs(speed), magnitude(state.velocity, 0.0)))
     lookahead_point = add_scaled(state.pose.position, direction, lookahead)
     twist = steer_toward(model, state.pose, lookahead_point, speed)
-    if gap >= safe_gap:
+    min_gap = _MIN_OBSTACLE_GAP_IN_HALF_WIDTHS * model.half_width
+    if can_stop_in_time(model, costmap, state, twist, min_gap):
         return twist
-    for _ in range(_BRAKING_LOOKAHEAD_STEPS):
-        state = predict(model, state, twist, model.reaction_time)
-        if gap_at(costmap, state.pose, min_gap) < min_gap:
-            return Twist(0.0, 0.0, 0.0, twist.turn if turns_freely(model) else 0.0)
-    return twist
+    return Twist(0.0, 0.0, 0.0, twist.turn if turns_freely(model) else 0.0)

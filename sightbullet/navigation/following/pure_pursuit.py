@@ -7,7 +7,11 @@ import math
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, clamp
-from sightbullet.navigation.following.speed_limits import lookahead_distance, regulated_speed
+from sightbullet.navigation.following.speed_limits import (
+    can_stop_in_time,
+    lookahead_distance,
+    regulated_speed,
+)
 from sightbullet.navigation.maps.costmap import Costmap, gap_at
 from sightbullet.navigation.planning.path_segments import PathProgress, pose_at
 from sightbullet.navigation.robot.arcs import (
@@ -39,7 +43,8 @@ _MAX_COASTING_IN_STOP_TOLERANCES = 0.125
 # A disc that has swerved aims farther ahead, and so rejoins the path at a shallow angle.
 _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR = 4
 # A polygon steers back onto its path over this distance. A sharper correction would swing its ends.
-_CORRECTION_DISTANCE_IN_RADII = 1.0
+_CORRECTION_DISTANCE_IN_RADII = 0.5
+_YAW_ERROR_GAIN = 1.5  # Extra steering on the yaw error, because skid-steer robots turn too little.
 
 
 @kernel
@@ -57,21 +62,29 @@ def follow_path(
     if not speed or (is_rolling_wrong_way and model.drive != HOLONOMIC):
         return ZERO_TWIST
     lookahead = lookahead_distance(model, max(speed, magnitude(state.velocity, model.sweep_radius)))
+    nearest = pose_at(segment, progress.traveled)
     if segment.sweep_radius:
         target = pose_at(segment, progress.traveled + lookahead)
-        return _steer_toward_pose(model, state.pose, target, speed)
-    if progress.has_swerved:
-        nearest = pose_at(segment, progress.traveled)
-        cross_track_error = vectors.norm(vectors.minus(nearest.position, state.pose.position))
-        extra_lookahead = _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR * cross_track_error
-        lookahead += max(gap_at(costmap, state.pose, extra_lookahead), 0.0)  # if there is room
-    target = pose_at(segment, progress.traveled + lookahead)
-    return steer_toward(model, state.pose, target.position, segment.gear * speed)
+        twist = _steer_toward_pose(model, state.pose, nearest, target, speed)
+    else:
+        if progress.has_swerved:
+            cross_track_error = vectors.norm(vectors.minus(nearest.position, state.pose.position))
+            extra_lookahead = _EXTRA_LOOKAHEAD_PER_CROSS_TRACK_ERROR * cross_track_error
+            lookahead += max(gap_at(costmap, state.pose, extra_lookahead), 0.0)  # if there is room
+        target = pose_at(segment, progress.traveled + lookahead)
+        twist = steer_toward(model, state.pose, target.position, segment.gear * speed)
+    # A disc's path leaves room for ordinary errors in following it, but not for a swerve.
+    needs_check = segment.sweep_radius > 0 or progress.has_swerved
+    for fraction in (1.0, 0.5, 0.2):
+        slowed = scaled_twist(twist, fraction)
+        if not needs_check or can_stop_in_time(model, costmap, state, slowed, 0.0):
+            return slowed
+    return ZERO_TWIST
 
 
 @scalar
 def _steer_toward_pose(
-    model: MotionModel, pose: LevelPose, target: LevelPose, speed: float
+    model: MotionModel, pose: LevelPose, nearest: LevelPose, target: LevelPose, speed: float
 ) -> Twist:
     """Return the twist along the arc to `target`, at a `speed` that includes the sweep."""
     arc = arc_between(pose, target)
@@ -79,6 +92,7 @@ def _steer_toward_pose(
     if model.drive != HOLONOMIC:  # Make up for the sideways part of the arc by steering.
         correction_distance = max(_CORRECTION_DISTANCE_IN_RADII * model.radius, length)
         correction = arc.forward / length * arc.left / correction_distance
+        correction += _YAW_ERROR_GAIN * vectors.wrap_angle(nearest.yaw - pose.yaw)
         arc = Twist(arc.forward, arc.left, arc.up, arc.turn + correction)
     return scaled_twist(feasible_twist(model, arc), speed / length)
 

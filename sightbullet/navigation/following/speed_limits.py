@@ -14,8 +14,8 @@ from sightbullet.navigation.planning.path_segments import (
     pose_at,
     pose_difference,
 )
-from sightbullet.navigation.robot.arcs import LevelPose
-from sightbullet.navigation.robot.motion_model import MotionModel
+from sightbullet.navigation.robot.arcs import LevelPose, Twist, scaled_twist
+from sightbullet.navigation.robot.motion_model import MotionModel, RobotState, predict
 from sightbullet.support.compiled import scalar, subroutine
 
 _LOOKAHEAD_IN_REACTION_TIMES = 2  # The robot aims at the point that it will reach in this time.
@@ -27,6 +27,8 @@ _REVERSE_SPEED_FRACTION = 0.6  # The speed limit in reverse, as a fraction of th
 # slows down to keep that amount small near obstacles. A higher ratio is faster but riskier.
 _MAX_CORNER_CUT_TO_OBSTACLE_GAP_RATIO = 3
 _MAX_TURN_IN_LOOKAHEAD = 0.8  # The most radians that the path may turn within the lookahead.
+_MEAN_SPEED_FRACTION_WHILE_BRAKING = 0.5
+_GAP_TOLERANCE_IN_STOP_TOLERANCES = 0.02  # This lets a robot drive along a wall that it touches.
 _PATH_POINTS_CHECKED_AHEAD = 6  # The points span the braking distance at full speed.
 
 
@@ -120,3 +122,24 @@ def regulated_speed(model: MotionModel, costmap: Costmap, progress: PathProgress
         # A distant speed limit allows more speed now, because there is room to brake.
         speed = min(speed, limit + _speed_for_lookahead(model, distance - traveled))
     return speed
+
+
+@subroutine
+def can_stop_in_time(
+    model: MotionModel, costmap: Costmap, state: RobotState, twist: Twist, min_gap: float
+) -> bool:
+    """Return whether the robot could follow a twist for a reaction time, and then brake to a stop.
+
+    The robot must come no nearer to a static obstacle than `min_gap`, or than it is already.
+    """
+    outline_speed = model.max_speed + model.max_spin_rate * model.sweep_radius
+    safe_gap = min_gap + 2 * model.reaction_time * outline_speed
+    gap = gap_at(costmap, state.pose, safe_gap)
+    if gap >= safe_gap:
+        return True
+    min_gap = min(min_gap, gap - _GAP_TOLERANCE_IN_STOP_TOLERANCES * model.stop_tolerance)
+    for command in (twist, scaled_twist(twist, _MEAN_SPEED_FRACTION_WHILE_BRAKING)):
+        state = predict(model, state, command, model.reaction_time)
+        if gap_at(costmap, state.pose, min_gap) < min_gap:
+            return False
+    return True

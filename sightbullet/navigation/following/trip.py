@@ -56,6 +56,7 @@ class Trip:
         is_goal_reachable: False if the path ends short of the goal, or the robot has given up.
         is_at_path_end: Whether the robot has reached the end of its path.
         has_swerved: Whether the robot has left the current path on purpose, to avoid a mover.
+        is_stuck: Whether the robot stood still at the last step, although no mover made it stop.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class Trip:
         self.is_goal_reachable = True
         self.is_at_path_end = False
         self.has_swerved = False
+        self.is_stuck = False
 
         self._segments: list[PathSegment] = []  # The current segment, then those still to drive.
         self._traveled = 0.0  # Metres driven along the current segment.
@@ -141,6 +143,7 @@ class Trip:
             has_failed = (
                 stall_detector.has_stalled
                 or self._has_strayed
+                or (self.is_stuck and self._blocked_at == math.inf and not self.is_at_path_end)
                 or self._has_stopped_off_target(model, goal, odometry)
             )
             cutoff_time = time - _REPLAN_INTERVAL_IN_REACTION_TIMES * model.reaction_time
