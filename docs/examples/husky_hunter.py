@@ -6,16 +6,12 @@ An optional command-line argument sets the random seed.
 import math
 import sys
 
+import husky_wheels
 import numpy as np
 import pybullet as p
 import pybullet_data
 
 import sightbullet as sb
-
-WHEELS = 2, 3, 4, 5  # joint indices: front left, front right, rear left, rear right
-WHEEL_RADIUS = 0.178  # metres
-HALF_TRACK = 0.285  # metres from the robot's centre line to each wheel
-TURN_GAIN = 3  # proportional gain on the error in the turn rate
 
 seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 world = sb.World(p.connect(p.DIRECT))  # use p.GUI to watch
@@ -50,14 +46,7 @@ for tick in range(2400):  # each tick is 0.05 s, or 12 simulation steps
     if distance < 1.2:
         break
     speed, turn_rate = handling.velocities(hunter.update(view.eye, view, tick / 20))
-    # A skid-steer robot turns more slowly than its wheel speeds imply, so feed back the error.
-    _, (_, _, measured_turn_rate) = p.getBaseVelocity(husky)
-    turn_rate += TURN_GAIN * (turn_rate - measured_turn_rate)
-    left = (speed - turn_rate * HALF_TRACK) / WHEEL_RADIUS
-    right = (speed + turn_rate * HALF_TRACK) / WHEEL_RADIUS
-    p.setJointMotorControlArray(
-        husky, WHEELS, p.VELOCITY_CONTROL, targetVelocities=[left, right] * 2, forces=[100] * 4
-    )
+    husky_wheels.drive(husky, speed, turn_rate)
     for _ in range(12):
         p.stepSimulation()
 print(f"\n{hunter.state} after {tick / 20:.1f} s, {distance:.1f} m from it")

@@ -5,16 +5,12 @@ An optional command-line argument sets the random seed. The script needs the viz
 
 import sys
 
+import husky_wheels
 import numpy as np
 import pybullet as p
 import pybullet_data
 
 import sightbullet as sb
-
-WHEELS = 2, 3, 4, 5  # joint indices: front left, front right, rear left, rear right
-WHEEL_RADIUS = 0.178  # metres
-HALF_TRACK = 0.285  # metres from the robot's centre line to each wheel
-TURN_GAIN = 3  # proportional gain on the error in the turn rate
 
 seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 random = np.random.default_rng(seed)
@@ -53,14 +49,7 @@ for tick in range(900):  # each tick is 0.1 s, or 24 simulation steps
     space.observe(lidar.scan(eye))
     view = sight.scan(eye)
     speed, turn_rate = handling.velocities(hunter.update(view.eye, view, tick / 10))
-    # A skid-steer robot turns more slowly than its wheel speeds imply, so feed back the error.
-    _, (_, _, measured_turn_rate) = p.getBaseVelocity(husky)
-    turn_rate += TURN_GAIN * (turn_rate - measured_turn_rate)
-    left = (speed - turn_rate * HALF_TRACK) / WHEEL_RADIUS
-    right = (speed + turn_rate * HALF_TRACK) / WHEEL_RADIUS
-    p.setJointMotorControlArray(
-        husky, WHEELS, p.VELOCITY_CONTROL, targetVelocities=[left, right] * 2, forces=[100] * 4
-    )
+    husky_wheels.drive(husky, speed, turn_rate)
     for _ in range(24):
         p.stepSimulation()
     driven.append(view.eye.position)

@@ -15,7 +15,7 @@ from sightbullet.navigation.maps.lattice import (
     shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
-from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.handling import Handling, half_width
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
 
@@ -45,7 +45,7 @@ def path_to_cover(
     threat_distances = np.linalg.norm(lattice.points - threat, axis=1)
     robot_distances = np.linalg.norm(lattice.points - position, axis=1)
 
-    is_reachable = space.reachable_lattice_cells(handling.radius, position)
+    is_reachable = space.reachable_lattice_cells(half_width(handling), position)
     # The cells right beside the robot are allowed too, so that a path can start in a tight place.
     is_allowed = is_reachable | (robot_distances < 2 * handling.radius + resolution(lattice.grid))
     is_allowed &= robot_distances < _MAX_TIME_TO_REACH_COVER * handling.speed

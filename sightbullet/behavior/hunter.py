@@ -55,6 +55,7 @@ _MAX_TARGET_PREDICTION_TIME = 0.4  # seconds; kept short because the target may 
 # longer worth steering for.
 _GOAL_TOLERANCE_IN_RESPONSE_DISTANCES = 2  # multiples of `Handling.response`
 _GOAL_TOLERANCE_IN_TURN_RADII = 1.5
+_FACING_STEP = 0.25  # radians; a goal's yaw changes in steps, because each change costs a new plan
 _MIN_TIME_ON_UNREACHABLE_WAYPOINT = 1.0  # seconds before moving on to the next waypoint
 # The hunter warns of a waypoint if it cannot get within one robot radius plus this many map cells.
 _UNREACHABLE_WARNING_GAP_IN_CELLS = 2
@@ -70,7 +71,7 @@ class Hunter(Navigator):
         handling: The robot's size and limits of motion.
         waypoints: The points to patrol in a loop, in metres. Each is (x, y, z), or (x, y) on a
             floor plan. With no waypoints, the hunter patrols by looking where it has not looked.
-        seed: The seed for the random choices of where to look and when to back off.
+        seed: The seed for the random choices of where to look and when to give way.
 
     Attributes:
         tracker: The `Tracker` that turns the hunter's views into tracks of targets.
@@ -150,12 +151,19 @@ class Hunter(Navigator):
             throttle = _WAYPOINT_THROTTLE
         self._current_goal = goal
         was_giving_way = self.is_giving_way
-        self._decided_command = self.toward(goal, pose, time, throttle)
+        self._decided_command = self.toward(self._facing(goal, pose), pose, time, throttle)
         if self.is_giving_way and not was_giving_way:  # Look elsewhere, since others are here.
             self._view_planner.give_up_on_goal()
         if is_goal_a_waypoint and self._current_waypoint and self.status == "unreachable":
             self._report_unreachable_waypoint(self._current_waypoint)
         return self._decided_command
+
+    def _facing(self, goal: Vec | Pose, pose: Pose) -> Vec | Pose:
+        """Make a holonomic robot face its goal, which it would otherwise approach without a look."""
+        if not self.handling.holonomic or isinstance(goal, Pose) or self._has_reached(pose, goal):
+            return goal
+        x, y, _ = vectors.minus(goal, pose.position)
+        return Pose.from_yaw(goal, _FACING_STEP * round(math.atan2(y, x) / _FACING_STEP))
 
     def _update_tracker(self, view: View, time: float) -> None:
         """Give a new view to the tracker, and start or end a search as targets come and go."""

@@ -24,7 +24,7 @@ from sightbullet.navigation.maps.lattice import (
     shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
-from sightbullet.navigation.robot.handling import Handling
+from sightbullet.navigation.robot.handling import Handling, half_width
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel, scalar
 
@@ -118,7 +118,7 @@ class NextBestViewPlanner:
         start_cell = nearest_lattice_cell(lattice, searcher.position)
         if start_cell < 0:
             return None
-        is_reachable = self._space.reachable_lattice_cells(handling.radius, searcher.position)
+        is_reachable = self._space.reachable_lattice_cells(half_width(handling), searcher.position)
         paths, weights = self._paths_to_likely_cells(lattice, start_cell, is_reachable, searcher)
         candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):

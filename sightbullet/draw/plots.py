@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import invalid
+from sightbullet.geometry.pose import Pose
 from sightbullet.navigation.free_space import FreeSpace
+from sightbullet.navigation.robot.footprint import Corners, checked_corners
 from sightbullet.sensors.image import Detection, Image
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DOTS_PER_INCH = 110
+_FOOTPRINT_COLOR = "#2b8a3e"
+_FOOTPRINT_SPACING_IN_RADII = 0.9
 
 _MAX_BODIES_LABELED_BY_DEFAULT = 20  # Limits the clutter in the segmentation panel.
 _MIN_OCCLUSION_SHOWN_IN_LABEL = 0.01  # A body's label says "x% hidden" only from this up.
@@ -114,9 +118,10 @@ def _plot_segmentation(
 def plot_free_space(
     space: FreeSpace,
     path: str | os.PathLike[str],
-    route: ArrayLike = (),
-    driven: ArrayLike = (),
+    route: ArrayLike | Sequence[Pose] = (),
+    driven: ArrayLike | Sequence[Pose] = (),
     belief: ArrayLike | None = None,
+    footprint: ArrayLike | None = None,
 ) -> None:
     """Write a top-down PNG of a free space, optionally with a planned path and a driven path.
 
@@ -128,15 +133,19 @@ def plot_free_space(
     Args:
         space: The free space to plot.
         path: The file to write. Its name must end in ".png".
-        route: The points of a planned path, with shape (n, 3), in metres.
-        driven: The positions that the robot passed through, with shape (n, 3), in metres.
+        route: A planned path, as points with shape (n, 3) in metres, or as a list of `Pose`s.
+        driven: The path that the robot drove, in the same form.
         belief: A probability grid that spans the space's bounds, such as `Hunter.belief`, with
             shape (y, x) or (z, y, x). It is shown instead of the clearance, summed over z. None
             shows the clearance.
+        footprint: A robot's outline, such as `handling.footprint`, to draw at intervals along the
+            driven path, or else along the route. It takes each `Pose`'s yaw, or with bare points
+            faces along the path.
     """
     checks.instance("space", space, FreeSpace)
-    route_points = checks.array("route", route, ("n", 3))
-    driven_points = checks.array("driven", driven, ("n", 3))
+    route_points, route_yaws = _points_and_yaws("route", route)
+    driven_points, driven_yaws = _points_and_yaws("driven", driven)
+    corners = None if footprint is None else checked_corners(footprint)
     all_points = np.concatenate([route_points, driven_points])
     clearances = internal(space).field.values
     x0, y0, z0, x1, y1, z1 = space.bounds
@@ -172,12 +181,39 @@ def plot_free_space(
             axes.plot(*route_points[:, :2].T, color="#ff922b", linewidth=4, label="planned")
         if len(driven_points):
             axes.plot(*driven_points[:, :2].T, color="#a61e4d", linewidth=1.5, label="driven")
+        if corners and len(driven_points):
+            _draw_footprints(axes, corners, driven_points, driven_yaws)
+        elif corners and len(route_points):
+            _draw_footprints(axes, corners, route_points, route_yaws)
         if len(all_points):
             axes.plot(*all_points[0, :2], "o", color="#e8590c", label="start")
             axes.legend()
         height_text = f"from z = {z0:g} to {z1:g} m" if space.level else f"at z = {height:.2f} m"
         axes.set(title=f"Free space {height_text}", xlabel="x (m)", ylabel="y (m)")
         figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
+
+
+def _points_and_yaws(name: str, path: ArrayLike | Sequence[Pose]) -> tuple[Floats, Floats]:
+    """Validate a path of poses or points. Each point gets the yaw of the path's direction."""
+    poses = [item for item in path if isinstance(item, Pose)] if isinstance(path, Sequence) else []
+    if poses and isinstance(path, Sequence) and len(poses) == len(path):
+        return np.array([pose.position for pose in poses]), np.array([pose.yaw for pose in poses])
+    points = checks.array(name, path, ("n", 3))
+    steps = np.gradient(points, axis=0) if len(points) > 1 else np.zeros_like(points)
+    return points, np.arctan2(steps[:, 1], steps[:, 0])
+
+
+def _draw_footprints(axes: "Axes", corners: Corners, points: Floats, yaws: Floats) -> None:
+    """Draw the outline at both ends of a path, and wherever a corner has moved far enough."""
+    local = np.array([complex(*corner) for corner in corners])
+    outlines = (points[:, 0] + 1j * points[:, 1])[:, None] + np.exp(1j * yaws)[:, None] * local
+    spacing = _FOOTPRINT_SPACING_IN_RADII * np.abs(local).max()
+    drawn = [outlines[0]]
+    for outline in outlines[1:]:
+        if np.abs(outline - drawn[-1]).max() > spacing:
+            drawn.append(outline)
+    for outline in [*drawn, outlines[-1]]:
+        axes.fill(outline.real, outline.imag, fill=False, edgecolor=_FOOTPRINT_COLOR, linewidth=1)
 
 
 def _top_down_probability_grid(belief: ArrayLike) -> Floats:

@@ -28,7 +28,7 @@ _REVERSE_SPEED_FRACTION = 0.6  # The speed limit in reverse, as a fraction of th
 _MAX_CORNER_CUT_TO_OBSTACLE_GAP_RATIO = 3
 _MAX_TURN_IN_LOOKAHEAD = 0.8  # The most radians that the path may turn within the lookahead.
 _MEAN_SPEED_FRACTION_WHILE_BRAKING = 0.5
-_GAP_TOLERANCE_IN_STOP_TOLERANCES = 0.02  # This lets a robot drive along a wall that it touches.
+_GAP_TOLERANCE_IN_STOP_TOLERANCES = 0.05  # This lets a robot drive along a wall that it touches.
 _PATH_POINTS_CHECKED_AHEAD = 6  # The points span the braking distance at full speed.
 
 

@@ -276,8 +276,9 @@ class Trip:
         self._plan_time = odometry.time
         self._planned_costmap = costmap._replace(discs=NO_OBSTACLE_DISCS)
         self._record_progress_checkpoint(odometry.time)
-        end_error = math.dist(self._end_position(), goal.position)
-        self.is_goal_reachable = is_complete and end_error <= self._tolerance
+        # A search that failed may still have come near enough, if the heading does not matter.
+        is_near = math.dist(self._end_position(), goal.position) <= self._tolerance
+        self.is_goal_reachable = is_near and (is_complete or math.isnan(goal.yaw))
 
     def _count_replan(self, pose: LevelPose, is_failure: bool) -> None:
         """Count consecutive failed replans, and give up after too many rather than circle forever.

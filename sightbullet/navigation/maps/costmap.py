@@ -112,6 +112,7 @@ def _gap_along_outline(costmap: Costmap, pose: LevelPose, max_gap: float) -> flo
     error = max_clearance_error(costmap.field)
     min_step = _OUTLINE_SAMPLE_SPACING_IN_CELLS * resolution(costmap.field.grid)
     least_gap = max_gap
+    length_inside = 0.0
     start = from_robot_frame(pose, vectors.vec_at(corners, len(corners) - 1, 0))
     for row in range(len(corners)):
         end = from_robot_frame(pose, vectors.vec_at(corners, row, 0))
@@ -120,12 +121,16 @@ def _gap_along_outline(costmap: Costmap, pose: LevelPose, max_gap: float) -> flo
         along = 0.0
         while along < length:
             point = vectors.add_scaled(start, side, along / length)
-            gap = interpolate_clearance(costmap.field, point) - error
+            clearance = interpolate_clearance(costmap.field, point)
+            if not clearance:
+                length_inside += min_step
+            gap = clearance - error
             least_gap = min(least_gap, gap)
             # The gap shrinks by at most a metre per metre, so this step skips no smaller gap.
             along += max(gap - least_gap, min_step)
         start = end
-    return least_gap
+    # The field is 0 throughout an obstacle, so the outline's length inside stands in for depth.
+    return least_gap - length_inside / 2
 
 
 @scalar

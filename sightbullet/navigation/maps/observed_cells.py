@@ -14,7 +14,7 @@ from sightbullet.geometry import aabb, vectors
 from sightbullet.geometry.rays import RangeReturns
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.grid import Grid, cell_at, resolution, world_to_grid
-from sightbullet.navigation.maps.range_scans import denoised_ranges, find_joined_hits
+from sightbullet.navigation.maps.range_scans import denoised_ranges, find_joined_hits, upright_spans
 from sightbullet.support import tables
 from sightbullet.support.arrays import Bools, Floats, Int32s
 from sightbullet.support.compiled import kernel, scalar, subroutine
@@ -45,6 +45,10 @@ class _Voxel:
     layer: int
     log_odds: float
     spot: VecField  # the centre of the spot, in the world, from the latest hit
+    # On an upright face, the spot stretches between these heights. A lidar that has moved could
+    # otherwise never again pass through the places that its rings once hit.
+    bottom: float
+    top: float
     next_in_column: int  # The voxels of a cell form a linked list.
     # The voxel that an adjacent ray hit on the same surface. While both voxels are solid, so are
     # the cells between them, which closes the gaps between the hits on a distant wall.
@@ -110,9 +114,20 @@ class ObservedCells:
         precisions = 1 / (1 + (deviations / (_HALF_WEIGHT_DEVIATION_IN_CELLS * cell_size)) ** 2)
         hit_log_odds = _HIT_LOG_ODDS * np.where(is_confirmed, 2, 1) * precisions * is_obstacle
 
+        shape = returns.ranges.shape
+        spans = upright_spans(
+            ends.reshape(*shape, 3), returns.is_hit, (cell_size / 2 + 3 * deviations).reshape(shape)
+        )
+
         self._reserve_voxels(int(is_obstacle.sum()))
         self._voxel_count = _add_hits(
-            self._columns, self._voxel_count, ends, directions, hit_log_odds, is_joined
+            self._columns,
+            self._voxel_count,
+            ends,
+            directions,
+            spans.reshape(-1, 2),
+            hit_log_odds,
+            is_joined,
         )
         _add_passes(
             self._columns,
@@ -139,6 +154,7 @@ def _add_hits(
     voxel_count: int,
     ends: Floats,
     directions: Floats,
+    spans: Floats,
     hit_log_odds: Floats,
     is_joined: Bools,
 ) -> int:
@@ -167,6 +183,7 @@ def _add_hits(
         voxel.log_odds += hit_log_odds[ray]
         spot_depth = _SPOT_DEPTH_IN_CELLS * resolution(grid)
         store_vec(voxel.spot, vectors.add_scaled(end, direction, spot_depth))
+        voxel.bottom, voxel.top = spans[ray, 0], spans[ray, 1]
         if index != previous:
             voxel.joined_voxel = previous if is_joined[ray] else _NO_VOXEL
         previous = index
@@ -238,10 +255,15 @@ def _pass_through_column(
 ) -> None:
     """Lower the log-odds of each voxel whose spot is wholly between the `passed` distances."""
     radius = _SPOT_RADIUS_IN_CELLS * resolution(columns.grid)
+    slope = direction[2] / max(math.sqrt(direction[0] ** 2 + direction[1] ** 2), 1e-9)
     index = int(columns.first_voxels[cell])
     while index != _NO_VOXEL:
         voxel = columns.voxels[index]
-        from_spot = vectors.minus(origin, load_vec(voxel.spot))
+        x, y, z = load_vec(voxel.spot)
+        if voxel.bottom < voxel.top:
+            distance = math.sqrt((x - origin[0]) ** 2 + (y - origin[1]) ** 2)
+            z = min(max(origin[2] + slope * distance, voxel.bottom), voxel.top)
+        from_spot = vectors.minus(origin, (x, y, z))
         enter, leave = aabb.sphere_interval(from_spot, direction, radius)
         if passed[0] < enter < leave < passed[1]:
             voxel.log_odds += _PASS_LOG_ODDS

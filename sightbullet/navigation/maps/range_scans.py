@@ -88,3 +88,22 @@ def find_joined_hits(
 @scalar
 def _step_to(points: Floats, ray: int) -> Vec:
     return vectors.minus(vec_at(points, ray, 0), vec_at(points, ray - 1, 0))
+
+
+def upright_spans(points: Floats, is_hit: Bools, tolerances: Floats) -> Floats:
+    """Return the lowest and highest z (rows, columns, 2) of the upright face round each hit.
+
+    A face shows as three hits, in adjacent rows, whose (x, y) agree within the `tolerances`. Each
+    of those hits then spans the heights up to the next.
+    """
+    heights = points[..., 2]
+    shifts = np.linalg.norm(np.diff(points[..., :2], axis=0), axis=2)
+    is_stacked = is_hit[1:] & is_hit[:-1] & (shifts <= tolerances[1:])
+    are_three_stacked = is_stacked[1:] & is_stacked[:-1]
+    is_face = np.zeros_like(is_stacked)
+    is_face[1:] |= are_three_stacked
+    is_face[:-1] |= are_three_stacked
+    previous_heights, next_heights = heights.copy(), heights.copy()
+    previous_heights[1:][is_face] = heights[:-1][is_face]
+    next_heights[:-1][is_face] = heights[1:][is_face]
+    return np.sort(np.stack([previous_heights, next_heights], axis=2))

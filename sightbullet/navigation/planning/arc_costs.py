@@ -51,8 +51,9 @@ class Problem(NamedTuple):
     turn_radius: float  # The radius of planned curves, in metres.
     gear_change_penalty: float  # The cost of switching between forward and reverse.
     start_position: Vec
-    # The smallest gap to obstacles allowed near the start, which is normally 0. It is negative if
-    # the robot starts too close to a wall, so that the robot can still drive away.
+    min_gap: float  # The smallest gap to obstacles that is allowed.
+    # The gap allowed near the start is smaller if the robot starts too close to a wall, so that the
+    # robot can still drive away.
     min_gap_near_start: float
 
 
@@ -127,7 +128,7 @@ def _min_allowed_gap(problem: Problem, point: Vec) -> float:
     """Return the gap to obstacles below which the robot counts as colliding at `point`."""
     distance_from_start = vectors.norm(vectors.minus(point, problem.start_position))
     is_near_start = distance_from_start < problem.turn_radius + problem.model.radius
-    return problem.min_gap_near_start if is_near_start else 0.0
+    return problem.min_gap_near_start if is_near_start else problem.min_gap
 
 
 @kernel

@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 from sightbullet.geometry import vectors
+from sightbullet.navigation.maps.costmap import gap_from_clearance
+from sightbullet.navigation.maps.distance_field import interpolate_clearance
 from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.planning.arc_costs import MAX_PLANNED_SLOPE, Problem
 from sightbullet.navigation.robot.arcs import Arc, LevelPose
@@ -16,13 +18,18 @@ from sightbullet.navigation.robot.motion_model import CAR, HOLONOMIC
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
 
-_SPIN_ANGLES = np.radians([5, -5, 20, -20]).tolist()  # The small ones line a robot up with a door.
+_SPIN_ANGLES = np.radians(
+    [2, -2, 6, -6, 20, -20]
+).tolist()  # The small ones line a robot up with a door.
 _PRIMITIVE_TURN_ANGLE = 0.25  # Radians that a curved primitive turns, unless its length is limited.
 _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII = 4  # This matters only for robots with very wide turns.
 _MIN_PRIMITIVE_LENGTH_IN_CELLS = 2  # Every move must be long enough to leave its map cell.
 
-_HEADING_BINS = 72  # Each heading bin spans 5 degrees.
-_POSITION_BINS_PER_PRIMITIVE_LENGTH = 2
+# The position bins per primitive length, and the heading bins per full turn. The coarse bins serve
+# where a polygon has room to turn round, which leaves the search's nodes for the tight places.
+_DISC_BINS = 2.0, 72
+_FINE_BINS = 2.0, 144
+_COARSE_BINS = 1.0, 18
 # The number of slots in the hash table of bins, which is a prime. A hash collision is harmless:
 # the evicted bin is merely expanded again.
 _HASH_TABLE_SIZE = 65_521
@@ -40,6 +47,8 @@ def motion_primitives(problem: Problem) -> Floats:
         bearings = np.arange(8) * math.tau / 8
         arcs = [Arc(length * math.cos(angle), length * math.sin(angle), 0, 0) for angle in bearings]
     else:
+        # A polygon beside a wall can leave only on a gentle curve, because its back swings out.
+        sides = (0, 1, -1, 0.15, -0.15) if problem.model.sweep_radius else (0, 1, -1)
         climbs = (0,) if problem.costmap.field.grid.is_level else (0, 1, -1)
         arcs = [
             Arc(
@@ -47,7 +56,7 @@ def motion_primitives(problem: Problem) -> Floats:
             )
             for climb in climbs
             for forward in (length, -length)
-            for side in (0, 1, -1)
+            for side in sides
         ]
     if drive != CAR:
         arcs += [Arc(0, 0, 0, angle) for angle in _SPIN_ANGLES]
@@ -75,11 +84,18 @@ def record_if_best_in_bin(problem: Problem, bins: Floats, pose: LevelPose, prior
 
     Returns whether the priority was recorded. If not, the node is not worth expanding.
     """
-    bins_per_meter = _POSITION_BINS_PER_PRIMITIVE_LENGTH / primitive_length(problem)
+    costmap = problem.costmap
+    position_bins, heading_bins = _DISC_BINS
+    if problem.model.sweep_radius:
+        is_roomy = (
+            gap_from_clearance(costmap, interpolate_clearance(costmap.field, pose.position)) > 0
+        )
+        position_bins, heading_bins = _COARSE_BINS if is_roomy else _FINE_BINS
+    bins_per_meter = position_bins / primitive_length(problem)
     x, y, z = vectors.scaled(vectors.minus(pose.position, problem.start_position), bins_per_meter)
-    heading = round(pose.yaw / math.tau * _HEADING_BINS) % _HEADING_BINS
-    # The 1 keeps the start's key from being 0, which is the key of an empty slot.
-    key = 1 + heading + round(x) * _HASH_X + round(y) * _HASH_Y + round(z) * _HASH_Z
+    heading = round(pose.yaw / math.tau * heading_bins) % heading_bins
+    # The first term keeps the kinds of bin apart, and every key from 0, which marks an empty slot.
+    key = heading_bins + heading + round(x) * _HASH_X + round(y) * _HASH_Y + round(z) * _HASH_Z
     slot = key * _HASH_KEY_MULTIPLIER % _HASH_TABLE_SIZE
     if bins[slot, _KEY_COLUMN] == key and bins[slot, _BEST_PRIORITY_COLUMN] <= priority:
         return False

@@ -5,7 +5,6 @@ Distances along a segment include turning, weighted by the robot's `MotionModel.
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -70,21 +69,41 @@ def from_polyline(costmap: Costmap, vertices: Floats, gear: float = 1.0) -> Path
 def from_arcs(
     costmap: Costmap, model: MotionModel, start: LevelPose, arcs: Sequence[Arc]
 ) -> list[PathSegment]:
-    """Convert arcs to path segments, starting a new segment at each change of gear."""
+    """Convert arcs to path segments, starting a new segment wherever the robot must stop."""
     segments = []
     spacing = _point_spacing(costmap)
     pose = start
-    for gear, same_gear_arcs in groupby(arcs, lambda arc: gear_of(model, arc)):
+    for run in _split_at_stops(model, arcs):
         pieces = [np.array([(*pose.position, pose.yaw)])]
-        for arc in same_gear_arcs:
+        for arc in run:
             length = magnitude(arc, model.sweep_radius)
             pieces.append(_poses_along(pose, arc, math.ceil(length / spacing) if arc.turn else 1))
             x, y, z, yaw = pieces[-1][-1].tolist()
             pose = LevelPose((x, y, z), yaw)
         extension = scaled_twist(arc._replace(up=0.0), 1 / length)
         poses, length = _resample(np.concatenate(pieces), model.sweep_radius, spacing)
-        segments.append(PathSegment(poses, length, model.sweep_radius, gear, extension))
+        segments.append(
+            PathSegment(poses, length, model.sweep_radius, gear_of(model, arc), extension)
+        )
     return segments
+
+
+def _split_at_stops(model: MotionModel, arcs: Sequence[Arc]) -> list[list[Arc]]:
+    """Split the arcs at each change of gear, and wherever the motion doubles back."""
+    runs: list[list[Arc]] = []
+    for arc in arcs:
+        previous = runs[-1][-1] if runs else ZERO_TWIST
+        doubles_back = arc.forward * previous.forward + arc.left * previous.left < -1e-12
+        is_same_gear = bool(runs) and gear_of(model, arc) == gear_of(model, previous)
+        if (
+            is_same_gear and magnitude(arc, 0.0) + magnitude(previous, 0.0) == 0
+        ):  # Two spins make one.
+            runs[-1][-1] = arc._replace(turn=arc.turn + previous.turn or 1e-9)
+        elif is_same_gear and not doubles_back:
+            runs[-1].append(arc)
+        else:
+            runs.append([arc])
+    return runs
 
 
 @kernel

@@ -4,6 +4,7 @@ A disc that turns on the spot gets a smoothed grid A* path. Every other robot ge
 """
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ _TURN_RADIUS_SAFETY_FACTOR = 1.15
 _MAX_TURN_RADIUS_IN_ROBOT_RADII = 1000
 # A robot that starts too close to a wall may come this much closer while it drives away.
 _START_COLLISION_TOLERANCE_IN_CELLS = 0.25
+_MIN_POLYGON_GAP_IN_CELLS = 0.2  # A corner may come this much nearer between two collision checks.
 _POLYGON_GOAL_YAWS = np.radians(range(0, 360, 5)).tolist()  # These are tried if any yaw will do.
 # A polygon that does not fit at its goal is tried at these (x, y) offsets from there, in radii.
 _POLYGON_GOAL_OFFSETS = sorted(
@@ -98,6 +100,11 @@ def _gaps_to_mapped_obstacles(costmap: Costmap, poses: ArrayLike) -> Floats:
     return gaps_at(costmap._replace(discs=NO_OBSTACLE_DISCS), np.array(poses, float))
 
 
+def _min_gap(costmap: Costmap) -> float:
+    is_polygon = len(costmap.footprint.corners) > 0
+    return _MIN_POLYGON_GAP_IN_CELLS * resolution(costmap.field.grid) if is_polygon else 0.0
+
+
 def _for_inner_circle(costmap: Costmap) -> Costmap:
     """Return the costmap for the circle inside the footprint, which grid A* can search."""
     return costmap._replace(footprint=disc_footprint(costmap.footprint.inner_radius))
@@ -133,11 +140,13 @@ def _nearest_reachable_end(
         positions += [(x + dx * radius, y + dy * radius, z) for dx, dy in _POLYGON_GOAL_OFFSETS]
         yaws = _POLYGON_GOAL_YAWS if math.isnan(goal.yaw) else yaws
     for position in positions:
-        gaps = _gaps_to_mapped_obstacles(costmap, [(*position, yaw) for yaw in yaws])
-        if gaps.max() >= 0:
-            center = from_robot_frame(
-                LevelPose(position, yaws[gaps.argmax()]), footprint.inner_center
-            )
+        poses = [(*position, yaw) for yaw in yaws]
+        gaps = _gaps_to_mapped_obstacles(costmap, poses)
+        # A stand-in for the goal should be easy to reach, so it must have room at most yaws.
+        if position is not goal.position and np.median(gaps) < costmap.tight_gap:
+            continue
+        for yaw in compress(yaws, gaps >= _min_gap(costmap)):
+            center = from_robot_frame(LevelPose(position, yaw), footprint.inner_center)
             cell = nearest_cell_in_region(grid, regions.labels, center, region)
             if math.dist(cell_center(grid, cell), center) <= 2 * max_clearance_error(costmap.field):
                 return cell, LevelPose(position, goal.yaw)
@@ -212,6 +221,7 @@ def _describe_problem(
     turn_radius = min(turn_radius, _MAX_TURN_RADIUS_IN_ROBOT_RADII * model.radius)
     (gap,) = _gaps_to_mapped_obstacles(costmap, start.history[:1, :4]).tolist()
     tolerance = _START_COLLISION_TOLERANCE_IN_CELLS * resolution(costmap.field.grid)
+    min_gap = _min_gap(costmap)
     return Problem(
         costmap=costmap,
         model=model,
@@ -220,5 +230,6 @@ def _describe_problem(
         turn_radius=turn_radius,
         gear_change_penalty=turn_radius + model.max_speed * model.reaction_time,
         start_position=start.pose.position,
-        min_gap_near_start=gap - tolerance if gap < 0 else 0.0,
+        min_gap=min_gap,
+        min_gap_near_start=gap - tolerance if gap < min_gap else min_gap,
     )

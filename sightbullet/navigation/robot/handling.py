@@ -73,7 +73,6 @@ class Handling:
             raise invalid("radius", radius, "given, unless there is a footprint")
         radius = max(corner_radius, 0.0 if radius is None else checks.positive("radius", radius))
         margin = 2 * radius if margin is None else checks.number("margin", margin, 0, MAX_DISTANCE)
-        half_width = polygon_footprint(corners).inner_radius if corners else radius
         can_turn = turn_radius != math.inf
         checks.instance("holonomic", holonomic, bool)
         checks.set_frozen(
@@ -82,11 +81,13 @@ class Handling:
             radius=radius,
             turn_radius=checks.number("turn_radius", turn_radius, 0) if can_turn else math.inf,
             margin=max(margin, radius),
-            response=checks.number("response", response, 0) or 2 * half_width / 3,
             tail=checks.number("tail", tail, 0, MAX_DISTANCE),
             trailer=checks.number("trailer", trailer, 0, MAX_DISTANCE),
             footprint=corners,
             holonomic=holonomic,
+        )
+        checks.set_frozen(
+            self, response=checks.number("response", response, 0) or 2 * half_width(self) / 3
         )
         if holonomic and (self.turn_radius or self.tail):
             raise invalid("holonomic", holonomic, "False for a robot with a turn_radius or a tail")
@@ -127,3 +128,12 @@ class Handling:
         checks.instance("command", command, Command)
         speed_fraction = abs(command.throttle) * MAX_CLIMB_SINE if self.turn_radius else 1.0
         return command.climb * speed_fraction * self.speed
+
+
+def half_width(handling: Handling) -> float:
+    """Return the least clearance at which the robot may fit: the radius of its inner circle."""
+    return (
+        polygon_footprint(handling.footprint).inner_radius
+        if handling.footprint
+        else handling.radius
+    )
