@@ -29,6 +29,11 @@ def parameters(line):
     return inspect.signature(scope["function"]).parameters
 
 
+def accepts_as_before(new, old):
+    """A parameter may gain a default, but may not change otherwise."""
+    return old in (new, new.replace(default=new.empty))
+
+
 def keeps(now, promised):
     """Whether every use of the `promised` line works on the line as it is `now`."""
     if not re.match(r"[\w.]+\(", promised):
@@ -37,7 +42,7 @@ def keeps(now, promised):
     positional = [name for name, one in old.items() if one.kind is not one.KEYWORD_ONLY]
     return (
         [*new][: len(positional)] == positional
-        and all(new.get(name) == one for name, one in old.items())
+        and all(name in new and accepts_as_before(new[name], one) for name, one in old.items())
         and all(new[name].default is not new[name].empty for name in new.keys() - old.keys())
     )
 
@@ -55,6 +60,7 @@ def test_names_arguments_and_flags_keep_every_promise_and_make_no_unrecorded_one
 
 def test_a_changed_argument_counts_as_a_break():
     assert keeps("f(a, b=1, c=2, *, d=3)", "f(a, b=1, *, d=3)")
+    assert keeps("f(a=None)", "f(a)") and not keeps("f(a)", "f(a=None)")
     for changed in ("f(a, b=2)", "f(a, c=0, b=1)", "f(a, b=1, *, c)", "f(x, b=1)", "f(a, *, b=1)"):
         assert not keeps(changed, "f(a, b=1)")
 

@@ -159,7 +159,7 @@ class Hunter(Navigator):
         return self._decided_command
 
     def _facing(self, goal: Vec | Pose, pose: Pose) -> Vec | Pose:
-        """Make a holonomic robot face its goal, which it would otherwise approach without a look."""
+        """Make a holonomic robot face its goal, which it could otherwise approach backward."""
         if not self.handling.holonomic or isinstance(goal, Pose) or self._has_reached(pose, goal):
             return goal
         x, y, _ = vectors.minus(goal, pose.position)

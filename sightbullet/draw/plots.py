@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DOTS_PER_INCH = 110
-_FOOTPRINT_COLOR = "#2b8a3e"
+_FOOTPRINT_COLOR = "#74b816"
 _FOOTPRINT_SPACING_IN_RADII = 0.9
 
 _MAX_BODIES_LABELED_BY_DEFAULT = 20  # Limits the clutter in the segmentation panel.

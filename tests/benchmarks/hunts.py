@@ -29,6 +29,7 @@ def run(name, seed):
     with (
         mock.patch.object(p, "stepSimulation", watched_step),
         mock.patch.object(sys, "argv", ["", seed]),
+        mock.patch.object(sys, "path", [str(FOLDER), *sys.path]),
     ):
         names = runpy.run_path(str(FOLDER / f"{name}.py"))
     p.disconnect()

@@ -63,6 +63,7 @@ def mapped_flat(seed):
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(p, "stepSimulation", watched_step),
         mock.patch.object(sys, "argv", ["", seed]),
+        mock.patch.object(sys, "path", [str(EXAMPLE.parent), *sys.path]),
     ):
         os.chdir(folder)
         names = runpy.run_path(str(EXAMPLE))
