@@ -17,6 +17,7 @@ MAX_PIXELS = 4096 * 4096  # pixels in one camera image
 # Maps and planning
 MAX_COVERAGE_CELLS = 4_000_000  # cells in the grid of `map_coverage`
 MAX_FREE_SPACE_CELLS = 20_000_000  # cells in the grid of a `FreeSpace`
+MIN_MAP_CELL = 0.001  # metres: the finest resolution of a `FreeSpace`
 MAX_MAP_YAML_BYTES = 100_000  # the size of the YAML file of a ROS map
 MAX_FOOTPRINT_CORNERS = 1000  # corners of a robot's footprint
 MAX_HYBRID_SEARCH_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot

@@ -207,3 +207,7 @@ def test_rollouts_over_ray_give_the_serial_results(python):
 def test_the_husky_maps_its_flat(python, tmp_path):
     share = int(re.search(r"(\d+)% of the bounds", python(EXAMPLES / "map_a_flat.py"))[1])
     assert share >= 88 and (tmp_path / "flat.png").stat().st_size > 10_000  # walls are the rest
+
+
+def test_a_husky_drives_through_a_narrow_door(python, tmp_path):
+    assert "arrived" in python(EXAMPLES / "husky_door.py") and (tmp_path / "door.png").is_file()

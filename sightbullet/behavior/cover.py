@@ -45,7 +45,7 @@ def path_to_cover(
     threat_distances = np.linalg.norm(lattice.points - threat, axis=1)
     robot_distances = np.linalg.norm(lattice.points - position, axis=1)
 
-    is_reachable = space.reachable_lattice_cells(half_width(handling), position)
+    is_reachable = space.reachable_lattice_cells(half_width(handling, space.is_level), position)
     # The cells right beside the robot are allowed too, so that a path can start in a tight place.
     is_allowed = is_reachable | (robot_distances < 2 * handling.radius + resolution(lattice.grid))
     is_allowed &= robot_distances < _MAX_TIME_TO_REACH_COVER * handling.speed

@@ -118,7 +118,9 @@ class NextBestViewPlanner:
         start_cell = nearest_lattice_cell(lattice, searcher.position)
         if start_cell < 0:
             return None
-        is_reachable = self._space.reachable_lattice_cells(half_width(handling), searcher.position)
+        is_reachable = self._space.reachable_lattice_cells(
+            half_width(handling, self._space.is_level), searcher.position
+        )
         paths, weights = self._paths_to_likely_cells(lattice, start_cell, is_reachable, searcher)
         candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):

@@ -183,7 +183,8 @@ class FreeSpace(Facade[SpaceMaps]):
         checks.instance("allow_unknown", is_allowed, bool)
         maps = self._internal
         maps.allow_unknown = is_allowed
-        maps.set_occupancy(maps.occupied, maps.known)
+        if maps.known is not None:
+            maps.set_occupancy(maps.occupied, maps.known)
 
     @property
     def bounds(self) -> tuple[float, ...]:

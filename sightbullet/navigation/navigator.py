@@ -213,6 +213,7 @@ class Navigator:
             self._stall_detector = StallDetector()
             self._giving_way.reset()
             self._twist = ZERO_TWIST
+            self._last_update_time = -math.inf
             self._trip = None
         return self._odometry
 
@@ -233,7 +234,7 @@ class Navigator:
         progress = trip.update(target, model, surroundings, odometry, self._stall_detector)
 
         state = RobotState(pose, ZERO_TWIST if odometry.is_at_rest else odometry.velocity)
-        reaction = UNHINDERED
+        hindrance = UNHINDERED
         if model.tail_length and progress.segment.gear < 0:
             # In reverse, the head moves through space that the body already occupies. Only the tip
             # of the tail can hit a mover.
@@ -241,15 +242,15 @@ class Navigator:
             braking_distance = lookahead_distance(model, twist.forward)
             behind = odometry.history.points_behind_tail(self._handling, pose, braking_distance)
             if surroundings.would_touch_mover_at(behind):
-                twist, reaction = ZERO_TWIST, SLOWED
+                twist, hindrance = ZERO_TWIST, SLOWED
         elif len(surroundings.moving):
-            twist, reaction = avoid_movers(
+            twist, hindrance = avoid_movers(
                 model, surroundings.costmap, state, progress, surroundings.moving
             )
-            trip.has_swerved |= reaction == SWERVED
+            trip.has_swerved |= hindrance == SWERVED
         else:
             twist = pure_pursuit.follow_path(model, surroundings.costmap, state, progress)
-        trip.is_stuck = reaction == UNHINDERED and not any(twist) and odometry.is_at_rest
+        trip.is_stuck = hindrance == UNHINDERED and not any(twist) and odometry.is_at_rest
         # A disc turns to the goal's yaw once it is there, or on the way if it is holonomic.
         may_turn = model.drive == HOLONOMIC or (trip.is_at_path_end and not any(twist))
         if may_turn and trip.is_goal_reachable and turns_freely(model):
@@ -258,8 +259,8 @@ class Navigator:
         status = trip.status(target, odometry, is_driving=any(twist))
         self._status = status if target is goal else "waiting"
         if len(surroundings.movers):
-            is_hindered = reaction != UNHINDERED or not any(twist)
-            self._giving_way.update(model, odometry, surroundings.movers, trip, is_hindered)
+            is_hindered = hindrance != UNHINDERED or not any(twist)
+            self._giving_way.update(model, odometry, surroundings.movers, trip, goal, is_hindered)
         else:
             self._giving_way.reset()
         return twist

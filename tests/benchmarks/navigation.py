@@ -6,13 +6,14 @@ import math
 import os
 import statistics
 from functools import partial
+from itertools import product
 from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
 
 from tests.benchmarks import timing
-from tests.helpers import courses, vehicles
+from tests.helpers import courses, crowds, outlines, vehicles
 
 FIRST_SEED = 1000  # the tests and the tuning use lower ones
 SCALES = 1, 0.1, 10
@@ -51,6 +52,23 @@ def scaled_cases(barn):
     yield "A car turns in a lane", courses.round_in_a_lane, seeds(40), 1
     yield "A walker", courses.past_a_walker, seeds(200), 0.98
     yield "2 to 8 swap places", courses.swap_places, swaps, 1
+
+
+def unscaled_cases():
+    drives = {"differential": {}, "car": {"turn_radius": 0.8}, "holonomic": {"holonomic": True}}
+    for name, options in drives.items():
+        for course in (outlines.round_a_corner, outlines.through_clutter):
+            yield (
+                f"A long {name} robot, {course.__name__}",
+                partial(course, **options),
+                seeds(100),
+                0.98,
+            )
+    yield "A sidestep", outlines.sidestep, seeds(40), 1
+    yield "Into a bay", outlines.into_a_bay, seeds(40), 1
+    widths = 1.5, 2, 2.5, 3, 4, 5
+    jams = [(*jam, FIRST_SEED + index) for index, jam in enumerate([*product(CROWDS, widths)] * 3)]
+    yield "2 to 8 in a corridor", crowds.through_a_corridor, jams, 1
 
 
 def outcome(course, trial):
@@ -122,10 +140,13 @@ def main():
     with Pool(initializer=silence) as pool:
         for case in scaled_cases(barn):
             report(pool, *case, SCALES)
-        for kind in (vehicles.Husky, vehicles.Racecar, vehicles.R2D2):
+        for case in unscaled_cases():
+            report(pool, *case)
+        for kind in (vehicles.Husky, vehicles.HuskyByItsOutline, vehicles.Racecar, vehicles.R2D2):
             name = f"{kind.__name__}, door of {kind.door} m"
             report(pool, name, partial(vehicles.through_a_door, kind), seeds(20), 0.95)
         if importlib.util.find_spec("pyrvo"):
+            report(pool, "Ten ORCA walkers", crowds.across_a_crowd, seeds(200), 0.95)
             compare_swaps(pool)
     timing.finish()
 

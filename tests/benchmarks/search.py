@@ -18,7 +18,7 @@ import pybullet as p
 
 import sightbullet as sb
 from tests.benchmarks.timing import finish, misses, race
-from tests.helpers import houses
+from tests.helpers import houses, rooms
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "map_a_flat.py"
 ROBOTS = {"turning on the spot": houses.WALKER, "a car": sb.Handling(1, 0.25, 0.5)}
@@ -91,6 +91,27 @@ def without_a_map(pool, barn):
     row("The Husky in a flat", result, good >= 19)
 
 
+def mapped_room(noise, lidar, seed):
+    mapped = rooms.survey(seed, noise, lidar)
+    with tempfile.TemporaryDirectory() as folder:
+        run = rooms.drive_on_the_saved_map(mapped, Path(folder), seed)
+    return mapped.solid_faces, mapped.solid_floor, run.is_clean, run.gap
+
+
+def furnished_rooms(pool):
+    for lidar in rooms.LIDARS:
+        for noise in (0, 0.02, 0.05):
+            seeds = range(FIRST_SEED, FIRST_SEED + 20)
+            faces, floor, clean, gaps = np.array(
+                pool.map(partial(mapped_room, noise, lidar), seeds)
+            ).T
+            result = (
+                f"{faces.mean():.1%} | {floor.mean():.3%} | {clean.sum():.0f}, {gaps.min():.2f} m"
+            )
+            is_met = faces.mean() >= 0.99 and floor.mean() < 0.001 and clean.all()
+            row(f"A furnished room, {lidar}, noise of {noise} m", result, is_met)
+
+
 def scaling():
     def searcher(columns, rows):
         home = houses.house(FIRST_SEED, columns, rows)
@@ -120,6 +141,7 @@ def main():
         in_houses(pool)
         if not options.older:
             without_a_map(pool, options.barn)
+            furnished_rooms(pool)
     if not options.older:
         scaling()
     finish()

@@ -80,7 +80,7 @@ class _Rollout(NamedTuple):
 def avoid_movers(
     model: MotionModel, costmap: Costmap, state: RobotState, progress: PathProgress, movers: Floats
 ) -> tuple[Twist, int]:
-    """Return the velocity command for this step, and its kind: UNHINDERED, SLOWED or SWERVED.
+    """Return the velocity command for this step, and the hindrance: UNHINDERED, SLOWED or SWERVED.
 
     The `movers` array is overwritten.
     """
@@ -92,7 +92,7 @@ def avoid_movers(
     target = _end_shifted_to_right(start, ahead.position)
     best_twist = ZERO_TWIST
     best_cost = math.inf
-    kind = SLOWED
+    hindrance = SLOWED
     for row in range(len(_CANDIDATE_MANEUVERS)):
         maneuver = vec_at(_CANDIDATE_MANEUVERS, row, 0)
         speed_fraction, angle, climb = maneuver
@@ -104,8 +104,8 @@ def avoid_movers(
         if rollout.risk + rollout.delay < best_cost:
             best_cost = rollout.risk + rollout.delay
             best_twist = rollout.first_twist
-            kind = UNHINDERED if row == 0 else SLOWED if math.isnan(angle) else SWERVED
-    return best_twist, kind
+            hindrance = UNHINDERED if row == 0 else SLOWED if math.isnan(angle) else SWERVED
+    return best_twist, hindrance
 
 
 @scalar
@@ -119,6 +119,7 @@ def _end_shifted_to_right(start: Vec, end: Vec) -> Vec:
 def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: float) -> _Rollout:
     """Simulate and score one manoeuvre. Its risk is infinite if it cannot beat `cost_to_beat`."""
     model, costmap, state, progress, movers, steps = situation
+    segment, traveled, stop_at, remaining, has_swerved = progress
     speed_fraction, angle, climb = maneuver
     dt = model.reaction_time
     start = state.pose
@@ -127,18 +128,14 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
     direction = vectors.forward(vectors.from_yaw_pitch(base_yaw + angle, climb))
     reach = model.max_speed * dt * steps
     # A robot at or near its goal moves for danger alone, so that passers-by do not drive it off.
-    remaining_share = min((progress.segment.length - progress.traveled) / reach, 1.0)
-    if remaining_share * reach <= model.stop_tolerance:
-        remaining_share = 0.0
+    remaining_share = min(remaining / reach, 1.0) if remaining > model.stop_tolerance else 0.0
 
     first_twist = ZERO_TWIST
     mean_intrusion = worst_danger = risk = delay = 0.0
     for step in range(steps):
         if math.isnan(angle):
-            traveled = distance_along(progress.segment, state.pose, progress.traveled)
-            progress = PathProgress(
-                progress.segment, traveled, progress.stop_at, progress.has_swerved
-            )
+            traveled = distance_along(segment, state.pose, traveled)
+            progress = PathProgress(segment, traveled, stop_at, remaining, has_swerved)
             twist = scaled_twist(follow_path(model, costmap, state, progress), speed_fraction)
         else:
             twist = _drive_in_direction(model, costmap, state, direction, speed_fraction)

@@ -15,6 +15,7 @@ from sightbullet.navigation.following.trip import Trip
 from sightbullet.navigation.maps.distance_field import clearances_at
 from sightbullet.navigation.maps.lattice import nearest_lattice_cell, shortest_paths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
+from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import MotionModel
 from sightbullet.navigation.robot.odometry import Odometry
 from sightbullet.support.arrays import Floats
@@ -33,10 +34,9 @@ _MIN_MOVING_SPEED_FRACTION = 0.3  # of the robot's speed; a slower mover may be 
 
 _MAX_SEARCHED_LATTICE_CELLS = 3000
 _SHORTLIST_LENGTH = 200  # Only this many places are compared with the movers, to save time.
-# A place scores a metre for each metre of room, and this much for each metre off the way's line,
-# both up to the room that is needed. Each metre of travel to the place costs a little.
-_SIDEWAYS_SCORE = 0.3
-_TRAVEL_COST = 0.02
+# A place's score is its room in metres, up to the room needed, with these two adjustments.
+_SIDEWAYS_SCORE = 0.3  # added for each metre to the side of the way, also up to the room needed
+_TRAVEL_COST = 0.02  # subtracted for each metre of travel to the place
 
 
 class GivingWay:
@@ -57,12 +57,18 @@ class GivingWay:
         self.reset()
 
     def reset(self) -> None:
-        """Stop giving way, and start timing afresh."""
+        """Drop any passing place, and restart the wait."""
         self.passing_place: Vec | None = None
         self._progress_position = math.inf, math.inf, math.inf
 
     def update(
-        self, model: MotionModel, odometry: Odometry, movers: Floats, trip: Trip, is_hindered: bool
+        self,
+        model: MotionModel,
+        odometry: Odometry,
+        movers: Floats,
+        trip: Trip,
+        goal: LevelPose,
+        is_hindered: bool,
     ) -> None:
         """Choose or give up a passing place. `trip` leads to that place, or else to the goal."""
         position = odometry.pose.position
@@ -79,7 +85,11 @@ class GivingWay:
                 self._way = trip.remaining_poses()[:, :3]
                 self._give_way_if_due(model, position, movers, waited)
         elif trip.is_at_path_end or math.dist(position, self.passing_place) < model.radius:
-            if waited > _MAX_WAIT_AT_PASSING_PLACE or not self._is_way_contested(model, movers):
+            has_new_goal = (
+                math.dist(goal.position, self._way[-1]) > _BLOCKER_RANGE_IN_RADII * model.radius
+            )
+            is_done = has_new_goal or waited > _MAX_WAIT_AT_PASSING_PLACE
+            if is_done or not self._is_way_contested(model, movers):
                 self.reset()
         elif waited > self._patience + _EXTRA_WAIT_WITH_PRIORITY:
             self.reset()  # The way back is blocked too.
@@ -102,7 +112,7 @@ class GivingWay:
         if gaps.min() > blocker_range:
             self.reset()
         elif is_blocker_moving and waited < _MAX_WAIT_FOR_A_MOVING_BLOCKER:
-            self._patience = waited
+            self._patience = waited  # The jam may yet clear, so count the extra wait from later on.
         elif waited > self._patience + extra_wait:
             self.reset()
             self._needed_room = 2 * model.radius + 2 * blocker[RADIUS_COLUMN]

@@ -20,7 +20,7 @@ from sightbullet.support.compiled import scalar, subroutine
 
 _LOOKAHEAD_IN_REACTION_TIMES = 2  # The robot aims at the point that it will reach in this time.
 _MIN_LOOKAHEAD_IN_HALF_WIDTHS = 1 / 3  # A nearer point would make the steering jerky.
-# A robot with wide turns needs a longer minimum lookahead, though never more than its own radius.
+# A robot with wide turns needs a longer minimum lookahead, though never more than its half width.
 _MIN_LOOKAHEAD_IN_TURN_RADII = 0.2
 _REVERSE_SPEED_FRACTION = 0.6  # The speed limit in reverse, as a fraction of the forward limit.
 # Pure pursuit cuts corners, by an amount measured here as lookahead² / corner radius. The robot
@@ -61,9 +61,15 @@ def gear_speed_limit(model: MotionModel, gear: float) -> float:
 
 
 @scalar
+def _corner_radius(model: MotionModel) -> float:
+    """Return the radius of the robot's tightest corners, kept finite if it cannot turn at all."""
+    return min(max(model.half_width, model.turn_radius), 1000 * model.radius)
+
+
+@scalar
 def obstacle_speed_limit(model: MotionModel, gap: float) -> float:
     """Return the speed limit where the robot's edge passes `gap` metres from an obstacle."""
-    corner_radius = max(model.half_width, model.turn_radius)
+    corner_radius = _corner_radius(model)
     max_lookahead = math.sqrt(_MAX_CORNER_CUT_TO_OBSTACLE_GAP_RATIO * corner_radius * max(gap, 0.0))
     return _speed_for_lookahead(model, max(max_lookahead, _min_lookahead(model)))
 
@@ -71,7 +77,7 @@ def obstacle_speed_limit(model: MotionModel, gap: float) -> float:
 @scalar
 def ample_obstacle_gap(model: MotionModel) -> float:
     """Return the gap from which `obstacle_speed_limit` allows the top speed."""
-    corner_radius = max(model.half_width, model.turn_radius)
+    corner_radius = _corner_radius(model)
     lookahead = lookahead_distance(model, model.max_speed)
     return lookahead**2 / (_MAX_CORNER_CUT_TO_OBSTACLE_GAP_RATIO * corner_radius)
 
@@ -102,7 +108,7 @@ def approach_speed_limit(model: MotionModel, distance: float) -> float:
 @subroutine
 def regulated_speed(model: MotionModel, costmap: Costmap, progress: PathProgress) -> float:
     """Return the highest speed from which the robot can still slow to every speed limit ahead."""
-    segment, traveled, stop_at, _ = progress
+    segment, traveled, stop_at, _, _ = progress
     speed = min(
         gear_speed_limit(model, segment.gear), approach_speed_limit(model, stop_at - traveled)
     )

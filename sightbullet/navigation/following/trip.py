@@ -40,9 +40,9 @@ _MAX_FAILED_REPLANS = 10
 # The robot replans if it strays too far from its path. The limit is tighter near obstacles.
 _CROSS_TRACK_LIMIT_TO_OBSTACLE_GAP_RATIO = 0.5
 # Even in a tight space, the robot may stray by a quarter of the distance that it covers while
-# responding to a command, or by a sixth of its radius.
+# responding to a command, or by a sixth of its half width.
 _MIN_CROSS_TRACK_LIMIT_IN_RESPONSE_DISTANCES = 0.25
-_MIN_CROSS_TRACK_LIMIT_IN_RADII = 1 / 6
+_MIN_CROSS_TRACK_LIMIT_IN_HALF_WIDTHS = 1 / 6
 
 
 class Trip:
@@ -162,6 +162,7 @@ class Trip:
             if is_held_up or odometry.is_at_rest:
                 # Also plan around nearby moving obstacles, as if they were stationary.
                 discs.append(surroundings.nearby_movers_as_discs(pose.position))
+            # Padding the discs again leaves slack, so that the new path is not blocked at once.
             planning_costmap = with_obstacle_discs(costmap, np.vstack(discs), pose)
             self._plan_new_path(model, goal, planning_costmap, surroundings.tail, odometry)
             self._count_replan(pose, is_failure=not (needs_new_path or self.has_swerved))
@@ -170,7 +171,9 @@ class Trip:
 
         segment = self._segments[0]
         stop_at = min(segment.length, self._blocked_at - costmap.desired_gap)
-        return PathProgress(segment, self._traveled, stop_at, self.has_swerved)
+        return PathProgress(
+            segment, self._traveled, stop_at, self._remaining_length(), self.has_swerved
+        )
 
     def status(self, goal: LevelPose, odometry: Odometry, is_driving: bool) -> Status:
         """Return the navigator's status. `is_driving` says whether the command is non-zero."""
@@ -229,7 +232,7 @@ class Trip:
         limit = max(
             _CROSS_TRACK_LIMIT_TO_OBSTACLE_GAP_RATIO * path_gap,
             _MIN_CROSS_TRACK_LIMIT_IN_RESPONSE_DISTANCES * response,
-            model.half_width * _MIN_CROSS_TRACK_LIMIT_IN_RADII,
+            model.half_width * _MIN_CROSS_TRACK_LIMIT_IN_HALF_WIDTHS,
         )
         open_space_limit = max(response, model.radius)
         return min(limit, open_space_limit)
@@ -240,9 +243,7 @@ class Trip:
         """Return whether the robot has finished its path, but is too far off its target."""
         if not self.is_at_path_end:
             return False
-        if (
-            not odometry.is_at_rest
-        ):  # The robot may still be braking, or something may be pushing it.
+        if not odometry.is_at_rest:  # The robot may still be braking, or may be pushed.
             distance = math.dist(odometry.pose.position, self._end_position())
             return distance > self._tolerance + 2 * model.max_speed * model.reaction_time
         target = goal

@@ -27,7 +27,7 @@ DISC_COLUMN_COUNT = 4
 NO_OBSTACLE_DISCS = np.empty((0, DISC_COLUMN_COUNT))
 
 _OUTLINE_SAMPLE_SPACING_IN_CELLS = 0.7  # This applies where the outline is nearest to an obstacle.
-_DISC_PADDING_IN_ROBOT_RADII = 0.15  # A safety margin added to each round obstacle's radius.
+_DISC_PADDING_IN_HALF_WIDTHS = 0.15  # A safety margin added to each round obstacle's radius.
 # The extra cost, in metres, of driving one metre with zero gap to an obstacle. A higher penalty
 # makes the planner accept longer detours to avoid tight passages.
 _EXTRA_COST_AT_OBSTACLE_CONTACT = 4
@@ -44,7 +44,7 @@ class Costmap(NamedTuple):
     max_disc_radius: float
     footprint: Footprint
     desired_gap: float  # Metres. Driving closer than this to an obstacle costs extra.
-    tight_gap: float  # Metres. Driving closer than this costs much more. For a disc, it is 0.
+    tight_gap: float  # Metres. Driving closer than this costs much more. A round robot has 0.
 
 
 def make_costmap(field: DistanceField, footprint: Footprint, margin: float) -> Costmap:
@@ -76,7 +76,7 @@ def _pad_discs(discs: Floats, footprint: Footprint, robot_pose: LevelPose) -> fl
     for row in range(len(discs)):
         distance = distance_from_footprint(footprint, robot_pose, vectors.vec_at(discs, row, 0))
         gap = distance - discs[row, DISC_RADIUS_COLUMN]
-        padding = min(gap - abs(gap) / 2, _DISC_PADDING_IN_ROBOT_RADII * footprint.inner_radius)
+        padding = min(gap - abs(gap) / 2, _DISC_PADDING_IN_HALF_WIDTHS * footprint.inner_radius)
         discs[row, DISC_RADIUS_COLUMN] += padding
         max_radius = max(max_radius, discs[row, DISC_RADIUS_COLUMN])
     return max_radius
@@ -89,7 +89,7 @@ def gap_at(costmap: Costmap, pose: LevelPose, max_gap: float) -> float:
     This is the footprint test. A smaller `max_gap` makes it faster.
     """
     gap = gap_from_clearance(costmap, interpolate_clearance(costmap.field, pose.position))
-    # That is the gap of the circle round the robot, which is exact for a disc.
+    # That is the gap of the circle round the robot, which is exact for a round robot.
     if len(costmap.footprint.corners) and gap < max_gap:
         gap = _gap_along_outline(costmap, pose, max_gap)
     return gap_to_obstacle_discs(costmap, pose, min(gap, max_gap))

@@ -76,7 +76,7 @@ class ObservedCells:
         known: The cells (x, y, 1) that are known from the start.
 
     Attributes:
-        known: Those cells, and each cell that a ray has since ended in or passed through.
+        known: Those cells, and each cell that a ray has since reached without rising far.
     """
 
     def __init__(self, grid: Grid, occupied: Bools, known: Bools) -> None:
@@ -204,7 +204,7 @@ def _add_passes(
     size_x, size_y, _ = grid.shape
     high = vectors.plus(grid.low, vectors.scaled_per_axis((size_x, size_y, 1), grid.cell_size))
     # A ray that rises above the sensor and the middle of the map may be passing over an obstacle.
-    max_proving_height = max(origin[2] + resolution(grid), (grid.low[2] + high[2]) / 2)
+    max_height_to_know = max(origin[2] + resolution(grid), (grid.low[2] + high[2]) / 2)
     for ray in range(len(directions)):
         if math.isnan(ranges[ray]):
             continue
@@ -221,7 +221,7 @@ def _add_passes(
         j, step_j, next_y, per_y = _start_traversal(y, size_y, direction[1], grid, distance)
         while distance <= leave and 0 <= i < size_x and 0 <= j < size_y:
             cell = i * size_y + j
-            known[cell] |= origin[2] + direction[2] * distance <= max_proving_height
+            known[cell] |= origin[2] + direction[2] * distance <= max_height_to_know
             if columns.first_voxels[cell] != _NO_VOXEL:
                 _pass_through_column(columns, cell, origin, direction, passed)
             distance = min(next_x, next_y)
@@ -285,6 +285,5 @@ def _draw_solid_voxels(columns: _Columns, voxel_count: int, occupied: Bools) -> 
             di, dj = joined.cell // size_y - i, joined.cell % size_y - j
             steps = max(abs(di), abs(dj))
             for step in range(1, steps):
-                occupied[(i + round(di * step / steps)) * size_y + j + round(dj * step / steps)] = (
-                    True
-                )
+                x, y = i + round(di * step / steps), j + round(dj * step / steps)
+                occupied[x * size_y + y] = True

@@ -11,7 +11,7 @@ import yaml
 from PIL import Image
 
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS, MAX_MAP_YAML_BYTES
+from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS, MAX_MAP_YAML_BYTES, MIN_MAP_CELL
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.atomic_files import atomic_file
@@ -34,10 +34,8 @@ class MapFile(NamedTuple):
 
 def write_map(path: str | os.PathLike[str], contents: MapFile) -> None:
     """Write the YAML file and a PGM image. If either cannot be written, neither is replaced."""
-    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in (
-        ".yaml",
-        ".yml",
-    ):
+    checks.instance("path", path, str, os.PathLike)
+    if Path(path).suffix.lower() not in (".yaml", ".yml"):
         raise invalid("the map's name", str(path), "one that ends in .yaml or .yml")
     image_path = Path(path).with_suffix(".pgm")
     description = {
@@ -65,7 +63,9 @@ def read_map(path: str | os.PathLike[str]) -> MapFile:
         return _parse_map(_read_keys(Path(path)), Path(path).parent)
     except OSError as error:
         raise InvalidValueError(f"cannot read {path}: {error.strerror}") from None
-    except (InvalidValueError, yaml.YAMLError, RecursionError) as error:
+    except RecursionError:
+        raise InvalidValueError(f"{path}: the lists are nested too deeply") from None
+    except (InvalidValueError, yaml.YAMLError) as error:
         raise InvalidValueError(f"{path}: {error}") from None
 
 
@@ -100,7 +100,7 @@ def _parse_map(keys: dict[str, Any], folder: Path) -> MapFile:
     for key in ("image", "resolution", "origin", "occupied_thresh", "free_thresh"):
         if key not in keys:
             raise InvalidValueError(f"the key {key} is missing")
-    cell = checks.positive("resolution", _as_numbers(keys["resolution"]))
+    cell = checks.number("resolution", _as_numbers(keys["resolution"]), MIN_MAP_CELL, MAX_DISTANCE)
     x, y, yaw = checks.numbers("origin", _as_numbers(keys["origin"]), 3)
     if abs(math.remainder(yaw, math.tau)) > 1e-6:
         raise invalid("the yaw in origin", yaw, "0, because a rotated map is not supported")

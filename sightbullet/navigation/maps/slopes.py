@@ -16,7 +16,8 @@ from sightbullet.world.occupancy import occupied_cells
 from sightbullet.world.query.scene_reader import SceneReader
 from sightbullet.world.query.sensor_scene import SensorScene
 
-_SURFACE_TOLERANCE = 0.005  # metres by which a ray stops short of a surface that it must not hit
+_FLOOR_TOLERANCE = 0.05  # Metres above a storey at which the ray starts, to be clear of its floor.
+_TOP_TOLERANCE = 0.005  # Metres by which the ray stops short, so as not to hit a hill from below.
 
 
 class Terrain(NamedTuple):
@@ -30,16 +31,18 @@ class Terrain(NamedTuple):
     def is_deck_between(self, point: Vec) -> bool:
         """Return whether some underside lies between a point and the top of the ground there.
 
-        A ray does not hit the solid that it starts in, so a point inside a hill has no deck above.
+        A point inside a solid, where the ray hits at distance 0, has no deck above it.
         """
         top = float(self.ground.heights_under(np.array(point[:2])))
-        length = abs(point[2] - top) - 2 * _SURFACE_TOLERANCE
+        length = abs(point[2] - top) - _FLOOR_TOLERANCE - _TOP_TOLERANCE
         if not length > 0:  # The length is NaN where there is no ground.
             return False
-        start = point[0], point[1], min(point[2], top) + _SURFACE_TOLERANCE
+        start = point[0], point[1], min(point[2], top) + _FLOOR_TOLERANCE
         rays = rays_from_frame((start, IDENTITY), np.array([(0.0, 0.0, 1.0)]), 0.0, length)
         scenes = (reader.read([])[0] for reader in self.readers)
-        return any(scene.cast(rays, NO_IGNORED_LINKS)["distance"][0] < np.inf for scene in scenes)
+        return any(
+            0 < scene.cast(rays, NO_IGNORED_LINKS)["distance"][0] < np.inf for scene in scenes
+        )
 
 
 def occupancy_over_ground(

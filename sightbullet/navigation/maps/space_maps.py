@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sightbullet.errors import invalid
 from sightbullet.geometry.height_grid import HeightGrid, level_grid
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS
+from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS, MIN_MAP_CELL
 from sightbullet.navigation.maps import distance_field
 from sightbullet.navigation.maps.distance_field import DistanceField
 from sightbullet.navigation.maps.grid import Grid, ground_height_at
@@ -28,7 +28,6 @@ from sightbullet.support.compiled import kernel
 # A larger map gets larger cells by default. The cell sizes are in metres, and finest first.
 _DEFAULT_CELL_SIZE_BY_MAX_AREA = {10_000: 0.05, math.inf: 0.1}
 _DEFAULT_CELL_SIZE_BY_MAX_VOLUME = {30: 0.025, 240: 0.05, math.inf: 0.1}
-_MIN_CELL_SIZE = 0.001  # Metres: the finest resolution that a user may ask for.
 _MAX_CACHED_ROBOT_RADII = 8  # Connected regions are cached for this many different robot sizes.
 
 
@@ -56,7 +55,7 @@ class SpaceMaps:
         if cell is None:
             self.cell = _default_cell_size((x, y, z), is_level)
         else:
-            self.cell = checks.number("cell", cell, _MIN_CELL_SIZE, MAX_DISTANCE)
+            self.cell = checks.number("cell", cell, MIN_MAP_CELL, MAX_DISTANCE)
         cell_size = self.cell, self.cell, z if is_level else self.cell
         # The 1e-6 stops rounding error from adding a cell when the extent is a whole number.
         size_x, size_y, size_z = (
@@ -90,7 +89,7 @@ class SpaceMaps:
 
     @property
     def lattice(self) -> Lattice:
-        """The coarse grid on which hunters and evaders test lines of sight and compare routes."""
+        """The coarse grid, for testing lines of sight and comparing many routes at once."""
         if self._lattice is None:
             eye_height = (max(self.low[2], 0) + self.high[2]) / 2
             ground = self.terrain.heights if self.terrain else level_grid(0, self.cell)

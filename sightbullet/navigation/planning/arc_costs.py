@@ -92,34 +92,39 @@ def drive_arc(problem: Problem, start: SearchState, arc: Arc) -> tuple[SearchSta
     Returns the last collision-free state, and the fraction of the arc that was driven.
     """
     costmap, model = problem.costmap, problem.model
-    check_spacing = max(
-        resolution(costmap.field.grid), model.half_width / _COLLISION_CHECKS_PER_HALF_WIDTH
-    )
-    steps = math.ceil(magnitude(arc, model.sweep_radius) / check_spacing)
-    step_cost = _open_space_cost(model, arc) / max(steps, 1)
+    cell_size = resolution(costmap.field.grid)
+    max_step = max(cell_size, model.half_width / _COLLISION_CHECKS_PER_HALF_WIDTH)
+    length = magnitude(arc, model.sweep_radius)
+    max_share = 1 / max(math.ceil(length / max_step), 1)
+    arc_cost = _open_space_cost(model, arc)
     gear = gear_of(model, arc)
     cost = start.cost
     if not math.isnan(start.gear):
         cost += problem.gear_change_penalty * abs(gear - start.gear) / 2
 
     state = start
-    for step in range(steps):
-        pose = pose_along(start.pose, arc, (step + 1) / steps)
+    driven = gap = 0.0
+    while length and driven < 1 - 1e-9:
+        share = min(max_share, 1 - driven)
+        if model.sweep_radius:  # Only the outline is tested, so it must not step over a thin pole.
+            share = min(share, (cell_size + max(gap, 0.0) / 2) / length)
+        pose = pose_along(start.pose, arc, driven + share)
         gap = gap_at(costmap, pose, costmap.desired_gap)
-        travel = state.travel + arc.forward / steps
+        travel = state.travel + arc.forward * share
         is_at_obstacle = gap < _min_allowed_gap(problem, pose.position)
         if is_at_obstacle or touches_tail(problem.tail, pose.position, travel, 1.0):
-            return state, step / steps
+            return state, driven
         trailer_yaw = trailer_yaw_after(
-            model.trailer_length, state.trailer_yaw, pose.yaw, arc.forward / steps
+            model.trailer_length, state.trailer_yaw, pose.yaw, arc.forward * share
         )
         if model.trailer_length:
             # A trailer that passes close to an obstacle adds cost, but never blocks the arc.
             backward = -math.cos(trailer_yaw), -math.sin(trailer_yaw), 0.0
             trailer_end = vectors.add_scaled(pose.position, backward, model.trailer_length)
             gap = gap_at(costmap, LevelPose(trailer_end, trailer_yaw), gap)
-        cost += step_cost * cost_per_meter(costmap, gap)
+        cost += share * arc_cost * cost_per_meter(costmap, gap)
         state = SearchState(pose, trailer_yaw, gear, cost, travel)
+        driven += share
     return state, 1.0
 
 

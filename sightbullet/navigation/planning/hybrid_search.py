@@ -59,7 +59,7 @@ _MAX_DIRECT_CURVE_COST_PER_METER = 1.03
 # A robot with a tail backs up through at least this many past poses, if there is room. With
 # shorter reversals, the robot would shuffle back and forth in a crowd.
 _MIN_POSES_RETRACED_IN_REVERSE = 4
-_MIN_TAIL_TIP_CLEARANCE_IN_ROBOT_RADII = 0.5
+_MIN_TAIL_TIP_CLEARANCE_IN_HALF_WIDTHS = 0.5
 _MIN_ARC_LENGTH_IN_ROBOT_RADII = 1e-6  # Shorter arcs are dropped from the path.
 
 # Each search node is one row of an array. Columns 0 to 3 hold the node's x, y, z and yaw.
@@ -73,7 +73,7 @@ _TRAVEL_COLUMN = 10  # The signed distance driven from the start to the node.
 _FIRST_ARC_COLUMN = 11  # The arc from the parent takes four columns.
 _NODE_COLUMN_COUNT = _FIRST_ARC_COLUMN + 4
 
-_NODE_COUNT_INDEX, _HEAP_SIZE_INDEX = range(2)  # Indices into `_SearchTree.counters`.
+_NODE_COUNT_INDEX, _HEAP_SIZE_INDEX = range(2)  # Indices into `_NodeTree.counters`.
 
 
 class ArcPath(NamedTuple):
@@ -84,7 +84,7 @@ class ArcPath(NamedTuple):
     is_complete: bool  # If False, the arcs end as near to the goal as the search came.
 
 
-class _SearchTree(NamedTuple):
+class _NodeTree(NamedTuple):
     """The working arrays of one Hybrid A* search."""
 
     nodes: Floats  # One row for each node. Row 0 is the start.
@@ -123,7 +123,7 @@ def find_path(problem: Problem, heuristic: GridSearch, history: Floats, gear: fl
         return ArcPath(0, [], False)
     open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))
     open_heap[0] = 0
-    tree = _SearchTree(
+    tree = _NodeTree(
         nodes,
         open_heap,
         np.array([1, 1]),
@@ -153,7 +153,7 @@ def _without_empty_arcs(problem: Problem, arcs: Sequence[Arc]) -> list[Arc]:
 
 @kernel
 def _run_hybrid_a_star(
-    problem: Problem, heuristic: GridSearch, tree: _SearchTree
+    problem: Problem, heuristic: GridSearch, tree: _NodeTree
 ) -> tuple[int, Curve, bool]:
     """Return the path's last node, the curve from there to the goal, and a success flag.
 
@@ -201,7 +201,7 @@ def _run_hybrid_a_star(
 
 
 @subroutine
-def _expand(problem: Problem, heuristic: GridSearch, tree: _SearchTree, node: int) -> None:
+def _expand(problem: Problem, heuristic: GridSearch, tree: _NodeTree, node: int) -> None:
     """Apply each motion primitive to a node, and add the useful successors to the open set."""
     nodes, counters = tree.nodes, tree.counters
     labels = heuristic.regions.labels
@@ -272,7 +272,7 @@ def _next_past_pose_to_reverse_to(problem: Problem, history: Floats, row: int) -
 @scalar
 def _has_room_for_tail_tip(costmap: Costmap, tip: Vec) -> bool:
     """Return whether the tail's tip can be at a point. The tip may be right beside a wall."""
-    min_clearance = _MIN_TAIL_TIP_CLEARANCE_IN_ROBOT_RADII * costmap.footprint.inner_radius
+    min_clearance = _MIN_TAIL_TIP_CLEARANCE_IN_HALF_WIDTHS * costmap.footprint.inner_radius
     is_clear_of_walls = interpolate_clearance(costmap.field, tip) > min_clearance
     return is_clear_of_walls and gap_to_obstacle_discs(costmap, LevelPose(tip, 0.0), 0.0) >= 0
 

@@ -18,16 +18,15 @@ from sightbullet.navigation.robot.motion_model import CAR, HOLONOMIC
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import scalar, subroutine
 
-_SPIN_ANGLES = np.radians(
-    [2, -2, 6, -6, 20, -20]
-).tolist()  # The small ones line a robot up with a door.
+# The small spins line a robot up with a door. Each is at least one heading bin.
+_SPIN_ANGLES = np.radians([2.5, -2.5, 7.5, -7.5, 20, -20]).tolist()
 _PRIMITIVE_TURN_ANGLE = 0.25  # Radians that a curved primitive turns, unless its length is limited.
 _MAX_PRIMITIVE_LENGTH_IN_ROBOT_RADII = 4  # This matters only for robots with very wide turns.
 _MIN_PRIMITIVE_LENGTH_IN_CELLS = 2  # Every move must be long enough to leave its map cell.
 
 # The position bins per primitive length, and the heading bins per full turn. The coarse bins serve
 # where a polygon has room to turn round, which leaves the search's nodes for the tight places.
-_DISC_BINS = 2.0, 72
+_ROUND_ROBOT_BINS = 2.0, 72
 _FINE_BINS = 2.0, 144
 _COARSE_BINS = 1.0, 18
 # The number of slots in the hash table of bins, which is a prime. A hash collision is harmless:
@@ -85,7 +84,7 @@ def record_if_best_in_bin(problem: Problem, bins: Floats, pose: LevelPose, prior
     Returns whether the priority was recorded. If not, the node is not worth expanding.
     """
     costmap = problem.costmap
-    position_bins, heading_bins = _DISC_BINS
+    position_bins, heading_bins = _ROUND_ROBOT_BINS
     if problem.model.sweep_radius:
         is_roomy = (
             gap_from_clearance(costmap, interpolate_clearance(costmap.field, pose.position)) > 0

@@ -49,6 +49,7 @@ class PathProgress(NamedTuple):
     segment: PathSegment
     traveled: float  # Metres from the start of the segment to the robot.
     stop_at: float  # Metres from the start of the segment to where the robot must stop.
+    remaining: float  # Metres to the end of the whole path, as of the present control step.
     has_swerved: bool  # Whether the robot has left the path on purpose, to avoid a mover.
 
 
@@ -82,9 +83,8 @@ def from_arcs(
             pose = LevelPose((x, y, z), yaw)
         extension = scaled_twist(arc._replace(up=0.0), 1 / length)
         poses, length = _resample(np.concatenate(pieces), model.sweep_radius, spacing)
-        segments.append(
-            PathSegment(poses, length, model.sweep_radius, gear_of(model, arc), extension)
-        )
+        gear = gear_of(model, arc)
+        segments.append(PathSegment(poses, length, model.sweep_radius, gear, extension))
     return segments
 
 

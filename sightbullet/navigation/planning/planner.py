@@ -39,7 +39,8 @@ _MAX_TURN_RADIUS_IN_ROBOT_RADII = 1000
 _START_COLLISION_TOLERANCE_IN_CELLS = 0.25
 _MIN_POLYGON_GAP_IN_CELLS = 0.2  # A corner may come this much nearer between two collision checks.
 _POLYGON_GOAL_YAWS = np.radians(range(0, 360, 5)).tolist()  # These are tried if any yaw will do.
-# A polygon that does not fit at its goal is tried at these (x, y) offsets from there, in radii.
+# A polygon that does not fit at its goal is tried at these (x, y) offsets, in radii, from the
+# nearest reachable cell.
 _POLYGON_GOAL_OFFSETS = sorted(
     ((x / 8, y / 8) for x in range(-8, 9) for y in range(-8, 9)), key=lambda xy: math.hypot(*xy)
 )

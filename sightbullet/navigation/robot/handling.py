@@ -130,10 +130,8 @@ class Handling:
         return command.climb * speed_fraction * self.speed
 
 
-def half_width(handling: Handling) -> float:
+def half_width(handling: Handling, is_level: bool = True) -> float:
     """Return the least clearance at which the robot may fit: the radius of its inner circle."""
-    return (
-        polygon_footprint(handling.footprint).inner_radius
-        if handling.footprint
-        else handling.radius
-    )
+    if handling.footprint and is_level:
+        return polygon_footprint(handling.footprint).inner_radius
+    return handling.radius

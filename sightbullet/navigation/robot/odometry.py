@@ -79,7 +79,8 @@ class Odometry:
         """
         dt = time - self.time
         max_distance = _MAX_PLAUSIBLE_MULTIPLE_OF_TOP_SPEED * handling.speed * dt + handling.radius
-        is_on_time = dt <= _MAX_MISSED_POSE_UPDATES * (self.interval or math.inf)
+        usual_interval = max(self.interval or math.inf, handling.response / handling.speed)
+        is_on_time = dt <= _MAX_MISSED_POSE_UPDATES * usual_interval
         return is_on_time and math.dist(pose.position, self.pose.position) <= max_distance
 
     def update(self, handling: Handling, pose: LevelPose, time: float, commanded: Twist) -> None:
