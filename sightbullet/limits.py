@@ -21,6 +21,7 @@ MIN_MAP_CELL = 0.001  # metres: the finest resolution of a `FreeSpace`
 MAX_MAP_YAML_BYTES = 100_000  # the size of the YAML file of a ROS map
 MAX_FOOTPRINT_CORNERS = 1000  # corners of a robot's footprint
 MAX_HYBRID_SEARCH_NODES = 200_000  # nodes in one Hybrid A* search for the path of a car-like robot
+MAX_DETOUR_NODES = 15_000  # nodes in such a search for a way round stopped people or robots
 MAX_DETOUR_CELLS = 1_000_000  # cells that a search may expand to get round stopped people or robots
 
 # Mesh and texture files

@@ -354,4 +354,4 @@ def _checked_mask(name: str, value: ArrayLike) -> Bools:
             mask: Bools = array == 1
             if (mask | (array == 0)).all():
                 return mask
-    raise invalid(name, value, "a 2D array of True and False")
+    raise invalid(name, value, "a 2D array of True and False, such as `grid > 65` for a ROS grid")

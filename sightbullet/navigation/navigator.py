@@ -186,7 +186,7 @@ class Navigator:
         if speed_fraction and self._handling.speed:
             odometry = self._update_odometry(robot_pose, time)
             twist = self._navigate(level_goal, odometry, speed_fraction)
-            if self._maps.is_on_another_storey(goal_pose.position):
+            if any(map(self._maps.is_on_another_storey, (goal_pose.position, pose.position))):
                 self._status = "unreachable"
         is_first_update = self._last_update_time == -math.inf
         seconds = (

@@ -65,11 +65,6 @@ def test_a_polygon_stops_near_a_goal_that_it_cannot_reach(shapes):
     assert run.status == "unreachable" and run.gap > 0 and math.hypot(run.robot.x, run.robot.y) < 1
 
 
-def test_a_polygon_with_its_nose_against_a_thin_wall_goes_round_it():
-    shapes = [wall(0.52, 0, 0.015, 1.5)]
-    assert drive(space_of(shapes, YARD), shapes, Robot(HUSKY, 0, 0, 0), (3, 0)).is_clean
-
-
 def test_a_polygon_squeezes_past_a_person_whom_its_circle_would_touch():
     shapes, person = [wall(0, side * 1.8, 4, 1) for side in (-1, 1)], post(0, 0.5, 0.25)
     space = space_of(shapes, (-6, -2, 6, 2))
@@ -78,14 +73,14 @@ def test_a_polygon_squeezes_past_a_person_whom_its_circle_would_touch():
     assert drive(space, [*shapes, person], Robot(HUSKY, -3, 0, 0), (3, 0), 60, navigator).is_clean
 
 
-def test_a_polygon_that_barely_turns_brakes_before_it_touches():
-    class Understeering(Robot):
+def test_a_polygon_that_cannot_steer_as_it_claims_brakes_before_it_touches():
+    class Veering(Robot):
         def step(self, command, dt=DT):
-            super().step(sb.Command(command.throttle, command.turn / 8), dt)
+            super().step(sb.Command(command.throttle, command.throttle / 4), dt)
 
-    shapes = doorway(0.9)
-    robot = Understeering(HUSKY, -2, -1.5, 1)
-    assert drive(space_of(shapes, YARD), shapes, robot, (2, -1.5)).gap > 0
+    shapes = [wall(0, side * 1.42, 5, 1) for side in (-1, 1)]
+    run = drive(space_of(shapes, YARD), shapes, Veering(HUSKY, -4, 0, 0), (4, 0), 30)
+    assert run.gap > 0
 
 
 @given(st.integers(3, 12), st.floats(0.1, 5), st.booleans(), st.booleans())
@@ -135,10 +130,35 @@ def test_a_plot_draws_the_footprint_at_each_poses_yaw(tmp_path, yaw):
     assert width / height == pytest.approx(0.25 if yaw else 4, rel=0.1)
 
 
+def planned_gap(shapes, handling, start, goal):
+    """The least gap along the first plan, which the follower's own checks cannot mend."""
+    navigator = sb.Navigator(space_of(shapes, YARD), handling)
+    navigator.toward(goal, sb.Pose((*start, 0)), 0.0)
+    rows = [(*pose.position[:2], pose.yaw) for pose in navigator.poses]
+    track = Robot(handling, 0, 0, 0, rows=rows).track
+    assert navigator.status == "moving" and math.dist(track[-1, :2], goal) < 0.01
+    return min(shape.signed_distance(track).min() for shape in shapes)
+
+
 @pytest.mark.parametrize("x", [0, 0.07, 0.13, 0.21])
-def test_a_large_polygon_does_not_step_over_a_thin_pole(x):
-    shapes, handling = (
-        [post(x + 0.01, 0.61, 0.005)],
-        sb.Handling(1, footprint=rectangle(2, 1.8), margin=0),
-    )
-    assert drive(space_of(shapes, YARD), shapes, Robot(handling, -4, 0, 0), (4, 0)).is_clean
+def test_a_large_polygon_plans_round_a_thin_pole(x):
+    handling = sb.Handling(1, footprint=rectangle(3, 2.8), margin=0)
+    assert planned_gap([post(x + 0.01, 1.01, 0.005)], handling, (-4, 0), (4, 0)) > 1.4
+
+
+def test_a_polygon_with_its_nose_against_a_thin_wall_plans_round_it():
+    assert planned_gap([wall(0.505, 0, 0.004, 3)], HUSKY, (0, 0), (1.2, 0)) > 0.34
+
+
+@pytest.mark.parametrize("axle", [0, -0.32, 0.32])
+def test_a_polygon_changes_lane_for_a_walker_in_a_corridor(axle):
+    shapes = [wall(0, side * 1.8, 9, 0.5) for side in (-1, 1)]
+    robot = Robot(sb.Handling(0.8, footprint=rectangle(0.95, 0.6, axle)), -5, 0, 0, 4)
+    navigator, walker = sb.Navigator(space_of(shapes, (-8, -2, 8, 2)), robot.handling), []
+    for tick in range(500):
+        walker.append((5 - tick * DT, 0, 0))
+        navigator.avoid = [sb.Mover(walker[-1], (-1, 0), 0.25)]
+        robot.step(navigator.toward((6, 0), robot.pose, tick * DT))
+    outlines_by_tick = robot.outline.reshape(len(walker), -1, 3)
+    assert np.linalg.norm(outlines_by_tick - np.array(walker)[:, None], axis=2).min() > 0.25
+    assert navigator.status == "arrived" and robot.track[:, 0].min() > -5.1

@@ -22,6 +22,7 @@ from sightbullet.navigation.following.speed_limits import (
     obstacle_speed_limit,
 )
 from sightbullet.navigation.maps.costmap import Costmap, gap_at
+from sightbullet.navigation.maps.distance_field import interpolate_clearance
 from sightbullet.navigation.planning.path_segments import PathProgress, distance_along, pose_at
 from sightbullet.navigation.robot.arcs import ZERO_TWIST, Twist, magnitude, scaled_twist
 from sightbullet.navigation.robot.motion_model import MotionModel, RobotState, predict, turns_freely
@@ -34,6 +35,9 @@ UNHINDERED, SLOWED, SWERVED = range(3)  # What movers have done to the robot.
 _INTRUSION_WEIGHT = 12
 _DANGER_WEIGHT = 3
 _NEGLIGIBLE_RISK = 0.002
+# The safety distance is limited by the room that there is. Otherwise a robot in a corridor would
+# run from a walker whom it could pass.
+_SAFETY_GAP_PER_SPARE_CLEARANCE = 0.5
 
 _MIN_OBSTACLE_GAP_IN_HALF_WIDTHS = 0.125  # Kept from static obstacles while off the path.
 # A robot that must evade aims to the right by this many metres for each metre ahead.
@@ -45,14 +49,20 @@ _FORWARD_ANGLES = np.radians([0, 10, -10, 22, -22, 40, -40, 60, -60, 90, -90, 12
 _REVERSE_ANGLES = np.radians([0, 60, -60])
 _CLIMB_ANGLES = np.radians([35, -35])  # The climb and the dive that are tried on a 3D map.
 
-# Each row is (fraction of the allowed speed, angle, climb angle). A negative speed reverses, and a
-# NaN angle means "follow the path". The first row must follow the path at full speed.
+# A lane change steers to one side for a share of the rollout, and then straightens up.
+_LANE_CHANGE_ANGLES = np.radians([22, -22, 45, -45])
+_LANE_CHANGE_SHARES = 0.15, 0.35
+
+# Each row is (fraction of the allowed speed, angle, climb angle, share of the rollout for which the
+# angle applies). A negative speed reverses, and a NaN angle means "follow the path". The first row
+# must follow the path at full speed.
 _CANDIDATE_MANEUVERS = np.array(
     [
-        *product((1, 0.6, 0.3, 0), [math.nan], [0]),
-        *product((1, 0.5), _FORWARD_ANGLES, [0]),
-        *product([-1], _REVERSE_ANGLES, [0]),
-        *product([1], [0], _CLIMB_ANGLES),
+        *product((1, 0.6, 0.3, 0), [math.nan], [0], [1]),
+        *product((1, 0.5), _FORWARD_ANGLES, [0], [1]),
+        *product([1], _LANE_CHANGE_ANGLES, [0], _LANE_CHANGE_SHARES),
+        *product([-1], _REVERSE_ANGLES, [0], [1]),
+        *product([1], [0], _CLIMB_ANGLES, [1]),
     ]
 )
 
@@ -66,6 +76,7 @@ class _Situation(NamedTuple):
     progress: PathProgress
     movers: Floats  # One row of (position, velocity, radius) for each mover that could come near.
     steps: int  # The number of steps to simulate, each one reaction time long.
+    max_safety_gap: float
 
 
 class _Rollout(NamedTuple):
@@ -86,19 +97,26 @@ def avoid_movers(
     """
     start = state.pose.position
     nearby_count, steps = keep_nearby_movers(model, start, movers)
-    situation = _Situation(model, costmap, state, progress, movers[:nearby_count], max(steps, 1))
-    reach = model.max_speed * model.reaction_time * situation.steps
+    steps = max(steps, 1)
+    reach = model.max_speed * model.reaction_time * steps
     ahead = pose_at(progress.segment, min(progress.traveled + reach, progress.stop_at))
+    clearance = max(
+        interpolate_clearance(costmap.field, start),
+        interpolate_clearance(costmap.field, ahead.position),
+    )
+    max_safety_gap = _SAFETY_GAP_PER_SPARE_CLEARANCE * (clearance - 2 * model.half_width)
+    situation = _Situation(
+        model, costmap, state, progress, movers[:nearby_count], steps, max_safety_gap
+    )
     target = _end_shifted_to_right(start, ahead.position)
     best_twist = ZERO_TWIST
     best_cost = math.inf
     hindrance = SLOWED
     for row in range(len(_CANDIDATE_MANEUVERS)):
-        maneuver = vec_at(_CANDIDATE_MANEUVERS, row, 0)
-        speed_fraction, angle, climb = maneuver
+        speed_fraction, angle, climb = vec_at(_CANDIDATE_MANEUVERS, row, 0)
         if (speed_fraction < 0 and model.tail_length) or (climb and costmap.field.grid.is_level):
             continue
-        rollout = _roll_out(situation, maneuver, target, best_cost)
+        rollout = _roll_out(situation, row, target, best_cost)
         if row == 0 and rollout.risk < _NEGLIGIBLE_RISK:
             return rollout.first_twist, UNHINDERED
         if rollout.risk + rollout.delay < best_cost:
@@ -116,11 +134,12 @@ def _end_shifted_to_right(start: Vec, end: Vec) -> Vec:
 
 
 @subroutine
-def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: float) -> _Rollout:
+def _roll_out(situation: _Situation, row: int, target: Vec, cost_to_beat: float) -> _Rollout:
     """Simulate and score one manoeuvre. Its risk is infinite if it cannot beat `cost_to_beat`."""
-    model, costmap, state, progress, movers, steps = situation
+    model, costmap, state, progress, movers, steps, max_safety_gap = situation
     segment, traveled, stop_at, remaining, has_swerved = progress
-    speed_fraction, angle, climb = maneuver
+    speed_fraction, angle, climb = vec_at(_CANDIDATE_MANEUVERS, row, 0)
+    straightening_step = math.ceil(_CANDIDATE_MANEUVERS[row, 3] * steps)
     dt = model.reaction_time
     start = state.pose
     x, y, _ = minus(target, start.position)
@@ -133,6 +152,12 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
     first_twist = ZERO_TWIST
     mean_intrusion = worst_danger = risk = delay = 0.0
     for step in range(steps):
+        if step == straightening_step:
+            direction = vectors.unit(
+                minus(
+                    pose_at(segment, traveled + reach).position, pose_at(segment, traveled).position
+                )
+            )
         if math.isnan(angle):
             traveled = distance_along(segment, state.pose, traveled)
             progress = PathProgress(segment, traveled, stop_at, remaining, has_swerved)
@@ -143,7 +168,14 @@ def _roll_out(situation: _Situation, maneuver: Vec, target: Vec, cost_to_beat: f
             first_twist = twist
         next_state = predict(model, state, twist, dt)
         intrusion, danger = step_risk(
-            model, costmap.footprint, movers, start, state.pose, next_state.pose, step * dt
+            model,
+            costmap.footprint,
+            movers,
+            start,
+            state.pose,
+            next_state.pose,
+            step * dt,
+            max_safety_gap,
         )
         state = next_state
 

@@ -74,6 +74,7 @@ def step_risk(
     start: LevelPose,
     end: LevelPose,
     time: float,
+    max_safety_gap: float,
 ) -> tuple[float, float]:
     """Return two measures of the risk in a step from `start` to `end`, `time` seconds from now.
 
@@ -90,6 +91,7 @@ def step_risk(
         position, velocity = vec_at(movers, row, 0), vec_at(movers, row, VELOCITY_COLUMN)
         radius = movers[row, RADIUS_COLUMN]
         safety_gap = min_gap + norm(velocity) * (dt + _PREDICTION_ERROR_PER_METER * time)
+        safety_gap = max(min(safety_gap, max_safety_gap), min_gap)
         predicted = add_scaled(position, velocity, time)
         relative_step = add_scaled(step, velocity, -dt)
         offset = minus(start.position, predicted)

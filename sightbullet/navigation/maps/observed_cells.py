@@ -34,6 +34,7 @@ _FLOOR_TOLERANCE_IN_DEVIATIONS = 5
 
 # The spot that a ray must pass through is a small sphere, which lies just behind the surface.
 _SPOT_RADIUS_IN_CELLS = 0.25
+_LONE_SPOT_RADIUS_IN_CELLS = 0.1  # A lone hit may be on a thin leg, which rays pass close beside.
 _SPOT_DEPTH_IN_CELLS = 0.35
 _NO_VOXEL = 0  # Row 0 of the voxel table is never used.
 
@@ -45,6 +46,7 @@ class _Voxel:
     layer: int
     log_odds: float
     spot: VecField  # the centre of the spot, in the world, from the latest hit
+    spot_radius: float
     # On an upright face, the spot stretches between these heights. A lidar that has moved could
     # otherwise never again pass through the places that its rings once hit.
     bottom: float
@@ -183,6 +185,9 @@ def _add_hits(
         voxel.log_odds += hit_log_odds[ray]
         spot_depth = _SPOT_DEPTH_IN_CELLS * resolution(grid)
         store_vec(voxel.spot, vectors.add_scaled(end, direction, spot_depth))
+        is_lone = not (is_joined[ray] or is_joined[(ray + 1) % len(ends)])
+        radius = _LONE_SPOT_RADIUS_IN_CELLS if is_lone else _SPOT_RADIUS_IN_CELLS
+        voxel.spot_radius = radius * resolution(grid)
         voxel.bottom, voxel.top = spans[ray, 0], spans[ray, 1]
         if index != previous:
             voxel.joined_voxel = previous if is_joined[ray] else _NO_VOXEL
@@ -254,7 +259,6 @@ def _pass_through_column(
     columns: _Columns, cell: int, origin: Vec, direction: Vec, passed: tuple[float, float]
 ) -> None:
     """Lower the log-odds of each voxel whose spot is wholly between the `passed` distances."""
-    radius = _SPOT_RADIUS_IN_CELLS * resolution(columns.grid)
     slope = direction[2] / max(math.sqrt(direction[0] ** 2 + direction[1] ** 2), 1e-9)
     index = int(columns.first_voxels[cell])
     while index != _NO_VOXEL:
@@ -264,7 +268,7 @@ def _pass_through_column(
             distance = math.sqrt((x - origin[0]) ** 2 + (y - origin[1]) ** 2)
             z = min(max(origin[2] + slope * distance, voxel.bottom), voxel.top)
         from_spot = vectors.minus(origin, (x, y, z))
-        enter, leave = aabb.sphere_interval(from_spot, direction, radius)
+        enter, leave = aabb.sphere_interval(from_spot, direction, voxel.spot_radius)
         if passed[0] < enter < leave < passed[1]:
             voxel.log_odds += _PASS_LOG_ODDS
         index = voxel.next_in_column

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,8 @@ from sightbullet.support.atomic_files import atomic_file
 DEFAULT_HEIGHTS = 0.0, 1.0  # z0 and z1 for a map that does not state them
 _OCCUPIED_GRAY, _UNKNOWN_GRAY, _FREE_GRAY = 0, 205, 254  # the shades that ROS writes
 _SAVED_THRESHOLDS = {"occupied_thresh": 0.65, "free_thresh": 0.196}  # which tell those shades apart
-_NEGATE_BY_TEXT = {"0": False, "false": False, "1": True, "true": True}
+_CRLF_BEFORE_BINARY_PIXELS = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+\d+){3}\r\n")
+_NEGATE_BY_TEXT = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
 class MapFile(NamedTuple):
@@ -65,7 +67,9 @@ def read_map(path: str | os.PathLike[str]) -> MapFile:
         raise InvalidValueError(f"cannot read {path}: {error.strerror}") from None
     except RecursionError:
         raise InvalidValueError(f"{path}: the lists are nested too deeply") from None
-    except (InvalidValueError, yaml.YAMLError) as error:
+    except yaml.YAMLError as error:
+        raise InvalidValueError(f"{path} is not a YAML file in UTF-8: {error}") from None
+    except InvalidValueError as error:
         raise InvalidValueError(f"{path}: {error}") from None
 
 
@@ -146,8 +150,11 @@ def _read_image(path: Path) -> tuple[Floats, Bools]:
         with image:
             if image.width * image.height > MAX_FREE_SPACE_CELLS:
                 raise ValueError(f"a map has at most {MAX_FREE_SPACE_CELLS:,} cells")
+            if image.format == "PPM" and _CRLF_BEFORE_BINARY_PIXELS.match(path.read_bytes()):
+                raise ValueError("its header ends in CRLF, which would shift every pixel")
             if image.mode.startswith("I"):  # 16 bits of grey
-                return np.asarray(image) / 65535, np.ones(image.size[::-1], bool)
+                grays = np.asarray(image)
+                return grays / 65535, grays != image.info.get("transparency", -1)
             rgba = np.asarray(image.convert("RGBA"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InvalidValueError(f"the image {path} cannot be read: {error}") from None

@@ -15,7 +15,7 @@ import numpy as np
 
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.limits import MAX_HYBRID_SEARCH_NODES
+from sightbullet.limits import MAX_DETOUR_NODES, MAX_HYBRID_SEARCH_NODES
 from sightbullet.navigation.maps.costmap import Costmap, gap_to_obstacle_discs
 from sightbullet.navigation.maps.distance_field import interpolate_clearance
 from sightbullet.navigation.maps.grid import cell_at
@@ -114,14 +114,16 @@ def find_path(problem: Problem, heuristic: GridSearch, history: Floats, gear: fl
 
     `gear` is the robot's current gear, or NaN if the robot is at rest.
     """
-    nodes = np.empty((MAX_HYBRID_SEARCH_NODES, _NODE_COLUMN_COUNT))
+    # A search round temporary obstacles is repeated while they stay, so it must fail quickly.
+    max_nodes = MAX_DETOUR_NODES if len(problem.costmap.discs) else MAX_HYBRID_SEARCH_NODES
+    nodes = np.empty((max_nodes, _NODE_COLUMN_COUNT))
     nodes[0] = 0
     nodes[0, :_GEAR_COLUMN] = history[0]
     nodes[0, _GEAR_COLUMN] = gear
     nodes[0, _COST_TO_GO_COLUMN] = cost_from_start(heuristic)
     if nodes[0, _COST_TO_GO_COLUMN] == math.inf:
         return ArcPath(0, [], False)
-    open_heap = np.empty((MAX_HYBRID_SEARCH_NODES, 2))
+    open_heap = np.empty((max_nodes, 2))
     open_heap[0] = 0
     tree = _NodeTree(
         nodes,

@@ -199,3 +199,17 @@ def test_a_given_map_observes_new_obstacles_and_keeps_its_own(client, world):
     for _ in range(6):
         space.observe(sb.Lidar(world, np.arange(-180, 180)).scan(sb.Pose((0, 0, 0.4))))
     assert space.clearance([(0.52, 0), (-1.02, 0)]).tolist() == [0, 0]
+
+
+def test_a_transparent_shade_of_a_16_bit_png_is_unknown(tmp_path):
+    grays = np.where(SHADES == 205, 65535, SHADES.astype(int) * 257).astype(np.uint16)
+    load(tmp_path, name="m.png")
+    Image.fromarray(grays).save(tmp_path / "m.png", transparency=65535)
+    assert_is_the_sample(sb.FreeSpace.load(tmp_path / "m.yaml"))
+
+
+def test_a_binary_pgm_whose_header_has_crlf_is_refused(tmp_path):
+    load(tmp_path)
+    (tmp_path / "m.pgm").write_bytes(b"P5\r\n# 1\r\n4 3\r\n255\r\n" + SHADES.tobytes())
+    with pytest.raises(sb.InvalidValueError, match="CRLF"):
+        sb.FreeSpace.load(tmp_path / "m.yaml")

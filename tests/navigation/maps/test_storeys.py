@@ -21,7 +21,7 @@ def status(space, goal, start):
     ("goal", "expected"),
     [
         ((1, 0), "arrived"),
-        ((1, 0, 1.55), "arrived"),
+        ((1, 0, 1.52), "arrived"),
         ((1, 0, 1.7), "arrived"),
         ((1, 0, 4), "arrived"),
         ((1, 0, 0), "unreachable"),
@@ -50,3 +50,9 @@ def test_a_goal_at_zero_inside_solid_ground_means_its_top(client, world, kind):
         top = box(client, (0, 0, 0.5), (3, 3, 0.5))
     space = sb.FreeSpace(world, [], BOUNDS, ground=[box(client, (0, 0, -0.1), (4, 4, 0.1)), top])
     assert status(space, (1, 0, 0), (1, 0, 1.2)) == "arrived"
+
+
+def test_a_robot_beneath_a_deck_has_not_arrived_on_top_of_it(client, world):
+    ground = [box(client, (0, 0, -0.1), (4, 4, 0.1)), box(client, (1, 0, 1.5), (2, 2, 0.05))]
+    space = sb.FreeSpace(world, [], BOUNDS, ground=ground)
+    assert status(space, (1, 0, 1.55), (1, 0, 0.1)) == "unreachable"
