@@ -25,10 +25,10 @@ _PRIORITY_DIRECTION = math.cos(0.4), math.sin(0.4), 0.0
 # These waits are in reaction times. The random part of the first one breaks ties.
 _WAIT_RANGE = 4, 7
 _EXTRA_WAIT_WITH_PRIORITY = 10
-_MAX_WAIT_FOR_A_MOVING_BLOCKER = 20
+_MAX_WAIT_FOR_A_MOVING_BLOCKER = 15
 _MAX_WAIT_AT_PASSING_PLACE = 100
 
-_PROGRESS_IN_RADII = 1.5  # A robot that has moved this far is not blocked.
+_PROGRESS_IN_RADII = 3  # A robot that has moved this far is not blocked.
 _BLOCKER_RANGE_IN_RADII = 5  # A mover whose edge is farther from the robot is not the cause.
 _MIN_MOVING_SPEED_FRACTION = 0.3  # of the robot's speed; a slower mover may be stuck itself
 
