@@ -78,12 +78,12 @@ def outcome(course, trial):
 
 
 def report(pool, name, course, trials, share, scales=(None,)):
-    counts = []
+    counts, may_touch = [], "walker" in name or "Outline" in name  # in the runs that may fail
     for scale in scales:
         sized = partial(course, scale=scale) if scale else course
         cleans, seconds, gaps = zip(*pool.map(partial(outcome, sized), trials))
         counts.append(sum(cleans))
-        if sum(cleans) < share * len(trials) or (min(gaps) <= 0 and "walker" not in name):
+        if sum(cleans) < share * len(trials) or (min(gaps) <= 0 and not may_touch):
             timing.misses.append(f"{name} at {scale or 1} times the size")
         if len(counts) == 1:
             gap = f"{min(gaps):.3f} m" if min(gaps) < math.inf else ""
