@@ -127,6 +127,7 @@ class ObservedCells:
             self._voxel_count,
             ends,
             directions,
+            deviations,
             spans.reshape(-1, 2),
             hit_log_odds,
             is_joined,
@@ -156,12 +157,14 @@ def _add_hits(
     voxel_count: int,
     ends: Floats,
     directions: Floats,
+    deviations: Floats,
     spans: Floats,
     hit_log_odds: Floats,
     is_joined: Bools,
 ) -> int:
     """Raise the log-odds of each voxel that a ray ends in, and return the new number of voxels."""
     grid, layer_height, first_voxels, voxels = columns
+    cell_size = resolution(grid)
     previous = _NO_VOXEL
     for ray in range(len(ends)):
         end, direction = vec_at(ends, ray, 0), vec_at(directions, ray, 0)
@@ -182,17 +185,31 @@ def _add_hits(
             first_voxels[cell] = index
 
         voxel = voxels[index]
-        voxel.log_odds += hit_log_odds[ray]
-        spot_depth = _SPOT_DEPTH_IN_CELLS * resolution(grid)
-        store_vec(voxel.spot, vectors.add_scaled(end, direction, spot_depth))
         is_lone = not (is_joined[ray] or is_joined[(ray + 1) % len(ends)])
-        radius = _LONE_SPOT_RADIUS_IN_CELLS if is_lone else _SPOT_RADIUS_IN_CELLS
-        voxel.spot_radius = radius * resolution(grid)
-        voxel.bottom, voxel.top = spans[ray, 0], spans[ray, 1]
+        # A lone hit may have grazed a wall, so it does not replace the spot of a solid voxel.
+        if not is_lone or voxel.log_odds < _MIN_SOLID_LOG_ODDS:
+            spot_depth = _SPOT_DEPTH_IN_CELLS * cell_size
+            store_vec(voxel.spot, vectors.add_scaled(end, direction, spot_depth))
+            voxel.spot_radius = _LONE_SPOT_RADIUS_IN_CELLS * cell_size
+            if not is_lone:  # The spot must not stand out of a wall that is seen aslant.
+                depth_in_wall = spot_depth * _sine_of_incidence(ends, is_joined, ray, direction)
+                voxel.spot_radius = min(
+                    depth_in_wall + deviations[ray], _SPOT_RADIUS_IN_CELLS * cell_size
+                )
+            voxel.bottom, voxel.top = spans[ray, 0], spans[ray, 1]
+        voxel.log_odds += hit_log_odds[ray]
         if index != previous:
             voxel.joined_voxel = previous if is_joined[ray] else _NO_VOXEL
         previous = index
     return voxel_count
+
+
+@scalar
+def _sine_of_incidence(ends: Floats, is_joined: Bools, ray: int, direction: Vec) -> float:
+    """Return the sine of the angle between a ray and the surface on which it joins a neighbour."""
+    second = ray if is_joined[ray] else ray + 1
+    along_surface = vectors.minus(vec_at(ends, second, 0), vec_at(ends, second - 1, 0))
+    return vectors.norm(vectors.cross(vectors.unit(along_surface), direction))
 
 
 @kernel

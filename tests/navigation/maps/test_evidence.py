@@ -114,3 +114,11 @@ def test_a_furnished_room_is_mapped_saved_and_driven_with_no_sensor(tmp_path, no
     mapped = rooms.survey(2, noise)
     assert mapped.solid_faces > 0.99 and mapped.solid_floor < 0.001
     assert rooms.drive_on_the_saved_map(mapped, tmp_path, 2).is_clean
+
+
+def test_driving_along_a_wall_leaves_no_gaps_in_it(client, world):
+    box(client, (0, 0.62, 0.5), (6, 0.1, 0.5))
+    lidar, space = sb.Lidar(world, np.arange(-180, 180, 0.25)), sb.FreeSpace.unknown(BOUNDS)
+    for tick in range(80):
+        space.observe(lidar.scan(sb.Pose.from_yaw((tick / 10 - 4, 0, 0.4), tick / 77)))
+    assert not space.clearance([(x, 0.525) for x in np.arange(-3.975, 4, 0.05)]).any()
