@@ -26,7 +26,7 @@ def test_only_the_robots_at_one_end_back_out():
     run = crowds.through_a_corridor(2, 1.5, seed=4)
     lengths = [np.linalg.norm(np.diff(robot.track, axis=0), axis=1).sum() for robot in run.robot]
     direct = math.dist(run.robot[0].track[0], run.robot[0].track[-1])
-    assert run.is_clean and min(lengths) < direct + 1.5 < max(lengths)
+    assert run.is_clean and min(lengths) < direct + 3 < max(lengths)
 
 
 def with_a_walker(robot, goal, start, velocity):

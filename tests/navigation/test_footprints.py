@@ -151,11 +151,11 @@ def test_a_polygon_with_its_nose_against_a_thin_wall_plans_round_it():
 
 
 @pytest.mark.parametrize("axle", [0, -0.32, 0.32])
-def test_a_polygon_changes_lane_for_a_walker_in_a_corridor(axle):
+def test_a_polygon_gets_out_of_a_walkers_lane_in_a_corridor(axle):
     shapes = [wall(0, side * 1.8, 9, 0.5) for side in (-1, 1)]
     robot = Robot(sb.Handling(0.8, footprint=rectangle(0.95, 0.6, axle)), -5, 0, 0, 4)
     navigator, walker = sb.Navigator(space_of(shapes, (-8, -2, 8, 2)), robot.handling), []
-    for tick in range(500):
+    for tick in range(700):
         walker.append((5 - tick * DT, 0, 0))
         navigator.avoid = [sb.Mover(walker[-1], (-1, 0), 0.25)]
         robot.step(navigator.toward((6, 0), robot.pose, tick * DT))

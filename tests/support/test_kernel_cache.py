@@ -43,10 +43,10 @@ def edit(path, old, new):
 
 
 def test_a_changed_constant_in_another_file_recompiles_and_the_old_cache_goes(install):
-    grid = install / "sightbullet" / "navigation" / "maps" / "grid.py"
+    field = install / "sightbullet" / "navigation" / "maps" / "distance_field.py"
     (install / "sightbullet" / "offset.py").write_text("HALF = 0.5\n")
-    edit(grid, " - 0.5", " - HALF")
-    edit(grid, "from typing", "from sightbullet.offset import HALF\nfrom typing")
+    edit(field, " - 0.5", " - HALF")
+    edit(field, "from typing", "from sightbullet.offset import HALF\nfrom typing")
     assert [run(install), run(install)] == [COMPILED, LOADED]
     edit(install / "sightbullet" / "offset.py", "0.5", "1.50")
     assert run(install) == "compiled 0.95"  # one cell of 0.05 m nearer to the side

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
-from PIL import Image
 
 from sightbullet.errors import InvalidValueError, invalid
 from sightbullet.limits import MAX_DISTANCE, MAX_FREE_SPACE_CELLS, MAX_MAP_YAML_BYTES, MIN_MAP_CELL
@@ -36,6 +35,8 @@ class MapFile(NamedTuple):
 
 def write_map(path: str | os.PathLike[str], contents: MapFile) -> None:
     """Write the YAML file and a PGM image. If either cannot be written, neither is replaced."""
+    from PIL import Image  # imported late, to keep `import sightbullet` quick
+
     checks.instance("path", path, str, os.PathLike)
     if Path(path).suffix.lower() not in (".yaml", ".yml"):
         raise invalid("the map's name", str(path), "one that ends in .yaml or .yml")
@@ -143,6 +144,8 @@ def _as_numbers(value: Any) -> Any:
 
 def _read_image(path: Path) -> tuple[Floats, Bools]:
     """Return each pixel's brightness, from 0 to 1, and whether the pixel is opaque."""
+    from PIL import Image
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # The limit is below.
