@@ -29,7 +29,8 @@ from sightbullet.navigation.robot.motion_model import MotionModel, RobotState, p
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel, scalar, subroutine
 
-UNHINDERED, SLOWED, SWERVED = range(3)  # What movers have done to the robot.
+# The kinds of manoeuvre: follow the path at full speed, follow it more slowly, or leave it.
+UNHINDERED, SLOWED, SWERVED = range(3)
 
 # The weights of the two kinds of risk. For comparison, standing still has a delay of about 1.
 _INTRUSION_WEIGHT = 12
@@ -76,7 +77,7 @@ class _Situation(NamedTuple):
     progress: PathProgress
     movers: Floats  # One row of (position, velocity, radius) for each mover that could come near.
     steps: int  # The number of steps to simulate, each one reaction time long.
-    max_safety_gap: float
+    max_safety_gap: float  # Metres: the most safety distance that the nearby walls leave room for.
 
 
 class _Rollout(NamedTuple):

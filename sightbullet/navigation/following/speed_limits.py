@@ -97,7 +97,7 @@ def _curvature_speed_limit(
 
 
 @scalar
-def approach_speed_limit(model: MotionModel, distance: float) -> float:
+def _approach_speed_limit(model: MotionModel, distance: float) -> float:
     """Return the speed limit for a robot that must stop in `distance` metres."""
     if distance > model.stop_tolerance / 2:
         # Aiming slightly past the stop keeps a creeping speed, so the robot arrives in finite time.
@@ -110,7 +110,7 @@ def regulated_speed(model: MotionModel, costmap: Costmap, progress: PathProgress
     """Return the highest speed from which the robot can still slow to every speed limit ahead."""
     segment, traveled, stop_at, _, _ = progress
     speed = min(
-        gear_speed_limit(model, segment.gear), approach_speed_limit(model, stop_at - traveled)
+        gear_speed_limit(model, segment.gear), _approach_speed_limit(model, stop_at - traveled)
     )
     sample_spacing = lookahead_distance(model, model.max_speed) / (_PATH_POINTS_CHECKED_AHEAD - 1)
     ample_gap = ample_obstacle_gap(model)

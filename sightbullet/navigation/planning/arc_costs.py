@@ -36,7 +36,7 @@ _TURN_PENALTY_PER_METER = 0.1  # The extra cost of driving on a curve, which fav
 _HOLONOMIC_TURN_PENALTY_PER_METER = 3  # A robot that can move sideways should seldom turn.
 _REVERSE_PENALTY = 2.5  # Reversing for one metre costs as much as driving forward this many metres.
 _REVERSE_PENALTY_WITH_TAIL = 4.0
-_COLLISION_CHECKS_PER_HALF_WIDTH = 3  # An arc is checked at most about once per map cell.
+_COLLISION_CHECKS_PER_HALF_WIDTH = 3  # A polygon near an obstacle is checked more often.
 
 Curve = tuple[Arc, Arc, Arc]
 

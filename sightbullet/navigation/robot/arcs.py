@@ -54,7 +54,7 @@ def blended_twist(start: Twist, end: Twist, fraction: float) -> Twist:
 
 @scalar
 def magnitude(twist: Twist, radius: float) -> float:
-    """Return a speed, or an arc's length, that includes turning as seen `radius` from the axis."""
+    """Return a twist's speed or an arc's length, counting each radian of turn as `radius` m."""
     forward, left, up, turn = twist
     sweep = radius * turn
     return math.sqrt(forward * forward + left * left + up * up + sweep * sweep)

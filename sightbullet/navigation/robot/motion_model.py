@@ -35,7 +35,7 @@ class MotionModel(NamedTuple):
     max_acceleration: float  # m/s², of the robot's outer edge.
     turn_radius: float  # Metres: a car's minimum turning radius, or 0.
     radius: float  # Metres from the pose to the farthest point of the robot.
-    half_width: float  # Metres. For a disc, this is the radius.
+    half_width: float  # Metres: the radius of the footprint's inner circle.
     # How far the outline sweeps, in metres per radian of turning. This is 0 for a disc, which is
     # the same at every yaw. Distances along a path include the sweep, so a spin has a length too.
     sweep_radius: float
