@@ -2,6 +2,7 @@
 
 from sightbullet.behavior.evader import Evader
 from sightbullet.behavior.hunter import Hunter
+from sightbullet.behavior.team import Team
 from sightbullet.chain.bodies.limbs import Fins, Legs
 from sightbullet.chain.bodies.physical import CrawlingBody, DynamicBody
 from sightbullet.chain.bodies.posed import PosedBody
@@ -91,6 +92,7 @@ __all__ = [
     "Simulation",
     "Snapshot",
     "Sweep",
+    "Team",
     "Track",
     "Tracker",
     "UnknownShapeError",

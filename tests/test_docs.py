@@ -132,6 +132,11 @@ def test_the_arms_eye_finds_the_duck_behind_the_wall(python, tmp_path):
     assert (tmp_path / "arm.gif").stat().st_size > 10_000
 
 
+def test_one_guard_hears_the_thief_and_both_corner_it(python, tmp_path):
+    assert re.search(r"heard: \[False, True\]\ncornered", python(EXAMPLES / "guards.py"))
+    assert (tmp_path / "guards.gif").stat().st_size > 10_000
+
+
 def test_a_chain_poses_a_users_urdf(python):
     assert "is 0.0 mm" in python(EXAMPLES / "own_urdf.py")
 

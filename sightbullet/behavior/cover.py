@@ -4,20 +4,26 @@ import math
 
 import numpy as np
 
+from sightbullet.behavior.escape import escape_distance
+from sightbullet.behavior.route import Route
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.distance_field import clearance_at
 from sightbullet.navigation.maps.grid import resolution
 from sightbullet.navigation.maps.lattice import (
     Lattice,
+    cells_near,
     has_line_of_sight,
     nearest_lattice_cell,
+    path_to,
     shortest_paths,
 )
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling, half_width
+from sightbullet.sight.view import View
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
+from sightbullet.support.internals import internal
 
 _MAX_TIME_TO_REACH_COVER = 10  # seconds at top speed; farther cover is ignored
 # A path may come no nearer to the threat than this share of the robot's present distance from it.
@@ -29,18 +35,23 @@ _EXTRA_PATH_COST_NEAR_THREAT = 6
 _COVER_HALF_WIDTH_IN_RADII = 1.6
 
 
-def path_to_cover(
-    space: SpaceMaps, handling: Handling, position: Vec, threat: Vec, threat_speed: float
-) -> Floats:
-    """Return a path (n, 3) to the nearest cover that the robot can reach before the threat does.
+def route_to_cover(
+    space: SpaceMaps,
+    handling: Handling,
+    position: Vec,
+    threat: Vec,
+    threat_speed: float,
+    exposed_cells: set[int],
+) -> Route | None:
+    """Return a route to the nearest cover that the robot can reach before the threat does, or None.
 
-    The path is empty if there is no such cover.
+    Cover is a lattice cell that the map hides from the threat, and that is not in `exposed_cells`.
     """
     lattice = space.lattice
     position, threat = space.flattened(position), space.flattened(threat)
     start_cell = nearest_lattice_cell(lattice, position)
     if start_cell < 0:
-        return np.empty((0, 3))
+        return None
     separation = math.dist(position, threat) + 1e-9
     threat_distances = np.linalg.norm(lattice.points - threat, axis=1)
     robot_distances = np.linalg.norm(lattice.points - position, axis=1)
@@ -65,27 +76,45 @@ def path_to_cover(
             lattice.grid
         )
     margin = _COVER_HALF_WIDTH_IN_RADII * handling.radius
+    is_candidate = is_reachable.copy()
+    is_candidate[[*exposed_cells]] = False
     cover_cell = _first_hidden_cell(
-        lattice, paths.reached_cells, is_reachable, threat, threat_radius, margin
+        lattice, paths.reached_cells, is_candidate, threat, threat_radius, margin
     )
-    if cover_cell < 0:
-        return np.empty((0, 3))
-    path_cells = [cover_cell]
-    while path_cells[-1] != start_cell:
-        path_cells.append(paths.parents[path_cells[-1]])
-    return lattice.points[path_cells[::-1]]
+    return Route(space, lattice.points[path_to(paths, cover_cell)]) if cover_cell >= 0 else None
+
+
+def is_exposed(view: View, points: Floats, threat: Vec, threat_body: int) -> Bools:
+    """Return whether each point (n, 3) has a line to the threat, past the obstacles of a view."""
+    ends = np.tile(threat, (len(points), 1))
+    return np.isinf(internal(view).hit_distances(points, ends, threat_body))
+
+
+def exposed_cells_nearby(
+    space: SpaceMaps, handling: Handling, view: View, threat: Vec, threat_body: int
+) -> set[int]:
+    """Return the lattice cells round an exposed robot in which its eye would be exposed too."""
+    lattice = space.lattice
+    eye = view.eye.position
+    cells = cells_near(lattice, eye, escape_distance(handling))
+    points = lattice.points[cells]
+    if space.is_level:
+        eye_height = eye[2] - space.ground_heights_under(np.array([eye]))[0]
+        points[:, 2] = space.ground_heights_under(points) + eye_height
+    own_cells = cells_near(lattice, eye, handling.radius)
+    return {*own_cells.tolist(), *cells[is_exposed(view, points, threat, threat_body)].tolist()}
 
 
 @kernel
 def _first_hidden_cell(
     lattice: Lattice,
     cells: Ints,
-    is_reachable: Bools,
+    is_candidate: Bools,
     threat: Vec,
     threat_radius: float,
     margin: float,
 ) -> int:
-    """Return the first given cell that is reachable and hidden from the threat, or -1.
+    """Return the first given cell that is a candidate and is hidden from the threat, or -1.
 
     A cell is hidden if the threat can see neither the cell's point nor the points `margin` metres
     to each side of it. In a volume, the points above and below it must be hidden too.
@@ -95,7 +124,7 @@ def _first_hidden_cell(
         sight_line = vectors.unit(vectors.minus(point, threat))
         eye = vectors.add_scaled(threat, sight_line, threat_radius)
         left = vectors.unit((-sight_line[1], sight_line[0], 0.0))
-        is_hidden = is_reachable[cell]
+        is_hidden = is_candidate[cell]
         # Sample 0 is the point itself, 1 and 2 are left and right of it, and 3 and 4 up and down.
         for sample in range(3 if lattice.grid.is_level else 5):
             axis = left if sample < 3 else vectors.cross(sight_line, left)

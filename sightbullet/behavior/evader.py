@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.behavior import cover, escape
+from sightbullet.behavior.route import Route
 from sightbullet.geometry import vectors
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec
@@ -17,7 +18,7 @@ from sightbullet.navigation.robot.handling import Handling
 from sightbullet.sight.view import Sighting, View
 from sightbullet.support import checks
 from sightbullet.support.internals import internal
-from sightbullet.world.targets import Target
+from sightbullet.world.targets import Target, body_of
 
 _THROTTLE_BY_STATE = {"wander": 0.5, "flee": 1.0, "hide": 0.5}  # shares of top speed
 # The longest time between decisions, in seconds. A robot that turns on the spot decides more often.
@@ -57,19 +58,25 @@ class Evader(Navigator):
         space: The map to drive through.
         handling: The robot's size and limits of motion.
         seed: The seed for the random choices of where to wander and where to run.
+        tolerance: The robot stops within this many metres of a goal, such as a hiding place. None
+            means a third of the robot's radius.
 
     Attributes:
         state: What the evader is doing: "wander", "flee" or "hide".
     """
 
-    def __init__(self, space: FreeSpace, handling: Handling, seed: int = 0) -> None:
-        super().__init__(space, handling, seed)
+    def __init__(
+        self, space: FreeSpace, handling: Handling, seed: int = 0, *, tolerance: float | None = None
+    ) -> None:
+        super().__init__(space, handling, seed, tolerance=tolerance)
         self.state = "wander"
         self._space = internal(space)
         self._random = np.random.default_rng(seed)
         self._threat = _LastThreatSighting(None, vectors.ORIGIN, 0.0, -math.inf)
-        self._cover_path = np.empty((0, 3))  # empty unless the evader is in cover or heading there
-        self._cover_search_time = -math.inf  # when cover was last searched for
+        self._cover_route: Route | None = None  # set while the evader is in cover or heading there
+        # The lattice cells that are hidden on the map, but that have proved to be in view.
+        self._exposed_cells: set[int] = set()
+        self._cover_search_time = -math.inf  # when cover was last searched for or tested
         self._current_goal = vectors.ORIGIN
         self._goal_choice_time = -math.inf  # when a goal to wander or run to was last chosen
         self._decided_command = Command()  # repeated until the next decision
@@ -96,12 +103,15 @@ class Evader(Navigator):
         hide_time = (
             _HIDE_TIME_AFTER_MOVING_THREAT if self._threat.speed else _HIDE_TIME_AFTER_STILL_THREAT
         )
-        if len(self._cover_path) and time_since_threat < hide_time:
-            self._current_goal = self._subgoal_on_cover_path(pose)
-            distance_to_cover = self._space.distance(pose.position, tuple(self._cover_path[-1]))
-            self.state = "hide" if distance_to_cover <= self.handling.radius else "flee"
+        if time_since_threat >= hide_time:
+            self._cover_route = None
+            self._exposed_cells.clear()
+        if self._is_in_cover(pose) and time >= self._cover_search_time + _REPLAN_PERIOD:
+            self._leave_cover_if_exposed(pose, view, time)
+        if self._cover_route:
+            self._current_goal = self._cover_route.subgoal(pose.position, self.handling)
+            self.state = "hide" if self._is_in_cover(pose) else "flee"
         else:
-            self._cover_path = self._cover_path[:0]
             new_state = "flee" if time_since_threat < _FLEE_TIME_AFTER_SIGHTING else "wander"
             if new_state != self.state or self._needs_new_goal(pose, time):
                 self.state = new_state
@@ -127,30 +137,43 @@ class Evader(Navigator):
             speed = 0.0
         self._threat = _LastThreatSighting(sighting.target, sighting.position, speed, time)
 
-        needs_cover = is_moving or sighting.target != previous.target or not len(self._cover_path)
+        needs_cover = is_moving or sighting.target != previous.target or not self._cover_route
         may_search = self.state != "flee" or time >= self._cover_search_time + _REPLAN_PERIOD
         if needs_cover and may_search:
-            self._cover_search_time = time
-            self._cover_path = cover.path_to_cover(
-                self._space, self.handling, pose.position, sighting.position, speed
-            )
+            self._find_cover(pose, time)
 
-    def _subgoal_on_cover_path(self, pose: Pose) -> Vec:
-        """Return the next point on the path to the hiding place, and forget the points passed.
+    def _find_cover(self, pose: Pose, time: float) -> None:
+        threat = self._threat
+        self._cover_search_time = time
+        self._cover_route = cover.route_to_cover(
+            self._space,
+            self.handling,
+            pose.position,
+            threat.position,
+            threat.speed,
+            self._exposed_cells,
+        )
 
-        The point is near enough that the navigator follows this path, and does not plan a shortcut.
+    def _is_in_cover(self, pose: Pose) -> bool:
+        if not self._cover_route:
+            return False
+        distance = self._space.distance(pose.position, self._cover_route.end)
+        return distance <= max(self.handling.radius, self.tolerance)
+
+    def _leave_cover_if_exposed(self, pose: Pose, view: View, time: float) -> None:
+        """Test the hiding place with the evader's own `Sight`, and find another if it is no good.
+
+        The map has no heights, so it takes a low table for cover, and a pane of glass too.
         """
-        distances = np.linalg.norm(self._cover_path - self._space.flattened(pose.position), axis=1)
-        nearest = distances.argmin()
-        self._cover_path = self._cover_path[nearest:]
-        lookahead = escape.escape_distance(self.handling) / 2
-        is_on_path = self._current_goal in map(tuple, self._cover_path.tolist())
-        if is_on_path and self._space.distance(pose.position, self._current_goal) > lookahead / 2:
-            return self._current_goal
-        beyond_lookahead = np.flatnonzero(distances[nearest:] > lookahead)
-        index = beyond_lookahead[0] if len(beyond_lookahead) else -1
-        subgoal: Vec = tuple(self._cover_path[index].tolist())
-        return subgoal
+        self._cover_search_time = time
+        threat = self._threat
+        threat_body = -1 if threat.target is None else body_of(threat.target)
+        eye = np.array([view.eye.position])
+        if cover.is_exposed(view, eye, threat.position, threat_body)[0]:
+            self._exposed_cells |= cover.exposed_cells_nearby(
+                self._space, self.handling, view, threat.position, threat_body
+            )
+            self._find_cover(pose, time)
 
     def _may_choose_new_goal(self, time: float) -> bool:
         return time >= self._goal_choice_time + _REPLAN_PERIOD

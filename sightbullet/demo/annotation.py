@@ -15,6 +15,7 @@ from sightbullet.engine.gui.debug_items import Line
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import bearing_span, optics_of
 from sightbullet.simulation.free_spaces import ground_layer_name
+from sightbullet.simulation.noises import NOISE_PERIOD, Noise
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import internal
@@ -39,6 +40,11 @@ _VISIBILITY_RAYS_PER_FRAME = 300
 _MIN_RAYS_PER_CREATURE = 40  # Keeps the areas recognisable when there are many creatures.
 _GROUND_SAMPLES_PER_FRAME = 3000  # Uneven ground is tested point by point instead.
 _FOV_EDGE_LINE_HEIGHT = 0.03  # Metres. The lines lie just above the floor.
+
+_NOISE_RING_COLOR = 0.85, 0.3, 0.0
+_NOISE_RING_FINAL_RADIUS = 1.5  # Metres. The ring marks the source, and not how far sound carries.
+_NOISE_RING_START_WIDTH = 5  # Pixels.
+_NOISE_RING_SEGMENT_COUNT = 20
 
 _JOINT_LIMIT_TOLERANCE = math.radians(1)  # A joint this close to its limit gets a marker.
 _JOINT_MARKER_HEIGHT_IN_HEAD_RADII = 1.05  # From a link's centre, so that the body hides no marker.
@@ -99,6 +105,9 @@ def build_overlay(
             show_sectors = show_joint_sectors and creature is first_creature
             overlay_lines += _joint_limit_lines(creature, show_sectors)
 
+    for noise in internal(sim).noises.recent:
+        overlay_lines += _noise_ring(noise, sim.time)
+
     belief_strength = None
     if show_belief and isinstance(first_creature.controller, Hunter):
         belief = first_creature.controller.belief
@@ -122,6 +131,15 @@ def _fov_edge_lines(region: FlatRegion) -> Iterator[Line]:
     for bearing, length in zip(region.bearing_limits, edge_lengths):
         direction = vectors.forward(vectors.from_yaw_pitch(region.eye.yaw + bearing))
         yield Line(start, vectors.add_scaled(start, direction, length), lines.BLUE, width=3)
+
+
+def _noise_ring(noise: Noise, time: float) -> list[Line]:
+    """Return a level ring that grows from where a noise was made, and gets thinner as it grows."""
+    progress = (time - noise.time) / NOISE_PERIOD
+    bearings = np.linspace(0, math.tau, _NOISE_RING_SEGMENT_COUNT + 1)
+    offsets = vectors.directions_from_angles(bearings) * progress * _NOISE_RING_FINAL_RADIUS
+    width = 1 + (_NOISE_RING_START_WIDTH - 1) * (1 - progress)
+    return lines.polyline((noise.position + offsets).tolist(), _NOISE_RING_COLOR, width)
 
 
 def _joint_limit_lines(creature: Creature, show_sectors: bool) -> Iterator[Line]:

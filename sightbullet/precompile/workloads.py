@@ -65,7 +65,9 @@ def hunt_and_evade() -> None:
         sight = Sight(world, Cone(), [Point((2, 0, 0.5))])
         Evader(space, parked).update(_EYE_POSE, sight.scan(_EYE_POSE), time=0.0)
         sight.targets = []
-        Hunter(space, parked).update(_EYE_POSE, sight.scan(_EYE_POSE), time=0.0)
+        hunter = Hunter(space, parked)
+        hunter.update(_EYE_POSE, sight.scan(_EYE_POSE), time=0.0)
+        hunter.hear(_GOAL, range=10)
 
 
 def render_colors() -> None:

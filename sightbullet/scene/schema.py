@@ -214,6 +214,9 @@ class Creature(SceneTable, frozen=True):
     chain: ChainSettings = ChainSettings()
     legs: tuple[LimbSettings, ...] = ()
     fins: tuple[LimbSettings, ...] = ()
+    hearing_range: Annotated[float, Meta(ge=0, le=1000)] = 0  # 0 makes the creature deaf.
+    notice_time: Annotated[float, Meta(ge=0, le=60)] = 0  # Seconds.
+    team: str | None = None  # None makes the creature hunt alone.
 
     @property
     def swims(self) -> bool:

@@ -12,6 +12,7 @@ from sightbullet.geometry.fields import Cone, Field, Frustum, Optics, optics_of
 from sightbullet.limits import MAX_EYE_POINT_PAIRS, MAX_FAN_RAYS, MAX_SAMPLES
 from sightbullet.sight import diagnostics
 from sightbullet.sight.fans import Fan, cast_fan, visibility_polygon
+from sightbullet.sight.occluders import Occluders
 from sightbullet.sight.points import point_visibility
 from sightbullet.sight.rule import judge_visibility
 from sightbullet.sight.verdicts import ScanResult, SingleEyeScan
@@ -80,6 +81,10 @@ class Sight(Facade[SightSensor]):
             obstacle_selection = LiveSelection(world, "obstacles", obstacles)
         reader = SceneReader(world, geometry, obstacles=obstacle_selection)
         self._internal = SightSensor(reader, _checked_optics(field))
+        # The scan itself has already reported any shape that cannot be read.
+        self._obstacle_reader = SceneReader(
+            world, geometry, obstacles=obstacle_selection, is_strict=False
+        )
         self._field = field
         self.targets = targets
 
@@ -149,6 +154,7 @@ class Sight(Facade[SightSensor]):
             self._field,
             pairs,
             verdicts,
+            Occluders(self._obstacle_reader, snapshot, placed_eyes),
         )
 
     @engine_locked

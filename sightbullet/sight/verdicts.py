@@ -6,6 +6,8 @@ from typing import NamedTuple
 from sightbullet.geometry.fields import Field
 from sightbullet.geometry.overlap import EyeShapePair
 from sightbullet.geometry.pose import Pose
+from sightbullet.geometry.vectors import Vec
+from sightbullet.sight.occluders import Occluders
 from sightbullet.support.arrays import Floats, Ints
 from sightbullet.support.tables import Table, VecField, dtype_of
 from sightbullet.world.query.eyes import Eye
@@ -31,7 +33,7 @@ VERDICT_DTYPE = dtype_of(VisibilityVerdict)
 
 
 class ScanResult(NamedTuple):
-    """Everything that one scan found, for all of its eyes. It holds no reference to PyBullet."""
+    """Everything that one scan found, for all of its eyes. The tables never change."""
 
     given_eyes: Sequence[Eye]  # each `Pose` or `Mount` as the user passed it
     poses: Sequence[Pose]  # where each eye was during the scan
@@ -42,6 +44,7 @@ class ScanResult(NamedTuple):
     field: Field
     pairs: Table[EyeShapePair]  # the eye-target pairs that passed the range test, sorted by eye
     verdicts: Table[VisibilityVerdict]  # one row for each row of `pairs`
+    occluders: Occluders
 
 
 class SingleEyeScan(NamedTuple):
@@ -56,3 +59,9 @@ class SingleEyeScan(NamedTuple):
     def given_eye(self) -> Eye:
         """The `Pose` or `Mount` that the user passed. A `Mount` also names the eye's own body."""
         return self.scan.given_eyes[self.eye_index]
+
+    def hit_distances(
+        self, starts: Floats | Vec, ends: Floats, transparent_body: int = -1
+    ) -> Floats:
+        """Cast rays as this eye would: see `Occluders.hit_distances`."""
+        return self.scan.occluders.hit_distances(self.eye_index, starts, ends, transparent_body)

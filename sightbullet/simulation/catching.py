@@ -109,6 +109,8 @@ class Catcher:
         self._last_seen_times.pop((creature, target), None)
         if isinstance(creature.controller, Hunter):
             creature.controller.tracker.forget(target)
+            # Teammates may be chasing a prey that the catcher itself has not seen.
+            internal(creature.controller).blackboard.forget(target)
 
     def count_new_sightings(self, time: float) -> int:
         """Return how many prey have just come into a creature's view. Call this after each scan."""

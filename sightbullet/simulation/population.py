@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from sightbullet.behavior.evader import Evader
-from sightbullet.behavior.hunter import Hunter
+from sightbullet.behavior.hunter import Hunter, default_tracker
 from sightbullet.behavior.shoaling import Shoal, ShoalingEvader
+from sightbullet.behavior.team import Team
 from sightbullet.chain.bodies.posed import PosedBody
 from sightbullet.colliders import contacts
 from sightbullet.creature.creature import Creature
@@ -30,6 +31,7 @@ from sightbullet.simulation.placement import ChainPlacement, arena_bounds
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.prey_bodies import PreyBall, PreyBody, PreyChain
 from sightbullet.simulation.scene_builder import SceneBuilder
+from sightbullet.support.internals import internal
 from sightbullet.world.targets import Link, body_of
 from sightbullet.world.world import World
 
@@ -61,6 +63,8 @@ def create_creatures_and_prey(
             for random in map(np.random.default_rng, seeds.spawn(spec.count)):
                 creatures.append(_make_creature(spec, builder, spaces, sight, random, creatures))
 
+    _form_teams(scene, creatures)
+
     all_prey: list[Prey] = []
     head_links = [Link(creature.eye.body, creature.eye.link or -1) for creature in creatures]
     head_positions = [creature.pose.position for creature in creatures]
@@ -74,6 +78,22 @@ def create_creatures_and_prey(
     world.tag("creatures", *(body for creature in creatures for body in creature.bodies))
     world.tag("prey", *(prey.body for prey in all_prey))
     return creatures, all_prey
+
+
+def _form_teams(scene: schema.Scene, creatures: Sequence[Creature]) -> None:
+    """Join the hunters whose creatures have the same `team`, in any letter case."""
+    specs = [spec for spec in scene.creatures for _ in range(spec.count)]
+    hunters_by_team: dict[str, list[Hunter]] = {}
+    for spec, creature in zip(specs, creatures):
+        if spec.team and isinstance(creature.controller, Hunter):
+            hunters_by_team.setdefault(spec.team.strip().casefold(), []).append(creature.controller)
+    for name, hunters in hunters_by_team.items():
+        if len({internal(hunter).blackboard.space for hunter in hunters}) > 1:
+            raise InvalidValueError(
+                f"the creatures of team {name!r} must share one map, so they must all swim, or "
+                "all have bodies of the same height"
+            )
+        Team(hunters)
 
 
 @contextmanager
@@ -163,7 +183,9 @@ def _make_creature(
     if _depth_in_obstacles(builder.world, creature.bodies, spec.swims) > _MAX_START_PENETRATION:
         raise placement.no_room_error(spec.position)
     hunter_seed = int(random.integers(2**63))
-    creature.controller = Hunter(placement.space, creature.handling, spec.waypoints, hunter_seed)
+    hunter = Hunter(placement.space, creature.handling, spec.waypoints, hunter_seed)
+    hunter.tracker = default_tracker(spec.notice_time)
+    creature.controller = hunter
     return creature
 
 

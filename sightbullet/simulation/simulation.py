@@ -26,6 +26,7 @@ from sightbullet.simulation.free_spaces import (
     FreeSpaceCache,
     set_layer_members,
 )
+from sightbullet.simulation.noises import Noises
 from sightbullet.simulation.prey import Prey
 from sightbullet.simulation.scene_builder import SceneBuilder, has_mass
 from sightbullet.simulation.traffic import MovingObstacleUpdater
@@ -52,6 +53,7 @@ class BuiltScene:
         max_merged_steps: How many steps `Simulation.step` may merge into one longer move. Only the
             RL environments raise this above 1, since they always take the same number of steps.
         latest_reads: What the animals read from the world when they looked, in the latest step.
+        noises: The noises that the prey make.
     """
 
     scene: schema.Scene
@@ -59,6 +61,7 @@ class BuiltScene:
     floor_ids: list[int] = field(default_factory=list)
     max_merged_steps: int = 1
     latest_reads: ReadCache = field(default_factory=dict)
+    noises: Noises = field(default_factory=lambda: Noises({}))
 
 
 class Simulation(Facade[BuiltScene]):
@@ -176,6 +179,8 @@ class Simulation(Facade[BuiltScene]):
             self.world, self._spaces, self._creature_specs, self.prey, self._seed
         )
 
+        self._internal.noises = Noises(self._creature_specs)
+
         self._runs_physics = False
         self._last_world_signature = self._world_change_signature()
         self._handle_user_changes_to_world()
@@ -266,6 +271,7 @@ class Simulation(Facade[BuiltScene]):
     def _move_animals(self, client: int, steps: int) -> None:
         """Move the kinematic creatures, then the prey, and then everything that physics moves."""
         seconds = steps / STEPS_PER_SECOND
+        prey_commands = {}
         with caching_reads(client):  # No obstacle moves while the kinematic animals do.
             for creature in self.creatures:
                 if creature not in self._creatures_with_mass:
@@ -276,12 +282,14 @@ class Simulation(Facade[BuiltScene]):
                 command = prey.command or prey.controller.update(pose, prey.view, self.time)
                 checks.instance("command", command, Command)
                 body.move(client, pose, command, seconds)
+                prey_commands[prey] = command
         if self._runs_physics:
             substeps = steps * _PHYSICS_SUBSTEPS_PER_STEP
             for _ in range(substeps):
                 for creature in self._creatures_with_mass:
                     creature.update(seconds / substeps, look=False)
                 building.step(client)
+        self._internal.noises.update(prey_commands, self.time)
 
     def _is_time_for_prey_to_look(self) -> bool:
         """Return whether the prey look at this step.

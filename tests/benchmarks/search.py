@@ -8,6 +8,7 @@ import os
 import runpy
 import sys
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
@@ -115,12 +116,10 @@ def furnished_rooms(pool):
 def scaling():
     def searcher(columns, rows):
         home = houses.house(FIRST_SEED, columns, rows)
-        with home.built() as world:
-            space, sight = (
-                sb.FreeSpace(world, "walls", home.bounds),
-                sb.Sight(world, houses.EYESIGHT, []),
-            )
-            views = [sight.scan(sb.Pose.from_yaw((1, 1, houses.HEIGHT), t / 3)) for t in range(100)]
+        world = worlds.enter_context(home.built())
+        space = sb.FreeSpace(world, "walls", home.bounds)
+        sight = sb.Sight(world, houses.EYESIGHT, [])
+        views = [sight.scan(sb.Pose.from_yaw((1, 1, houses.HEIGHT), t / 3)) for t in range(100)]
 
         def search():
             hunter = sb.Hunter(space, houses.WALKER)
@@ -128,7 +127,8 @@ def scaling():
 
         return search
 
-    ratio = race(searcher(10, 6), searcher(3, 2), 5)[2]
+    with ExitStack() as worlds:
+        ratio = race(searcher(10, 6), searcher(3, 2), 5)[2]
     row("A hunter's cost in ten times the area", f"{ratio:.1f} times", ratio <= 10)
 
 

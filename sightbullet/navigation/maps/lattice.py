@@ -260,6 +260,38 @@ def shortest_paths(
     return ShortestPaths(costs, tree.parents, reached_cells)
 
 
+def shortest_paths_to(
+    lattice: Lattice, start: int, ends: list[int], cell_costs: Floats | None = None
+) -> ShortestPaths:
+    """Find shortest paths from one cell until all `ends` are reached. Cells cost 1 by default."""
+    is_end = np.zeros(len(lattice.points))
+    is_end[ends] = 1
+    if cell_costs is None:
+        cell_costs = np.ones(len(is_end))
+    return shortest_paths(lattice, start, cell_costs, is_end, is_end.sum())
+
+
+def path_lengths_from(lattice: Lattice, point: Vec, max_distance: float = math.inf) -> Floats:
+    """Return each cell's path length in metres from a point, or inf where there is no path.
+
+    Paths stay within `max_distance` of the point along each axis.
+    """
+    start = nearest_lattice_cell(lattice, point)
+    cell_costs = np.full(len(lattice.points), np.inf)
+    if start < 0:
+        return cell_costs
+    cell_costs[cells_near(lattice, point, max_distance)] = 1
+    return shortest_paths(lattice, start, cell_costs, np.zeros(len(cell_costs)), math.inf).costs
+
+
+def path_to(paths: ShortestPaths, end: int) -> Ints:
+    """Return the cells of the shortest path from the start to `end`, which must be reached."""
+    cells = [end]
+    while paths.parents[cells[-1]] != cells[-1]:
+        cells.append(paths.parents[cells[-1]])
+    return np.array(cells[::-1], np.int64)
+
+
 @kernel
 def _run_dijkstra(
     lattice: Lattice, tree: SearchTree, cell_costs: Floats, weights: Floats, weight_to_reach: float

@@ -148,6 +148,18 @@ class SpaceMaps:
             return self.on_floor((x, y, 0.0))
         return checks.vector(name, value)
 
+    def is_within_bounds(self, point: Vec) -> bool:
+        """Return whether a point is within the bounds. A floor plan ignores the point's height."""
+        axes = range(2 if self.is_level else 3)
+        return all(self.low[axis] <= point[axis] <= self.high[axis] for axis in axes)
+
+    def checked_point_in_bounds(self, name: str, value: Any) -> Vec:
+        """Validate a user's point as `checked_point` does, and refuse one outside the bounds."""
+        point = self.checked_point(name, value)
+        if not self.is_within_bounds(point):
+            raise invalid(name, value, f"within the map's bounds, from {self.low} to {self.high}")
+        return point
+
 
 @kernel
 def _ground_heights_at(grid: Grid, ground: HeightGrid, points: Floats) -> Floats:

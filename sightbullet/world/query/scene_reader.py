@@ -82,14 +82,19 @@ class SceneReader:
         """Return the scene and the eyes placed in it, from `snapshot` or else the live world."""
         if snapshot is None:
             placed_eyes = PlacedEyes(self._live_state, eyes, self._sees_carrier)
-            skipped_body = placed_eyes.body_all_eyes_look_through()
-            client = internal(self.world).client()
-            scene = cached_read(client, self._live_scene, self.current_selections(), skipped_body)
+            scene = self.scene(None, placed_eyes.body_all_eyes_look_through())
         else:
             scene = self._snapshot_scene(snapshot)
             placed_eyes = PlacedEyes(scene.state, eyes, self._sees_carrier)
         placed_eyes.find_ignored_links(scene.geometries.blocking, self.sees_own_link)
         return scene, placed_eyes
+
+    def scene(self, snapshot: Snapshot | None, skipped_body: int) -> SensorScene:
+        """Return the scene alone. A live read leaves out `skipped_body`, which may be -1."""
+        if snapshot is not None:
+            return self._snapshot_scene(snapshot)
+        client = internal(self.world).client()
+        return cached_read(client, self._live_scene, self.current_selections(), skipped_body)
 
     def current_selections(self) -> TargetsAndObstacles:
         """Return the current targets and obstacles. The result is reused until either changes."""
