@@ -117,10 +117,10 @@ class Belief:
         radius = _GIVE_UP_RADIUS_IN_CELLS * resolution(lattice.grid)
         self.is_given_up[cells_near(lattice, point, radius)] = True
 
-    def restart(self) -> None:
-        """Make every cell unseen again."""
-        self.unseen[:] = 1
-        self.is_given_up[:] = False
+    def restart(self, cells: Ints | slice) -> None:
+        """Make some cells unseen again."""
+        self.unseen[cells] = 1
+        self.is_given_up[cells] = False
 
     def _distances_along_heading(self, clue: Clue) -> Floats:
         """Return each cell's path length beyond the clue's radius, shorter ahead of the target."""

@@ -50,6 +50,9 @@ _PATH_COST_IN_NARROW_CELLS = 3.0  # per metre, in cells where the robot may not 
 _MAX_PLANNED_AREA_IN_SENSOR_AREAS = 4
 _MAX_PLANNED_SHARE_OF_PROBABILITY = 0.99  # the chance that the target is in the cells covered
 
+_MIN_WEIGHT_WORTH_A_TRIP = 0.05  # for the best cell that is left to a team member, of a possible 1
+_MIN_SHARE_OF_OWN_CELL = 0.5  # A cell is in a member's own part if teammates claim less than this.
+
 
 class Situation(NamedTuple):
     """What a hunter knows at one decision, apart from its belief."""
@@ -121,10 +124,10 @@ class NextBestViewPlanner:
         )
         paths, weights = self._paths_to_likely_cells(start_cell, is_reachable, searcher)
         if not self._belief.clue and not weights[paths.reached_cells].any():
-            self._belief.restart()  # The patrol has seen all that it can reach.
+            self._belief.restart(slice(None))  # The patrol has seen all that it can reach.
             paths, weights = self._paths_to_likely_cells(start_cell, is_reachable, searcher)
         if situation.claims:
-            weights *= unclaimed_shares(situation.claims, paths.costs, searcher.range)
+            weights = self._own_weights(weights, paths, situation.claims, searcher.range)
         candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):
             return None
@@ -177,6 +180,21 @@ class NextBestViewPlanner:
         # Adding 1e-300 makes the path search visit its start cell even if every weight is zero.
         paths = shortest_paths(lattice, start_cell, cell_costs, weights, weight_to_reach + 1e-300)
         return paths, weights
+
+    def _own_weights(
+        self, weights: Floats, paths: ShortestPaths, claims: Sequence[Claim], sensor_range: float
+    ) -> Floats:
+        """Return the cell weights, less the shares that teammates have claimed.
+
+        If the teammates have all that is left of a patrol in hand, the hunter starts over in its
+        own part of the map. Otherwise the whole team would crowd into the last unseen corner.
+        """
+        shares = unclaimed_shares(claims, paths.costs, sensor_range)
+        cells = paths.reached_cells
+        if not self._belief.clue and (weights * shares)[cells].max() < _MIN_WEIGHT_WORTH_A_TRIP:
+            self._belief.restart(cells[shares[cells] > _MIN_SHARE_OF_OWN_CELL])
+            weights = self._belief.weights_to_search()
+        return weights * shares
 
     def _sample_cells_to_look_at(
         self, paths: ShortestPaths, weights: Floats, searcher: SearchingRobot

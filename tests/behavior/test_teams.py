@@ -98,6 +98,18 @@ def test_a_team_sweeps_a_house_sooner_than_as_many_lone_guards():
     assert total(2, True) < min(0.9 * total(2, False), total(1, False) / 1.5)
 
 
+def test_a_member_whose_teammate_has_the_last_unseen_corner_in_hand_patrols_its_own_part(world):
+    hunters = team_of(world, 2)
+    hunters[0].update(
+        facing(0, -2, -2), sb.Sight(world, sb.Cone(360, 12), []).scan(facing(0, -2, -2)), 0
+    )
+    assert (hunters[0].belief > 0).mean() < 0.05  # only the corner at (8, 8) is left
+    sight, robots = sb.Sight(world, sb.Cone(100, 1), []), [Robot(WALKER, x, x, 0) for x in (5, -5)]
+    for tick in range(2, 62):
+        guards.step_all(robots, hunters, [sight.scan(eye_of(one)) for one in robots], tick * DT)
+    assert robots[0].x + robots[0].y > 12 and robots[1].x + robots[1].y < -7.5
+
+
 def test_bad_teams_are_refused_and_leave_the_old_team_whole(world):
     first, second = team_of(world, 2)
     (stranger,) = team_of(world, 1)
