@@ -33,6 +33,7 @@ from sightbullet.patch.report import PatchReport
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.image import Detection, Image
 from sightbullet.sensors.lidar import Lidar, Sweep
+from sightbullet.sensors.stereo import Stereo
 from sightbullet.sight.coverage import Coverage, map_coverage
 from sightbullet.sight.fans import Fan
 from sightbullet.sight.sight import Sight
@@ -91,6 +92,7 @@ __all__ = [
     "Sighting",
     "Simulation",
     "Snapshot",
+    "Stereo",
     "Sweep",
     "Team",
     "Track",

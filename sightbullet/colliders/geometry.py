@@ -1,7 +1,7 @@
 """Colliders as a geometry for sensors: casting rays at them, and drawing them."""
 
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from sightbullet.colliders.table import ColliderTable
 from sightbullet.colliders.tracing import ColliderTracer
 from sightbullet.engine import bodies
 from sightbullet.geometry.rays import Hit, IgnoredLinks, Ray, empty_hits, rays_from_frame
-from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
+from sightbullet.geometry.screen import Buffers, Screen, pixel_rays
 from sightbullet.geometry.vectors import Frame
 from sightbullet.support.arrays import Floats, Ints, float_array
 from sightbullet.support.tables import Table
@@ -53,10 +53,13 @@ class Colliders(ColliderTable):
         normals = np.empty((pixel_count, 3))
         for first in range(0, pixel_count, _RAYS_PER_BATCH):
             pixels = np.arange(first, min(first + _RAYS_PER_BATCH, pixel_count))
-            rays, distance_per_depth = _pixel_rays(eye, screen, pixels)
+            directions = pixel_rays(screen, pixels)
+            has_ray = ~np.isnan(directions[:, 0])
+            pixels = pixels[has_ray]
+            rays, distance_per_depth = _rays_in_world(eye, screen, directions[has_ray])
             hits = empty_hits(len(pixels))
             segments = tracer.all_hits(rays, hits)
-            all_hits.append(np.stack([segments["ray"] + first, segments["row"]]))
+            all_hits.append(np.stack([pixels[segments["ray"]], segments["row"]]))
             normals[pixels] = hits["normal"]
 
             with np.errstate(divide="ignore"):  # an eye inside a collider sees it at depth 0
@@ -65,21 +68,19 @@ class Colliders(ColliderTable):
             hit_keys = np.column_stack([hits["body"], hits["link"]])
             is_nearest_hit = (keys[segments["row"]] == hit_keys[segments["ray"]]).all(1)
             drawn = segments.compress(is_nearest_hit & passes_depth_test[segments["ray"]])
-            z_buffer[first + drawn["ray"]] = inverse_depths[drawn["ray"]]
-            part_buffer[first + drawn["ray"]] = first_part + drawn["row"]
+            z_buffer[pixels[drawn["ray"]]] = inverse_depths[drawn["ray"]]
+            part_buffer[pixels[drawn["ray"]]] = first_part + drawn["row"]
         colors = _link_colors(self.client.id, keys)
         return ColliderDrawing(keys, colors, np.hstack(all_hits), normals, buffers.part, first_part)
 
 
-def _pixel_rays(eye: Frame, screen: Screen, pixels: Ints) -> tuple[Table[Ray], Floats]:
-    """Return the ray through each flat pixel index, and its length per metre of forward depth."""
-    rows, columns = cast(Any, divmod(pixels, screen.width))
-    directions = np.stack(np.broadcast_arrays(*pixel_ray(screen, rows, columns)))
-    lengths = np.linalg.norm(directions, axis=0)
+def _rays_in_world(eye: Frame, screen: Screen, directions: Floats) -> tuple[Table[Ray], Floats]:
+    """Return a ray along each of some pixels' `directions` (n, 3), and each direction's length."""
+    lengths = np.linalg.norm(directions, axis=1)
+    unit_directions = directions / lengths[:, None]
     optics = screen.optics
     # Flat near and far planes are farther away along the rays that lie off the axis.
-    scale = lengths if optics.is_flat else 1.0
-    unit_directions = (directions / lengths).T.copy()
+    scale = 1 / unit_directions[:, 0] if optics.is_flat else 1.0
     return rays_from_frame(eye, unit_directions, optics.near * scale, optics.far * scale), lengths
 
 

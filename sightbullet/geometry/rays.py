@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Floats, Ints
-from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.compiled import scalar, threaded_kernel
 from sightbullet.support.tables import (
     Table,
     VecField,
@@ -106,7 +106,7 @@ def rays_from_frame(
     return rays
 
 
-@kernel
+@threaded_kernel
 def _init_rays_from_frame(
     rays: Table[Ray], frame: Frame, directions: Floats, near_and_far: Floats, eye: int
 ) -> None:
@@ -202,4 +202,4 @@ class RangeReturns(NamedTuple):
     near: Floats  # metres from the origin to where each ray starts
     ranges: Floats  # metres to where each ray hit something or ran out, or NaN for a lost return
     is_hit: Bools  # whether each ray ended on something other than the sensor's own robot
-    noise: float  # the standard deviation of a range, in metres
+    noise: Floats  # the standard deviation of each range, in metres

@@ -3,7 +3,7 @@
 Here a "part" is one thing that can be rendered: a link's collider, or a visual shape.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,9 @@ class Screen(NamedTuple):
     # Subtracted from each inverse depth before it is stored. An orthographic camera's inverse
     # depths are nearly equal, and without the offset float32 could not tell them apart.
     inverse_depth_offset: float = 0.0
+    # For a distorted lens, each pixel's unit ray (height, width, 3) in the eye's frame, or NaN for
+    # a pixel that has no ray. For a pinhole this is None, and the rays pass through the grid.
+    lens_rays: Singles | None = None
 
 
 def screen_for(field: Frustum, width: int, height: int) -> Screen:
@@ -96,13 +99,14 @@ def screen_from_optics(
         optics,
         pullback,
         inverse_depth_offset,
+        None,
     )
 
 
 class Buffers(NamedTuple):
     """The z-buffer and the id buffers of one image. Each has the shape (height, width)."""
 
-    # 1 / depth, minus the screen's `inverse_depth_offset`. An empty pixel holds 0.
+    # 1 / `depth_at`, minus the screen's `inverse_depth_offset`. An empty pixel holds 0.
     inverse_depth: Singles
     part: NDArray[np.int32]  # the index of the collider or visual shape in the pixel, or -1
     triangle: NDArray[np.int32]  # the index of the triangle in the pixel, if the shape is a mesh
@@ -145,14 +149,32 @@ def empty_buffers(screen: Screen) -> Buffers:
 
 @scalar
 def pixel_ray(screen: Screen, row: int, column: int) -> Vec:
-    """Return the direction of a pixel's ray in the eye's frame, scaled so that X (forward) is 1."""
-    return 1.0, screen.left - column * screen.column_step, screen.top - row * screen.row_step
+    """Return a pixel's ray in the eye's frame. A pinhole's ray has an X (forward) of 1."""
+    return _pixel_ray(screen, screen.lens_rays, row, column)
+
+
+@scalar
+def _pixel_ray(screen: Screen, lens_rays: Singles | None, row: int, column: int) -> Vec:
+    # Numba compiles only one branch of a test of an argument for None, so a pinhole pays nothing.
+    if lens_rays is None:
+        return 1.0, screen.left - column * screen.column_step, screen.top - row * screen.row_step
+    return lens_rays[row, column, 0], lens_rays[row, column, 1], lens_rays[row, column, 2]
+
+
+def pixel_rays(screen: Screen, pixels: Ints) -> Floats:
+    """Return the `pixel_ray` (..., 3) of each flat pixel index (...)."""
+    # The cast is needed because `pixel_ray` accepts arrays, but is annotated for one pixel.
+    rows, columns = cast(Any, divmod(pixels, screen.width))
+    return np.stack(
+        np.broadcast_arrays(*pixel_ray(screen, rows, columns)), axis=-1, dtype=np.float64
+    )
 
 
 @scalar
 def depth_at(screen: Screen, buffers: Buffers, row: int, column: int) -> float:
-    """Return the depth of a pixel that is not empty, in metres along the forward axis.
+    """Return how many times its `pixel_ray` away the surface in a non-empty pixel is.
 
+    For a pinhole that is the depth along the forward axis, and for a distorted lens the distance.
     For an orthographic camera, the depth is measured from `screen.pullback` metres behind the eye.
     """
     return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.inverse_depth_offset)

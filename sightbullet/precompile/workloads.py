@@ -29,6 +29,7 @@ from sightbullet.patch.tiny_renderer.pool import DrawnMesh
 from sightbullet.patch.tiny_renderer.renderer import Renderer, Request
 from sightbullet.sensors.camera import Camera
 from sightbullet.sensors.lidar import Lidar
+from sightbullet.sensors.stereo import Stereo
 from sightbullet.sight.sight import Sight
 from sightbullet.simulation.simulation import Simulation
 from sightbullet.visuals.assets import numbers, obj
@@ -75,6 +76,18 @@ def render_colors() -> None:
         _add_box(world, (2, 0, 0.5))
         image = Camera(world, Frustum(), 8, 8).capture(_EYE_POSE)
         _force_evaluation(image.rgb, image.points)
+
+
+def render_through_real_lenses() -> None:
+    with World.connect() as world:
+        _add_box(world, (2, 0, 0.5))
+        Camera(world, Frustum(), 8, 8, stereo=Stereo()).capture(_EYE_POSE)
+        matrix = [[8, 0, 4], [0, 8, 4], [0, 0, 1]]
+        fisheye = Camera.from_intrinsics(
+            world, matrix, 8, 8, light=Light(shadows=True), model="equidistant", stereo=Stereo()
+        )
+        image = fisheye.capture(_EYE_POSE)
+        _force_evaluation(image.rgb, image.points, image.normals)
 
 
 def render_for_the_patch() -> None:
@@ -165,4 +178,5 @@ ALL: list[Workload] = [
     run_scenes,
     avoid_a_moving_obstacle,
     sense_and_map,
+    render_through_real_lenses,
 ]

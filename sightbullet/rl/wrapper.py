@@ -9,12 +9,15 @@ from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 
 from sightbullet.errors import invalid
+from sightbullet.geometry.fields import Cone
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.rl.senses import FINITE_OBSERVATION_BOUND, Observation, SightObservationEncoder
 from sightbullet.sensors.camera import Camera
+from sightbullet.sensors.image import Image
 from sightbullet.sensors.lidar import Lidar
 from sightbullet.sight.sight import Sight
 from sightbullet.support import checks
+from sightbullet.support.arrays import Singles
 from sightbullet.world.query.eyes import Eye
 
 SensorAndEye = tuple[Sight | Camera | Lidar, Eye]
@@ -52,7 +55,8 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
     - `camera_rgb`, with shape (height, width, 3) and type uint8, if `color` is True.
     - `lidar_ranges`, with shape (elevations, bearings), if `lidar` is given: ranges in metres.
 
-    Where a pixel or a ray hits nothing, its distance is the sensor's range.
+    Where a pixel or a ray has no return, its distance is the sensor's range. For a fisheye that
+    sees 90 degrees or more from its axis, `camera_depth` holds the distance from the eye.
 
     Args:
         env: The environment to wrap.
@@ -180,7 +184,7 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
                 combined |= self._sight_encoder.encode(sensor, eye, sensor.scan(eye))
             elif isinstance(sensor, Camera):
                 image = sensor.capture(eye)
-                combined["camera_depth"] = np.minimum(image.depth, np.float32(sensor.field.range))
+                combined["camera_depth"] = _observed_depth(sensor, image)
                 combined["camera_body"] = image.body
                 if self._has_color:
                     combined["camera_rgb"] = image.rgb
@@ -188,6 +192,14 @@ class SightObservation(gymnasium.ObservationWrapper[Observation, Any, Any], Reco
                 ranges = np.minimum(sensor.scan(eye).ranges, sensor.range)
                 combined["lidar_ranges"] = ranges.astype(np.float32)
         return combined
+
+
+def _observed_depth(camera: Camera, image: Image) -> Singles:
+    """Return an image's depths, or its distances if its depths can be negative, up to the range."""
+    depths = image.depth
+    if isinstance(camera.field, Cone):
+        depths = np.linalg.norm(image.points - image.eye.position, axis=-1).astype(np.float32)
+    return np.fmin(depths, np.float32(camera.field.range))
 
 
 def _check_sensor_array_shape(name: str, shape: Any) -> tuple[int, int]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +13,7 @@ from sightbullet.sensors.rendered_image import RenderedImage
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats, Pixels, Singles
 from sightbullet.support.internals import Facade
+from sightbullet.support.lazy import cached_property
 from sightbullet.world.targets import Link, key_of
 
 
@@ -58,17 +58,11 @@ class Image(Facade[RenderedImage]):
 
     @cached_property
     def depth(self) -> Singles:
-        """The depth image (height, width): metres along the forward axis, or inf where empty."""
-        inverse_depths = self._internal.buffers.inverse_depth
-        screen = self._internal.screen
-        if screen.pullback:
-            # An orthographic image is rendered in perspective from far behind the camera, so
-            # subtract that extra distance.
-            rendered_depths = 1 / (inverse_depths.astype(np.float64) + screen.inverse_depth_offset)
-            depths = rendered_depths - screen.pullback
-            return np.where(inverse_depths > 0, depths, np.inf).astype(np.float32)
-        with np.errstate(divide="ignore"):
-            return np.reciprocal(inverse_depths)
+        """The depth image (height, width): metres along the forward axis, or inf for no return.
+
+        In a fisheye image the depth is 0 at 90 degrees from the axis, and negative beyond.
+        """
+        return self._internal.depths()
 
     @cached_property
     def body(self) -> NDArray[np.int32]:
@@ -82,7 +76,7 @@ class Image(Facade[RenderedImage]):
 
     @cached_property
     def points(self) -> Floats:
-        """The world point that each pixel shows (height, width, 3), or NaN for an empty pixel."""
+        """The world point that each pixel shows (height, width, 3), or NaN for no return."""
         return self._internal.world_points()
 
     @cached_property
@@ -111,17 +105,12 @@ class Image(Facade[RenderedImage]):
             points: World points (..., 3), in metres.
 
         Returns:
-            The (column, row) of each point (..., 2), or NaN for a point behind the camera.
+            The (column, row) of each point (..., 2), or NaN for a point that the lens cannot
+            image: one behind a pinhole, or outside the valid field of a distorted lens.
         """
-        position, orientation = self._internal.render_frame
-        screen = self._internal.screen
-        offsets = checks.array("points", points, (..., 3)) - position
-        in_camera_frame = vectors.rotate_all(vectors.inverse(orientation), offsets)
-        depths = in_camera_frame[..., :1]
-        on_image_plane = in_camera_frame[..., 1:] / np.where(depths > 0, depths, np.nan)
-        pixel_size = screen.column_step, screen.row_step
-        pixels: Floats = ((screen.left, screen.top) - on_image_plane) / pixel_size
-        return pixels
+        offsets = checks.array("points", points, (..., 3)) - self.eye.position
+        in_eye_frame = vectors.rotate_all(vectors.inverse(self.eye.orientation), offsets)
+        return self._internal.lens.project(in_eye_frame)
 
     def detect(self, target: int | Link) -> Detection:
         """Find where a target appears in this image, and how much of the target is hidden.

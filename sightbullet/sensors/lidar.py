@@ -1,26 +1,26 @@
 """A lidar, which measures range along a fixed pattern of rays."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sightbullet.engine.client import engine_locked
 from sightbullet.errors import invalid
 from sightbullet.geometry import vectors
 from sightbullet.geometry.fields import Cone
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.rays import RangeReturns, rays_from_frame
 from sightbullet.limits import MAX_RAYS
+from sightbullet.sensors.noise import NoiseSource
 from sightbullet.support import checks
 from sightbullet.support.arrays import Bools, Floats
 from sightbullet.support.internals import Facade
+from sightbullet.support.lazy import cached_property
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
-from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.snapshot import Snapshot, lock_for
 from sightbullet.world.world import World
 
 _RAYS_PER_BATCH = 4096  # few enough that a batch of rays stays in the processor's cache
@@ -34,7 +34,7 @@ class SweepRays(NamedTuple):
     range_limits: Cone  # only the cone's `near` and `range` are used
     ranges: Floats  # metres, or inf for no return
     body: NDArray[np.int32]  # the id of the body that each ray hit, or -1
-    is_dropped: Bools | bool  # the rays lost to dropout, or just False if the lidar has no dropout
+    is_dropped: Bools | bool  # the rays lost to dropout, or just False for a noiseless lidar
     carrier_bodies: list[int]  # the bodies that carry the lidar
     noise: float  # the standard deviation of a range, in metres
 
@@ -49,7 +49,7 @@ class SweepRays(NamedTuple):
             np.full(shape, self.range_limits.near),
             ranges.reshape(shape),
             is_hit.reshape(shape),
-            self.noise,
+            np.full(shape, self.noise),
         )
 
 
@@ -114,7 +114,7 @@ class Lidar:
         self._range_limits = Cone(360, range, near)  # A `Cone` validates and stores the two limits.
         self._noise = checks.number("noise", noise, 0)
         self._dropout = checks.number("dropout", dropout, 0, 1)
-        self._random = np.random.default_rng(checks.seed(seed))
+        self._noise_source = NoiseSource(seed)
         self._reader = SceneReader(world, geometry)
         self._directions = vectors.directions_from_angles(
             np.radians(self._bearings_deg), np.radians(self._elevations_deg)[:, None]
@@ -161,7 +161,6 @@ class Lidar:
         """The greatest distance that gives a return, in metres."""
         return self._range_limits.range
 
-    @engine_locked
     def scan(self, eye: Eye, snapshot: Snapshot | None = None) -> Sweep:
         """Cast every ray once, and return the measurements as a `Sweep`.
 
@@ -172,31 +171,32 @@ class Lidar:
         """
         near = self._range_limits.near
         far = self._range_limits.range
-        scene, placed_eyes = self._reader.read([eye], snapshot)
         directions = self._directions.reshape(-1, 3)
         ray_count = len(directions)
         ranges = np.empty(ray_count)
         body = np.empty(ray_count, np.int32)
         link = np.empty(ray_count, np.int32)
-        for first in range(0, ray_count, _RAYS_PER_BATCH):
-            batch = slice(first, first + _RAYS_PER_BATCH)
-            rays = rays_from_frame(placed_eyes.frame(0), directions[batch], near, far)
-            hits = scene.cast(rays, placed_eyes.ignored_links)
-            ranges[batch] = hits["distance"]
-            body[batch] = hits["body"]
-            link[batch] = hits["link"]
+        with lock_for(snapshot):
+            scene, placed_eyes = self._reader.read([eye], snapshot)
+            for first in range(0, ray_count, _RAYS_PER_BATCH):
+                batch = slice(first, first + _RAYS_PER_BATCH)
+                rays = rays_from_frame(placed_eyes.frame(0), directions[batch], near, far)
+                hits = scene.cast(rays, placed_eyes.ignored_links)
+                ranges[batch] = hits["distance"]
+                body[batch] = hits["body"]
+                link[batch] = hits["link"]
 
-        if self._noise:
-            noisy_ranges = ranges + self._random.normal(0, self._noise, ray_count)
-            ranges = np.where(np.isfinite(ranges), noisy_ranges.clip(near, far), np.inf)
+        pose = placed_eyes.poses[0]
         is_dropped: Bools | bool = False
-        if self._dropout:
-            is_dropped = self._random.random(ray_count) < self._dropout
-            ranges[is_dropped] = np.inf
+        if self._noise or self._dropout:
+            random = self._noise_source.generator_for(pose, ranges)
+            noisy_ranges = ranges + random.normal(0, self._noise, ray_count)
+            is_dropped = random.random(ray_count) < self._dropout
+            has_return = np.isfinite(ranges) & ~is_dropped
+            ranges = np.where(has_return, noisy_ranges.clip(near, far), np.inf)
             body[is_dropped] = -1
             link[is_dropped] = -1
 
-        pose = placed_eyes.poses[0]
         sweep_rays = SweepRays(
             pose,
             self._directions,

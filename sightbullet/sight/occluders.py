@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from sightbullet.engine.client import engine_locked
 from sightbullet.errors import InvalidValueError
 from sightbullet.geometry.rays import NO_KEY, RAY, WHOLE_BODY
 from sightbullet.geometry.vectors import Vec
@@ -12,7 +11,7 @@ from sightbullet.support.arrays import Floats
 from sightbullet.support.tables import zeros
 from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.scene_reader import SceneReader
-from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.snapshot import Snapshot, lock_for
 
 
 class Occluders:
@@ -32,7 +31,6 @@ class Occluders:
         self._skipped_body = eyes.body_all_eyes_look_through()
         self._ignored_links = eyes.ignored_links
 
-    @engine_locked
     def hit_distances(
         self, eye: int, starts: Floats | Vec, ends: Floats, transparent_body: int = -1
     ) -> Floats:
@@ -55,8 +53,9 @@ class Occluders:
         rays["body"], rays["link"] = (
             NO_KEY if transparent_body < 0 else (transparent_body, WHOLE_BODY)
         )
-        scene = self._reader.scene(self._snapshot, self._skipped_body)
-        return scene.cast(rays, self._ignored_links)["distance"]
+        with lock_for(self._snapshot):
+            scene = self._reader.scene(self._snapshot, self._skipped_body)
+            return scene.cast(rays, self._ignored_links)["distance"]
 
     def __deepcopy__(self, memo: object) -> "Occluders":
         return self  # A copy of a view looks at the same world.

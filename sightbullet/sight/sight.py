@@ -23,7 +23,7 @@ from sightbullet.support.internals import Facade
 from sightbullet.world.query.eyes import Eye
 from sightbullet.world.query.scene_reader import GeometryName, SceneReader
 from sightbullet.world.query.selectors import LiveSelection, Selector
-from sightbullet.world.snapshot import Snapshot
+from sightbullet.world.snapshot import Snapshot, lock_for
 from sightbullet.world.world import World
 
 
@@ -136,15 +136,15 @@ class Sight(Facade[SightSensor]):
         """
         return Views(self._scan(_checked_eye_list(eyes), self._internal.reader, snapshot))
 
-    @engine_locked
     def _scan(
         self, eyes: Iterable[Eye], reader: SceneReader, snapshot: Snapshot | None
     ) -> ScanResult:
         """Read the scene, and test each eye and target for range, field of view and occlusion."""
-        scene, placed_eyes = reader.read(eyes, snapshot)
-        pairs, verdicts = judge_visibility(
-            self._internal.optics, scene, placed_eyes, self._samples, self._min_fraction
-        )
+        with lock_for(snapshot):
+            scene, placed_eyes = reader.read(eyes, snapshot)
+            pairs, verdicts = judge_visibility(
+                self._internal.optics, scene, placed_eyes, self._samples, self._min_fraction
+            )
         return ScanResult(
             placed_eyes.given_eyes,
             placed_eyes.poses,
@@ -157,7 +157,6 @@ class Sight(Facade[SightSensor]):
             Occluders(self._obstacle_reader, snapshot, placed_eyes),
         )
 
-    @engine_locked
     def sees(
         self,
         eyes: Iterable[Eye],
@@ -188,10 +187,10 @@ class Sight(Facade[SightSensor]):
         if pair_count > MAX_EYE_POINT_PAIRS:
             raise invalid("eyes x points", pair_count, f"at most {MAX_EYE_POINT_PAIRS:,}")
         sensor = self._internal
-        scene, placed_eyes = sensor.reader.read(eye_list, snapshot)
-        return point_visibility(sensor.optics, scene, placed_eyes, point_array, normal_array)
+        with lock_for(snapshot):
+            scene, placed_eyes = sensor.reader.read(eye_list, snapshot)
+            return point_visibility(sensor.optics, scene, placed_eyes, point_array, normal_array)
 
-    @engine_locked
     def fan(self, eye: Eye, rays: int = 16, snapshot: Snapshot | None = None) -> Fan:
         """Cast a fan of rays across the field of view, and return the first obstacle on each ray.
 
@@ -206,10 +205,10 @@ class Sight(Facade[SightSensor]):
                 world.
         """
         ray_count = checks.integer("rays", rays, 1, MAX_FAN_RAYS)
-        scene, placed_eyes = self._internal.reader.read([eye], snapshot)
-        return cast_fan(scene, placed_eyes, 0, self._internal.optics, ray_count)
+        with lock_for(snapshot):
+            scene, placed_eyes = self._internal.reader.read([eye], snapshot)
+            return cast_fan(scene, placed_eyes, 0, self._internal.optics, ray_count)
 
-    @engine_locked
     def outline(self, eye: Eye, snapshot: Snapshot | None = None) -> Floats:
         """Return the visibility polygon: the part of the eye's XY plane that the eye can see.
 
@@ -222,8 +221,9 @@ class Sight(Facade[SightSensor]):
             The polygon's vertices (n, 3) in world coordinates, accurate to about a centimetre. The
             first vertex is the eye, and the rest run from right to left.
         """
-        scene, placed_eyes = self._internal.reader.read([eye], snapshot)
-        return visibility_polygon(scene, placed_eyes, self._internal.optics)
+        with lock_for(snapshot):
+            scene, placed_eyes = self._internal.reader.read([eye], snapshot)
+            return visibility_polygon(scene, placed_eyes, self._internal.optics)
 
     @engine_locked
     def check(self, eye: Eye) -> list[str]:

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from sightbullet.sight.verdicts import (
 )
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.internals import Facade
+from sightbullet.support.lazy import cached_property
 from sightbullet.world.targets import Link, Target
 
 

@@ -40,7 +40,20 @@ def subroutine(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Make Numba compile a function on first use, and cache the machine code on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _compile_lazily(function, releases_gil=False)
+
+
+def threaded_kernel(function: Function) -> Function:
+    """Make a `kernel` that releases the GIL, so that threads can run it at the same time.
+
+    This is only for kernels that run for long. Getting the GIL back from a busy Python thread takes
+    up to 5 ms, which would dwarf a short kernel.
+    """
+    return _compile_lazily(function, releases_gil=True)
+
+
+def _compile_lazily(function: Function, releases_gil: bool) -> Function:
+    compiled = numba.njit(nogil=releases_gil, **_OPTIONS)(function)
     compiled._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(Function, _InterruptibleKernel(compiled))
 

@@ -14,8 +14,7 @@ from sightbullet.support.tables import Table
 from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.assets.textures import Texture
 from sightbullet.visuals.raycast import proximity, tracing
-from sightbullet.visuals.render import raster
-from sightbullet.visuals.render.drawing import ShapeDrawing
+from sightbullet.visuals.render.drawing import ShapeDrawing, draw_shapes
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays, select_shapes
 
 
@@ -84,7 +83,7 @@ class VisualGeometry:
     def draw(
         self, eye: Frame, ignored: IgnoredLinks, screen: Screen, buffers: Buffers, first_part: int
     ) -> ShapeDrawing:
-        """Rasterise all but the ignored links. The pixels of shape i get the id first_part + i."""
+        """Draw all but the ignored links. The pixels of shape i get the id first_part + i."""
         shapes = self.subset(~matching_keys(self.keys, ignored[0].tolist())).shapes
-        raster.draw(shapes, self.pool, eye, screen, buffers, first_part)
+        draw_shapes(shapes, self.pool, eye, screen, buffers, first_part)
         return ShapeDrawing(shapes, self.pool, self._textures, eye, screen, buffers, first_part)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +49,7 @@ class Snapshot(Facade[FrozenWorld]):
     """An immutable copy of a world's visual geometry, as returned by `World.snapshot`.
 
     Pass a snapshot as `snapshot=` to any sensor that uses visual geometry. Queries on a snapshot do
-    not call PyBullet, so it can be pickled, and shared between threads.
+    not call PyBullet, so it can be pickled, and threads can query it in parallel.
 
     The exception is a body whose collider replaces visual shapes that cannot be read. PyBullet
     still casts the rays at that body, so a query that needs the body raises an error once it has
@@ -110,7 +111,7 @@ class Snapshot(Facade[FrozenWorld]):
         rays["far"] = checks.positive("range", range)
         rays["body"], rays["link"] = NO_KEY
         hits = empty_hits(count)
-        with ENGINE_LOCK:
+        with lock_for(self):
             for geometry in self._internal.geometries(None).blocking:
                 geometry.cast(rays, hits, NO_IGNORED_LINKS, on_target=False)
 
@@ -147,3 +148,10 @@ class Snapshot(Facade[FrozenWorld]):
         if not len(target_visuals.keys):
             raise invalid("target", target, "one with a visual shape whose alpha is above 0")
         return sample_surfaces(target_visuals.shapes, target_visuals.pool, count)
+
+
+def lock_for(snapshot: Snapshot | None) -> AbstractContextManager[object]:
+    """Return the lock that a query must hold, which is none if the query will not call PyBullet."""
+    if isinstance(snapshot, Snapshot) and not snapshot._internal.needs_live_world:
+        return nullcontext()
+    return ENGINE_LOCK

@@ -25,7 +25,7 @@ _MIN_SINE_OF_INCIDENCE = 0.15
 
 
 @kernel
-def denoised_ranges(ranges: Floats, is_hit: Bools, noise: float) -> tuple[Floats, Floats]:
+def denoised_ranges(ranges: Floats, is_hit: Bools, noises: Floats) -> tuple[Floats, Floats]:
     """Average each hit's range with those beside it on the same surface.
 
     Returns the new ranges, and the standard deviation that remains in each, as flat arrays.
@@ -36,6 +36,7 @@ def denoised_ranges(ranges: Floats, is_hit: Bools, noise: float) -> tuple[Floats
     for row in range(rows):
         for column in range(columns):
             total, count = ranges[row, column], 1
+            noise = noises[row, column]
             # Rays are added in symmetric pairs, so that a slanted surface does not shift the mean.
             for step in range(
                 1, min(_MAX_AVERAGED_RAYS_PER_SIDE, column, columns - 1 - column) + 1

@@ -22,7 +22,7 @@ from sightbullet.geometry.rays import (
 )
 from sightbullet.geometry.vectors import Vec, dot, minus, scaled_per_axis
 from sightbullet.support.arrays import Int32s, Ints, Singles
-from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.support.compiled import kernel, scalar, subroutine, threaded_kernel
 from sightbullet.support.tables import Table, load_vec
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast import packets
@@ -47,7 +47,7 @@ _IGNORED_LENGTH_AT_RAY_END = 1e-4
 _DISABLED_RAY_LENGTH = np.float32(-1)  # a negative length, which stops a ray from hitting anything
 
 
-class _RayPacketArrays(NamedTuple):
+class RayPacketArrays(NamedTuple):
     """The working arrays for the ray packet that is being traced."""
 
     packet: Singles  # the rays, in the world frame
@@ -56,9 +56,19 @@ class _RayPacketArrays(NamedTuple):
     hit_shapes: Int32s  # the index of the nearest shape that each ray has hit so far, or -1
     hit_triangles: Int32s  # the triangle that each ray hit, if the nearest shape is a mesh
     mesh_stack: Ints  # the traversal stack for one mesh's BVH
+    shape_stack: Ints  # the traversal stack for the BVH of the shapes
 
 
 @kernel
+def new_packet_arrays() -> RayPacketArrays:
+    """Allocate the working arrays that `trace_packet` needs."""
+    floats = np.zeros((2, packets.FLOATS_PER_RAY, RAYS_PER_PACKET), np.float32)
+    ints = np.empty((4, RAYS_PER_PACKET), np.int32)
+    stacks = np.empty((2, bvh.STACK_SIZE, 3), np.int64)
+    return RayPacketArrays(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0], stacks[1])
+
+
+@threaded_kernel
 def trace(
     rays: Table[Ray],
     hits: Table[Hit],
@@ -73,33 +83,14 @@ def trace(
     If `on_target` is true, a ray can hit only its own target. Otherwise it can hit anything except
     its target and the links that its eye ignores. `shape_bvh` must have one shape in each leaf.
     """
-    floats = np.zeros((2, packets.FLOATS_PER_RAY, RAYS_PER_PACKET), np.float32)
-    ints = np.empty((4, RAYS_PER_PACKET), np.int32)
-    stacks = np.empty((2, bvh.STACK_SIZE, 3), np.int64)
-    state = _RayPacketArrays(floats[0], floats[1], ints[:2], ints[2], ints[3], stacks[0])
-    stack = stacks[1]
-    aabbs, spans, shape_order = shape_bvh
-    end_tolerance = 0.0 if on_target else _IGNORED_LENGTH_AT_RAY_END
+    state = new_packet_arrays()
+    end_tolerance = _end_tolerance(on_target)
     first_ray = 0
     while first_ray < len(rays):
-        ray_count = _fill_ray_packet(state, rays, first_ray, end_tolerance)
+        ray_count = trace_packet(
+            state, rays, first_ray, shapes, pool, shape_bvh, ignored, on_target
+        )
         origin = load_vec(rays[first_ray].origin)
-        stack_size = packets.push_bvh_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
-        while stack_size:
-            stack_size, leaf, slots = packets.traverse_to_next_bvh_leaf(
-                aabbs, spans, state.packet, origin, stack, stack_size
-            )
-            if leaf < 0:
-                break
-            shape_index = shape_order[spans[leaf, bvh.FIRST]]
-            key = key_at(shapes.keys, shape_index)
-            if not on_target and is_ignored(ignored, rays[first_ray].eye, key):
-                continue
-            if shapes.mesh_roots[shape_index] == NO_MESH:
-                _trace_round_shape(state, slots, rays, first_ray, shapes, shape_index, on_target)
-            else:
-                _trace_mesh(state, slots, origin, shapes, pool, shape_index, on_target)
-
         # Recompute each ray's nearest hit in double precision, and record it.
         for slot in range(ray_count):
             ray = rays[first_ray + slot]
@@ -116,9 +107,51 @@ def trace(
         first_ray += ray_count
 
 
+@subroutine
+def trace_packet(
+    state: RayPacketArrays,
+    rays: Table[Ray],
+    first_ray: int,
+    shapes: ShapeArrays,
+    pool: MeshPool,
+    shape_bvh: BVH,
+    ignored: IgnoredLinks,
+    on_target: bool,
+) -> int:
+    """Trace one packet of the rays from `first_ray` on, and return how many rays it took.
+
+    The hits are left in `state`, with their single-precision distances as the rays' ends.
+    """
+    aabbs, spans, shape_order = shape_bvh
+    stack = state.shape_stack
+    ray_count = _fill_ray_packet(state, rays, first_ray, _end_tolerance(on_target))
+    origin = load_vec(rays[first_ray].origin)
+    stack_size = packets.push_bvh_node(stack, 0, 0, (0, ray_count))  # start at the root, node 0
+    while stack_size:
+        stack_size, leaf, slots = packets.traverse_to_next_bvh_leaf(
+            aabbs, spans, state.packet, origin, stack, stack_size
+        )
+        if leaf < 0:
+            break
+        shape_index = shape_order[spans[leaf, bvh.FIRST]]
+        key = key_at(shapes.keys, shape_index)
+        if not on_target and is_ignored(ignored, rays[first_ray].eye, key):
+            continue
+        if shapes.mesh_roots[shape_index] == NO_MESH:
+            _trace_round_shape(state, slots, rays, first_ray, shapes, shape_index, on_target)
+        else:
+            _trace_mesh(state, slots, origin, shapes, pool, shape_index, on_target)
+    return ray_count
+
+
+@scalar
+def _end_tolerance(on_target: bool) -> float:
+    return 0.0 if on_target else _IGNORED_LENGTH_AT_RAY_END
+
+
 @scalar
 def _fill_ray_packet(
-    state: _RayPacketArrays, rays: Table[Ray], first_ray: int, end_tolerance: float
+    state: RayPacketArrays, rays: Table[Ray], first_ray: int, end_tolerance: float
 ) -> int:
     """Fill the packet with consecutive rays that share an eye and an origin. Return their count."""
     eye = rays[first_ray].eye
@@ -141,9 +174,7 @@ def _fill_ray_packet(
 
 
 @scalar
-def _can_hit_link(
-    state: _RayPacketArrays, slot: int, key: tuple[int, int], on_target: bool
-) -> bool:
+def _can_hit_link(state: RayPacketArrays, slot: int, key: tuple[int, int], on_target: bool) -> bool:
     """Return whether a ray may hit a link: only its target if `on_target`, or else any other."""
     target = state.target_keys[0, slot], state.target_keys[1, slot]
     return key_includes(target, key) == on_target
@@ -151,7 +182,7 @@ def _can_hit_link(
 
 @scalar
 def _trace_round_shape(
-    state: _RayPacketArrays,
+    state: RayPacketArrays,
     slots: IndexRange,
     rays: Table[Ray],
     first_ray: int,
@@ -175,7 +206,7 @@ def _trace_round_shape(
 
 @subroutine
 def _trace_mesh(
-    state: _RayPacketArrays,
+    state: RayPacketArrays,
     slots: IndexRange,
     origin: Vec,
     shapes: ShapeArrays,

@@ -1,4 +1,4 @@
-"""One camera's rasterised view of visual shapes, from which colours and normals are computed."""
+"""One camera's view of visual shapes, from which colours and normals are computed."""
 
 import numpy as np
 
@@ -11,12 +11,25 @@ from sightbullet.support.arrays import Bools, Floats, Ints, Pixels
 from sightbullet.support.tables import Table, fill_table
 from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.assets.textures import Texture
-from sightbullet.visuals.render import raster, shading, shadows
+from sightbullet.visuals.render import lens_tracing, raster, shading, shadows
 from sightbullet.visuals.render.shading import PIXEL_RUN_DTYPE, PixelRun
 from sightbullet.visuals.shapes import ShapeArrays, select_shapes
 from sightbullet.visuals.unreadable import UnreadableError
 
 _WHITE_TEXTURE = np.full((1, 1, 3), 255, np.uint8)  # used for the shapes that have no texture
+
+
+def draw_shapes(
+    shapes: ShapeArrays,
+    pool: MeshPool,
+    eye: Frame,
+    screen: Screen,
+    buffers: Buffers,
+    first_part: int,
+) -> None:
+    """Fill a z-buffer: by rasterising for a pinhole, and by ray tracing for a distorted lens."""
+    draw = raster.draw if screen.lens_rays is None else lens_tracing.draw
+    draw(shapes, pool, eye, screen, buffers, first_part)
 
 
 class ShapeDrawing:
@@ -50,7 +63,7 @@ class ShapeDrawing:
         (shape_indices,) = matching_keys(self.keys, [key]).nonzero()
         selected = select_shapes(self._shapes, shape_indices)
         buffers = empty_buffers(self._screen)
-        raster.draw(selected, self._pool, self._eye, self._screen, buffers, 0)
+        draw_shapes(selected, self._pool, self._eye, self._screen, buffers, 0)
         return np.flatnonzero(buffers.part >= 0)
 
     def shadows(self, toward: Vec) -> Bools:

@@ -11,7 +11,7 @@ import numpy as np
 from sightbullet.geometry import aabb, bvh, vectors
 from sightbullet.geometry.screen import Buffers, Screen, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
-from sightbullet.support.compiled import kernel, scalar, subroutine
+from sightbullet.support.compiled import scalar, subroutine, threaded_kernel
 from sightbullet.visuals.assets.meshes import MeshPool, triangle_at
 from sightbullet.visuals.raycast.packets import unsigned_range
 from sightbullet.visuals.render import projection
@@ -28,7 +28,7 @@ _MAX_TRIANGLES_PER_CULLING_BATCH = 1024
 _SUBSTITUTE_FOR_ZERO_EDGE_SLOPE = 1e-100
 
 
-@kernel
+@threaded_kernel
 def draw(
     shapes: ShapeArrays,
     pool: MeshPool,

@@ -19,7 +19,7 @@ from sightbullet.geometry.lighting import (
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec, cross, dot, vec_at
 from sightbullet.support.arrays import Bools, Bytes, Floats, Int32s, Pixels, Singles
-from sightbullet.support.compiled import kernel, scalar
+from sightbullet.support.compiled import scalar, threaded_kernel
 from sightbullet.support.tables import Table, dtype_of
 from sightbullet.visuals.assets.meshes import MeshPool, normals_at, triangle_at, uvs_at
 from sightbullet.visuals.raycast.packets import unsigned_range
@@ -52,7 +52,7 @@ class RowTexelsAndLight(NamedTuple):
     direct_intensities: Singles  # the diffuse and specular light, before shadows are applied
 
 
-@kernel
+@threaded_kernel
 def find_pixel_runs(
     runs: Table[PixelRun], buffers: Buffers, shapes: ShapeArrays, first_part: int
 ) -> int:
@@ -85,7 +85,7 @@ def find_pixel_runs(
     return run_count
 
 
-@kernel
+@threaded_kernel
 def shade_pixel_runs(
     image: Pixels,
     runs: Table[PixelRun],
@@ -298,7 +298,7 @@ def _point_in_shape_frame(
     return vectors.to_local(frame_in_eye, vectors.scaled(pixel_ray(screen, row, column), depth))
 
 
-@kernel
+@threaded_kernel
 def write_normals(
     normals: Floats,
     runs: Table[PixelRun],

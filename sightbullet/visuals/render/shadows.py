@@ -12,7 +12,7 @@ from sightbullet.geometry.rays import NO_IGNORED_LINKS, NO_KEY, RAY, Ray, empty_
 from sightbullet.geometry.screen import Buffers, Screen, depth_at, pixel_ray
 from sightbullet.geometry.vectors import Frame, Vec
 from sightbullet.support.arrays import Bools, Ints
-from sightbullet.support.compiled import kernel
+from sightbullet.support.compiled import threaded_kernel
 from sightbullet.support.tables import Table, empty
 from sightbullet.visuals.assets.meshes import MeshPool
 from sightbullet.visuals.raycast import tracing
@@ -56,7 +56,7 @@ def shadow_mask(
     return is_shadowed
 
 
-@kernel
+@threaded_kernel
 def _make_shadow_rays(
     rays: Table[Ray],
     pixel_indices: Ints,
