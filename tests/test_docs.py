@@ -137,6 +137,11 @@ def test_one_guard_hears_the_thief_and_both_corner_it(python, tmp_path):
     assert (tmp_path / "guards.gif").stat().st_size > 10_000
 
 
+def test_the_three_cameras_are_drawn(python, tmp_path):
+    python(EXAMPLES / "real_cameras.py")
+    assert (tmp_path / "real_cameras.png").stat().st_size > 100_000
+
+
 def test_a_chain_poses_a_users_urdf(python):
     assert "is 0.0 mm" in python(EXAMPLES / "own_urdf.py")
 

@@ -44,11 +44,12 @@ class PinholeLens:
 
     def project(self, points: Floats) -> Floats:
         screen = self.screen
-        depths = points[..., :1] + screen.pullback
-        on_image_plane = points[..., 1:] / np.where(depths > 0, depths, np.nan)
-        pixel_size = screen.column_step, screen.row_step
-        pixels: Floats = ((screen.left, screen.top) - on_image_plane) / pixel_size
-        return pixels
+        forward, left, up = np.moveaxis(points, -1, 0)
+        depths = forward + screen.pullback
+        depths = np.where(depths > 0, depths, np.nan)
+        columns = (screen.left - left / depths) / screen.column_step
+        rows = (screen.top - up / depths) / screen.row_step
+        return np.stack([columns, rows], axis=-1)
 
 
 class DistortedLens:
