@@ -37,7 +37,7 @@ figure, (left, middle, right) = plt.subplots(1, 3, figsize=(13, 3.5), layout="co
 left.imshow(pinhole.capture(eye).rgb)
 middle.imshow(fisheye.capture(eye).rgb)
 depths = right.imshow(stereo.capture(eye).depth, "turbo", norm="log", interpolation="nearest")
-figure.colorbar(depths, label="metres", ticks=[0.5, 1, 2, 5, 10], format="%g")
+figure.colorbar(depths, label="metres", ticks=[0.5, 1, 2, 5, 10], format="%g").minorticks_off()
 titles = "Pinhole", "Fisheye", "Stereo depth (white has no return)"
 for axes, title in zip((left, middle, right), titles):
     axes.set(title=title, xticks=[], yticks=[])

@@ -35,7 +35,9 @@ _SHARE_DIFFUSED_PER_STEP = 0.01
 _BIAS_TOWARD_TARGET_HEADING = 0.6
 # The region where a target may be widens as this rate * its speed * sqrt(seconds since the clue).
 _TARGET_SPREAD_RATE = 0.6
-_MIN_UNSEEN_TO_NEED_A_LOOK = 0.3  # A cell with a lower `unseen` value counts as seen.
+_MIN_UNSEEN_TO_NEED_A_LOOK = 0.3  # A cell with a lower `unseen` value is not worth a trip.
+# Once it has chosen a cell, a hunter looks until the value is this low, so as to notice a target.
+_MAX_UNSEEN_WHEN_CLEARED = 0.05
 # When a hunter gives up trying to see a point, it also gives up on the cells this near to it.
 _GIVE_UP_RADIUS_IN_CELLS = 1.5
 
@@ -78,9 +80,9 @@ class Belief:
         """Return each cell's unnormalised probability of holding the target, from 0 to 1."""
         return self.unseen * self._prior_cell_weights()
 
-    def needs_a_look(self, cell: int) -> bool:
-        """Return whether a cell is neither seen nor given up on."""
-        return bool(self.unseen[cell] >= _MIN_UNSEEN_TO_NEED_A_LOOK and not self.is_given_up[cell])
+    def is_settled(self, cell: int) -> bool:
+        """Return whether a cell has been cleared, or given up on."""
+        return bool(self.unseen[cell] <= _MAX_UNSEEN_WHEN_CLEARED or self.is_given_up[cell])
 
     def weights_to_search(self) -> Floats:
         """Return `cell_weights`, with 0 for each cell that needs no look."""
@@ -110,6 +112,7 @@ class Belief:
     def mark_seen(self, cells: Ints, decrement: float) -> None:
         """Lower the `unseen` value of some cells. A `decrement` of 1 clears them completely."""
         self.unseen[cells] = np.maximum(self.unseen[cells] - decrement, 0.0)
+        self.is_given_up[cells] = False  # Whatever hid these cells has gone.
 
     def give_up_near(self, point: Vec) -> None:
         """Stop sending hunters to the cells round a point, after one has failed to see it."""
@@ -117,7 +120,7 @@ class Belief:
         radius = _GIVE_UP_RADIUS_IN_CELLS * resolution(lattice.grid)
         self.is_given_up[cells_near(lattice, point, radius)] = True
 
-    def restart(self, cells: Ints | slice) -> None:
+    def restart(self, cells: Ints) -> None:
         """Make some cells unseen again."""
         self.unseen[cells] = 1
         self.is_given_up[cells] = False

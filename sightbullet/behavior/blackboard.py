@@ -4,7 +4,7 @@ A hunter that is in no team has a blackboard of its own.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,10 +38,8 @@ class Search:
     """A search round one clue, which one or more members carry out."""
 
     belief: Belief
-    target: (
-        Target | None
-    )  # the lost target; None for an alert, or once the tracker has forgotten it
-    driving_time: float  # the seconds that the first hunter needs to reach the clue
+    target: Target | None  # None for an alert, or once the tracker has forgotten the lost target
+    driving_time: float  # the seconds that the quickest hunter needs to reach the clue
 
     def is_over(self) -> bool:
         """Return whether the search has run out of time, or of places that are worth a look."""
@@ -64,6 +62,8 @@ class Member:
     handling: Handling
     position: Vec = ORIGIN
     time: float = -math.inf
+    # The tracker's targets after its latest update. If one goes missing, the user has forgotten it.
+    tracked_targets: set[Target] = field(default_factory=set)
     chased: Target | None = None  # the target that the hunter is chasing
     route: Route | None = None  # the hunter's way to that target, or None to drive straight there
     route_time: float = -math.inf  # when the route was planned
@@ -104,7 +104,7 @@ class Blackboard:
 
     def _search_beliefs(self) -> list[Belief]:
         """Return the belief of each search that is under way."""
-        return [*{member.search.belief: None for member in self.members if member.search}]
+        return list(dict.fromkeys(member.search.belief for member in self.members if member.search))
 
     def probabilities(self) -> Floats:
         """Return each lattice cell's probability: over all searches, or else over the patrol."""
@@ -113,8 +113,9 @@ class Blackboard:
         ]
         shares = [one / one.sum() for one in weights if one.sum() > 0]
         if not shares:  # Every cell has just been seen, so weigh the free cells equally.
-            is_free = np.sign(self.space.lattice.clearances) + 1e-300
-            shares = [is_free / is_free.sum()]
+            is_free = self.space.lattice.clearances > 0
+            free_weights = is_free + 1e-300  # The sum stays above 0 even if every cell is solid.
+            shares = [free_weights / free_weights.sum()]
         mean: Floats = np.mean(shares, axis=0)
         return mean
 
@@ -169,30 +170,39 @@ class Blackboard:
         belief = Belief(self.space, clue)
         speed = max(member.handling.speed, 1e-9)
 
-        def is_free(teammate: Member) -> bool:
+        def can_join(teammate: Member) -> bool:
             if teammate.chased is not None:
                 return teammate.chased == target
             old_clue = teammate.belief.clue
             same_place_distance = _SAME_PLACE_DRIVING_TIME * speed
             return not old_clue or belief.path_length_to(old_clue.position) < same_place_distance
 
+        def driving_time(searcher: Member) -> float:
+            # A hunter that has not been updated yet may be anywhere on the map.
+            distance = math.dist(self.space.low, self.space.high)
+            if searcher.time > -math.inf:
+                distance = belief.path_length_to(searcher.position)
+            return (distance + clue.radius) / max(searcher.handling.speed, 1e-9)
+
         teammates = self.teammates(member)
-        free = [teammate for teammate in teammates if is_free(teammate)]
-        free.sort(key=lambda teammate: belief.path_length_to(teammate.position))
-        driving_time = (belief.path_length_to(member.position) + clue.radius) / speed
-        search = Search(belief, target, driving_time)
+        free = [teammate for teammate in teammates if can_join(teammate)]
         busy = [teammate for teammate in teammates if teammate not in free]
         other_tasks = {one.search if one.chased is None else one.chased for one in busy}
-        for searcher in [member, *free][: _crew_size(len(other_tasks) + 1)]:
+        helpers = sorted((one for one in free if driving_time(one) < math.inf), key=driving_time)
+        crew = [member, *helpers][: _crew_size(len(other_tasks) + 1)]
+        search = Search(belief, target, min(map(driving_time, crew)))
+        for searcher in crew:
             searcher.search = search
 
-    def abandon_search(self, search: Search) -> None:
-        """End a search that has failed, and leave its remaining probability to the patrol."""
-        patrol = self.patrol_belief
-        patrol.unseen = np.maximum(patrol.unseen, search.belief.cell_weights())
-        for member in self.members:
-            if member.search is search:
-                member.search = None
+    def leave_search(self, member: Member, search: Search) -> None:
+        """Take a member off a search. The last to leave passes its probability to the patrol."""
+        member.search = None
+        if not any(teammate.search is search for teammate in self.teammates(member)):
+            patrol = self.patrol_belief
+            patrol.unseen = np.maximum(patrol.unseen, search.belief.cell_weights())
+            for dropped_out in self.members:
+                if dropped_out.search is search:
+                    dropped_out.search = None
 
     def end_searches_for(self, target: Target) -> None:
         """End every search for a target, which has been found or is no longer wanted."""
@@ -205,6 +215,7 @@ class Blackboard:
         self.end_searches_for(target)
         for member in self.members:
             member.tracker.forget(target)
+            member.tracked_targets.discard(target)
 
 
 def _tracks_to_help_with(member: Member, teammates: list[Member]) -> dict[Target, Track]:
@@ -212,11 +223,14 @@ def _tracks_to_help_with(member: Member, teammates: list[Member]) -> dict[Target
     chasers = [teammate for teammate in teammates if teammate.chased is not None]
     chased_targets = {chaser.chased for chaser in chasers}
     crew_size = _crew_size(len(chased_targets))
+    if crew_size == 1:
+        return {}
     tracks = {}
-    for chaser in chasers if crew_size > 1 else ():
+    for chaser in chasers:
         target = chaser.chased
         if target is not None and (track := chaser.seen_tracks().get(target)):
             distance = math.dist(member.position, track.position)
+            # The hunter that sees the target is in the crew, however far away it is.
             nearer_count = sum(
                 one is chaser or math.dist(one.position, track.position) < distance
                 for one in teammates

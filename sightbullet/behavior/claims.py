@@ -13,7 +13,8 @@ from sightbullet.support.arrays import Floats
 _CLAIM_WIDTH_IN_SENSOR_RANGES = 0.8
 _CLAIM_EXTENT_IN_WIDTHS = 2  # The claim on any farther cell is too weak to compute.
 _PEAK_CLAIM = 0.99  # below 1, so that a claimed cell is still chosen if nothing else is left
-# A cell is discounted by a factor of e for each of these that a teammate is nearer to it.
+# A cell's weight is multiplied by exp(-head start / this scale). The head start is how much shorter
+# a teammate's path to the cell is.
 _HEAD_START_SCALE_IN_SENSOR_RANGES = 1 / 3
 
 

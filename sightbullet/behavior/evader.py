@@ -52,7 +52,8 @@ class Evader(Navigator):
     """A controller that wanders at half speed, and takes cover from the nearest target it sees.
 
     If there is no cover near, the evader runs away. Once hidden, it stays there until it sees a
-    threat again. Failing that, it comes out after 4 s if the threat was moving, or 60 s if not.
+    threat again, or finds that the threat has a line of sight to the hiding place. Failing that, it
+    comes out after 4 s if the threat was moving, or 60 s if not.
 
     Args:
         space: The map to drive through.
@@ -76,6 +77,8 @@ class Evader(Navigator):
         self._cover_route: Route | None = None  # set while the evader is in cover or heading there
         # The lattice cells that are hidden on the map, but that have proved to be in view.
         self._exposed_cells: set[int] = set()
+        self._exposed_from = vectors.ORIGIN  # where the threat was for the latest such test
+        self._last_view: View | None = None
         self._cover_search_time = -math.inf  # when cover was last searched for or tested
         self._current_goal = vectors.ORIGIN
         self._goal_choice_time = -math.inf  # when a goal to wander or run to was last chosen
@@ -96,8 +99,9 @@ class Evader(Navigator):
             return self._decided_command
         checks.instance("pose", pose, Pose)
         checks.instance("view", view, View)
-        if seen := view.seen:
+        if view is not self._last_view and (seen := view.seen):
             self._react_to_threat(view[seen[0]], pose, time)
+        self._last_view = view
 
         time_since_threat = time - self._threat.time
         hide_time = (
@@ -145,6 +149,8 @@ class Evader(Navigator):
     def _find_cover(self, pose: Pose, time: float) -> None:
         threat = self._threat
         self._cover_search_time = time
+        if math.dist(threat.position, self._exposed_from) > escape.escape_distance(self.handling):
+            self._exposed_cells.clear()
         self._cover_route = cover.route_to_cover(
             self._space,
             self.handling,
@@ -170,6 +176,7 @@ class Evader(Navigator):
         threat_body = -1 if threat.target is None else body_of(threat.target)
         eye = np.array([view.eye.position])
         if cover.is_exposed(view, eye, threat.position, threat_body)[0]:
+            self._exposed_from = threat.position
             self._exposed_cells |= cover.exposed_cells_nearby(
                 self._space, self.handling, view, threat.position, threat_body
             )

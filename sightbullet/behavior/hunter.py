@@ -31,7 +31,6 @@ from sightbullet.sight.view import View
 from sightbullet.support import checks
 from sightbullet.support.arrays import Floats
 from sightbullet.support.internals import Facade, internal
-from sightbullet.world.targets import Target
 
 HunterState = Literal["patrol", "chase", "search"]
 """What a `Hunter` is doing: patrolling, chasing a target in view, or searching for a lost one."""
@@ -112,7 +111,6 @@ class Hunter(Navigator, Facade[Member]):
         self._decided_command = Command()  # repeated until the next decision
         self._current_goal: Vec | Pose | None = None
         self._last_view: View | None = None
-        self._tracked_targets: set[Target] = set()  # as of the tracker's latest update
         self._observer = BeliefObserver(self._space)
 
     @property
@@ -145,10 +143,11 @@ class Hunter(Navigator, Facade[Member]):
             self.state = "search"
 
     def hear(self, position: ArrayLike, range: float) -> bool:
-        """Make a noise, and return whether the hunter hears it. If so, the hunter gets an `alert`.
+        """Report a noise, and return whether it reaches the hunter, which then gets an `alert`.
 
         Sound takes the shortest way through the map's free space, round walls and through doors.
-        The hunter listens from the pose of its latest `update`.
+        The hunter listens from the pose of its latest `update`. A hunter that is chasing hears the
+        noise, but ignores it.
 
         Args:
             position: Where the noise is made: a point (x, y, z) within the map's bounds, or (x, y)
@@ -210,7 +209,7 @@ class Hunter(Navigator, Facade[Member]):
         member = self._internal
         blackboard = member.blackboard
         member.tracker = self.tracker
-        for target in self._tracked_targets - self.tracker.tracks.keys():
+        for target in member.tracked_targets - self.tracker.tracks.keys():
             blackboard.forget(target)  # The user has called `tracker.forget` on the target.
         previous_tracks = self.tracker.tracks
         events = self.tracker.update(view, time)
@@ -223,7 +222,7 @@ class Hunter(Navigator, Facade[Member]):
                 blackboard.start_search(member, clue, target)
             elif kind == "forgotten" and member.search and member.search.target == target:
                 member.search.target = None  # The search goes on.
-        self._tracked_targets = set(self.tracker.tracks)
+        member.tracked_targets = set(self.tracker.tracks)
         self._last_view = view
 
     def _clue_from_track(self, track: Track, time: float) -> Clue:
@@ -249,11 +248,12 @@ class Hunter(Navigator, Facade[Member]):
             # If it is not known which target was being searched for, assume that it is this one.
             if member.search and member.search.target is None:
                 member.search = None
+            self._view_planner.drop_goal()
             return "chase", self._chase_goal(track, pose)
         if search := member.search:
             if not search.is_over() and (goal := self._goal_to_view(pose, optics, time)):
                 return "search", goal
-            blackboard.abandon_search(search)
+            blackboard.leave_search(member, search)
         if not self._waypoints.points:
             return "patrol", self._goal_to_view(pose, optics, time) or pose.position
         waypoint = self._waypoints.current
@@ -284,9 +284,10 @@ class Hunter(Navigator, Facade[Member]):
             x, y, _ = vectors.minus(planner.point_to_see(), pose.position)
             yaw = math.atan2(y, x)
             is_facing = abs(math.remainder(yaw - pose.yaw, math.tau)) < _FACING_TOLERANCE
-            is_in_vain = is_facing and not internal(self.tracker).notice_time
+            # With a notice time, the hunter must keep facing the place until the goal's deadline.
+            has_failed_to_see = is_facing and not internal(self.tracker).notice_time
             # A robot that cannot turn on the spot would take too long to face the place.
-            if not is_in_vain and not self.handling.turn_radius:
+            if not has_failed_to_see and not self.handling.turn_radius:
                 member.claim = planner.claim
                 return Pose.from_yaw(pose.position, yaw)
             planner.give_up_on_goal()

@@ -15,13 +15,14 @@ from sightbullet.navigation.maps.lattice import Lattice, cells_near, sees_cell
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.sight.view import View
 from sightbullet.support.arrays import Bools, Floats, Ints
-from sightbullet.support.compiled import kernel
+from sightbullet.support.compiled import kernel, scalar
 from sightbullet.support.internals import internal
 
 # Rays are costly, so a view is skipped unless one of these has been exceeded since the last one.
 _MAX_TIME_BETWEEN_LOOKS = 0.25  # seconds
 _MAX_MOVE_BETWEEN_LOOKS_IN_RANGES = 0.15
 _MAX_TURN_BETWEEN_LOOKS_IN_HALF_FIELDS = 0.5
+_HEIGHT_TEST_DISTANCE_COUNT = 32  # how many distances are tried, to see if a height is in the field
 
 
 class _ViewedCells(NamedTuple):
@@ -90,13 +91,14 @@ def _look_at_cells(space: SpaceMaps, view: View, optics: Optics, is_wanted: Bool
     scan = internal(view)
     is_seen = scan.hit_distances(eye, points) == np.inf
 
-    (unexpected,) = (is_clear_on_map & ~is_seen).nonzero()
-    if not len(unexpected):
-        return _ViewedCells(cells[is_seen], unexpected)
-    # From a point behind an obstacle, the ray back to the eye hits that obstacle's far side. From
-    # a point inside, it hits a collider at once, and passes out of a visual shape.
-    back = scan.hit_distances(points[unexpected], np.tile(eye, (len(unexpected), 1)))
-    return _ViewedCells(cells[is_seen], cells[unexpected[(back == 0) | (back == np.inf)]])
+    (behind_unmapped,) = (is_clear_on_map & ~is_seen).nonzero()
+    if not len(behind_unmapped):
+        return _ViewedCells(cells[is_seen], behind_unmapped)
+    # Cast each of those rays in reverse. A ray that starts inside a collider hits at distance 0,
+    # and one that starts inside a visual shape hits nothing. Either way, the point is enclosed.
+    distances = scan.hit_distances(points[behind_unmapped], np.tile(eye, (len(behind_unmapped), 1)))
+    is_enclosed = (distances == 0) | (distances == np.inf)
+    return _ViewedCells(cells[is_seen], cells[behind_unmapped[is_enclosed]])
 
 
 @kernel
@@ -106,8 +108,8 @@ def _points_in_field_of_view(
     """Choose the point where a target would be in each free cell, and keep those in the field.
 
     On a floor plan, a cell is a column between two heights above the ground. A target is taken to
-    be halfway up the column, but no higher than the eye. If that point is outside the field of
-    view, the point of the column that is nearest to the optical axis is tried.
+    be halfway up the column, but no higher than the eye. If the field of view misses that height
+    at every distance, the point of the column that is nearest to the optical axis is used.
 
     Returns:
         The cells that are kept, their points, and whether the map shows a line of sight to each.
@@ -119,6 +121,9 @@ def _points_in_field_of_view(
     eye_height = position[2] - ground_height_at(lattice.field.grid, lattice.ground, position)
     target_height = max(min((bottom + top) / 2, eye_height), height_range[0])
 
+    ground_under_eye = position[2] - eye_height
+    can_see_target_height = _reaches_height(eye, optics, ground_under_eye + target_height)
+
     kept_cells = np.empty(len(cells), np.int64)
     points = np.empty((len(cells), 3))
     is_clear_on_map = np.empty(len(cells), np.bool_)
@@ -128,7 +133,7 @@ def _points_in_field_of_view(
         if is_floor_plan:
             ground = ground_height_at(lattice.field.grid, lattice.ground, point)
             point = x, y, ground + target_height
-            if classify(optics, vectors.to_local(eye, point), False) != IN_VIEW:
+            if not can_see_target_height:
                 ahead = max((x - position[0]) * forward[0] + (y - position[1]) * forward[1], 0.0)
                 z = position[2] + ahead * forward[2] / max(1 - forward[2] ** 2, 1e-9)
                 point = x, y, min(max(z, ground + height_range[0]), ground + top)
@@ -140,3 +145,15 @@ def _points_in_field_of_view(
             is_clear_on_map[count] = sees_cell(lattice, map_eye, cell)
             count += 1
     return kept_cells[:count], points[:count], is_clear_on_map[:count]
+
+
+@scalar
+def _reaches_height(eye: Frame, optics: Optics, z: float) -> bool:
+    """Return whether the field of view takes in a world height, at any distance straight ahead."""
+    x, y, _ = vectors.forward(eye[1])
+    step = vectors.scaled(vectors.unit((x, y, 0.0)), optics.far / _HEIGHT_TEST_DISTANCE_COUNT)
+    for index in range(_HEIGHT_TEST_DISTANCE_COUNT):
+        point = vectors.add_scaled((eye[0][0], eye[0][1], z), step, index + 0.5)
+        if classify(optics, vectors.to_local(eye, point), False) == IN_VIEW:
+            return True
+    return False

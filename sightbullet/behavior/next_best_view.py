@@ -50,8 +50,9 @@ _PATH_COST_IN_NARROW_CELLS = 3.0  # per metre, in cells where the robot may not 
 _MAX_PLANNED_AREA_IN_SENSOR_AREAS = 4
 _MAX_PLANNED_SHARE_OF_PROBABILITY = 0.99  # the chance that the target is in the cells covered
 
-_MIN_WEIGHT_WORTH_A_TRIP = 0.05  # for the best cell that is left to a team member, of a possible 1
-_MIN_SHARE_OF_OWN_CELL = 0.5  # A cell is in a member's own part if teammates claim less than this.
+# A team member is idle when its best unclaimed cell has less than this weight, from 0 to 1.
+_MIN_WEIGHT_WORTH_A_TRIP = 0.05
+_MIN_SHARE_OF_OWN_CELL = 0.5  # A cell is in a member's own area if more than this is unclaimed.
 
 
 class Situation(NamedTuple):
@@ -89,6 +90,10 @@ class NextBestViewPlanner:
         """What the hunter tells its teammates about its goal, or None with no goal or no team."""
         return self._goal.claim if self._goal else None
 
+    def drop_goal(self) -> None:
+        """Drop the present goal, which may be chosen again later."""
+        self._goal = None
+
     def give_up_on_goal(self) -> None:
         """Drop the present goal, and do not choose its surroundings again."""
         if self._goal:
@@ -97,11 +102,12 @@ class NextBestViewPlanner:
 
     def point_to_see(self) -> Vec:
         """Return the position of the cell to look at. Call this only while there is a goal."""
-        return vec_at(self._space.lattice.points, self._goal.cell if self._goal else 0, 0)
+        assert self._goal
+        return vec_at(self._space.lattice.points, self._goal.cell, 0)
 
     def where_to_drive(self, belief: Belief, situation: Situation) -> Vec | None:
         """Update the goal, and return where to drive, or None if there is nothing to go and see."""
-        if belief is not self._belief or (self._goal and not belief.needs_a_look(self._goal.cell)):
+        if belief is not self._belief or (self._goal and belief.is_settled(self._goal.cell)):
             self._belief = belief
             self._goal = None
         if self._goal and situation.time > self._goal.deadline:
@@ -124,10 +130,14 @@ class NextBestViewPlanner:
         )
         paths, weights = self._paths_to_likely_cells(start_cell, is_reachable, searcher)
         if not self._belief.clue and not weights[paths.reached_cells].any():
-            self._belief.restart(slice(None))  # The patrol has seen all that it can reach.
+            # The patrol has seen all that this hunter can reach, so it starts over there.
+            is_connected = np.isfinite(path_lengths_from(lattice, searcher.position))
+            self._belief.restart(np.flatnonzero(is_connected))
             paths, weights = self._paths_to_likely_cells(start_cell, is_reachable, searcher)
         if situation.claims:
-            weights = self._own_weights(weights, paths, situation.claims, searcher.range)
+            shares = unclaimed_shares(situation.claims, paths.costs, searcher.range)
+            self._restart_own_area_if_idle(shares, paths.reached_cells)
+            weights = self._belief.weights_to_search() * shares
         candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):
             return None
@@ -150,8 +160,9 @@ class NextBestViewPlanner:
             return None
 
         if self._goal and self._goal.cell == cell:
-            claim = self._goal.claim
-            return self._goal._replace(claim=claim and claim._replace(path_costs=paths.costs))
+            if not self._goal.claim:
+                return self._goal
+            return self._goal._replace(claim=self._goal.claim._replace(path_costs=paths.costs))
         claim = None
         if situation.claims is not None:
             claim = claim_for(lattice, vec_at(lattice.points, cell, 0), paths.costs, searcher.range)
@@ -181,20 +192,14 @@ class NextBestViewPlanner:
         paths = shortest_paths(lattice, start_cell, cell_costs, weights, weight_to_reach + 1e-300)
         return paths, weights
 
-    def _own_weights(
-        self, weights: Floats, paths: ShortestPaths, claims: Sequence[Claim], sensor_range: float
-    ) -> Floats:
-        """Return the cell weights, less the shares that teammates have claimed.
+    def _restart_own_area_if_idle(self, unclaimed: Floats, cells: Ints) -> None:
+        """If teammates have claimed the rest of a patrol, start over where they have no claim.
 
-        If the teammates have all that is left of a patrol in hand, the hunter starts over in its
-        own part of the map. Otherwise the whole team would crowd into the last unseen corner.
+        Otherwise the whole team would crowd into the last unseen corner.
         """
-        shares = unclaimed_shares(claims, paths.costs, sensor_range)
-        cells = paths.reached_cells
-        if not self._belief.clue and (weights * shares)[cells].max() < _MIN_WEIGHT_WORTH_A_TRIP:
-            self._belief.restart(cells[shares[cells] > _MIN_SHARE_OF_OWN_CELL])
-            weights = self._belief.weights_to_search()
-        return weights * shares
+        best_weight = (self._belief.weights_to_search() * unclaimed)[cells].max()
+        if not self._belief.clue and best_weight < _MIN_WEIGHT_WORTH_A_TRIP:
+            self._belief.restart(cells[unclaimed[cells] > _MIN_SHARE_OF_OWN_CELL])
 
     def _sample_cells_to_look_at(
         self, paths: ShortestPaths, weights: Floats, searcher: SearchingRobot

@@ -20,8 +20,8 @@ from sightbullet.sight.tracker import Track
 _PREDICTED_SHARE_OF_TIME_TO_TARGET = 0.5
 _MAX_TARGET_PREDICTION_TIME = 0.4  # seconds; kept short because the target may turn
 
-# A metre of path costs this much extra beside the route of a hunter that is nearer to the target.
-# So a hunter drives about this many times the length of a doorway to use another door.
+# The extra cost per metre near the route of a hunter that is nearer to the target. A detour is
+# chosen if it adds less than this many times the length that the two routes would share.
 _EXTRA_COST_BESIDE_TAKEN_ROUTE = 12
 _TAKEN_ROUTE_HALF_WIDTH_IN_RADII = 4
 _PATH_COST_IN_NARROW_CELLS = 100.0  # per metre, in cells where the robot may not fit
@@ -65,7 +65,8 @@ def flanking_routes(
         if paths.costs[target_cell] == math.inf:
             continue
         taken_cells = path_to(paths, target_cell)
-        if is_taken.any():
+        is_nearest_hunter = not is_taken.any()
+        if not is_nearest_hunter:
             routes[index] = Route(space, lattice.points[taken_cells])
         # Widen the route by way of neighbouring cells, so that it does not spread through walls.
         half_width_in_cells = (

@@ -35,8 +35,8 @@ class Screen(NamedTuple):
     # Subtracted from each inverse depth before it is stored. An orthographic camera's inverse
     # depths are nearly equal, and without the offset float32 could not tell them apart.
     inverse_depth_offset: float = 0.0
-    # For a distorted lens, each pixel's unit ray (height, width, 3) in the eye's frame, or NaN for
-    # a pixel that has no ray. For a pinhole this is None, and the rays pass through the grid.
+    # Each pixel's unit ray (height, width, 3) in the eye's frame, or NaN for a pixel with no ray.
+    # A distorted lens and the second lens of a stereo pair set this. None means a pinhole's rays.
     lens_rays: Singles | None = None
 
 
@@ -172,9 +172,9 @@ def pixel_rays(screen: Screen, pixels: Ints) -> Floats:
 
 @scalar
 def depth_at(screen: Screen, buffers: Buffers, row: int, column: int) -> float:
-    """Return how many times its `pixel_ray` away the surface in a non-empty pixel is.
+    """Return the t for which the surface in a non-empty pixel is at t * `pixel_ray`.
 
-    For a pinhole that is the depth along the forward axis, and for a distorted lens the distance.
+    For a pinhole, t is the depth along the forward axis. With `lens_rays`, t is the distance.
     For an orthographic camera, the depth is measured from `screen.pullback` metres behind the eye.
     """
     return 1 / (np.float64(buffers.inverse_depth[row, column]) + screen.inverse_depth_offset)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sightbullet.errors import InvalidValueError, invalid
-from sightbullet.geometry.fields import Cone, Field, Frustum, projection_matrix_of
+from sightbullet.geometry.fields import Field, Frustum, projection_matrix_of
 from sightbullet.geometry.lighting import Light
 from sightbullet.limits import MAX_PIXELS
 from sightbullet.sensors.distortion import Distortion, DistortionModel
@@ -27,7 +27,8 @@ _DEFAULT_LIGHT = Light()  # the same as the default light of PyBullet's renderer
 class Camera:
     """Renders colour, depth and segmentation images of a world.
 
-    The pixels match those of PyBullet's `getCameraImage` in DIRECT mode, with row 0 at the top.
+    Without distortion or stereo, the pixels match those of PyBullet's `getCameraImage` in DIRECT
+    mode. Row 0 is at the top.
 
     Args:
         world: The world to look at.
@@ -62,11 +63,8 @@ class Camera:
         self._stereo_rig = None
         if stereo is not None:
             checks.instance("stereo", stereo, Stereo)
-            if isinstance(lens.field, Cone) or lens.field.size:
-                raise InvalidValueError(
-                    "stereo needs a lens that sees less than 90 degrees from its axis, and that "
-                    "is not orthographic, since disparity is undefined otherwise"
-                )
+            if lens.screen.pullback:
+                raise InvalidValueError("an orthographic camera has no disparity, so no stereo")
             self._stereo_rig = StereoRig(stereo, lens)
 
     @classmethod

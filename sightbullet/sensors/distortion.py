@@ -30,6 +30,7 @@ _COEFFICIENT_NAMES = {
 # The radial distortion is tabulated at this many angles, and inverted by interpolation.
 _ANGLE_SAMPLES = 32_768
 _MAX_PERSPECTIVE_ANGLE = math.radians(89.5)  # The image plane is infinitely wide at 90 degrees.
+_MAX_FISHEYE_ANGLE = math.radians(179.9)  # Straight back has no one pixel, but a whole circle.
 # Per unit of distance moved, the tangential term changes by at most this * hypot(p1, p2) * radius.
 _TANGENTIAL_SLOPE_BOUND = 6
 _MAX_INVERSION_STEPS = 100  # A real calibration needs about four.
@@ -115,7 +116,7 @@ class Distortion:
     def _tabulate_valid_field(self) -> tuple[Floats, Floats]:
         """Return undistorted radii and their distorted radii, from the axis to the first fold."""
         if self.is_fisheye:
-            radii = np.linspace(0, math.pi, _ANGLE_SAMPLES)
+            radii = np.linspace(0, _MAX_FISHEYE_ANGLE, _ANGLE_SAMPLES)
         else:
             radii = np.tan(np.linspace(0, _MAX_PERSPECTIVE_ANGLE, _ANGLE_SAMPLES))
         with np.errstate(all="ignore"):
@@ -139,4 +140,4 @@ def _checked_coefficients(model: str, coefficients: ArrayLike | None) -> dict[st
     if len(values) != len(names):
         allowed = f"{len(names)} coefficients for the model {model!r}: {', '.join(names)}"
         raise invalid("distortion", coefficients, allowed)
-    return dict(zip(names, checks.numbers("distortion", values, len(names))))
+    return dict(zip(names, checks.numbers("distortion", values.tolist(), len(names))))

@@ -60,7 +60,7 @@ class DistortedLens:
 
     def __init__(self, pinhole: PinholeLens, distortion: Distortion) -> None:
         self._distortion = distortion
-        self.screen = screen = pinhole.screen
+        self.screen = screen = pinhole.screen  # `project`, which is called below, needs the grid.
         rows, columns = np.indices((screen.height, screen.width)).reshape(2, -1)
         rightward = columns * screen.column_step - screen.left
         downward = rows * screen.row_step - screen.top
@@ -68,8 +68,8 @@ class DistortedLens:
         right, down, forward = distortion.undistort(rightward + 1j * downward, tolerance).T
         rays = np.column_stack([forward, -right, -down]).astype(np.float32)
         # Check the rays as they are stored, since rounding matters where the distortion is steep.
-        exact_rays = rays.astype(np.float64)
-        errors = np.abs(self.project(exact_rays) - np.column_stack([columns, rows]))
+        stored_rays = rays.astype(np.float64)
+        errors = np.abs(self.project(stored_rays) - np.column_stack([columns, rows]))
         is_valid = (errors <= _MAX_RAY_ERROR_PIXELS).all(1)
         rays[~is_valid] = np.nan
         if not is_valid.any():
@@ -78,7 +78,7 @@ class DistortedLens:
                 "Check the model, the order of the coefficients, and the principal point"
             )
         self.field = _field_holding(
-            exact_rays[is_valid], pinhole.field, is_flat=not distortion.is_fisheye
+            stored_rays[is_valid], pinhole.field, is_flat=not distortion.is_fisheye
         )
         lens_rays = rays.reshape(screen.height, screen.width, 3)
         self.screen = screen._replace(optics=optics_of(self.field), lens_rays=lens_rays)

@@ -23,16 +23,17 @@ class NoiseSource:
 
     def __init__(self, seed: int) -> None:
         self._seed = checks.seed(seed)
-        self._counters: dict[tuple[int, int], Iterator[int]] = {}
-        self._reset_count = 0  # how many times the counters have been dropped
+        # How often the counters have been dropped, and a counter for each reading. They are one
+        # tuple, so that a thread never sees one of them replaced without the other.
+        self._counters: tuple[int, dict[tuple[int, int], Iterator[int]]] = 0, {}
 
     def generator_for(self, eye: Pose, true_values: np.ndarray) -> np.random.Generator:
         """Return the generator for the next reading with this pose and these noiseless values."""
         pose = np.array(eye.position + eye.orientation)
         checksums = zlib.crc32(pose.data), zlib.crc32(true_values.data)
-        if len(self._counters) >= _MAX_COUNTED_READINGS:
-            self._reset_count += 1
-            self._counters = {}
+        generation, counters = self._counters
         # Both `setdefault` and `next` are atomic, so no two threads get the same count.
-        repeat_count = next(self._counters.setdefault(checksums, itertools.count()))
-        return np.random.default_rng([*checksums, repeat_count, self._reset_count, self._seed])
+        repeat_count = next(counters.setdefault(checksums, itertools.count()))
+        if len(counters) > _MAX_COUNTED_READINGS:
+            self._counters = generation + 1, {}
+        return np.random.default_rng([*checksums, repeat_count, generation, self._seed])

@@ -15,7 +15,7 @@ from sightbullet.world.query.eyes import PlacedEyes
 from sightbullet.world.query.sensor_scene import SensorScene
 
 # The second lens sees a point if its ray there ends within this share of the point's distance. An
-# obstacle that close to the point casts a shadow of under a pixel, up to a disparity of 200 pixels.
+# obstacle that is so near to the point hides less than a pixel, for disparities up to 200 pixels.
 _SAME_POINT_TOLERANCE = 0.005
 
 
@@ -98,7 +98,7 @@ def _rays_from_second_lens(
 ) -> tuple[Singles, Singles]:
     """Return the unit ray from the second lens to each pixel's point, and 1 / the point's distance.
 
-    An empty pixel gets NaN for both.
+    An empty pixel gets NaN for both. So does a point at a depth of 0 or less, with no disparity.
     """
     rays = np.empty((screen.height, screen.width, 3), np.float32)
     inverse_distances = np.empty((screen.height, screen.width), np.float32)
@@ -108,7 +108,7 @@ def _rays_from_second_lens(
                 depth_at(screen, buffers, row, column) if buffers.part[row, column] >= 0 else np.nan
             )
             x, y, z = vectors.scaled(pixel_ray(screen, row, column), depth)
-            offset = x, y + baseline, z
+            offset = (x, y + baseline, z) if x > 0 else (np.nan, np.nan, np.nan)
             inverse_distance = 1 / vectors.norm(offset)
             inverse_distances[row, column] = inverse_distance
             for axis in range(3):

@@ -17,7 +17,8 @@ from sightbullet.world.snapshot import Snapshot, lock_for
 class Occluders:
     """Casts rays at the obstacles of the `Sight` that made a scan.
 
-    The obstacles are read again for each cast, so a stored `View` keeps no copy of the world.
+    For a scan of the live world, the rays see the world as it is now, and not as it was scanned. So
+    a stored `View` keeps no copy of the world. A view of a snapshot keeps that snapshot.
 
     Args:
         reader: Reads the sight's obstacles, in the sight's geometry.
@@ -36,7 +37,7 @@ class Occluders:
     ) -> Floats:
         """Return the metres from each start to the first obstacle before its end, or inf for none.
 
-        The rays pass through `transparent_body`, and through whatever the eye with this index does.
+        The rays pass through `transparent_body`, and through the links that eye `eye` ignores.
         """
         if self._reader is None:
             raise InvalidValueError(

@@ -91,7 +91,7 @@ def _form_teams(scene: schema.Scene, creatures: Sequence[Creature]) -> None:
         if len({internal(hunter).blackboard.space for hunter in hunters}) > 1:
             raise InvalidValueError(
                 f"the creatures of team {name!r} must share one map, so they must all swim, or "
-                "all have bodies of the same height"
+                "all have the same body, chain.radius and legs"
             )
         Team(hunters)
 

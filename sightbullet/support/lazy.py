@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 else:
 
     class cached_property(functools.cached_property):
-        """Like the standard class, which before Python 3.12 has one lock for all instances."""
+        """The standard class, without the lock that all instances share before Python 3.12.
+
+        Two threads may both compute the value of one object. The first value that is stored wins.
+        """
 
         def __get__(self, instance, owner=None):
             if instance is None:

@@ -60,6 +60,14 @@ def test_only_the_sights_own_obstacles_and_geometry_hide_cells(world):
         assert x[is_left].min(initial=math.inf) == pytest.approx(first_hidden, abs=0.4)
 
 
+def test_a_tall_guard_does_not_clear_the_floor_at_its_feet_unless_it_can_never_look_down(world):
+    space, eye = sb.FreeSpace(world, [], (*BOUNDS[:5], 2)), sb.Pose((0, 0, 1.8))
+    x, is_left = belief_ahead(sb.Hunter(space, WALKER), sb.Sight(world, sb.Cone(40, 7), []), eye)
+    assert x[is_left].max() == pytest.approx(0.8 / math.tan(math.radians(20)), abs=0.25)
+    slit = sb.Sight(world, sb.Frustum(90, 4, 7), [])
+    assert not belief_ahead(sb.Hunter(space, WALKER), slit, eye)[1].any()
+
+
 def test_a_hill_keeps_the_belief_behind_it_from_a_low_eye_but_not_from_a_high_one(world):
     plain = Shape("box", (8, 8, 0.1), (0, 0, -0.1)).build(world.client_id)
     hill = Shape("sphere", (4,), (3, 0, -3.6)).build(world.client_id)

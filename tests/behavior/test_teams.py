@@ -59,6 +59,30 @@ def test_one_member_forgetting_a_caught_target_ends_the_chase_for_all(world):
     assert look(hunters, sight, [facing(0)] * 2, 1, 2) == ["patrol"] * 2
 
 
+def test_a_target_that_is_forgotten_once_can_be_noticed_again(world):
+    sight, hunters = sb.Sight(world, sb.Cone(), [point := sb.Point((4, 0, 0))]), team_of(world, 2)
+    for hunter in hunters:
+        hunter.tracker = sb.Tracker(notice_time=0.5)
+    look(hunters, sight, [facing(0)] * 2, 0, 1)
+    hunters[0].tracker.forget(point)
+    assert look(hunters, sight, [facing(0)] * 2, 1, 1.2) == ["patrol"] * 2
+    assert look(hunters, sight, [facing(0)] * 2, 1.2, 2) == ["chase"] * 2
+
+
+def test_a_member_that_is_shut_in_spoils_neither_the_patrol_nor_a_search():
+    with House([slab(-8, -5.1, 8, -5)], (), []).built() as world:
+        free, shut_in = hunters = team_of(world, 2, "walls")
+        sight = sb.Sight(world, sb.Cone(360, 10), [])
+        look([free], sb.Sight(world, sb.Cone(360, 3), []), [facing(0)], 0, 0.1)
+        look([shut_in], sight, [facing(0, 0, -6.5)], 0, 1)
+        x, y = centres(free.belief)
+        assert not free.belief[np.hypot(x, y) < 2].any()
+        sight.field, eyes = sb.Cone(60, 1), [facing(0, 0, -6.5), facing(0)]
+        look(hunters[::-1], sight, eyes, 1, 1.2)
+        shut_in.alert((6, 6))
+        assert look(hunters[::-1], sight, eyes, 1.2, 2) == ["patrol", "search"]
+
+
 def test_a_member_that_is_no_longer_updated_drops_out(world):
     sight = sb.Sight(world, sb.Cone(60, 6), [sb.Point((4, 0, HEIGHT))])
     hunters = team_of(world, 2)

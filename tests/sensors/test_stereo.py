@@ -92,6 +92,16 @@ def test_a_map_does_not_take_a_hole_for_free_space(world):
     assert space.clearance((3, 0.9)) < 0.1 and space.clearance((2, 0.6)) > 0.5
 
 
+def test_a_fisheye_measures_no_depth_beyond_90_degrees(world):
+    lenses.closed_room(world.client_id)
+    true, measured = (
+        lenses.calibrated(world, "equidistant", stereo=stereo).capture(ORIGIN).depth
+        for stereo in (None, sb.Stereo(noise_px=0))
+    )
+    assert np.isinf(measured[true < 0]).all() and (true < 0).any()
+    assert np.array_equal(measured[true > 1], true[true > 1])
+
+
 def test_bad_settings_are_refused(world):
     for make, cause in [
         (lambda: sb.Stereo(baseline=0), "baseline"),
@@ -99,7 +109,6 @@ def test_bad_settings_are_refused(world):
         (lambda: sb.Stereo(seed=-1), "seed"),
         (lambda: sb.Camera(world, sb.Frustum(), stereo=0.055), "stereo must be"),
         (lambda: sb.Camera(world, sb.Frustum(size=(1, 1)), stereo=sb.Stereo()), "orthographic"),
-        (lambda: lenses.calibrated(world, "equidistant", stereo=sb.Stereo()), "90 degrees"),
     ]:
         with pytest.raises(sb.InvalidValueError, match=cause):
             make()
@@ -113,7 +122,8 @@ class StillEnv(gymnasium.Env):
 
 
 @pytest.mark.parametrize(
-    ("model", "stereo"), [("plumb_bob", sb.Stereo(0.2)), ("plumb_bob", None), ("equidistant", None)]
+    ("model", "stereo"),
+    [("plumb_bob", sb.Stereo(0.2)), ("plumb_bob", None), ("equidistant", sb.Stereo(0.2))],
 )
 def test_an_observation_stays_in_its_space(world, model, stereo):
     lenses.closed_room(world.client_id)

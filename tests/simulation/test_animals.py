@@ -111,6 +111,8 @@ def test_the_tint_on_hills_is_the_ground_that_the_engines_rays_reach():
     with sb.Simulation.open("hills") as sim:
         sim.step(200)
         client, eye = sim.world.client_id, sim.creatures[0].pose
+        for prey in sim.prey:  # which would stop the engine's rays, but do not block sight
+            p.resetBasePositionAndOrientation(prey.body, (50, 50, 0), (0, 0, 0, 1), client)
         xy = eye.position[:2] + np.random.default_rng(0).uniform(-5, 5, (2000, 2))
         down = p.rayTestBatch(np.c_[xy, [3] * 2000], np.c_[xy, [-1] * 2000], physicsClientId=client)
         points = np.array([hit[3] for hit in down]) + np.array([0, 0, 0.01])

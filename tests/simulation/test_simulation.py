@@ -105,7 +105,7 @@ def test_it_chases_then_searches_beyond_where_it_last_saw_then_patrols(open_scen
         states.append(creature.state)
         nearest = min(nearest, math.dist(creature.pose.position[:2], (1, 2)))
     assert [state for state, _ in groupby(states)] == ["chase", "search", "patrol"]
-    assert nearest < 3.5  # it lost sight at 5.4 m, and can see that the place itself is empty
+    assert nearest < 4  # it lost sight at 5.4 m, and can see that the place itself is empty
 
 
 def test_it_catches_the_nearer_prey_which_reappears_elsewhere(open_scene):

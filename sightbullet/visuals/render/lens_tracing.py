@@ -1,5 +1,7 @@
 """Fills a z-buffer by tracing each pixel's own ray, for a lens that bends straight lines."""
 
+import math
+
 import numpy as np
 
 from sightbullet.geometry import bvh, vectors
@@ -15,7 +17,9 @@ from sightbullet.visuals.raycast import tracing
 from sightbullet.visuals.raycast.packets import RAY_END_ROW, RAYS_PER_PACKET
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 
-_TILE_SIDE_PIXELS = 8  # The rays of one square tile of pixels fill one packet.
+_TILE_SIDE_PIXELS = math.isqrt(
+    RAYS_PER_PACKET
+)  # The rays of one square tile of pixels fill one packet.
 
 
 def draw(
@@ -33,11 +37,15 @@ def draw(
     rays["origin"] = eye[0]
     rays["body"], rays["link"] = NO_KEY
     shape_bvh = bvh.build(shapes.aabbs, leaf_size=1)
-    _trace_tiles(rays, shapes, pool, shape_bvh, NO_IGNORED_LINKS, eye, screen, buffers, first_part)
+    state = tracing.new_packet_arrays()
+    _trace_tiles(
+        state, rays, shapes, pool, shape_bvh, NO_IGNORED_LINKS, eye, screen, buffers, first_part
+    )
 
 
 @threaded_kernel
 def _trace_tiles(
+    state: tracing.RayPacketArrays,
     rays: Table[Ray],
     shapes: ShapeArrays,
     pool: MeshPool,
@@ -49,7 +57,6 @@ def _trace_tiles(
     first_part: int,
 ) -> None:
     """Trace the image one tile at a time, reusing the table `rays` for each tile's packet."""
-    state = tracing.new_packet_arrays()
     pixels = np.empty((RAYS_PER_PACKET, 2), np.int64)
     for top in range(0, screen.height, _TILE_SIDE_PIXELS):
         for left in range(0, screen.width, _TILE_SIDE_PIXELS):
@@ -57,7 +64,7 @@ def _trace_tiles(
             if not ray_count:
                 continue
             tracing.trace_packet(
-                state, rays[:ray_count], 0, shapes, pool, shape_bvh, ignored, False
+                state, rays[:ray_count], 0, shapes, pool, shape_bvh, ignored, on_target=False
             )
             for slot in range(ray_count):
                 row, column = pixels[slot, 0], pixels[slot, 1]
