@@ -126,6 +126,17 @@ def test_a_hunter_does_not_keep_going_back_to_the_inside_of_a_crate(world, geome
     assert np.ptp(last_minute, axis=0).min() > 4
 
 
+@pytest.mark.parametrize("geometry", ["collision", "visual"])
+def test_a_patrol_starts_over_when_only_the_inside_of_a_crate_is_unseen(world, geometry):
+    slab(-1, -1, 1, 1).build(world.client_id)
+    hunter = sb.Hunter(sb.FreeSpace(world, [], bounds := (-3, -3, 0, 3, 3, 0.4)), WALKER)
+    sight = sb.Sight(world, sb.Cone(360, 9), [], geometry=geometry)
+    for index, corner in enumerate([(-2, -2), (2, -2), (2, 2), (-2, 2)]):
+        watch(hunter, sight, sb.Pose((*corner, HEIGHT)), index / 2, index / 2 + 0.45)
+    x, y = centres(hunter.belief, bounds)
+    assert hunter.belief[np.maximum(np.abs(x), np.abs(y)) > 1.2].sum() > 0.3
+
+
 def test_an_evader_leaves_a_low_table_for_real_cover(world):
     table = Shape("box", (0.3, 0.8, 0.05), (-1.2, 0, 0.05)).build(world.client_id)
     crate = slab(-3, 3, -1, 4.5).build(world.client_id)
