@@ -13,15 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.maps.lattice import (
-    Lattice,
-    cells_near,
-    nearest_lattice_cell,
-    path_lengths_from,
-)
+from sightbullet.navigation.maps.lattice import Lattice, cells_near, nearest_lattice_cell
+from sightbullet.navigation.maps.lattice_paths import path_lengths_from
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.support.arrays import Bools, Floats, Ints
 from sightbullet.support.compiled import kernel
@@ -48,7 +43,7 @@ class Clue(NamedTuple):
     position: Vec
     radius: float  # metres from `position` within which every place is equally likely
     velocity: Vec  # the target's last known velocity, or zero
-    speed: float  # m/s: how fast the target is assumed to move, which is above 0
+    speed: float  # m/s: how fast the target is assumed to move. At least |velocity|, and above 0.
     age: float  # the seconds that have already passed since the target was there
 
 
@@ -129,9 +124,8 @@ class Belief:
         """Return each cell's path length beyond the clue's radius, shorter ahead of the target."""
         offsets = self._space.lattice.points - self._space.flattened(clue.position)
         velocity = self._space.flattened(clue.velocity)
-        speed = max(vectors.norm(velocity), clue.speed)
         # For each cell, this runs from 1 straight ahead of the target to -1 straight behind it.
-        alignment = offsets @ velocity / (speed * np.linalg.norm(offsets, axis=1) + 1e-300)
+        alignment = offsets @ velocity / (clue.speed * np.linalg.norm(offsets, axis=1) + 1e-300)
         beyond_radius = np.maximum(self._path_lengths - clue.radius, 0)
         distances: Floats = beyond_radius * (1 - _BIAS_TOWARD_TARGET_HEADING * alignment)
         return distances

@@ -24,7 +24,7 @@ from sightbullet.world.targets import Target
 _MAX_HUNTERS_PER_TASK = 4
 # A member that has not been updated for this many seconds has dropped out, and is ignored.
 _MAX_MEMBER_SILENCE = 2.0
-_FLANKING_REPLAN_PERIOD = 0.5  # seconds
+_FLANKING_REPLAN_PERIOD = 0.5  # seconds between two plans of the routes to a chased target
 
 # A search lasts at most this many seconds, plus the time to drive to its clue.
 _MAX_SEARCH_TIME = 20
@@ -91,15 +91,14 @@ class Blackboard:
 
     def add(self, member: Member) -> None:
         """Move a member here from its own blackboard, with what it has seen so far."""
-        if member in member.blackboard.members:
-            member.blackboard.members.remove(member)
+        member.blackboard.members.remove(member)
         unseen = self.patrol_belief.unseen
         np.minimum(unseen, member.blackboard.patrol_belief.unseen, out=unseen)
         member.blackboard = self
         self.members.append(member)
 
     def beliefs(self) -> list[Belief]:
-        """Return every belief that a member's view bears on."""
+        """Return the patrol's belief, and the belief of each search that is under way."""
         return [self.patrol_belief, *self._search_beliefs()]
 
     def _search_beliefs(self) -> list[Belief]:
@@ -137,10 +136,7 @@ class Blackboard:
         This is the nearest target that the member sees. Failing that, it is the nearest that a
         teammate is chasing, unless enough other hunters are nearer to that target.
         """
-        tracks = member.seen_tracks()
-        teammates = self.teammates(member)
-        if not tracks and any(teammate.chased is not None for teammate in teammates):
-            tracks = _tracks_to_help_with(member, teammates)
+        tracks = member.seen_tracks() or _tracks_to_help_with(member, self.teammates(member))
         chased = min(
             tracks, key=lambda one: math.dist(tracks[one].position, member.position), default=None
         )
@@ -221,6 +217,8 @@ class Blackboard:
 def _tracks_to_help_with(member: Member, teammates: list[Member]) -> dict[Target, Track]:
     """Return the targets that teammates see and chase, and that too few others are nearer to."""
     chasers = [teammate for teammate in teammates if teammate.chased is not None]
+    if not chasers:
+        return {}
     chased_targets = {chaser.chased for chaser in chasers}
     crew_size = _crew_size(len(chased_targets))
     if crew_size == 1:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sightbullet.geometry.vectors import Vec
-from sightbullet.navigation.maps.lattice import Lattice, path_lengths_from
+from sightbullet.navigation.maps.lattice import Lattice
+from sightbullet.navigation.maps.lattice_paths import path_lengths_from
 from sightbullet.support.arrays import Floats
 
 # A hunter claims the cells round its goal, with a Gaussian falloff of this width along paths.

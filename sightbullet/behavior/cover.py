@@ -15,9 +15,8 @@ from sightbullet.navigation.maps.lattice import (
     cells_near,
     has_line_of_sight,
     nearest_lattice_cell,
-    path_to,
-    shortest_paths,
 )
+from sightbullet.navigation.maps.lattice_paths import path_to, shortest_paths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling, half_width
 from sightbullet.sight.view import View

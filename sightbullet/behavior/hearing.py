@@ -6,13 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from sightbullet.geometry.vectors import Vec, vec_at
-from sightbullet.navigation.maps.lattice import (
-    Lattice,
-    has_line_of_sight,
-    nearest_lattice_cell,
-    path_to,
-    shortest_paths_to,
-)
+from sightbullet.navigation.maps.lattice import Lattice, has_line_of_sight, nearest_lattice_cell
+from sightbullet.navigation.maps.lattice_paths import path_to, shortest_paths_to
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.support.arrays import Floats
 from sightbullet.support.compiled import kernel

@@ -26,10 +26,9 @@ from sightbullet.navigation.following.movers import (
     checked_movers,
 )
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.maps.lattice import (
+from sightbullet.navigation.maps.lattice import cells_near, nearest_lattice_cell
+from sightbullet.navigation.maps.lattice_paths import (
     ShortestPaths,
-    cells_near,
-    nearest_lattice_cell,
     path_lengths_from,
     shortest_paths,
 )
@@ -136,8 +135,13 @@ class NextBestViewPlanner:
             paths, weights = self._paths_to_likely_cells(start_cell, is_reachable, searcher)
         if situation.claims:
             shares = unclaimed_shares(situation.claims, paths.costs, searcher.range)
-            self._restart_own_area_if_idle(shares, paths.reached_cells)
-            weights = self._belief.weights_to_search() * shares
+            weights *= shares
+            cells = paths.reached_cells
+            if not self._belief.clue and weights[cells].max() < _MIN_WEIGHT_WORTH_A_TRIP:
+                # Teammates have claimed the rest of the patrol, so start over where they have no
+                # claim. Otherwise the whole team would crowd into the last unseen corner.
+                self._belief.restart(cells[shares[cells] > _MIN_SHARE_OF_OWN_CELL])
+                weights = self._belief.weights_to_search() * shares
         candidates = self._sample_cells_to_look_at(paths, weights, searcher)
         if not len(candidates):
             return None
@@ -191,15 +195,6 @@ class NextBestViewPlanner:
         # Adding 1e-300 makes the path search visit its start cell even if every weight is zero.
         paths = shortest_paths(lattice, start_cell, cell_costs, weights, weight_to_reach + 1e-300)
         return paths, weights
-
-    def _restart_own_area_if_idle(self, unclaimed: Floats, cells: Ints) -> None:
-        """If teammates have claimed the rest of a patrol, start over where they have no claim.
-
-        Otherwise the whole team would crowd into the last unseen corner.
-        """
-        best_weight = (self._belief.weights_to_search() * unclaimed)[cells].max()
-        if not self._belief.clue and best_weight < _MIN_WEIGHT_WORTH_A_TRIP:
-            self._belief.restart(cells[unclaimed[cells] > _MIN_SHARE_OF_OWN_CELL])
 
     def _sample_cells_to_look_at(
         self, paths: ShortestPaths, weights: Floats, searcher: SearchingRobot

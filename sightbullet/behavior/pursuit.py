@@ -10,7 +10,8 @@ from sightbullet.geometry import vectors
 from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.maps.distance_field import clearance_at
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.maps.lattice import nearest_lattice_cell, path_to, shortest_paths_to
+from sightbullet.navigation.maps.lattice import nearest_lattice_cell
+from sightbullet.navigation.maps.lattice_paths import path_to, shortest_paths_to
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling, half_width
 from sightbullet.sight.tracker import Track

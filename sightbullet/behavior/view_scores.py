@@ -11,7 +11,8 @@ from sightbullet.geometry.fields import Optics, bearing_span
 from sightbullet.geometry.pose import Pose
 from sightbullet.geometry.vectors import Vec, vec_at
 from sightbullet.navigation.maps.grid import resolution
-from sightbullet.navigation.maps.lattice import Lattice, ShortestPaths, sees_cell
+from sightbullet.navigation.maps.lattice import Lattice, sees_cell
+from sightbullet.navigation.maps.lattice_paths import ShortestPaths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.handling import Handling
 from sightbullet.support.arrays import Bools, Floats, Ints

@@ -162,7 +162,7 @@ def _pixel_ray(screen: Screen, lens_rays: Singles | None, row: int, column: int)
 
 
 def pixel_rays(screen: Screen, pixels: Ints) -> Floats:
-    """Return the `pixel_ray` (..., 3) of each flat pixel index (...)."""
+    """Return the rays (..., 3) of many pixels, each given as row * width + column."""
     # The cast is needed because `pixel_ray` accepts arrays, but is annotated for one pixel.
     rows, columns = cast(Any, divmod(pixels, screen.width))
     return np.stack(

@@ -31,9 +31,9 @@ _COEFFICIENT_NAMES = {
 _ANGLE_SAMPLES = 32_768
 _MAX_PERSPECTIVE_ANGLE = math.radians(89.5)  # The image plane is infinitely wide at 90 degrees.
 _MAX_FISHEYE_ANGLE = math.radians(179.9)  # Straight back has no one pixel, but a whole circle.
-# Per unit of distance moved, the tangential term changes by at most this * hypot(p1, p2) * radius.
+# At radius r, the Jacobian of the tangential term has a norm of at most this * hypot(p1, p2) * r.
 _TANGENTIAL_SLOPE_BOUND = 6
-_MAX_INVERSION_STEPS = 100  # A real calibration needs about four.
+_MAX_INVERSION_STEPS = 100  # of the iteration that undoes the tangential distortion
 
 
 class Distortion:

@@ -13,7 +13,8 @@ from sightbullet.geometry.vectors import Vec
 from sightbullet.navigation.following.movers import RADIUS_COLUMN, VELOCITY_COLUMN
 from sightbullet.navigation.following.trip import Trip
 from sightbullet.navigation.maps.distance_field import clearances_at
-from sightbullet.navigation.maps.lattice import nearest_lattice_cell, shortest_paths
+from sightbullet.navigation.maps.lattice import nearest_lattice_cell
+from sightbullet.navigation.maps.lattice_paths import shortest_paths
 from sightbullet.navigation.maps.space_maps import SpaceMaps
 from sightbullet.navigation.robot.arcs import LevelPose
 from sightbullet.navigation.robot.motion_model import MotionModel

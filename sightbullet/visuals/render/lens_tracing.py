@@ -17,9 +17,8 @@ from sightbullet.visuals.raycast import tracing
 from sightbullet.visuals.raycast.packets import RAY_END_ROW, RAYS_PER_PACKET
 from sightbullet.visuals.shapes import NO_MESH, ShapeArrays
 
-_TILE_SIDE_PIXELS = math.isqrt(
-    RAYS_PER_PACKET
-)  # The rays of one square tile of pixels fill one packet.
+# The rays of one square tile of pixels fill one packet.
+_TILE_SIDE_PIXELS = math.isqrt(RAYS_PER_PACKET)
 
 
 def draw(
@@ -81,7 +80,10 @@ def _trace_tiles(
 def _aim_tile_rays(
     rays: Table[Ray], pixels: Ints, top: int, left: int, eye: Frame, screen: Screen
 ) -> int:
-    """Write the ray and the (row, column) of each valid pixel of a tile. Return how many."""
+    """Fill `rays`, and `pixels` with each ray's (row, column), for one tile. Return the ray count.
+
+    A pixel outside the lens's valid field gets no ray.
+    """
     forward_axis, left_axis, up_axis = vectors.axes(eye[1])
     optics = screen.optics
     ray_count = 0
